@@ -1,0 +1,29 @@
+"""webkeep, a web archiver. This module is the library's whole public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.captures import Capture, Selection
+    from webkeep.crawl.job import Crawl
+    from webkeep.model.errors import WebkeepError
+    from webkeep.model.settings import Settings
+
+__all__ = ["Archive", "Capture", "Crawl", "Selection", "Settings", "WebkeepError"]
+
+# Loaded on first use, so that `webkeep --help` and the worker processes start quickly.
+_HOMES = {
+    "Archive": "archive.archive",
+    "Capture": "archive.captures",
+    "Crawl": "crawl.job",
+    "Selection": "archive.captures",
+    "Settings": "model.settings",
+    "WebkeepError": "model.errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'webkeep' has no attribute {name!r}")
+    return getattr(import_module(f"webkeep.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from webkeep.cli.app import main
+
+main()

@@ -1,0 +1,147 @@
+"""The way in to an archive."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from sqlalchemy import func, select
+
+from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, of_url
+from webkeep.archive.folder import Folder
+from webkeep.archive.indexing import Indexer, IndexReport
+from webkeep.db import schema
+from webkeep.db.catalog import Catalog, DamagedCatalogError
+from webkeep.extract import coding
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError
+from webkeep.model.headers import Headers
+from webkeep.model.seed import Seed
+from webkeep.warc.reader import Record, read_record
+from webkeep.warc.stream import BrokenStreamError
+
+
+class Totals(NamedTuple):
+    captures: int
+    revisits: int
+    files: int
+    stored_bytes: int
+
+
+class Archive:
+    """An open archive. It may be read while crawls write to it."""
+
+    def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
+        self.folder = Folder(Path(path))
+        if create:
+            self.folder.create()
+        elif not os.path.exists(self.folder.catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
+            if os.path.isdir(self.folder.warcs):  # noqa: PTH112
+                raise ArchiveError(f"{path} has no catalog. Run 'webkeep reindex' to rebuild it.")
+            raise ArchiveError(
+                f"There is no archive in {path}. Name one with -a, or start one with 'webkeep crawl'."
+            )
+        self.catalog = Catalog(self.folder.catalog)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.catalog.close()
+
+    def captures(self, selection: Selection | None = None, limit: int | None = None) -> Iterator[Capture]:
+        """In the order of their URLs' keys, and then oldest first."""
+        query = ALL_CAPTURES.where(*(selection or Selection()).conditions())
+        with self.catalog.read() as connection:
+            rows = connection.execute(
+                query.order_by(schema.captures.c.key, schema.captures.c.time).limit(limit)
+            )
+            yield from map(Capture._make, rows)
+
+    def find(self, url: str, at: str | None = None) -> Capture | None:
+        """The latest capture of exactly this URL, or the one nearest to the end of a date."""
+        seed = Seed.parse(url)
+        time = schema.captures.c.time
+        order = func.abs(time - clock.period(at)[1]) if at else time.desc()
+        with self.catalog.read() as connection:
+            for candidate in filter(None, (seed.url, seed.fallback)):
+                if row := connection.execute(of_url(candidate).order_by(order).limit(1)).first():
+                    return Capture._make(row)
+        return None
+
+    def head(self, capture: Capture) -> bytes:
+        """The status line and headers, as stored."""
+        with self._record(capture) as record:
+            return record.read_head()
+
+    def payload(self, capture: Capture) -> Iterator[bytes]:
+        """The body as the server sent it, in pieces."""
+        with self._record(self._original(capture)) as record:
+            record.read_head()
+            yield from record.chunks()
+            record.finish()
+
+    def content(self, capture: Capture) -> Iterator[bytes]:
+        """The body with gzip or any other content coding undone, in pieces."""
+        try:
+            yield from coding.decode(self.payload(capture), Headers(self.head(capture)))
+        except coding.CodingError as error:
+            raise ArchiveError(f"The server compressed {capture.url} wrongly ({error}). Try --raw.") from None
+
+    def totals(self) -> Totals:
+        captures, files = schema.captures.c, schema.warc_files.c
+        with self.catalog.read() as connection:
+            held = connection.execute(
+                select(func.count(captures.id), func.count().filter(captures.is_revisit))
+            )
+            stored = select(func.count(), func.coalesce(func.sum(files.length), 0)).where(files.length > 0)
+            return Totals(*held.one(), *connection.execute(stored).one())
+
+    def recover(self) -> IndexReport:
+        """Tidies up after writers that were killed."""
+        with self.folder.writing():
+            return Indexer(self.folder, self.catalog).recover()
+
+    @classmethod
+    def reindex(cls, path: str | os.PathLike[str]) -> IndexReport:
+        """Rebuilds the captures from the WARC files. A damaged catalog is set aside for a new one."""
+        folder = Folder(Path(path))
+        if not folder.warcs.is_dir():
+            raise ArchiveError(f"There is no archive in {path}: it has no 'warcs' folder. Name one with -a.")
+        with folder.writing():
+            try:
+                with cls(path, create=True) as archive:
+                    archive.catalog.check()
+                    return Indexer(folder, archive.catalog).rebuild()
+            except DamagedCatalogError:
+                aside = folder.set_catalog_aside()
+            with cls(path, create=True) as archive:
+                report = Indexer(folder, archive.catalog).rebuild()
+        report.notes.append(f"The damaged catalog was moved to {aside}. Unfinished crawls will start again.")
+        return report
+
+    def _original(self, capture: Capture) -> Capture:
+        if not capture.is_revisit:
+            return capture
+        query = ALL_CAPTURES.where(schema.IS_ORIGINAL, schema.captures.c.digest == capture.digest)
+        with self.catalog.read() as connection:
+            row = connection.execute(query.limit(1)).first()
+        if row is None:
+            raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
+        return Capture._make(row)
+
+    @contextmanager
+    def _record(self, capture: Capture) -> Iterator[Record]:
+        path = self.folder.warcs / capture.file
+        try:
+            with path.open("rb") as file:
+                yield read_record(file, capture.offset)
+        except (OSError, BrokenStreamError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            raise ArchiveError(
+                f"Cannot read {path} at byte {capture.offset}: {why}. Restore it, or run 'webkeep reindex'."
+            ) from None

@@ -1,0 +1,103 @@
+"""Finding captures in the catalog."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, or_, select
+
+from webkeep import urls
+from webkeep.archive.packing import key_of
+from webkeep.db.schema import captures, warc_files
+from webkeep.model import clock
+from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
+
+
+class Capture(NamedTuple):
+    """One response in the archive."""
+
+    url: str
+    time: int
+    """Microseconds since 1970. `date` is the same as a datetime."""
+    status: int
+    media_type: str
+    title: str | None
+    size: int
+    """Bytes of the payload as it was sent, which may be compressed."""
+    digest: str
+    location: str | None
+    """Where it redirects to."""
+    truncated: str | None
+    is_revisit: bool
+    """Whether its payload is stored with an earlier capture."""
+    crawl: str | None
+    file: str
+    offset: int
+    length: int
+
+    @property
+    def date(self) -> datetime:
+        return clock.to_datetime(self.time)
+
+
+_OF_FILE = {"crawl": warc_files.c.crawl, "file": warc_files.c.name}
+ALL_CAPTURES: Select[Any] = select(
+    *(_OF_FILE[name] if name in _OF_FILE else captures.c[name] for name in Capture._fields)
+).join_from(captures, warc_files)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which captures are meant. All the conditions that are given must hold."""
+
+    url: str | None = None
+    """Text that the URL contains, in any letter case. `*` stands for anything."""
+    host: str | None = None
+    """A host name, which takes in its subdomains."""
+    status: str | None = None
+    """Codes such as `200` or `4xx,5xx`."""
+    media_type: str | None = None
+    """Part of a type, such as `html` or `image`."""
+    since: str | None = None
+    until: str | None = None
+    """Dates in UTC, as coarse as a year. Both ends are included."""
+    crawl: str | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        conditions: list[ColumnElement[bool]] = []
+        if self.url:
+            escaped = self.url.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+            conditions.append(captures.c.url.ilike(f"%{escaped.replace('*', '%')}%", escape="\\"))
+        if self.host:
+            site = urls.surt(Seed.parse(self.host).url).partition(")")[0]
+            conditions.append(or_(*(key_starts_with(site + mark) for mark in "),:")))
+        if self.status:
+            conditions.append(or_(*map(_status_is, self.status.lower().split(","))))
+        if self.media_type:
+            conditions.append(
+                captures.c.media_type.contains(self.media_type.lower().rstrip("*"), autoescape=True)
+            )
+        if self.since:
+            conditions.append(captures.c.time >= clock.period(self.since)[0])
+        if self.until:
+            conditions.append(captures.c.time <= clock.period(self.until)[1])
+        if self.crawl:
+            conditions.append(warc_files.c.crawl == self.crawl)
+        return conditions
+
+
+def of_url(url: str) -> Select[Any]:
+    return ALL_CAPTURES.where(captures.c.key == key_of(url), captures.c.url == url)
+
+
+def key_starts_with(prefix: str) -> ColumnElement[bool]:
+    """As a range, which the index can serve. Keys are ASCII."""
+    return (captures.c.key >= prefix) & (captures.c.key < prefix + "\x7f")
+
+
+def _status_is(code: str) -> ColumnElement[bool]:
+    code = code.strip()
+    if len(code) != 3 or not (code.isascii() and code.rstrip("x").isdigit()):
+        raise UsageError(f"'{code}' is not a status. Write it as 200, 404 or 4xx.")
+    return captures.c.status.between(int(code.replace("x", "0")), int(code.replace("x", "9")))

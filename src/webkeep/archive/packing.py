@@ -1,0 +1,117 @@
+"""Turns an exchange into WARC records and a catalog entry. This runs in the worker processes."""
+
+import re
+from typing import NamedTuple
+
+from webkeep import urls
+from webkeep.extract.headers import redirect_target
+from webkeep.model import clock
+from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
+from webkeep.model.headers import Headers
+from webkeep.policy import secrets
+from webkeep.warc import records
+
+MAX_KEY = 1000
+"""Characters of a SURT key that are indexed. PostgreSQL cannot index much longer text."""
+
+_FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
+
+
+class Description(NamedTuple):
+    """What the catalog says of a response, apart from where it is stored."""
+
+    url: str
+    key: str
+    time: int
+    status: int
+    media_type: str
+    title: str | None
+    location: str | None
+    digest: str
+    size: int
+    truncated: str | None
+    record_id: str
+
+
+class Packed(NamedTuple):
+    description: Description
+    response: Body
+    request: bytes
+    fields: records.Fields
+    head: bytes
+    """With `fields`, all that is needed to write a revisit record in place of `response`."""
+
+
+def pack(
+    exchange: Exchange, headers: Headers, media_type: str, title: str | None, keep_secrets: bool
+) -> Packed:
+    url, body = exchange.url, exchange.body
+    sent, head = exchange.request_head, exchange.response_head
+    if headers.get("transfer-encoding"):  # The body is stored without the framing that they describe.
+        head = _FRAMING.sub(b"\nX-Archive-Orig-", head)
+    masked_sent: list[str] = []
+    masked_received: list[str] = []
+    if not keep_secrets:
+        sent, masked_sent = secrets.mask_request(sent)
+        head, masked_received = secrets.mask_response(head)
+
+    record_id, date, digest = (
+        records.new_record_id(),
+        clock.iso(exchange.time),
+        records.digest_of(chunks_of(body)),
+    )
+    response_fields = {
+        "WARC-Type": "response",
+        "WARC-Record-ID": record_id,
+        "WARC-Date": date,
+        "WARC-Target-URI": url,
+        "WARC-IP-Address": exchange.address,
+        "WARC-Protocol": exchange.protocol,
+        "WARC-Truncated": exchange.truncated,
+        "WARC-Payload-Digest": digest,
+        "Webkeep-Masked": ", ".join(masked_received),
+        "Content-Type": "application/http;msgtype=response",
+    }
+    request_fields = {
+        "WARC-Type": "request",
+        "WARC-Record-ID": records.new_record_id(),
+        "WARC-Date": date,
+        "WARC-Target-URI": url,
+        "WARC-Concurrent-To": record_id,
+        "WARC-Protocol": exchange.protocol,
+        "Webkeep-Masked": ", ".join(masked_sent),
+        "Content-Type": "application/http;msgtype=request",
+    }
+    description = Description(
+        url=url,
+        key=key_of(url),
+        time=exchange.time,
+        status=exchange.status,
+        media_type=media_type,
+        title=title,
+        location=redirect_target(url, exchange.status, headers),
+        digest=digest,
+        size=size_of(body),
+        truncated=exchange.truncated or None,
+        record_id=record_id,
+    )
+    response = records.record_with_body(response_fields, head, body)
+    return Packed(description, response, records.record(request_fields, sent), response_fields, head)
+
+
+def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
+    """The response's headers, and a pointer to the record that holds the same payload."""
+    fields = {
+        **packed.fields,
+        "WARC-Type": "revisit",
+        "WARC-Profile": records.IDENTICAL_PAYLOAD,
+        "WARC-Refers-To": record_id,
+        "WARC-Refers-To-Target-URI": url,
+        "WARC-Refers-To-Date": clock.iso(time),
+        "WARC-Truncated": "length",
+    }
+    return records.record(fields, packed.head)
+
+
+def key_of(url: str) -> str:
+    return urls.surt(url)[:MAX_KEY]

@@ -1,0 +1,55 @@
+"""The table of commands, and the one place where errors become messages."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from webkeep.cli import capture, check, housekeeping, read
+from webkeep.cli.common import Status
+from webkeep.cli.output import say, warn
+from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
+from webkeep.model.version import VERSION
+
+app = typer.Typer(
+    name="webkeep",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+app.command("crawl")(capture.crawl)
+app.command("list")(read.list_captures)
+app.command("show")(read.show)
+app.command("status")(check.status)
+app.command("reindex")(housekeeping.reindex)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"webkeep {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Archive web sites as WARC files.
+
+    Example: webkeep crawl example.org
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A redirected stream on Windows could not hold most titles.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="webkeep")
+    except WebkeepError as error:
+        warn(str(error))
+        statuses = {UsageError: Status.USAGE, DiskFullError: Status.INCOMPLETE}
+        sys.exit(statuses.get(type(error), Status.FAILED))

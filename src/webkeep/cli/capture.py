@@ -1,0 +1,165 @@
+"""The `crawl` command."""
+
+import dataclasses
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
+from webkeep.cli.config import load_config
+from webkeep.cli.live import ProgressView
+from webkeep.cli.output import print_json, say, warn
+from webkeep.model.errors import UsageError
+from webkeep.model.settings import BrowserMode, RobotsMode, ScopeName, Settings
+from webkeep.model.units import format_duration, format_size, parse_duration, parse_size
+
+if TYPE_CHECKING:
+    from webkeep.crawl.progress import Summary
+    from webkeep.model.seed import Seed
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    def option(text: str, *names: str, **more: Any) -> Any:
+        return Option(*names, help=text, rich_help_panel=title, **more)
+
+    return option
+
+
+_scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
+_limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
+_SIZE = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
+_TIME = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
+_N = {"metavar": "N"}
+
+
+def crawl(
+    urls: Annotated[list[str] | None, Argument(metavar="URL...", help="Where to start.")] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    seeds: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="More URLs: a list, or a CSV with a URL or domain column."),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A TOML file of options.", is_eager=True, callback=load_config),
+    ] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Start anew, even if this crawl is unfinished.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+    as_json: AsJson = False,
+    scope: Annotated[
+        ScopeName, _scope("Which pages. prefix is the seed's folder and below.", case_sensitive=False)
+    ] = Settings.scope,
+    depth: Annotated[int | None, _scope("Follow at most this many links from a seed.", **_N)] = None,
+    include: Annotated[list[str] | None, _scope("Follow only pages that match.", metavar="REGEX")] = None,
+    exclude: Annotated[list[str] | None, _scope("Fetch nothing that matches.", metavar="REGEX")] = None,
+    exclude_related: Annotated[
+        bool, _scope("Fetch no requisites from other hosts.", "--exclude-related")
+    ] = False,
+    sitemaps: Annotated[bool, _scope("Find pages through sitemaps too.")] = Settings.sitemaps,
+    browser: Annotated[
+        BrowserMode, _scope("When to run a page's scripts.", case_sensitive=False)
+    ] = Settings.browser,
+    robots: Annotated[
+        RobotsMode, _manners("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False)
+    ] = Settings.robots,
+    connections: Annotated[
+        int, _manners("The most requests at once to a host.", "--connections", "-c", **_N)
+    ] = Settings.connections,
+    max_rate: Annotated[
+        float, _manners("Requests a second to a host. 0 lifts it.", **_N)
+    ] = Settings.max_rate,
+    delay: Annotated[float, _manners("A pause between requests to a host.", **_TIME)] = Settings.delay,
+    limit_rate: Annotated[int | None, _manners("Bytes a second in all, such as 500kB.", **_SIZE)] = None,
+    user_agent: Annotated[str, _network("How to name the crawler.", metavar="TEXT")] = Settings.user_agent,
+    headers: Annotated[
+        list[str] | None, _network("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
+    ] = None,
+    proxy: Annotated[str | None, _network("An HTTP or SOCKS proxy.", metavar="URL")] = None,
+    ca_file: Annotated[
+        Path | None, _network("More certificate authorities to trust.", metavar="FILE")
+    ] = None,
+    timeout: Annotated[float, _network("How long a server may stay silent.", **_TIME)] = Settings.timeout,
+    retries: Annotated[int, _network("Further tries after a passing fault.", **_N)] = Settings.retries,
+    retry_wait: Annotated[
+        float, _network("The first wait, which then doubles.", **_TIME)
+    ] = Settings.retry_wait,
+    max_pages: Annotated[int | None, _limits("Stop after this many pages.", **_N)] = None,
+    max_time: Annotated[float | None, _limits("Stop after this long, such as 90s or 2h.", **_TIME)] = None,
+    max_size: Annotated[int | None, _limits("Stop after downloading this much.", **_SIZE)] = None,
+    warc_size: Annotated[
+        int, Option(help="Start a new WARC file at this size.", show_default="1GB", **_SIZE)
+    ] = Settings.warc_size,
+    insecure: Annotated[bool, _safety("Accept any certificate.", "--insecure")] = False,
+    allow_private: Annotated[
+        bool, _safety("Let public pages lead to local addresses.", "--allow-private")
+    ] = False,
+    keep_secrets: Annotated[
+        bool, _safety("Store cookies and credentials unmasked.", "--keep-secrets")
+    ] = False,
+) -> None:
+    """Archive sites. Run it again to resume, or to add a new snapshot.
+
+    Example: webkeep crawl https://docs.python.org/3/ -a python-docs
+    """
+    from webkeep.crawl.job import Crawl
+
+    given = locals()
+    names = [field.name for field in dataclasses.fields(Settings)]
+    settings = Settings(**{name: given[name] for name in names if given[name] is not None})
+    good_seeds, complaints = _parse_seeds(urls or [], seeds or [])
+    for complaint in complaints:
+        warn(complaint)
+    if complaints and not good_seeds:
+        raise Exit(Status.USAGE)
+
+    with ProgressView(quiet) as view:
+        job = Crawl(
+            good_seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice
+        )
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: job.stop())
+        summary = job.run()
+    for complaint in summary.seed_errors:
+        warn(complaint)
+    _print_summary(summary, archive, as_json)
+    if not summary.is_complete:
+        raise Exit(Status.INCOMPLETE)
+    raise Exit(Status.FAILED if complaints or summary.seed_errors else Status.DONE)
+
+
+def _parse_seeds(urls: list[str], files: list[Path]) -> "tuple[list[Seed], list[str]]":
+    from webkeep.crawl.seedfile import read_seed_file
+    from webkeep.model.seed import Seed
+
+    written = [("", url) for url in urls]
+    written += [(f"{path}, line {number}: ", text) for path in files for number, text in read_seed_file(path)]
+    seeds, complaints = [], []
+    for place, text in written:
+        try:
+            seeds.append(Seed.parse(text))
+        except UsageError as error:
+            complaints.append(f"{place}{error}")
+    return seeds, complaints
+
+
+def _print_summary(summary: "Summary", archive: Path, as_json: bool) -> None:
+    from webkeep.cli.reports import print_next_steps, print_report, report_as_json
+
+    report, progress = summary.report, summary.progress
+    if as_json:
+        run = {"seconds": round(progress.seconds, 3), "bytes_received": progress.bytes_received}
+        print_json(report_as_json(report) | run | {"seed_errors": summary.seed_errors})
+        return
+    if summary.is_complete and summary.seed_errors and not (report.pages or report.other_files):
+        return  # The seeds' own lines have said it all.
+    effort = f"{format_duration(progress.seconds)}, with {format_size(progress.bytes_received)} downloaded"
+    say(
+        f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
+    )
+    print_report(report)
+    if not summary.is_complete:
+        say("The crawl is incomplete. Run the same command again to resume it.")
+    print_next_steps(report, archive)

@@ -1,0 +1,31 @@
+"""Options and exit statuses that mean the same in every command."""
+
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Status(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+
+
+DEFAULT_ARCHIVE = Path("web-archive")
+
+ArchivePath = Annotated[
+    Path,
+    Option(
+        "--archive",
+        "-a",
+        envvar="WEBKEEP_ARCHIVE",
+        metavar="DIR",
+        help="The archive's folder.",
+        readable=False,
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]

@@ -1,0 +1,60 @@
+"""Shows a crawl's progress on standard error: live on a terminal, and otherwise as plain lines."""
+
+import sys
+from typing import TYPE_CHECKING, Self
+
+from webkeep.cli.output import harmless, warn
+from webkeep.model.units import count_of, format_duration, format_size
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+    from webkeep.crawl.progress import Progress
+
+_PLAIN_INTERVAL, _LIVE_INTERVAL = 5.0, 0.2
+
+
+class ProgressView:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._live: Live | None = None
+        self._due = _PLAIN_INTERVAL
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and not self._quiet:
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
+            self._live.start()
+            self._due = 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def notice(self, text: str) -> None:
+        if self._live:
+            self._live.console.out(harmless(text), highlight=False)
+        else:
+            warn(text)
+
+    def progress(self, progress: "Progress") -> None:
+        if self._quiet or progress.seconds < self._due:
+            return
+        self._due = progress.seconds + (_LIVE_INTERVAL if self._live else _PLAIN_INTERVAL)
+        figures = (
+            f"{format_duration(progress.seconds)}: {count_of(progress.pages, 'page')}, "
+            f"{count_of(progress.urls, 'URL')} ({progress.urls / max(progress.seconds, 1):,.0f}/s), "
+            f"{format_size(progress.bytes_received)}, {progress.pending:,} to go"
+            + (f", {progress.problems:,} dead or failed" if progress.problems else "")
+        )
+        if self._live:
+            from rich.console import Group
+            from rich.text import Text
+
+            latest = Text(harmless(progress.latest_url), "dim", no_wrap=True, overflow="ellipsis")
+            self._live.update(Group(Text(figures, "bold"), latest), refresh=True)
+        else:
+            warn(figures)

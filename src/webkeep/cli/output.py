@@ -1,0 +1,66 @@
+"""Prints text, tables, JSON and CSV, such that nothing from a site can act on a terminal or a spreadsheet."""
+
+import csv
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from webkeep.cli.common import DEFAULT_ARCHIVE
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MEASURED_ROWS = 500
+_WIDEST_COLUMN = 80
+
+Row = Mapping[str, object]
+
+
+def harmless(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(harmless(text))
+
+
+def warn(text: str) -> None:
+    print(harmless(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_not_a_formula(row[column]) for column in columns] for row in rows)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
+    """Streams the rows, with columns as wide as the first of them need. Nothing is cut off."""
+    rows = iter(rows)
+    first = [headings, *islice(rows, _MEASURED_ROWS)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*first, strict=True)]
+    for row in chain(first, rows):
+        cells = zip(headings, row, widths, strict=True)
+        say("  ".join(cell.rjust(n) if name in right else cell.ljust(n) for name, cell, n in cells).rstrip())
+
+
+def command_line(archive: Path, *words: str) -> str:
+    """A webkeep command on this archive, quoted for the user's shell."""
+    usual = Path(os.environ.get("WEBKEEP_ARCHIVE") or DEFAULT_ARCHIVE)
+    arguments = [*words, *(() if archive == usual else ("-a", str(archive)))]
+    program = os.environ.get("WEBKEEP_COMMAND", "webkeep")  # Set by scripts/run.
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *arguments])
+
+
+def _not_a_formula(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return harmless("'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value)

@@ -1,0 +1,109 @@
+"""The commands that read captures: `list` and `show`."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson
+from webkeep.cli.output import command_line, print_csv, print_json, print_table, say, warn
+from webkeep.model import clock
+from webkeep.model.errors import WebkeepError
+from webkeep.model.headers import Headers
+from webkeep.model.units import format_size
+
+if TYPE_CHECKING:
+    from webkeep.archive.captures import Capture
+
+_MOST_SHOWN = 50_000_000
+
+
+def list_captures(
+    url: Annotated[
+        str | None, Argument(metavar="[TEXT]", help="Part of the URL. * stands for anything.")
+    ] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    host: Annotated[str | None, Option(metavar="NAME", help="A host, with its subdomains.")] = None,
+    status: Annotated[str | None, Option(metavar="CODES", help="Such as 200 or 4xx,5xx.")] = None,
+    media_type: Annotated[str | None, Option("--type", metavar="TYPE", help="Such as html or image.")] = None,
+    since: Annotated[str | None, Option(metavar="DATE", help="Such as 2024 or 2024-05-17, in UTC.")] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="The last date to include.")] = None,
+    crawl: Annotated[str | None, Option(metavar="NAME", help="A crawl, as 'status' names it.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", min=0, help="Print at most this many.")] = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """List captures.
+
+    Example: webkeep list --type image --status 200 --csv
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.captures import Capture, Selection
+
+    selection = Selection(
+        url=url, host=host, status=status, media_type=media_type, since=since, until=until, crawl=crawl
+    )
+    selection.conditions()  # A bad filter is refused before any heading is printed.
+    with Archive(archive) as opened:
+        captures = opened.captures(selection, limit)
+        rows = (capture._asdict() | {"time": clock.iso(capture.time)} for capture in captures)
+        if as_json:
+            for row in rows:
+                print_json(row)
+        elif as_csv:
+            print_csv(Capture._fields, rows)
+        else:
+            print_table(
+                ["TIME (UTC)", "STATUS", "TYPE", "SIZE", "URL"], map(_cells, captures), right=["SIZE"]
+            )
+
+
+def show(
+    url: Annotated[str, Argument(metavar="URL", help="The captured URL.")],
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    at: Annotated[str | None, Option(metavar="DATE", help="The nearest capture, not the latest.")] = None,
+    headers: Annotated[bool, Option("--headers", help="Print the headers instead.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Leave the body compressed, as it was sent.")] = False,
+) -> None:
+    """Print a capture's body or headers.
+
+    Example: webkeep show https://example.org/logo.png > logo.png
+    """
+    from webkeep.archive.archive import Archive
+
+    with Archive(archive) as opened:
+        capture = opened.find(url, at)
+        if capture is None:
+            raise WebkeepError(
+                f"That URL is not in the archive. See what is with: {command_line(archive, 'list')}"
+            )
+        head = opened.head(capture)
+        if headers:
+            _print([head], "")
+            return
+        if capture.location:
+            warn(f"This capture redirects to {capture.location}")
+        if capture.truncated:
+            warn(f"This capture was cut short ({capture.truncated}).")
+        _print(opened.payload(capture) if raw else opened.content(capture), Headers(head).get("content-type"))
+
+
+def _cells(capture: "Capture") -> list[str]:
+    when = f"{capture.date:%Y-%m-%d %H:%M:%S}"
+    return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), capture.url]
+
+
+def _print(chunks: Iterable[bytes], content_type: str) -> None:
+    """Exactly as it is to a file or a pipe, and as plain text to a terminal."""
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(chunks)
+        return
+    from webkeep.extract.coding import read_up_to
+    from webkeep.extract.document import Document
+
+    content, _ = read_up_to(chunks, _MOST_SHOWN)
+    _, text = Document("", content, content_type).decode()
+    if "\0" in text or len(content) > _MOST_SHOWN:
+        raise WebkeepError("This is not text for a terminal. Send it to a file, by adding: > FILE")
+    say(text.replace("\r\n", "\n").rstrip("\n"))

@@ -1,0 +1,64 @@
+"""A crawl's report, as text and as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+from webkeep.cli.output import command_line, say
+from webkeep.frontier.entry import State
+from webkeep.frontier.history import Report
+from webkeep.model import clock
+from webkeep.model.units import count_of, format_size
+
+_HEADINGS = {
+    State.DEAD: "Dead links",
+    State.FAILED: "Failed",
+    State.PARTIAL: "Partial",
+    State.SKIPPED: "Skipped",
+}
+
+
+def print_report(report: Report) -> None:
+    held = [count_of(report.pages, "page"), count_of(report.other_files, "other file")]
+    if report.redirects:
+        held.append(count_of(report.redirects, "redirect"))
+    say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} on disk")
+    if not report.count(State.DEAD):
+        say(f"  {_HEADINGS[State.DEAD]:12}none")
+    for state, heading in _HEADINGS.items():
+        for index, tally in enumerate(tally for tally in report.problems if tally.state is state):
+            example = tally.example if len(tally.example) < 100 else tally.example[:97] + "..."
+            such_as = ", such as" if tally.urls > 1 else ":"
+            say(f"  {'' if index else heading:12}{tally.urls:,} \u00d7 {tally.reason}{such_as} {example}")
+    if report.pending:
+        say(f"  {'Pending':12}{count_of(report.pending, 'URL')}")
+
+
+def print_next_steps(report: Report, archive: Path) -> None:
+    steps = {}
+    if report.pages or report.other_files:
+        steps[command_line(archive, "list")] = "what was captured"
+    if report.problems or report.pending:
+        steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"
+    if steps:
+        say("Next:")
+    for command, purpose in steps.items():
+        say(f"  {command:{max(map(len, steps))}}  # {purpose}")
+
+
+def report_as_json(report: Report) -> dict[str, Any]:
+    crawl = report.crawl
+    return {
+        "crawl": crawl.name,
+        "state": crawl.state,
+        "reason": crawl.reason,
+        "seeds": crawl.seeds,
+        "started": clock.iso(crawl.started),
+        "ended": clock.iso(crawl.ended) if crawl.ended else None,
+        "pages": report.pages,
+        "other_files": report.other_files,
+        "redirects": report.redirects,
+        "stored_bytes": report.stored_bytes,
+        "pending": report.pending,
+        **{state.value: report.count(state) for state in _HEADINGS},
+        "problems": [tally._asdict() for tally in report.problems],
+    }

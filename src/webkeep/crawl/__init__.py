@@ -1,0 +1,9 @@
+"""The crawl. One URL's way through it:
+
+    scheduler   takes it from the frontier when its host is ready, and fetches it
+    pipeline    batches the answer to a worker process, which finds its links and packs its records
+    follower    judges the outcome, and turns the links into leads
+    pipeline    writes the records, then commits captures, leads and outcomes together
+
+`job` wires these up and decides when to stop.
+"""

@@ -1,0 +1,119 @@
+"""Turns what a response refers to into leads for the frontier."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from webkeep import urls
+from webkeep.crawl.visit import Visit
+from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.seen import RecentLinks
+from webkeep.model.exchange import Zone
+from webkeep.model.links import PAGES, REQUISITES, Kind
+from webkeep.model.settings import Settings
+from webkeep.policy.scope import Refusal, Scope
+
+MOST_BARREN_SITEMAPS = 50
+_BARREN = f"the {MOST_BARREN_SITEMAPS} sitemaps before it had nothing in scope"
+
+
+class Follower:
+    """`named_sitemaps` gives those that robots.txt lists for a URL."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        settings: Settings,
+        named_sitemaps: Callable[[str], list[str]],
+        notify: Callable[[str], None],
+    ) -> None:
+        self._scope = scope
+        self._depth_matters = settings.depth is not None
+        # A sitemap would put every page one link from the seed, which would empty --depth of meaning.
+        self._reads_sitemaps = settings.sitemaps and settings.scope != "page" and not self._depth_matters
+        self._named_sitemaps = named_sitemaps
+        self._notify = notify
+        self._recent = RecentLinks()
+        self._mapped_origins: set[str] = set()
+        self._barren_sitemaps: Counter[str] = Counter()
+        self._scope_moved = False
+
+    def leads(self, entry: Entry, visit: Visit, outcome: Outcome) -> Iterator[Lead]:
+        if outcome.state not in (State.DONE, State.PARTIAL):
+            return
+        standing, found, zone = entry.standing, visit.found, visit.result.zone
+        is_good = visit.result.status < 300
+        if (
+            is_good
+            and standing.is_seed
+            and standing.trail
+            and not self.settle_seed(entry)
+            and not found.redirect
+        ):
+            self._notify(
+                f"{standing.trail[0]} redirects to {entry.url}, which is out of scope, so only that page "
+                "is saved. To crawl from there, give it as a seed."
+            )
+        if found.redirect:
+            onward = standing._replace(reach=zone, trail=(*standing.trail, entry.url))
+            yield self._judge(found.redirect, onward)
+        if standing.kind is Kind.SITEMAP and is_good:
+            self._keep_what_is_in_scope(entry, found.links)
+        for kind, links in found.links.items():
+            if kind is not Kind.SITEMAP or self._reads_sitemaps:
+                yield from self._linked(links, _standing_below(entry, kind, zone, found.import_map))
+        if is_good and self._reads_sitemaps and standing.kind in PAGES:
+            yield from self._sitemaps(entry.url, zone)
+
+    def settle_seed(self, entry: Entry) -> bool:
+        """Lets the scope follow a seed to where its redirects ended. Says whether it did."""
+        self._scope_moved = True
+        return self._scope.follow_seed(entry.standing.trail[0], entry.url)
+
+    def veto(self, entry: Entry) -> str | None:
+        """One blog on a huge host must not cost all of that host's sitemaps."""
+        if entry.standing.kind is not Kind.SITEMAP:
+            return None
+        return _BARREN if self._barren_sitemaps[urls.host_of(entry.url)] >= MOST_BARREN_SITEMAPS else None
+
+    def second_thoughts(self, skipped_for: Callable[[str], Iterable[Entry]]) -> list[Lead]:
+        """Links that were out of scope only because a seed's redirect had not been seen yet."""
+        if not self._scope_moved:
+            return []
+        self._scope_moved = False
+        leads = (self._judge(entry.url, entry.standing) for entry in skipped_for(Refusal.OUT_OF_SCOPE))
+        return [lead for lead in leads if not lead.refusal]
+
+    def _linked(self, links: list[str], standing: Standing) -> Iterator[Lead]:
+        way = (standing.kind, standing.reach, standing.nesting, standing.depth if self._depth_matters else 0)
+        return (self._judge(url, standing) for url in self._recent.unseen(way, links))
+
+    def _judge(self, url: str, standing: Standing) -> Lead:
+        refusal = self._scope.refusal(
+            url, standing.kind, standing.depth, standing.nesting, bool(standing.trail)
+        )
+        return Lead(url, standing, refusal)
+
+    def _sitemaps(self, page: str, zone: Zone) -> Iterator[Lead]:
+        origin = urls.origin_of(page)
+        if origin not in self._mapped_origins and self._scope.contains(page):
+            self._mapped_origins.add(origin)
+            named = self._named_sitemaps(page)
+            standing = Standing(
+                Kind.SITEMAP, depth=1, reach=zone, via=origin + "/robots.txt" if named else None
+            )
+            yield from self._linked(named or [origin + "/sitemap.xml"], standing)
+
+    def _keep_what_is_in_scope(self, sitemap: Entry, links: dict[Kind, list[str]]) -> None:
+        """A sitemap lists a whole host. The rest of that host is not something that the crawl skipped."""
+        links[Kind.PAGE] = list(filter(self._scope.contains, links.get(Kind.PAGE, ())))
+        host = urls.host_of(sitemap.url)
+        self._barren_sitemaps[host] = 0 if links[Kind.PAGE] else self._barren_sitemaps[host] + 1
+
+
+def _standing_below(parent: Entry, kind: Kind, zone: Zone, import_map: str | None) -> Standing:
+    above = parent.standing
+    if kind in REQUISITES:
+        inherited = import_map if kind is Kind.SCRIPT else None
+        return Standing(kind, above.depth, above.nesting + 1, zone, via=parent.url, import_map=inherited)
+    nesting = above.nesting + 1 if kind is Kind.SITEMAP else 0
+    return Standing(kind, above.depth + 1, nesting, zone, via=parent.url)

@@ -1,0 +1,70 @@
+"""How a visit ended, in the words of the crawl's reports."""
+
+from http.client import responses
+
+from webkeep.crawl.visit import Visit
+from webkeep.extract.response import HTML_TYPES
+from webkeep.frontier.entry import Entry, Outcome, State
+from webkeep.frontier.history import Problem
+from webkeep.model.exchange import Cause
+from webkeep.model.links import Kind
+from webkeep.policy import retry
+from webkeep.policy.scope import MAX_REDIRECTS
+
+_ENDLESS_REDIRECTS = "endless redirects"
+_BAD_REDIRECT = "redirect to no web address"
+_STATE_BY_CAUSE = {
+    Cause.ROBOTS: State.SKIPPED,
+    Cause.LOCAL_ADDRESS: State.SKIPPED,
+    Cause.NO_SUCH_HOST: State.DEAD,
+    Cause.BAD_URL: State.DEAD,
+}
+_REMEDIES = {
+    Cause.NO_SUCH_HOST.value: "Check the spelling and your network.",
+    Cause.NO_CONNECTION.value: "Check the address and that the site is up, or name a proxy with --proxy.",
+    Cause.TIMEOUT.value: "Try later, or allow more time with --timeout.",
+    Cause.CERTIFICATE.value: "Name its authority with --ca-file, or skip the check with --insecure.",
+    Cause.TLS.value: "Try the http:// address.",
+    Cause.PROXY.value: "Check --proxy.",
+    Cause.LOCAL_ADDRESS.value: "If you trust the site that led there, pass --allow-private.",
+    Cause.ROBOTS.value: "If you have the owner's consent, pass --robots ignore.",
+    Cause.ROBOTS_UNAVAILABLE.value: "Try later, or pass --robots ignore.",
+    "401 Unauthorized": "Put user:password@ in the address, or pass --header.",
+    "403 Forbidden": "The site may need a login (--header) or its owner's consent.",
+    "matches --exclude": "Loosen the pattern.",
+}
+
+
+def outcome_of(entry: Entry, visit: Visit) -> Outcome:
+    failure, status = visit.result.failure, visit.result.status
+    if visit.packed is None:
+        if failure is None:
+            return Outcome(State.SKIPPED, reason=visit.refusal)
+        state = _STATE_BY_CAUSE.get(failure.cause, State.FAILED)
+        return Outcome(state, reason=failure.cause.value, detail=failure.detail or None)
+
+    is_html = visit.packed.description.media_type in HTML_TYPES
+    if status >= 400:
+        if entry.standing.kind is Kind.SITEMAP and entry.standing.via is None:
+            return Outcome(State.DONE, status, is_html)  # Its address was only our guess.
+        state = State.DEAD if status < 500 and not retry.may_pass(visit.result) else State.FAILED
+        return Outcome(state, status, is_html, f"{status} {responses.get(status, '')}".strip())
+    if failure:
+        return Outcome(State.PARTIAL, status, is_html, f"cut short: {failure.cause.value}", failure.detail)
+    if visit.found.problem:
+        return Outcome(State.PARTIAL, status, is_html, "not searched for links", visit.found.problem)
+    if target := visit.found.redirect:
+        trail = (*entry.standing.trail, entry.url)
+        # Coming back once is how a site checks for its cookie. Twice is a loop.
+        if len(trail) > MAX_REDIRECTS or trail.count(target) > 1:
+            return Outcome(State.DEAD, status, is_html, _ENDLESS_REDIRECTS)
+    elif status in (301, 302, 303, 307, 308):
+        return Outcome(State.DEAD, status, is_html, _BAD_REDIRECT)
+    return Outcome(State.DONE, status, is_html)
+
+
+def seed_complaint(problem: Problem) -> str:
+    """One line with the cause and the remedy."""
+    detail = f" ({problem.detail})" if problem.detail else ""
+    remedy = _REMEDIES.get(problem.reason or "", "Check the address in a browser.")
+    return f"Cannot archive {problem.url}: {problem.reason}{detail}. {remedy}"

@@ -1,0 +1,130 @@
+"""From answers to durable captures, in batches that grow with the load."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from time import monotonic
+
+from webkeep.archive.writer import Writer
+from webkeep.crawl.prepare import Task
+from webkeep.crawl.visit import Visit
+from webkeep.crawl.worker import Worker
+from webkeep.model.exchange import size_of
+
+# A kill loses what waits here. These bounds keep that well under half a second's work.
+_MOST_WAITING_BYTES = 6_000_000
+_LONGEST_COMMIT_PAUSE = 0.12
+_MOST_UNCOMMITTED = 1500
+
+_BATCH_BYTES = 1_500_000
+_BATCH_INTERVAL = 0.02
+_PAUSE_PER_COMMIT_TIME = 5
+
+
+class Pipeline:
+    """`commit` is called with each batch of visits once their records are on disk."""
+
+    def __init__(
+        self,
+        workers: Sequence[Worker],
+        writer: Writer,
+        commit: Callable[[list[Visit]], None],
+        keep_secrets: bool,
+    ) -> None:
+        self.uncommitted = 0
+        self._workers = workers
+        self._writer = writer
+        self._commit = commit
+        self._keep_secrets = keep_secrets
+        self._waiting: deque[tuple[Visit, int]] = deque()
+        self._waiting_bytes = 0
+        self._prepared: list[Visit] = []
+        self._has_waiting = asyncio.Event()
+        self._has_prepared = asyncio.Event()
+        self._has_room = asyncio.Event()
+        self._hurried = asyncio.Event()
+
+    def put(self, visit: Visit) -> None:
+        size = size_of(visit.result.exchange.body) if visit.result.exchange else 0
+        self._waiting.append((visit, size))
+        self._waiting_bytes += size
+        self.uncommitted += 1
+        self._has_waiting.set()
+
+    async def room(self) -> None:
+        """Returns when the pipeline can take more."""
+        while self._waiting_bytes > _MOST_WAITING_BYTES or self.uncommitted > _MOST_UNCOMMITTED:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def hurry(self) -> None:
+        """Says that the crawl has nothing to do until the next commit."""
+        self._hurried.set()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled."""
+        with ThreadPoolExecutor(1) as disk:
+            async with asyncio.TaskGroup() as group:
+                for worker in self._workers:
+                    group.create_task(self._prepare_with(worker))
+                group.create_task(self._commit_with(disk))
+
+    async def _prepare_with(self, worker: Worker) -> None:
+        while True:
+            while not self._waiting:
+                self._has_waiting.clear()
+                await self._has_waiting.wait()
+            began = monotonic()
+            batch = self._take_batch()
+            tasks = [(visit, task) for visit in batch if (task := self._task_for(visit))]
+            for (visit, _), prepared in zip(
+                tasks, await worker.prepare([task for _, task in tasks]), strict=True
+            ):
+                visit.packed, visit.found = prepared
+                visit.result.discard()
+                visit.result = visit.result.without_body()
+            self._prepared += batch
+            self._has_prepared.set()
+            if self._waiting_bytes < _BATCH_BYTES and not self._hurried.is_set():
+                await asyncio.sleep(began + _BATCH_INTERVAL - monotonic())
+
+    def _take_batch(self) -> list[Visit]:
+        batch: list[Visit] = []
+        total = 0
+        while self._waiting and (not batch or total + self._waiting[0][1] <= _BATCH_BYTES):
+            visit, size = self._waiting.popleft()
+            batch.append(visit)
+            total += size
+        self._waiting_bytes -= total
+        self._has_room.set()
+        return batch
+
+    def _task_for(self, visit: Visit) -> Task | None:
+        if visit.result.exchange is None:
+            return None
+        if visit.entry is None:
+            return Task(visit.result.exchange, None, None, self._keep_secrets)
+        standing = visit.entry.standing
+        return Task(visit.result.exchange, standing.kind, standing.import_map, self._keep_secrets)
+
+    async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            await self._has_prepared.wait()
+            self._has_prepared.clear()
+            self._hurried.clear()
+            began = monotonic()
+            batch, self._prepared = self._prepared, []
+            await loop.run_in_executor(
+                disk, self._writer.append, [visit.packed for visit in batch if visit.packed]
+            )
+            self.uncommitted -= len(batch)
+            self._commit(batch)
+            self._has_room.set()
+            # A commit has a fixed cost. Pausing in proportion keeps that small at any rate.
+            pause = min((monotonic() - began) * _PAUSE_PER_COMMIT_TIME, _LONGEST_COMMIT_PAUSE)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._hurried.wait()

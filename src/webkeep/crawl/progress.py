@@ -1,0 +1,31 @@
+"""What a crawl tells its caller, while it runs and when it ends."""
+
+from dataclasses import dataclass
+
+from webkeep.frontier.history import CrawlState, Report
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The figures of this run alone."""
+
+    seconds: float
+    pages: int
+    urls: int
+    pending: int
+    problems: int
+    bytes_received: int
+    latest_url: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    report: Report
+    progress: Progress
+    seed_errors: list[str]
+    """A line for each seed that could not be archived."""
+
+    @property
+    def is_complete(self) -> bool:
+        """If not, running the same crawl again resumes it."""
+        return self.report.crawl.state is CrawlState.FINISHED

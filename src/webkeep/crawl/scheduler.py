@@ -1,0 +1,191 @@
+"""Decides what is fetched next. Each host with work has a task of its own, so none waits for another."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
+
+from webkeep import urls
+from webkeep.crawl.budget import PageBudget
+from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.visit import Visit
+from webkeep.fetch.host import Host, HostUnavailableError
+from webkeep.fetch.polite import PoliteFetcher
+from webkeep.frontier.entry import Entry
+from webkeep.frontier.frontier import Frontier
+from webkeep.model.exchange import Result
+from webkeep.model.links import PAGES, REQUISITES
+
+_MOST_ACTIVE_HOSTS = 1000
+_MOST_CLAIMED = 200
+_CLAIMED_IN_ALL = 20_000
+
+
+@dataclass
+class _Lane:
+    """A host's requisites, or its pages."""
+
+    requisites: bool
+    claimed: deque[Entry] = field(default_factory=deque)
+    may_have_more: bool = False
+
+    def __bool__(self) -> bool:
+        return self.may_have_more or bool(self.claimed)
+
+
+@dataclass
+class _Queue:
+    requisites: _Lane = field(default_factory=lambda: _Lane(requisites=True))
+    pages: _Lane = field(default_factory=lambda: _Lane(requisites=False))
+
+
+class Scheduler:
+    """`veto` may give a late reason to skip an entry. `on_idle` is told when no task is left."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        fetcher: PoliteFetcher,
+        pipeline: Pipeline,
+        budget: PageBudget,
+        veto: Callable[[Entry], str | None],
+        on_idle: Callable[[], None],
+    ) -> None:
+        self.unavailable: dict[str, str] = {}
+        """The hosts that were left for a later run, and why."""
+        self._frontier = frontier
+        self._fetcher = fetcher
+        self._pipeline = pipeline
+        self._budget = budget
+        self._veto = veto
+        self._on_idle = on_idle
+        self._queues: dict[str, _Queue] = {}
+        self._active: set[str] = set()
+        self._in_line: dict[str, None] = {}
+        self._held: set[str] = set()
+        self._group = asyncio.TaskGroup()
+        self._tasks = 0
+        self._running = False
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._tasks
+
+    async def run(self, hosts: Iterable[str]) -> None:
+        """Runs until it is cancelled."""
+        async with self._group:
+            self._running = True
+            try:
+                for name in hosts:
+                    self._queues[name] = _Queue(
+                        _Lane(True, may_have_more=True), _Lane(False, may_have_more=True)
+                    )
+                    self._wake(name)
+                await asyncio.Future()
+            finally:
+                self._running = False
+
+    def note_queued(self, entries: Iterable[Entry]) -> None:
+        """Wakes the hosts that have new work, and those whose pages were held back."""
+        woken, self._held = self._held, set()
+        for entry in entries:
+            name, standing = urls.host_of(entry.url), entry.standing
+            queue = self._queues.get(name) or self._queues.setdefault(name, _Queue())
+            lane = queue.requisites if standing.kind in REQUISITES else queue.pages
+            lane.may_have_more = True
+            if (
+                entry.id and lane.requisites and entry in queue.pages.claimed
+            ):  # A page, and now a requisite too.
+                queue.pages.claimed.remove(entry)
+                lane.claimed.append(entry)
+            self._budget.note_queued(name, standing)
+            woken.add(name)
+        for name in woken:
+            self._wake(name)
+
+    def _wake(self, name: str) -> None:
+        if name in self._active or name in self.unavailable or not self._running:
+            return
+        if not self._has_work(name):
+            self._rest(name)
+        elif len(self._active) >= _MOST_ACTIVE_HOSTS:
+            self._in_line[name] = None
+        else:
+            self._active.add(name)
+            self._spawn(self._work_through(self._fetcher.host(name)))
+
+    def _rest(self, name: str) -> None:
+        if name in self._queues and self._queues[name].pages:
+            self._held.add(name)
+        else:
+            self._queues.pop(name, None)
+
+    async def _work_through(self, host: Host) -> None:
+        try:
+            while self._has_work(host.name):
+                await self._pipeline.room()
+                await host.ready()  # The choice comes after the wait, when more requisites may be known.
+                if entry := self._take(host.name):
+                    await self._start(host, entry)
+            self._rest(host.name)
+        except HostUnavailableError as error:
+            self._give_up(error)
+            self.unavailable.setdefault(host.name, f"its robots.txt is on {error.host}, and {error}")
+        finally:
+            self._active.remove(host.name)
+        while self._in_line and len(self._active) < _MOST_ACTIVE_HOSTS:
+            self._wake(self._in_line.popitem()[0])
+
+    async def _start(self, host: Host, entry: Entry) -> None:
+        is_page = entry.standing.kind in PAGES
+        if is_page:
+            self._budget.spend()
+        self._budget.note_taken(host.name, entry.standing)
+        veto = self._veto(entry)
+        failure = None if veto else await self._fetcher.refusal(host, entry.request)
+        if veto or failure:
+            self._hand_on(Visit(entry, Result(None, failure), veto), is_page)
+        else:
+            await host.enter()
+            self._spawn(self._fetch(host, entry, is_page))
+
+    async def _fetch(self, host: Host, entry: Entry, is_page: bool) -> None:
+        try:
+            result = await self._fetcher.fetch(host, entry.request, entered=True)
+        except HostUnavailableError as error:
+            self._give_up(error)
+        else:
+            self._hand_on(Visit(entry, result), is_page)
+
+    def _hand_on(self, visit: Visit, is_page: bool) -> None:
+        if is_page and not 200 <= visit.result.status < 300:
+            self._budget.refund()
+        self._pipeline.put(visit)
+
+    def _give_up(self, error: HostUnavailableError) -> None:
+        """The host's entries stay pending, for the next run."""
+        self.unavailable.setdefault(error.host, str(error))
+
+    def _has_work(self, name: str) -> bool:
+        queue = self._queues.get(name)
+        return queue is not None and bool(queue.requisites or (queue.pages and self._budget.allows(name)))
+
+    def _take(self, name: str) -> Entry | None:
+        queue = self._queues[name]
+        for lane in (queue.requisites, queue.pages) if self._budget.allows(name) else (queue.requisites,):
+            if not lane.claimed and lane.may_have_more:
+                most = min(_MOST_CLAIMED, _CLAIMED_IN_ALL // len(self._active))
+                lane.claimed.extend(self._frontier.claim(name, lane.requisites, most))
+                lane.may_have_more = len(lane.claimed) == most
+            if lane.claimed:
+                return lane.claimed.popleft()
+        return None
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks += 1
+        self._group.create_task(work).add_done_callback(self._on_task_done)
+
+    def _on_task_done(self, _task: asyncio.Task[None]) -> None:
+        self._tasks -= 1
+        if not self._tasks:
+            self._on_idle()

@@ -1,0 +1,35 @@
+"""A crawl's seeds, taken together."""
+
+from collections.abc import Iterable
+
+from webkeep.frontier.entry import Entry, Lead, Standing
+from webkeep.model.errors import UsageError
+from webkeep.model.exchange import Cause, Result, Zone
+from webkeep.model.links import Kind
+from webkeep.model.seed import Seed
+from webkeep.policy.secrets import Credentials
+
+_STANDING = Standing(Kind.PAGE, reach=Zone.ANY, is_seed=True)
+_WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.ROBOTS_UNAVAILABLE})
+
+
+class Seeds:
+    def __init__(self, seeds: Iterable[str | Seed], headers: Iterable[str]) -> None:
+        parsed = [seed if isinstance(seed, Seed) else Seed.parse(seed) for seed in seeds]
+        if not parsed:
+            raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
+        self.urls = list(dict.fromkeys(seed.url for seed in parsed))
+        self.credentials = Credentials(parsed, list(headers))
+        self._fallbacks = {seed.url: seed.fallback for seed in parsed if seed.fallback}
+
+    def leads(self) -> list[Lead]:
+        return [Lead(url, _STANDING) for url in self.urls]
+
+    def fall_back(self, entry: Entry, result: Result) -> Lead | None:
+        """The other scheme, if ours was a guess and failed. Credentials never fall back to plain http."""
+        fallback = self._fallbacks.get(entry.url)
+        if not fallback or not result.failure or result.failure.cause not in _WRONG_SCHEME:
+            return None
+        if fallback.startswith("http:") and self.credentials.are_sent_to(entry.url):
+            return None
+        return Lead(fallback, _STANDING._replace(trail=(entry.url,)))

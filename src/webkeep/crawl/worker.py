@@ -1,0 +1,99 @@
+"""A worker process, as the crawl sees it.
+
+It is a plain subprocess rather than one of multiprocessing's, which would outlive a killed crawl and
+would make every program that uses the library guard its `__main__`.
+"""
+
+import asyncio
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from webkeep.model.errors import WebkeepError
+from webkeep.model.exchange import size_of
+
+if TYPE_CHECKING:
+    from webkeep.archive.packing import Packed
+    from webkeep.crawl.prepare import Task
+    from webkeep.model.links import Findings
+
+PATIENCE = 60.0
+"""Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
+
+_PROGRAM = "from webkeep.crawl.prepare import serve; serve()"
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process = _start()
+        self._thread = ThreadPoolExecutor(1)
+
+    async def prepare(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]]":
+        """A response that crashes or stalls the parser is stored without being read."""
+        if not tasks:
+            return []
+        if (prepared := await self._try(tasks)) is not None:
+            return prepared
+        if len(tasks) > 1:
+            return [pair for task in tasks for pair in await self.prepare([task])]
+        if (prepared := await self._try([tasks[0]._replace(kind=None)])) is None:
+            raise WebkeepError("A worker process keeps dying. Check that the machine has free memory.")
+        prepared[0][1].problem = "it crashed or stalled the parser"
+        return prepared
+
+    def close(self) -> None:
+        _end(self._process)
+        self._thread.shutdown()
+
+    async def _try(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]] | None":
+        loop = asyncio.get_running_loop()
+        megabytes = sum(size_of(task.exchange.body) for task in tasks) / 1e6
+        watchdog = loop.call_later(PATIENCE + megabytes, self._process.kill)
+        try:
+            answer = await loop.run_in_executor(self._thread, self._ask, pickle.dumps(tasks))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            _end(self._process)
+            self._process = _start()
+            return None
+        finally:
+            watchdog.cancel()
+        if isinstance(answer, OSError):
+            raise answer
+        return answer
+
+    def _ask(self, message: bytes) -> "list[tuple[Packed, Findings]] | OSError":
+        assert self._process.stdin
+        assert self._process.stdout
+        self._process.stdin.write(message)
+        self._process.stdin.flush()
+        answer: list[tuple[Packed, Findings]] | OSError = pickle.load(self._process.stdout)
+        return answer
+
+
+def worker_count() -> int:
+    """Beyond four, the crawl's own process is the limit. Two keep a slow page from holding up all."""
+    return min(max(os.cpu_count() or 1, 2), 4)
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _PROGRAM],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pipesize=1 << 20,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,  # Ctrl-C must not reach it while it is still starting.
+    )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+    for pipe in (process.stdin, process.stdout):
+        assert pipe
+        with suppress(OSError):
+            pipe.close()

@@ -1,0 +1,1 @@
+"""The catalog's tables, its connections and its migrations. Queries live with their subjects."""

@@ -1,0 +1,103 @@
+"""The catalog's tables. A change here needs a migration and a new `FORMAT`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+FORMAT = "0001"
+"""The revision of the newest migration."""
+
+# SQLite numbers rows by itself only in a column of the exact type INTEGER.
+RowId = BigInteger().with_variant(Integer, "sqlite")
+
+# Spelled out, because a partial index serves only queries that repeat its condition as a constant.
+IS_ORIGINAL = text("NOT is_revisit")
+IS_QUEUED = text("state = 'queued'")
+
+metadata = MetaData()
+
+format_version = Table("format_version", metadata, Column("version_num", Text, primary_key=True))
+
+warc_files = Table(
+    "warc_files",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("crawl", Text),
+    # The bytes that the catalog accounts for. What lies past them was written but never committed.
+    Column("length", BigInteger, nullable=False),
+)
+
+captures = Table(
+    "captures",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("status", Integer, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("title", Text),
+    Column("location", Text),
+    Column("digest", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("truncated", Text),
+    Column("is_revisit", Boolean, nullable=False),
+    Column("record_id", Text, nullable=False),
+    Column("file_id", ForeignKey("warc_files.id"), nullable=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("length", BigInteger, nullable=False),
+    Index("captures_by_key", "key", "time"),
+    Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL, postgresql_where=IS_ORIGINAL),
+)
+
+crawls = Table(
+    "crawls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    # A digest of the seeds and the scope: what makes two commands the same crawl.
+    Column("identity", Text, nullable=False),
+    Column("seeds", JSON, nullable=False),
+    Column("started", BigInteger, nullable=False),
+    Column("ended", BigInteger),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("crawl_id", ForeignKey("crawls.id"), nullable=False),
+    Column("fingerprint", LargeBinary, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("nesting", Integer, nullable=False),
+    Column("reach", Text, nullable=False),
+    Column("is_seed", Boolean, nullable=False),
+    Column("via", Text),
+    Column("trail", Text),
+    Column("import_map", Text),
+    Column("state", Text, nullable=False),
+    Column("status", Integer),
+    Column("is_html", Boolean),
+    Column("reason", Text),
+    Column("detail", Text),
+    Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
+    Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED, postgresql_where=IS_QUEUED),
+)

@@ -1,0 +1,126 @@
+"""Undoes content codings, in pieces of bounded size however well the input was compressed."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+import brotli
+from zlib_ng import zlib_ng
+
+from webkeep.model.exchange import CHUNK
+from webkeep.model.headers import Headers
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+GZIP_MAGIC = b"\x1f\x8b"
+_MAX_CODINGS = 5
+
+Chunks = Iterable[bytes]
+
+
+class CodingError(Exception):
+    """The body is not what its Content-Encoding says."""
+
+
+def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
+    """Like browsers, it passes over a coding that it does not know, and over junk after the end."""
+    names = ",".join(headers.all("content-encoding")).lower().split(",")
+    decoders = [_DECODERS[name] for name in map(str.strip, names) if name in _DECODERS]
+    if len(decoders) > _MAX_CODINGS:
+        raise CodingError(f"more than {_MAX_CODINGS} content codings")
+    for decoder in reversed(decoders):
+        chunks = decoder(chunks)
+    yield from _with_one_error_type(chunks)
+
+
+def unzipped(chunks: Chunks) -> Iterator[bytes]:
+    """The content of a file that may or may not be gzip."""
+    return _with_one_error_type(_gunzip(chunks))
+
+
+def read_up_to(chunks: Chunks, limit: int) -> tuple[bytes, CodingError | None]:
+    """Reads until past `limit` or to the end. A broken body gives what came before the break."""
+    parts, size = [], 0
+    try:
+        for chunk in chunks:
+            parts.append(chunk)
+            size += len(chunk)
+            if size > limit:
+                break
+    except CodingError as error:
+        return b"".join(parts), error
+    return b"".join(parts), None
+
+
+def _with_one_error_type(chunks: Chunks) -> Iterator[bytes]:
+    try:
+        yield from chunks
+    except (zlib_ng.error, brotli.error, zstd.ZstdError) as error:  # type: ignore[misc]
+        raise CodingError(str(error)) from None
+
+
+def _gunzip(chunks: Chunks) -> Iterator[bytes]:
+    """Passes through a body that is not gzip at all, as servers that mislabel theirs need."""
+    start, chunks = _peek(chunks)
+    yield from _inflate(chunks, 31) if start.startswith(GZIP_MAGIC) else chunks
+
+
+def _deflate(chunks: Chunks) -> Iterator[bytes]:
+    start, chunks = _peek(chunks)
+    has_zlib_header = len(start) > 1 and start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0
+    yield from _inflate(chunks, 15 if has_zlib_header else -15)
+
+
+def _inflate(chunks: Chunks, window_bits: int) -> Iterator[bytes]:
+    inflater = zlib_ng.decompressobj(window_bits)
+    for data in chunks:
+        while data:
+            if inflater.eof:
+                if window_bits != 31 or not GZIP_MAGIC.startswith(data[:2]):
+                    return
+                inflater = zlib_ng.decompressobj(window_bits)
+            yield inflater.decompress(data, CHUNK)
+            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    yield inflater.flush()
+
+
+def _brotli(chunks: Chunks) -> Iterator[bytes]:
+    decompressor = brotli.Decompressor()
+    for data in chunks:
+        yield decompressor.process(data, output_buffer_limit=CHUNK)
+        while not decompressor.is_finished():
+            output = decompressor.process(b"", output_buffer_limit=CHUNK)
+            if not output and decompressor.can_accept_more_data():
+                break
+            yield output
+        if decompressor.is_finished():
+            return
+
+
+def _zstd(chunks: Chunks) -> Iterator[bytes]:
+    decompressor = zstd.ZstdDecompressor()
+    for data in chunks:
+        while data or not (decompressor.needs_input or decompressor.eof):
+            if decompressor.eof:
+                decompressor = zstd.ZstdDecompressor()
+            yield decompressor.decompress(data, CHUNK)
+            data = decompressor.unused_data
+
+
+def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    rest, start = iter(chunks), b""
+    while len(start) < 2 and (chunk := next(rest, None)) is not None:
+        start += chunk
+    return start, chain([start], rest)
+
+
+_DECODERS: dict[str, Callable[[Chunks], Iterator[bytes]]] = {
+    "gzip": _gunzip,
+    "x-gzip": _gunzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}

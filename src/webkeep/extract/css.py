@@ -1,0 +1,56 @@
+"""References in style sheets and style attributes."""
+
+import re
+from collections.abc import Iterator
+
+import tinycss2
+from tinycss2.bytes import decode_stylesheet_bytes
+from w3lib.encoding import http_content_type_encoding
+
+from webkeep.extract.document import Document
+from webkeep.model.links import Findings, Kind
+from webkeep.urls import Resolver
+
+_MAY_REFER = re.compile(r"url\(|image(?:-set)?\(|src\(|@import|\\", re.IGNORECASE).search
+_TAKE_STRINGS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set"})
+
+
+def extract_css(document: Document, found: Findings) -> None:
+    text, _ = decode_stylesheet_bytes(document.content, http_content_type_encoding(document.content_type))
+    add_css_references(text, Resolver(document.url), found)
+
+
+def add_css_references(text: str, resolver: Resolver, found: Findings) -> None:
+    if _MAY_REFER(text):
+        for kind, reference in _references(text):
+            if reference.strip()[:1] not in ("", "#"):
+                found.add(kind, resolver.resolve(reference))
+
+
+def _references(text: str) -> Iterator[tuple[Kind, str]]:
+    # Each level holds its tokens, and what a bare string means there. A stack bears any nesting.
+    levels: list[tuple[Iterator[tinycss2.ast.Node], Kind | None]] = [
+        (iter(tinycss2.parse_component_value_list(text, skip_comments=True)), None)
+    ]
+    at_rule = ""
+    while levels:
+        tokens, string_kind = levels[-1]
+        token = next(tokens, None)
+        if token is None:
+            levels.pop()
+            continue
+        if token.type == "whitespace":
+            continue
+        kind = Kind.STYLE if at_rule == "import" else Kind.ASSET
+        if token.type == "at-keyword":
+            at_rule = token.lower_value
+            continue
+        if at_rule == "namespace" and token != ";":
+            continue  # Its URL is a name, not an address.
+        if token.type == "url" or (token.type == "string" and (string_kind or at_rule == "import")):
+            yield string_kind or kind, token.value
+        elif token.type == "function":
+            levels.append((iter(token.arguments), kind if token.lower_name in _TAKE_STRINGS else None))
+        elif token.type.endswith("block"):
+            levels.append((iter(token.content), None))
+        at_rule = ""

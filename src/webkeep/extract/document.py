@@ -1,0 +1,28 @@
+"""What an extractor is given."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from w3lib.encoding import html_to_unicode
+
+from webkeep.model.links import Findings
+
+MAX_TITLE = 500
+
+
+class Document(NamedTuple):
+    url: str
+    content: bytes
+    """The body with its content coding undone."""
+    content_type: str = ""
+
+    def decode(self) -> tuple[str, str]:
+        """The name of its encoding, and its text."""
+        return html_to_unicode(self.content_type, self.content)
+
+
+Extractor = Callable[[Document, Findings], None]
+
+
+def clean_title(text: str) -> str | None:
+    return " ".join(text[: MAX_TITLE * 20].split())[:MAX_TITLE] or None

@@ -1,0 +1,82 @@
+"""The imports of JavaScript modules, and the import maps that redirect them."""
+
+import json
+import re
+from functools import lru_cache
+
+from webkeep.extract.document import Document
+from webkeep.model.links import Findings, Kind
+from webkeep.urls import Resolver
+
+# Strings are not tracked: a quote in a regular expression would hide all the imports after it. A
+# comment is passed over where it starts a line, since there it can hardly be part of a string.
+_IMPORT = re.compile(
+    r"""
+      \n[ \t]*+ (?: //[^\n]* | /\* (?s:.*?) (?:\*/|\Z) )
+    | (?: import (?<![\w$.'"`]import) | export (?<![\w$.'"`]export) ) (?![\w$])
+      (?: \s*+ (?:[\w$]++\s*+,?\s*+)?? (?: \*\s*+(?:as\s++[\w$]++)? | \{[^{}]*+\} )? \s*+ from )?
+      \s*+ (?P<q>['"]) (?P<static>[^'"\s]++) (?P=q)
+    | import (?<![\w$.]import) \s*+\( \s*+ (?:/\*[^*]*+\*/\s*+)*+
+      ['"`] (?P<dynamic>[^'"`\s$]++) ['"`] \s*+ [,)]
+    | new\s++URL\( \s*+ ['"`] (?P<asset>[^'"`\s$]++) ['"`] \s*+,\s*+ import\.meta\.url
+    """,
+    re.VERBOSE,
+)
+_URL_LIKE = re.compile(r"\.{0,2}/|https?:", re.IGNORECASE).match
+
+Scopes = dict[str, dict[str, str]]
+"""From the prefix of an importer's URL ("" for all) to specifiers and their addresses."""
+
+
+def extract_script(document: Document, found: Findings) -> None:
+    add_imports(document.content.decode(errors="replace"), Resolver(document.url), found)
+
+
+def add_imports(source: str, resolver: Resolver, found: Findings) -> None:
+    if "import" not in source and "export" not in source:
+        return
+    for match in _IMPORT.finditer("\n" + source):
+        if specifier := match["static"] or match["dynamic"]:
+            found.add(Kind.SCRIPT, _resolve(specifier, resolver, _scopes(found.import_map)))
+        elif match["asset"] and not match["asset"].endswith(("/", ".")):
+            found.add(Kind.ASSET, resolver.resolve(match["asset"]))
+
+
+def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
+    """Every module that the map names is a requisite, since any script may come to import it."""
+    try:
+        parsed = json.loads(source)
+        tables = {"": parsed.get("imports", {})}
+        for prefix, table in parsed.get("scopes", {}).items():
+            tables[resolver.resolve(prefix) or prefix] = table
+        entries = [(prefix, *entry) for prefix, table in tables.items() for entry in table.items()]
+    except (ValueError, AttributeError):
+        return  # Browsers ignore a malformed map too.
+    scopes = {prefix: dict(table) for prefix, table in _scopes(found.import_map).items()}
+    for prefix, specifier, address in entries:
+        if isinstance(address, str) and _URL_LIKE(address) and (url := resolver.resolve(address)):
+            key = (_URL_LIKE(specifier) and resolver.resolve(specifier)) or specifier
+            if key.endswith("/") or key != specifier or _URL_LIKE(key):
+                scopes.setdefault(prefix, {}).setdefault(key, url)
+            if not key.endswith("/"):
+                found.add(Kind.SCRIPT, url)
+    # Exact bare names are left out: their modules were just added, and maps of them can be large.
+    found.import_map = json.dumps(scopes) if scopes else None
+
+
+def _resolve(specifier: str, resolver: Resolver, scopes: Scopes) -> str | None:
+    url = resolver.resolve(specifier) if _URL_LIKE(specifier) else None
+    key = url or specifier
+    for prefix in sorted(filter(resolver.base.startswith, scopes), key=len, reverse=True):
+        table = scopes[prefix]
+        if key in table:
+            return table[key]
+        if folder := max((name for name in table if name.endswith("/") and key.startswith(name)), default=""):
+            return Resolver(table[folder]).resolve("./" + key[len(folder) :])
+    return url
+
+
+@lru_cache(maxsize=16)
+def _scopes(import_map: str | None) -> Scopes:
+    scopes: Scopes = json.loads(import_map) if import_map else {}
+    return scopes

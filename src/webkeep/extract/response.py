@@ -1,0 +1,109 @@
+"""Chooses the extractor for a response and runs it."""
+
+import re
+from collections.abc import Iterable
+
+from webkeep.extract import coding
+from webkeep.extract.css import extract_css
+from webkeep.extract.document import Document, Extractor
+from webkeep.extract.headers import add_header_references, redirect_target
+from webkeep.extract.html import extract_html, html_title
+from webkeep.extract.manifest import extract_manifest
+from webkeep.extract.modules import extract_script
+from webkeep.extract.xml import extract_sitemap, extract_xml
+from webkeep.model.exchange import Body, chunks_of, size_of
+from webkeep.model.headers import Headers
+from webkeep.model.links import DOCUMENTS, Findings, Kind
+from webkeep.model.units import format_size
+
+MAX_DOCUMENT = 64_000_000
+"""Bytes, decoded. A larger document is stored but not searched. Sitemaps may have 52 MB."""
+HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
+
+_BY_MEDIA_TYPE: dict[str, Extractor] = {
+    "text/html": extract_html,
+    "text/css": extract_css,
+    "text/javascript": extract_script,
+    "application/javascript": extract_script,
+    "application/x-javascript": extract_script,
+    "application/xhtml+xml": extract_xml,
+    "image/svg+xml": extract_xml,
+    "application/xml": extract_xml,
+    "text/xml": extract_xml,
+    "application/manifest+json": extract_manifest,
+}
+# Servers often give these a general type, so what the reference was for counts for more.
+_BY_KIND: dict[Kind, Extractor] = {
+    Kind.STYLE: extract_css,
+    Kind.SCRIPT: extract_script,
+    Kind.MANIFEST: extract_manifest,
+    Kind.SITEMAP: extract_sitemap,
+}
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,120}", re.ASCII)
+_UNKNOWN_TYPES = frozenset({"", "unknown/unknown", "application/unknown"})
+_HTML_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style"
+    rb"|title|b|body|br|p|meta|link|img|frameset)[\s>])",
+    re.IGNORECASE,
+)
+_SNIFFED = 1024
+
+
+def media_type_of(headers: Headers, payload: Iterable[bytes]) -> str:
+    """The declared type without its parameters. Like browsers, it tells untyped HTML by its start."""
+    declared = _MEDIA_TYPE.match(_content_type(headers))
+    media_type = declared[0].lower() if declared else ""
+    if media_type not in _UNKNOWN_TYPES:
+        return media_type
+    start, _ = coding.read_up_to(coding.decode(payload, headers), _SNIFFED)
+    return "text/html" if _HTML_START.match(start) else ""
+
+
+def find_references(
+    url: str, status: int, headers: Headers, body: Body, kind: Kind = Kind.PAGE, import_map: str | None = None
+) -> Findings:
+    """Never raises for what a response holds: what could not be read is the findings' `problem`."""
+    found = Findings(redirect=redirect_target(url, status, headers), import_map=import_map)
+    media_type = media_type_of(headers, chunks_of(body))
+    if not 200 <= status < 300 or (media_type in HTML_TYPES and kind not in DOCUMENTS):
+        # An error page is served at any address, so its relative references would lead on for ever.
+        found.title = find_title(headers, body) if media_type in HTML_TYPES else None
+        return found
+    extractor = _BY_KIND.get(kind) if media_type not in ("text/css", "image/svg+xml") else None
+    extractor = extractor or _BY_MEDIA_TYPE.get(media_type)
+    if extractor and (content := _content(body, headers, kind, found)).strip():
+        try:
+            extractor(Document(url, content, _content_type(headers)), found)
+        except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.
+            found.problem = f"it could not be parsed: {error}"[:200]
+    add_header_references(url, headers, found)
+    if found.redirect == url:
+        found.redirect = None  # A page that refreshes itself goes nowhere.
+    return found
+
+
+def find_title(headers: Headers, body: Body) -> str | None:
+    """The title of an HTML page, for less work than all its references."""
+    content = _content(body, headers, Kind.PAGE, Findings())
+    return html_title(Document("", content, _content_type(headers)))
+
+
+def _content(body: Body, headers: Headers, kind: Kind, found: Findings) -> bytes:
+    content = b""
+    too_large = size_of(body) > MAX_DOCUMENT
+    if not too_large:
+        chunks = coding.decode(chunks_of(body), headers)
+        content, error = coding.read_up_to(
+            coding.unzipped(chunks) if kind is Kind.SITEMAP else chunks, MAX_DOCUMENT
+        )
+        too_large = len(content) > MAX_DOCUMENT
+        if error:
+            found.problem = f"its compression is broken: {error}"
+    if too_large:
+        found.problem = f"it is over {format_size(MAX_DOCUMENT)}"
+        return b""
+    return content
+
+
+def _content_type(headers: Headers) -> str:
+    return (headers.all("content-type") or [""])[-1]

@@ -1,0 +1,204 @@
+"""HTTP over libcurl: one request, one result. It follows no redirect and decodes no body."""
+
+import asyncio
+import math
+import socket
+import ssl
+from pathlib import Path
+from typing import cast
+
+import certifi
+import pycurl
+
+from webkeep import urls
+from webkeep.fetch.throttle import Throttle
+from webkeep.fetch.transfer import Transfer
+from webkeep.model.errors import UsageError
+from webkeep.model.exchange import Cause, Failure, Request, Result, Zone
+from webkeep.model.settings import Settings
+from webkeep.policy import addresses
+from webkeep.policy.secrets import Credentials
+
+MAX_CONNECTIONS = 100
+"""Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
+
+_SUPPRESS_CONNECT_HEADERS = 265  # pycurl has no name for this option.
+_ACCEPT_PAGE = "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+_ACCEPT_ENCODING = "Accept-Encoding: gzip, deflate, br, zstd"
+_CAUSES = {
+    pycurl.E_URL_MALFORMAT: Cause.BAD_URL,
+    pycurl.E_COULDNT_RESOLVE_HOST: Cause.NO_SUCH_HOST,
+    pycurl.E_COULDNT_CONNECT: Cause.NO_CONNECTION,
+    pycurl.E_OPERATION_TIMEDOUT: Cause.TIMEOUT,
+    pycurl.E_PEER_FAILED_VERIFICATION: Cause.CERTIFICATE,
+    pycurl.E_SSL_CONNECT_ERROR: Cause.TLS,
+    pycurl.E_COULDNT_RESOLVE_PROXY: Cause.PROXY,
+    97: Cause.PROXY,
+    pycurl.E_PARTIAL_FILE: Cause.DISCONNECTED,
+    pycurl.E_GOT_NOTHING: Cause.DISCONNECTED,
+    pycurl.E_SEND_ERROR: Cause.DISCONNECTED,
+    pycurl.E_RECV_ERROR: Cause.DISCONNECTED,
+    pycurl.E_HTTP2: Cause.DISCONNECTED,
+    92: Cause.DISCONNECTED,
+}
+# Junk in the headers, or a fault in HTTP/2 or one of its streams.
+_WORTH_A_LENIENT_TRY = frozenset({8, pycurl.E_HTTP2, 92})
+
+
+class Client:
+    """Needs a selector event loop. `spool` is a folder for large bodies."""
+
+    def __init__(self, settings: Settings, credentials: Credentials, spool: Path) -> None:
+        self.bytes_received = 0
+        self._settings = settings
+        self._credentials = credentials
+        self._spool = spool
+        self._authorities = _authorities(settings.ca_file, spool)
+        self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
+        self._user_named = tuple(header.partition(":")[0].lower() + ":" for header in settings.headers)
+        self._idle: list[Transfer] = []
+        self._shared = pycurl.CurlShare()
+        self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, MAX_CONNECTIONS)
+
+    async def send(self, request: Request) -> Result:
+        """Raises only OSError, when a large body cannot be spooled."""
+        reach = Zone.ANY if self._settings.allow_private else request.reach
+        zone = None
+        if self._settings.proxy:
+            zone, address = await _look_up(request.url)
+            if not addresses.permits(reach, zone):
+                return Result(None, Failure(Cause.LOCAL_ADDRESS, address))
+        transfer = self._idle.pop() if self._idle else self._new_transfer()
+        result, code = await self._perform(transfer, request, reach)
+        self._idle.append(transfer)
+        if code in _WORTH_A_LENIENT_TRY:
+            result.discard()
+            result, _ = await self._perform(self._new_transfer(lenient=code), request, reach)
+        return result._replace(zone=zone) if zone else result
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+        for transfer in self._idle:
+            transfer.curl.close()
+
+    async def _perform(self, transfer: Transfer, request: Request, reach: Zone) -> tuple[Result, int]:
+        curl = transfer.curl
+        transfer.begin(reach)
+        curl.setopt(pycurl.URL, request.url)
+        curl.setopt(pycurl.NOBODY, request.method == "HEAD")
+        curl.setopt(pycurl.HTTPHEADER, self._headers(request) + transfer.extra_headers)
+        code, failure, truncated = 0, None, ""
+        try:
+            await self._multi.add_handle(curl)
+        except pycurl.error as error:
+            if transfer.disk_error:
+                transfer.abandon()
+                raise transfer.disk_error from None
+            code, message = cast(tuple[int, str], error.args)
+            failure = self._failure(transfer, code, message)
+            truncated = "time" if failure.cause is Cause.TIMEOUT else "disconnect"
+        except asyncio.CancelledError:
+            transfer.abandon()
+            raise
+        exchange = transfer.exchange(request.url, truncated)
+        if exchange is None:
+            return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
+        first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
+        zone = addresses.zone_of(transfer.address) if transfer.address else Zone.PUBLIC
+        return Result(exchange, failure, first_byte, zone), code
+
+    def _headers(self, request: Request) -> list[bytes]:
+        headers = ["Accept: */*" if request.requisite else _ACCEPT_PAGE, _ACCEPT_ENCODING]
+        if referrer := _referrer(request):
+            headers.append(f"Referer: {referrer}")
+        if self._user_named:
+            headers = [header for header in headers if not header.lower().startswith(self._user_named)]
+        headers += self._credentials.headers_for(request.url)
+        return [header.encode(errors="surrogateescape") for header in headers]
+
+    def _failure(self, transfer: Transfer, code: int, message: str) -> Failure:
+        if transfer.refused_address and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_ABORTED_BY_CALLBACK):
+            return Failure(Cause.LOCAL_ADDRESS, transfer.refused_address)
+        tunnel_refused = transfer.curl.getinfo(pycurl.HTTP_CONNECTCODE) >= 300
+        if self._settings.proxy and (code == pycurl.E_COULDNT_CONNECT or tunnel_refused):
+            return Failure(Cause.PROXY, message)
+        return Failure(_CAUSES.get(code, Cause.BAD_RESPONSE), message)
+
+    def _new_transfer(self, lenient: int = 0) -> Transfer:
+        settings = self._settings
+        # Behind a proxy libcurl sees only the proxy's address, so `send` checks the target instead.
+        transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count)
+        options: dict[int, object] = {
+            pycurl.SHARE: self._shared,
+            pycurl.COOKIEFILE: "",
+            pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+            pycurl.PATH_AS_IS: True,
+            pycurl.NOSIGNAL: True,
+            pycurl.HTTP_CONTENT_DECODING: False,
+            pycurl.BUFFERSIZE: 1 << 12 if self._throttle else 1 << 17,
+            pycurl.USERAGENT: settings.user_agent.encode(errors="surrogateescape"),
+            pycurl.PROXY: settings.proxy or "",
+            pycurl.NOPROXY: "",
+            _SUPPRESS_CONNECT_HEADERS: True,
+            pycurl.CAINFO: bytes(self._authorities),
+            pycurl.SSL_VERIFYPEER: not settings.insecure,
+            pycurl.SSL_VERIFYHOST: 0 if settings.insecure else 2,
+            pycurl.CONNECTTIMEOUT_MS: math.ceil(settings.timeout * 1000),
+            pycurl.LOW_SPEED_LIMIT: 1,
+            pycurl.LOW_SPEED_TIME: math.ceil(settings.timeout),
+        }
+        if lenient:
+            # Without a length to trust, the end of the connection must mark the end of the body.
+            options[pycurl.HTTP_VERSION] = pycurl.CURL_HTTP_VERSION_1_1
+            options[pycurl.IGNORE_CONTENT_LENGTH] = lenient == 8
+            options[pycurl.FRESH_CONNECT] = options[pycurl.FORBID_REUSE] = True
+            transfer.extra_headers = [b"Connection: close"]
+        for option, value in options.items():
+            transfer.curl.setopt(option, value)
+        return transfer
+
+    def _count(self, size: int) -> None:
+        self.bytes_received += size
+
+
+def _referrer(request: Request) -> str | None:
+    """As browsers send it: whole within an origin, and otherwise the origin alone."""
+    if not request.referrer:
+        return None
+    origin = urls.origin_of(request.referrer)
+    if origin == urls.origin_of(request.url):
+        return request.referrer if len(request.referrer) <= 4096 else origin + "/"
+    return None if origin.startswith("https") and request.url.startswith("http:") else origin + "/"
+
+
+async def _look_up(url: str) -> tuple[Zone, str]:
+    """The least public address of a URL's host. A name that only the proxy knows counts as public."""
+    hostname = urls.hostname_of(url)
+    if f".{hostname}".rstrip(".").endswith(".localhost"):
+        return Zone.LOOPBACK, hostname
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        found = []
+    zones = ((addresses.zone_of(str(info[4][0])), str(info[4][0])) for info in found)
+    return next((pair for pair in zones if pair[0] is not Zone.PUBLIC), (Zone.PUBLIC, ""))
+
+
+def check_ca_file(ca_file: Path) -> None:
+    try:
+        ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        why = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise UsageError(f"Cannot use --ca-file {ca_file}: {why}. Give a file in PEM format.") from None
+
+
+def _authorities(ca_file: Path | None, spool: Path) -> Path:
+    """The user's authorities are trusted besides the usual ones, which a site's CDN still needs."""
+    usual = Path(certifi.where())
+    if ca_file is None:
+        return usual
+    both = spool / "authorities.pem"
+    both.write_bytes(ca_file.read_bytes() + b"\n" + usual.read_bytes())
+    return both

@@ -1,0 +1,93 @@
+"""What is known of one host, and the line in which its requests wait for their turn."""
+
+import asyncio
+import math
+from time import monotonic
+from typing import NamedTuple
+
+from webkeep.model.exchange import Failure, Request, Result, Zone
+from webkeep.model.units import format_duration
+from webkeep.policy import retry
+from webkeep.policy.pace import Pace
+from webkeep.policy.robots import Rules
+
+LONGEST_WAIT = 900
+"""Seconds. A host that asks for a longer pause is left for a later run."""
+
+
+class HostUnavailableError(Exception):
+    """The host cannot be asked again in this run. The message says why."""
+
+    def __init__(self, host: str, why: str) -> None:
+        super().__init__(why)
+        self.host = host
+
+
+class KnownRobots(NamedTuple):
+    rules: Rules | Failure
+    expires: float
+
+
+class Host:
+    def __init__(self, name: str, pace: Pace, connections: asyncio.Semaphore) -> None:
+        self.name = name
+        self.pace = pace
+        self.robots: dict[str, KnownRobots] = {}
+        """By origin, since http and https each have their own."""
+        self.robots_lock = asyncio.Lock()
+        self.outage_lock = asyncio.Lock()
+        self.zone: Zone | None = None
+        """Where its first answer came from."""
+        self.known_good: Request | None = None
+        """A request that it has answered well, by which to tell an outage from a broken page."""
+        self.answered_at = -math.inf
+        self.unavailable: str | None = None
+        self._connections = connections
+        self._line = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    async def ready(self) -> None:
+        """Returns when a request could start."""
+        while not self.unavailable and (wait := self.pace.wait(monotonic())):
+            if wait == math.inf:
+                self._freed.clear()
+                await self._freed.wait()
+            elif wait > LONGEST_WAIT:
+                self.unavailable = f"it asks for a pause of {format_duration(wait)}"
+            else:
+                await asyncio.sleep(wait)
+        if self.unavailable:
+            raise HostUnavailableError(self.name, self.unavailable)
+
+    async def enter(self) -> None:
+        """Takes a turn, which `leave` must give back."""
+        async with self._line:
+            while True:
+                await self.ready()
+                await self._connections.acquire()
+                now = monotonic()
+                if not self.pace.wait(now):  # A pause may have begun during the wait for a connection.
+                    self.pace.start(now)
+                    return
+                self._connections.release()
+
+    def leave(self) -> None:
+        self.pace.end(monotonic())
+        self._connections.release()
+        self._freed.set()
+
+    def learn(self, request: Request, result: Result, started: float) -> None:
+        now = monotonic()
+        if result.exchange:
+            self.zone = self.zone or result.zone
+            if result.status >= 300 and (pause := retry.retry_after(result.exchange)):
+                self.pace.pause(now + pause)
+        if retry.shows_strain(result):
+            self.pace.note_strain(started, now)
+        elif result.failure or result.status >= 400:
+            self.pace.note_error(started)
+        else:
+            self.pace.note_answer(started, result.first_byte, now)
+            # A page is the better witness: static files outlive the application behind them.
+            if result.status < 300 and not (request.requisite and self.known_good):
+                self.known_good, self.answered_at = request, now

@@ -1,0 +1,185 @@
+"""Fetching with manners: robots.txt first, each host at its own pace, and patient retries."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import count
+from time import monotonic
+
+from webkeep import urls
+from webkeep.extract import coding
+from webkeep.extract.headers import redirect_target
+from webkeep.fetch.client import MAX_CONNECTIONS, Client
+from webkeep.fetch.host import Host, HostUnavailableError, KnownRobots
+from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, chunks_of
+from webkeep.model.headers import Headers
+from webkeep.model.settings import Settings
+from webkeep.model.units import format_duration
+from webkeep.policy import retry, robots
+from webkeep.policy.pace import Pace
+
+_OUTAGE_PROBES = 7
+_UNREACHABLE_ROBOTS_LIFETIME = 600
+_NOTABLE_WAIT = 10
+
+
+class PoliteFetcher:
+    """`keep` is handed the exchanges made on the fetcher's own account, and `notify` its news."""
+
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        keep: Callable[[Exchange], None],
+        notify: Callable[[str], None],
+    ) -> None:
+        self._client = client
+        self._settings = settings
+        self._keep = keep
+        self._notify = notify
+        self._hosts: dict[str, Host] = {}
+        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
+
+    def host(self, name: str) -> Host:
+        if name not in self._hosts:
+            pace = Pace(self._settings.connections, self._settings.max_rate, self._settings.delay)
+            self._hosts[name] = Host(name, pace, self._connections)
+        return self._hosts[name]
+
+    async def refusal(self, host: Host, request: Request) -> Failure | None:
+        """Why the request must not be made, if it must not. It fetches robots.txt when that is due."""
+        mode = self._settings.robots
+        if request.requisite and mode != "obey":
+            return None
+        rules = await self._rules(host, request)  # Even when ignored, it names the sitemaps.
+        if mode == "ignore":
+            return None
+        if isinstance(rules, Failure):
+            return rules
+        return None if rules.allow(request.url) else Failure(Cause.ROBOTS)
+
+    def sitemaps(self, url: str) -> list[str]:
+        """Those that robots.txt names for a URL's origin."""
+        known = self.host(urls.host_of(url)).robots.get(urls.origin_of(url))
+        return known.rules.sitemaps if known and isinstance(known.rules, robots.Rules) else []
+
+    async def fetch(self, host: Host, request: Request, entered: bool = False) -> Result:
+        """The last of as many tries as it takes. `entered` says that the caller took the first turn."""
+        result, began = await self._try_repeatedly(host, request, entered)
+        if retry.shows_strain(result) and host.known_good:
+            try:
+                was_down = await self._wait_out_outage(host, host.known_good, began)
+            except BaseException:
+                result.discard()
+                raise
+            if was_down:
+                result.discard()
+                result, _ = await self._try_repeatedly(host, request, entered=False)
+        return result
+
+    async def _try_repeatedly(self, host: Host, request: Request, entered: bool) -> tuple[Result, float]:
+        """The result, and when its try began."""
+        for attempt in count():
+            if attempt or not entered:
+                await host.enter()
+            began = monotonic()
+            result = await self._send(host, request)
+            if not retry.may_pass(result) or attempt >= retry.retries_for(result, self._settings.retries):
+                break
+            wait = retry.backoff(self._settings.retry_wait, attempt)
+            if result.status == 429:
+                host.pace.pause(monotonic() + wait)
+            if result.exchange and (pause := retry.retry_after(result.exchange)) >= _NOTABLE_WAIT:
+                self._notify(f"{host.name} asks for a pause of {format_duration(pause)}.")
+            result.discard()
+            await asyncio.sleep(wait)
+        return result, began
+
+    async def _send(self, host: Host, request: Request) -> Result:
+        if request.reach is Zone.ANY and host.zone:
+            # A seed's host may not turn from public to local by changing its DNS answer.
+            request = request._replace(reach=host.zone)
+        started = monotonic()
+        try:
+            result = await self._client.send(request)
+            host.learn(request, result, started)
+            return result
+        finally:
+            host.leave()
+
+    async def _wait_out_outage(self, host: Host, witness: Request, failed_at: float) -> bool:
+        """Whether the whole host was down, and is back. Giving up on its URLs one by one would lose them."""
+        was_down = host.outage_lock.locked()
+        async with host.outage_lock:
+            for attempt in range(_OUTAGE_PROBES):
+                if host.answered_at > failed_at:
+                    return was_down
+                await host.enter()
+                probe = await self._send(host, witness._replace(method="HEAD"))
+                if not retry.shows_strain(probe) or not await self._fails_too(host, witness):
+                    return was_down
+                if not attempt:
+                    self._notify(f"{host.name} has stopped answering. Waiting for it to come back.")
+                was_down = True
+                host.pace.pause(monotonic() + retry.backoff(self._settings.retry_wait, attempt + 1))
+            cause = probe.failure.cause.value if probe.failure else f"status {probe.status}"
+            host.unavailable = f"it stopped answering ({cause})"
+            raise HostUnavailableError(host.name, host.unavailable)
+
+    async def _fails_too(self, host: Host, request: Request) -> bool:
+        """Some servers choke on HEAD alone."""
+        await host.enter()
+        result = await self._send(host, request)
+        result.discard()
+        return retry.shows_strain(result)
+
+    async def _rules(self, host: Host, request: Request) -> robots.Rules | Failure:
+        origin = urls.origin_of(request.url)
+        if (known := host.robots.get(origin)) and known.expires > monotonic():
+            return known.rules
+        async with host.robots_lock:
+            if (known := host.robots.get(origin)) and known.expires > monotonic():
+                return known.rules
+            rules = await self._fetch_robots(Request(origin + "/robots.txt", request.reach, requisite=True))
+            lifetime = robots.LIFETIME
+            if isinstance(rules, robots.Rules):
+                self._adopt_delay(host, rules.delay)
+            elif rules.cause is Cause.LOCAL_ADDRESS:
+                return rules  # That holds for this request alone.
+            else:
+                rules, lifetime = known.rules if known else rules, _UNREACHABLE_ROBOTS_LIFETIME
+            host.robots[origin] = KnownRobots(rules, monotonic() + lifetime)
+            return rules
+
+    async def _fetch_robots(self, request: Request) -> robots.Rules | Failure:
+        content = b""
+        for redirects in range(robots.MAX_REDIRECTS + 1):
+            result = await self.fetch(self.host(urls.host_of(request.url)), request)
+            exchange, failure = result.exchange, result.failure
+            if exchange is None:
+                assert failure
+                if not redirects and failure.cause not in (Cause.DISCONNECTED, Cause.BAD_RESPONSE):
+                    return failure  # The host itself is out of reach, which says more.
+                return Failure(Cause.ROBOTS_UNAVAILABLE, failure.cause.value)
+            headers = Headers(exchange.response_head)
+            if 200 <= exchange.status < 300:
+                content, _ = coding.read_up_to(
+                    coding.decode(chunks_of(exchange.body), headers), robots.MAX_SIZE
+                )
+            self._keep(exchange)
+            if failure or exchange.status >= 500 or exchange.status == 429:
+                return Failure(
+                    Cause.ROBOTS_UNAVAILABLE, failure.cause.value if failure else f"status {result.status}"
+                )
+            target = redirect_target(request.url, exchange.status, headers)
+            if not target:
+                break
+            request = request._replace(url=target, reach=result.zone)
+        return robots.Rules(request.url, content, self._settings.user_agent)
+
+    def _adopt_delay(self, host: Host, delay: float) -> None:
+        if self._settings.robots != "ignore" and delay > host.pace.delay:
+            host.pace.delay = delay
+            if delay >= _NOTABLE_WAIT:
+                self._notify(
+                    f"The robots.txt of {host.name} asks for {format_duration(delay)} between requests."
+                )

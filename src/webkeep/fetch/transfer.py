@@ -1,0 +1,137 @@
+"""One libcurl handle, and what its callbacks gather during a request."""
+
+import asyncio
+import re
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from http.client import responses
+from pathlib import Path
+from typing import IO, Any
+
+import pycurl
+
+from webkeep.fetch.throttle import Throttle
+from webkeep.model import clock
+from webkeep.model.exchange import Body, Exchange, Zone, discard
+from webkeep.model.headers import status_of
+from webkeep.policy import addresses
+
+_IN_MEMORY = 1 << 20
+_FINAL_HEAD = re.compile(
+    rb"^HTTP/\S+ +(?!1\d\d)\d.*?(?:\n\r?\n|\Z)", re.MULTILINE | re.DOTALL | re.IGNORECASE
+)
+
+
+class Transfer:
+    """Used for one request after another, since setting up a handle costs as much as a request."""
+
+    def __init__(
+        self, spool: Path, throttle: Throttle | None, guarded: bool, on_bytes: Callable[[int], None]
+    ) -> None:
+        self._spool = spool
+        self._throttle = throttle
+        self._on_bytes = on_bytes
+        self._header_lines: list[bytes] = []
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self._resume: asyncio.TimerHandle | None = None
+        self.extra_headers: list[bytes] = []
+        self.curl = pycurl.Curl()
+        self.curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        # The debug callback is the only source of the request as it was sent.
+        self.curl.setopt(pycurl.DEBUGFUNCTION, self._on_debug)
+        self.curl.setopt(pycurl.VERBOSE, True)
+        if guarded:
+            self.curl.setopt(pycurl.OPENSOCKETFUNCTION, self._on_new_socket)
+            self.curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        self.begin(Zone.PUBLIC)
+
+    def begin(self, reach: Zone) -> None:
+        self.address = ""
+        self.refused_address = ""
+        self.disk_error: OSError | None = None
+        self._reach = reach
+        self._time = clock.now()
+        self._sent = b""
+        self._size = 0
+        self._header_lines.clear()
+
+    def exchange(self, url: str, truncated: str = "") -> Exchange | None:
+        """What arrived, if that includes a response's whole head. The body becomes the caller's."""
+        body = self._take_body()
+        # Interim responses come before the head, and trailers after it.
+        match = _FINAL_HEAD.search(b"".join(self._header_lines))
+        if not match or not match[0].endswith((b"\n\r\n", b"\n\n")):
+            discard(body)
+            return None
+        head = match[0]
+        status = status_of(head)
+        protocol = ""
+        if head.startswith(b"HTTP/2"):  # WARC readers expect the text of HTTP/1.
+            protocol = "h2"
+            head = f"HTTP/1.1 {status} {responses.get(status, '')}\r\n".encode() + head.partition(b"\n")[2]
+        sent = self._sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self._sent
+        return Exchange(url, self._time, sent, head, status, body, self.address, protocol, truncated)
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            discard(self._take_body())
+
+    def _take_body(self) -> Body:
+        if self._resume:
+            self._resume.cancel()
+        file, self._file, self._resume = self._file, None, None
+        content = b"".join(self._chunks)
+        self._chunks.clear()
+        if file is None:
+            return content
+        file.close()
+        return Path(file.name)
+
+    def _on_body(self, data: bytes) -> int | None:
+        if self._throttle and (wait := self._throttle.admit(len(data))):
+            self._resume = asyncio.get_running_loop().call_later(wait, self._unpause)
+            return pycurl.WRITEFUNC_PAUSE
+        self._size += len(data)
+        self._on_bytes(len(data))
+        self._chunks.append(data)
+        if self._size > _IN_MEMORY:
+            try:
+                self._file = self._file or tempfile.NamedTemporaryFile(dir=self._spool, delete=False)  # noqa: SIM115
+                self._file.writelines(self._chunks)
+            except OSError as error:
+                self.disk_error = error
+                return 0
+            self._chunks.clear()
+        return None
+
+    def _unpause(self) -> None:
+        with suppress(pycurl.error):  # The transfer reports its own failure.
+            self.curl.pause(pycurl.PAUSE_CONT)
+
+    def _on_debug(self, kind: int, data: bytes) -> None:
+        if kind == pycurl.INFOTYPE_HEADER_OUT:
+            # A finished head before this one was a proxy's CONNECT, or went down a stale connection.
+            self._sent = data if self._sent.endswith(b"\r\n\r\n") else self._sent + data
+
+    def _on_new_socket(self, _purpose: int, target: Any) -> socket.socket | int:
+        if not self._may_reach(target.addr[0]):
+            return pycurl.SOCKET_BAD
+        try:
+            return socket.socket(target.family, target.socktype, target.protocol)
+        except OSError:  # No IPv6 here, for one. libcurl goes on to the next address.
+            return pycurl.SOCKET_BAD
+
+    def _on_connected(self, address: str, *_ends: object) -> int:
+        """A kept-alive connection opens no socket, and may have been made for a request with more rights."""
+        self.address = address
+        return pycurl.PREREQFUNC_OK if self._may_reach(address) else pycurl.PREREQFUNC_ABORT
+
+    def _may_reach(self, address: str) -> bool:
+        if addresses.permits(self._reach, addresses.zone_of(address)):
+            return True
+        self.refused_address = address
+        return False

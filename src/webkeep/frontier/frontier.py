@@ -1,0 +1,165 @@
+"""The URLs of one crawl, in the catalog."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+
+from webkeep import urls
+from webkeep.db.catalog import Catalog, in_groups
+from webkeep.db.schema import IS_QUEUED, entries
+from webkeep.frontier.entry import PENDING, REQUISITE_PRIORITY, Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.rediscovery import reconsider
+from webkeep.model.exchange import Zone
+from webkeep.model.links import Kind
+
+_c = entries.c
+_ENTRY = select(_c.id, _c.url, *(_c[name] for name in Standing._fields))
+_OF_CRAWL = _c.crawl_id == bindparam("crawl")
+_KNOWN = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields)).where(
+    _OF_CRAWL, _c.fingerprint.in_(bindparam("fingerprints"))
+)
+_NEXT = (
+    _ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
+    .where(_c.priority.between(bindparam("first"), bindparam("last")))
+    .order_by(_c.priority, _c.id)
+    .limit(bindparam("most"))
+)
+_CLAIM = update(entries).where(_c.id.in_(bindparam("ids"))).values(state=State.CLAIMED)
+_UPDATE = update(entries).where(_c.id == bindparam("entry_id"))
+_QUEUED = Outcome(State.QUEUED)
+_CLAIMED = Outcome(State.CLAIMED)
+
+
+class Frontier:
+    def __init__(self, catalog: Catalog, crawl_id: int, depth_matters: bool) -> None:
+        self.pending = 0
+        """Entries that are queued or claimed."""
+        self._catalog = catalog
+        self._crawl_id = crawl_id
+        self._depth_matters = depth_matters
+        self._claimed: dict[int, Entry] = {}
+
+    def add(self, connection: Connection, leads: Sequence[Lead]) -> list[Entry]:
+        """Records the leads, and returns the entries that joined the queue or moved up in it."""
+        known = self._known(connection, leads)
+        changed: dict[str, None] = {}
+        for url, standing, refusal in leads:
+            if url not in known:
+                known[url] = (
+                    Entry(0, url, standing),
+                    Outcome(State.SKIPPED, reason=refusal) if refusal else _QUEUED,
+                )
+                changed[url] = None
+                self.pending += not refusal
+            elif not refusal:
+                entry, outcome = known[url]
+                if better := reconsider(url, entry.standing, outcome, standing, self._depth_matters):
+                    self.pending += outcome.state not in PENDING
+                    entry.standing = better
+                    known[url] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
+                    changed[url] = None
+
+        new, revised, queued = [], [], []
+        for url in changed:
+            entry, outcome = known[url]
+            row = _columns(entry.standing, outcome)
+            if entry.id:
+                revised.append(row | {"entry_id": entry.id})
+            else:
+                row.update(
+                    crawl_id=self._crawl_id, url=url, host=urls.host_of(url), fingerprint=_fingerprint(url)
+                )
+                new.append(row)
+            if outcome.state is not State.SKIPPED:
+                queued.append(entry)
+        if new:
+            connection.execute(insert(entries), new)
+        if revised:
+            connection.execute(_UPDATE, revised)
+        return queued
+
+    def claim(self, host: str, requisites: bool, most: int) -> list[Entry]:
+        """A host's next requisites, or else its next pages."""
+        first, last = (
+            (REQUISITE_PRIORITY, REQUISITE_PRIORITY) if requisites else (REQUISITE_PRIORITY + 1, 2**31 - 1)
+        )
+        with self._catalog.write() as connection:
+            wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
+            claimed = [_entry(row) for row in connection.execute(_NEXT, wanted).all()]
+            if claimed:
+                connection.execute(_CLAIM, {"ids": [entry.id for entry in claimed]})
+        self._claimed.update((entry.id, entry) for entry in claimed)
+        return claimed
+
+    def finish(self, connection: Connection, finished: Sequence[tuple[Entry, Outcome]]) -> None:
+        if finished:
+            connection.execute(
+                _UPDATE, [outcome._asdict() | {"entry_id": entry.id} for entry, outcome in finished]
+            )
+        self.pending -= len(finished)
+        for entry, _ in finished:
+            del self._claimed[entry.id]
+
+    def reopen(self) -> None:
+        """Queues again what an earlier run left in hand or failed to get."""
+        unfinished = self._mine & _c.state.in_([State.CLAIMED, State.FAILED])
+        with self._catalog.write() as connection:
+            connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
+            self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
+
+    def hosts(self) -> list[str]:
+        """Those with queued entries."""
+        with self._catalog.read() as connection:
+            return list(connection.scalars(select(_c.host).where(self._mine, IS_QUEUED).distinct()))
+
+    def witnesses(self) -> Iterator[Entry]:
+        """For each host, an entry that it answered well."""
+        firsts = select(func.min(_c.id)).where(self._mine, _c.status.between(200, 299)).group_by(_c.host)
+        return self._where(_c.id.in_(firsts))
+
+    def moved_seeds(self) -> Iterator[Entry]:
+        """Where seeds ended up after redirects."""
+        return self._where(self._mine & _c.is_seed & _c.trail.is_not(None) & _c.status.between(200, 299))
+
+    def skipped_for(self, reason: str) -> Iterator[Entry]:
+        return self._where(self._mine & (_c.state == State.SKIPPED) & (_c.reason == reason))
+
+    @property
+    def _mine(self) -> ColumnElement[bool]:
+        return _c.crawl_id == self._crawl_id
+
+    def _where(self, condition: ColumnElement[bool]) -> Iterator[Entry]:
+        with self._catalog.read() as connection:
+            yield from map(_entry, connection.execute(_ENTRY.where(condition)))
+
+    def _known(self, connection: Connection, leads: Iterable[Lead]) -> dict[str, tuple[Entry, Outcome]]:
+        known = {}
+        for group in in_groups([_fingerprint(lead.url) for lead in leads]):
+            for row in connection.execute(_KNOWN, {"crawl": self._crawl_id, "fingerprints": group}).all():
+                state, *rest = row[-len(Outcome._fields) :]
+                # A claimed entry is revised in place, so that whoever holds it sees the change.
+                entry = self._claimed.get(row[0]) or _entry(row)
+                known[entry.url] = (entry, Outcome(State(state), *rest))
+        return known
+
+
+def _fingerprint(url: str) -> bytes:
+    """Of the exact URL: a SURT key would merge pages that differ in letter case or argument order."""
+    return blake2b(url.encode(), digest_size=16).digest()
+
+
+def _columns(standing: Standing, outcome: Outcome) -> dict[str, Any]:
+    row = standing._asdict() | outcome._asdict()
+    row["trail"] = " ".join(standing.trail) or None
+    row["priority"] = standing.priority
+    return row
+
+
+def _entry(row: Sequence[Any]) -> Entry:
+    id_, url, kind, depth, nesting, reach, is_seed, via, trail, import_map, *_ = row
+    redirects = tuple(trail.split()) if trail else ()
+    return Entry(
+        id_, url, Standing(Kind(kind), depth, nesting, Zone(reach), is_seed, via, redirects, import_map)
+    )

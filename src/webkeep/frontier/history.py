@@ -1,0 +1,146 @@
+"""An archive's crawls: which there are, and how each went."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, func, insert, select, update
+
+from webkeep.db.catalog import Catalog
+from webkeep.db.schema import crawls, entries, warc_files
+from webkeep.frontier.entry import PENDING, State
+from webkeep.model import clock
+from webkeep.model.links import DOCUMENTS
+
+
+class CrawlState(StrEnum):
+    RUNNING = "running"
+    """Or killed: only the crawl's lock can tell."""
+    INCOMPLETE = "incomplete"
+    FINISHED = "finished"
+
+
+class CrawlRecord(NamedTuple):
+    id: int
+    name: str
+    identity: str
+    seeds: list[str]
+    started: int
+    ended: int | None
+    state: CrawlState
+    reason: str | None
+
+
+class Tally(NamedTuple):
+    state: State
+    reason: str
+    urls: int
+    example: str
+
+
+class Problem(NamedTuple):
+    """A URL that is not in the archive, or not whole."""
+
+    url: str
+    state: str
+    reason: str | None
+    detail: str | None
+    found_on: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    """A crawl's totals over all its runs."""
+
+    crawl: CrawlRecord
+    pages: int
+    other_files: int
+    redirects: int
+    stored_bytes: int
+    pending: int
+    problems: list[Tally]
+    """The largest first."""
+
+    def count(self, state: State) -> int:
+        return sum(tally.urls for tally in self.problems if tally.state is state)
+
+
+class History:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def begin(self, identity: str, seeds: list[str], fresh: bool) -> tuple[CrawlRecord, bool]:
+        """Takes up the last crawl of this identity if it is unfinished. Says whether it did."""
+        with self._catalog.write() as connection:
+            alike = select(crawls).where(crawls.c.identity == identity)
+            last = connection.execute(alike.order_by(crawls.c.id.desc()).limit(1)).first()
+            resumed = last is not None and last.state != CrawlState.FINISHED and not fresh
+            if last and resumed:
+                crawl_id = last.id
+                reopened = update(crawls).values(state=CrawlState.RUNNING, ended=None, reason=None)
+                connection.execute(reopened.where(crawls.c.id == crawl_id))
+            else:
+                now = clock.now()
+                name = f"{clock.stamp(now)}-{secrets.token_hex(2)}"
+                new = insert(crawls).values(
+                    name=name, identity=identity, seeds=seeds, started=now, state=CrawlState.RUNNING
+                )
+                crawl_id = connection.execute(new).lastrowid
+            return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one()), resumed
+
+    def end(self, crawl: CrawlRecord) -> None:
+        with self._catalog.write() as connection:
+            ended = update(crawls).values(state=crawl.state, reason=crawl.reason, ended=crawl.ended)
+            connection.execute(ended.where(crawls.c.id == crawl.id))
+
+    def crawls(self) -> list[CrawlRecord]:
+        """The oldest first."""
+        with self._catalog.read() as connection:
+            return [_record(row) for row in connection.execute(select(crawls).order_by(crawls.c.id))]
+
+    def report(self, crawl: CrawlRecord) -> Report:
+        c = entries.c
+        is_good = c.status.between(200, 299)
+        by_outcome = select(
+            c.state,
+            c.reason,
+            func.count().label("urls"),
+            func.min(c.url).label("example"),
+            func.count().filter(is_good).label("good"),
+            func.count().filter(is_good, c.is_html, c.kind.in_(DOCUMENTS)).label("pages"),
+            func.count().filter(c.status.between(300, 399)).label("redirects"),
+        )
+        with self._catalog.read() as connection:
+            rows = connection.execute(
+                by_outcome.where(c.crawl_id == crawl.id).group_by(c.state, c.reason)
+            ).all()
+            stored = connection.scalar(
+                select(func.sum(warc_files.c.length)).where(warc_files.c.crawl == crawl.name)
+            )
+        problems = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
+        return Report(
+            crawl,
+            pages=sum(row.pages for row in rows),
+            other_files=sum(row.good - row.pages for row in rows),
+            redirects=sum(row.redirects for row in rows),
+            stored_bytes=stored or 0,
+            pending=sum(row.urls for row in rows if row.state in PENDING),
+            problems=sorted(problems, key=lambda tally: -tally.urls),
+        )
+
+    def problems(
+        self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False
+    ) -> Iterator[Problem]:
+        c = entries.c
+        query = select(c.url, c.state, c.reason, c.detail, c.via).where(
+            c.crawl_id == crawl.id, c.state.in_(states)
+        )
+        with self._catalog.read() as connection:
+            for row in connection.execute((query.where(c.is_seed) if seeds_only else query).order_by(c.id)):
+                yield Problem(row.url, "pending" if row.state in PENDING else row.state, *row[2:])
+
+
+def _record(row: Row[Any]) -> CrawlRecord:
+    return CrawlRecord._make(row)._replace(state=CrawlState(row.state))

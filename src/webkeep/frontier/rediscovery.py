@@ -1,0 +1,49 @@
+"""What happens when a crawl meets a URL again.
+
+Answers arrive in no fixed order, so the first way to a URL is not always the best one. These rules
+make the set of captured URLs the same whichever came first.
+"""
+
+from webkeep.frontier.entry import PENDING, Outcome, Standing, State
+from webkeep.model.exchange import Cause, Zone
+from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
+
+_READ_BY_KIND = frozenset({Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST})
+
+
+def reconsider(
+    url: str, old: Standing, outcome: Outcome, new: Standing, depth_matters: bool
+) -> Standing | None:
+    """The standing with which the URL is to be fetched after all, or None if nothing changes."""
+    if outcome.state is State.SKIPPED:
+        return new if _lifts(outcome.reason, old, new) else None
+    if url in new.trail:
+        return new  # A redirect came back to it, most likely after setting a cookie.
+    is_pending = outcome.state in PENDING
+    is_redirect = 300 <= (outcome.status or 0) < 400
+    may_have_links = is_pending or is_redirect or (outcome.is_html and (outcome.status or 0) < 300)
+    better = old
+    if new.is_seed and not old.is_seed:
+        better = new
+    if may_have_links and depth_matters and new.depth < old.depth:
+        better = better._replace(depth=new.depth)
+    if may_have_links and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
+        better = better._replace(kind=Kind.FRAME if old.kind in REQUISITES else new.kind)
+    if is_pending:
+        if new.kind in REQUISITES and old.kind not in REQUISITES:
+            better = better._replace(kind=Kind.FRAME if new.kind is Kind.ASSET else new.kind)
+        elif (old.kind, new.kind) == (Kind.NOFOLLOW, Kind.PAGE) or (
+            old.kind is Kind.ASSET and new.kind in _READ_BY_KIND
+        ):
+            better = better._replace(kind=new.kind)
+        if old.reach is Zone.PUBLIC and new.reach is not Zone.PUBLIC:
+            better = better._replace(reach=new.reach, via=new.via)
+    return None if better == old else better
+
+
+def _lifts(reason: str | None, old: Standing, new: Standing) -> bool:
+    if reason == Cause.LOCAL_ADDRESS.value:
+        return new.reach not in (old.reach, Zone.PUBLIC)
+    if reason == Cause.ROBOTS.value:  # Only `--robots pages` will then answer differently.
+        return (new.is_seed and not old.is_seed) or (new.kind in REQUISITES and old.kind not in REQUISITES)
+    return True

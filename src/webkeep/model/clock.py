@@ -1,0 +1,57 @@
+"""Moments are whole microseconds since 1970, UTC, which is as fine as a WARC date needs."""
+
+import re
+import time
+from calendar import monthrange
+from datetime import UTC, datetime, timedelta
+
+from webkeep.model.errors import UsageError
+
+SECOND = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(moment: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=moment)
+
+
+def from_datetime(date: datetime) -> int:
+    return (date.replace(tzinfo=date.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def iso(moment: int) -> str:
+    """`2024-05-17T09:30:00.250000Z`"""
+    return to_datetime(moment).isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def stamp(moment: int) -> str:
+    """`20240517093000`, the form in web archives' addresses and indexes."""
+    return f"{to_datetime(moment):%Y%m%d%H%M%S}"
+
+
+def period(text: str) -> tuple[int, int]:
+    """The first and last moment of a year, month, day or finer: `2024`, `2024-05-17`, `202405170930`."""
+    match = re.fullmatch(
+        r"(\d{4})(?:-?(\d\d)(?:-?(\d\d)(?:[T ]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.?(\d{1,6}))?)?)?)?)?)?Z?",
+        text.strip(),
+    )
+    try:
+        if not match:
+            raise ValueError(text)
+        *whole, fraction = match.groups("")
+        given = [int(part) for part in whole if part]
+        year, month, day, hour, minute, second = given + [1, 1, 0, 0, 0][len(given) - 1 :]
+        start = from_datetime(datetime(year, month, day, hour, minute, second, tzinfo=UTC))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a date. Write it as 2024, 2024-05-17 or 20240517093000.") from None
+    if fraction:
+        start += int(fraction.ljust(6, "0"))
+        return start, start + 10 ** (6 - len(fraction)) - 1
+    days_in_month = monthrange(year, month)[1]
+    days_in_year = 337 + monthrange(year, 2)[1]
+    seconds = (days_in_year * 86400, days_in_month * 86400, 86400, 3600, 60, 1)[len(given) - 1]
+    return start, start + seconds * SECOND - 1

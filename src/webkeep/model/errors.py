@@ -1,0 +1,17 @@
+"""Errors whose message is written for the user: one line, with the cause and the remedy."""
+
+
+class WebkeepError(Exception):
+    """Something that the user can put right."""
+
+
+class UsageError(WebkeepError):
+    """A setting or an argument is wrong."""
+
+
+class ArchiveError(WebkeepError):
+    """The archive cannot be opened, read or written."""
+
+
+class DiskFullError(ArchiveError):
+    """There is no room left. Whatever was committed before is intact."""

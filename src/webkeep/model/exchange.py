@@ -1,0 +1,108 @@
+"""A request, and what came of it."""
+
+from collections.abc import Iterator
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+CHUNK = 1 << 18
+
+Body = bytes | Path
+"""Small bodies stay in memory. A large one is a temporary file, which its last user discards."""
+
+
+class Zone(StrEnum):
+    """A class of network address. As a permission it means that class and the public internet."""
+
+    PUBLIC = "public"
+    LOOPBACK = "loopback"
+    PRIVATE = "private"
+    LINK_LOCAL = "link-local"
+    ANY = "any"
+
+
+class Request(NamedTuple):
+    url: str
+    reach: Zone = Zone.PUBLIC
+    referrer: str | None = None
+    requisite: bool = False
+    """Whether it is a part of a page rather than a page."""
+    method: str = "GET"
+
+
+class Exchange(NamedTuple):
+    """A request as it was sent and its response as it arrived, less any chunk framing."""
+
+    url: str
+    time: int
+    request_head: bytes
+    response_head: bytes
+    status: int
+    body: Body
+    address: str = ""
+    protocol: str = ""
+    """`h2` if the heads stand for HTTP/2 frames."""
+    truncated: str = ""
+    """Why the body is not whole, in the words of WARC-Truncated."""
+
+
+class Cause(Enum):
+    """Why a request got no whole response. The value is how reports put it."""
+
+    NO_SUCH_HOST = "host name not found"
+    NO_CONNECTION = "no connection"
+    TIMEOUT = "timed out"
+    CERTIFICATE = "untrusted certificate"
+    TLS = "no secure connection"
+    PROXY = "proxy failed"
+    DISCONNECTED = "connection lost"
+    BAD_RESPONSE = "unreadable response"
+    BAD_URL = "unusable URL"
+    LOCAL_ADDRESS = "local address"
+    ROBOTS = "forbidden by robots.txt"
+    ROBOTS_UNAVAILABLE = "robots.txt unavailable"
+
+
+class Failure(NamedTuple):
+    cause: Cause
+    detail: str = ""
+
+
+class Result(NamedTuple):
+    """A response that broke off has both an exchange and a failure."""
+
+    exchange: Exchange | None
+    failure: Failure | None = None
+    first_byte: float = 0.0
+    """Seconds from sending the request to the start of the answer."""
+    zone: Zone = Zone.PUBLIC
+    """Where the answer came from."""
+
+    @property
+    def status(self) -> int:
+        return self.exchange.status if self.exchange else 0
+
+    def without_body(self) -> "Result":
+        return self._replace(exchange=self.exchange and self.exchange._replace(body=b""))
+
+    def discard(self) -> None:
+        if self.exchange:
+            discard(self.exchange.body)
+
+
+def size_of(body: Body) -> int:
+    return len(body) if isinstance(body, bytes) else body.stat().st_size
+
+
+def chunks_of(body: Body) -> Iterator[bytes]:
+    if isinstance(body, bytes):
+        yield body
+        return
+    with body.open("rb") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def discard(body: Body) -> None:
+    if isinstance(body, Path):
+        body.unlink(missing_ok=True)

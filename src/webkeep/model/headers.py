@@ -1,0 +1,42 @@
+"""Header blocks, which HTTP and WARC write alike."""
+
+import re
+from collections.abc import Iterator
+
+_STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
+
+
+class Headers:
+    """The fields under a message's first line. Names are caseless and may repeat.
+
+    Bytes that are not UTF-8 survive as surrogates, so a value can be turned back into what was sent.
+    """
+
+    def __init__(self, head: bytes) -> None:
+        self._fields: list[tuple[str, str]] = []
+        for line in head.decode(errors="surrogateescape").split("\n")[1:]:
+            if line.startswith((" ", "\t")) and self._fields:
+                name, value = self._fields.pop()
+                self._fields.append((name, f"{value} {line.strip()}".strip()))
+            elif ":" in line:
+                name, _, value = line.partition(":")
+                self._fields.append((name.strip(), value.strip(" \t\r")))
+        self._first = {name.lower(): value for name, value in reversed(self._fields)}
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(self._fields)
+
+    def get(self, lower_name: str) -> str:
+        """The first value, or an empty string."""
+        return self._first.get(lower_name, "")
+
+    def all(self, lower_name: str) -> list[str]:
+        if lower_name not in self._first:
+            return []
+        return [value for name, value in self._fields if name.lower() == lower_name]
+
+
+def status_of(response_head: bytes) -> int:
+    """The status code, or 0 if the first line has none."""
+    match = _STATUS.match(response_head)
+    return int(match[1]) if match else 0

@@ -1,0 +1,48 @@
+"""A starting address, as the user typed it."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+import ada_url
+
+from webkeep import urls
+from webkeep.model.errors import UsageError
+
+_SCHEME = re.compile(r"([a-z][a-z\d+-]*):(?!\d+(?:[/?#]|$)|[^/]*@)", re.IGNORECASE)
+_HOSTNAME = re.compile(r"[\w-]+(\.[\w-]+)*\.?|[\da-f:]+")
+
+
+@dataclass(frozen=True)
+class Seed:
+    url: str
+    fallback: str | None = None
+    """The same address under the other scheme, if the user named none."""
+    login: str | None = field(default=None, repr=False)
+    """`user:password`, if the address held them."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Seed":
+        text = text.strip()
+        scheme = _SCHEME.match(text)
+        if (scheme and scheme[1].lower() not in ("http", "https")) or text.lower().startswith("mailto:"):
+            raise _bad(text, "only http and https addresses can be crawled")
+        address = text if scheme else "http://" + text.removeprefix("//")
+        url = urls.normalize(address)
+        if not url or not _HOSTNAME.fullmatch(urls.hostname_of(url)) or re.match(r"/[^/]", text):
+            raise _bad(text, "it has no valid host name and port")
+        parts = ada_url.URL(address)
+        login = f"{unquote(parts.username)}:{unquote(parts.password)}" if parts.username else None
+        if scheme:
+            return cls(url, None, login)
+        secure = urls.normalize("https" + address.removeprefix("http"))
+        assert secure
+        names_port = re.match(r"[^/?#]*:(?!443\b)\d+(?:[/?#]|$)", text.removeprefix("//"))
+        if names_port or parts.hostname == "localhost" or urls.is_ip_address(urls.hostname_of(url)):
+            return cls(secure, url, login) if parts.port == "443" else cls(url, secure, login)
+        return cls(secure, url, login)
+
+
+def _bad(text: str, why: str) -> UsageError:
+    shown = re.sub(r":[^/].*@", ":***@", text)[:200]
+    return UsageError(f"'{shown}' is not a web address: {why}. Write it as https://example.org/.")

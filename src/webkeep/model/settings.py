@@ -1,0 +1,100 @@
+"""How to crawl. `docs/crawling.md` explains each setting."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from webkeep.model.errors import UsageError
+from webkeep.model.version import VERSION
+
+ScopeName = Literal["page", "prefix", "host", "domain"]
+RobotsMode = Literal["obey", "pages", "ignore"]
+BrowserMode = Literal["never"]
+
+USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
+
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f]*", re.ASCII)
+_PROXY = re.compile(
+    r"(?:(?:https?|socks4a?|socks5h?)://)?(?:\S*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?", re.I
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Sizes are in bytes and times in seconds. None means no limit."""
+
+    scope: ScopeName = "prefix"
+    depth: int | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    exclude_related: bool = False
+    sitemaps: bool = True
+    browser: BrowserMode = "never"
+
+    robots: RobotsMode = "obey"
+    connections: int = 6
+    max_rate: float = 25
+    delay: float = 0
+    limit_rate: int | None = None
+
+    user_agent: str = USER_AGENT
+    headers: Sequence[str] = field(default=(), repr=False)
+    proxy: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+    insecure: bool = False
+    timeout: float = 30
+    retries: int = 3
+    retry_wait: float = 0.5
+
+    max_pages: int | None = None
+    max_time: float | None = None
+    max_size: int | None = None
+    warc_size: int = 1_000_000_000
+
+    allow_private: bool = False
+    keep_secrets: bool = False
+
+    def __post_init__(self) -> None:
+        for name, choices in (("scope", ScopeName), ("robots", RobotsMode), ("browser", BrowserMode)):
+            if getattr(self, name) not in get_args(choices):
+                raise UsageError(f"{_option(name)} must be one of: {', '.join(get_args(choices))}.")
+        for name in ("depth", "max_rate", "delay", "retries", "retry_wait"):
+            if not 0 <= (getattr(self, name) or 0) < math.inf:
+                raise UsageError(f"{_option(name)} must be zero or more.")
+        for name in (
+            "connections",
+            "timeout",
+            "limit_rate",
+            "max_pages",
+            "max_time",
+            "max_size",
+            "warc_size",
+        ):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UsageError(f"{_option(name)} must be more than zero.")
+        for name in ("include", "exclude", "headers"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, [getattr(self, name)])
+        for pattern in (*self.include, *self.exclude):
+            _check_pattern(pattern)
+        # These messages leave the value out, since it may hold a password.
+        if not all(map(_HEADER.fullmatch, (*self.headers, f"User-Agent:{self.user_agent}"))):
+            raise UsageError("A header must be one line of the form 'Name: value'.")
+        if self.proxy and not _PROXY.fullmatch(self.proxy):
+            raise UsageError("--proxy must look like http://host:3128 or socks5h://user:password@host:1080.")
+
+
+def _check_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise UsageError(
+            f"'{pattern}' is not a regular expression ({error.msg}). To match ZIP files, write '\\.zip$'."
+        ) from None
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")

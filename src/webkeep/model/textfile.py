@@ -1,0 +1,24 @@
+"""Reads the text files that users write."""
+
+from pathlib import Path
+
+from webkeep.model.errors import UsageError
+from webkeep.model.units import format_size
+
+MAX_SIZE = 200_000_000
+
+
+def read_text(path: Path) -> str:
+    from w3lib.encoding import html_to_unicode
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SIZE + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the name.") from None
+    if len(content) > MAX_SIZE:
+        raise UsageError(f"{path} is over {format_size(MAX_SIZE)}. Split it.")
+    text = html_to_unicode(None, content)[1]
+    if "\0" in text:
+        raise UsageError(f"{path} is not a text file. Save it as text or CSV, in UTF-8.")
+    return text

@@ -1,0 +1,93 @@
+"""How hard one host is pressed.
+
+The number of connections follows the time to first byte. After each round of good answers it grows
+by one if their median held steady, and halves if it rose. Errors are no evidence of health: they
+only ever slow the pace.
+"""
+
+import math
+from statistics import median_low
+
+_ROUND = 5
+_RISE = 1.5
+_JITTER = 0.03
+"""Seconds of difference that our own event loop can cause, and that so say nothing of the server."""
+_CALM_ROUNDS = 4
+_LEAST_CAUTION, _MOST_CAUTION = 0.05, 2.0
+
+
+class Pace:
+    """Times are seconds on any steady clock."""
+
+    def __init__(self, most_connections: int, max_rate: float, delay: float) -> None:
+        self.connections = min(2, most_connections)
+        self.in_flight = 0
+        self.delay = delay
+        """A pause after each answer. With one, requests go one at a time."""
+        self._most_connections = most_connections
+        self._interval = 1 / max_rate if max_rate else 0.0
+        self._caution = 0.0
+        self._last_start = self._last_end = self._paused_until = self._round_began = -math.inf
+        self._round: list[float] = []
+        self._baseline: float | None = None
+        self._typical = 0.0
+        self._calm_rounds_due = 0
+
+    def wait(self, now: float) -> float:
+        """Seconds until the next request may start. Infinite while all connections are busy."""
+        if self.in_flight >= (1 if self.delay else self.connections):
+            return math.inf
+        spaced = self._last_start + max(self._interval, self._caution)
+        return max(spaced, self._last_end + self.delay, self._paused_until, now) - now
+
+    def pause(self, until: float) -> None:
+        self._paused_until = max(self._paused_until, until)
+
+    def start(self, now: float) -> None:
+        self.in_flight += 1
+        self._last_start = now
+
+    def end(self, now: float) -> None:
+        self.in_flight -= 1
+        self._last_end = now
+
+    def note_answer(self, started: float, first_byte: float, now: float) -> None:
+        self._caution = self._caution * 0.8 if self._caution > 0.005 else 0.0
+        self._typical += (first_byte - self._typical) * (0.3 if self._typical else 1)
+        if started >= self._round_began:  # Earlier requests met another load.
+            self._round.append(first_byte)
+            if len(self._round) >= max(_ROUND, self.connections):
+                self._judge_round(median_low(self._round), now)
+
+    def note_error(self, started: float) -> None:
+        """An error page takes as much of the host's time as a good answer would have."""
+        self.pause(started + self._typical / self.connections)
+
+    def note_strain(self, started: float, now: float) -> None:
+        self.note_error(started)
+        if started >= self._round_began:
+            self._caution = min(max(self._caution * 2, _LEAST_CAUTION), _MOST_CAUTION)
+            self._back_off(now)
+
+    def _judge_round(self, latency: float, now: float) -> None:
+        baseline = latency if self._baseline is None else self._baseline
+        rose = latency > baseline * _RISE + _JITTER
+        if rose and self.connections > 1:
+            self._back_off(now)
+            return
+        # What a lone connection sees is the host's true speed, however slow.
+        self._baseline = latency if self.connections == 1 else min(baseline, latency)
+        if self._calm_rounds_due:
+            self._calm_rounds_due -= 1
+        elif not rose:
+            self.connections = min(self.connections + 1, self._most_connections)
+        self._begin_round(now)
+
+    def _back_off(self, now: float) -> None:
+        self.connections = max(self.connections // 2, 1)
+        self._calm_rounds_due = _CALM_ROUNDS
+        self._begin_round(now)
+
+    def _begin_round(self, now: float) -> None:
+        self._round.clear()
+        self._round_began = now

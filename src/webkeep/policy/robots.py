@@ -1,0 +1,38 @@
+"""The rules of one robots.txt, by RFC 9309."""
+
+import re
+
+from protego import Protego
+
+from webkeep.urls import Resolver
+
+MAX_SIZE = 1 << 20
+"""Bytes that are read. The RFC asks for at least 500 KiB."""
+MAX_REDIRECTS = 10
+LIFETIME = 24 * 3600
+
+
+class Rules:
+    def __init__(self, url: str, content: bytes, user_agent: str) -> None:
+        if len(content) > MAX_SIZE:
+            content = content[:MAX_SIZE].rpartition(b"\n")[0]
+        self._rules = Protego.parse(content.decode("utf-8-sig", "replace"))
+        self._token = product_token(user_agent)
+        self._forbids_nothing = not content
+        self.sitemaps = list(filter(None, map(Resolver(url).resolve, self._rules.sitemaps)))
+
+    def allow(self, url: str) -> bool:
+        return self._forbids_nothing or self._rules.can_fetch(url, self._token)
+
+    @property
+    def delay(self) -> float:
+        """Seconds between requests, by the slower of Crawl-delay and Request-rate."""
+        rate = self._rules.request_rate(self._token)
+        by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0
+        return max(self._rules.crawl_delay(self._token) or 0, by_rate)
+
+
+def product_token(user_agent: str) -> str:
+    """The name to look for in robots.txt. Posing as a browser does not shed the rules for webkeep."""
+    match = re.search(r"compatible; ?([\w.-]+)/", user_agent) or re.match(r"([\w.-]+)", user_agent)
+    return match[1] if match and match[1].lower() != "mozilla" else "webkeep"

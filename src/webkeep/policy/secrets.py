@@ -1,0 +1,53 @@
+"""Where the user's credentials may be sent, and how they are kept out of the archive."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable
+
+from webkeep import urls
+from webkeep.model.seed import Seed
+
+MASK = b"[masked]"
+
+_IMPERSONAL = re.compile(r"(accept(-\w+)?|user-agent|from|dnt|sec-[\w-]+|cache-control|pragma):", re.I)
+_SECRET_SENT = re.compile(
+    rb"^([\w-]*(?:auth|cookie|token|secret|key|pass|session|credential|jwt|signature)[\w-]*):[^\r\n]*",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SECRET_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]+", re.IGNORECASE)
+
+
+class Credentials:
+    """The user's headers and logins. All but plainly impersonal ones go to the seeds' hosts alone."""
+
+    def __init__(self, seeds: Iterable[Seed], headers: Iterable[str]) -> None:
+        self._for_anyone = [header for header in headers if _IMPERSONAL.match(header)]
+        self._personal = [header for header in headers if not _IMPERSONAL.match(header)]
+        self._logins: dict[str, str | None] = {}
+        for seed in seeds:
+            # A move to https on the same host is as safe as the seed. A move from https is not.
+            for origin in (urls.origin_of(seed.url), "https://" + urls.host_of(seed.url)):
+                self._logins[origin] = seed.login or self._logins.get(origin)
+
+    def headers_for(self, url: str) -> list[str]:
+        origin = urls.origin_of(url)
+        if origin not in self._logins:
+            return self._for_anyone
+        login = self._logins[origin]
+        basic = [f"Authorization: Basic {b64encode(login.encode()).decode()}"] if login else []
+        return self._for_anyone + self._personal + basic
+
+    def are_sent_to(self, url: str) -> bool:
+        return len(self.headers_for(url)) > len(self._for_anyone)
+
+
+def mask_request(head: bytes) -> tuple[bytes, list[str]]:
+    """The head without its secret values, and the names of the headers that had them."""
+    names = [name.decode() for name in _SECRET_SENT.findall(head)]
+    return (_SECRET_SENT.sub(rb"\1: " + MASK, head) if names else head), names
+
+
+def mask_response(head: bytes) -> tuple[bytes, list[str]]:
+    """As `mask_request`. A cookie keeps its name and attributes."""
+    masked, count = _SECRET_RECEIVED.subn(rb"\n\1\2" + MASK, head)
+    return masked, ["Set-Cookie"] if count else []

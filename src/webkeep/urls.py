@@ -1,0 +1,164 @@
+"""URLs as browsers read them.
+
+Every URL inside webkeep is *normal*: absolute, http or https, serialized by the WHATWG rules, and
+without credentials or a fragment. Only `normalize` and `Resolver` accept anything else.
+"""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
+
+import ada_url
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
+
+_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+_BLANKS = "".join(map(chr, range(0x21)))
+# A path that the WHATWG parser would leave as it is: no escapes, dot segments or empty segments.
+_PLAIN_PATH = re.compile(r"/?+(?:[\w-][\w.-]*+/?+)++", re.ASCII).fullmatch
+_WWW = re.compile(r"^www\d*\.(?=.*\.)")
+_SESSION_ARGUMENT = re.compile(r"(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24}")
+
+
+def normalize(url: str) -> str | None:
+    """The normal form of an absolute URL, or None if it is not a valid web address."""
+    try:
+        return _web_only(ada_url.normalize_url(url))
+    except ValueError:
+        return None
+
+
+class Resolver:
+    """Turns the references in one document into normal URLs."""
+
+    def __init__(self, base: str, encoding: str = "utf-8") -> None:
+        self.base = base
+        self.encoding = "utf-8" if encoding.startswith("utf") else encoding
+        self._origin = origin_of(base)
+        self._folder = folder_of(base)
+
+    def resolve(self, reference: str) -> str | None:
+        if _PLAIN_PATH(reference):
+            return (self._origin if reference[0] == "/" else self._folder) + reference
+        reference = reference.strip(_BLANKS)
+        if not reference or reference[0] == "#":
+            return self.base
+        path, hash_sign, _ = reference.partition("#")
+        reference = path + hash_sign  # The sign stays, since it shields a space before it.
+        if self.encoding != "utf-8" and not reference.isascii():
+            reference = _encode_query(reference, self.encoding)
+        # Most references mean the same anywhere in a folder, which makes the cache worth having.
+        needs_whole_base = reference[0] == "?" or (":" in reference and "://" not in reference)
+        return _join(self.base if needs_whole_base else self._folder, reference)
+
+
+def origin_of(url: str) -> str:
+    """`https://example.org:8443`"""
+    return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """`example.org:8443`; the port is there unless it is the scheme's own."""
+    return url.split("/", 3)[2]
+
+
+def hostname_of(url: str) -> str:
+    """`example.org`, or an IP address without brackets."""
+    host = host_of(url)
+    return host[1 : host.index("]")] if host[0] == "[" else host.partition(":")[0]
+
+
+def path_of(url: str) -> str:
+    return url[url.index("/", 8) :].partition("?")[0]
+
+
+def folder_of(url: str) -> str:
+    """The URL up to the last slash of its path."""
+    without_query = url.partition("?")[0]
+    return without_query[: without_query.rindex("/") + 1]
+
+
+def without_www(host: str) -> str:
+    return _WWW.sub("", host) if host.startswith("www") else host
+
+
+def is_ip_address(hostname: str) -> bool:
+    return ":" in hostname or hostname.rpartition(".")[2].isdigit()
+
+
+def domain_of(url: str) -> str:
+    """The name that the site's owner registered: `example.co.uk` for `www.shop.example.co.uk`."""
+    hostname = hostname_of(url)
+    return hostname if is_ip_address(hostname) else _suffixes().privatesuffix(hostname) or hostname
+
+
+def surt(url: str) -> str:
+    """The key by which web archives sort and look up URLs: `org,example)/path?a=1&b=2`.
+
+    It folds letter case and argument order, so different pages can share one.
+    """
+    host = host_of(url)
+    name, colon, port = (host, "", "") if host[0] == "[" else host.partition(":")
+    path, _, query = url[url.index("/", 8) :].partition("?")
+    key = ",".join(reversed(without_www(name).rstrip(".").split("."))) + colon + port + ")/"
+    key += "/".join(filter(None, _reescape(path).lower().split("/")))
+    if query:
+        arguments = _reescape(query).lower().split("&")
+        kept = [argument for argument in arguments if not _SESSION_ARGUMENT.fullmatch(argument)]
+        query = "&".join(sorted(kept, key=lambda argument: argument.split("=", 1)))
+    return f"{key}?{query}" if query else key
+
+
+def _reescape(text: str) -> str:
+    if "%" not in text:
+        return text
+    raw = text.encode()
+    for _ in range(10):
+        if raw == (raw := unquote_to_bytes(raw)):
+            break
+    return quote_from_bytes(raw, _PUNCTUATION.replace("%", "").replace("#", ""))
+
+
+def _encode_query(reference: str, encoding: str) -> str:
+    """Browsers write a query in its page's encoding, and a path always in UTF-8."""
+    path, mark, query = reference.partition("?")
+
+    def escape(match: re.Match[str]) -> str:
+        try:
+            return quote(match[0], _PUNCTUATION.replace("#", ""), encoding)
+        except UnicodeEncodeError:
+            return f"%26%23{ord(match[0])}%3B"
+
+    return path + mark + re.sub(r"[^\x00-\x7f]", escape, query)
+
+
+@lru_cache(maxsize=20_000)
+def _cached_join(base: str, reference: str) -> str | None:
+    try:
+        return _web_only(ada_url.join_url(base, reference))
+    except ValueError:
+        return None
+
+
+def _join(base: str, reference: str) -> str | None:
+    # Long references, mostly `data:` URLs, would fill the cache's memory.
+    return (_cached_join if len(reference) < 500 else _cached_join.__wrapped__)(base, reference)
+
+
+def _web_only(href: str) -> str | None:
+    if not href.startswith(("http://", "https://")):
+        return None
+    url = href.partition("#")[0]
+    if "@" in url:
+        scheme, _, authority, rest = url.split("/", 3)
+        return f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
+    return url
+
+
+@cache
+def _suffixes() -> "PublicSuffixList":
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()

@@ -1,0 +1,95 @@
+"""Makes WARC 1.1 records, each a gzip member of its own."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from zlib_ng import zlib_ng
+
+from webkeep.model import clock
+from webkeep.model.exchange import Body, chunks_of, size_of
+from webkeep.model.version import VERSION
+
+IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+
+_LEVEL = 3
+_GZIP = 31
+_END = b"\r\n\r\n"
+_SAMPLE = 1 << 16
+
+Fields = Mapping[str, str | None]
+"""A record's named fields, in order. Those without a value are left out."""
+
+
+def new_record_id() -> str:
+    """A random (version 4) UUID, made in a third of the time that the uuid module takes."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}>"
+
+
+def digest_of(chunks: Iterable[bytes]) -> str:
+    """SHA-256, since pairs of files with one SHA-1 are public, and a digest decides what is stored."""
+    state = hashlib.sha256()
+    for chunk in chunks:
+        state.update(chunk)
+    return "sha256:" + state.hexdigest()
+
+
+def record(fields: Fields, block: bytes) -> bytes:
+    header = _header(fields, len(block), digest_of([block]))
+    return zlib_ng.compress(b"".join((header, block, _END)), _level_for(block), _GZIP)
+
+
+def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
+    """A record whose block is `head` and then `body`. For a body in a file, it is a file beside it."""
+    if isinstance(body, bytes):
+        return record(fields, head + body)
+
+    def block() -> Iterable[bytes]:
+        yield head
+        yield from chunks_of(body)
+
+    packed = body.with_suffix(".gz")
+    packer = zlib_ng.compressobj(_level_for(_middle_of(body)), wbits=_GZIP)
+    with packed.open("wb") as file:
+        file.write(packer.compress(_header(fields, len(head) + size_of(body), digest_of(block()))))
+        file.writelines(map(packer.compress, block()))
+        file.write(packer.compress(_END) + packer.flush())
+    return packed
+
+
+def warcinfo(filename: str, about: Fields) -> bytes:
+    fields = {
+        "WARC-Type": "warcinfo",
+        "WARC-Record-ID": new_record_id(),
+        "WARC-Date": clock.iso(clock.now()),
+        "WARC-Filename": filename,
+        "Content-Type": "application/warc-fields",
+    }
+    described = {"software": f"webkeep/{VERSION}", "format": "WARC File Format 1.1", **about}
+    return record(fields, _lines(described).encode(errors="surrogateescape"))
+
+
+def _header(fields: Fields, length: int, digest: str) -> bytes:
+    of_block = f"WARC-Block-Digest: {digest}\r\nContent-Length: {length}\r\n"
+    return f"WARC/1.1\r\n{_lines(fields)}{of_block}\r\n".encode()
+
+
+def _lines(fields: Fields) -> str:
+    return "".join([f"{name}: {value}\r\n" for name, value in fields.items() if value])
+
+
+def _level_for(data: bytes) -> int:
+    """Video and other packed data would cost twenty times the CPU, for nothing."""
+    if len(data) < 4 * _SAMPLE:
+        return _LEVEL
+    sample = b"".join(data[start : start + _SAMPLE // 4] for start in range(0, len(data), len(data) // 4))
+    return 0 if len(zlib_ng.compress(sample, _LEVEL)) > 0.98 * len(sample) else _LEVEL
+
+
+def _middle_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(size_of(path) // 2)
+        return file.read(8 * _SAMPLE)

@@ -1,0 +1,102 @@
+"""The bytes of a file of records, whether it is plain, one gzip stream, or many."""
+
+from typing import BinaryIO, cast
+
+from zlib_ng import zlib_ng
+
+from webkeep.model.exchange import CHUNK
+
+GZIP_START = b"\x1f\x8b\x08"
+_READ = 1 << 15
+
+InflateError = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
+
+
+class BrokenStreamError(Exception):
+    """The bytes cannot be what the format requires."""
+
+
+class CutShortError(BrokenStreamError):
+    """The file ends in the middle of something."""
+
+
+class Stream:
+    """Reads on from the file's position, across gzip members."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._file_position = self._member_start = file.tell()
+        self._input = self._read_file()
+        self.is_gzip = self._input.startswith(GZIP_START[:2])
+        self._inflater: zlib_ng._Decompress | None = None
+        self._output, self._taken = b"", 0
+
+    @property
+    def offset(self) -> int:
+        """The place in the file. Inside a gzip member, that is where the member starts."""
+        unread = len(self._output) - self._taken
+        if self.is_gzip and (self._inflater or unread):
+            return self._member_start
+        return self._file_position - len(self._input) - unread
+
+    def read(self, most: int) -> bytes:
+        """Some bytes, and none only at the end."""
+        if self._taken == len(self._output):
+            self._fill()
+        data = self._output[self._taken : self._taken + most]
+        self._taken += len(data)
+        return data
+
+    def readline(self, most: int) -> bytes:
+        parts = []
+        while most and (self._taken < len(self._output) or self._fill()):
+            end = self._output.find(b"\n", self._taken, self._taken + most)
+            parts.append(self.read(most if end < 0 else end + 1 - self._taken))
+            if end >= 0:
+                break
+            most -= len(parts[-1])
+        return b"".join(parts)
+
+    def skip_line_ends(self) -> int:
+        """Passes the gap after a record and checks its member's CRC, but enters no further member."""
+        skipped = 0
+        while self._taken < len(self._output) or self._fill(next_member=False):
+            if self._output[self._taken] not in b"\r\n":
+                break
+            self._taken += 1
+            skipped += 1
+        return skipped
+
+    def _fill(self, next_member: bool = True) -> bool:
+        self._output, self._taken = b"", 0
+        while not self._output:
+            if self.is_gzip and not self._inflater and not next_member:
+                return False
+            self._input = self._input or self._read_file()
+            if not self._input and not self._inflater:
+                return False
+            if self.is_gzip:
+                self._inflate()
+            else:
+                self._output, self._input = self._input, b""
+        return True
+
+    def _inflate(self) -> None:
+        if not self._inflater:
+            self._member_start = self._file_position - len(self._input)
+            self._inflater = zlib_ng.decompressobj(31)
+        try:
+            self._output = self._inflater.decompress(self._input, CHUNK)
+        except InflateError as error:
+            raise BrokenStreamError(f"bad gzip data ({str(error).rpartition(': ')[2]})") from None
+        if self._inflater.eof:
+            self._input, self._inflater = self._inflater.unused_data, None
+        elif self._input or self._output:
+            self._input = self._inflater.unconsumed_tail
+        else:
+            raise CutShortError("the file ends in the middle of a record")
+
+    def _read_file(self) -> bytes:
+        data = self._file.read(_READ)
+        self._file_position += len(data)
+        return data
