@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 _BLANKS = "".join(map(chr, range(0x21)))
 # A path that the WHATWG parser would leave as it is: no escapes, dot segments or empty segments.
-_PLAIN_PATH = re.compile(r"/?+(?:[\w-][\w.-]*+/?+)++", re.ASCII).fullmatch
+_PLAIN_PATH = re.compile(r"/?+(?:[A-Za-z0-9_-][A-Za-z0-9_.-]*+/?+)++").fullmatch
 _WWW = re.compile(r"^www\d*\.(?=.*\.)")
 _SESSION_ARGUMENT = re.compile(r"(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24}")
 

@@ -72,9 +72,7 @@ class Indexer:
                 shutil.rmtree(spool, ignore_errors=True)
                 lock.release()
         with self._catalog.read() as connection:
-            committed = dict(
-                connection.execute(select(warc_files.c.name, warc_files.c.length)).tuples().all()
-            )
+            committed = {file.name: file.length for file in connection.execute(select(warc_files))}
         for path in self._paths():
             if not 0 < path.stat().st_size <= committed.get(path.name, 0):
                 with self._claim(path) as claimed:

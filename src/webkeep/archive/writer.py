@@ -7,12 +7,13 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from webkeep.archive.folder import Folder
-from webkeep.archive.packing import Packed, revisit
+from webkeep.archive.packing import Description, Packed, revisit
+from webkeep.db.bulk import Bulk
 from webkeep.db.catalog import Catalog, in_groups
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
@@ -23,6 +24,7 @@ _FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
 _ORIGINALS = select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
     IS_ORIGINAL, captures.c.digest.in_(bindparam("digests")), captures.c.truncated.is_(None)
 )
+_INSERT_CAPTURES = Bulk(insert(captures), (*Description._fields, "is_revisit", "file_id", "offset", "length"))
 _SET_LENGTH = update(warc_files).where(warc_files.c.id == bindparam("file_id"))
 
 
@@ -56,7 +58,7 @@ class Writer:
         self._name = secrets.token_hex(4)
         self._serial = 0
         self._file: _File | None = None
-        self._rows: list[dict[str, Any]] = []
+        self._rows: list[tuple[object, ...]] = []
         self._lengths: dict[int, int] = {}
         self._lock = folder.try_lock(self._name)
         self.spool = folder.spools / self._name
@@ -73,8 +75,7 @@ class Writer:
             file = self._file if self._file and self._file.length < self._file_size else self._next_file()
             offset = file.length
             self._write(file, revisit(packed, *original) if original else packed.response)
-            place = {"file_id": file.id, "offset": offset, "length": file.length - offset}
-            self._rows.append({**about._asdict(), **place, "is_revisit": original is not None})
+            self._rows.append((*about, original is not None, file.id, offset, file.length - offset))
             self._write(file, packed.request)
             self._lengths[file.id] = file.length
             discard(packed.response)
@@ -83,7 +84,7 @@ class Writer:
 
     def commit(self, connection: Connection) -> None:
         if self._rows:
-            connection.execute(insert(captures), self._rows)
+            _INSERT_CAPTURES.run(connection, self._rows)
             connection.execute(
                 _SET_LENGTH, [{"file_id": id_, "length": n} for id_, n in self._lengths.items()]
             )

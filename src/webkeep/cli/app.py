@@ -1,5 +1,6 @@
 """The table of commands, and the one place where errors become messages."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -47,9 +48,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A redirected stream on Windows could not hold most titles.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(50_000)  # The default spends a twentieth of a crawl on looking for cycles.
     try:
         app(prog_name="webkeep")
     except WebkeepError as error:
         warn(str(error))
         statuses = {UsageError: Status.USAGE, DiskFullError: Status.INCOMPLETE}
         sys.exit(statuses.get(type(error), Status.FAILED))
+    finally:
+        gc.freeze()  # Spares the interpreter a last collection on its way out.

@@ -5,5 +5,6 @@
     follower    judges the outcome, and turns the links into leads
     pipeline    writes the records, then commits captures, leads and outcomes together
 
-`job` wires these up and decides when to stop.
+`run` wires these up and decides when to stop. `session` gives a run its archive, and `job` is the
+face that all this shows to the library's users.
 """

@@ -98,9 +98,7 @@ class Follower:
         if origin not in self._mapped_origins and self._scope.contains(page):
             self._mapped_origins.add(origin)
             named = self._named_sitemaps(page)
-            standing = Standing(
-                Kind.SITEMAP, depth=1, reach=zone, via=origin + "/robots.txt" if named else None
-            )
+            standing = Standing(Kind.SITEMAP, reach=zone, via=origin + "/robots.txt" if named else None)
             yield from self._linked(named or [origin + "/sitemap.xml"], standing)
 
     def _keep_what_is_in_scope(self, sitemap: Entry, links: dict[Kind, list[str]]) -> None:

@@ -16,10 +16,11 @@ from webkeep.model.exchange import size_of
 # A kill loses what waits here. These bounds keep that well under half a second's work.
 _MOST_WAITING_BYTES = 6_000_000
 _LONGEST_COMMIT_PAUSE = 0.12
-_MOST_UNCOMMITTED = 1500
+_MOST_UNCOMMITTED = 1000
+_MOST_UNCOMMITTED_BYTES = 30_000_000
 
 _BATCH_BYTES = 1_500_000
-_BATCH_INTERVAL = 0.02
+_BATCH_INTERVAL = 0.05
 _PAUSE_PER_COMMIT_TIME = 5
 
 
@@ -38,8 +39,8 @@ class Pipeline:
         self._writer = writer
         self._commit = commit
         self._keep_secrets = keep_secrets
-        self._waiting: deque[tuple[Visit, int]] = deque()
-        self._waiting_bytes = 0
+        self._waiting: deque[Visit] = deque()
+        self._waiting_bytes = self._uncommitted_bytes = 0
         self._prepared: list[Visit] = []
         self._has_waiting = asyncio.Event()
         self._has_prepared = asyncio.Event()
@@ -47,15 +48,22 @@ class Pipeline:
         self._hurried = asyncio.Event()
 
     def put(self, visit: Visit) -> None:
-        size = size_of(visit.result.exchange.body) if visit.result.exchange else 0
-        self._waiting.append((visit, size))
-        self._waiting_bytes += size
+        if visit.result.exchange:
+            # A huge file takes seconds, which the other hosts must not have to wait for.
+            visit.weight = min(size_of(visit.result.exchange.body), _BATCH_BYTES)
+        self._waiting.append(visit)
+        self._waiting_bytes += visit.weight
+        self._uncommitted_bytes += visit.weight
         self.uncommitted += 1
         self._has_waiting.set()
 
     async def room(self) -> None:
         """Returns when the pipeline can take more."""
-        while self._waiting_bytes > _MOST_WAITING_BYTES or self.uncommitted > _MOST_UNCOMMITTED:
+        while (
+            self._waiting_bytes > _MOST_WAITING_BYTES
+            or self.uncommitted > _MOST_UNCOMMITTED
+            or self._uncommitted_bytes > _MOST_UNCOMMITTED_BYTES
+        ):
             self._has_room.clear()
             await self._has_room.wait()
 
@@ -84,7 +92,6 @@ class Pipeline:
             ):
                 visit.packed, visit.found = prepared
                 visit.result.discard()
-                visit.result = visit.result.without_body()
             self._prepared += batch
             self._has_prepared.set()
             if self._waiting_bytes < _BATCH_BYTES and not self._hurried.is_set():
@@ -93,10 +100,9 @@ class Pipeline:
     def _take_batch(self) -> list[Visit]:
         batch: list[Visit] = []
         total = 0
-        while self._waiting and (not batch or total + self._waiting[0][1] <= _BATCH_BYTES):
-            visit, size = self._waiting.popleft()
-            batch.append(visit)
-            total += size
+        while self._waiting and total + self._waiting[0].weight <= _BATCH_BYTES:
+            batch.append(self._waiting.popleft())
+            total += batch[-1].weight
         self._waiting_bytes -= total
         self._has_room.set()
         return batch
@@ -121,6 +127,7 @@ class Pipeline:
                 disk, self._writer.append, [visit.packed for visit in batch if visit.packed]
             )
             self.uncommitted -= len(batch)
+            self._uncommitted_bytes -= sum(visit.weight for visit in batch)
             self._commit(batch)
             self._has_room.set()
             # A commit has a fixed cost. Pausing in proportion keeps that small at any rate.

@@ -1,5 +1,6 @@
 """The work on a response that needs CPU. Run as a program, this is a worker process."""
 
+import gc
 import pickle
 import signal
 import sys
@@ -38,6 +39,8 @@ def serve() -> None:
     """Answers batches until the crawl closes the pipe, as it also does by dying."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its workers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
+    gc.freeze()
+    gc.set_threshold(50_000)
     with suppress(EOFError, pickle.UnpicklingError, OSError):
         while True:
             tasks = pickle.load(sys.stdin.buffer)

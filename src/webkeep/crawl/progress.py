@@ -1,8 +1,10 @@
 """What a crawl tells its caller, while it runs and when it ends."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from webkeep.frontier.history import CrawlState, Report
+if TYPE_CHECKING:
+    from webkeep.frontier.history import Report
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Summary:
-    report: Report
+    report: "Report"
     progress: Progress
     seed_errors: list[str]
     """A line for each seed that could not be archived."""
@@ -28,4 +30,4 @@ class Summary:
     @property
     def is_complete(self) -> bool:
         """If not, running the same crawl again resumes it."""
-        return self.report.crawl.state is CrawlState.FINISHED
+        return self.report.crawl.reason is None

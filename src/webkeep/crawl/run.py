@@ -85,10 +85,10 @@ class Run:
         limit = "--max-pages was reached" if self._budget.is_spent else None
         return self._stopped_by or limit or "; ".join(left[:3])
 
-    def stop(self, reason: str, grace: float = GRACE) -> None:
+    def stop(self, reason: str, at_once: bool = False) -> None:
         self._stopped_by = self._stopped_by or reason
         self._budget.closed = True
-        self._deadline = min(self._deadline, monotonic() + grace)
+        self._deadline = min(self._deadline, monotonic() + (0 if at_once else GRACE))
 
     async def run(self, on_tick: Callable[[], None]) -> None:
         """`on_tick` is called about ten times a second."""

@@ -75,7 +75,9 @@ def _under_heading(path: Path, lines: list[Line]) -> list[Line] | None:
 
 def _without_heading(path: Path, lines: list[Line]) -> list[Line]:
     first = next((index for index, (_, line) in enumerate(lines) if _holds_address(line)), len(lines))
-    lines = lines[first:]
+    title, lines = lines[first - 1][1].strip() if first else "", lines[first:]
+    if title.lower() in ("url", "urls"):  # The heading of a single column.
+        return _whole_lines(lines)
     for separator in _SEPARATORS:
         rows = list(_rows(lines, separator)) if all(separator in line for _, line in lines) else []
         if rows and all(len(cells) > 1 for _, cells in rows):
@@ -106,7 +108,9 @@ def _likeliest_column(path: Path, rows: list[tuple[int, list[str]]], separator: 
 
 
 def _whole_lines(lines: list[Line]) -> list[Line]:
-    return [(number, re.split(r"\s#", line)[0].strip().strip('"')) for number, line in lines]
+    return [
+        (number, re.split(r"\s#", line)[0].strip().rstrip(_SEPARATORS).strip('"')) for number, line in lines
+    ]
 
 
 def _holds_address(line: str) -> bool:

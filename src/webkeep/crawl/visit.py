@@ -18,5 +18,7 @@ class Visit:
     result: Result
     refusal: str | None = None
     """Why the crawl chose not to fetch it after all."""
+    weight: int = 0
+    """The bytes for which it counts in the pipeline's bounds."""
     packed: "Packed | None" = None
     found: Findings = field(default_factory=Findings)

@@ -1,5 +1,6 @@
 """Undoes content codings, in pieces of bounded size however well the input was compressed."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -17,6 +18,8 @@ else:
 
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 5
+_SIZE_LINE = re.compile(rb"(?:\r?\n)?([\da-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
+_LONGEST_SIZE_LINE = 256
 
 Chunks = Iterable[bytes]
 
@@ -39,6 +42,29 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
 def unzipped(chunks: Chunks) -> Iterator[bytes]:
     """The content of a file that may or may not be gzip."""
     return _with_one_error_type(_gunzip(chunks))
+
+
+def dechunk(chunks: Chunks) -> Iterator[bytes]:
+    """Takes off HTTP's chunk framing. From where there is none, the bytes pass as they are."""
+    rest, data, position = iter(chunks), b"", 0
+    while True:
+        while len(data) - position < _LONGEST_SIZE_LINE and (more := next(rest, None)) is not None:
+            data, position = data[position:] + more, 0
+        line = _SIZE_LINE.match(data, position, position + _LONGEST_SIZE_LINE)
+        if not line:
+            yield from chain([data[position:]], rest)
+            return
+        wanted, position = int(line[1], 16), line.end()
+        if not wanted:
+            return
+        while wanted > len(data) - position:
+            yield data[position:]
+            wanted -= len(data) - position
+            if (more := next(rest, None)) is None:
+                return
+            data, position = more, 0
+        yield data[position : position + wanted]
+        position += wanted
 
 
 def read_up_to(chunks: Chunks, limit: int) -> tuple[bytes, CodingError | None]:

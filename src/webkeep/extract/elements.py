@@ -80,7 +80,7 @@ class ElementReader:
 
     def add_robots_hint(self, directives: str) -> None:
         """To be called once all links are in: `nofollow` ranks them last."""
-        if re.search(r"\b(nofollow|none)\b", directives, re.IGNORECASE):
+        if directives and re.search(r"\b(nofollow|none)\b", directives, re.IGNORECASE):
             self.found.links.setdefault(Kind.NOFOLLOW, []).extend(self.found.links.pop(Kind.PAGE, ()))
 
     def _read_attribute(self, tag: str, name: str, value: str, attributes: Attributes) -> None:

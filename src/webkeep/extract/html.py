@@ -13,63 +13,73 @@ from webkeep.urls import Resolver
 _MAX_NESTED_DOCUMENTS = 10
 _MAX_LAZY_NAMES = 100
 _DATA_ATTRIBUTE = re.compile(r"data-[\w-]{1,60}", re.ASCII)
-# Every selector is tried on every element, so the commonest tags are ruled out in one cheap test.
-_BEARERS = "[href],[style],:not(span,code,p,li,div,em,strong,b,i,br,ul,dd,dt,a,pre,option)"
+# Naming the commonest tags that bear no reference is quicker than naming every attribute that does.
+_BEARERS = "[href],[style],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
+_HOLDERS = frozenset({"title", "style", "script", "template", "noframes"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
+
+
+Element = tuple[LexborNode, str, dict[str, str | None]]
 
 
 def extract_html(document: Document, found: Findings) -> None:
     encoding, text = document.decode()
-    tree = LexborHTMLParser(text)
-    found.title = _title(tree)
-    _read_document(tree, text, Resolver(document.url, encoding), found, nesting=0)
+    _read_document(text, Resolver(document.url, encoding), found, nesting=0)
 
 
 def html_title(document: Document) -> str | None:
-    return _title(LexborHTMLParser(document.decode()[1]))
+    return _title(LexborHTMLParser(document.decode()[1]).tags("title"))
 
 
-def _title(tree: LexborHTMLParser) -> str | None:
-    title = tree.css_first("title")
-    return clean_title(title.text()) if title and not _is_inside(title, "svg") else None
-
-
-def _read_document(
-    tree: LexborHTMLParser, text: str, resolver: Resolver, found: Findings, nesting: int
-) -> None:
+def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int) -> None:
     if nesting > _MAX_NESTED_DOCUMENTS:
-        found.problem = f"documents nested more than {_MAX_NESTED_DOCUMENTS} deep were not searched for links"
+        found.problem = f"it nests documents more than {_MAX_NESTED_DOCUMENTS} deep"
         return
-    lazy = islice(filter(LAZY_ATTRIBUTE.fullmatch, set(_DATA_ATTRIBUTE.findall(text))), _MAX_LAZY_NAMES)
+    lazy = islice(
+        filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, set(_DATA_ATTRIBUTE.findall(text)))), _MAX_LAZY_NAMES
+    )
     selector = f":is({_BEARERS}{''.join(f',[{name}]' for name in lazy)})"
-    if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
+    hrefs, elements = _sort_out(LexborHTMLParser(text).css(selector))
+    base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
+    if base and (url := resolver.resolve(base)):
         resolver = Resolver(url, resolver.encoding)
+    found.links.setdefault(Kind.PAGE, []).extend(filter(None, map(resolver.resolve, hrefs)))
 
     reader = ElementReader(resolver, found)
-    resolve, pages = resolver.resolve, found.links.setdefault(Kind.PAGE, [])
     robots = ""
-    parts = [(tree.css(selector), nesting > 0)]
-    while parts:
-        nodes, inert = parts.pop()
-        for node in nodes:
-            tag, attributes = node.tag or "", node.attributes
-            if tag == "a" and not inert and attributes.keys() <= _PLAIN_ANCHOR:  # Most of any page's work.
-                if (href := attributes.get("href")) and href[0] != "#" and (url := resolve(href)):
-                    pages.append(url)
-                continue
-            if attributes or tag in ("style", "script"):
-                reader.read(
-                    tag, attributes, node.text, inert or (tag == "meta" and _is_inside(node, "noscript"))
-                )
+    parts = [(elements, nesting > 0)]
+    for part, inert in parts:
+        for node, tag, attributes in part:
+            reader.read(tag, attributes, node.text, inert or (tag == "meta" and _is_inside(node, "noscript")))
             if tag == "template":
-                parts += [(fragment.css(selector), True) for fragment in node.template_fragments()]
+                inside = [node for fragment in node.template_fragments() for node in fragment.css(selector)]
+                parts.append(([(node, node.tag or "", node.attributes) for node in inside], True))
             elif tag == "meta" and (attributes.get("name") or "").lower() in ("robots", "webkeep"):
                 robots += f" {attributes.get('content')}"
             elif markup := _markup_within(node, tag):
-                _read_document(LexborHTMLParser(markup), markup, resolver, found, nesting + 1)
+                _read_document(markup, resolver, found, nesting + 1)
     if not nesting:
+        found.title = _title([node for node, tag, _ in elements if tag == "title"])
         reader.add_robots_hint(robots)
+
+
+def _sort_out(nodes: list[LexborNode]) -> tuple[dict[str, None], list[Element]]:
+    """Sets apart the targets of plain links, which are most of any page's references."""
+    hrefs: dict[str, None] = {}
+    elements = []
+    for node in nodes:
+        tag, attributes = node.tag or "", node.attributes
+        if tag == "a" and _PLAIN_ANCHOR.issuperset(attributes):
+            if (href := attributes.get("href")) and href[0] != "#":
+                hrefs[href if " " in href else href.partition("#")[0]] = None
+        elif attributes or tag in _HOLDERS:
+            elements.append((node, tag, attributes))
+    return hrefs, elements
+
+
+def _title(titles: list[LexborNode]) -> str | None:
+    return next((clean_title(title.text()) for title in titles if not _is_inside(title, "svg")), None)
 
 
 def _markup_within(node: LexborNode, tag: str) -> str | None:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import socket
 import ssl
+import threading
 from pathlib import Path
 from typing import cast
 
@@ -11,10 +12,13 @@ import certifi
 import pycurl
 
 from webkeep import urls
+from webkeep.fetch import salvage
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
+from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.model.exchange import Cause, Failure, Request, Result, Zone
+from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone
+from webkeep.model.headers import status_of
 from webkeep.model.settings import Settings
 from webkeep.policy import addresses
 from webkeep.policy.secrets import Credentials
@@ -41,12 +45,12 @@ _CAUSES = {
     pycurl.E_HTTP2: Cause.DISCONNECTED,
     92: Cause.DISCONNECTED,
 }
-# Junk in the headers, or a fault in HTTP/2 or one of its streams.
-_WORTH_A_LENIENT_TRY = frozenset({8, pycurl.E_HTTP2, 92})
+_JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL})
+_HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
 class Client:
-    """Needs a selector event loop. `spool` is a folder for large bodies."""
+    """Runs on a loop from `loop.new_event_loop`. `spool` is a folder for large bodies."""
 
     def __init__(self, settings: Settings, credentials: Credentials, spool: Path) -> None:
         self.bytes_received = 0
@@ -73,9 +77,13 @@ class Client:
         transfer = self._idle.pop() if self._idle else self._new_transfer()
         result, code = await self._perform(transfer, request, reach)
         self._idle.append(transfer)
-        if code in _WORTH_A_LENIENT_TRY:
+        sent = transfer.sent
+        if code in _HTTP2_FAULTS:
             result.discard()
-            result, _ = await self._perform(self._new_transfer(lenient=code), request, reach)
+            result, _ = await self._perform(self._new_transfer(http1=True), request, reach)
+        elif code in _JUNK_IN_HEADERS and sent:
+            result.discard()
+            result = await self._salvage(request, reach, sent) or Result(None, result.failure)
         return result._replace(zone=zone) if zone else result
 
     async def close(self) -> None:
@@ -87,8 +95,10 @@ class Client:
         curl = transfer.curl
         transfer.begin(reach)
         curl.setopt(pycurl.URL, request.url)
+        curl.setopt(pycurl.REQUEST_TARGET, self._target(request.url))
+        curl.setopt(pycurl.COOKIE, self._credentials.cookies_for(request.url).encode() or None)
         curl.setopt(pycurl.NOBODY, request.method == "HEAD")
-        curl.setopt(pycurl.HTTPHEADER, self._headers(request) + transfer.extra_headers)
+        curl.setopt(pycurl.HTTPHEADER, self._headers(request))
         code, failure, truncated = 0, None, ""
         try:
             await self._multi.add_handle(curl)
@@ -109,6 +119,31 @@ class Client:
         zone = addresses.zone_of(transfer.address) if transfer.address else Zone.PUBLIC
         return Result(exchange, failure, first_byte, zone), code
 
+    async def _salvage(self, request: Request, reach: Zone, sent: bytes) -> Result | None:
+        transfer, abandoned, began = self._new_transfer(http1=True), threading.Event(), clock.now()
+        transfer.begin(reach)
+        transfer.curl.setopt(pycurl.URL, request.url)
+        sent = salvage.closing_request(sent)
+        try:
+            talk = asyncio.to_thread(salvage.converse, transfer.curl, sent, self._settings.timeout, abandoned)
+            received, truncated = await talk
+        finally:
+            abandoned.set()
+        self._count(len(received))
+        if not (parts := salvage.split_response(received)):
+            return None
+        address = "" if self._settings.proxy else transfer.curl.getinfo(pycurl.PRIMARY_IP)
+        head, body = parts
+        exchange = Exchange(request.url, began, sent, head, status_of(head), body, address, "", truncated)
+        failure = Failure(Cause.BAD_RESPONSE) if truncated else None
+        return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
+
+    def _target(self, url: str) -> str:
+        """libcurl would put escapes in capitals, and some servers redirect those to their own for ever."""
+        proxy = self._settings.proxy
+        is_forwarded = proxy and not proxy.lower().startswith("socks") and url.startswith("http:")
+        return url if is_forwarded else url.removeprefix(urls.origin_of(url))
+
     def _headers(self, request: Request) -> list[bytes]:
         headers = ["Accept: */*" if request.requisite else _ACCEPT_PAGE, _ACCEPT_ENCODING]
         if referrer := _referrer(request):
@@ -126,7 +161,7 @@ class Client:
             return Failure(Cause.PROXY, message)
         return Failure(_CAUSES.get(code, Cause.BAD_RESPONSE), message)
 
-    def _new_transfer(self, lenient: int = 0) -> Transfer:
+    def _new_transfer(self, http1: bool = False) -> Transfer:
         settings = self._settings
         # Behind a proxy libcurl sees only the proxy's address, so `send` checks the target instead.
         transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count)
@@ -149,12 +184,9 @@ class Client:
             pycurl.LOW_SPEED_LIMIT: 1,
             pycurl.LOW_SPEED_TIME: math.ceil(settings.timeout),
         }
-        if lenient:
-            # Without a length to trust, the end of the connection must mark the end of the body.
+        if http1:
             options[pycurl.HTTP_VERSION] = pycurl.CURL_HTTP_VERSION_1_1
-            options[pycurl.IGNORE_CONTENT_LENGTH] = lenient == 8
-            options[pycurl.FRESH_CONNECT] = options[pycurl.FORBID_REUSE] = True
-            transfer.extra_headers = [b"Connection: close"]
+            options[pycurl.FRESH_CONNECT] = True
         for option, value in options.items():
             transfer.curl.setopt(option, value)
         return transfer

@@ -37,7 +37,6 @@ class Transfer:
         self._chunks: list[bytes] = []
         self._file: IO[bytes] | None = None
         self._resume: asyncio.TimerHandle | None = None
-        self.extra_headers: list[bytes] = []
         self.curl = pycurl.Curl()
         self.curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
@@ -55,7 +54,7 @@ class Transfer:
         self.disk_error: OSError | None = None
         self._reach = reach
         self._time = clock.now()
-        self._sent = b""
+        self.sent = b""
         self._size = 0
         self._header_lines.clear()
 
@@ -73,7 +72,7 @@ class Transfer:
         if head.startswith(b"HTTP/2"):  # WARC readers expect the text of HTTP/1.
             protocol = "h2"
             head = f"HTTP/1.1 {status} {responses.get(status, '')}\r\n".encode() + head.partition(b"\n")[2]
-        sent = self._sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self._sent
+        sent = self.sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self.sent
         return Exchange(url, self._time, sent, head, status, body, self.address, protocol, truncated)
 
     def abandon(self) -> None:
@@ -115,7 +114,7 @@ class Transfer:
     def _on_debug(self, kind: int, data: bytes) -> None:
         if kind == pycurl.INFOTYPE_HEADER_OUT:
             # A finished head before this one was a proxy's CONNECT, or went down a stale connection.
-            self._sent = data if self._sent.endswith(b"\r\n\r\n") else self._sent + data
+            self.sent = data if self.sent.endswith(b"\r\n\r\n") else self.sent + data
 
     def _on_new_socket(self, _purpose: int, target: Any) -> socket.socket | int:
         if not self._may_reach(target.addr[0]):

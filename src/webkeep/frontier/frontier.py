@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from webkeep import urls
+from webkeep.db.bulk import Bulk
 from webkeep.db.catalog import Catalog, in_groups
 from webkeep.db.schema import IS_QUEUED, entries
 from webkeep.frontier.entry import PENDING, REQUISITE_PRIORITY, Entry, Lead, Outcome, Standing, State
@@ -27,7 +28,11 @@ _NEXT = (
     .limit(bindparam("most"))
 )
 _CLAIM = update(entries).where(_c.id.in_(bindparam("ids"))).values(state=State.CLAIMED)
-_UPDATE = update(entries).where(_c.id == bindparam("entry_id"))
+_BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
+_CHANGING = (*Standing._fields, "priority", *Outcome._fields)
+_INSERT = Bulk(insert(entries), (*_CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_REVISE = Bulk(_BY_ID, (*_CHANGING, "entry_id"))
+_FINISH = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
 _QUEUED = Outcome(State.QUEUED)
 _CLAIMED = Outcome(State.CLAIMED)
 
@@ -66,18 +71,13 @@ class Frontier:
             entry, outcome = known[url]
             row = _columns(entry.standing, outcome)
             if entry.id:
-                revised.append(row | {"entry_id": entry.id})
+                revised.append((*row, entry.id))
             else:
-                row.update(
-                    crawl_id=self._crawl_id, url=url, host=urls.host_of(url), fingerprint=_fingerprint(url)
-                )
-                new.append(row)
+                new.append((*row, self._crawl_id, url, urls.host_of(url), _fingerprint(url)))
             if outcome.state is not State.SKIPPED:
                 queued.append(entry)
-        if new:
-            connection.execute(insert(entries), new)
-        if revised:
-            connection.execute(_UPDATE, revised)
+        _INSERT.run(connection, new)
+        _REVISE.run(connection, revised)
         return queued
 
     def claim(self, host: str, requisites: bool, most: int) -> list[Entry]:
@@ -94,10 +94,7 @@ class Frontier:
         return claimed
 
     def finish(self, connection: Connection, finished: Sequence[tuple[Entry, Outcome]]) -> None:
-        if finished:
-            connection.execute(
-                _UPDATE, [outcome._asdict() | {"entry_id": entry.id} for entry, outcome in finished]
-            )
+        _FINISH.run(connection, [(*outcome, entry.id) for entry, outcome in finished])
         self.pending -= len(finished)
         for entry, _ in finished:
             del self._claimed[entry.id]
@@ -150,11 +147,9 @@ def _fingerprint(url: str) -> bytes:
     return blake2b(url.encode(), digest_size=16).digest()
 
 
-def _columns(standing: Standing, outcome: Outcome) -> dict[str, Any]:
-    row = standing._asdict() | outcome._asdict()
-    row["trail"] = " ".join(standing.trail) or None
-    row["priority"] = standing.priority
-    return row
+def _columns(standing: Standing, outcome: Outcome) -> tuple[object, ...]:
+    trail = " ".join(standing.trail) or None
+    return (*standing[:-2], trail, standing.import_map, standing.priority, *outcome)
 
 
 def _entry(row: Sequence[Any]) -> Entry:

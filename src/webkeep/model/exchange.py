@@ -82,9 +82,6 @@ class Result(NamedTuple):
     def status(self) -> int:
         return self.exchange.status if self.exchange else 0
 
-    def without_body(self) -> "Result":
-        return self._replace(exchange=self.exchange and self.exchange._replace(body=b""))
-
     def discard(self) -> None:
         if self.exchange:
             discard(self.exchange.body)

@@ -9,7 +9,7 @@ import math
 from statistics import median_low
 
 _ROUND = 5
-_RISE = 1.5
+_RISE = 1.4
 _JITTER = 0.03
 """Seconds of difference that our own event loop can cause, and that so say nothing of the server."""
 _CALM_ROUNDS = 4
@@ -61,7 +61,7 @@ class Pace:
 
     def note_error(self, started: float) -> None:
         """An error page takes as much of the host's time as a good answer would have."""
-        self.pause(started + self._typical / self.connections)
+        self.pause(max(started, self._paused_until) + self._typical / self.connections)
 
     def note_strain(self, started: float, now: float) -> None:
         self.note_error(started)

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from functools import lru_cache
 
 from webkeep import urls
 from webkeep.model.seed import Seed
@@ -10,9 +11,8 @@ from webkeep.model.seed import Seed
 MASK = b"[masked]"
 
 _IMPERSONAL = re.compile(r"(accept(-\w+)?|user-agent|from|dnt|sec-[\w-]+|cache-control|pragma):", re.I)
-_SECRET_SENT = re.compile(
-    rb"^([\w-]*(?:auth|cookie|token|secret|key|pass|session|credential|jwt|signature)[\w-]*):[^\r\n]*",
-    re.IGNORECASE | re.MULTILINE,
+_SECRET_NAME = re.compile(
+    rb"auth|cookie|token|secret|key|pass|session|credential|jwt|signature", re.IGNORECASE
 )
 _SECRET_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]+", re.IGNORECASE)
 
@@ -22,7 +22,9 @@ class Credentials:
 
     def __init__(self, seeds: Iterable[Seed], headers: Iterable[str]) -> None:
         self._for_anyone = [header for header in headers if _IMPERSONAL.match(header)]
-        self._personal = [header for header in headers if not _IMPERSONAL.match(header)]
+        personal = [header for header in headers if not _IMPERSONAL.match(header)]
+        self._cookies = "; ".join(header[7:].strip() for header in personal if _is_cookie(header))
+        self._personal = [header for header in personal if not _is_cookie(header)]
         self._logins: dict[str, str | None] = {}
         for seed in seeds:
             # A move to https on the same host is as safe as the seed. A move from https is not.
@@ -37,17 +39,37 @@ class Credentials:
         basic = [f"Authorization: Basic {b64encode(login.encode()).decode()}"] if login else []
         return self._for_anyone + self._personal + basic
 
+    def cookies_for(self, url: str) -> str:
+        """Apart from the other headers, since they must share one with the site's own cookies."""
+        return self._cookies if self._cookies and urls.origin_of(url) in self._logins else ""
+
     def are_sent_to(self, url: str) -> bool:
-        return len(self.headers_for(url)) > len(self._for_anyone)
+        return bool(self.cookies_for(url)) or self.headers_for(url) != self._for_anyone
 
 
 def mask_request(head: bytes) -> tuple[bytes, list[str]]:
     """The head without its secret values, and the names of the headers that had them."""
-    names = [name.decode() for name in _SECRET_SENT.findall(head)]
-    return (_SECRET_SENT.sub(rb"\1: " + MASK, head) if names else head), names
+    lines = head.split(b"\r\n")
+    names = []
+    for index, line in enumerate(lines[1:], 1):
+        if _is_secret(name := line.partition(b":")[0]):
+            lines[index] = name + b": " + MASK
+            names.append(name.decode())
+    return b"\r\n".join(lines), names
 
 
 def mask_response(head: bytes) -> tuple[bytes, list[str]]:
     """As `mask_request`. A cookie keeps its name and attributes."""
+    if b"set-cookie" not in head.lower():
+        return head, []
     masked, count = _SECRET_RECEIVED.subn(rb"\n\1\2" + MASK, head)
     return masked, ["Set-Cookie"] if count else []
+
+
+@lru_cache(maxsize=256)
+def _is_secret(name: bytes) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def _is_cookie(header: str) -> bool:
+    return header.lower().startswith("cookie:")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import deflate
 from zlib_ng import zlib_ng
 
 from webkeep.model import clock
@@ -39,7 +40,9 @@ def digest_of(chunks: Iterable[bytes]) -> str:
 
 def record(fields: Fields, block: bytes) -> bytes:
     header = _header(fields, len(block), digest_of([block]))
-    return zlib_ng.compress(b"".join((header, block, _END)), _level_for(block), _GZIP)
+    # On a small page, libdeflate's quickest level takes half of zlib-ng's time for the same size.
+    level = 1 if len(block) < _SAMPLE // 2 else _level_for(block)
+    return bytes(deflate.gzip_compress(b"".join((header, block, _END)), level))
 
 
 def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:

@@ -27,7 +27,7 @@ class Stream:
         self._file = file
         self._file_position = self._member_start = file.tell()
         self._input = self._read_file()
-        self.is_gzip = self._input.startswith(GZIP_START[:2])
+        self.is_gzip = self._input.startswith(GZIP_START[:1])
         self._inflater: zlib_ng._Decompress | None = None
         self._output, self._taken = b"", 0
 

@@ -1,0 +1,76 @@
+"""Opens a crawl in its archive, runs it, and records how it ended."""
+
+import asyncio
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.writer import Writer
+from webkeep.crawl.outcomes import seed_complaint
+from webkeep.crawl.progress import Summary
+from webkeep.crawl.run import Run
+from webkeep.crawl.seeds import Seeds
+from webkeep.crawl.status import lock_name
+from webkeep.crawl.worker import Worker
+from webkeep.fetch.client import check_ca_file
+from webkeep.fetch.loop import new_event_loop
+from webkeep.frontier.entry import State
+from webkeep.frontier.history import CrawlState, History
+from webkeep.model import clock
+from webkeep.model.errors import DiskFullError, WebkeepError
+from webkeep.model.settings import Settings
+
+
+def conduct(
+    seeds: Seeds,
+    path: str | os.PathLike[str],
+    settings: Settings,
+    fresh: bool,
+    workers: Sequence[Worker],
+    notify: Callable[[str], None],
+    on_tick: Callable[[Run], None],
+) -> Summary:
+    if settings.ca_file:
+        check_ca_file(settings.ca_file)
+    with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
+        identity = _identity(seeds, settings)
+        lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
+        if lock is None:
+            raise WebkeepError(f"The same crawl is already running in {path}. See 'webkeep status'.")
+        stack.callback(lock.release)
+        for problem in archive.recover().problems:
+            notify(problem)
+        history = History(archive.catalog)
+        crawl, resumed = history.begin(identity, seeds.urls, fresh)
+        if resumed:
+            notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
+
+        about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
+        writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
+        run = Run(seeds, settings, archive.catalog, crawl.id, writer, workers, notify)
+        runner = asyncio.Runner(loop_factory=new_event_loop)
+        try:
+            with closing(writer), archive.folder.writing(), runner:
+                runner.run(run.run(lambda: on_tick(run)))
+            reason = run.reason_for_stopping
+        except DiskFullError:
+            reason = f"there is no room left in {path}. Free some space first"
+            with suppress(DiskFullError):
+                archive.recover()
+
+        state = CrawlState.FINISHED if reason is None else CrawlState.INCOMPLETE
+        crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
+        with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
+            history.end(crawl)
+        lost = history.problems(crawl, [State.DEAD, State.FAILED, State.SKIPPED], seeds_only=True)
+        return Summary(history.report(crawl), run.progress, list(map(seed_complaint, lost)))
+
+
+def _identity(seeds: Seeds, s: Settings) -> str:
+    """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
+    coverage = [s.scope, s.depth, sorted(s.include), sorted(s.exclude), s.exclude_related, s.sitemaps]
+    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private])
+    return hashlib.sha256(described.encode()).hexdigest()[:24]

@@ -1,0 +1,62 @@
+"""Looks into archives with warcio, so that our own reader is not its own judge."""
+
+import gzip
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from warcio import ArchiveIterator
+
+WEBKEEP = [sys.executable, "-m", "webkeep"]
+
+
+@dataclass
+class Record:
+    type: str
+    url: str
+    fields: object
+    http: object
+    content: bytes
+
+
+def warcs(archive):
+    return sorted((archive / "warcs").glob("*.warc.gz"))
+
+
+def records(archive, *types):
+    """Also checks every digest, and that each file is whole."""
+    found = []
+    for path in warcs(archive):
+        gzip.decompress(path.read_bytes())
+        with path.open("rb") as file:
+            for record in ArchiveIterator(file, check_digests="raise"):
+                fields, content = record.rec_headers, record.content_stream().read()
+                record.raw_stream.read()
+                if record.rec_type in types or not types:
+                    found.append(
+                        Record(
+                            record.rec_type, fields["WARC-Target-URI"], fields, record.http_headers, content
+                        )
+                    )
+    return found
+
+
+def held(archive, site=None):
+    """The URLs that were captured with a good status; as paths if a site is given."""
+    good = {r.url for r in records(archive, "response", "revisit") if r.http.get_statuscode() == "200"}
+    if site is None:
+        return good
+    return {url.removeprefix(site.origin) for url in good if url.startswith(site.url)} - {"/robots.txt"}
+
+
+def everything_in(folder):
+    """All the bytes of all its files, with gzip undone."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return b"".join(gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in files)
+
+
+def webkeep(*arguments, **options):
+    """Runs the command. No input may bring a traceback."""
+    done = subprocess.run([*WEBKEEP, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done

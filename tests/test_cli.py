@@ -1,0 +1,113 @@
+import csv
+import gzip
+import io
+import json
+import socket
+
+import pytest
+
+from support.archives import held, webkeep
+from support.site import Reply, links
+
+TITLE = "=cmd()\x1b[2J"
+
+
+@pytest.fixture
+def site(serve):
+    home = f"<title>{TITLE}</title>{links('packed', 'gone', 'http://elsewhere.test/')}"
+    return serve(
+        {
+            "/": home,
+            "/packed": Reply(gzip.compress(b"plain"), "text/plain", headers={"Content-Encoding": "gzip"}),
+        }
+    )
+
+
+def test_a_crawl_ends_with_a_summary(site, archive):
+    done = webkeep("crawl", site.host, "-a", archive, "--browser", "never")
+    assert done.returncode == 0
+    for part in (
+        "1 page, 1 other file",
+        f"404 Not Found: {site.url}gone",
+        "out of scope",
+        f"webkeep list -a {archive}",
+    ):
+        assert part in done.stdout
+
+
+def test_reading_commands(site, crawl, archive):
+    crawl(site.url)
+    assert f"200     text/plain   25 B  {site.url}packed" in webkeep("list", "-a", archive).stdout
+    listed = webkeep("list", "-a", archive, "--status", "200", "--type", "html", "--json").stdout
+    assert json.loads(listed)["title"] == TITLE
+    (row,) = csv.DictReader(io.StringIO(webkeep("list", "-a", archive, "--limit", 1, "--csv").stdout))
+    assert row["title"] == r"'=cmd()\x1b[2J"
+    assert webkeep("show", f"{site.host}/packed", "-a", archive).stdout == "plain"
+    assert "Content-Encoding: gzip" in webkeep("show", site.url + "packed", "-a", archive, "--headers").stdout
+    assert webkeep("show", site.url + "PACKED", "-a", archive).returncode == 1
+    assert json.loads(webkeep("status", "-a", archive, "--json").stdout)["crawls"][0]["dead"] == 1
+    dead = json.loads(webkeep("status", "-a", archive, "--show", "dead", "--json").stdout)
+    assert (dead["url"], dead["found_on"]) == (site.url + "gone", site.url)
+    assert "Indexed 5 captures" in webkeep("reindex", "-a", archive).stdout
+
+
+def test_bad_seeds_get_a_line_each_and_the_rest_are_crawled(site, archive, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        closed = f"http://127.0.0.1:{unused.getsockname()[1]}/"
+        (tmp_path / "seeds.txt").write_text(f"{site.url}\nhttp://[\n")
+        done = webkeep(
+            "crawl", closed, "--seeds", tmp_path / "seeds.txt", "-a", archive, "--retries", 0, "-q"
+        )
+    bad, unreachable = done.stderr.splitlines()
+    assert "seeds.txt, line 2: 'http://[' is not a web address" in bad
+    assert unreachable.startswith(f"Cannot archive {closed}: no connection")
+    assert (done.returncode, held(archive, site)) == (1, {"/", "/packed"})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["crawl"], 2, "nothing to crawl"),
+        (["crawl", "file:///etc"], 2, "only http and https"),
+        (["crawl", "URL", "--seeds", "absent"], 2, "Cannot read absent"),
+        (["crawl", "URL", "--exclude", "*.zip"], 2, "not a regular expression"),
+        (["crawl", "URL", "--max-size", "lots"], 2, "not a size"),
+        (["crawl", "URL", "-c", "0"], 2, "--connections must be more than zero"),
+        (["crawl", "URL", "-H", "A: b\r\nC: d"], 2, "one line"),
+        (["crawl", "URL", "--ca-file", "file"], 2, "holds no certificate"),
+        (["crawl", "URL", "-a", "file/below"], 1, "Cannot write to"),
+        (["list"], 1, "no archive in web-archive"),
+        (["list", "--since", "May"], 2, "not a date"),
+        (["reindex"], 1, "no archive"),
+    ],
+)
+def test_bad_input_gets_one_line(site, tmp_path, arguments, status, message):
+    (tmp_path / "file").write_text("text")
+    done = webkeep(*(site.url if word == "URL" else word for word in arguments), cwd=tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, message in line) == (status, True)
+    assert not (tmp_path / "web-archive").exists()
+
+
+def test_a_config_file_gives_defaults_that_options_override(site, tmp_path):
+    config = f"""urls = ['{site.url}']\r\narchive = 'kept'\r\nScope = 'PAGE'\r\nuser_agent = 'from-file'\r
+        [limits]\r\nmax-size = '1GB'\r\nmax_time = 60\r\n[headers]\r\nX-Team = 'maps'\r\n"""
+    (tmp_path / "crawl.toml").write_text(config, encoding="utf-8-sig")
+    assert webkeep("crawl", "--config", tmp_path / "crawl.toml", "--user-agent", "typed").returncode == 0
+    assert held(tmp_path / "kept", site) == {"/"}
+    assert (site.hits[-1].headers["User-Agent"], site.hits[-1].headers["X-Team"]) == ("typed", "maps")
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("max-page = 1", "Did you mean 'max-pages'?"),
+        ("scope = page", "not valid TOML"),
+        ("depth = [1, 2]", "one value"),
+    ],
+)
+def test_a_bad_config_file_is_explained(tmp_path, config, message):
+    (tmp_path / "crawl.toml").write_text(config)
+    done = webkeep("crawl", "--config", tmp_path / "crawl.toml")
+    assert (done.returncode, message in done.stderr) == (2, True)
