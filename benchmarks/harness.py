@@ -111,6 +111,8 @@ def captured_urls(folder: Path) -> set[bytes]:
     for path in folder.rglob("*.warc.gz"):
         with gzip.open(path) as lines:
             urls |= {
-                line.split()[1].strip(b"<>") for line in lines if line.startswith(b"WARC-Target-URI: http")
+                line.split()[1].strip(b"<>")
+                for line in lines
+                if line.startswith((b"WARC-Target-URI: http", b"WARC-Target-URI: <http"))
             }
     return urls

@@ -13,9 +13,8 @@ def main() -> None:
         with scratch_folder() as scratch, served(generate_site(scratch / "site", pages)) as site:
             os.sync()  # Or the crawl's own syncs would wait for the site to be written out.
             cost = measure(crawl_command(site + "index.html"), scratch)
-        print(
-            f"{pages:>9,} pages: {cost.seconds / pages * 1e6:4.0f} \u00b5s a URL, {cost.peak_megabytes:.0f} MB"
-        )
+        each = cost.seconds / pages * 1e6
+        print(f"{pages:>9,} pages: {each:4.0f} \u00b5s a URL, {cost.peak_megabytes:.0f} MB")
 
     with scratch_folder() as scratch, served(scratch) as site:
         with (scratch / "large.bin").open("wb") as file:

@@ -6,7 +6,16 @@ from pathlib import Path
 
 from harness import Cost, captured_urls, crawl_command, generate_site, measure, scratch_folder, served
 
-WGET = ["wget", "--quiet", "--mirror", "--page-requisites", "--delete-after", "-nd", "--warc-file=site"]
+WGET = [
+    "wget",
+    "--quiet",
+    "--recursive",
+    "--level=inf",
+    "--page-requisites",
+    "--delete-after",
+    "-nd",
+    "--warc-file=site",
+]
 
 
 def main() -> None:

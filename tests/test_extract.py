@@ -179,7 +179,8 @@ def test_xml_entities_read_no_file(tmp_path):
             "page a?b&c",
         ),
         (
-            gzip.compress(b"<sitemapindex><sitemap><loc>a</loc></sitemap></sitemapindex>") + b"<!-- -->",
+            gzip.compress(b"<sitemapindex><sitemap><loc>a</loc></sitemap></sitemapindex>", mtime=0)
+            + b"<!-- -->",
             "sitemap a",
         ),
         (f"\ufeff{BASE}a\r\n\r\n".encode(), "page a"),

@@ -29,6 +29,7 @@ def read(tmp_path_factory):
         "1,a.org\n2,b.org\n",
         "a.org;The first\nb.org;The second\n;\n",
         "a.org,\nb.org,\n",
+        "#1,a.org\n#N/A,b.org\n#c.org,3\n",
         "sep=;\nRank;Domain\n1;a.org\n2;b.org\n",
         "Top sites, May;;\n#;Site;Seed URL\n1;x.org;a.org\n2;y.org;b.org\n3;z.org;\n",
         'name,url\n"Two\nlines",a.org\nname,url\nB,b.org\n',

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
@@ -97,6 +98,8 @@ class Writer:
         shutil.rmtree(self.spool, ignore_errors=True)
         if self._lock:
             self._lock.release()
+            with suppress(OSError):
+                Path(self._lock.lock_file).unlink()
 
     def _originals(self, digests: list[str]) -> dict[str, tuple[str, str, int]]:
         with self._catalog.read() as connection:

@@ -36,7 +36,7 @@ _N = {"metavar": "N"}
 
 
 def crawl(
-    urls: Annotated[list[str] | None, Argument(metavar="URL...", help="Where to start.")] = None,
+    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Where to start.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     seeds: Annotated[
         list[Path] | None,

@@ -21,7 +21,7 @@ _MOST_SHOWN = 50_000_000
 
 def list_captures(
     url: Annotated[
-        str | None, Argument(metavar="[TEXT]", help="Part of the URL. * stands for anything.")
+        str | None, Argument(metavar="TEXT", help="Part of the URL. * stands for anything.")
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     host: Annotated[str | None, Option(metavar="NAME", help="A host, with its subdomains.")] = None,

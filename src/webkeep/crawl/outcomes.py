@@ -67,4 +67,5 @@ def seed_complaint(problem: Problem) -> str:
     """One line with the cause and the remedy."""
     detail = f" ({problem.detail})" if problem.detail else ""
     remedy = _REMEDIES.get(problem.reason or "", "Check the address in a browser.")
-    return f"Cannot archive {problem.url}: {problem.reason}{detail}. {remedy}"
+    seed = f"{problem.found_on} (then {problem.url})" if problem.found_on else problem.url
+    return f"Cannot archive {seed}: {problem.reason}{detail}. {remedy}"

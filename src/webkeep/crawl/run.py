@@ -164,9 +164,6 @@ class Run:
             if entry := visit.entry:
                 outcome = outcome_of(entry, visit)
                 if visit.packed is None and (other_scheme := self._seeds.fall_back(entry, visit.result)):
-                    self._notify(
-                        f"{entry.url} cannot be reached ({outcome.reason}). Trying {other_scheme.url}"
-                    )
                     leads.append(other_scheme)
                     outcome = Outcome(State.DONE)
                 finished.append((entry, outcome))

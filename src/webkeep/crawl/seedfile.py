@@ -9,6 +9,8 @@ from webkeep.model.errors import UsageError
 from webkeep.model.textfile import read_text
 
 _SEPARATORS = "\t;,|"
+# Not a column named "#", a rank such as "#1", or a spreadsheet's error such as "#N/A".
+_COMMENT = re.compile(r'\s*"?#(?!(?:\d*|N/A|[A-Z/0]+[!?])"?[,;\t|])')
 _MOST_TITLE_LINES = 20
 # The best name first: a ranking may have a column of site names beside its column of URLs.
 _COLUMN_NAMES = [
@@ -34,7 +36,7 @@ def read_seed_file(path: Path) -> list[Line]:
     lines = [
         (number, line)
         for number, line in enumerate(read_text(path).splitlines(keepends=True), 1)
-        if line.strip(_SEPARATORS + ' "\xa0\r\n') and not re.match(r'\s*"?#(?![,;\t|])', line)
+        if line.strip(_SEPARATORS + ' "\xa0\r\n') and not _COMMENT.match(line)
     ]
     try:
         seeds = _under_heading(path, lines) or _without_heading(path, lines)

@@ -41,7 +41,8 @@ class PoliteFetcher:
 
     def host(self, name: str) -> Host:
         if name not in self._hosts:
-            pace = Pace(self._settings.connections, self._settings.max_rate, self._settings.delay)
+            s = self._settings
+            pace = Pace(s.connections, s.max_rate, s.delay, most_caution=4 * s.retry_wait)
             self._hosts[name] = Host(name, pace, self._connections)
         return self._hosts[name]
 
@@ -83,7 +84,9 @@ class PoliteFetcher:
                 await host.enter()
             began = monotonic()
             result = await self._send(host, request)
-            if not retry.may_pass(result) or attempt >= retry.retries_for(result, self._settings.retries):
+            if not retry.may_pass(result):
+                break
+            if attempt >= retry.retries_for(result, self._settings.retries, host.zone is not None):
                 break
             wait = retry.backoff(self._settings.retry_wait, attempt)
             if result.status == 429:
@@ -116,6 +119,7 @@ class PoliteFetcher:
                 await host.enter()
                 probe = await self._send(host, witness._replace(method="HEAD"))
                 if not retry.shows_strain(probe) or not await self._fails_too(host, witness):
+                    host.pace.reassure()
                     return was_down
                 if not attempt:
                     self._notify(f"{host.name} has stopped answering. Waiting for it to come back.")

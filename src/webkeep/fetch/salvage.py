@@ -29,6 +29,7 @@ def converse(
 ) -> tuple[bytes, str]:
     """Blocks. Gives the bytes that arrived, and why they are not all, if they are not."""
     curl.setopt(pycurl.CONNECT_ONLY, True)
+    curl.setopt(pycurl.VERBOSE, False)
     received = bytearray()
     try:
         curl.perform()

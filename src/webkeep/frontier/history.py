@@ -134,12 +134,13 @@ class History:
         self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False
     ) -> Iterator[Problem]:
         c = entries.c
-        query = select(c.url, c.state, c.reason, c.detail, c.via).where(
+        query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.trail)).where(
             c.crawl_id == crawl.id, c.state.in_(states)
         )
         with self._catalog.read() as connection:
             for row in connection.execute((query.where(c.is_seed) if seeds_only else query).order_by(c.id)):
-                yield Problem(row.url, "pending" if row.state in PENDING else row.state, *row[2:])
+                state = "pending" if row.state in PENDING else row.state
+                yield Problem(row.url, state, row.reason, row.detail, row[-1] and row[-1].split()[0])
 
 
 def _record(row: Row[Any]) -> CrawlRecord:

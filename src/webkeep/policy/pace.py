@@ -13,20 +13,21 @@ _RISE = 1.4
 _JITTER = 0.03
 """Seconds of difference that our own event loop can cause, and that so say nothing of the server."""
 _CALM_ROUNDS = 4
-_LEAST_CAUTION, _MOST_CAUTION = 0.05, 2.0
 
 
 class Pace:
     """Times are seconds on any steady clock."""
 
-    def __init__(self, most_connections: int, max_rate: float, delay: float) -> None:
+    def __init__(self, most_connections: int, max_rate: float, delay: float, most_caution: float = 2) -> None:
         self.connections = min(2, most_connections)
         self.in_flight = 0
         self.delay = delay
         """A pause after each answer. With one, requests go one at a time."""
         self._most_connections = most_connections
         self._interval = 1 / max_rate if max_rate else 0.0
+        self._most_caution = most_caution
         self._caution = 0.0
+        """A gap between requests that doubles with each sign of strain, and fades with each good answer."""
         self._last_start = self._last_end = self._paused_until = self._round_began = -math.inf
         self._round: list[float] = []
         self._baseline: float | None = None
@@ -66,8 +67,12 @@ class Pace:
     def note_strain(self, started: float, now: float) -> None:
         self.note_error(started)
         if started >= self._round_began:
-            self._caution = min(max(self._caution * 2, _LEAST_CAUTION), _MOST_CAUTION)
+            self._caution = min(max(self._caution * 2, self._most_caution / 32), self._most_caution)
             self._back_off(now)
+
+    def reassure(self) -> None:
+        """The strain turned out to be that of single pages."""
+        self._caution = 0.0
 
     def _judge_round(self, latency: float, now: float) -> None:
         baseline = latency if self._baseline is None else self._baseline

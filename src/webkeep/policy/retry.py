@@ -25,9 +25,11 @@ def shows_strain(result: Result) -> bool:
     return may_pass(result) if result.failure else result.status in _OVERLOAD_STATUSES
 
 
-def retries_for(result: Result, retries: int) -> int:
-    """A time-out has already cost a long wait, so it gets one more try at most."""
-    return min(retries, 1) if result.failure and result.failure.cause is Cause.TIMEOUT else retries
+def retries_for(result: Result, retries: int, host_has_answered: bool) -> int:
+    """A time-out has already cost a long wait, and a host that never answered is most likely gone."""
+    cause = result.failure.cause if result.failure else None
+    seems_gone = cause in (Cause.NO_SUCH_HOST, Cause.NO_CONNECTION) and not host_has_answered
+    return min(retries, 1) if seems_gone or cause is Cause.TIMEOUT else retries
 
 
 def backoff(first_wait: float, attempt: int) -> float:
