@@ -14,16 +14,19 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from webkeep.archive.folder import Folder
 from webkeep.archive.packing import Description, Packed, revisit
-from webkeep.db.bulk import Bulk
-from webkeep.db.catalog import Catalog, in_groups
+from webkeep.db.bulk import Bulk, Lookup
+from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
 from webkeep.model.exchange import Body, chunks_of, discard
 from webkeep.warc import records
 
 _FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
-_ORIGINALS = select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
-    IS_ORIGINAL, captures.c.digest.in_(bindparam("digests")), captures.c.truncated.is_(None)
+_ORIGINALS = Lookup(
+    select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
+        IS_ORIGINAL, captures.c.truncated.is_(None)
+    ),
+    captures.c.digest,
 )
 _INSERT_CAPTURES = Bulk(insert(captures), (*Description._fields, "is_revisit", "file_id", "offset", "length"))
 _SET_LENGTH = update(warc_files).where(warc_files.c.id == bindparam("file_id"))
@@ -103,11 +106,8 @@ class Writer:
 
     def _originals(self, digests: list[str]) -> dict[str, tuple[str, str, int]]:
         with self._catalog.read() as connection:
-            return {
-                digest: (record_id, url, time)
-                for group in in_groups(digests)
-                for digest, record_id, url, time in connection.execute(_ORIGINALS, {"digests": group})
-            }
+            rows = _ORIGINALS.run(connection, digests)
+            return {digest: (record_id, url, time) for digest, record_id, url, time in rows}
 
     def _next_file(self) -> _File:
         if self._file:

@@ -64,6 +64,8 @@ class Pipeline:
             or self.uncommitted > _MOST_UNCOMMITTED
             or self._uncommitted_bytes > _MOST_UNCOMMITTED_BYTES
         ):
+            if self._waiting_bytes <= _MOST_WAITING_BYTES:
+                self.hurry()
             self._has_room.clear()
             await self._has_room.wait()
 

@@ -22,17 +22,25 @@ class Task(NamedTuple):
     keep_secrets: bool
 
 
-def prepare(task: Task) -> tuple[Packed, Findings]:
+def prepare(tasks: list[Task]) -> list[tuple[Packed, Findings]]:
+    # One step at a time over the whole batch, which is kinder to the CPU's caches.
+    headers = [Headers(task.exchange.response_head) for task in tasks]
+    findings = list(map(_find, tasks, headers))
+    return list(zip(map(_pack, tasks, headers, findings), findings, strict=True))
+
+
+def _find(task: Task, headers: Headers) -> Findings:
+    if not task.kind:
+        return Findings()
     exchange = task.exchange
-    headers = Headers(exchange.response_head)
-    found = Findings()
-    if task.kind:
-        found = find_references(
-            exchange.url, exchange.status, headers, exchange.body, task.kind, task.import_map
-        )
-        found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
-    media_type = media_type_of(headers, chunks_of(exchange.body))
-    return pack(exchange, headers, media_type, found.title, task.keep_secrets), found
+    found = find_references(exchange.url, exchange.status, headers, exchange.body, task.kind, task.import_map)
+    found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
+    return found
+
+
+def _pack(task: Task, headers: Headers, found: Findings) -> Packed:
+    media_type = media_type_of(headers, chunks_of(task.exchange.body))
+    return pack(task.exchange, headers, media_type, found.title, task.keep_secrets)
 
 
 def serve() -> None:
@@ -45,7 +53,7 @@ def serve() -> None:
         while True:
             tasks = pickle.load(sys.stdin.buffer)
             try:
-                answer: object = [prepare(task) for task in tasks]
+                answer: object = prepare(tasks)
             except OSError as error:
                 answer = error
             sys.stdout.buffer.write(pickle.dumps(answer))

@@ -2,10 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, insert, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
@@ -15,9 +14,6 @@ from webkeep.model.errors import ArchiveError, DiskFullError
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK_PATIENCE = 120
-_MOST_PARAMETERS = 5000
-
-T = TypeVar("T")
 
 
 class DamagedCatalogError(ArchiveError):
@@ -104,11 +100,6 @@ def migrate(connection: Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
-
-
-def in_groups(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Slices that are short enough for one `IN (...)`."""
-    return (values[start : start + _MOST_PARAMETERS] for start in range(0, len(values), _MOST_PARAMETERS))
 
 
 def _version(connection: Connection) -> str | None:

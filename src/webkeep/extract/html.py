@@ -36,9 +36,8 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     if nesting > _MAX_NESTED_DOCUMENTS:
         found.problem = f"it nests documents more than {_MAX_NESTED_DOCUMENTS} deep"
         return
-    lazy = islice(
-        filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, set(_DATA_ATTRIBUTE.findall(text)))), _MAX_LAZY_NAMES
-    )
+    names = set(_DATA_ATTRIBUTE.findall(text)) if "data-" in text else ()
+    lazy = islice(filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, names)), _MAX_LAZY_NAMES)
     selector = f":is({_BEARERS}{''.join(f',[{name}]' for name in lazy)})"
     hrefs, elements = _sort_out(LexborHTMLParser(text).css(selector))
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)

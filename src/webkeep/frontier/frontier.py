@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from webkeep import urls
-from webkeep.db.bulk import Bulk
-from webkeep.db.catalog import Catalog, in_groups
+from webkeep.db.bulk import Bulk, Lookup
+from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
 from webkeep.frontier.entry import PENDING, REQUISITE_PRIORITY, Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.rediscovery import reconsider
@@ -18,20 +18,18 @@ from webkeep.model.links import Kind
 _c = entries.c
 _ENTRY = select(_c.id, _c.url, *(_c[name] for name in Standing._fields))
 _OF_CRAWL = _c.crawl_id == bindparam("crawl")
-_KNOWN = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields)).where(
-    _OF_CRAWL, _c.fingerprint.in_(bindparam("fingerprints"))
-)
+_WITH_OUTCOME = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields))
 _NEXT = (
     _ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
     .where(_c.priority.between(bindparam("first"), bindparam("last")))
     .order_by(_c.priority, _c.id)
     .limit(bindparam("most"))
 )
-_CLAIM = update(entries).where(_c.id.in_(bindparam("ids"))).values(state=State.CLAIMED)
 _BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
 _CHANGING = (*Standing._fields, "priority", *Outcome._fields)
 _INSERT = Bulk(insert(entries), (*_CHANGING, "crawl_id", "url", "host", "fingerprint"))
 _REVISE = Bulk(_BY_ID, (*_CHANGING, "entry_id"))
+_SET_STATE = Bulk(_BY_ID, ("state", "entry_id"))
 _FINISH = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
 _QUEUED = Outcome(State.QUEUED)
 _CLAIMED = Outcome(State.CLAIMED)
@@ -45,6 +43,7 @@ class Frontier:
         self._crawl_id = crawl_id
         self._depth_matters = depth_matters
         self._claimed: dict[int, Entry] = {}
+        self._by_fingerprint = Lookup(_WITH_OUTCOME.where(self._mine), _c.fingerprint)
 
     def add(self, connection: Connection, leads: Sequence[Lead]) -> list[Entry]:
         """Records the leads, and returns the entries that joined the queue or moved up in it."""
@@ -88,8 +87,7 @@ class Frontier:
         with self._catalog.write() as connection:
             wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
             claimed = [_entry(row) for row in connection.execute(_NEXT, wanted).all()]
-            if claimed:
-                connection.execute(_CLAIM, {"ids": [entry.id for entry in claimed]})
+            _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
         self._claimed.update((entry.id, entry) for entry in claimed)
         return claimed
 
@@ -133,12 +131,11 @@ class Frontier:
 
     def _known(self, connection: Connection, leads: Iterable[Lead]) -> dict[str, tuple[Entry, Outcome]]:
         known = {}
-        for group in in_groups([_fingerprint(lead.url) for lead in leads]):
-            for row in connection.execute(_KNOWN, {"crawl": self._crawl_id, "fingerprints": group}).all():
-                state, *rest = row[-len(Outcome._fields) :]
-                # A claimed entry is revised in place, so that whoever holds it sees the change.
-                entry = self._claimed.get(row[0]) or _entry(row)
-                known[entry.url] = (entry, Outcome(State(state), *rest))
+        for row in self._by_fingerprint.run(connection, [_fingerprint(lead.url) for lead in leads]):
+            state, *rest = tuple(row)[-len(Outcome._fields) :]
+            # A claimed entry is revised in place, so that whoever holds it sees the change.
+            entry = self._claimed.get(row[0]) or _entry(row)
+            known[entry.url] = (entry, Outcome(State(state), *rest))
         return known
 
 
@@ -156,5 +153,5 @@ def _entry(row: Sequence[Any]) -> Entry:
     id_, url, kind, depth, nesting, reach, is_seed, via, trail, import_map, *_ = row
     redirects = tuple(trail.split()) if trail else ()
     return Entry(
-        id_, url, Standing(Kind(kind), depth, nesting, Zone(reach), is_seed, via, redirects, import_map)
+        id_, url, Standing(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, redirects, import_map)
     )

@@ -30,10 +30,10 @@ class Credentials:
             # A move to https on the same host is as safe as the seed. A move from https is not.
             for origin in (urls.origin_of(seed.url), "https://" + urls.host_of(seed.url)):
                 self._logins[origin] = seed.login or self._logins.get(origin)
+        self._has_any = bool(self._personal) or any(self._logins.values())
 
     def headers_for(self, url: str) -> list[str]:
-        origin = urls.origin_of(url)
-        if origin not in self._logins:
+        if not self._has_any or (origin := urls.origin_of(url)) not in self._logins:
             return self._for_anyone
         login = self._logins[origin]
         basic = [f"Authorization: Basic {b64encode(login.encode()).decode()}"] if login else []
