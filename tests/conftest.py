@@ -1,12 +1,17 @@
+import os
+import shutil
 import ssl
+import threading
 
 import pytest
 import trustme
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.frontier.entry import State
 from webkeep.frontier.history import History
+from webkeep.web.server import Server, ServerSettings
 
 from support.proxy import Proxy
 from support.site import Site
@@ -81,3 +86,41 @@ def tls(authority):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1", "site.test", "www.site.test").configure_cert(context)
     return context
+
+
+@pytest.fixture
+def library(archive):
+    """Starts the web server on the archive, and gives its address without a final slash."""
+    running = []
+
+    def start(**options):
+        opened = Archive(archive, create=True)
+        server = Server(opened, ServerSettings(**{"port": 0, **options}))
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        running.append((opened, server, thread))
+        return f"http://127.0.0.1:{server.port}"
+
+    yield start
+    for opened, server, thread in running:
+        server.stop()
+        thread.join()
+        opened.close()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("needs Chromium on PATH")
+    flags = ["--disable-background-networking", "--ignore-certificate-errors"]
+    flags.append("--host-resolver-rules=MAP *.test 127.0.0.1")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def tab(chromium):
+    with chromium.new_context() as context:
+        context.set_default_timeout(30_000)
+        yield context.new_page()

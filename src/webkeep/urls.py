@@ -54,6 +54,15 @@ class Resolver:
         return _join(self.base if needs_whole_base else self._folder, reference)
 
 
+def escape_bytes(text: str) -> str:
+    """Browsers escape a header's bytes as they are, whatever encoding was meant."""
+    return re.sub(r"[^\x00-\x7f]+", lambda match: quote(match[0], errors="surrogateescape"), text)
+
+
+def is_web(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
 def origin_of(url: str) -> str:
     """`https://example.org:8443`"""
     return url[: url.index("/", 8)]
@@ -148,7 +157,7 @@ def _join(base: str, reference: str) -> str | None:
 
 
 def _web_only(href: str) -> str | None:
-    if not href.startswith(("http://", "https://")):
+    if not is_web(href):
         return None
     url = href.partition("#")[0]
     if "@" in url:

@@ -9,14 +9,19 @@ from typing import NamedTuple, Self
 from sqlalchemy import func, select
 
 from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, of_url
+from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder
 from webkeep.archive.indexing import Indexer, IndexReport
+from webkeep.archive.reading import head_and_payload
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog, DamagedCatalogError
 from webkeep.extract import coding
+from webkeep.extract.document import Document
+from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT
+from webkeep.extract.text import lines_of
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
-from webkeep.model.headers import Headers
+from webkeep.model.headers import Headers, status_of
 from webkeep.model.seed import Seed
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
@@ -73,16 +78,25 @@ class Archive:
                     return Capture._make(row)
         return None
 
+    def captured_at(self, url: str, time: int) -> Capture | None:
+        c = schema.captures.c
+        with self.catalog.read() as connection:
+            row = connection.execute(
+                ALL_CAPTURES.where(c.key == key_of(url), c.url == url, c.time == time)
+            ).first()
+        return Capture._make(row) if row else None
+
     def head(self, capture: Capture) -> bytes:
-        """The status line and headers, as stored."""
+        """The status line and headers, as stored. A revisit record without its own has its original's."""
         with self._record(capture) as record:
-            return record.read_head()
+            head, _ = head_and_payload(record)
+        is_borrowed = capture.is_revisit and status_of(head) != capture.status
+        return self.head(self._original(capture)) if is_borrowed else head
 
     def payload(self, capture: Capture) -> Iterator[bytes]:
         """The body as the server sent it, in pieces."""
         with self._record(self._original(capture)) as record:
-            record.read_head()
-            yield from record.chunks()
+            yield from head_and_payload(record)[1]
             record.finish()
 
     def content(self, capture: Capture) -> Iterator[bytes]:
@@ -91,6 +105,22 @@ class Archive:
             yield from coding.decode(self.payload(capture), Headers(self.head(capture)))
         except coding.CodingError as error:
             raise ArchiveError(f"The server compressed {capture.url} wrongly ({error}). Try --raw.") from None
+
+    def document(self, capture: Capture) -> Document:
+        """For extractors. It is cut off at the size that they take."""
+        headers = Headers(self.head(capture))
+        content, _ = coding.read_up_to(coding.decode(self.payload(capture), headers), MAX_DOCUMENT)
+        return Document(capture.url, content, headers.get("content-type"))
+
+    def text(self, capture: Capture) -> list[str]:
+        """The lines that a reader would see."""
+        return lines_of(self.document(capture), capture.media_type in HTML_TYPES)
+
+    def unresolved_revisits(self) -> int:
+        with self.catalog.read() as connection:
+            return connection.execute(
+                select(func.count(schema.captures.c.id)).where(schema.IS_UNRESOLVED)
+            ).scalar_one()
 
     def totals(self) -> Totals:
         captures, files = schema.captures.c, schema.warc_files.c
@@ -128,8 +158,11 @@ class Archive:
         if not capture.is_revisit:
             return capture
         query = ALL_CAPTURES.where(schema.IS_ORIGINAL, schema.captures.c.digest == capture.digest)
-        with self.catalog.read() as connection:
-            row = connection.execute(query.limit(1)).first()
+        own = query.where(
+            schema.captures.c.key == key_of(capture.url), schema.captures.c.status == capture.status
+        )
+        with self.catalog.read() as connection:  # Its own URL's first, in case the headers are needed too.
+            row = connection.execute(own.limit(1)).first() or connection.execute(query.limit(1)).first()
         if row is None:
             raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
         return Capture._make(row)

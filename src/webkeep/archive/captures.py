@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, or_, select
 
 from webkeep import urls
-from webkeep.archive.packing import key_of
+from webkeep.archive.description import key_of
 from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
@@ -18,6 +18,7 @@ class Capture(NamedTuple):
     """One response in the archive."""
 
     url: str
+    method: str
     time: int
     """Microseconds since 1970. `date` is the same as a datetime."""
     status: int
@@ -42,9 +43,15 @@ class Capture(NamedTuple):
 
 
 _OF_FILE = {"crawl": warc_files.c.crawl, "file": warc_files.c.name}
-ALL_CAPTURES: Select[Any] = select(
-    *(_OF_FILE[name] if name in _OF_FILE else captures.c[name] for name in Capture._fields)
-).join_from(captures, warc_files)
+ALL_CAPTURES: Select[Any] = (
+    select(*(_OF_FILE[name] if name in _OF_FILE else captures.c[name] for name in Capture._fields))
+    .join_from(captures, warc_files)
+    .where(captures.c.refers_to.is_(None))
+)
+"""But for revisit records whose originals are missing, since those cannot be read."""
+
+IS_WEB = captures.c.url.startswith("http")
+"""Not a screenshot or the like, whose URL starts with `urn:`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +73,8 @@ class Selection:
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = []
+        if "urn:" not in (self.url or ""):
+            conditions.append(~captures.c.url.startswith("urn:"))
         if self.url:
             escaped = self.url.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
             conditions.append(captures.c.url.ilike(f"%{escaped.replace('*', '%')}%", escape="\\"))
@@ -88,12 +97,14 @@ class Selection:
 
 
 def of_url(url: str) -> Select[Any]:
-    return ALL_CAPTURES.where(captures.c.key == key_of(url), captures.c.url == url)
+    return ALL_CAPTURES.where(
+        captures.c.key == key_of(url), captures.c.url == url, captures.c.method == "GET"
+    )
 
 
-def key_starts_with(prefix: str) -> ColumnElement[bool]:
+def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:
     """As a range, which the index can serve. Keys are ASCII."""
-    return (captures.c.key >= prefix) & (captures.c.key < prefix + "\x7f")
+    return (captures.c.key >= max(prefix, at_least)) & (captures.c.key < prefix + "\x7f")
 
 
 def _status_is(code: str) -> ColumnElement[bool]:

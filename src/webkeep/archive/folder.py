@@ -18,12 +18,13 @@ class Folder:
         self.root = root
         self.catalog = root / "catalog.sqlite"
         self.warcs = root / "warcs"
+        self.views = root / "views"
         self.spools = root / "tmp"
-        self._locks = root / "locks"
+        self.locks = root / "locks"
 
     def create(self) -> None:
         with self.writing():
-            for folder in (self.warcs, self.spools, self._locks):
+            for folder in (self.warcs, self.spools, self.locks):
                 folder.mkdir(parents=True, exist_ok=True)
 
     def set_catalog_aside(self) -> Path:
@@ -35,7 +36,7 @@ class Folder:
 
     def try_lock(self, name: str, patience: float = 0) -> BaseFileLock | None:
         """The system frees a lock when its process ends, however it ends."""
-        lock = FileLock(self._locks / name, thread_local=False)
+        lock = FileLock(self.locks / name, thread_local=False)
         try:
             lock.acquire(timeout=patience)
         except Timeout:
@@ -43,7 +44,7 @@ class Folder:
         return lock
 
     def is_locked(self, name: str) -> bool:
-        if not (self._locks / name).exists():
+        if not (self.locks / name).exists():
             return False
         try:
             lock = self.try_lock(name)

@@ -4,48 +4,21 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
-from webkeep import urls
+from webkeep.archive import reading
 from webkeep.archive.folder import Folder
-from webkeep.archive.packing import Description, key_of
-from webkeep.archive.writer import writer_of
+from webkeep.archive.pairing import Pairing
+from webkeep.archive.revisits import resolve_revisits
+from webkeep.archive.writer import IMPORTED_PREFIX, writer_of
 from webkeep.db.catalog import Catalog
-from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
-from webkeep.extract.headers import redirect_target
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_title, media_type_of
-from webkeep.model import clock
-from webkeep.model.errors import UsageError
-from webkeep.model.headers import Headers, status_of
-from webkeep.warc import reader, records
-from webkeep.warc.stream import BrokenStreamError
+from webkeep.db.schema import captures, imported_records, warc_files
+from webkeep.warc import reader
 
 _BATCH = 2000
-
-Row = dict[str, Any]
-
-_original = captures.alias("original")
-
-
-def _of_original(column: str) -> ColumnElement[Any]:
-    same_payload = select(_original.c[column]).where(IS_ORIGINAL, _original.c.digest == captures.c.digest)
-    return func.coalesce(same_payload.limit(1).scalar_subquery(), captures.c[column])
-
-
-# A revisit record has no payload from which to learn these.
-_DESCRIBE_REVISITS = (
-    update(captures)
-    .where(captures.c.is_revisit, captures.c.size == 0)
-    .values(
-        size=_of_original("size"),
-        title=_of_original("title"),
-        media_type=func.coalesce(func.nullif(captures.c.media_type, ""), _of_original("media_type")),
-    )
-)
 
 
 @dataclass
@@ -84,7 +57,7 @@ class Indexer:
         with self._catalog.write() as connection:
             for file in connection.execute(select(warc_files)).all():
                 if not (self._folder.warcs / file.name).exists() and file.length:
-                    connection.execute(delete(captures).where(captures.c.file_id == file.id))
+                    _forget(connection, file.id)
                     connection.execute(delete(warc_files).where(warc_files.c.id == file.id))
                     self._report.problems.append(f"{file.name} is missing, so its captures were dropped.")
         for path in self._paths():
@@ -110,85 +83,75 @@ class Indexer:
             known = connection.execute(select(warc_files).where(warc_files.c.name == path.name)).first()
             new = insert(warc_files).values(name=path.name, length=0)
             file_id = known.id if known else connection.execute(new).lastrowid
-            this_file = update(warc_files).where(warc_files.c.id == file_id)
             if afresh:
-                connection.execute(delete(captures).where(captures.c.file_id == file_id))
-                connection.execute(this_file.values(length=0))
-        rows: list[Row] = []
-        about: Row = {}
-
-        def commit(length: int) -> None:
-            with self._catalog.write() as connection:
-                if rows:
-                    connection.execute(insert(captures), rows)
-                connection.execute(this_file.values(length=length, **about))
-            self._report.captures += len(rows)
-            rows.clear()
-
-        committed = known.length if known else 0
-        length = path.stat().st_size
+                _forget(connection, file_id)
+        batch = _Batch(self._catalog, file_id, is_imported=path.name.startswith(IMPORTED_PREFIX))
+        committed, length = known.length if known else 0, path.stat().st_size
         with path.open("rb") as file:
-            for item in reader.scan(file, _read, 0 if afresh else committed):
-                if isinstance(item, reader.Damage):
-                    if _is_torn_tail(path, item, committed, was_known=known is not None):
-                        length = item.offset
-                        break
-                    self._report.problems.append(
-                        f"{path.name} is damaged at byte {item.offset}: {item.description}."
-                    )
-                    continue
-                row, end = item
-                if "url" in row:
-                    rows.append({**row, "file_id": file_id, "length": end - row["offset"]})
+            for item in reader.scan(file, reading.read, 0 if afresh else committed):
+                if not isinstance(item, reader.Damage):
+                    batch.add(*item)
+                    self._report.captures += item[0].capture is not None
+                    self._note_damage(path, item[0].offset, *item[0].problems)
+                elif _is_torn_tail(path, item, committed, was_known=known is not None):
+                    length = item.offset
+                    break
                 else:
-                    about.update(row)
-                if len(rows) >= _BATCH:
-                    commit(end)
+                    self._note_damage(path, item.offset, item.description)
         _cut(path, length)
-        commit(length)
+        batch.commit(length)
         self._report.files += bool(length)
+
+    def _note_damage(self, path: Path, offset: int, *descriptions: str) -> None:
+        self._report.problems += [
+            f"{path.name} is damaged at byte {offset}: {each}." for each in descriptions
+        ]
 
     def _finished(self) -> IndexReport:
         if self._report.captures:
-            with self._catalog.write() as connection:
-                connection.execute(_DESCRIBE_REVISITS)
+            resolve_revisits(self._catalog)
         return self._report
 
 
-def _read(record: reader.Record) -> Row:
-    """A row for a capture, what a warcinfo says of its file, or nothing."""
-    if record.type == "warcinfo":
-        about = Headers(b"\n" + record.read_head())
-        return (
-            {"crawl": about.get("ispartof") or None} if about.get("software").startswith("webkeep/") else {}
-        )
-    url = urls.normalize(record.fields.get("warc-target-uri").strip("<>"))
-    if record.type not in ("response", "revisit") or not url:
-        return {}
-    try:
-        time = clock.period(record.fields.get("warc-date"))[0]
-    except UsageError:
-        raise BrokenStreamError("a record has no valid date") from None
-    head = record.read_head()
-    status, headers, size = status_of(head), Headers(head), record.remaining
-    payload = b"".join(record.chunks()) if size <= MAX_DOCUMENT else next(record.chunks())
-    media_type = media_type_of(headers, [payload])
-    is_revisit = record.type == "revisit"
-    description = Description(
-        url=url,
-        key=key_of(url),
-        time=time,
-        status=status,
-        media_type=media_type,
-        title=find_title(headers, payload) if media_type in HTML_TYPES and size <= MAX_DOCUMENT else None,
-        location=redirect_target(url, status, headers),
-        digest=record.fields.get("warc-payload-digest")
-        or records.digest_of(chain([payload], record.chunks())),
-        size=size,
-        truncated=None if is_revisit else record.fields.get("warc-truncated") or None,
-        record_id=record.fields.get("warc-record-id"),
-    )
-    return {**description._asdict(), "is_revisit": is_revisit, "offset": record.offset}
+class _Batch:
+    """Rows of one file on their way into the catalog."""
+
+    def __init__(self, catalog: Catalog, file_id: int, is_imported: bool) -> None:
+        self._catalog = catalog
+        self._file_id = file_id
+        self._is_imported = is_imported
+        self._pairing = Pairing()
+        self._captures: list[dict[str, Any]] = []
+        self._fingerprints: list[dict[str, Any]] = []
+        self._about: dict[str, str] = {}
+
+    def add(self, record: reading.Reading, end: int) -> None:
+        self._pairing.note(record)
+        if record.capture:
+            record.capture.update(file_id=self._file_id, length=end - record.offset)
+            self._captures.append(record.capture)
+        if record.crawl:
+            self._about = {"crawl": record.crawl}
+        if self._is_imported:
+            self._fingerprints.append({"fingerprint": record.fingerprint, "file_id": self._file_id})
+        if len(self._captures) >= (_BATCH if self._pairing.is_between_pairs else 2 * _BATCH):
+            self.commit(end)
+
+    def commit(self, length: int) -> None:
+        with self._catalog.write() as connection:
+            for table, rows in ((captures, self._captures), (imported_records, self._fingerprints)):
+                if rows:
+                    connection.execute(insert(table), rows)
+            this_file = update(warc_files).where(warc_files.c.id == self._file_id)
+            connection.execute(this_file.values(length=length, **self._about))
+        self._captures, self._fingerprints = [], []
+        self._pairing.forget_responses()
+
+
+def _forget(connection: Connection, file_id: int) -> None:
+    for table in (captures, imported_records):
+        connection.execute(delete(table).where(table.c.file_id == file_id))
+    connection.execute(update(warc_files).where(warc_files.c.id == file_id).values(length=0))
 
 
 def _is_torn_tail(path: Path, damage: reader.Damage, committed: int, was_known: bool) -> bool:

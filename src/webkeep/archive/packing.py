@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from webkeep import urls
+from webkeep.archive.description import Asked, Description, key_of, stable_key_of
 from webkeep.extract.headers import redirect_target
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
@@ -11,30 +11,12 @@ from webkeep.model.headers import Headers
 from webkeep.policy import secrets
 from webkeep.warc import records
 
-MAX_KEY = 1000
-"""Characters of a SURT key that are indexed. PostgreSQL cannot index much longer text."""
-
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
-
-
-class Description(NamedTuple):
-    """What the catalog says of a response, apart from where it is stored."""
-
-    url: str
-    key: str
-    time: int
-    status: int
-    media_type: str
-    title: str | None
-    location: str | None
-    digest: str
-    size: int
-    truncated: str | None
-    record_id: str
 
 
 class Packed(NamedTuple):
     description: Description
+    asked: Asked
     response: Body
     request: bytes
     fields: records.Fields
@@ -85,6 +67,7 @@ def pack(
     description = Description(
         url=url,
         key=key_of(url),
+        stable_key=stable_key_of(url, exchange.time),
         time=exchange.time,
         status=exchange.status,
         media_type=media_type,
@@ -96,7 +79,9 @@ def pack(
         record_id=record_id,
     )
     response = records.record_with_body(response_fields, head, body)
-    return Packed(description, response, records.record(request_fields, sent), response_fields, head)
+    request = records.record(request_fields, sent + exchange.request_body)
+    asked = Asked.of(sent, exchange.request_body, exchange.time)
+    return Packed(description, asked, response, request, response_fields, head)
 
 
 def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
@@ -111,7 +96,3 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
         "WARC-Truncated": "length",
     }
     return records.record(fields, packed.head)
-
-
-def key_of(url: str) -> str:
-    return urls.surt(url)[:MAX_KEY]

@@ -12,14 +12,17 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from webkeep.archive.description import Asked, Description
 from webkeep.archive.folder import Folder
-from webkeep.archive.packing import Description, Packed, revisit
+from webkeep.archive.packing import Packed, revisit
 from webkeep.db.bulk import Bulk, Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
 from webkeep.model.exchange import Body, chunks_of, discard
 from webkeep.warc import records
+
+IMPORTED_PREFIX = "imported-"
 
 _FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
 _ORIGINALS = Lookup(
@@ -28,7 +31,9 @@ _ORIGINALS = Lookup(
     ),
     captures.c.digest,
 )
-_INSERT_CAPTURES = Bulk(insert(captures), (*Description._fields, "is_revisit", "file_id", "offset", "length"))
+_INSERT_CAPTURES = Bulk(
+    insert(captures), (*Description._fields, *Asked._fields, "is_revisit", "file_id", "offset", "length")
+)
 _SET_LENGTH = update(warc_files).where(warc_files.c.id == bindparam("file_id"))
 
 
@@ -77,10 +82,15 @@ class Writer:
             if not original and not about.truncated:
                 originals[about.digest] = (about.record_id, about.url, about.time)
             file = self._file if self._file and self._file.length < self._file_size else self._next_file()
+            # A response that a crash parts from its request is taken for the answer to a GET.
+            is_get = packed.asked.method == "GET"
+            self._write(file, b"" if is_get else packed.request)
             offset = file.length
             self._write(file, revisit(packed, *original) if original else packed.response)
-            self._rows.append((*about, original is not None, file.id, offset, file.length - offset))
-            self._write(file, packed.request)
+            self._rows.append(
+                (*about, *packed.asked, original is not None, file.id, offset, file.length - offset)
+            )
+            self._write(file, packed.request if is_get else b"")
             self._lengths[file.id] = file.length
             discard(packed.response)
         if batch:

@@ -1,6 +1,8 @@
 """Shows a crawl's progress on standard error: live on a terminal, and otherwise as plain lines."""
 
 import sys
+import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 from webkeep.cli.output import harmless, warn
@@ -58,3 +60,12 @@ class ProgressView:
             self._live.update(Group(Text(figures, "bold"), latest), refresh=True)
         else:
             warn(figures)
+
+
+def follow(shares: Iterable[float], what: str) -> None:
+    """Runs some work to its end, and says how far it is once it turns out to take a while."""
+    due = time.monotonic() + 1
+    for share in shares:
+        if time.monotonic() > due:
+            warn(f"{what}: {share:.0%}")
+            due = time.monotonic() + _PLAIN_INTERVAL

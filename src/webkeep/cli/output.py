@@ -32,6 +32,14 @@ def warn(text: str) -> None:
     print(harmless(text), file=sys.stderr, flush=True)
 
 
+def print_marked(pieces: Sequence[str]) -> None:
+    """Every second piece is bold on a terminal."""
+    bold = "\x1b[1m{}\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else "{}"
+    print(
+        "".join((bold if index % 2 else "{}").format(harmless(piece)) for index, piece in enumerate(pieces))
+    )
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value))
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson
-from webkeep.cli.output import command_line, print_csv, print_json, print_table, say, warn
+from webkeep.cli.live import follow
+from webkeep.cli.output import command_line, print_csv, print_json, print_marked, print_table, say, warn
 from webkeep.model import clock
 from webkeep.model.errors import WebkeepError
 from webkeep.model.headers import Headers
@@ -89,9 +90,42 @@ def show(
         _print(opened.payload(capture) if raw else opened.content(capture), Headers(head).get("content-type"))
 
 
+def search(
+    words: Annotated[
+        list[str], Argument(metavar="WORDS", help='Words, "a phrase", pre*, or -unwanted after --.')
+    ],
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    site: Annotated[str | None, Option(metavar="HOST", help="Search this host alone.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="Print at most this many.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Search the text of the archived pages.
+
+    Example: webkeep search tide tables
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.search import TextIndex
+    from webkeep.model.seed import Seed
+
+    with Archive(archive) as opened:
+        index = TextIndex(opened)
+        follow(index.updates(), "Indexing the text of new captures")
+        hits = index.search(" ".join(words), site and Seed.parse(site).url, limit)
+    for hit in hits:
+        if as_json:
+            print_json(hit._asdict() | {"time": clock.iso(hit.time), "snippet": "".join(hit.snippet)})
+        else:
+            say(f"{hit.title or hit.url}\n  {hit.url}  {clock.to_datetime(hit.time):%Y-%m-%d}")
+            print_marked(["  " + hit.snippet[0], *hit.snippet[1:]])
+            say()
+    if not hits:
+        warn("No archived page holds all of those words.")
+
+
 def _cells(capture: "Capture") -> list[str]:
     when = f"{capture.date:%Y-%m-%d %H:%M:%S}"
-    return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), capture.url]
+    target = capture.url if capture.method == "GET" else f"{capture.method} {capture.url}"
+    return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), target]
 
 
 def _print(chunks: Iterable[bytes], content_type: str) -> None:

@@ -36,6 +36,7 @@ def print_report(report: Report) -> None:
 def print_next_steps(report: Report, archive: Path) -> None:
     steps = {}
     if report.pages or report.other_files:
+        steps[command_line(archive, "serve", "--open")] = "read it in your browser"
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"

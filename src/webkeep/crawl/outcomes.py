@@ -5,7 +5,7 @@ from http.client import responses
 from webkeep.crawl.visit import Visit
 from webkeep.extract.response import HTML_TYPES
 from webkeep.frontier.entry import Entry, Outcome, State
-from webkeep.frontier.history import Problem
+from webkeep.frontier.history import CrawlRecord, History, Problem
 from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.policy import retry
@@ -63,8 +63,13 @@ def outcome_of(entry: Entry, visit: Visit) -> Outcome:
     return Outcome(State.DONE, status, is_html)
 
 
-def seed_complaint(problem: Problem) -> str:
-    """One line with the cause and the remedy."""
+def seed_complaints(history: History, crawl: CrawlRecord) -> list[str]:
+    """For each seed that was not archived, one line with the cause and the remedy."""
+    lost = history.problems(crawl, [State.DEAD, State.FAILED, State.SKIPPED], seeds_only=True)
+    return list(map(_complaint, lost))
+
+
+def _complaint(problem: Problem) -> str:
     detail = f" ({problem.detail})" if problem.detail else ""
     remedy = _REMEDIES.get(problem.reason or "", "Check the address in a browser.")
     seed = f"{problem.found_on} (then {problem.url})" if problem.found_on else problem.url

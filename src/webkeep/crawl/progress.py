@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 class Progress:
     """The figures of this run alone."""
 
+    crawl: str
+    """Its name."""
     seconds: float
     pages: int
     urls: int

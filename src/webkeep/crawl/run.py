@@ -21,6 +21,7 @@ from webkeep.fetch.client import Client
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import Entry, Lead, Outcome, State
 from webkeep.frontier.frontier import Frontier
+from webkeep.frontier.history import CrawlRecord
 from webkeep.model.exchange import Exchange, Result
 from webkeep.model.links import DOCUMENTS
 from webkeep.model.settings import Settings
@@ -38,17 +39,18 @@ class Run:
         seeds: Seeds,
         settings: Settings,
         catalog: Catalog,
-        crawl_id: int,
+        crawl: CrawlRecord,
         writer: Writer,
         workers: Sequence[Worker],
         notify: Callable[[str], None],
     ) -> None:
+        self._name = crawl.name
         self._seeds = seeds
         self._settings = settings
         self._catalog = catalog
         self._writer = writer
         self._notify = notify
-        self._frontier = Frontier(catalog, crawl_id, depth_matters=settings.depth is not None)
+        self._frontier = Frontier(catalog, crawl.id, depth_matters=settings.depth is not None)
         self._client = Client(settings, seeds.credentials, writer.spool)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, notify)
         self._follower = Follower(Scope(seeds.urls, settings), settings, self._fetcher.sitemaps, notify)
@@ -67,6 +69,7 @@ class Run:
     @property
     def progress(self) -> Progress:
         return Progress(
+            crawl=self._name,
             seconds=monotonic() - self._began,
             pages=self._pages,
             urls=self._urls,

@@ -18,12 +18,14 @@ class Seeds:
         parsed = [seed if isinstance(seed, Seed) else Seed.parse(seed) for seed in seeds]
         if not parsed:
             raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
-        self.urls = list(dict.fromkeys(seed.url for seed in parsed))
+        self._reaches = {seed.url: seed.reach for seed in parsed}
+        self.urls = list(self._reaches)
+        self.is_confined = any(seed.reach is not Zone.ANY for seed in parsed)
         self.credentials = Credentials(parsed, list(headers))
         self._fallbacks = {seed.url: seed.fallback for seed in parsed if seed.fallback}
 
     def leads(self) -> list[Lead]:
-        return [Lead(url, _STANDING) for url in self.urls]
+        return [Lead(url, _STANDING._replace(reach=reach)) for url, reach in self._reaches.items()]
 
     def fall_back(self, entry: Entry, result: Result) -> Lead | None:
         """The other scheme, if ours was a guess and failed. Credentials never fall back to plain http."""
@@ -32,4 +34,4 @@ class Seeds:
             return None
         if fallback.startswith("http:") and self.credentials.are_sent_to(entry.url):
             return None
-        return Lead(fallback, _STANDING._replace(trail=(entry.url,)))
+        return Lead(fallback, entry.standing._replace(trail=(entry.url,)))

@@ -9,15 +9,14 @@ from contextlib import ExitStack, closing, suppress
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
-from webkeep.crawl.outcomes import seed_complaint
+from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import Summary
 from webkeep.crawl.run import Run
 from webkeep.crawl.seeds import Seeds
-from webkeep.crawl.status import lock_name
+from webkeep.crawl.status import lock_name, stop_request, storable
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import check_ca_file
 from webkeep.fetch.loop import new_event_loop
-from webkeep.frontier.entry import State
 from webkeep.frontier.history import CrawlState, History
 from webkeep.model import clock
 from webkeep.model.errors import DiskFullError, WebkeepError
@@ -44,17 +43,24 @@ def conduct(
         for problem in archive.recover().problems:
             notify(problem)
         history = History(archive.catalog)
-        crawl, resumed = history.begin(identity, seeds.urls, fresh)
+        crawl, resumed = history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
         if resumed:
             notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
 
         about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
         writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
-        run = Run(seeds, settings, archive.catalog, crawl.id, writer, workers, notify)
+        run = Run(seeds, settings, archive.catalog, crawl, writer, workers, notify)
+        stop_request(archive, crawl).unlink(missing_ok=True)
+
+        def tick() -> None:
+            if stop_request(archive, crawl).exists():
+                run.stop("it was stopped from the library")
+            on_tick(run)
+
         runner = asyncio.Runner(loop_factory=new_event_loop)
         try:
             with closing(writer), archive.folder.writing(), runner:
-                runner.run(run.run(lambda: on_tick(run)))
+                runner.run(run.run(tick))
             reason = run.reason_for_stopping
         except DiskFullError:
             reason = f"there is no room left in {path}. Free some space first"
@@ -65,8 +71,7 @@ def conduct(
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
         with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
             history.end(crawl)
-        lost = history.problems(crawl, [State.DEAD, State.FAILED, State.SKIPPED], seeds_only=True)
-        return Summary(history.report(crawl), run.progress, list(map(seed_complaint, lost)))
+        return Summary(history.report(crawl), run.progress, seed_complaints(history, crawl))
 
 
 def _identity(seeds: Seeds, s: Settings) -> str:

@@ -1,7 +1,32 @@
-"""The crawls of an archive as they stand now."""
+"""The crawls of an archive as they stand now, for a process other than the one that runs them."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from webkeep.archive.archive import Archive
+from webkeep.crawl.seeds import Seeds
 from webkeep.frontier.history import CrawlRecord, CrawlState, History
+from webkeep.model.settings import Settings
+
+
+def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
+    """The settings with which to resume, or None if those would not be all that it needs."""
+    if (
+        seeds.is_confined
+        or "@" in (settings.proxy or "")
+        or any(map(seeds.credentials.are_sent_to, seeds.urls))
+    ):
+        return None
+    paths = {
+        name: str(value.resolve()) for name, value in asdict(settings).items() if isinstance(value, Path)
+    }
+    return asdict(settings) | paths
+
+
+def stop_request(archive: Archive, crawl: CrawlRecord) -> Path:
+    """A running crawl winds down when this file appears."""
+    return archive.folder.locks / f"stop-{crawl.id}"
 
 
 def lock_name(identity: str) -> str:

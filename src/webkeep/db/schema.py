@@ -23,6 +23,9 @@ RowId = BigInteger().with_variant(Integer, "sqlite")
 
 # Spelled out, because a partial index serves only queries that repeat its condition as a constant.
 IS_ORIGINAL = text("NOT is_revisit")
+IS_UNRESOLVED = text("refers_to IS NOT NULL")
+HAS_ALIAS = text("alias IS NOT NULL")
+HAS_STABLE_KEY = text("stable_key IS NOT NULL")
 IS_QUEUED = text("state = 'queued'")
 
 metadata = MetaData()
@@ -45,21 +48,43 @@ captures = Table(
     Column("id", RowId, primary_key=True),
     Column("url", Text, nullable=False),
     Column("key", Text, nullable=False),
+    Column("stable_key", Text),
+    Column("method", Text, nullable=False),
+    Column("request_digest", Text),
+    Column("request_key", Text),
     Column("time", BigInteger, nullable=False),
     Column("status", Integer, nullable=False),
     Column("media_type", Text, nullable=False),
     Column("title", Text),
     Column("location", Text),
     Column("digest", Text, nullable=False),
+    # The payload's digest as another tool declared it, by which that tool's revisit records refer to it.
+    Column("alias", Text),
     Column("size", BigInteger, nullable=False),
     Column("truncated", Text),
     Column("is_revisit", Boolean, nullable=False),
+    # "DATE URL", for as long as a revisit record's original has not been found.
+    Column("refers_to", Text),
     Column("record_id", Text, nullable=False),
     Column("file_id", ForeignKey("warc_files.id"), nullable=False),
     Column("offset", BigInteger, nullable=False),
     Column("length", BigInteger, nullable=False),
     Index("captures_by_key", "key", "time"),
     Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL, postgresql_where=IS_ORIGINAL),
+    Index(
+        "captures_by_stable_key", "stable_key", sqlite_where=HAS_STABLE_KEY, postgresql_where=HAS_STABLE_KEY
+    ),
+    Index("captures_by_alias", "alias", sqlite_where=HAS_ALIAS, postgresql_where=HAS_ALIAS),
+    Index("unresolved_revisits", "id", sqlite_where=IS_UNRESOLVED, postgresql_where=IS_UNRESOLVED),
+)
+
+imported_records = Table(
+    "imported_records",
+    metadata,
+    Column("fingerprint", LargeBinary, primary_key=True),
+    Column("file_id", ForeignKey("warc_files.id"), primary_key=True),
+    Index("imported_records_by_file", "file_id"),
+    sqlite_with_rowid=False,
 )
 
 crawls = Table(
@@ -70,6 +95,8 @@ crawls = Table(
     # A digest of the seeds and the scope: what makes two commands the same crawl.
     Column("identity", Text, nullable=False),
     Column("seeds", JSON, nullable=False),
+    # Those of its latest run. Null if they held a secret, which is never stored.
+    Column("settings", JSON(none_as_null=True)),
     Column("started", BigInteger, nullable=False),
     Column("ended", BigInteger),
     Column("state", Text, nullable=False),

@@ -28,10 +28,15 @@ class CodingError(Exception):
     """The body is not what its Content-Encoding says."""
 
 
+def codings_of(headers: Headers) -> list[str]:
+    """Those that we know, in the order in which they were applied."""
+    names = ",".join(headers.all("content-encoding")).lower().split(",")
+    return [name for name in map(str.strip, names) if name in _DECODERS]
+
+
 def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     """Like browsers, it passes over a coding that it does not know, and over junk after the end."""
-    names = ",".join(headers.all("content-encoding")).lower().split(",")
-    decoders = [_DECODERS[name] for name in map(str.strip, names) if name in _DECODERS]
+    decoders = [_DECODERS[name] for name in codings_of(headers)]
     if len(decoders) > _MAX_CODINGS:
         raise CodingError(f"more than {_MAX_CODINGS} content codings")
     for decoder in reversed(decoders):

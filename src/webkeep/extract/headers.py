@@ -1,12 +1,11 @@
 """References in HTTP headers."""
 
 import re
-from urllib.parse import quote
 
 from webkeep.extract.elements import ElementReader, link_kind
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings
-from webkeep.urls import Resolver
+from webkeep.urls import Resolver, escape_bytes
 
 _LINK = re.compile(r"""<([^<>]*+)>((?:[^,"<]++|"[^"]*+")*+)""")
 _PARAMETER = re.compile(r""";\s*+(\w++)\s*+=\s*+(?:"([^"]*+)"|([^;\s]*+))""")
@@ -15,7 +14,7 @@ _REDIRECTS = frozenset({300, 301, 302, 303, 307, 308})
 
 def redirect_target(url: str, status: int, headers: Headers) -> str | None:
     location = headers.get("location")
-    return Resolver(url).resolve(_escape(location)) if location and status in _REDIRECTS else None
+    return Resolver(url).resolve(escape_bytes(location)) if location and status in _REDIRECTS else None
 
 
 def add_header_references(url: str, headers: Headers, found: Findings) -> None:
@@ -26,11 +25,6 @@ def add_header_references(url: str, headers: Headers, found: Findings) -> None:
     for reference, rest in _LINK.findall(",".join(links)):
         parameters = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(rest)}
         if kind := link_kind(parameters.get("rel", ""), parameters.get("as", "")):
-            reader.add(kind, _escape(reference))
-    reader.add_refresh(_escape(refresh))
+            reader.add(kind, escape_bytes(reference))
+    reader.add_refresh(escape_bytes(refresh))
     reader.add_robots_hint(robots)
-
-
-def _escape(value: str) -> str:
-    """Browsers escape a header's bytes as they are, whatever encoding was meant."""
-    return re.sub(r"[^\x00-\x7f]+", lambda match: quote(match[0], errors="surrogateescape"), value)

@@ -27,6 +27,7 @@ class CrawlRecord(NamedTuple):
     name: str
     identity: str
     seeds: list[str]
+    settings: dict[str, Any] | None
     started: int
     ended: int | None
     state: CrawlState
@@ -64,14 +65,16 @@ class Report:
     """The largest first."""
 
     def count(self, state: State) -> int:
-        return sum(tally.urls for tally in self.problems if tally.state is state)
+        return sum(tally.urls for tally in self.problems if tally.state == state)
 
 
 class History:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def begin(self, identity: str, seeds: list[str], fresh: bool) -> tuple[CrawlRecord, bool]:
+    def begin(
+        self, identity: str, seeds: list[str], settings: dict[str, Any] | None, fresh: bool
+    ) -> tuple[CrawlRecord, bool]:
         """Takes up the last crawl of this identity if it is unfinished. Says whether it did."""
         with self._catalog.write() as connection:
             alike = select(crawls).where(crawls.c.identity == identity)
@@ -79,13 +82,20 @@ class History:
             resumed = last is not None and last.state != CrawlState.FINISHED and not fresh
             if last and resumed:
                 crawl_id = last.id
-                reopened = update(crawls).values(state=CrawlState.RUNNING, ended=None, reason=None)
+                reopened = update(crawls).values(
+                    state=CrawlState.RUNNING, settings=settings, ended=None, reason=None
+                )
                 connection.execute(reopened.where(crawls.c.id == crawl_id))
             else:
                 now = clock.now()
                 name = f"{clock.stamp(now)}-{secrets.token_hex(2)}"
                 new = insert(crawls).values(
-                    name=name, identity=identity, seeds=seeds, started=now, state=CrawlState.RUNNING
+                    name=name,
+                    identity=identity,
+                    seeds=seeds,
+                    settings=settings,
+                    started=now,
+                    state=CrawlState.RUNNING,
                 )
                 crawl_id = connection.execute(new).lastrowid
             return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one()), resumed
@@ -131,12 +141,13 @@ class History:
         )
 
     def problems(
-        self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False
+        self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False, reason: str | None = None
     ) -> Iterator[Problem]:
         c = entries.c
         query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.trail)).where(
             c.crawl_id == crawl.id, c.state.in_(states)
         )
+        query = query.where(c.reason == reason) if reason else query
         with self._catalog.read() as connection:
             for row in connection.execute((query.where(c.is_seed) if seeds_only else query).order_by(c.id)):
                 state = "pending" if row.state in PENDING else row.state

@@ -4,6 +4,7 @@ import re
 import time
 from calendar import monthrange
 from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime, parsedate_to_datetime
 
 from webkeep.model.errors import UsageError
 
@@ -33,10 +34,27 @@ def stamp(moment: int) -> str:
     return f"{to_datetime(moment):%Y%m%d%H%M%S}"
 
 
+def exact_stamp(moment: int) -> str:
+    """With microseconds, to tell apart two captures of one second."""
+    return f"{stamp(moment)}{moment % SECOND:06}"
+
+
+def http_date(moment: int) -> str:
+    return format_datetime(to_datetime(moment), usegmt=True)
+
+
+def from_http_date(text: str) -> int | None:
+    try:
+        return from_datetime(parsedate_to_datetime(text))
+    except (ValueError, OverflowError):
+        return None
+
+
 def period(text: str) -> tuple[int, int]:
     """The first and last moment of a year, month, day or finer: `2024`, `2024-05-17`, `202405170930`."""
     match = re.fullmatch(
-        r"(\d{4})(?:-?(\d\d)(?:-?(\d\d)(?:[T ]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.?(\d{1,6}))?)?)?)?)?)?Z?",
+        r"(\d{4})(?:-?(\d\d)(?:-?(\d\d)(?:[T ]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.?(\d{1,6})\d*)?)?)?)?)?)?"
+        r"(?:Z|\+00:?00)?",
         text.strip(),
     )
     try:

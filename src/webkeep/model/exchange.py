@@ -44,6 +44,7 @@ class Exchange(NamedTuple):
     """`h2` if the heads stand for HTTP/2 frames."""
     truncated: str = ""
     """Why the body is not whole, in the words of WARC-Truncated."""
+    request_body: bytes = b""
 
 
 class Cause(Enum):

@@ -8,6 +8,7 @@ import ada_url
 
 from webkeep import urls
 from webkeep.model.errors import UsageError
+from webkeep.model.exchange import Zone
 
 _SCHEME = re.compile(r"([a-z][a-z\d+-]*):(?!\d+(?:[/?#]|$)|[^/]*@)", re.IGNORECASE)
 _HOSTNAME = re.compile(r"[\w-]+(\.[\w-]+)*\.?|[\da-f:]+")
@@ -20,6 +21,8 @@ class Seed:
     """The same address under the other scheme, if the user named none."""
     login: str | None = field(default=None, repr=False)
     """`user:password`, if the address held them."""
+    reach: Zone = Zone.ANY
+    """Less for an address that the user did not choose, but found in an archived page."""
 
     @classmethod
     def parse(cls, text: str) -> "Seed":

@@ -78,6 +78,8 @@ class Settings:
         for name in ("include", "exclude", "headers"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
+        if self.ca_file:
+            object.__setattr__(self, "ca_file", Path(self.ca_file))
         for pattern in (*self.include, *self.exclude):
             _check_pattern(pattern)
         # These messages leave the value out, since it may hold a password.

@@ -1,7 +1,5 @@
 """Which failures are worth another try, and when."""
 
-from email.utils import parsedate_to_datetime
-
 from webkeep.model import clock
 from webkeep.model.exchange import Cause, Exchange, Result
 from webkeep.model.headers import Headers
@@ -44,15 +42,8 @@ def retry_after(exchange: Exchange) -> float:
     value = headers.get("retry-after")
     if value.isascii() and value.replace(".", "", 1).isdigit():
         return min(float(value), 1e9)
-    until = _moment(value)
+    until = clock.from_http_date(value)
     if until is None:
         return 0
     # Measured on the server's own clock, which may differ from ours.
-    return max(until - (_moment(headers.get("date")) or exchange.time), 0) / clock.SECOND
-
-
-def _moment(http_date: str) -> int | None:
-    try:
-        return clock.from_datetime(parsedate_to_datetime(http_date))
-    except (ValueError, OverflowError):
-        return None
+    return max(until - (clock.from_http_date(headers.get("date")) or exchange.time), 0) / clock.SECOND

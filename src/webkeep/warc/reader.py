@@ -1,7 +1,9 @@
-"""Reads WARC records as a stream, and finds its footing again after damage."""
+"""Reads WARC and ARC records as a stream, and finds its footing again after damage."""
 
 import re
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from zlib_ng import zlib_ng
@@ -12,8 +14,15 @@ from webkeep.warc.stream import GZIP_START, BrokenStreamError, CutShortError, In
 
 MAX_HEAD = 1 << 20
 """Bytes of a record's fields, or of the HTTP headers in it."""
+NO_RECORD = "no record starts here"
 
-_VERSION_LINE = re.compile(rb"WARC/\d+\.\d+\r?\n")
+_WARC_LINE = rb"WARC/\d+\.\d+\r?\n"
+_ARC_LINE = rb"([a-z]+:[^\n]{1,9000}?) ([\da-fA-F.:-]+) (\d{12}|\d{14}) (\S+)[^\n]{0,2000} (\d{1,19})\r?\n"
+_IS_WARC, _IS_ARC = re.compile(_WARC_LINE).match, re.compile(_ARC_LINE).match
+_IN_PLAIN_FILE = re.compile(rb"%s(?=[\w-]+:)|(?<=\n)(?:https?|dns):(?=[^\n]{0,9000}? \d{14} )" % _WARC_LINE)
+_IN_ANY_FILE = re.compile(re.escape(GZIP_START))
+_MOST_MENDED = 64_000_000
+_LOOK_AHEAD = 1 << 14
 
 T = TypeVar("T")
 
@@ -21,27 +30,41 @@ T = TypeVar("T")
 class Damage(NamedTuple):
     offset: int
     description: str
-    cut_short: bool
+    cut_short: bool = False
     """Whether the file merely stops early, as it does when its writer is killed."""
-    resumes_at: int | None
+    resumes_at: int | None = None
     """Where whole records start again, if they do."""
 
 
-class Record:
-    """A record whose block can be read once, from start to end."""
+class NoRecordError(BrokenStreamError):
+    """The bytes can be read, but they are no record."""
 
-    def __init__(self, stream: Stream, offset: int, fields: Headers, size: int) -> None:
+
+class Record:
+    """A record whose block can be read once, from start to end. One from an ARC file gets WARC's fields."""
+
+    def __init__(self, stream: Stream, offset: int, header: bytes) -> None:
         self.offset = offset
-        self.fields = fields
-        self.type = fields.get("warc-type").lower()
-        self.remaining = size
+        self.header = header
+        self.fields = Headers(header)
+        self.type = self.fields.get("warc-type").lower()
+        size = self.fields.get("content-length")
+        if not (size.isascii() and size.isdigit() and len(size) < 20):
+            raise NoRecordError("a record has no length")
+        self.remaining = int(size)
+        self.taps: list[Callable[[bytes], object]] = []
+        """Each is given every byte of the block as it is read."""
+        self.has_checksum = stream.is_gzip
+        """Whether gzip vouches that its bytes are as they were written."""
         self._stream = stream
+
+    @property
+    def target(self) -> str:
+        return self.fields.get("warc-target-uri").strip("<>")
 
     def read_head(self) -> bytes:
         """The HTTP headers at the start of the block, with the blank line after them."""
-        head = _read_head(self._stream, min(self.remaining, MAX_HEAD))
-        self.remaining -= len(head)
-        return head
+        return self._taken(_read_head(self._stream, min(self.remaining, MAX_HEAD)))
 
     def chunks(self) -> Iterator[bytes]:
         """The rest of the block."""
@@ -49,8 +72,7 @@ class Record:
             chunk = self._stream.read(min(self.remaining, CHUNK))
             if not chunk:
                 raise CutShortError("the file ends in the middle of a record")
-            self.remaining -= len(chunk)
-            yield chunk
+            yield self._taken(chunk)
 
     def finish(self) -> int:
         """Checks that the record is whole, and returns the offset of its end."""
@@ -59,13 +81,36 @@ class Record:
         self._stream.skip_line_ends()
         return self._stream.offset
 
+    def _taken(self, data: bytes) -> bytes:
+        self.remaining -= len(data)
+        for tap in self.taps:
+            tap(data)
+        return data
+
 
 def read_record(file: BinaryIO, offset: int) -> Record:
     file.seek(offset)
-    record = _next_record(Stream(file))
-    if record is None:
-        raise CutShortError("the file ends before the record")
-    return record
+    stream = Stream(file)
+    return _record(stream, offset, stream.readline(MAX_HEAD))
+
+
+def mend_last_record(file: BinaryIO, offset: int) -> bytes | None:
+    """A plain file's last record with its true length, if its HTTP message is whole."""
+    try:
+        record = read_record(file, offset)
+        if record.has_checksum or record.remaining > _MOST_MENDED:
+            return None
+        head, body = record.read_head(), bytearray()
+        record.taps.append(body.extend)
+    except BrokenStreamError:
+        return None
+    with suppress(CutShortError):
+        record.finish()
+    length = Headers(head).get("content-length")
+    if not (length.isascii() and length.isdigit() and len(length) < 20 and int(length) <= len(body)):
+        return None
+    block = head + body[: int(length)]
+    return re.sub(rb"(?im)^(content-length:) *\d+", rb"\1 %d" % len(block), record.header) + block
 
 
 def scan(file: BinaryIO, read: Callable[[Record], T], start: int = 0) -> Iterator[tuple[T, int] | Damage]:
@@ -73,28 +118,86 @@ def scan(file: BinaryIO, read: Callable[[Record], T], start: int = 0) -> Iterato
     position: int | None = start
     while position is not None:
         file.seek(position)
-        stream = Stream(file)
-        try:
-            while record := _next_record(stream):
-                value = read(record)
-                position = record.finish()
-                yield value, position
-            return
-        except BrokenStreamError as error:
-            damaged, position = position, _find_record(file, position + 1)
-            yield Damage(damaged, str(error), isinstance(error, CutShortError), position)
+        position = yield from _scan_on(file, Stream(file), read)
 
 
-def _next_record(stream: Stream) -> Record | None:
-    offset = stream.offset
-    head = _read_head(stream, MAX_HEAD)
-    if not head:
-        return None
-    fields = Headers(head)
-    size = fields.get("content-length")
-    if not _VERSION_LINE.match(head) or not (size.isascii() and size.isdigit() and len(size) < 20):
-        raise BrokenStreamError("no WARC record starts here")
-    return Record(stream, offset, fields, int(size))
+def _scan_on(
+    file: BinaryIO, stream: Stream, read: Callable[[Record], T]
+) -> Generator[tuple[T, int] | Damage, None, int | None]:
+    """Reads as far as this stream leads, and returns where a new one is to start."""
+    is_lost = False
+    try:
+        while True:
+            offset, shown_offset = stream.offset, stream.progress
+            if not (line := stream.readline(MAX_HEAD)):
+                return None
+            if not line.strip():
+                continue
+            try:
+                record = _record(stream, offset, line)
+            except NoRecordError as error:
+                if not stream.is_gzip:
+                    raise
+                if not is_lost:  # Within gzip, the only way on is line by line.
+                    yield Damage(shown_offset, str(error))
+                is_lost = True
+                continue
+            is_lost = False
+            value = read(record)
+            end = record.finish()
+            if not _may_start_record(stream.peek(8)):
+                _check_for_overrun(file, stream, offset, end)
+            yield value, end
+    except BrokenStreamError as error:
+        resumes_at = _find_record(file, offset + 1, stream.is_gzip)
+        cut_short = isinstance(error, CutShortError)
+        why = "a record is shorter than it says" if cut_short and resumes_at else str(error)
+        yield Damage(shown_offset, why, cut_short, resumes_at)
+        return resumes_at
+
+
+def _may_start_record(start: bytes) -> bool:
+    return start.startswith((b"WARC/", b"http", b"dns:")) or b"WARC/".startswith(start)
+
+
+def _check_for_overrun(file: BinaryIO, stream: Stream, offset: int, end: int) -> None:
+    """A record that is shorter than it says has swallowed the start of the next."""
+    reading_at = file.tell()
+    following = _find_record(file, offset + 1, stream.is_gzip)
+    file.seek(reading_at)
+    if following is not None and following <= end - (not stream.is_gzip):
+        raise BrokenStreamError("a record is shorter than it says")
+
+
+def _record(stream: Stream, offset: int, line: bytes) -> Record:
+    if _IS_WARC(line):
+        header = line + _read_head(stream, MAX_HEAD)
+        if not header.endswith((b"\n\n", b"\n\r\n")):
+            raise (CutShortError if len(header) < MAX_HEAD else NoRecordError)(
+                "a record's fields have no end"
+            )
+        return Record(stream, offset, header)
+    if arc := _IS_ARC(line):
+        return Record(stream, offset, _warc_header(arc))
+    raise NoRecordError(NO_RECORD)
+
+
+def _warc_header(arc: re.Match[bytes]) -> bytes:
+    url, address, date, media_type, size = (part.decode("latin-1") for part in arc.groups())
+    is_http = url.startswith("http")
+    date = date.ljust(14, "0")
+    fields = {
+        "WARC-Type": "response" if is_http else "warcinfo" if url.startswith("filedesc:") else "resource",
+        # Made from the record, so that importing it again gives the same.
+        "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'{url} {date} {size}').urn}>",
+        "WARC-Date": f"{date[:4]}-{date[4:6]}-{date[6:8]}T{date[8:10]}:{date[10:12]}:{date[12:]}Z",
+        "WARC-Filename" if url.startswith("filedesc:") else "WARC-Target-URI": url.replace(" ", "%20"),
+        "WARC-IP-Address": address if is_http else "",
+        "Content-Type": "application/http;msgtype=response" if is_http else media_type,
+        "Content-Length": size,
+    }
+    lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value)
+    return f"WARC/1.1\r\n{lines}\r\n".encode("latin-1")
 
 
 def _read_head(stream: Stream, most: int) -> bytes:
@@ -107,19 +210,24 @@ def _read_head(stream: Stream, most: int) -> bytes:
     return b"".join(lines)
 
 
-def _find_record(file: BinaryIO, position: int) -> int | None:
-    """The next offset at which a gzip member holds a record."""
+def _find_record(file: BinaryIO, position: int, is_gzip: bool) -> int | None:
+    """The next offset at which a record starts. A file whose start is lost may yet be gzip."""
     while True:
         file.seek(position)
-        window = file.read(CHUNK + 4096)
-        for match in re.compile(re.escape(GZIP_START)).finditer(window, 0, CHUNK + len(GZIP_START) - 1):
-            try:
-                if _VERSION_LINE.match(
-                    zlib_ng.decompressobj(31).decompress(window[match.start() :][:4096], 16)
-                ):
-                    return position + match.start()
-            except InflateError:
-                continue
+        window = file.read(CHUNK + _LOOK_AHEAD)
+        members = (each.start() for each in _IN_ANY_FILE.finditer(window) if _is_member(window, each.start()))
+        plain = None if is_gzip else _IN_PLAIN_FILE.search(window)
+        found = plain.start() if plain else next(members, None)
+        if found is not None and found <= CHUNK:
+            return position + found
         if len(window) <= CHUNK:
             return None
         position += CHUNK
+
+
+def _is_member(window: bytes, start: int) -> bool:
+    try:
+        content = zlib_ng.decompressobj(31).decompress(window[start : start + _LOOK_AHEAD], _LOOK_AHEAD)
+    except InflateError:
+        return False
+    return bool(_IS_WARC(content) or _IS_ARC(content))

@@ -39,6 +39,16 @@ class Stream:
             return self._member_start
         return self._file_position - len(self._input) - unread
 
+    @property
+    def progress(self) -> int:
+        """As `offset`, but inside a gzip member it is about how far the file has been read."""
+        is_inside = self.is_gzip and (self._inflater or self._taken < len(self._output))
+        return self._file_position - len(self._input) if is_inside else self.offset
+
+    def peek(self, most: int) -> bytes:
+        """What comes next, as far as it is at hand."""
+        return self._output[self._taken : self._taken + most]
+
     def read(self, most: int) -> bytes:
         """Some bytes, and none only at the end."""
         if self._taken == len(self._output):

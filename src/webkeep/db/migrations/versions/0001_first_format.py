@@ -9,7 +9,6 @@ down_revision = None
 
 def upgrade() -> None:
     row_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-    original, queued = sa.text("NOT is_revisit"), sa.text("state = 'queued'")
     op.create_table(
         "warc_files",
         sa.Column("id", sa.Integer, primary_key=True),
@@ -22,21 +21,37 @@ def upgrade() -> None:
         sa.Column("id", row_id, primary_key=True),
         sa.Column("url", sa.Text, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
+        sa.Column("stable_key", sa.Text),
+        sa.Column("method", sa.Text, nullable=False),
+        sa.Column("request_digest", sa.Text),
+        sa.Column("request_key", sa.Text),
         sa.Column("time", sa.BigInteger, nullable=False),
         sa.Column("status", sa.Integer, nullable=False),
         sa.Column("media_type", sa.Text, nullable=False),
         sa.Column("title", sa.Text),
         sa.Column("location", sa.Text),
         sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("alias", sa.Text),
         sa.Column("size", sa.BigInteger, nullable=False),
         sa.Column("truncated", sa.Text),
         sa.Column("is_revisit", sa.Boolean, nullable=False),
+        sa.Column("refers_to", sa.Text),
         sa.Column("record_id", sa.Text, nullable=False),
         sa.Column("file_id", sa.Integer, sa.ForeignKey("warc_files.id"), nullable=False),
         sa.Column("offset", sa.BigInteger, nullable=False),
         sa.Column("length", sa.BigInteger, nullable=False),
         sa.Index("captures_by_key", "key", "time"),
-        sa.Index("originals_by_digest", "digest", sqlite_where=original, postgresql_where=original),
+        _partial_index("originals_by_digest", "NOT is_revisit", "digest"),
+        _partial_index("captures_by_stable_key", "stable_key IS NOT NULL", "stable_key"),
+        _partial_index("captures_by_alias", "alias IS NOT NULL", "alias"),
+        _partial_index("unresolved_revisits", "refers_to IS NOT NULL", "id"),
+    )
+    op.create_table(
+        "imported_records",
+        sa.Column("fingerprint", sa.LargeBinary, primary_key=True),
+        sa.Column("file_id", sa.Integer, sa.ForeignKey("warc_files.id"), primary_key=True),
+        sa.Index("imported_records_by_file", "file_id"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "crawls",
@@ -44,6 +59,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, nullable=False, unique=True),
         sa.Column("identity", sa.Text, nullable=False),
         sa.Column("seeds", sa.JSON, nullable=False),
+        sa.Column("settings", sa.JSON),
         sa.Column("started", sa.BigInteger, nullable=False),
         sa.Column("ended", sa.BigInteger),
         sa.Column("state", sa.Text, nullable=False),
@@ -71,5 +87,9 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text),
         sa.Column("detail", sa.Text),
         sa.Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
-        sa.Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=queued, postgresql_where=queued),
+        _partial_index("queue", "state = 'queued'", "crawl_id", "host", "priority", "id"),
     )
+
+
+def _partial_index(name: str, condition: str, *columns: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))

@@ -1,0 +1,65 @@
+"""What the catalog says of a capture, whether it is fresh from the network or read from a file."""
+
+import hashlib
+from typing import NamedTuple
+
+from webkeep import urls
+from webkeep.model.headers import Headers
+from webkeep.policy import volatile
+
+MAX_KEY = 1000
+"""Characters of a SURT key that are indexed. PostgreSQL cannot index much longer text."""
+
+
+class Asked(NamedTuple):
+    """What sets a request apart, beyond its URL."""
+
+    method: str = "GET"
+    request_digest: str | None = None
+    request_key: str | None = None
+    """As the digest, but blind to the body's volatile parts."""
+
+    @classmethod
+    def of(cls, head: bytes, body: bytes, *moments: int) -> "Asked":
+        if not head or head.startswith(b"GET "):
+            return _GET
+        method = head.partition(b" ")[0][:20].decode("latin-1").upper()
+        return cls.sending(method, body, Headers(head).get("content-type"), *moments)
+
+    @classmethod
+    def sending(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":
+        if method == "GET":
+            return _GET
+        return cls(
+            method, hashlib.sha256(body).hexdigest()[:32], volatile.stable_body(body, content_type, moments)
+        )
+
+
+_GET = Asked()
+
+
+class Description(NamedTuple):
+    """The columns of a capture that do not depend on its request or on where it is stored."""
+
+    url: str
+    key: str
+    stable_key: str | None
+    time: int
+    status: int
+    media_type: str
+    title: str | None
+    location: str | None
+    digest: str
+    size: int
+    truncated: str | None
+    record_id: str
+
+
+def key_of(url: str) -> str:
+    return (urls.surt(url) if urls.is_web(url) else url)[:MAX_KEY]
+
+
+def stable_key_of(url: str, time: int) -> str | None:
+    """The key of the URL without its volatile arguments, if it has any."""
+    stable = volatile.stable_url(url, [time])
+    return None if stable == url else key_of(stable)

@@ -1,0 +1,69 @@
+"""Joins revisit records that were read from files to the records that hold their payloads."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select, update
+
+from webkeep import urls
+from webkeep.archive.description import key_of
+from webkeep.db.catalog import Catalog
+from webkeep.db.schema import HAS_ALIAS, IS_ORIGINAL, IS_UNRESOLVED, captures
+from webkeep.model import clock
+from webkeep.model.errors import UsageError
+
+_c = captures.c
+_BATCH = 1000
+
+
+def resolve_revisits(catalog: Catalog) -> int:
+    """Returns how many still lack their original. They wait for the file that has it."""
+    last, unresolved = 0, 0
+    while True:
+        with catalog.write() as connection:
+            waiting = select(captures).where(IS_UNRESOLVED, _c.id > last).order_by(_c.id).limit(_BATCH)
+            revisits = connection.execute(waiting).all()
+            for revisit in revisits:
+                if original := _original_of(connection, revisit):
+                    _join(connection, revisit, original)
+                else:
+                    unresolved += 1
+        if len(revisits) < _BATCH:
+            return unresolved
+        last = revisits[-1].id
+
+
+def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:
+    date, _, target = revisit.refers_to.partition(" ")
+    url = urls.normalize(target) or revisit.url
+    originals = select(captures).where(IS_ORIGINAL)
+    of_url = select(captures).where(_c.key == key_of(url), _c.url == url, _c.refers_to.is_(None))
+    queries = []
+    if revisit.digest:
+        queries += [
+            originals.where(_c.digest == revisit.digest),
+            originals.where(HAS_ALIAS, _c.alias == revisit.digest),
+        ]
+    try:
+        queries.append(
+            of_url.where(_c.time.between(*clock.period(date[:19])), _c.status != 304).order_by(
+                _c.is_revisit, _c.status
+            )
+        )
+    except UsageError:
+        if revisit.status == 304:  # Not modified since whatever the crawler had last.
+            queries.append(of_url.where(_c.time <= revisit.time, _c.status == 200).order_by(_c.time.desc()))
+    return next(filter(None, (connection.execute(query.limit(1)).first() for query in queries)), None)
+
+
+def _join(connection: Connection, revisit: Row[Any], original: Row[Any]) -> None:
+    has_own_head = revisit.status not in (0, 304)
+    values = {
+        # As a new row, for the indexes that follow the catalog by its row numbers.
+        "id": select(func.max(_c.id) + 1).scalar_subquery(),
+        "refers_to": None,
+        "status": revisit.status if has_own_head else original.status,
+        "location": revisit.location if has_own_head else original.location,
+        "media_type": (has_own_head and revisit.media_type) or original.media_type,
+        **{name: getattr(original, name) for name in ("digest", "alias", "size", "title", "truncated")},
+    }
+    connection.execute(update(captures).where(_c.id == revisit.id).values(values))

@@ -1,0 +1,122 @@
+"""A database of views that are derived from the captures when first needed, and can always be made again."""
+
+import os
+import sqlite3
+import tempfile
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from sqlalchemy import ColumnElement, func, select
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.db.schema import captures
+from webkeep.model.errors import ArchiveError
+
+_c = captures.c
+
+
+class View(ABC):
+    """Follows the catalog by its row numbers. It has a file of its own, so it never holds up a crawl."""
+
+    name: ClassVar[str]
+    """Changes with the view's layout, which makes archives build it anew."""
+    tables: ClassVar[dict[str, str]]
+    """Each one's name, and the statements that create it."""
+    batch: ClassVar[int]
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        folder = archive.folder.views
+        if not os.access(archive.folder.root, os.W_OK):
+            self._scratch = tempfile.TemporaryDirectory(prefix="webkeep-")
+            folder = Path(self._scratch.name)
+        self._path = folder / f"{self.name}.sqlite"
+        self._builder: threading.Thread | None = None
+        self._builder_lock = threading.Lock()
+        self._error: ArchiveError | None = None
+
+    @abstractmethod
+    def wanted(self) -> list[ColumnElement[bool]]:
+        """Which captures it is made from."""
+
+    @abstractmethod
+    def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None: ...
+
+    def updates(self) -> Iterator[float]:
+        """Takes in the captures that are new, and gives the share that is done after each batch."""
+        while (share := self._step()) < 1:
+            yield share
+
+    def update(self) -> None:
+        for _ in self.updates():
+            pass
+
+    def update_within(self, seconds: float) -> bool:
+        """Says whether that was time enough. If not, the work goes on in the background."""
+        with self._builder_lock:
+            if not (self._builder and self._builder.is_alive()):
+                self._builder = threading.Thread(target=self._build, daemon=True)
+                self._builder.start()
+            builder = self._builder
+        builder.join(seconds)
+        if error := self._error:
+            self._error = None
+            raise error
+        return not builder.is_alive()
+
+    @contextmanager
+    def database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._path.parent.mkdir(exist_ok=True)
+            with closing(sqlite3.connect(self._path, timeout=120, isolation_level=None)) as database:
+                database.executescript("PRAGMA synchronous=NORMAL; PRAGMA cache_size=-100000")
+                if not database.execute("PRAGMA user_version").fetchone()[0]:
+                    database.execute("PRAGMA journal_mode=WAL")
+                    creation = ";".join(self.tables.values())
+                    database.executescript(
+                        "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS mark (capture, record);"
+                        f"{creation}; PRAGMA user_version=1; COMMIT"
+                    )
+                yield database
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise ArchiveError(
+                f"Cannot use {self._path}: {error}. If its disk has room, delete it to have it made again."
+            ) from error
+
+    def _build(self) -> None:
+        try:
+            for _ in self.updates():
+                time.sleep(0.001)  # Lets requests have the interpreter.
+        except ArchiveError as error:
+            self._error = error
+
+    def _step(self) -> float:
+        with self.database() as database, self._archive.catalog.read() as catalog:
+            database.execute("BEGIN IMMEDIATE")
+            done, record = database.execute("SELECT * FROM mark").fetchone() or (0, None)
+            if catalog.scalar(select(_c.record_id).where(_c.id == done)) != record:  # It was reindexed.
+                for table in ("mark", *self.tables):
+                    database.execute(f"DELETE FROM {table}")
+                done = 0
+            resolved = _c.refers_to.is_(None)
+            newest = catalog.scalar(select(_c.id).where(resolved).order_by(_c.id.desc()).limit(1)) or 0
+            if done < newest:
+                ahead = (
+                    select(_c.id).where(resolved, _c.id > done).order_by(_c.id).limit(self.batch).subquery()
+                )
+                last = catalog.execute(select(func.max(ahead.c.id))).scalar_one()
+                rows = catalog.execute(
+                    ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
+                )
+                self.add(database, list(map(Capture._make, rows)))
+                done, record = last, catalog.scalar(select(_c.record_id).where(_c.id == last))
+                database.execute("DELETE FROM mark")
+                database.execute("INSERT INTO mark VALUES (?, ?)", (done, record))
+            database.execute("COMMIT")
+            return done / newest if done < newest else 1

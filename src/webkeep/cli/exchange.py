@@ -1,0 +1,62 @@
+"""The `import` command."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
+from webkeep.cli.live import follow
+from webkeep.cli.output import print_json, say, warn
+from webkeep.model.errors import UsageError
+from webkeep.model.units import count_of
+
+_SUFFIXES = (".warc", ".arc", ".wacz")
+
+
+def import_(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE", help="WARC, ARC or WACZ files, or folders of them.")
+    ],
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    as_json: AsJson = False,
+) -> None:
+    """Add other tools' files to an archive. The files are left as they are.
+
+    Example: webkeep import site.warc.gz collection.wacz
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.importing import ImportReport, import_files
+    from webkeep.archive.pages import Pages
+
+    paths = [path for given in files for path in _files_in(given)]
+    reports = []
+
+    def tell(report: ImportReport) -> None:
+        reports.append(report)
+        for problem in report.problems + report.quirks:
+            warn(f"{report.source}: {problem}.")
+        if as_json:
+            print_json(asdict(report))
+        else:
+            held = f", and {report.already_held:,} already there" if report.already_held else ""
+            say(f"{report.source}: {count_of(report.captures, 'capture')} added{held}.")
+
+    with Archive(archive, create=True) as opened:
+        unresolved = import_files(opened, paths, tell)
+        follow(Pages(opened).updates(), "Listing the pages")
+    if unresolved:
+        warn(f"{count_of(unresolved, 'revisit record')} cannot be shown until their originals are imported.")
+    raise Exit(Status.FAILED if any(report.problems for report in reports) else Status.DONE)
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.exists():
+        raise UsageError(f"There is no file {path}. Check the name.")
+    if not path.is_dir():
+        return [path]
+    found = [each for each in path.rglob("*") if each.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]
+    if not found:
+        raise UsageError(f"There is no WARC, ARC or WACZ file in {path}.")
+    return sorted(found)

@@ -1,0 +1,61 @@
+"""The `serve` command."""
+
+import signal
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath
+from webkeep.cli.output import warn
+
+
+def _shared(text: str, metavar: str, **more: Any) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="For other machines", **more)
+
+
+def serve(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, show_default="8200, or the next free")
+    ] = None,
+    open_browser: Annotated[bool, Option("--open", help="Open the library in your browser.")] = False,
+    host: Annotated[
+        str, _shared("Where to listen. Any but loopback needs a password.", "ADDRESS")
+    ] = "127.0.0.1",
+    password: Annotated[
+        str | None, _shared("Better set in the environment.", "TEXT", envvar="WEBKEEP_PASSWORD")
+    ] = None,
+    public_url: Annotated[str | None, _shared("The library's address, with any path prefix.", "URL")] = None,
+    replay_origin: Annotated[str | None, _shared("A second host name, for archived pages.", "URL")] = None,
+    tls_cert: Annotated[Path | None, _shared("A certificate for both names, to serve https.", "FILE")] = None,
+    tls_key: Annotated[Path | None, _shared("Its key, if that is in a file of its own.", "FILE")] = None,
+) -> None:
+    """Read, search and add to an archive in your browser.
+
+    Example: webkeep serve -a python-docs --open
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.web.server import Server, ServerSettings
+
+    settings = ServerSettings(
+        host=host,
+        port=port,
+        password=password,
+        public_url=public_url,
+        replay_origin=replay_origin,
+        certificate=tls_cert,
+        key=tls_key,
+    )
+    settings.addresses()  # Wrong settings are refused before a folder is made.
+    is_new = not archive.exists() or (archive.is_dir() and not any(archive.iterdir()))
+    with Archive(archive, create=is_new) as opened, suppress(KeyboardInterrupt):
+        server = Server(opened, settings)
+        warn(f"Serving {'a new, empty archive in ' * is_new}{archive} at {server.url} (Ctrl-C to stop)")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that running crawls wind down.
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.run()

@@ -1,0 +1,26 @@
+"""What a page says to a reader."""
+
+from selectolax.lexbor import LexborHTMLParser
+
+from webkeep.extract.document import Document
+
+_UNSEEN = ["head", "script", "style", "template", "nav", "svg", "select", "iframe"]
+_BLOCKS = (
+    "address,article,aside,blockquote,br,button,caption,dd,details,div,dt,figcaption,footer,form,"
+    "h1,h2,h3,h4,h5,h6,header,hr,label,li,main,p,pre,section,summary,td,th"
+)
+_BREAK = "\u2029"
+
+
+def lines_of(document: Document, is_html: bool) -> list[str]:
+    """A line for each paragraph, cell or other block, with its white space evened out."""
+    text = document.decode()[1]
+    if is_html:
+        tree = LexborHTMLParser(text)
+        tree.strip_tags(_UNSEEN, recursive=True)
+        for block in tree.css(f":is({_BLOCKS})"):
+            block.insert_before(_BREAK)
+            block.insert_after(_BREAK)
+        text = tree.text()
+    lines = text.split(_BREAK) if is_html else text.splitlines()
+    return [line for line in (" ".join(line.split()) for line in lines) if line]

@@ -1,0 +1,87 @@
+"""A capture as an HTTP response."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.extract import coding
+from webkeep.model.headers import Headers
+from webkeep.replay.matcher import content_range
+
+_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
+
+
+class Answer(NamedTuple):
+    status: int
+    archived_headers: Headers
+    framing: dict[str, str]
+    """The headers that describe this body, which replace the archived ones of their kind."""
+    body: Iterable[bytes]
+
+
+def first_byte(range_header: str) -> int:
+    match = _RANGE.fullmatch(range_header)
+    return int(match[1]) if match and match[1] else 0
+
+
+def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_codings: str = "") -> Answer:
+    """A content coding is undone unless the client accepts it."""
+    headers = Headers(archive.head(capture))
+    if capture.status in (204, 205):
+        return Answer(capture.status, headers, {}, ())
+    codings = coding.codings_of(headers)
+    if not set(codings) <= set(
+        re.findall(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b", accepted_codings.lower())
+    ):
+        return Answer(capture.status, headers, {}, _as_far_as_it_decodes(archive.payload(capture), headers))
+
+    framing = {"Content-Encoding": ", ".join(codings)} if codings else {}
+    held_from, total = 0, str(capture.size)
+    if capture.status == 206:
+        held_from, _, whole = content_range(headers)
+        total = "*" if whole is None else str(whole)
+    held_to = held_from + capture.size - 1
+    is_whole = total == str(capture.size)
+    wanted = _wanted_range(range_header, held_to) if capture.status in (200, 206) else None
+    if capture.status in (200, 206):
+        framing["Accept-Ranges"] = "bytes"
+    if wanted is None and is_whole:
+        status = 200 if capture.status == 206 else capture.status
+        return Answer(status, headers, framing | {"Content-Length": total}, archive.payload(capture))
+    start, end = wanted or (held_from, held_to)
+    if not held_from <= start <= held_to:
+        return Answer(416, headers, {"Content-Range": f"bytes */{total}", "Content-Length": "0"}, ())
+    framing |= {"Content-Range": f"bytes {start}-{end}/{total}", "Content-Length": str(end - start + 1)}
+    return Answer(206, headers, framing, _slice(archive.payload(capture), start - held_from, end - start + 1))
+
+
+def _wanted_range(range_header: str, last: int) -> tuple[int, int] | None:
+    """None for what a server may ignore: several ranges, or one that is malformed."""
+    match = _RANGE.fullmatch(range_header)
+    if not match or not (match[1] or match[2]):
+        return None
+    if not match[1]:
+        return max(last + 1 - int(match[2]), 0), last
+    if match[2] and int(match[2]) < int(match[1]):
+        return None
+    return int(match[1]), min(int(match[2] or last), last)
+
+
+def _slice(chunks: Iterable[bytes], skip: int, length: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        if part := chunk[skip : skip + length]:
+            length -= len(part)
+            yield part
+        skip = max(skip - len(chunk), 0)
+        if not length:
+            return
+
+
+def _as_far_as_it_decodes(chunks: Iterable[bytes], headers: Headers) -> Iterator[bytes]:
+    """Which is what a browser showed of it."""
+    try:
+        yield from coding.decode(chunks, headers)
+    except coding.CodingError:
+        return

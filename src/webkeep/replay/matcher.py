@@ -1,0 +1,174 @@
+"""The one rule by which a request finds its capture."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, func, or_
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.description import Asked, key_of
+from webkeep.db.schema import captures
+from webkeep.model import clock
+from webkeep.model.headers import Headers
+from webkeep.policy import volatile
+from webkeep.policy.blocks import looks_like_block_page
+from webkeep.policy.scope import MAX_REDIRECTS
+
+Period = tuple[int, int]
+
+_c = captures.c
+_CANDIDATES = 50
+_MOST_LOOKUPS = 100
+_GOOD, _PART_MISSING, _FRAGMENT, _LEADS_NOWHERE, _ERROR, _USELESS = range(6)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    url: str
+    when: Period | None = None
+    """None means the latest."""
+    method: str = "GET"
+    body: bytes = b""
+    content_type: str = ""
+    first_byte: int = 0
+    """Where a range request starts."""
+
+
+@dataclass
+class _Walk:
+    """The redirects followed so far, in judging whether the first one leads anywhere."""
+
+    trail: list[str] = field(default_factory=list)
+    lookups: int = 0
+
+
+class Matcher:
+    """Among the captures of the same request it takes the best, and among the best the nearest in time.
+
+    Requests are the same if they differ only in what `policy.volatile` allows. Failing that, a page
+    that was captured under the other of http and https is offered, as a redirect that the reader can see.
+    """
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+
+    def find(self, wanted: Wanted) -> Capture | None:
+        return self._best(wanted, _Walk())[0]
+
+    def under_other_scheme(self, wanted: Wanted) -> Capture | None:
+        """For a request that `find` cannot answer. Never a redirect, which might lead straight back."""
+        capture = self.find(replace(wanted, url=_other_scheme(wanted.url)))
+        return capture if capture and not capture.location else None
+
+    def leads_to_a_page(self, wanted: Wanted) -> bool:
+        """Whether a link to it would show something other than an error or a missing page."""
+        capture, grade = self._best(wanted, _Walk())
+        if capture is None and (other := self.under_other_scheme(wanted)):
+            return other.status < 400
+        return grade < _LEADS_NOWHERE
+
+    def _best(self, wanted: Wanted, walk: _Walk) -> tuple[Capture | None, int]:
+        best, best_grade = None, _USELESS
+        walk.lookups += 1
+        for capture in self._candidates(wanted):
+            if (
+                best
+                and best_grade in (_PART_MISSING, _ERROR)
+                and _is_named(best, wanted.when)
+                and not _is_named(capture, wanted.when)
+            ):
+                break
+            grade = self._grade(capture, wanted, walk)
+            if grade == _GOOD:
+                return capture, grade
+            if grade < best_grade:
+                best, best_grade = capture, grade
+        return best, best_grade
+
+    def _grade(self, capture: Capture, wanted: Wanted, walk: _Walk) -> int:
+        if capture.location:
+            return self._grade_redirect(capture, capture.location, wanted, walk)
+        if capture.status < 200 or capture.status == 304:
+            return _USELESS  # It answered a question that this reader did not ask.
+        if capture.status >= 400 or looks_like_block_page(capture.title):
+            return _ERROR
+        if capture.status == 206:
+            start, end, total = content_range(Headers(self._archive.head(capture)))
+            if (start, end + 1) != (0, total):
+                return _FRAGMENT if start <= wanted.first_byte <= end else _USELESS
+        return _PART_MISSING if capture.truncated else _GOOD
+
+    def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
+        """A redirect is as good as where it leads."""
+        keeps_request = capture.status in (307, 308)
+        onward = replace(wanted, url=target) if keeps_request else Wanted(target, wanted.when)
+        walk.trail.append(_identity(wanted))
+        try:
+            if (
+                _identity(onward) in walk.trail
+                or len(walk.trail) > MAX_REDIRECTS
+                or walk.lookups > _MOST_LOOKUPS
+            ):
+                return _USELESS
+            found, grade = self._best(onward, walk)
+            if found:
+                return min(grade, _LEADS_NOWHERE)
+            # Its target is missing, or else has nothing but the rest of a loop.
+            return _USELESS if self._candidates(onward) else _LEADS_NOWHERE
+        finally:
+            walk.trail.pop()
+
+    def _candidates(self, wanted: Wanted) -> list[Capture]:
+        """Captures of the very request before those of its like, and each in the order of `_preference`."""
+        # A replayed page's clock shows the time of its capture, and any other client's the present.
+        moments = [clock.now(), *(wanted.when or ())]
+        asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
+        stable = volatile.same_spelling(volatile.stable_url(wanted.url, moments))
+        same_key = or_(_c.key.in_({key_of(wanted.url), key_of(stable)}), _c.stable_key == key_of(stable))
+        same_body = or_(_c.request_digest == asked.request_digest, _c.request_key == asked.request_key)
+        is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
+        query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
+        query = query.order_by(*_preference(wanted.when, is_exact))
+        found: list[Capture] = []
+        with self._archive.catalog.read() as connection:
+            for capture in map(Capture._make, connection.execute(query)):
+                if capture.url == wanted.url or stable == _stable_url_of(capture):
+                    found.append(capture)
+                    if len(found) == _CANDIDATES:
+                        break
+        return found
+
+
+def content_range(headers: Headers) -> tuple[int, int, int | None]:
+    """A 206 response's first and last byte, and the size of the whole if it is known."""
+    match = re.search(r"(\d{1,18})-(\d{1,18})/(\d{1,18})?", headers.get("content-range"))
+    return (int(match[1]), int(match[2]), int(match[3]) if match[3] else None) if match else (0, -1, None)
+
+
+def _preference(when: Period | None, is_exact: ColumnElement[bool]) -> list[ColumnElement[Any]]:
+    order: list[ColumnElement[Any]] = [_c.status >= 400, case((is_exact, 0), else_=1)]
+    if when:
+        start, end = when
+        if end - start < clock.SECOND:
+            order.insert(0, ~_c.time.between(start, end))
+        order.append(case((_c.time.between(start, end), 0), else_=func.abs(_c.time - (start + end) // 2)))
+    return [*order, _c.time.desc()]
+
+
+def _is_named(capture: Capture, when: Period | None) -> bool:
+    """Whether the reader named this very capture, by its second. Even an error is then the answer."""
+    return when is not None and when[1] - when[0] < clock.SECOND and when[0] <= capture.time <= when[1]
+
+
+def _identity(wanted: Wanted) -> str:
+    return f"{wanted.method} {volatile.stable_url(wanted.url, wanted.when or ())}"
+
+
+def _stable_url_of(capture: Capture) -> str:
+    return volatile.same_spelling(volatile.stable_url(capture.url, [capture.time]))
+
+
+def _other_scheme(url: str) -> str:
+    return "http" + url[5:] if url.startswith("https") else "https" + url[4:]

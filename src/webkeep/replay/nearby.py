@@ -1,0 +1,65 @@
+"""Captures around a given one in time, and around a missing URL in name."""
+
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, of_url
+from webkeep.archive.description import key_of
+from webkeep.db.schema import captures
+from webkeep.model import clock
+
+_c = captures.c
+_LOOKED_AT = 200
+
+
+class Steps(NamedTuple):
+    """A capture's place among those of its URL."""
+
+    earlier: int | None
+    later: int | None
+    number: int
+    total: int
+    stamp: str
+    """The shortest of the usual forms that names it alone."""
+
+
+def steps_around(archive: Archive, capture: Capture) -> Steps:
+    """Redirects are no step, since they would carry the reader off to another URL."""
+    shown = _c.location.is_(None) | (_c.time == capture.time)
+    query = of_url(capture.url).with_only_columns(_c.time).where(shown).distinct().order_by(_c.time)
+    with archive.catalog.read() as connection:
+        times = list(connection.scalars(query))
+    earlier = [time for time in times if time < capture.time]
+    later = [time for time in times if time > capture.time]
+    stamp = clock.stamp(capture.time)
+    if stamp in map(clock.stamp, earlier[-1:] + later[:1]):
+        stamp = clock.exact_stamp(capture.time)
+    total = len(earlier) + 1 + len(later)
+    return Steps(
+        earlier[-1] if earlier else None, later[0] if later else None, len(earlier) + 1, total, stamp
+    )
+
+
+def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
+    """Good captures from the same host whose URLs are most like this one, the latest of each."""
+    key = key_of(url)
+    on_host = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET")
+    host = key.partition(")")[0] + ")"
+    with archive.catalog.read() as connection:
+        rows = [
+            *connection.execute(
+                on_host.where(_c.key >= host, _c.key < key).order_by(_c.key.desc()).limit(_LOOKED_AT)
+            ),
+            *connection.execute(
+                on_host.where(key_starts_with(host, at_least=key)).order_by(_c.key).limit(_LOOKED_AT)
+            ),
+        ]
+    latest = {
+        capture.url: capture for capture in sorted(map(Capture._make, rows), key=lambda each: each.time)
+    }
+
+    def likeness(capture: Capture) -> float:
+        return SequenceMatcher(None, key[:200], key_of(capture.url)[:200]).ratio() + 0.1 * bool(capture.title)
+
+    return sorted(latest.values(), key=likeness, reverse=True)[:most]

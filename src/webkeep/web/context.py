@@ -1,0 +1,119 @@
+"""What every handler is given."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from urllib.parse import parse_qs
+
+from starlette.concurrency import run_in_threadpool
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.pages import Pages
+from webkeep.archive.search import TextIndex
+from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
+from webkeep.web.access import Access
+from webkeep.web.addresses import Addresses, Place
+from webkeep.web.jobs import Jobs
+
+MAX_BODY = 16_000_000
+EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+class _Anything(PathConvertor):
+    """Starlette's `path` stops at an escaped line end, which archived URLs can hold."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("anything", _Anything())
+
+
+@dataclass(frozen=True)
+class Services:
+    archive: Archive
+    pages: Pages
+    texts: TextIndex
+    jobs: Jobs
+    addresses: Addresses
+    access: Access
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request, with its body read."""
+
+    request: Request
+    body: bytes
+    services: Services
+    place: Place
+    """The library or the sandbox, whichever was asked."""
+
+    @property
+    def archive(self) -> Archive:
+        return self.services.archive
+
+    @property
+    def query(self) -> QueryParams:
+        return self.request.query_params
+
+    def header(self, name: str) -> str:
+        return self.request.headers.get(name, "")
+
+    def form(self) -> dict[str, str]:
+        fields = parse_qs(self.body.decode(errors="replace"))
+        return {name: values[0].strip() for name, values in fields.items()}
+
+    def number(self, name: str, default: int) -> int:
+        text = self.query.get(name, "")
+        if text and not re.fullmatch(r"[0-9]{1,18}", text):
+            raise UsageError(f"'{text}' is not a whole number.")
+        return int(text) if text else default
+
+    def tail(self, start: str) -> str:
+        """What follows `start` in the address, exactly as it was sent, with the query."""
+        return sent_address(self.request).partition(start)[2]
+
+
+Handler = Callable[[Call], Response]
+
+
+def route(path: str, handler: Handler, methods: tuple[str, ...] = ("GET",)) -> Route:
+    """Handlers are plain functions that may block, so each runs in a thread."""
+    return Route(path, _endpoint(handler), methods=list(methods))
+
+
+def sent_address(request: Request) -> str:
+    """The path and the query, with their escapes untouched."""
+    path, query = request.scope["raw_path"], request.scope["query_string"]
+    return urls.escape_bytes((path + b"?" + query if query else path).decode(errors="surrogateescape"))
+
+
+def redirect(location: str, headers: dict[str, str] | None = None, status: int = 302) -> Response:
+    """Starlette's own would escape an archived URL anew, and so name another."""
+    return Response(status_code=status, headers={**(headers or {}), "Location": location})
+
+
+def named_url(text: str) -> Seed:
+    """A URL from within one of our own, where a proxy may have merged its two slashes."""
+    return Seed.parse(re.sub(r"(?i)^(https?)(?::|%3a)/+", r"\1://", text))
+
+
+def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY:
+                raise HTTPException(413, f"A request may have {MAX_BODY:,} bytes.")
+        call = Call(request, bytes(body), request.scope["services"], request.scope["place"])
+        return await run_in_threadpool(handler, call)
+
+    return endpoint

@@ -1,0 +1,120 @@
+"""The library's pages for crawls: start, watch, stop, resume, and save one page."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from webkeep import urls
+from webkeep.crawl.outcomes import seed_complaints
+from webkeep.crawl.status import current_crawls, stop_request
+from webkeep.frontier.entry import PENDING, State
+from webkeep.frontier.history import CrawlRecord, CrawlState, History
+from webkeep.model.errors import UsageError, WebkeepError
+from webkeep.model.exchange import Zone
+from webkeep.model.settings import Settings
+from webkeep.model.units import parse_duration
+from webkeep.replay.nearby import similar_urls
+from webkeep.web.context import Call, named_url, redirect, route
+from webkeep.web.render import page
+
+_LISTED = 200
+_SAVING_PATIENCE = 25
+
+
+def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
+    crawls = current_crawls(call.archive)[::-1]
+    return page(call, "crawls.html", status, crawls=crawls, form=call.form(), problem=problem)
+
+
+def _start(call: Call) -> Response:
+    form = call.form()
+    try:
+        job = call.services.jobs.start(form.get("urls", "").split(), _settings(form))
+        return _to_crawl(call, job.name.result())
+    except WebkeepError as error:
+        return _list(call, 400, str(error))
+
+
+def _settings(form: dict[str, str]) -> Settings:
+    chosen: dict[str, Any] = {name: form[name] for name in ("scope", "robots", "browser") if form.get(name)}
+    for name in ("depth", "max_pages"):
+        if text := form.get(name):
+            if not (text.isascii() and text.isdigit() and len(text) < 10):
+                raise UsageError(f"'{text}' is not a whole number.")
+            chosen[name] = int(text)
+    if text := form.get("max_time"):
+        chosen["max_time"] = parse_duration(text)
+    return Settings(exclude=form.get("exclude", "").split(), **chosen)
+
+
+def _report(call: Call) -> Response:
+    crawl, history = _named(call), History(call.archive.catalog)
+    shown = call.query.get("show")
+    states = PENDING if shown == "pending" else [state for state in State if state == shown]
+    problems = history.problems(crawl, states, reason=call.query.get("reason"))
+    return page(
+        call,
+        "crawl.html",
+        report=history.report(crawl),
+        complaints=seed_complaints(history, crawl)[:_LISTED],
+        error=call.services.jobs.error_of(crawl.name),
+        is_stopping=stop_request(call.archive, crawl).exists(),
+        listed=list(islice(problems, _LISTED + 1)),
+        most_listed=_LISTED,
+    )
+
+
+def _stop(call: Call) -> Response:
+    crawl = _named(call)
+    if crawl.state is CrawlState.RUNNING:
+        with call.archive.folder.writing():
+            stop_request(call.archive, crawl).touch()
+    return _to_crawl(call, crawl.name)
+
+
+def _resume(call: Call) -> Response:
+    crawl = _named(call)
+    if crawl.settings is None:
+        raise UsageError("Credentials and the like are not stored. Start this crawl again in the same way.")
+    return _to_crawl(call, call.services.jobs.start(crawl.seeds, Settings(**crawl.settings)).name.result())
+
+
+def _save(call: Call) -> Response:
+    """A stranger's page may have named the address, so it may be local only on a host already archived."""
+    seed = named_url(call.form().get("url", ""))
+    is_known = any(
+        urls.host_of(each.url) == urls.host_of(seed.url) for each in similar_urls(call.archive, seed.url)
+    )
+    job = call.services.jobs.start(
+        [seed if is_known else replace(seed, reach=Zone.PUBLIC)], Settings(scope="page")
+    )
+    with suppress(TimeoutError):
+        if not job.summary.result(_SAVING_PATIENCE).seed_errors:
+            return redirect(f"{call.place.prefix}/web/{seed.url}", status=303)
+    return _to_crawl(call, job.name.result())
+
+
+def _named(call: Call) -> CrawlRecord:
+    name = call.request.path_params["name"]
+    for crawl in current_crawls(call.archive):
+        if crawl.name == name:
+            return crawl
+    raise HTTPException(404, "This archive has no such crawl.")
+
+
+def _to_crawl(call: Call, name: str) -> Response:
+    return redirect(f"{call.place.prefix}/crawls/{name}", status=303)
+
+
+ROUTES = [
+    route("/crawls", _list),
+    route("/crawls", _start, ("POST",)),
+    route("/crawls/{name}", _report),
+    route("/crawls/{name}/stop", _stop, ("POST",)),
+    route("/crawls/{name}/resume", _resume, ("POST",)),
+    route("/save", _save, ("POST",)),
+]

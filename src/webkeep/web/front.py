@@ -1,0 +1,80 @@
+"""The front door: it sends each request to the library or the sandbox, or turns it away."""
+
+import re
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from webkeep.web.addresses import Place
+from webkeep.web.context import Services, redirect, sent_address
+from webkeep.web.policies import TICKET_COOKIE, library_headers, sandbox_headers
+
+_ASK_FOR_PASSWORD = {"WWW-Authenticate": 'Basic realm="webkeep", charset="UTF-8"'}
+
+
+class Front:
+    def __init__(self, services: Services, library: ASGIApp, sandbox: ASGIApp) -> None:
+        self._services = services
+        self._library = library
+        self._sandbox = sandbox
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, addresses = Request(scope), self._services.addresses
+        host = request.headers.get("host", "").lower()
+        if place := addresses.sandbox_at(host):
+            app, headers = await self._sandbox_refusal(request) or self._sandbox, sandbox_headers(place)
+        elif place := addresses.library_at(host):
+            app = await self._library_refusal(request, place) or self._library
+            headers = library_headers(addresses.sandbox_for(place))
+        else:
+            why = "This server does not answer to that host name. If it should, start it with --public-url."
+            await PlainTextResponse(why, 421)(scope, receive, send)
+            return
+
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                sent = MutableHeaders(scope=message)
+                for name, value in headers.items():
+                    sent.setdefault(name, value)
+            await send(message)
+
+        if place.prefix and scope["path"] == place.prefix:
+            app = RedirectResponse(place.prefix + "/")
+        elif scope["path"].startswith(place.prefix + "/"):  # A proxy may or may not have taken it off.
+            scope = {**scope, "path": scope["path"].removeprefix(place.prefix)}
+            scope["raw_path"] = scope["raw_path"].removeprefix(place.prefix.encode())
+        await app({**scope, "services": self._services, "place": place}, receive, send_with_policy)
+
+    async def _library_refusal(self, request: Request, library: Place) -> Response | None:
+        site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+        is_foreign = site not in (None, "none", "same-origin") or origin not in (None, library.origin)
+        # Another site may link to a page. It may not act, nor learn what is here by embedding it.
+        is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
+        if is_foreign and not is_link:
+            return PlainTextResponse("Requests from other sites are refused.", 403)
+        # With a password the move comes at once, so that the browser asks for it under one name only.
+        is_replay = re.search(r"/web/(?!\d*id_/|timemap/|cdx)", request.scope["path"])
+        moved = self._services.addresses.for_replay(library)
+        if is_link and moved != library and (is_replay or not self._services.access.is_open):
+            return redirect(moved.url + sent_address(request).removeprefix(moved.prefix))
+        return await self._without_password(request)
+
+    async def _sandbox_refusal(self, request: Request) -> Response | None:
+        is_foreign = request.headers.get("sec-fetch-site") not in (None, "none", "same-origin")
+        if is_foreign and request.headers.get("sec-fetch-mode") != "navigate":
+            return PlainTextResponse("Requests from other sites are refused.", 403)
+        tickets = (request.query_params.get("ticket", ""), request.cookies.get(TICKET_COOKIE, ""))
+        return (
+            None
+            if any(map(self._services.access.honours, tickets))
+            else await self._without_password(request)
+        )
+
+    async def _without_password(self, request: Request) -> Response | None:
+        if await self._services.access.accepts(request.headers.get("authorization", "")):
+            return None
+        return PlainTextResponse(
+            "This archive needs its password, with any user name.", 401, _ASK_FOR_PASSWORD
+        )

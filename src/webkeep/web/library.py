@@ -1,0 +1,142 @@
+"""The library's pages for finding things: the table, search, timelines and changes."""
+
+from collections.abc import Callable, Sized
+from itertools import pairwise
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from webkeep.archive.captures import Capture, of_url
+from webkeep.archive.changes import compare
+from webkeep.archive.pages import Page, PageQuery
+from webkeep.db.schema import captures
+from webkeep.model import clock
+from webkeep.model.errors import UsageError
+from webkeep.model.units import parse_size
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.nearby import similar_urls
+from webkeep.web.context import Call, named_url, redirect, route
+from webkeep.web.render import page
+
+_ROWS, _HITS, _CAPTURES = 50, 20, 200
+_LAST_PAGE = 10**9
+_PATIENCE = 3
+
+
+def _count(text: str) -> tuple[int, int]:
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise UsageError(f"'{text}' is not a whole number.")
+    return int(text), int(text)
+
+
+def _size(text: str) -> tuple[int, int]:
+    return parse_size(text), parse_size(text)
+
+
+_RANGES: dict[str, Callable[[str], tuple[int, int]]] = {
+    "captures": _count,
+    "first": clock.period,
+    "last": clock.period,
+    "logical_size": _size,
+    "physical_size": _size,
+}
+
+
+def _table(call: Call) -> Response:
+    pages, sort = call.services.pages, call.query.get("sort") or "-last"
+    if sort.lstrip("-") not in Page._fields:
+        raise UsageError(f"There is no column '{sort}' to sort by.")
+    is_complete = pages.update_within(_PATIENCE)
+    rows, problem = [], None
+    try:
+        query = PageQuery(
+            contains={name: text for name in ("url", "title") if (text := call.query.get(name, "").strip())},
+            between={name: _bounds(call.query.get(name, ""), parse) for name, parse in _RANGES.items()},
+            sort=sort.lstrip("-"),
+            descending=sort.startswith("-"),
+        )
+        rows = pages.rows(query, _ROWS + 1, _offset(call, _ROWS))
+    except UsageError as error:
+        problem = str(error)
+    values = {"sort": sort, "total": pages.count(), "is_complete": is_complete, "problem": problem}
+    return page(
+        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **_paging(call, rows, _ROWS)
+    )
+
+
+def _bounds(text: str, parse: Callable[[str], tuple[int, int]]) -> tuple[int | None, int | None]:
+    """`>a`, `<b`, `a..b`, or `a` alone, which for a size means at least that."""
+    text = text.strip()
+    if text.startswith((">", "<")):
+        start, end = parse(text.lstrip("<>= "))
+        is_included = text[1:2] == "="
+        if text[0] == ">":
+            return start if is_included else end + 1, None
+        return None, end if is_included else start - 1
+    low, dots, high = (part.strip() for part in text.partition(".."))
+    if not dots and parse is not _size:
+        high = low
+    return parse(low)[0] if low else None, parse(high)[1] if high else None
+
+
+def _search(call: Call) -> Response:
+    words, site = call.query.get("q", "").strip(), call.query.get("site", "").strip()
+    if words.lower().startswith(("http://", "https://")) and " " not in words:
+        return redirect(f"{call.place.prefix}/web/{named_url(words).url}")
+    texts = call.services.texts
+    is_complete = not words or texts.update_within(_PATIENCE)
+    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, _offset(call, _HITS))
+    return page(
+        call,
+        "search.html",
+        words=words,
+        hits=hits[:_HITS],
+        is_complete=is_complete,
+        **_paging(call, hits, _HITS),
+    )
+
+
+def _timeline(call: Call) -> Response:
+    url = named_url(call.query.get("url", "")).url
+    query = of_url(url).order_by(captures.c.time.desc()).limit(_CAPTURES + 1).offset(_offset(call, _CAPTURES))
+    with call.archive.catalog.read() as connection:
+        found = list(map(Capture._make, connection.execute(query)))
+    rows = list(pairwise([*found, None]))[:_CAPTURES]
+    similar = [] if found else similar_urls(call.archive, url)
+    paging = _paging(call, found, _CAPTURES)
+    return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **paging)
+
+
+def _changes(call: Call) -> Response:
+    url, matcher = named_url(call.query.get("url", "")).url, Matcher(call.archive)
+    pair = [matcher.find(Wanted(url, clock.period(call.query.get(name, "")))) for name in ("a", "b")]
+    if not (pair[0] and pair[1]):
+        raise HTTPException(404, "That URL is not in the archive.")
+    old, new = sorted((pair[0], pair[1]), key=lambda capture: capture.time)
+    is_text = all(
+        each.media_type.startswith("text/") or each.media_type.endswith(("xml", "json", "script"))
+        for each in (old, new)
+    )
+    places = compare(call.archive.text(old), call.archive.text(new)) if is_text else []
+    return page(call, "changes.html", url=url, old=old, new=new, places=places, is_text=is_text)
+
+
+def _page_number(call: Call) -> int:
+    return min(max(call.number("page", 1), 1), _LAST_PAGE)
+
+
+def _offset(call: Call, size: int) -> int:
+    return (_page_number(call) - 1) * size
+
+
+def _paging(call: Call, rows: Sized, size: int) -> dict[str, Any]:
+    return {"page_number": _page_number(call), "has_more": len(rows) > size}
+
+
+ROUTES = [
+    route("/", _table),
+    route("/search", _search),
+    route("/timeline", _timeline),
+    route("/changes", _changes),
+]

@@ -1,0 +1,51 @@
+"""Captures as responses, without any rewriting."""
+
+import re
+from itertools import chain
+
+from starlette.responses import Response, StreamingResponse
+
+from webkeep.archive.captures import Capture
+from webkeep.model import clock
+from webkeep.replay.answer import Answer, first_byte
+from webkeep.replay.matcher import Period, Wanted
+from webkeep.web.context import Call
+from webkeep.web.policies import RAW_POLICY
+
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_DESCRIBING = frozenset({"content-type", "content-language", "content-disposition"})
+_MOST_HEADER_BYTES = 3000
+"""Of archived headers that only inform. Reverse proxies refuse a head over 4 KB by default."""
+
+
+def wanted_by(call: Call, url: str, when: Period | None) -> Wanted:
+    method = "GET" if call.request.method == "HEAD" else call.request.method
+    return Wanted(url, when, method, call.body, call.header("content-type"), first_byte(call.header("range")))
+
+
+def raw_response(
+    call: Call, capture: Capture, answer: Answer, more: dict[str, str], status: int = 0
+) -> Response:
+    """Archived headers that could act on our own host get a prefix, which disarms them."""
+    headers = {"Content-Security-Policy": RAW_POLICY, "Memento-Datetime": clock.http_date(capture.time)}
+    room = _MOST_HEADER_BYTES - sum(map(len, more.values()))
+    for name, value in answer.archived_headers:
+        if name.lower() in _DESCRIBING:
+            headers[name.title()] = sendable(value[:1000])
+        elif _TOKEN.fullmatch(name) and len(name + value) + 20 < room:
+            room -= len(name + value) + 20
+            headers.setdefault(
+                f"X-Archive-Orig-{name.title().removeprefix('X-Archive-Orig-')}", sendable(value)
+            )
+    if capture.media_type and capture.media_type not in headers.get("Content-Type", "").lower():
+        headers["Content-Type"] = capture.media_type
+    headers.setdefault("Content-Type", "application/octet-stream")
+    # A damaged record shows in its first chunk at the latest, while there is still time to say so.
+    body = iter(() if call.request.method == "HEAD" else answer.body)
+    chunks = chain([next(body, b"")], body)
+    return StreamingResponse(chunks, status or answer.status, headers | answer.framing | more)
+
+
+def sendable(value: str) -> str:
+    """A header's value as the bytes that were archived, less any that could end it."""
+    return re.sub(r"[\x00-\x1f\x7f]", " ", value.encode(errors="surrogateescape").decode("latin-1")).strip()

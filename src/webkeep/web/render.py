@@ -1,0 +1,55 @@
+"""Fills templates. Every value is escaped."""
+
+from collections.abc import Mapping
+from urllib.parse import unquote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from webkeep.model import clock
+from webkeep.model.units import count_of, format_size
+from webkeep.web.context import Call
+
+
+def _readable_url(url: str) -> str:
+    """With its letters unescaped, unless that would show characters that can disguise it."""
+    text = unquote(url)
+    return text if text.isprintable() and not text.isascii() and "\ufffd" not in text else url
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("webkeep.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    day=lambda moment: f"{clock.to_datetime(moment):%Y-%m-%d}",
+    when=lambda moment: f"{clock.to_datetime(moment):%Y-%m-%d %H:%M:%S}",
+    stamp=clock.exact_stamp,
+    size=format_size,
+    count_of=count_of,
+    thousands="{:,}".format,
+    readable=_readable_url,
+)
+
+
+def fill(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def page(
+    call: Call,
+    template: str,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    /,
+    **values: object,
+) -> HTMLResponse:
+    def with_query(**changes: object) -> str:
+        """This page's address with some of its arguments changed."""
+        return "?" + urlencode({name: value for name, value in {**call.query, **changes}.items() if value})
+
+    shared = {"root": call.place.prefix, "query": call.query, "with_query": with_query}
+    return HTMLResponse(fill(template, **shared, **values), status, headers)

@@ -1,0 +1,130 @@
+"""Puts the web application together, and serves it."""
+
+import socket
+import ssl
+from dataclasses import dataclass, field
+from http.client import responses
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.pages import Pages
+from webkeep.archive.search import TextIndex
+from webkeep.model.errors import UsageError, WebkeepError
+from webkeep.web import cdx, crawls, library, memento, sandbox, viewer
+from webkeep.web.access import Access
+from webkeep.web.addresses import Addresses
+from webkeep.web.context import Call, Services
+from webkeep.web.front import Front
+from webkeep.web.jobs import Jobs
+from webkeep.web.render import page
+
+DEFAULT_PORT = 8200
+_PORTS_TRIED = 20
+_LONGEST_HEAD = 1 << 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSettings:
+    host: str = "127.0.0.1"
+    port: int | None = None
+    """None means the first free one from `DEFAULT_PORT` on."""
+    password: str | None = field(default=None, repr=False)
+    public_url: str | None = None
+    replay_origin: str | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+
+    def addresses(self) -> Addresses:
+        addresses = Addresses(self.host, self.certificate is not None, self.public_url, self.replay_origin)
+        if addresses.is_public and not self.password:
+            raise UsageError(
+                "Other machines could reach this archive. Set a password in WEBKEEP_PASSWORD first."
+            )
+        return addresses
+
+
+class Server:
+    """It listens from the moment that it is made, and answers once it runs."""
+
+    def __init__(self, archive: Archive, settings: ServerSettings) -> None:
+        s = settings
+        addresses = settings.addresses()
+        jobs = Jobs(archive.folder.root)
+        self._services = Services(
+            archive, Pages(archive), TextIndex(archive), jobs, addresses, Access(s.password)
+        )
+        config = uvicorn.Config(
+            _application(self._services),
+            interface="asgi3",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_level="error",
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+            h11_max_incomplete_event_size=_LONGEST_HEAD,
+            ssl_certfile=s.certificate,
+            ssl_keyfile=s.key,
+        )
+        try:
+            config.load()
+        except (OSError, ssl.SSLError) as error:
+            raise UsageError(
+                f"Cannot use the certificate and key: {error}. Give files in PEM format."
+            ) from None
+        self._uvicorn = uvicorn.Server(config)
+        self._socket = _listen(s.host, s.port)
+        self.port: int = self._socket.getsockname()[1]
+        self.url = addresses.home(self.port).url + "/"
+
+    def run(self) -> None:
+        """Blocks until `stop`, or in the main thread until Ctrl-C."""
+        try:
+            self._services.pages.update_within(0)
+            self._uvicorn.run([self._socket])
+        finally:
+            self._services.jobs.close()
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+
+def _application(services: Services) -> Front:
+    routes = [*library.ROUTES, *crawls.ROUTES, *cdx.ROUTES, *memento.ROUTES, *viewer.ROUTES]
+    static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
+    handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
+    the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)
+    the_library.router.redirect_slashes = False
+    return Front(services, the_library, Starlette(routes=sandbox.ROUTES, exception_handlers=handlers))
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    status, message = 400 if isinstance(error, UsageError) else 500, str(error)
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+    if "text/html" not in request.headers.get("accept", "") or "x-webkeep-destination" in request.headers:
+        return PlainTextResponse(message + "\n", status, {"X-Redirect-Status": str(status)})
+    call = Call(request, b"", request.scope["services"], request.scope["place"])
+    return page(call, "error.html", status, heading=responses[status], message=message)
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TRIED) if port is None else [port]:
+        try:
+            listener = socket.create_server((host, candidate), family=family)
+        except OSError as error:
+            why = error.strerror
+        else:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise WebkeepError(f"Cannot listen on {host}, port {candidate}: {why}. Choose another --port or --host.")

@@ -1,0 +1,60 @@
+// Keeps the banner and the address bar in step with the archived page.
+// Messages come from where archived scripts run, so they may only say what to show here.
+
+const frame = document.querySelector("iframe");
+const banner = document.querySelector("#banner");
+const trouble = document.querySelector("#trouble");
+const sandbox = new URL(frame.dataset.src).origin;
+const slowStart = setTimeout(() => (trouble.hidden = false), 8000);
+const tell = (message) => frame.contentWindow.postMessage(message, sandbox);
+
+let isMarking = sessionStorage.marking === "true";
+let latest = 0;
+
+function showMarking() {
+  banner.querySelector("#mark").setAttribute("aria-pressed", isMarking);
+  tell({ type: "mark", isMarking });
+}
+
+async function follow({ url, stamp, capture }) {
+  const turn = ++latest;
+  const query = new URLSearchParams({ url, stamp, ...capture });
+  const response = await fetch(`${document.body.dataset.root}/banner?${query}`);
+  const html = await response.text();
+  if (!response.ok || turn !== latest) return;
+  banner.innerHTML = html;
+  history.replaceState(null, "", banner.firstElementChild.dataset.address + new URL(url).hash);
+  showMarking();
+}
+
+addEventListener("message", ({ source, origin, data }) => {
+  if (source !== frame.contentWindow || origin !== sandbox) return;
+  if (data.type === "ready") {
+    clearTimeout(slowStart);
+    trouble.hidden = true;
+    const { url, stamp } = banner.firstElementChild.dataset;
+    tell({ type: "show", url: url + location.hash, stamp });
+    frame.focus();
+  } else if (data.type === "at") {
+    follow(data);
+  } else if (data.type === "title") {
+    document.title = `${data.title} · webkeep`;
+  } else if (data.type === "failed") {
+    trouble.hidden = false;
+  }
+});
+
+addEventListener("hashchange", () => tell({ type: "hash", hash: location.hash }));
+
+banner.addEventListener("click", ({ target }) => {
+  if (!target.closest("#mark")) return;
+  sessionStorage.marking = isMarking = !isMarking;
+  showMarking();
+});
+
+banner.addEventListener("submit", ({ submitter }) => {
+  submitter.textContent = "Saving…";
+  setTimeout(() => (submitter.disabled = true));
+});
+
+frame.src = frame.dataset.src;

@@ -1,0 +1,69 @@
+// The replay worker: wabac, which rewrites pages, fixed to our archive and confined to it.
+// The server puts CONFINEMENT, the headers that every response must carry, in front of this file.
+
+// Archived scripts share this origin. They may not reconfigure the worker.
+addEventListener("message", (event) => event.stopImmediatePropagation());
+
+importScripts("wabac.js");
+
+const replay = self.sw;
+const served = new BroadcastChannel("served");
+const plainFetch = self.fetch.bind(self);
+const handleWithWabac = replay.handleFetch.bind(replay);
+
+// A page may leave its cookies out, but the server still needs the reader's ticket.
+const ASKING = { credentials: "same-origin", cache: "no-store" };
+self.fetch = (resource, options) => plainFetch(resource, typeof resource === "string" ? { ...options, ...ASKING } : options);
+
+async function openArchive() {
+  const archivePrefix = new URL("raw/", registration.scope).pathname;
+  const config = { extraConfig: { isLive: false, archivePrefix, archiveMod: "id_", noPostToGet: true } };
+  const store = await replay.collections._initStore("live", config);
+  const { getFetchUrl, getResource } = store;
+
+  store.getFetchUrl = (url, request, headers) => {
+    headers.set("X-Webkeep-Destination", request.destination || "empty");
+    headers.set("X-Webkeep-Url", url); // Proxies and servers tamper with a URL inside a path.
+    return getFetchUrl.call(store, "-", request, headers);
+  };
+  store.getResource = async (request, prefix) => {
+    const response = await getResource.call(store, request, prefix);
+    response.setRange = () => false; // The server has cut the range already.
+    return response;
+  };
+  return replay.collections._createCollection({ name: "c", store, config });
+}
+
+const archive = openArchive();
+replay.collections.getColl = () => archive;
+
+function announce(request, headers) {
+  const [shown, captured] = headers.get("X-Webkeep-Capture")?.split(" ") ?? [];
+  served.postMessage({ address: request.url, capture: shown ? { shown, captured } : null });
+}
+
+/** wabac leaves this header alone, so it would lead out of the archive. */
+function refreshWithin(request, refresh) {
+  const [, seconds, target] = refresh.match(/^\s*([\d.]*)\s*[;,]?\s*(?:url\s*=\s*)?["']?([^"']*)/i);
+  const [, start, url] = request.url.match(/^(.*?\/w\/c\/\w*\/)(.*)/);
+  return URL.canParse(target, url) ? `${seconds};url=${start}${new URL(target, url)}` : seconds;
+}
+
+replay.handleFetch = async (event) => {
+  const { request } = event;
+  const isOurs = ["shell", "held"].some((path) => request.url.split("?")[0] === registration.scope + path);
+  // In a tab of its own no frame would confine a page, so the server sends that to the library.
+  if (isOurs || request.destination === "document") return plainFetch(request);
+  if (request.url.startsWith(replay.apiPrefix)) return new Response(null, { status: 404 });
+
+  const response = await handleWithWabac(event);
+  if (!response.status) return response; // A redirect from the server, which is sealed.
+  const headers = new Headers(response.headers);
+  for (const [name, value] of Object.entries(CONFINEMENT)) headers.set(name, value);
+  headers.delete("X-Content-Type-Options"); // Many sites mislabel their scripts, and browsers bear with it.
+  if (request.mode === "navigate") {
+    announce(request, headers);
+    if (headers.has("X-Webkeep-Refresh")) headers.set("Refresh", refreshWithin(request, headers.get("X-Webkeep-Refresh")));
+  }
+  return new Response(response.body, { status: response.status, statusText: response.statusText, headers });
+};

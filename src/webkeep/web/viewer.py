@@ -1,0 +1,108 @@
+"""`/web/...` in the library: the banner around a replayed page, and original payloads."""
+
+import re
+from urllib.parse import urlencode
+
+from starlette.responses import PlainTextResponse, Response
+
+from webkeep import urls
+from webkeep.archive.captures import Capture
+from webkeep.model import clock
+from webkeep.replay.answer import answer
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.nearby import similar_urls, steps_around
+from webkeep.web import memento
+from webkeep.web.context import EVERY_METHOD, Call, named_url, redirect, route
+from webkeep.web.policies import FRAME_SANDBOX
+from webkeep.web.raw import raw_response, wanted_by
+from webkeep.web.render import page
+from webkeep.web.sandbox import can_be_framed
+
+_ADDRESS = re.compile(r"(?:(\d{4,20}|\*)?(id_|[a-z]{2}_)?/)?(.*)", re.DOTALL)
+
+
+def _web(call: Call) -> Response:
+    match = _ADDRESS.fullmatch(call.tail("/web/"))
+    assert match
+    stamp, mode, text = match.groups("")
+    root = call.place.prefix
+    if mode == "id_" and re.match(r"(?!https?:|localhost:)[a-z]+:\D", text):
+        return _original(call, wanted_by(call, text, clock.period(stamp) if stamp else None), stamp)
+    seed = named_url(text)
+    if stamp == "*":
+        return redirect(f"{root}/timeline?{urlencode({'url': seed.url})}")
+    wanted = wanted_by(call, seed.url, clock.period(stamp) if stamp else None)
+    if mode == "id_":
+        return _original(call, wanted, stamp)
+    if not stamp and call.header("accept-datetime"):
+        return memento.negotiate(call, seed.url)
+    return _framed(call, Wanted(seed.url, wanted.when), stamp)
+
+
+def _original(call: Call, wanted: Wanted, stamp: str) -> Response:
+    matcher, start = Matcher(call.archive), f"{call.place.prefix}/web/{stamp}id_/"
+    capture = matcher.find(wanted)
+    if capture is None:
+        if urls.is_web(wanted.url) and (other := matcher.under_other_scheme(wanted)):
+            return redirect(start + other.url, status=307)
+        return PlainTextResponse(f"{wanted.url} is not in the archive.\n", 404)
+    more = {"Link": memento.links(call, capture.url), "Vary": "accept-encoding"}
+    if capture.location:
+        more["Location"] = start + capture.location
+    answered = answer(call.archive, capture, call.header("range"), call.header("accept-encoding"))
+    return raw_response(call, capture, answered, more)
+
+
+def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
+    matcher, services = Matcher(call.archive), call.services
+    capture = matcher.find(wanted)
+    if capture is None and (other := matcher.under_other_scheme(wanted)):
+        return redirect(memento.address_of(call, other))
+    headers = {"Link": memento.links(call, wanted.url)}
+    if capture:
+        headers["Memento-Datetime"] = clock.http_date(capture.time)
+        if not stamp:
+            headers |= {"Vary": "accept-datetime", "Content-Location": memento.address_of(call, capture)}
+    # A redirect's target is looked up at the time that was asked for, as the matcher judged it.
+    moment = (
+        capture.time if capture and not capture.location else wanted.when[1] if wanted.when else clock.now()
+    )
+    sandbox = services.addresses.sandbox_for(call.place)
+    arguments = {"library": call.place.origin} | (
+        {} if services.access.is_open else {"ticket": services.access.ticket()}
+    )
+    return page(
+        call,
+        "viewer.html",
+        200 if capture else 404,
+        headers,
+        shell=f"{sandbox.url}/shell?{urlencode(arguments)}",
+        frame_sandbox=FRAME_SANDBOX,
+        similar=[] if capture else similar_urls(call.archive, wanted.url),
+        **_banner_values(call, wanted.url, clock.exact_stamp(moment), capture),
+    )
+
+
+def _banner(call: Call) -> Response:
+    """The banner anew, for the page that the frame has gone to. `shown` is the time of its capture."""
+    url, stamp = named_url(call.query.get("url", "")).url, call.query.get("stamp", "")
+    clock.period(stamp)
+    capture = None
+    if "shown" in call.query:
+        capture = call.archive.captured_at(
+            named_url(call.query.get("captured", url)).url, call.number("shown", 0)
+        )
+    return page(call, "banner.html", **_banner_values(call, url, stamp, capture))
+
+
+def _banner_values(call: Call, url: str, stamp: str, capture: Capture | None) -> dict[str, object]:
+    return {
+        "url": url,
+        "stamp": stamp,
+        "capture": capture,
+        "steps": capture and steps_around(call.archive, capture),
+        "is_file": capture is not None and not can_be_framed(capture),
+    }
+
+
+ROUTES = [route("/web/{address:anything}", _web, EVERY_METHOD), route("/banner", _banner)]
