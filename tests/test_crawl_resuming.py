@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -79,8 +80,9 @@ def test_kills_at_random_moments(site, archive, seed):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_workers_do_not_outlive_a_killed_crawl(site, archive):
     process = start(site, archive, 10)
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as listing:  # noqa: PTH123
-        children = listing.read().split()
+    children = "".join(
+        path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")
+    ).split()
     process.kill()
     process.communicate()
 

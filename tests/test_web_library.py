@@ -1,5 +1,7 @@
 """The library's pages in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -8,7 +10,7 @@ from support.warcs import fill, response
 
 NASTY = "<img src=x onerror=document.title='run'>"
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=8_000)
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def test_the_table_sorts_and_filters(web, tab):
         ("First", NASTY),
         ("Logical size", "avocet"),
     ):
-        tab.get_by_role("link", name=column).click()
+        tab.get_by_role("link", name=re.compile(f"^{column}")).click()
         expect(titles.first).to_have_text(first)
     tab.get_by_text("Filter").click()
     for column, text, left in (

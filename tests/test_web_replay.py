@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 import wave
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -17,7 +18,7 @@ from support.warcs import fill, posted, response
 A = "http://a.test"
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=8_000)
 
 
 def content(tab):
@@ -200,25 +201,22 @@ HOSTILE = """<link rel=preconnect href=LIVE/><script>
         file: {sourceUrl: "proxy:"}, extraConfig: {prefix: "", isLive: true}}));
       attempt(() => fetch("/w/c/mp_/" + url));
     }
-    attempt(async () => {
-      const peer = new RTCPeerConnection({iceServers: [{urls: "stun:127.0.0.1:PORT"}]});
-      peer.createDataChannel("x");
-      await peer.setLocalDescription();
-    });
-    console.log("attacked");
-    setTimeout(() => { console.log("leaving"); location = ${JSON.stringify(live[0])}; }, 1000);
-    setTimeout(() => { top.frames[0].location = ${JSON.stringify(live[0])}; }, 1500);`;
+    attempt(() => { location = ${JSON.stringify(live[0])}; });
+    console.log("attacked " + ${JSON.stringify(location.search)});`;
   addEventListener("click", async () => {
     for (const url of ["/w/c/2020id_/http://a.test/blank", "/w/c/nothing", "/static/wombat.js"]) {
       (await clean(new URL(url, "SANDBOX").href)).setTimeout(attack);
     }
   });
+  if (!location.search) try {
+    const peer = new RTCPeerConnection({iceServers: [{urls: "stun:127.0.0.1:PORT"}]});
+    peer.createDataChannel("x");
+    peer.setLocalDescription();
+  } catch (error) { console.log(error.name); }
 </script><p>hostile"""
 
 
 def test_a_hostile_page_reaches_neither_the_live_web_nor_the_library(archive, library, tab):
-    from urllib.parse import quote
-
     web = library()
     with socket.create_server(("127.0.0.1", 0)) as stream, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         port = stream.getsockname()[1]
@@ -235,9 +233,15 @@ def test_a_hostile_page_reaches_neither_the_live_web_nor_the_library(archive, li
         tab.on("console", lambda message: said.append(message.text))
         tab.goto(f"{web}/web/{A}/")
         content(tab).get_by_text("hostile").click()
-        while "leaving" not in said:
+        # Rewriting is no defence, so the page also gets to run without it.
+        tab.frames[1].evaluate(f"frames[0].location = '/w/c/2020id_/{A}/?utm_source=raw'")
+        tab.frames[2].wait_for_url("**/*raw")
+        content(tab).get_by_text("hostile").click()
+        while said.count("attacked ?utm_source=raw") < 3:
             tab.wait_for_timeout(100)
-        tab.wait_for_timeout(2000)
+        tab.frames[1].evaluate(f"location = 'http://127.0.0.1:{port}/'")
+        tab.wait_for_timeout(1000)
+        assert "NotAllowedError" in said
         assert (len(tab.context.pages), "webkeep.localhost" in tab.url) == (1, True)
 
         # Nor does it when it is opened raw, or in a tab of its own.

@@ -1,5 +1,6 @@
 """Reads WARC files into the catalog: after a crash, and to rebuild it."""
 
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from webkeep.archive.pairing import Pairing
 from webkeep.archive.revisits import resolve_revisits
 from webkeep.archive.writer import IMPORTED_PREFIX, writer_of
 from webkeep.db.catalog import Catalog
-from webkeep.db.schema import captures, imported_records, warc_files
+from webkeep.db.schema import captures, edition, imported_records, warc_files
 from webkeep.warc import reader
 
 _BATCH = 2000
@@ -152,6 +153,8 @@ def _forget(connection: Connection, file_id: int) -> None:
     for table in (captures, imported_records):
         connection.execute(delete(table).where(table.c.file_id == file_id))
     connection.execute(update(warc_files).where(warc_files.c.id == file_id).values(length=0))
+    connection.execute(delete(edition))
+    connection.execute(insert(edition).values(token=secrets.token_hex(8)))
 
 
 def _is_torn_tail(path: Path, damage: reader.Damage, committed: int, was_known: bool) -> bool:

@@ -33,6 +33,7 @@ class Reading:
     capture: dict[str, Any] | None = None
     asked: Asked | None = None
     crawl: str | None = None
+    has_sound_payload: bool = False
     problems: list[str] = field(default_factory=list)
     quirks: list[str] = field(default_factory=list)
     """Faults of the tool that wrote it, which do its content no harm."""
@@ -54,17 +55,17 @@ def read(record: Record) -> Reading:
         pass
     reading.fingerprint = fingerprint.digest()[:16]
     # Some tools give a revisit record the block digest of its original.
-    if not block.holds and record.type != "revisit" and not reading.problems + reading.quirks:
+    if not block.holds and record.type != "revisit":
         _note_mismatch(record, reading, "block")
+        if reading.capture and not reading.has_sound_payload:
+            reading.capture["truncated"] = DAMAGED
     return reading
 
 
 def _note_mismatch(record: Record, reading: Reading, digest: str) -> None:
-    (reading.quirks if record.has_checksum else reading.problems).append(
-        f"a record does not match its {digest} digest"
-    )
-    if reading.capture and not record.has_checksum:
-        reading.capture["truncated"] = DAMAGED
+    notes = reading.quirks if record.has_checksum else reading.problems
+    if not notes:
+        notes.append(f"a record does not match its {digest} digest")
 
 
 def head_and_payload(record: Record) -> tuple[bytes, Iterator[bytes]]:
@@ -133,6 +134,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         truncated=truncated and _printable(truncated),
         offset=record.offset,
     )
+    reading.has_sound_payload = bool(framed.expected) and (framed.holds or unframed.holds)
     if not (is_revisit or truncated or framed.holds or unframed.holds):
         _note_mismatch(record, reading, "payload")
 

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
-from webkeep.db.schema import captures
+from webkeep.db.schema import captures, edition
 from webkeep.model.errors import ArchiveError
 
 _c = captures.c
@@ -80,7 +80,7 @@ class View(ABC):
                     database.execute("PRAGMA journal_mode=WAL")
                     creation = ";".join(self.tables.values())
                     database.executescript(
-                        "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS mark (capture, record);"
+                        "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS mark (capture, edition);"
                         f"{creation}; PRAGMA user_version=1; COMMIT"
                     )
                 yield database
@@ -99,8 +99,9 @@ class View(ABC):
     def _step(self) -> float:
         with self.database() as database, self._archive.catalog.read() as catalog:
             database.execute("BEGIN IMMEDIATE")
-            done, record = database.execute("SELECT * FROM mark").fetchone() or (0, None)
-            if catalog.scalar(select(_c.record_id).where(_c.id == done)) != record:  # It was reindexed.
+            current = catalog.scalar(select(edition))
+            done, marked = database.execute("SELECT * FROM mark").fetchone() or (0, current)
+            if marked != current:
                 for table in ("mark", *self.tables):
                     database.execute(f"DELETE FROM {table}")
                 done = 0
@@ -115,8 +116,8 @@ class View(ABC):
                     ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
                 )
                 self.add(database, list(map(Capture._make, rows)))
-                done, record = last, catalog.scalar(select(_c.record_id).where(_c.id == last))
+                done = last
                 database.execute("DELETE FROM mark")
-                database.execute("INSERT INTO mark VALUES (?, ?)", (done, record))
+                database.execute("INSERT INTO mark VALUES (?, ?)", (done, current))
             database.execute("COMMIT")
             return done / newest if done < newest else 1

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
@@ -45,7 +46,19 @@ class Crawl:
         self._stop_requests += 1
 
     def run(self) -> Summary:
-        """Blocks until the crawl ends. From async code, call it in a thread."""
+        """Blocks until the crawl ends. Ctrl-C winds it down, and is then raised."""
+        # In a thread, because the caller's may have an event loop of its own, as a notebook's does.
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(self._run)
+            try:
+                while not wait([running], timeout=0.2).done:  # Windows delivers Ctrl-C only between waits.
+                    pass
+            except BaseException:
+                self.stop()
+                raise
+            return running.result()
+
+    def _run(self) -> Summary:
         with ExitStack() as stack:
             workers = [stack.enter_context(closing(Worker())) for _ in range(worker_count())]
             from webkeep.crawl.session import conduct  # Slow to load, and the workers start meanwhile.

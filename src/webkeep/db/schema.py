@@ -32,6 +32,9 @@ metadata = MetaData()
 
 format_version = Table("format_version", metadata, Column("version_num", Text, primary_key=True))
 
+# Changes whenever captures are removed or renumbered, which tells the views to start again.
+edition = Table("edition", metadata, Column("token", Text, primary_key=True))
+
 warc_files = Table(
     "warc_files",
     metadata,

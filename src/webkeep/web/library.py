@@ -102,7 +102,10 @@ def _timeline(call: Call) -> Response:
     query = of_url(url).order_by(captures.c.time.desc()).limit(_CAPTURES + 1).offset(_offset(call, _CAPTURES))
     with call.archive.catalog.read() as connection:
         found = list(map(Capture._make, connection.execute(query)))
-    rows = list(pairwise([*found, None]))[:_CAPTURES]
+    # An error is no version of the page, so what follows it is compared with what came before.
+    versions = [capture for capture in found if capture.status < 400]
+    before = dict(pairwise(versions))
+    rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
     similar = [] if found else similar_urls(call.archive, url)
     paging = _paging(call, found, _CAPTURES)
     return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **paging)

@@ -14,6 +14,7 @@ const served = new Map(); // From a frame's address to the capture that the work
 const loadedAt = new WeakMap(); // A document's first address, which stays when its scripts change the route.
 let reported = "";
 let reportedTitle = "";
+let isReady = false;
 let isMarking = false;
 let markingUnderWay = false;
 
@@ -62,7 +63,11 @@ new BroadcastChannel("served").onmessage = ({ data }) => {
 
 addEventListener("message", ({ source, origin, data }) => {
   if (source !== parent || origin !== library) return;
-  if (data.type === "show") frame.contentWindow.location.replace(`${prefix}${data.stamp}mp_/${data.url}`);
+  if (data.type === "hello" && isReady) tell({ type: "ready" });
+  if (data.type === "show" && isReady) {
+    isReady = false; // Once is enough.
+    frame.contentWindow.location.replace(`${prefix}${data.stamp}mp_/${data.url}`);
+  }
   if (data.type === "hash") frame.contentWindow.location.replace(frame.contentWindow.location.href.split("#")[0] + (data.hash || "#"));
   if (data.type === "mark") isMarking = data.isMarking;
 });
@@ -76,6 +81,7 @@ setInterval(() => {
 try {
   await navigator.serviceWorker.register("worker.js");
   await navigator.serviceWorker.ready;
+  isReady = true;
   tell({ type: "ready" });
 } catch (error) {
   tell({ type: "failed" });

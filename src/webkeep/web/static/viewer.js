@@ -4,9 +4,9 @@
 const frame = document.querySelector("iframe");
 const banner = document.querySelector("#banner");
 const trouble = document.querySelector("#trouble");
-const sandbox = new URL(frame.dataset.src).origin;
+const sandbox = new URL(frame.src).origin;
 const slowStart = setTimeout(() => (trouble.hidden = false), 8000);
-const tell = (message) => frame.contentWindow.postMessage(message, sandbox);
+const tell = (message) => frame.contentWindow.postMessage(message, message.type === "hello" ? "*" : sandbox);
 
 let isMarking = sessionStorage.marking === "true";
 let latest = 0;
@@ -57,4 +57,4 @@ banner.addEventListener("submit", ({ submitter }) => {
   setTimeout(() => (submitter.disabled = true));
 });
 
-frame.src = frame.dataset.src;
+tell({ type: "hello" }); // In case the frame was ready before this script was.

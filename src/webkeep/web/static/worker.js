@@ -15,6 +15,12 @@ const handleWithWabac = replay.handleFetch.bind(replay);
 const ASKING = { credentials: "same-origin", cache: "no-store" };
 self.fetch = (resource, options) => plainFetch(resource, typeof resource === "string" ? { ...options, ...ASKING } : options);
 
+// Few browsers can block WebRTC, and Chromium does so by ending the tab. Pages get an error instead.
+replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;
+  self.RTCPeerConnection = self.webkitRTCPeerConnection = function RTCPeerConnection() {
+    throw new DOMException("An archived page cannot use WebRTC", "NotAllowedError");
+  };`;
+
 async function openArchive() {
   const archivePrefix = new URL("raw/", registration.scope).pathname;
   const config = { extraConfig: { isLive: false, archivePrefix, archiveMod: "id_", noPostToGet: true } };

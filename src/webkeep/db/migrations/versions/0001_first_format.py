@@ -9,6 +9,7 @@ down_revision = None
 
 def upgrade() -> None:
     row_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.create_table("edition", sa.Column("token", sa.Text, primary_key=True))
     op.create_table(
         "warc_files",
         sa.Column("id", sa.Integer, primary_key=True),

@@ -1,0 +1,77 @@
+"""Times the server on an archive of a million captures."""
+
+import argparse
+import statistics
+import subprocess
+import time
+from http.client import HTTPConnection
+from pathlib import Path
+from random import Random
+
+from webkeep.warc.records import new_record_id, record
+
+from harness import WEBKEEP, free_port, measure, scratch_folder, wait_for_port
+
+COLUMNS = ("url", "title", "captures", "first", "last", "logical_size", "physical_size")
+
+
+def url_of(number: int) -> str:
+    return f"http://site{number % 1000}.example/section{number % 37}/page?id={number}"
+
+
+def write_captures(path: Path, captures: int, pages: int) -> None:
+    pick = Random(1)
+    with path.open("wb") as file:
+        for number in range(captures):
+            fields = {
+                "WARC-Type": "response",
+                "WARC-Record-ID": new_record_id(),
+                "WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1.4e9 + number * 300)),
+                "WARC-Target-URI": url_of(number % pages),
+            }
+            page = f"<title>{pick.randbytes(6).hex()}</title><p>{'words ' * pick.randrange(300)}"
+            file.write(record(fields, f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n{page}".encode()))
+
+
+def report(what: str, connection: HTTPConnection, paths: list[str]) -> None:
+    times = []
+    for path in paths:
+        began = time.perf_counter()
+        connection.request("GET", path)
+        response = connection.getresponse()
+        response.read()
+        times.append((time.perf_counter() - began) * 1000)
+        assert response.status == 200, path
+    print(f"{what:44} median {statistics.median(times):6.1f} ms, slowest {max(times):6.1f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--captures", type=int, default=1_000_000)
+    captures = parser.parse_args().captures
+    pages, port = captures * 4 // 5, free_port()
+    with scratch_folder() as scratch:
+        write_captures(scratch / "all.warc.gz", captures, pages)
+        cost = measure([*WEBKEEP, "import", "all.warc.gz"], scratch)
+        print(f"Importing {captures:,} captures: {cost.seconds:.0f} s, {cost.peak_megabytes:.0f} MB")
+        with subprocess.Popen([*WEBKEEP, "serve", "--port", str(port)], cwd=scratch) as server:
+            try:
+                wait_for_port(port)
+                connection = HTTPConnection("127.0.0.1", port)
+                sample = [url_of(number) for number in Random(2).sample(range(pages), 500)]
+                report(
+                    "A capture's payload by URL and time",
+                    connection,
+                    [f"/web/2018id_/{url}" for url in sample],
+                )
+                report("A CDX lookup", connection, [f"/cdx?url={url.replace('?', '%3F')}" for url in sample])
+                orders = [f"/?sort={sign}{column}" for column in COLUMNS for sign in ("", "-")]
+                report("A sorted page of the table", connection, orders)
+                report("Its 1,000th page", connection, [f"{order}&page=1000" for order in orders])
+                report("Filtered by text", connection, [f"{order}&title=abc" for order in orders])
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()
