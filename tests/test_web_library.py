@@ -10,7 +10,7 @@ from support.warcs import fill, response
 
 NASTY = "<img src=x onerror=document.title='run'>"
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture

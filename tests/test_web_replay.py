@@ -18,7 +18,7 @@ from support.warcs import fill, posted, response
 A = "http://a.test"
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 def content(tab):

@@ -145,7 +145,7 @@ def _held(call: Call) -> Response:
 
 def _to_library(call: Call) -> Response:
     """For a link that was opened in a tab of its own, where no frame would confine the page."""
-    if call.header("sec-fetch-dest") not in ("", "document"):
+    if call.header("sec-fetch-dest") not in ("", "document", "empty"):  # Empty if the worker passed it on.
         return PlainTextResponse("Replay has not started. Reload the page.", 404)
     home = call.services.addresses.home(call.request.scope["server"][1]).url
     replayed = re.fullmatch(r"(\d*)(?:[a-z]+_)?/(.+)", call.tail("/w/c/"))
