@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import func, select
 
+from webkeep import urls
 from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, of_url
 from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder
@@ -69,7 +70,7 @@ class Archive:
 
     def find(self, url: str, at: str | None = None) -> Capture | None:
         """The latest capture of exactly this URL, or the one nearest to the end of a date."""
-        seed = Seed.parse(url)
+        seed = Seed(url) if url.startswith("urn:") or urls.normalize(url) == url else Seed.parse(url)
         time = schema.captures.c.time
         order = func.abs(time - clock.period(at)[1]) if at else time.desc()
         with self.catalog.read() as connection:

@@ -61,5 +61,5 @@ def key_of(url: str) -> str:
 
 def stable_key_of(url: str, time: int) -> str | None:
     """The key of the URL without its volatile arguments, if it has any."""
-    stable = volatile.stable_url(url, [time])
+    stable = volatile.stable_url(url, [time]) if urls.is_web(url) else url
     return None if stable == url else key_of(stable)

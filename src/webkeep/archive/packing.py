@@ -84,6 +84,25 @@ def pack(
     return Packed(description, asked, response, request, response_fields, head)
 
 
+def pack_resource(urn: str, time: int, content_type: str, content: bytes, title: str | None = None) -> Packed:
+    """For what webkeep made itself, such as a screenshot."""
+    record_id, digest = records.new_record_id(), records.digest_of([content])
+    fields = {
+        "WARC-Type": "resource",
+        "WARC-Record-ID": record_id,
+        "WARC-Date": clock.iso(time),
+        "WARC-Target-URI": urn,
+        "WARC-Payload-Digest": digest,
+        "Webkeep-Title": title,
+        "Content-Type": content_type,
+    }
+    media_type = content_type.partition(";")[0]
+    description = Description(
+        urn, key_of(urn), None, time, 200, media_type, title, None, digest, len(content), None, record_id
+    )
+    return Packed(description, Asked(), records.record(fields, content), b"", fields, b"")
+
+
 def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
     """The response's headers, and a pointer to the record that holds the same payload."""
     fields = {

@@ -116,7 +116,9 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         time=time,
         status=status,
         media_type=media_type,
-        title=find_title(headers, content) if media_type in HTML_TYPES and size else None,
+        title=find_title(headers, content)
+        if media_type in HTML_TYPES and size
+        else _printable(fields.get("webkeep-title")) or None,
         location=redirect_target(url, status, headers),
         # Our own digest, since a wrong one that we trusted would give a later capture another's body.
         digest=(framed.expected or "") if is_revisit else digest,

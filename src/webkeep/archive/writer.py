@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from webkeep.archive.captures import IS_WEB
 from webkeep.archive.description import Asked, Description
 from webkeep.archive.folder import Folder
 from webkeep.archive.packing import Packed, revisit
@@ -27,7 +28,7 @@ IMPORTED_PREFIX = "imported-"
 _FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
 _ORIGINALS = Lookup(
     select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
-        IS_ORIGINAL, captures.c.truncated.is_(None)
+        IS_ORIGINAL, IS_WEB, captures.c.truncated.is_(None)
     ),
     captures.c.digest,
 )
@@ -78,8 +79,9 @@ class Writer:
         originals = self._originals([packed.description.digest for packed in batch])
         for packed in batch:
             about = packed.description
-            original = originals.get(about.digest) if about.size and not about.truncated else None
-            if not original and not about.truncated:
+            may_share = about.size and packed.head and not about.truncated
+            original = originals.get(about.digest) if may_share else None
+            if may_share and not original:
                 originals[about.digest] = (about.record_id, about.url, about.time)
             file = self._file if self._file and self._file.length < self._file_size else self._next_file()
             # A response that a crash parts from its request is taken for the answer to a GET.

@@ -60,8 +60,12 @@ def crawl(
     ] = False,
     sitemaps: Annotated[bool, _scope("Find pages through sitemaps too.")] = Settings.sitemaps,
     browser: Annotated[
-        BrowserMode, _scope("When to run a page's scripts.", case_sensitive=False)
+        BrowserMode,
+        _scope("When to run a page's scripts. auto renders those that need it.", case_sensitive=False),
     ] = Settings.browser,
+    browser_path: Annotated[
+        Path | None, _scope("The Chromium, Chrome or Edge to use.", metavar="FILE")
+    ] = None,
     robots: Annotated[
         RobotsMode, _manners("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False)
     ] = Settings.robots,

@@ -50,6 +50,7 @@ class ProgressView:
             f"{format_duration(progress.seconds)}: {count_of(progress.pages, 'page')}, "
             f"{count_of(progress.urls, 'URL')} ({progress.urls / max(progress.seconds, 1):,.0f}/s), "
             f"{format_size(progress.bytes_received)}, {progress.pending:,} to go"
+            + (f", {progress.rendered:,} rendered" if progress.rendered else "")
             + (f", {progress.problems:,} dead or failed" if progress.problems else "")
         )
         if self._live:

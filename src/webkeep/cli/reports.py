@@ -22,6 +22,8 @@ def print_report(report: Report) -> None:
     if report.redirects:
         held.append(count_of(report.redirects, "redirect"))
     say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} on disk")
+    if rendered := _browsers_part(report):
+        say(f"  {'Browser':12}{rendered}")
     if not report.count(State.DEAD):
         say(f"  {_HEADINGS[State.DEAD]:12}none")
     for state, heading in _HEADINGS.items():
@@ -31,6 +33,20 @@ def print_report(report: Report) -> None:
             say(f"  {'' if index else heading:12}{tally.urls:,} \u00d7 {tally.reason}{such_as} {example}")
     if report.pending:
         say(f"  {'Pending':12}{count_of(report.pending, 'URL')}")
+
+
+def _browsers_part(report: Report) -> str:
+    pages, skipped, pending, audits, misses = report.rendered
+    parts = [f"{count_of(pages, 'page')} rendered"] if pages else []
+    if skipped:
+        parts.append(f"{skipped:,} skipped as look-alikes")
+    if audits:
+        parts.append(
+            f"{count_of(audits, 'audit')} found {f'more on {misses:,}' if misses else 'nothing missed'}"
+        )
+    if pending:
+        parts.append(f"{count_of(pending, 'page')} with scripts not rendered")
+    return "; ".join(parts)
 
 
 def print_next_steps(report: Report, archive: Path) -> None:
@@ -60,6 +76,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
         "redirects": report.redirects,
         "stored_bytes": report.stored_bytes,
         "pending": report.pending,
+        "browser": report.rendered._asdict(),
         **{state.value: report.count(state) for state in _HEADINGS},
         "problems": [tally._asdict() for tally in report.problems],
     }

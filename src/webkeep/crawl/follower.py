@@ -8,9 +8,9 @@ from webkeep.crawl.visit import Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.seen import RecentLinks
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES, REQUISITES, Kind
+from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
 from webkeep.model.settings import Settings
-from webkeep.policy.scope import Refusal, Scope
+from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 
 MOST_BARREN_SITEMAPS = 50
 _BARREN = f"the {MOST_BARREN_SITEMAPS} sitemaps before it had nothing in scope"
@@ -53,16 +53,21 @@ class Follower:
                 f"{standing.trail[0]} redirects to {entry.url}, which is out of scope, so only that page "
                 "is saved. To crawl from there, give it as a seed."
             )
-        if found.redirect:
-            onward = standing._replace(reach=zone, trail=(*standing.trail, entry.url))
-            yield self._judge(found.redirect, onward)
         if standing.kind is Kind.SITEMAP and is_good:
             self._keep_what_is_in_scope(entry, found.links)
+        yield from self.found_on(entry, found, zone)
+        if is_good and self._reads_sitemaps and standing.kind in PAGES:
+            yield from self._sitemaps(entry.url, zone)
+
+    def found_on(self, entry: Entry, found: Findings, zone: Zone) -> Iterator[Lead]:
+        standing = entry.standing
+        if found.redirect and len(standing.trail) < MAX_REDIRECTS:
+            yield self._judge(
+                found.redirect, standing._replace(reach=zone, trail=(*standing.trail, entry.url))
+            )
         for kind, links in found.links.items():
             if kind is not Kind.SITEMAP or self._reads_sitemaps:
                 yield from self._linked(links, _standing_below(entry, kind, zone, found.import_map))
-        if is_good and self._reads_sitemaps and standing.kind in PAGES:
-            yield from self._sitemaps(entry.url, zone)
 
     def settle_seed(self, entry: Entry) -> bool:
         """Lets the scope follow a seed to where its redirects ended. Says whether it did."""

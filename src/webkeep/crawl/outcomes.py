@@ -16,6 +16,7 @@ _BAD_REDIRECT = "redirect to no web address"
 _STATE_BY_CAUSE = {
     Cause.ROBOTS: State.SKIPPED,
     Cause.LOCAL_ADDRESS: State.SKIPPED,
+    Cause.ENDLESS: State.SKIPPED,
     Cause.NO_SUCH_HOST: State.DEAD,
     Cause.BAD_URL: State.DEAD,
 }
@@ -36,6 +37,10 @@ _REMEDIES = {
 
 
 def outcome_of(entry: Entry, visit: Visit) -> Outcome:
+    return Outcome(*_outcome(entry, visit)[:-1], zone=visit.result.zone)
+
+
+def _outcome(entry: Entry, visit: Visit) -> Outcome:
     failure, status = visit.result.failure, visit.result.status
     if visit.packed is None:
         if failure is None:

@@ -46,6 +46,7 @@ class Pipeline:
         self._has_prepared = asyncio.Event()
         self._has_room = asyncio.Event()
         self._hurried = asyncio.Event()
+        self._committed = asyncio.Event()
 
     def put(self, visit: Visit) -> None:
         if visit.result.exchange:
@@ -69,8 +70,15 @@ class Pipeline:
             self._has_room.clear()
             await self._has_room.wait()
 
+    async def next_commit(self) -> None:
+        """Or a moment later, if none comes."""
+        self.hurry()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_COMMIT_PAUSE):
+                await self._committed.wait()
+
     def hurry(self) -> None:
-        """Says that the crawl has nothing to do until the next commit."""
+        """Says that someone has nothing to do until the next commit."""
         self._hurried.set()
 
     async def run(self) -> None:
@@ -125,12 +133,16 @@ class Pipeline:
             self._hurried.clear()
             began = monotonic()
             batch, self._prepared = self._prepared, []
-            await loop.run_in_executor(
-                disk, self._writer.append, [visit.packed for visit in batch if visit.packed]
-            )
+            packed = [visit.packed for visit in batch if visit.packed]
+            packed += [record for visit in batch if visit.shown for record in visit.shown.records]
+            await loop.run_in_executor(disk, self._writer.append, packed)
             self.uncommitted -= len(batch)
             self._uncommitted_bytes -= sum(visit.weight for visit in batch)
             self._commit(batch)
+            for visit in batch:
+                visit.is_committed = True
+            self._committed.set()
+            self._committed.clear()
             self._has_room.set()
             # A commit has a fixed cost. Pausing in proportion keeps that small at any rate.
             pause = min((monotonic() - began) * _PAUSE_PER_COMMIT_TIME, _LONGEST_COMMIT_PAUSE)

@@ -44,16 +44,16 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Packed:
 
 
 def serve() -> None:
-    """Answers batches until the crawl closes the pipe, as it also does by dying."""
+    """Answers calls until the crawl closes the pipe, as it also does by dying."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its workers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(50_000)
     with suppress(EOFError, pickle.UnpicklingError, OSError):
         while True:
-            tasks = pickle.load(sys.stdin.buffer)
+            function, arguments = pickle.load(sys.stdin.buffer)
             try:
-                answer: object = prepare(tasks)
+                answer: object = function(*arguments)
             except OSError as error:
                 answer = error
             sys.stdout.buffer.write(pickle.dumps(answer))

@@ -16,6 +16,7 @@ class Progress:
     seconds: float
     pages: int
     urls: int
+    rendered: int
     pending: int
     problems: int
     bytes_received: int

@@ -4,28 +4,32 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from webkeep import urls
+from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
 from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.follower import Follower
-from webkeep.crawl.outcomes import outcome_of
+from webkeep.crawl.ledger import Ledger
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.progress import Progress
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
-from webkeep.db.catalog import Catalog
 from webkeep.fetch.client import Client
 from webkeep.fetch.polite import PoliteFetcher
-from webkeep.frontier.entry import Entry, Lead, Outcome, State
+from webkeep.frontier.entry import Entry, Lead
 from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.history import CrawlRecord
+from webkeep.frontier.renders import UNFINISHED, Renders
 from webkeep.model.exchange import Exchange, Result
-from webkeep.model.links import DOCUMENTS
 from webkeep.model.settings import Settings
 from webkeep.policy.scope import Scope
+
+if TYPE_CHECKING:
+    from webkeep.crawl.browsing import Browsing
 
 GRACE = 2.0
 """Seconds that a stopping crawl spends on the requisites of the pages that it has."""
@@ -38,7 +42,7 @@ class Run:
         self,
         seeds: Seeds,
         settings: Settings,
-        catalog: Catalog,
+        archive: Archive,
         crawl: CrawlRecord,
         writer: Writer,
         workers: Sequence[Worker],
@@ -47,13 +51,17 @@ class Run:
         self._name = crawl.name
         self._seeds = seeds
         self._settings = settings
-        self._catalog = catalog
-        self._writer = writer
-        self._notify = notify
-        self._frontier = Frontier(catalog, crawl.id, depth_matters=settings.depth is not None)
+        self._archive = archive
+        self._workers = workers
+        self._scope = Scope(seeds.urls, settings)
+        self._renders = Renders(archive.catalog, crawl.id)
+        self._frontier = Frontier(archive.catalog, crawl.id, depth_matters=settings.depth is not None)
         self._client = Client(settings, seeds.credentials, writer.spool)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, notify)
-        self._follower = Follower(Scope(seeds.urls, settings), settings, self._fetcher.sitemaps, notify)
+        self._follower = Follower(self._scope, settings, self._fetcher.sitemaps, notify)
+        self._ledger = Ledger(
+            archive.catalog, writer, self._frontier, self._renders, self._follower, seeds, settings
+        )
         self._budget = PageBudget(settings.max_pages, self._is_over_size)
         self._pipeline = Pipeline(workers, writer, self._commit, settings.keep_secrets)
         self._scheduler = Scheduler(
@@ -63,30 +71,39 @@ class Run:
         self._began = monotonic()
         self._stopped_by: str | None = None
         self._deadline = float("inf")
-        self._pages = self._urls = self._problems = 0
-        self._latest_url = ""
+        self._browsing: Browsing | None = None
+        self._group = asyncio.TaskGroup()
+        self._tasks: list[asyncio.Task[None]] = []
 
     @property
     def progress(self) -> Progress:
         return Progress(
             crawl=self._name,
             seconds=monotonic() - self._began,
-            pages=self._pages,
-            urls=self._urls,
+            pages=self._ledger.pages,
+            urls=self._ledger.urls,
+            rendered=self._ledger.rendered,
             pending=self._frontier.pending,
-            problems=self._problems,
+            problems=self._ledger.problems,
             bytes_received=self._client.bytes_received,
-            latest_url=self._latest_url,
+            latest_url=self._ledger.latest_url,
         )
 
     @property
     def reason_for_stopping(self) -> str | None:
         """None if nothing is left to do."""
-        if not self._frontier.pending:
+        if not (
+            self._frontier.pending or (self._settings.browser != "never" and self._renders.count(*UNFINISHED))
+        ):
             return None
         left = [f"{host} was left for later: {why}" for host, why in self._scheduler.unavailable.items()]
+        if self._browsing and self._browsing.no_browser:
+            left.insert(
+                0,
+                f"some pages need a browser. {self._browsing.no_browser} Or do without, with --browser never",
+            )
         limit = "--max-pages was reached" if self._budget.is_spent else None
-        return self._stopped_by or limit or "; ".join(left[:3])
+        return self._stopped_by or limit or "; ".join(left[:3]) or "some pages are still to be rendered"
 
     def stop(self, reason: str, at_once: bool = False) -> None:
         self._stopped_by = self._stopped_by or reason
@@ -97,14 +114,18 @@ class Run:
         """`on_tick` is called about ten times a second."""
         hosts = self._open_frontier()
         try:
-            async with asyncio.TaskGroup() as group:
+            async with self._group as group:
                 storing = group.create_task(self._pipeline.run())
-                fetching = group.create_task(self._scheduler.run(hosts))
+                self._tasks.append(group.create_task(self._scheduler.run(hosts)))
                 await asyncio.sleep(0)
+                if self._settings.browser != "never" and self._renders.count(*UNFINISHED):
+                    self._wake_browser()
                 while monotonic() < self._deadline and self._has_more_to_do():
                     await self._tick(on_tick)
-                fetching.cancel()
-                await asyncio.wait([fetching])
+                self._budget.closed = True
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.wait(self._tasks)
                 while self._pipeline.uncommitted:
                     self._pipeline.hurry()
                     await self._tick(on_tick)
@@ -117,6 +138,7 @@ class Run:
     def _open_frontier(self) -> list[str]:
         """Brings back what earlier runs learnt, and returns the hosts that have work."""
         self._frontier.reopen()
+        self._renders.reopen()
         for entry in self._frontier.moved_seeds():
             self._follower.settle_seed(entry)
         for entry in self._frontier.witnesses():
@@ -142,11 +164,18 @@ class Run:
             self.stop("--max-size was reached")
         return is_over
 
-    def _has_more_to_do(self) -> bool:
-        if self._scheduler.is_idle and not self._pipeline.uncommitted:
-            self._budget.forgive()
-            self._scheduler.note_queued(self._add(self._follower.second_thoughts(self._frontier.skipped_for)))
+    def _is_fetching(self) -> bool:
         return not self._scheduler.is_idle or self._pipeline.uncommitted > 0
+
+    def _has_more_to_do(self) -> bool:
+        is_rendering = self._browsing is not None and not self._browsing.is_idle
+        if not self._is_fetching():
+            self._budget.forgive()
+            queued = self._add(self._follower.second_thoughts(self._frontier.skipped_for))
+            if self._browsing and not is_rendering:
+                queued += self._ledger.retry_denied(self._browsing.hosts_with_new_cookies)
+            self._scheduler.note_queued(queued)
+        return is_rendering or self._is_fetching()
 
     def _on_idle(self) -> None:
         self._pipeline.hurry()
@@ -156,39 +185,46 @@ class Run:
         self._pipeline.put(Visit(None, Result(exchange)))
 
     def _add(self, leads: list[Lead]) -> list[Entry]:
-        with self._catalog.write() as connection:
+        with self._archive.catalog.write() as connection:
             return self._frontier.add(connection, leads)
 
     def _commit(self, visits: list[Visit]) -> None:
-        """Marks URLs done in the one transaction that also saves their captures and their links."""
-        finished: list[tuple[Entry, Outcome]] = []
-        leads: list[Lead] = []
-        for visit in visits:
-            if entry := visit.entry:
-                outcome = outcome_of(entry, visit)
-                if visit.packed is None and (other_scheme := self._seeds.fall_back(entry, visit.result)):
-                    leads.append(other_scheme)
-                    outcome = Outcome(State.DONE)
-                finished.append((entry, outcome))
-                leads += self._follower.leads(entry, visit, outcome)
-        with self._catalog.write() as connection:
-            self._writer.commit(connection)
-            self._frontier.finish(connection, finished)
-            queued = self._frontier.add(connection, leads)
-        self._count(finished)
+        queued = self._ledger.commit(visits)
         self._scheduler.note_queued(queued)
+        if self._ledger.has_pages_to_render and self._settings.browser != "never":
+            self._wake_browser()
         if self._scheduler.is_idle:
             self._on_idle()
 
-    def _count(self, finished: list[tuple[Entry, Outcome]]) -> None:
-        for entry, outcome in finished:
-            self._problems += outcome.state in (State.DEAD, State.FAILED)
-            if outcome.status:
-                self._urls += 1
-                self._pages += bool(
-                    outcome.is_html and outcome.status < 300 and entry.standing.kind in DOCUMENTS
-                )
-                self._latest_url = entry.url
+    def _wake_browser(self) -> None:
+        """The browser starts only when a page first needs it, and only then is its code loaded."""
+        self._ledger.has_pages_to_render = False
+        if self._browsing is None and not self._budget.closed:
+            from webkeep.crawl.browsing import Browsing
+            from webkeep.crawl.supply import Supply
+
+            supply = Supply(
+                self._archive,
+                self._frontier,
+                self._scope,
+                self._fetcher,
+                self._scheduler,
+                self._pipeline,
+                self._settings.allow_private,
+            )
+            parts = (
+                self._renders,
+                supply,
+                self._scope,
+                self._client,
+                self._pipeline,
+                self._budget,
+                self._workers,
+            )
+            self._browsing = Browsing(self._settings, *parts, self._is_fetching, self._changed.set)
+            self._tasks.append(self._group.create_task(self._browsing.run()))
+        if self._browsing:
+            self._browsing.wake()
 
 
 def _first_of(error: BaseException) -> BaseException:

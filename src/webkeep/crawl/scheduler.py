@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from webkeep import urls
 from webkeep.crawl.budget import PageBudget
@@ -19,6 +20,8 @@ from webkeep.model.links import PAGES, REQUISITES
 _MOST_ACTIVE_HOSTS = 1000
 _MOST_CLAIMED = 200
 _CLAIMED_IN_ALL = 20_000
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -112,7 +115,7 @@ class Scheduler:
             self._in_line[name] = None
         else:
             self._active.add(name)
-            self._spawn(self._work_through(self._fetcher.host(name)))
+            self.spawn(self._work_through(self._fetcher.host(name)))
 
     def _rest(self, name: str) -> None:
         if name in self._queues and self._queues[name].pages:
@@ -125,11 +128,11 @@ class Scheduler:
             while self._has_work(host.name):
                 await self._pipeline.room()
                 await host.ready()  # The choice comes after the wait, when more requisites may be known.
-                if entry := self._take(host.name):
+                if (entry := self._take(host.name)) and not entry.is_started:
                     await self._start(host, entry)
             self._rest(host.name)
         except HostUnavailableError as error:
-            self._give_up(error)
+            self.give_up(error)
             self.unavailable.setdefault(host.name, f"its robots.txt is on {error.host}, and {error}")
         finally:
             self._active.remove(host.name)
@@ -140,20 +143,20 @@ class Scheduler:
         is_page = entry.standing.kind in PAGES
         if is_page:
             self._budget.spend()
-        self._budget.note_taken(host.name, entry.standing)
+        self.take_over(entry)
         veto = self._veto(entry)
         failure = None if veto else await self._fetcher.refusal(host, entry.request)
         if veto or failure:
             self._hand_on(Visit(entry, Result(None, failure), veto), is_page)
         else:
             await host.enter()
-            self._spawn(self._fetch(host, entry, is_page))
+            self.spawn(self._fetch(host, entry, is_page))
 
     async def _fetch(self, host: Host, entry: Entry, is_page: bool) -> None:
         try:
             result = await self._fetcher.fetch(host, entry.request, entered=True)
         except HostUnavailableError as error:
-            self._give_up(error)
+            self.give_up(error)
         else:
             self._hand_on(Visit(entry, result), is_page)
 
@@ -162,7 +165,7 @@ class Scheduler:
             self._budget.refund()
         self._pipeline.put(visit)
 
-    def _give_up(self, error: HostUnavailableError) -> None:
+    def give_up(self, error: HostUnavailableError) -> None:
         """The host's entries stay pending, for the next run."""
         self.unavailable.setdefault(error.host, str(error))
 
@@ -181,11 +184,22 @@ class Scheduler:
                 return lane.claimed.popleft()
         return None
 
-    def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        self._tasks += 1
-        self._group.create_task(work).add_done_callback(self._on_task_done)
+    def take_over(self, entry: Entry) -> None:
+        """Whoever calls this fetches the entry. That is the browser, if it needs it before its turn."""
+        entry.is_started = True
+        self._budget.note_taken(urls.host_of(entry.url), entry.standing)
 
-    def _on_task_done(self, _task: asyncio.Task[None]) -> None:
+    def spawn(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """The crawl does not end before the work does, and stopping the crawl cancels it."""
+        if not self._running:
+            work.close()
+            raise asyncio.CancelledError
+        self._tasks += 1
+        task = self._group.create_task(work)
+        task.add_done_callback(self._on_task_done)
+        return task
+
+    def _on_task_done(self, _task: object) -> None:
         self._tasks -= 1
         if not self._tasks:
             self._on_idle()

@@ -20,6 +20,7 @@ class Seeds:
             raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
         self._reaches = {seed.url: seed.reach for seed in parsed}
         self.urls = list(self._reaches)
+        self.routes = [(seed.url, seed.route) for seed in parsed if seed.route]
         self.is_confined = any(seed.reach is not Zone.ANY for seed in parsed)
         self.credentials = Credentials(parsed, list(headers))
         self._fallbacks = {seed.url: seed.fallback for seed in parsed if seed.fallback}

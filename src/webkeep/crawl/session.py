@@ -49,7 +49,7 @@ def conduct(
 
         about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
         writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
-        run = Run(seeds, settings, archive.catalog, crawl, writer, workers, notify)
+        run = Run(seeds, settings, archive, crawl, writer, workers, notify)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
         def tick() -> None:

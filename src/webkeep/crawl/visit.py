@@ -1,14 +1,30 @@
 """What travels down the pipeline."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep.frontier.entry import Entry
+from webkeep.frontier.renders import PageToRender
 from webkeep.model.exchange import Result
 from webkeep.model.links import Findings
 
 if TYPE_CHECKING:
     from webkeep.archive.packing import Packed
+
+
+class Shown(NamedTuple):
+    """What the browser made of a page."""
+
+    page: PageToRender
+    records: "list[Packed]"
+    found: Findings
+    routes: list[str]
+    kind: str | None
+    is_audit: bool
+    found_more: bool
+    problem: str | None
+    wants_reload: bool
+    """Whether it set a cookie and asked for itself again."""
 
 
 @dataclass(slots=True)
@@ -22,3 +38,5 @@ class Visit:
     """The bytes for which it counts in the pipeline's bounds."""
     packed: "Packed | None" = None
     found: Findings = field(default_factory=Findings)
+    shown: Shown | None = None
+    is_committed: bool = False

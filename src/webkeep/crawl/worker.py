@@ -9,9 +9,10 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import size_of
@@ -26,11 +27,14 @@ PATIENCE = 60.0
 
 _PROGRAM = "from webkeep.crawl.prepare import serve; serve()"
 
+T = TypeVar("T")
+
 
 class Worker:
     def __init__(self) -> None:
         self._process = _start()
         self._thread = ThreadPoolExecutor(1)
+        self._turn = asyncio.Lock()
 
     async def prepare(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]]":
         """A response that crashes or stalls the parser is stored without being read."""
@@ -49,29 +53,36 @@ class Worker:
         _end(self._process)
         self._thread.shutdown()
 
-    async def _try(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]] | None":
+    async def call(self, function: Callable[..., T], *arguments: object, megabytes: float = 0) -> T | None:
+        """Runs a module's function in the worker. None if that crashed or stalled."""
         loop = asyncio.get_running_loop()
-        megabytes = sum(size_of(task.exchange.body) for task in tasks) / 1e6
-        watchdog = loop.call_later(PATIENCE + megabytes, self._process.kill)
-        try:
-            answer = await loop.run_in_executor(self._thread, self._ask, pickle.dumps(tasks))
-        except (EOFError, OSError, pickle.UnpicklingError):
-            _end(self._process)
-            self._process = _start()
-            return None
-        finally:
-            watchdog.cancel()
+        message = pickle.dumps((function, arguments))
+        async with self._turn:
+            watchdog = loop.call_later(PATIENCE + megabytes, self._process.kill)
+            try:
+                answer: T | OSError = await loop.run_in_executor(self._thread, self._ask, message)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                _end(self._process)
+                self._process = _start()
+                return None
+            finally:
+                watchdog.cancel()
         if isinstance(answer, OSError):
             raise answer
         return answer
 
-    def _ask(self, message: bytes) -> "list[tuple[Packed, Findings]] | OSError":
+    async def _try(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]] | None":
+        from webkeep.crawl.prepare import prepare  # Not sooner, so that workers can start without it.
+
+        megabytes = sum(size_of(task.exchange.body) for task in tasks) / 1e6
+        return await self.call(prepare, tasks, megabytes=megabytes)
+
+    def _ask(self, message: bytes) -> Any:
         assert self._process.stdin
         assert self._process.stdout
         self._process.stdin.write(message)
         self._process.stdin.flush()
-        answer: list[tuple[Packed, Findings]] | OSError = pickle.load(self._process.stdout)
-        return answer
+        return pickle.load(self._process.stdout)
 
 
 def worker_count() -> int:

@@ -128,6 +128,40 @@ entries = Table(
     Column("is_html", Boolean),
     Column("reason", Text),
     Column("detail", Text),
+    Column("zone", Text),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED, postgresql_where=IS_QUEUED),
+)
+
+renders = Table(
+    "renders",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("crawl_id", ForeignKey("crawls.id"), nullable=False),
+    Column("fingerprint", LargeBinary, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("zone", Text, nullable=False),
+    Column("has_scripts", Boolean, nullable=False),
+    Column("scripts", JSON, nullable=False),
+    Column("frames", JSON, nullable=False),
+    Column("kind", Text),
+    Column("state", Text, nullable=False),
+    Column("is_audit", Boolean),
+    # Whether the browser found a URL that the parser had not.
+    Column("found_more", Boolean),
+    Column("problem", Text),
+    Index("renders_by_fingerprint", "crawl_id", "fingerprint", unique=True),
+    Index("renders_by_state", "crawl_id", "state", "id"),
+)
+
+# What the latest verification found, page by page.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+    Column("is_broken", Boolean, nullable=False),
+    Column("findings", JSON, nullable=False),
+    Column("picture", LargeBinary),
 )

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 import brotli
@@ -42,6 +43,12 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     for decoder in reversed(decoders):
         chunks = decoder(chunks)
     yield from _with_one_error_type(chunks)
+
+
+def decode_leniently(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
+    """As far as it decodes, which is what a browser shows."""
+    with suppress(CodingError):
+        yield from decode(chunks, headers)
 
 
 def unzipped(chunks: Chunks) -> Iterator[bytes]:

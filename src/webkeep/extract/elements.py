@@ -101,6 +101,8 @@ class ElementReader:
                 self.add(Kind.PAGE, value)
             case _ if name == "style" or name in _PAINT_ATTRIBUTES:
                 add_css_references(value, self.resolver, self.found)
+            case _ if name.startswith("on"):
+                self.found.has_scripts = True
             case _ if name.startswith("data-") and LAZY_ATTRIBUTE.fullmatch(name):
                 self._read_lazy(tag, name, value.strip())
 
@@ -118,6 +120,7 @@ class ElementReader:
         if script_type == "importmap":
             add_import_map(text(), self.resolver, self.found)
         elif script_type in ("", "module") or script_type.endswith("script"):
+            self.found.has_scripts = True
             add_imports(text(), self.resolver, self.found)
 
     def _read_meta(self, attributes: Attributes, inert: bool) -> None:

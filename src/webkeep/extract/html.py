@@ -14,7 +14,9 @@ _MAX_NESTED_DOCUMENTS = 10
 _MAX_LAZY_NAMES = 100
 _DATA_ATTRIBUTE = re.compile(r"data-[\w-]{1,60}", re.ASCII)
 # Naming the commonest tags that bear no reference is quicker than naming every attribute that does.
-_BEARERS = "[href],[style],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
+_BEARERS = (
+    "[href],[style],[onclick],[onmouseover],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
+)
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
 _HOLDERS = frozenset({"title", "style", "script", "template", "noframes"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
@@ -43,7 +45,10 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
     if base and (url := resolver.resolve(base)):
         resolver = Resolver(url, resolver.encoding)
-    found.links.setdefault(Kind.PAGE, []).extend(filter(None, map(resolver.resolve, hrefs)))
+    pages = list(filter(None, map(resolver.resolve, hrefs)))
+    found.links.setdefault(Kind.PAGE, []).extend(pages)
+    if len(pages) < len(hrefs) and any(href.lower().startswith("javascript:") for href in hrefs):
+        found.has_scripts = True
 
     reader = ElementReader(resolver, found)
     robots = ""

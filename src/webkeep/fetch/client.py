@@ -5,6 +5,7 @@ import math
 import socket
 import ssl
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
@@ -15,7 +16,9 @@ from webkeep import urls
 from webkeep.fetch import salvage
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
+from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
+from webkeep.model.cookies import Cookie, from_jar_line, jar_line
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone
 from webkeep.model.headers import status_of
@@ -46,6 +49,7 @@ _CAUSES = {
     92: Cause.DISCONNECTED,
 }
 _JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL})
+_STREAM_CHECK = 0.2
 _HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
@@ -63,28 +67,68 @@ class Client:
         self._idle: list[Transfer] = []
         self._shared = pycurl.CurlShare()
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
+        self._jar = pycurl.Curl()
+        self._jar.setopt(pycurl.SHARE, self._shared)
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, MAX_CONNECTIONS)
 
     async def send(self, request: Request) -> Result:
         """Raises only OSError, when a large body cannot be spooled."""
         reach = Zone.ANY if self._settings.allow_private else request.reach
-        zone = None
-        if self._settings.proxy:
-            zone, address = await _look_up(request.url)
-            if not addresses.permits(reach, zone):
-                return Result(None, Failure(Cause.LOCAL_ADDRESS, address))
-        transfer = self._idle.pop() if self._idle else self._new_transfer()
+        zone, failure = await self._check_target(request.url, reach)
+        if failure:
+            return Result(None, failure)
+        is_plain = request.browser_headers is None
+        transfer = self._idle.pop() if self._idle and is_plain else self._new_transfer(request)
         result, code = await self._perform(transfer, request, reach)
-        self._idle.append(transfer)
+        if is_plain:
+            self._idle.append(transfer)
         sent = transfer.sent
-        if code in _HTTP2_FAULTS:
+        may_repeat = request.method in ("GET", "HEAD")
+        if code in _HTTP2_FAULTS and may_repeat:
             result.discard()
-            result, _ = await self._perform(self._new_transfer(http1=True), request, reach)
-        elif code in _JUNK_IN_HEADERS and sent:
+            result, _ = await self._perform(self._new_transfer(request, http1=True), request, reach)
+        elif code in _JUNK_IN_HEADERS and sent and may_repeat:
             result.discard()
             result = await self._salvage(request, reach, sent) or Result(None, result.failure)
         return result._replace(zone=zone) if zone else result
+
+    async def connect(self, request: Request) -> Tunnel | None:
+        reach = Zone.ANY if self._settings.allow_private else request.reach
+        if (await self._check_target(request.url, reach))[1]:
+            return None
+        transfer = self._new_transfer(request, http1=True)
+        transfer.begin(reach)
+        options = {
+            pycurl.URL: request.url,
+            pycurl.CONNECT_ONLY: 1,
+            pycurl.HTTPPROXYTUNNEL: 1,
+            pycurl.VERBOSE: 0,
+        }
+        for option, value in options.items():
+            transfer.curl.setopt(option, value)
+        try:
+            await asyncio.to_thread(transfer.curl.perform)
+        except pycurl.error:
+            return None
+        return Tunnel(transfer.curl)
+
+    def cookies(self) -> set[Cookie]:
+        return {
+            from_jar_line(line.decode(errors="replace"))
+            for line in self._jar.getinfo_raw(pycurl.INFO_COOKIELIST)
+        }
+
+    def add_cookies(self, cookies: Iterable[Cookie]) -> None:
+        for cookie in cookies:
+            self._jar.setopt(pycurl.COOKIELIST, jar_line(cookie).encode(errors="replace"))
+
+    async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
+        """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""
+        if not self._settings.proxy:
+            return None, None
+        zone, address = await _look_up(url)
+        return zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
 
     async def close(self) -> None:
         await self._multi.aclose()
@@ -96,12 +140,19 @@ class Client:
         transfer.begin(reach)
         curl.setopt(pycurl.URL, request.url)
         curl.setopt(pycurl.REQUEST_TARGET, self._target(request.url))
-        curl.setopt(pycurl.COOKIE, self._credentials.cookies_for(request.url).encode() or None)
+        curl.setopt(pycurl.COOKIE, self._cookie_header(request) or None)
         curl.setopt(pycurl.NOBODY, request.method == "HEAD")
         curl.setopt(pycurl.HTTPHEADER, self._headers(request))
+        if request.method not in ("GET", "HEAD"):
+            curl.setopt(pycurl.POSTFIELDSIZE, len(request.body))
+            curl.setopt(pycurl.COPYPOSTFIELDS, request.body)
+            curl.setopt(pycurl.CUSTOMREQUEST, request.method)
         code, failure, truncated = 0, None, ""
         try:
-            await self._multi.add_handle(curl)
+            if request.browser_headers is None:
+                await self._multi.add_handle(curl)
+            elif not await self._perform_unless_endless(transfer):
+                failure, truncated = Failure(Cause.ENDLESS), "time"
         except pycurl.error as error:
             if transfer.disk_error:
                 transfer.abandon()
@@ -115,12 +166,26 @@ class Client:
         exchange = transfer.exchange(request.url, truncated)
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
+        if request.body:
+            exchange = exchange._replace(request_body=request.body)
         first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
         zone = addresses.zone_of(transfer.address) if transfer.address else Zone.PUBLIC
         return Result(exchange, failure, first_byte, zone), code
 
+    async def _perform_unless_endless(self, transfer: Transfer) -> bool:
+        performing = self._multi.add_handle(transfer.curl)
+        try:
+            while not (await asyncio.wait([performing], timeout=_STREAM_CHECK))[0]:
+                if transfer.seems_endless():
+                    return False
+            performing.result()
+            return True
+        finally:
+            if not performing.done():
+                self._multi.remove_handle(transfer.curl)
+
     async def _salvage(self, request: Request, reach: Zone, sent: bytes) -> Result | None:
-        transfer, abandoned, began = self._new_transfer(http1=True), threading.Event(), clock.now()
+        transfer, abandoned, began = self._new_transfer(request, http1=True), threading.Event(), clock.now()
         transfer.begin(reach)
         transfer.curl.setopt(pycurl.URL, request.url)
         sent = salvage.closing_request(sent)
@@ -148,10 +213,27 @@ class Client:
         headers = ["Accept: */*" if request.requisite else _ACCEPT_PAGE, _ACCEPT_ENCODING]
         if referrer := _referrer(request):
             headers.append(f"Referer: {referrer}")
+        if request.browser_headers is not None:
+            given = {
+                name.lower(): f"{name}: {value}" if value else f"{name};"
+                for name, value in request.browser_headers
+            }
+            # A name without a value keeps libcurl from adding its own.
+            defaults = {"content-type": "Content-Type:", "expect": "Expect:"}
+            headers = [line for name, line in (defaults | given).items() if name != "cookie"] + [
+                _ACCEPT_ENCODING
+            ]
         if self._user_named:
             headers = [header for header in headers if not header.lower().startswith(self._user_named)]
         headers += self._credentials.headers_for(request.url)
         return [header.encode(errors="surrogateescape") for header in headers]
+
+    def _cookie_header(self, request: Request) -> bytes:
+        """The cookies that do not come from the jar."""
+        cookies = [value for name, value in request.browser_headers or () if name.lower() == "cookie"]
+        return "; ".join(filter(None, [*cookies, self._credentials.cookies_for(request.url)])).encode(
+            errors="surrogateescape"
+        )
 
     def _failure(self, transfer: Transfer, code: int, message: str) -> Failure:
         if transfer.refused_address and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_ABORTED_BY_CALLBACK):
@@ -161,13 +243,10 @@ class Client:
             return Failure(Cause.PROXY, message)
         return Failure(_CAUSES.get(code, Cause.BAD_RESPONSE), message)
 
-    def _new_transfer(self, http1: bool = False) -> Transfer:
+    def _new_transfer(self, request: Request, http1: bool = False) -> Transfer:
         settings = self._settings
-        # Behind a proxy libcurl sees only the proxy's address, so `send` checks the target instead.
         transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count)
         options: dict[int, object] = {
-            pycurl.SHARE: self._shared,
-            pycurl.COOKIEFILE: "",
             pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
             pycurl.PATH_AS_IS: True,
             pycurl.NOSIGNAL: True,
@@ -184,6 +263,8 @@ class Client:
             pycurl.LOW_SPEED_LIMIT: 1,
             pycurl.LOW_SPEED_TIME: math.ceil(settings.timeout),
         }
+        if request.browser_headers is None:
+            options |= {pycurl.SHARE: self._shared, pycurl.COOKIEFILE: ""}
         if http1:
             options[pycurl.HTTP_VERSION] = pycurl.CURL_HTTP_VERSION_1_1
             options[pycurl.FRESH_CONNECT] = True

@@ -89,5 +89,9 @@ class Host:
         else:
             self.pace.note_answer(started, result.first_byte, now)
             # A page is the better witness: static files outlive the application behind them.
-            if result.status < 300 and not (request.requisite and self.known_good):
+            if (
+                result.status < 300
+                and request.method in ("GET", "HEAD")
+                and not (request.requisite and self.known_good)
+            ):
                 self.known_good, self.answered_at = request, now

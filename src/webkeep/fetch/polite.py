@@ -10,6 +10,7 @@ from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import MAX_CONNECTIONS, Client
 from webkeep.fetch.host import Host, HostUnavailableError, KnownRobots
+from webkeep.fetch.tunnel import Tunnel
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.settings import Settings
@@ -65,6 +66,10 @@ class PoliteFetcher:
 
     async def fetch(self, host: Host, request: Request, entered: bool = False) -> Result:
         """The last of as many tries as it takes. `entered` says that the caller took the first turn."""
+        if request.method == "POST":  # It might do something a second time.
+            if not entered:
+                await host.enter()
+            return await self._send(host, request)
         result, began = await self._try_repeatedly(host, request, entered)
         if retry.shows_strain(result) and host.known_good:
             try:
@@ -76,6 +81,17 @@ class PoliteFetcher:
                 result.discard()
                 result, _ = await self._try_repeatedly(host, request, entered=False)
         return result
+
+    async def connect(self, request: Request) -> Tunnel | None:
+        """A raw connection to a URL's host, under the same rules as a request."""
+        host = self.host(urls.host_of(request.url))
+        if await self.refusal(host, request):
+            return None
+        await host.enter()
+        try:
+            return await self._client.connect(request)
+        finally:
+            host.leave()
 
     async def _try_repeatedly(self, host: Host, request: Request, entered: bool) -> tuple[Result, float]:
         """The result, and when its try began."""
@@ -132,7 +148,7 @@ class PoliteFetcher:
     async def _fails_too(self, host: Host, request: Request) -> bool:
         """Some servers choke on HEAD alone."""
         await host.enter()
-        result = await self._send(host, request)
+        result = await self._send(host, request._replace(method="GET"))
         result.discard()
         return retry.shows_strain(result)
 

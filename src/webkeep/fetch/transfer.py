@@ -4,6 +4,7 @@ import asyncio
 import re
 import socket
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.client import responses
@@ -15,8 +16,8 @@ import pycurl
 from webkeep.fetch.throttle import Throttle
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Zone, discard
-from webkeep.model.headers import status_of
-from webkeep.policy import addresses
+from webkeep.model.headers import Headers, status_of
+from webkeep.policy import addresses, streams
 
 _IN_MEMORY = 1 << 20
 _FINAL_HEAD = re.compile(
@@ -56,6 +57,7 @@ class Transfer:
         self._time = clock.now()
         self.sent = b""
         self._size = 0
+        self._began = self._heard = time.monotonic()
         self._header_lines.clear()
 
     def exchange(self, url: str, truncated: str = "") -> Exchange | None:
@@ -74,6 +76,10 @@ class Transfer:
             head = f"HTTP/1.1 {status} {responses.get(status, '')}\r\n".encode() + head.partition(b"\n")[2]
         sent = self.sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self.sent
         return Exchange(url, self._time, sent, head, status, body, self.address, protocol, truncated)
+
+    def seems_endless(self) -> bool:
+        head, now = _FINAL_HEAD.search(b"".join(self._header_lines)), time.monotonic()
+        return streams.is_endless(head and Headers(head[0]), now - self._began, now - self._heard, self._size)
 
     def abandon(self) -> None:
         with suppress(OSError):
@@ -95,6 +101,7 @@ class Transfer:
             self._resume = asyncio.get_running_loop().call_later(wait, self._unpause)
             return pycurl.WRITEFUNC_PAUSE
         self._size += len(data)
+        self._heard = time.monotonic()
         self._on_bytes(len(data))
         self._chunks.append(data)
         if self._size > _IN_MEMORY:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from hashlib import blake2b
 from typing import NamedTuple
 
 from webkeep.model.exchange import Request, Zone
@@ -56,6 +57,8 @@ class Entry:
     id: int
     url: str
     standing: Standing
+    is_started: bool = False
+    """Whether the scheduler or the browser has begun on it, in this run."""
 
     @property
     def request(self) -> Request:
@@ -71,6 +74,8 @@ class Outcome(NamedTuple):
     reason: str | None = None
     """A few words, shared by all URLs that ended alike."""
     detail: str | None = None
+    zone: str | None = None
+    """Where its answer came from."""
 
 
 class Lead(NamedTuple):
@@ -79,3 +84,8 @@ class Lead(NamedTuple):
     url: str
     standing: Standing
     refusal: str | None = None
+
+
+def fingerprint_of(url: str) -> bytes:
+    """Of the exact URL: a SURT key would merge pages that differ in letter case or argument order."""
+    return blake2b(url.encode(), digest_size=16).digest()

@@ -1,7 +1,6 @@
 """The URLs of one crawl, in the catalog."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from hashlib import blake2b
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
@@ -10,7 +9,16 @@ from webkeep import urls
 from webkeep.db.bulk import Bulk, Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
-from webkeep.frontier.entry import PENDING, REQUISITE_PRIORITY, Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.entry import (
+    PENDING,
+    REQUISITE_PRIORITY,
+    Entry,
+    Lead,
+    Outcome,
+    Standing,
+    State,
+    fingerprint_of,
+)
 from webkeep.frontier.rediscovery import reconsider
 from webkeep.model.exchange import Zone
 from webkeep.model.links import Kind
@@ -47,7 +55,7 @@ class Frontier:
 
     def add(self, connection: Connection, leads: Sequence[Lead]) -> list[Entry]:
         """Records the leads, and returns the entries that joined the queue or moved up in it."""
-        known = self._known(connection, leads)
+        known = self._known(connection, [lead.url for lead in leads])
         changed: dict[str, None] = {}
         for url, standing, refusal in leads:
             if url not in known:
@@ -72,7 +80,7 @@ class Frontier:
             if entry.id:
                 revised.append((*row, entry.id))
             else:
-                new.append((*row, self._crawl_id, url, urls.host_of(url), _fingerprint(url)))
+                new.append((*row, self._crawl_id, url, urls.host_of(url), fingerprint_of(url)))
             if outcome.state is not State.SKIPPED:
                 queued.append(entry)
         _INSERT.run(connection, new)
@@ -90,6 +98,37 @@ class Frontier:
             _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
         self._claimed.update((entry.id, entry) for entry in claimed)
         return claimed
+
+    def look_up(self, url: str) -> tuple[Entry, Outcome] | None:
+        with self._catalog.read() as connection:
+            return self._known(connection, [url]).get(url)
+
+    def knows_all(self, sought: Collection[str]) -> bool:
+        with self._catalog.read() as connection:
+            return len(self._known(connection, sought)) == len(sought)
+
+    def adopt(self, lead: Lead) -> tuple[Entry, Outcome, bool]:
+        """Claims a URL out of turn, unless it is claimed, finished or refused. Says too whether it is new."""
+        known = self.look_up(lead.url)
+        if known and known[1].state not in (State.QUEUED, State.SKIPPED):
+            return *known, False
+        with self._catalog.write() as connection:
+            if not known or known[1].state is State.SKIPPED:
+                self.add(connection, [lead])
+            entry, outcome = self._known(connection, [lead.url])[lead.url]
+            if outcome.state is State.QUEUED:
+                _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
+                self._claimed[entry.id] = entry
+        return entry, outcome, known is None or known[1].state is State.SKIPPED
+
+    def again(self, connection: Connection, host: str, url: str | None = None) -> list[Entry]:
+        """Queues a finished URL once more, or else all that its host denied."""
+        which = _c.fingerprint == fingerprint_of(url) if url else _c.status.in_([401, 403])
+        condition = self._mine & (_c.host == host) & which & _c.state.not_in(PENDING)
+        queued = list(map(_entry, connection.execute(_ENTRY.where(condition))))
+        _FINISH.run(connection, [(*_QUEUED, entry.id) for entry in queued])
+        self.pending += len(queued)
+        return queued
 
     def finish(self, connection: Connection, finished: Sequence[tuple[Entry, Outcome]]) -> None:
         _FINISH.run(connection, [(*outcome, entry.id) for entry, outcome in finished])
@@ -129,19 +168,14 @@ class Frontier:
         with self._catalog.read() as connection:
             yield from map(_entry, connection.execute(_ENTRY.where(condition)))
 
-    def _known(self, connection: Connection, leads: Iterable[Lead]) -> dict[str, tuple[Entry, Outcome]]:
+    def _known(self, connection: Connection, sought: Iterable[str]) -> dict[str, tuple[Entry, Outcome]]:
         known = {}
-        for row in self._by_fingerprint.run(connection, [_fingerprint(lead.url) for lead in leads]):
+        for row in self._by_fingerprint.run(connection, list(map(fingerprint_of, sought))):
             state, *rest = tuple(row)[-len(Outcome._fields) :]
             # A claimed entry is revised in place, so that whoever holds it sees the change.
             entry = self._claimed.get(row[0]) or _entry(row)
             known[entry.url] = (entry, Outcome(State(state), *rest))
         return known
-
-
-def _fingerprint(url: str) -> bytes:
-    """Of the exact URL: a SURT key would merge pages that differ in letter case or argument order."""
-    return blake2b(url.encode(), digest_size=16).digest()
 
 
 def _columns(standing: Standing, outcome: Outcome) -> tuple[object, ...]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, func, insert, select, update
 
 from webkeep.db.catalog import Catalog
-from webkeep.db.schema import crawls, entries, warc_files
+from webkeep.db.schema import crawls, entries, renders, warc_files
 from webkeep.frontier.entry import PENDING, State
+from webkeep.frontier.renders import UNFINISHED, RenderState
 from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
 
@@ -51,6 +52,18 @@ class Problem(NamedTuple):
     found_on: str | None
 
 
+class Rendered(NamedTuple):
+    """The browser's part in a crawl."""
+
+    pages: int
+    skipped: int
+    """Pages with scripts that looked like ones in which the browser found nothing."""
+    pending: int
+    audits: int
+    """Skipped pages that were rendered after all, as a check."""
+    audit_misses: int
+
+
 @dataclass(frozen=True)
 class Report:
     """A crawl's totals over all its runs."""
@@ -61,11 +74,24 @@ class Report:
     redirects: int
     stored_bytes: int
     pending: int
+    rendered: Rendered
     problems: list[Tally]
     """The largest first."""
 
     def count(self, state: State) -> int:
         return sum(tally.urls for tally in self.problems if tally.state == state)
+
+
+_r = renders.c
+_RENDERED = select(
+    *(func.count().filter(_r.state == state) for state in (RenderState.RENDERED, RenderState.SKIPPED)),
+    func.count().filter(_r.state.in_(UNFINISHED)),
+    func.count().filter(_r.is_audit),
+    func.count().filter(_r.is_audit, _r.found_more),
+)
+_UNSETTLED = (
+    select(_r.problem, func.count(), func.min(_r.url)).where(_r.problem.is_not(None)).group_by(_r.problem)
+)
 
 
 class History:
@@ -129,7 +155,11 @@ class History:
             stored = connection.scalar(
                 select(func.sum(warc_files.c.length)).where(warc_files.c.crawl == crawl.name)
             )
+            of_crawl = renders.c.crawl_id == crawl.id
+            rendered = Rendered._make(connection.execute(_RENDERED.where(of_crawl)).one())
+            unsettled = connection.execute(_UNSETTLED.where(of_crawl)).all()
         problems = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
+        problems += [Tally(State.PARTIAL, *row) for row in unsettled]
         return Report(
             crawl,
             pages=sum(row.pages for row in rows),
@@ -137,6 +167,7 @@ class History:
             redirects=sum(row.redirects for row in rows),
             stored_bytes=stored or 0,
             pending=sum(row.urls for row in rows if row.state in PENDING),
+            rendered=rendered,
             problems=sorted(problems, key=lambda tally: -tally.urls),
         )
 
@@ -152,6 +183,12 @@ class History:
             for row in connection.execute((query.where(c.is_seed) if seeds_only else query).order_by(c.id)):
                 state = "pending" if row.state in PENDING else row.state
                 yield Problem(row.url, state, row.reason, row.detail, row[-1] and row[-1].split()[0])
+            if State.PARTIAL in states and not seeds_only:
+                unsettled = _r.problem == reason if reason else _r.problem.is_not(None)
+                for url, problem in connection.execute(
+                    select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, unsettled)
+                ):
+                    yield Problem(url, State.PARTIAL, problem, None, None)
 
 
 def _record(row: Row[Any]) -> CrawlRecord:

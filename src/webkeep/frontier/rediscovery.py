@@ -28,7 +28,7 @@ def reconsider(
     if may_have_links and depth_matters and new.depth < old.depth:
         better = better._replace(depth=new.depth)
     if may_have_links and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
-        better = better._replace(kind=Kind.FRAME if old.kind in REQUISITES else new.kind)
+        better = better._replace(kind=Kind.FRAME if is_pending and old.kind in REQUISITES else new.kind)
     if is_pending:
         if new.kind in REQUISITES and old.kind not in REQUISITES:
             better = better._replace(kind=Kind.FRAME if new.kind is Kind.ASSET else new.kind)
@@ -46,4 +46,4 @@ def _lifts(reason: str | None, old: Standing, new: Standing) -> bool:
         return new.reach not in (old.reach, Zone.PUBLIC)
     if reason == Cause.ROBOTS.value:  # Only `--robots pages` will then answer differently.
         return (new.is_seed and not old.is_seed) or (new.kind in REQUISITES and old.kind not in REQUISITES)
-    return True
+    return reason != Cause.ENDLESS.value

@@ -15,3 +15,7 @@ class ArchiveError(WebkeepError):
 
 class DiskFullError(ArchiveError):
     """There is no room left. Whatever was committed before is intact."""
+
+
+class NoBrowserError(WebkeepError):
+    """Chromium is needed, and none will start."""

@@ -28,6 +28,9 @@ class Request(NamedTuple):
     requisite: bool = False
     """Whether it is a part of a page rather than a page."""
     method: str = "GET"
+    body: bytes = b""
+    browser_headers: tuple[tuple[str, str], ...] | None = None
+    """Those of the browser that made the request. They replace ours, and its cookies those of our jar."""
 
 
 class Exchange(NamedTuple):
@@ -57,6 +60,7 @@ class Cause(Enum):
     TLS = "no secure connection"
     PROXY = "proxy failed"
     DISCONNECTED = "connection lost"
+    ENDLESS = "an endless stream or poll"
     BAD_RESPONSE = "unreadable response"
     BAD_URL = "unusable URL"
     LOCAL_ADDRESS = "local address"

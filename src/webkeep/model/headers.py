@@ -40,3 +40,10 @@ def status_of(response_head: bytes) -> int:
     """The status code, or 0 if the first line has none."""
     match = _STATUS.match(response_head)
     return int(match[1]) if match else 0
+
+
+def sendable(value: str) -> str:
+    """A header's value as Latin-1 text of the bytes that were received, less any that could end it."""
+    return re.sub(r"[\x00-\x1f\x7f]", " ", value.encode(errors="surrogateescape").decode("latin-1")).strip(
+        " "
+    )

@@ -33,6 +33,7 @@ class Findings:
     title: str | None = None
     import_map: str | None = None
     """The page's import map as JSON with absolute addresses, which its modules need."""
+    has_scripts: bool = False
     problem: str | None = None
     """Why links may have been missed."""
 

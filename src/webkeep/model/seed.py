@@ -21,6 +21,8 @@ class Seed:
     """The same address under the other scheme, if the user named none."""
     login: str | None = field(default=None, repr=False)
     """`user:password`, if the address held them."""
+    route: str | None = None
+    """Its fragment, if that names a page of a script-built site, as `#/about` does."""
     reach: Zone = Zone.ANY
     """Less for an address that the user did not choose, but found in an archived page."""
 
@@ -36,14 +38,15 @@ class Seed:
             raise _bad(text, "it has no valid host name and port")
         parts = ada_url.URL(address)
         login = f"{unquote(parts.username)}:{unquote(parts.password)}" if parts.username else None
+        route = parts.hash if parts.hash.startswith(("#/", "#!")) else None
         if scheme:
-            return cls(url, None, login)
+            return cls(url, None, login, route)
         secure = urls.normalize("https" + address.removeprefix("http"))
         assert secure
         names_port = re.match(r"[^/?#]*:(?!443\b)\d+(?:[/?#]|$)", text.removeprefix("//"))
         if names_port or parts.hostname == "localhost" or urls.is_ip_address(urls.hostname_of(url)):
-            return cls(secure, url, login) if parts.port == "443" else cls(url, secure, login)
-        return cls(secure, url, login)
+            return cls(secure, url, login, route) if parts.port == "443" else cls(url, secure, login, route)
+        return cls(secure, url, login, route)
 
 
 def _bad(text: str, why: str) -> UsageError:

@@ -12,7 +12,7 @@ from webkeep.model.version import VERSION
 
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
-BrowserMode = Literal["never"]
+BrowserMode = Literal["auto", "always", "never"]
 
 USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
 
@@ -32,7 +32,8 @@ class Settings:
     exclude: Sequence[str] = ()
     exclude_related: bool = False
     sitemaps: bool = True
-    browser: BrowserMode = "never"
+    browser: BrowserMode = "auto"
+    browser_path: Path | None = None
 
     robots: RobotsMode = "obey"
     connections: int = 6
@@ -78,8 +79,9 @@ class Settings:
         for name in ("include", "exclude", "headers"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
-        if self.ca_file:
-            object.__setattr__(self, "ca_file", Path(self.ca_file))
+        for name in ("ca_file", "browser_path"):
+            if getattr(self, name):
+                object.__setattr__(self, name, Path(getattr(self, name)))
         for pattern in (*self.include, *self.exclude):
             _check_pattern(pattern)
         # These messages leave the value out, since it may hold a password.

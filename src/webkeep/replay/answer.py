@@ -35,7 +35,7 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
     if not set(codings) <= set(
         re.findall(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b", accepted_codings.lower())
     ):
-        return Answer(capture.status, headers, {}, _as_far_as_it_decodes(archive.payload(capture), headers))
+        return Answer(capture.status, headers, {}, coding.decode_leniently(archive.payload(capture), headers))
 
     framing = {"Content-Encoding": ", ".join(codings)} if codings else {}
     held_from, total = 0, str(capture.size)
@@ -77,11 +77,3 @@ def _slice(chunks: Iterable[bytes], skip: int, length: int) -> Iterator[bytes]:
         skip = max(skip - len(chunk), 0)
         if not length:
             return
-
-
-def _as_far_as_it_decodes(chunks: Iterable[bytes], headers: Headers) -> Iterator[bytes]:
-    """Which is what a browser showed of it."""
-    try:
-        yield from coding.decode(chunks, headers)
-    except coding.CodingError:
-        return

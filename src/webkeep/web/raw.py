@@ -7,6 +7,7 @@ from starlette.responses import Response, StreamingResponse
 
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
+from webkeep.model.headers import sendable
 from webkeep.replay.answer import Answer, first_byte
 from webkeep.replay.matcher import Period, Wanted
 from webkeep.web.context import Call
@@ -44,8 +45,3 @@ def raw_response(
     body = iter(() if call.request.method == "HEAD" else answer.body)
     chunks = chain([next(body, b"")], body)
     return StreamingResponse(chunks, status or answer.status, headers | answer.framing | more)
-
-
-def sendable(value: str) -> str:
-    """A header's value as the bytes that were archived, less any that could end it."""
-    return re.sub(r"[\x00-\x1f\x7f]", " ", value.encode(errors="surrogateescape").decode("latin-1")).strip()

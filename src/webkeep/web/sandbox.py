@@ -15,6 +15,7 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
+from webkeep.model.headers import sendable
 from webkeep.replay.answer import answer
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
@@ -22,7 +23,7 @@ from webkeep.replay.searchbox import searched_words
 from webkeep.web.access import TICKET_LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
-from webkeep.web.raw import raw_response, sendable, wanted_by
+from webkeep.web.raw import raw_response, wanted_by
 from webkeep.web.render import fill
 
 STATIC = Path(__file__).with_name("static")

@@ -1,4 +1,4 @@
-"""Captures, their files, and the frontier."""
+"""Captures and their files, the frontier, and verifications."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -87,8 +87,36 @@ def upgrade() -> None:
         sa.Column("is_html", sa.Boolean),
         sa.Column("reason", sa.Text),
         sa.Column("detail", sa.Text),
+        sa.Column("zone", sa.Text),
         sa.Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
         _partial_index("queue", "state = 'queued'", "crawl_id", "host", "priority", "id"),
+    )
+    op.create_table(
+        "renders",
+        sa.Column("id", row_id, primary_key=True),
+        sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id"), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary, nullable=False),
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("depth", sa.Integer, nullable=False),
+        sa.Column("zone", sa.Text, nullable=False),
+        sa.Column("has_scripts", sa.Boolean, nullable=False),
+        sa.Column("scripts", sa.JSON, nullable=False),
+        sa.Column("frames", sa.JSON, nullable=False),
+        sa.Column("kind", sa.Text),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("is_audit", sa.Boolean),
+        sa.Column("found_more", sa.Boolean),
+        sa.Column("problem", sa.Text),
+        sa.Index("renders_by_fingerprint", "crawl_id", "fingerprint", unique=True),
+        sa.Index("renders_by_state", "crawl_id", "state", "id"),
+    )
+    op.create_table(
+        "checks",
+        sa.Column("id", row_id, primary_key=True),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("is_broken", sa.Boolean, nullable=False),
+        sa.Column("findings", sa.JSON, nullable=False),
+        sa.Column("picture", sa.LargeBinary),
     )
 
 

@@ -1,0 +1,82 @@
+"""The browser's thread, and its tabs."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import TypeVar
+
+from webkeep.browser.chromium import Chromium
+from webkeep.browser.rendering import Rendering
+from webkeep.browser.source import Source
+from webkeep.browser.tab import BrowserDiedError, Tab
+from webkeep.model import clock
+from webkeep.model.cookies import Cookie
+
+T = TypeVar("T")
+
+
+def tab_count() -> int:
+    return min(max(os.cpu_count() or 1, 2), 6)
+
+
+async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:
+    """Awaits work that must run on another thread's loop."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+class Tabs:
+    """Can be used from any other event loop. Sources are called on the browser's."""
+
+    def __init__(self, browser_path: Path | None, user_agent: str) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._chromium = Chromium(browser_path)
+        self._idle: list[Tab] = []
+        self._user_agent = user_agent
+
+    async def start(self) -> None:
+        """Raises NoBrowserError."""
+        await on_loop(self._loop, self._chromium.running())
+
+    async def render(
+        self, url: str, source: Source, cookies: set[Cookie] | None = None, as_of: int | None = None
+    ) -> tuple[Rendering, set[Cookie]]:
+        """With the cookies that the page set. Each call at a time has a tab of its own."""
+        return await on_loop(self._loop, self._render(url, source, cookies or set(), as_of))
+
+    async def forget(self) -> None:
+        """Empties the idle tabs' caches and storage."""
+        while self._idle:
+            await on_loop(self._loop, self._idle.pop().close())
+
+    async def close(self) -> None:
+        await on_loop(self._loop, self._close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _render(
+        self, url: str, source: Source, cookies: set[Cookie], as_of: int | None
+    ) -> tuple[Rendering, set[Cookie]]:
+        tab = self._idle.pop() if self._idle else Tab(self._chromium, self._user_agent)
+        try:
+            for _ in range(2):
+                try:
+                    return await tab.render(url, source, cookies, as_of), tab.new_cookies()
+                except BrowserDiedError:
+                    continue
+            return Rendering(url, clock.now(), problem="it crashed the browser"), set()
+        finally:
+            self._idle.append(tab)
+
+    async def _close(self) -> None:
+        await self._chromium.close()
+        for tab in self._idle:
+            await tab.close()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)

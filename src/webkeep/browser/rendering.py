@@ -1,0 +1,39 @@
+"""What came of showing one page in a tab."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Resource(NamedTuple):
+    type: str
+    """As the browser names it: `script`, `image`, `fetch` and so on."""
+    status: int
+    """0 if there was no response."""
+    media_type: str = ""
+
+
+@dataclass
+class Rendering:
+    """Filled as the page goes, so that it keeps what arrived if the page hangs."""
+
+    url: str
+    time: int
+    title: str = ""
+    text: str = ""
+    screenshot: bytes | None = None
+    markup: list[tuple[str, str]] = field(default_factory=list)
+    """Pieces of the frames' documents and shadow roots, each with its base URL."""
+    routes: set[str] = field(default_factory=set)
+    """URLs whose fragments are pages of their own."""
+    destinations: set[str] = field(default_factory=set)
+    """Other places that it tried to go to or to open."""
+    redirect: str | None = None
+    reloads: bool = False
+    resources: dict[str, Resource] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+    selectors: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    patterns: set[str] = field(default_factory=set)
+    """With the two above, what its scripts looked for: in the document, in attributes, and in its text."""
+    problem: str | None = None
+    """Why it may have had more to show."""

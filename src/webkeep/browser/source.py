@@ -1,0 +1,58 @@
+"""Where a gateway gets its answers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.extract import coding
+from webkeep.model.exchange import Exchange, chunks_of
+from webkeep.model.headers import Headers
+from webkeep.replay.answer import Answer, answer
+
+
+@dataclass
+class Asking:
+    """A request from the browser."""
+
+    method: str
+    url: str
+    headers: Headers
+    body: bytes = b""
+    is_queued: bool = False
+    """Set by the source while the request waits for its turn, which is not the page's fault."""
+
+    @property
+    def is_for_document(self) -> bool:
+        return self.headers.get("upgrade-insecure-requests") == "1"
+
+
+class Refused(NamedTuple):
+    """No response. The browser sees a failed connection."""
+
+    reason: str
+
+
+class Tunnel(Protocol):
+    """A raw connection, for a WebSocket. Neither call blocks, and both raise OSError once it has ended."""
+
+    def send(self, data: bytes) -> int: ...
+
+    def receive(self) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
+class Source(Protocol):
+    async def answer(self, asking: Asking) -> Answer | Refused: ...
+
+    async def connect(self, asking: Asking) -> Tunnel | Refused: ...
+
+
+def from_archive(archive: Archive, capture: Capture, asking: Asking) -> Answer:
+    return answer(archive, capture, asking.headers.get("range"))
+
+
+def from_exchange(exchange: Exchange) -> Answer:
+    headers = Headers(exchange.response_head)
+    return Answer(exchange.status, headers, {}, coding.decode_leniently(chunks_of(exchange.body), headers))

@@ -1,0 +1,178 @@
+"""The crawl's browser tier: renders the chosen pages, and hands what they showed to the frontier."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from webkeep import urls
+from webkeep.browser.pool import Tabs, tab_count
+from webkeep.crawl.budget import PageBudget
+from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.rendered import digest_rendering
+from webkeep.crawl.supply import PageSource, Supply
+from webkeep.crawl.triage import Choice, Triage
+from webkeep.crawl.visit import Shown, Visit
+from webkeep.crawl.worker import Worker
+from webkeep.fetch.client import Client
+from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.model.errors import NoBrowserError
+from webkeep.model.exchange import Result
+from webkeep.model.links import Findings, Kind
+from webkeep.model.settings import Settings
+from webkeep.policy.scope import Scope
+
+_TICK = 0.1
+_MOST_ROUTES = 5000
+_IDLE_BEFORE_AUDITS = 1.0
+
+
+class Browsing:
+    """`is_fetching` says whether the HTTP tier still has work, and so may bring more pages."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        renders: Renders,
+        supply: Supply,
+        scope: Scope,
+        client: Client,
+        pipeline: Pipeline,
+        budget: PageBudget,
+        workers: Sequence[Worker],
+        is_fetching: Callable[[], bool],
+        on_idle: Callable[[], None],
+    ) -> None:
+        self.is_idle = False
+        self.no_browser: str | None = None
+        self.hosts_with_new_cookies: set[str] = set()
+        self._settings = settings
+        self._renders = renders
+        self._supply = supply
+        self._scope = scope
+        self._client = client
+        self._pipeline = pipeline
+        self._budget = budget
+        self._workers = workers
+        self._is_fetching = is_fetching
+        self._on_idle = on_idle
+        self._triage = Triage(supply.archive.catalog, renders, supply, workers)
+        self._changed = asyncio.Event()
+        self._due: list[Choice] = []
+        self._rendering = self._finishing = 0
+        self._is_looking = True
+
+    def wake(self) -> None:
+        """There may be more pages."""
+        self.is_idle = self.no_browser is not None
+        self._is_looking = True
+        self._changed.set()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, or finds that there is no browser."""
+        tabs = Tabs(self._settings.browser_path, self._settings.user_agent)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(tabs.start())
+                group.create_task(self._look())
+                await self._dispatch(tabs, group)
+        except* NoBrowserError as errors:
+            self.no_browser, self.is_idle = str(errors.exceptions[0]), True
+        finally:
+            await asyncio.shield(tabs.close())
+
+    async def _look(self) -> None:
+        while True:
+            self._is_looking = is_auto = self._settings.browser == "auto"
+            if is_auto and (await self._triage.look_again() | await self._triage.look_at_more()):
+                self._changed.set()
+            else:
+                self._is_looking = False
+                self._changed.set()
+                await asyncio.sleep(_TICK)
+
+    async def _dispatch(self, tabs: Tabs, group: asyncio.TaskGroup) -> None:
+        loop = asyncio.get_running_loop()
+        busy_at = loop.time()
+        while True:
+            while self._rendering < tab_count() and not self._budget.closed and (choice := self._next()):
+                busy_at = loop.time()
+                self._begin(choice, tabs, group)
+            if not (self._rendering or self._finishing or self._is_looking) and not self._budget.closed:
+                if not self._is_fetching():
+                    self._wind_up()
+                elif (
+                    loop.time() > busy_at + _IDLE_BEFORE_AUDITS
+                ):  # Time that would be wasted buys more audits.
+                    for choice in self._triage.audits(1):
+                        self._begin(choice, tabs, group)
+            self.is_idle |= self._budget.closed and not (self._rendering or self._finishing)
+            if self.is_idle:
+                self._on_idle()
+            elif self._due and self._rendering < tab_count() and not self._budget.closed:
+                continue
+            self._changed.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _TICK)
+
+    def _next(self) -> Choice | None:
+        if not self._due:
+            states = [RenderState.DUE] + [RenderState.WAITING] * (self._settings.browser == "always")
+            self._due = [Choice(page) for state in states for page in self._renders.claim(state, tab_count())]
+        while self._due:
+            choice = self._due.pop(0)
+            if choice.page.url == choice.page.document:
+                return choice
+            if not self._budget.is_spent:  # A route is a page. Past the limit it stays for the next run.
+                self._budget.spend()
+                return choice
+        return self._triage.next()
+
+    def _wind_up(self) -> None:
+        """A crawl ends by checking pages that it did not render, and patching what they lack."""
+        if (
+            self.is_idle
+            or self._triage.has_candidates
+            or self._renders.count(RenderState.WAITING, RenderState.DUE)
+        ):
+            return
+        if self._triage.reconsider():
+            self._is_looking = True
+        else:
+            self._due = self._triage.audits_due()
+            self.is_idle = not self._due
+
+    def _begin(self, choice: Choice, tabs: Tabs, group: asyncio.TaskGroup) -> None:
+        self._rendering += 1
+        self.is_idle = False
+        group.create_task(self._render(choice, tabs))
+
+    async def _render(self, choice: Choice, tabs: Tabs) -> None:
+        page = choice.page
+        source = PageSource(self._supply, page, self._scope.has_site)
+        rendering, cookies = await tabs.render(page.url, source, self._client.cookies())
+        self._client.add_cookies(cookies)
+        if cookies:
+            self.hosts_with_new_cookies.add(urls.host_of(page.url))
+        self._rendering -= 1  # The tab is free while the rest is done.
+        self._finishing += 1
+        self._changed.set()
+        worker = self._workers[page.id % len(self._workers)]
+        records, found = await worker.call(digest_rendering, rendering) or ([], Findings())
+        routes = [route for route in sorted(rendering.routes)[:_MOST_ROUTES] if self._is_wanted(route, page)]
+        found_more = bool(source.finds) or not (
+            self._supply.has_heard_of(found, page) and self._renders.knows_all(routes)
+        )
+        kind = await self._triage.learn(choice, rendering, found_more)
+        wants_reload = rendering.reloads and bool(cookies)
+        shown = Shown(
+            page, records, found, routes, kind, choice.is_audit, found_more, rendering.problem, wants_reload
+        )
+        self._pipeline.put(Visit(None, Result(None), shown=shown))
+        self._finishing -= 1
+        self._changed.set()
+
+    def _is_wanted(self, route: str, page: PageToRender) -> bool:
+        document = route.partition("#")[0]
+        return urls.normalize(document) == document and not self._scope.refusal(
+            route, Kind.PAGE, page.depth + 1, 0
+        )

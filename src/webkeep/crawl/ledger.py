@@ -1,0 +1,140 @@
+"""Commits what the crawl has done."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import Connection
+
+from webkeep import urls
+from webkeep.archive.writer import Writer
+from webkeep.crawl.follower import Follower
+from webkeep.crawl.outcomes import outcome_of
+from webkeep.crawl.seeds import Seeds
+from webkeep.crawl.visit import Shown, Visit
+from webkeep.db.catalog import Catalog
+from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.frontier import Frontier
+from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.model.links import DOCUMENTS, PAGES, Kind
+from webkeep.model.settings import Settings
+
+MAX_ROUTES = 5000
+"""Of one document. Nothing else would end an application that makes them up."""
+
+_MOST_PARTS = 100
+
+
+class Ledger:
+    """Its counts are those of this run."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        writer: Writer,
+        frontier: Frontier,
+        renders: Renders,
+        follower: Follower,
+        seeds: Seeds,
+        settings: Settings,
+    ) -> None:
+        self.pages = self.urls = self.problems = self.rendered = 0
+        self.latest_url = ""
+        self.has_pages_to_render = False
+        self._catalog = catalog
+        self._writer = writer
+        self._frontier = frontier
+        self._renders = renders
+        self._follower = follower
+        self._seeds = seeds
+        self._renders_all = settings.browser == "always"
+        self._routes: Counter[str] = Counter()
+        self._tried_again: set[str] = set()
+
+    def commit(self, visits: list[Visit]) -> list[Entry]:
+        """Marks URLs done in the one transaction that also saves their captures and their links.
+
+        Returns the entries that joined the queue.
+        """
+        finished: list[tuple[Entry, Outcome]] = []
+        leads: list[Lead] = []
+        to_render: list[PageToRender] = []
+        for visit in visits:
+            if entry := visit.entry:
+                outcome = outcome_of(entry, visit)
+                if visit.packed is None and (other_scheme := self._seeds.fall_back(entry, visit.result)):
+                    leads.append(other_scheme)
+                    outcome = Outcome(State.DONE)
+                finished.append((entry, outcome))
+                leads += self._follower.leads(entry, visit, outcome)
+                if outcome.is_html and entry.standing.kind in PAGES and visit.result.status < 300:
+                    to_render += self._to_render(entry, visit)
+        with self._catalog.write() as connection:
+            self._writer.commit(connection)
+            self._frontier.finish(connection, finished)
+            queued = self._frontier.add(connection, leads)
+            self.has_pages_to_render |= self._renders.add(connection, to_render, RenderState.WAITING) > 0
+            for visit in visits:
+                queued += self._commit_shown(connection, visit.shown) if visit.shown else ()
+        self._count(finished)
+        return queued
+
+    def retry_denied(self, hosts: Iterable[str]) -> list[Entry]:
+        """Once for each host: what it denied may have needed a cookie that a script has since set."""
+        untried = set(hosts) - self._tried_again
+        self._tried_again |= untried
+        with self._catalog.write() as connection:
+            return [entry for host in untried for entry in self._frontier.again(connection, host)]
+
+    def _to_render(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
+        found, standing = visit.found, entry.standing
+        scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
+        if found.has_scripts or frames or self._renders_all:
+            page = PageToRender(
+                entry.url, standing.depth, visit.result.zone, found.has_scripts, scripts, frames
+            )
+            yield page
+            seed = (*standing.trail, entry.url)[0] if standing.is_seed else None
+            yield from (
+                page._replace(url=entry.url + route) for url, route in self._seeds.routes if url == seed
+            )
+
+    def _commit_shown(self, connection: Connection, shown: Shown) -> list[Entry]:
+        page = shown.page
+        self.rendered += 1
+        self.has_pages_to_render = True
+        if shown.wants_reload and page.url not in self._tried_again:
+            self._tried_again.add(page.url)
+            self._renders.drop(connection, page.url)
+            return self._frontier.again(connection, urls.host_of(page.url), page.document)
+
+        problem, routes = shown.problem, []
+        for route in shown.routes:
+            if self._routes[route.partition("#")[0]] >= MAX_ROUTES:
+                problem = f"it leads to more than {MAX_ROUTES:,} routes"
+            else:
+                routes.append(PageToRender(route, page.depth + 1, page.zone))
+        self._routes[page.document] += self._renders.add(connection, routes, RenderState.DUE)
+        outcome = {
+            "kind": shown.kind,
+            "is_audit": shown.is_audit,
+            "found_more": shown.found_more,
+            "problem": problem,
+        }
+        self._renders.mark(connection, [(page, outcome | {"state": RenderState.RENDERED})])
+
+        known = self._frontier.look_up(page.document)
+        standing = (known[0].standing if known else Standing(Kind.PAGE))._replace(
+            kind=Kind.PAGE, depth=page.depth, nesting=0
+        )
+        leads = self._follower.found_on(Entry(0, page.document, standing), shown.found, page.zone)
+        return self._frontier.add(connection, list(leads))
+
+    def _count(self, finished: list[tuple[Entry, Outcome]]) -> None:
+        for entry, outcome in finished:
+            self.problems += outcome.state in (State.DEAD, State.FAILED)
+            if outcome.status:
+                self.urls += 1
+                self.pages += bool(
+                    outcome.is_html and outcome.status < 300 and entry.standing.kind in DOCUMENTS
+                )
+                self.latest_url = entry.url

@@ -1,0 +1,23 @@
+"""The work on a rendering that needs CPU. This runs in the worker processes."""
+
+from webkeep import urls
+from webkeep.archive.packing import Packed
+from webkeep.browser.records import records_of
+from webkeep.browser.rendering import Rendering
+from webkeep.extract.document import Document
+from webkeep.extract.html import extract_html
+from webkeep.model.links import Findings, Kind
+
+
+def digest_rendering(rendering: Rendering) -> tuple[list[Packed], Findings]:
+    """Its records, and all that its documents referred to, whether or not the browser loaded it."""
+    found = Findings()
+    for base, markup in rendering.markup:
+        url = urls.normalize(base) or rendering.url.partition("#")[0]
+        # The base is settled, so any <base> in the markup must not be applied again.
+        extract_html(Document(url, f'<base href="">{markup}'.encode(), "text/html; charset=utf-8"), found)
+    for destination in (*rendering.destinations, *rendering.routes):
+        found.add(Kind.PAGE, urls.normalize(destination))
+    found.redirect = urls.normalize(rendering.redirect or "")
+    found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
+    return records_of(rendering), found

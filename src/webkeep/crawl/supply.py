@@ -1,0 +1,258 @@
+"""Answers a crawl's browser: from what the crawl has captured, or else through its one fetcher."""
+
+import asyncio
+import re
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.description import Asked
+from webkeep.browser.pool import on_loop
+from webkeep.browser.source import Asking, Refused, Tunnel, from_archive, from_exchange
+from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.scheduler import Scheduler
+from webkeep.crawl.visit import Visit
+from webkeep.fetch.host import HostUnavailableError
+from webkeep.fetch.polite import PoliteFetcher
+from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.frontier import Frontier
+from webkeep.frontier.renders import PageToRender
+from webkeep.model import clock
+from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, size_of
+from webkeep.model.headers import Headers
+from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.policy import addresses, volatile
+from webkeep.policy.scope import Scope
+from webkeep.policy.selection import is_blank
+from webkeep.replay.answer import Answer
+
+_READS = frozenset({"GET", "HEAD", "POST", "OPTIONS"})
+_CHANGES = "would change something on the site"
+_SOCKET = "a WebSocket, which is not archived"
+_REMEMBERED = 200
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Got(NamedTuple):
+    response: Capture | Exchange | Refused
+    zone: Zone = Zone.PUBLIC
+    is_new: bool = False
+    """Whether the crawl had not heard of it before."""
+
+
+class Supply:
+    """Lives on the crawl's loop. A GET becomes an entry of the frontier, so neither tier fetches it twice."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        frontier: Frontier,
+        scope: Scope,
+        fetcher: PoliteFetcher,
+        scheduler: Scheduler,
+        pipeline: Pipeline,
+        allow_private: bool,
+    ) -> None:
+        self.archive = archive
+        self.loop = asyncio.get_running_loop()
+        self._frontier = frontier
+        self._scope = scope
+        self._fetcher = fetcher
+        self._scheduler = scheduler
+        self._pipeline = pipeline
+        self._allow_private = allow_private
+        self._first_of_its_like: OrderedDict[str, str] = OrderedDict()
+        self._sent: OrderedDict[tuple[str, ...], asyncio.Task[Visit]] = OrderedDict()
+        self._endless_paths: set[str] = set()
+
+    async def get(self, asking: Asking, standing: Standing) -> Got:
+        if asking.method == "GET":
+            return await self._get(asking, standing)
+        stable = volatile.stable_url(asking.url, [clock.now()])
+        asked = Asked.sending(asking.method, asking.body, asking.headers.get("content-type"), clock.now())
+        key = (stable, asked.method, asked.request_key or "", standing.reach)
+        if refusal := self._refusal(asking, standing):
+            return self._skip(f"{asking.url}#{asking.method}", standing, refusal)
+        if is_new := key not in self._sent:
+            _remember(self._sent, key, self._scheduler.spawn(self._fetch(None, asking, standing)))
+        visit = await asyncio.shield(self._sent[key])
+        exchange = visit.result.exchange
+        if exchange is None:
+            return self._skip(f"{asking.url}#{asking.method}", standing, _reason(visit.result))
+        while not (isinstance(exchange.body, bytes) or visit.is_committed):
+            await self._pipeline.next_commit()
+        stored = self.archive.captured_at(exchange.url, exchange.time) if visit.is_committed else None
+        return Got(stored or exchange, visit.result.zone, is_new)
+
+    async def captured(self, url: str, standing: Standing) -> Capture | None:
+        """A requisite that the crawl knows of, once it has got to it."""
+        got = self._guarded(await self._when_finished(url), standing)
+        return got.response if isinstance(got.response, Capture) else None
+
+    def has_heard_of(self, found: Findings, page: PageToRender) -> bool:
+        """Whether the crawl knows all of these links that it would follow."""
+        wanted = {
+            url
+            for kind, links in found.links.items()
+            for url in links
+            if not self._scope.refusal(url, kind, page.depth + (kind in PAGES), 1)
+        }
+        return self._frontier.knows_all(wanted | {found.redirect} if found.redirect else wanted)
+
+    async def connect(self, asking: Asking, standing: Standing) -> Tunnel | Refused:
+        self._skip("ws" + asking.url.removeprefix("http").partition("?")[0], standing, _SOCKET)
+        if self._scope.refusal(asking.url, Kind.ASSET, standing.depth, 1):
+            return Refused(_SOCKET)
+        try:
+            return await self._fetcher.connect(
+                Request(asking.url, standing.reach, requisite=True)
+            ) or Refused(_SOCKET)
+        except HostUnavailableError as error:
+            return Refused(str(error))
+
+    async def _get(self, asking: Asking, standing: Standing) -> Got:
+        url, stable = asking.url, volatile.stable_url(asking.url, [clock.now()])
+        if stable != url and not self._frontier.look_up(
+            url
+        ):  # A poll is fetched once, whatever its cache-buster.
+            url = self._first_of_its_like.get(stable) or _remember(self._first_of_its_like, stable, url)
+        entry, outcome, is_new = self._frontier.adopt(Lead(url, standing, self._refusal(asking, standing)))
+        if outcome.state in PENDING and not entry.is_started:
+            self._scheduler.take_over(entry)
+            result = (
+                await asyncio.shield(self._scheduler.spawn(self._fetch(entry, asking, standing)))
+            ).result
+            if result.exchange is None:
+                return Got(Refused(_reason(result)))
+            if isinstance(result.exchange.body, bytes) and not asking.headers.get("range"):
+                return self._guarded(Got(result.exchange, result.zone, is_new), standing)
+        return self._guarded((await self._when_finished(url))._replace(is_new=is_new), standing)
+
+    async def _when_finished(self, url: str) -> Got:
+        while (known := self._frontier.look_up(url)) and known[1].state in PENDING:
+            if why := self._scheduler.unavailable.get(urls.host_of(url)):
+                return Got(Refused(why))
+            await self._pipeline.next_commit()
+        outcome = known[1] if known else Outcome(State.SKIPPED)
+        capture = self.archive.find(url) if outcome.status else None
+        return Got(capture or Refused(outcome.reason or "not captured"), Zone(outcome.zone or Zone.PUBLIC))
+
+    async def _fetch(self, entry: Entry | None, asking: Asking, standing: Standing) -> Visit:
+        """It goes on when the page has gone, so that a large file is stored whole."""
+        request = Request(
+            entry.url if entry else asking.url,
+            standing.reach,
+            None,
+            True,
+            asking.method,
+            asking.body,
+            _passed_on(asking),
+        )
+        if entry and entry.standing.kind in PAGES:
+            request = entry.request  # With a script's headers, a site may send a fragment of the page.
+        host = self._fetcher.host(urls.host_of(request.url))
+        asking.is_queued = True
+        try:
+            if failure := await self._fetcher.refusal(host, request):
+                result = Result(None, failure)
+            else:
+                await host.enter()
+                asking.is_queued = False
+                result = await self._fetcher.fetch(host, request, entered=True)
+        except HostUnavailableError as error:
+            self._scheduler.give_up(error)
+            return Visit(entry, Result(None))
+        if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
+            self._endless_paths.add(request.url.partition("?")[0])
+        visit = Visit(entry, result)
+        if entry or result.exchange:
+            self._pipeline.put(visit)
+        return visit
+
+    def _refusal(self, asking: Asking, standing: Standing) -> str | None:
+        if asking.method not in _READS:
+            return _CHANGES
+        if asking.url.partition("?")[0] in self._endless_paths:
+            return Cause.ENDLESS.value
+        return self._scope.refusal(asking.url, standing.kind, standing.depth, standing.nesting)
+
+    def _skip(self, name: str, standing: Standing, reason: str) -> Got:
+        self._frontier.adopt(Lead(name, standing, reason))
+        return Got(Refused(reason))
+
+    def _guarded(self, got: Got, standing: Standing) -> Got:
+        """A public page may not read a local one, even from the archive."""
+        is_allowed = self._allow_private or addresses.permits(standing.reach, got.zone)
+        return got if is_allowed else Got(Refused(Cause.LOCAL_ADDRESS.value))
+
+
+class PageSource:
+    """The supply as one page's gateway sees it, on the browser's loop."""
+
+    def __init__(self, supply: Supply, page: PageToRender, is_own_site: Callable[[str], bool]) -> None:
+        self.finds: list[str] = []
+        """What the page asked for that the crawl had not heard of."""
+        self._supply = supply
+        self._page = page
+        self._is_own_site = is_own_site
+        self._local_origins = {urls.origin_of(page.url)}
+        self._has_public_frame = False
+
+    async def answer(self, asking: Asking) -> Answer | Refused:
+        got = await on_loop(self._supply.loop, self._supply.get(asking, self._standing(asking)))
+        response = got.response
+        if isinstance(response, Refused):
+            return response
+        if got.zone is not Zone.PUBLIC:
+            self._local_origins.add(urls.origin_of(asking.url))
+        elif asking.is_for_document:
+            self._has_public_frame = True
+        # Another site's empty answer is a counter's, whose address differs on every page.
+        if got.is_new and (self._is_own_site(asking.url) or not _is_blank(response)):
+            self.finds.append(asking.url)
+        if isinstance(response, Capture):
+            return from_archive(self._supply.archive, response, asking)
+        return from_exchange(response)
+
+    async def connect(self, asking: Asking) -> Tunnel | Refused:
+        return await on_loop(self._supply.loop, self._supply.connect(asking, self._standing(asking)))
+
+    def _standing(self, asking: Asking) -> Standing:
+        reach = self._page.zone
+        if self._has_public_frame:  # Then a request must show that it does not come from there.
+            asker = urls.normalize(asking.headers.get("origin") or asking.headers.get("referer"))
+            reach = reach if asker and urls.origin_of(asker) in self._local_origins else Zone.PUBLIC
+        kind = Kind.FRAME if asking.is_for_document else Kind.ASSET
+        return Standing(kind, self._page.depth, 1, reach, via=self._page.document)
+
+
+def _is_blank(response: Capture | Exchange) -> bool:
+    if isinstance(response, Capture):
+        return is_blank(response.size, response.media_type)
+    return is_blank(size_of(response.body), Headers(response.response_head).get("content-type"))
+
+
+_OUR_OWN = re.compile(
+    r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|range|if-.*|cache-control|pragma"
+)
+
+
+def _passed_on(asking: Asking) -> tuple[tuple[str, str], ...]:
+    """Without Range, so that the whole file is stored."""
+    return tuple((name, value) for name, value in asking.headers if not _OUR_OWN.fullmatch(name.lower()))
+
+
+def _reason(result: Result) -> str:
+    return result.failure.cause.value if result.failure else "its host is unavailable"
+
+
+def _remember(memory: OrderedDict[K, V], key: K, value: V) -> V:
+    memory[key] = value
+    if len(memory) > _REMEMBERED:
+        memory.popitem(last=False)
+    return value

@@ -1,0 +1,263 @@
+"""Chooses the pages that get a browser, for `--browser auto`."""
+
+import asyncio
+import hashlib
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from webkeep import urls
+from webkeep.archive.captures import Capture
+from webkeep.browser.rendering import Rendering
+from webkeep.crawl.supply import Supply
+from webkeep.crawl.worker import Worker
+from webkeep.db.catalog import Catalog
+from webkeep.extract.sight import Vocabulary, sight_of, vocabulary_of
+from webkeep.frontier.entry import Standing
+from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.model.links import Kind
+from webkeep.model.sight import Sight
+from webkeep.policy.selection import Selector
+
+_WINDOW, _BATCH = 1000, 40
+_TYPICAL_SIZE = 150_000
+"""Bytes of markup that cost as much to render as any page does."""
+_MOST_RECONSIDERATIONS = 3
+_MOST_SETS = 500
+_MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame|object|embed)\b|\son[a-z]+\s*=|refresh", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class ScriptSet:
+    """What is known of the pages on one host that load the same scripts."""
+
+    name: str
+    vocabulary: Vocabulary
+    selector: Selector = field(default_factory=Selector)
+    read_scripts: set[str] = field(default_factory=set)
+    being_tested: Counter[str] = field(default_factory=Counter)
+    renderings: int = 0
+    skipped_knowing: int | None = None
+    """The size of the vocabulary when a page was first skipped. Having learnt more, it must look again."""
+    reconsiderations: int = 0
+
+
+@dataclass(eq=False)
+class Choice:
+    page: PageToRender
+    scripts: ScriptSet | None = None
+    sight: Sight | None = None
+    size: int = 0
+    knowing: int = 0
+    tests: set[str] = field(default_factory=set)
+    is_audit: bool = False
+
+
+class Triage:
+    def __init__(self, catalog: Catalog, renders: Renders, supply: Supply, workers: Sequence[Worker]) -> None:
+        self._catalog = catalog
+        self._renders = renders
+        self._supply = supply
+        self._workers = workers
+        self._sets: dict[str, ScriptSet] = {}
+        self._digests: dict[str, str] = {}
+        self._candidates: list[Choice] = []
+        self._reopened: set[str] = set()
+
+    @property
+    def has_candidates(self) -> bool:
+        return bool(self._candidates)
+
+    async def look_at_more(self) -> bool:
+        """Says whether there were any."""
+        has_room = len(self._candidates) < _WINDOW
+        pages = self._renders.claim(RenderState.WAITING, _BATCH) if has_room else []
+        choices = [await self._choice_for(page) for page in pages if await self._runs_scripts(page)]
+        self._candidates += choices
+        return bool(pages)
+
+    async def look_again(self) -> bool:
+        """At the pages that had to wait until their scripts had been watched once."""
+        due = [
+            each for each in self._candidates if each.scripts and each.scripts.renderings and not each.sight
+        ]
+        due = due[: _BATCH * len(self._workers)]
+        shares = (due[number :: len(self._workers)] for number in range(len(self._workers)))
+        await asyncio.gather(*map(self._look_at, self._workers, shares))
+        return bool(due)
+
+    def next(self) -> Choice | None:
+        """The page that would settle the most for the least. Those that would settle nothing are skipped."""
+        best, best_worth, kept, skipped = None, 0.0, [], []
+        for choice in self._candidates:
+            worth = self._worth(choice)
+            if worth is None:
+                skipped.append(choice)
+                continue
+            kept.append(choice)
+            if worth > best_worth:
+                best, best_worth = choice, worth
+        self._candidates = [choice for choice in kept if choice is not best]
+        self._skip(skipped)
+        if best and best.scripts:
+            best.tests = best.scripts.selector.unproven(best.sight) if best.sight else {""}
+            best.scripts.being_tested.update(best.tests)
+        return best
+
+    async def learn(self, choice: Choice, rendering: Rendering, found_more: bool) -> str | None:
+        """Returns the page's kind."""
+        scripts = choice.scripts
+        if scripts is None:
+            if choice.is_audit and found_more and choice.page.kind:
+                self._reopened.add(choice.page.kind)
+                self._renders.take_back(choice.page.kind, RenderState.DUE)
+            return choice.page.kind
+        loaded = [
+            url for url, each in rendering.resources.items() if each.type == "script" and each.status == 200
+        ]
+        scripts.vocabulary.merge(await self._vocabulary(scripts.read_scripts, loaded, choice.page))
+        scripts.vocabulary.learn(rendering.selectors, rendering.names, rendering.patterns)
+        if choice.sight is None or choice.knowing != scripts.vocabulary.size:
+            await self._look_at(self._workers[0], [choice])
+        scripts.being_tested -= Counter(choice.tests)
+        scripts.renderings += 1
+        if choice.sight is None:
+            return None
+        scripts.selector.learn(choice.sight, found_more)
+        return self._kind(choice)
+
+    def reconsider(self) -> bool:
+        """Takes back the pages that were skipped when less was known of their scripts."""
+        taken = 0
+        for scripts in self._sets.values():
+            has_learnt = scripts.skipped_knowing not in (None, scripts.vocabulary.size)
+            if has_learnt and scripts.reconsiderations < _MOST_RECONSIDERATIONS:
+                scripts.skipped_knowing, scripts.reconsiderations = None, scripts.reconsiderations + 1
+                taken += self._renders.take_back(scripts.name, RenderState.WAITING)
+        return taken > 0
+
+    def audits_due(self) -> list[Choice]:
+        """A sample of the skipped pages of each kind, which grows with the logarithm of their number."""
+        skipped, audited = self._renders.skipped_and_audited()
+        wanted = {
+            kind: math.ceil(math.log(count + 1, 3)) - audited[kind]
+            for kind, count in skipped.items()
+            if count
+        }
+        return [choice for kind, count in wanted.items() if count > 0 for choice in self.audits(count, kind)]
+
+    def audits(self, count: int, kind: str | None = None) -> list[Choice]:
+        pages = self._renders.claim(RenderState.SKIPPED, count, kind, at_random=True)
+        return [Choice(page, is_audit=True) for page in pages]
+
+    def _worth(self, choice: Choice) -> float | None:
+        """None if the page can be skipped, and 0 if it should wait for a rendering under way."""
+        scripts, cost = choice.scripts, 1 + choice.size / _TYPICAL_SIZE
+        if scripts is None:
+            return 1
+        if choice.sight is None:
+            return 0 if scripts.renderings or scripts.being_tested else 1000 / cost
+        unproven = scripts.selector.unproven(choice.sight)
+        if not unproven:
+            return 1 if self._reopened and self._kind(choice) in self._reopened else None
+        untested = [
+            each for each in unproven if each not in scripts.being_tested or scripts.selector.is_suspect(each)
+        ]
+        return len(untested) / cost
+
+    def _skip(self, choices: list[Choice]) -> None:
+        for choice in choices:
+            assert choice.scripts
+            choice.scripts.skipped_knowing = min(
+                choice.knowing, choice.scripts.skipped_knowing or choice.knowing
+            )
+        if choices:
+            with self._catalog.write() as connection:
+                changes = [
+                    (each.page, {"state": RenderState.SKIPPED, "kind": self._kind(each)}) for each in choices
+                ]
+                self._renders.mark(connection, changes)
+
+    def _kind(self, choice: Choice) -> str:
+        assert choice.scripts
+        assert choice.sight
+        return f"{choice.scripts.name}-{choice.scripts.selector.kind_of(choice.sight)}"
+
+    async def _runs_scripts(self, page: PageToRender) -> bool:
+        """A page that runs none, in itself or in its frames, is none of the browser's business."""
+        if page.has_scripts or any([await self._frame_has_scripts(url, page) for url in page.frames]):
+            return True
+        with self._catalog.write() as connection:
+            self._renders.drop(connection, page.url)
+        return False
+
+    async def _choice_for(self, page: PageToRender) -> Choice:
+        """Without a set of scripts, it is a page that cannot be judged, and so is rendered."""
+        capture = self._supply.archive.find(page.document)
+        if capture is None or page.url != page.document:
+            return Choice(page)
+        for url in page.scripts:
+            if url not in self._digests:
+                script = await self._capture(url, page, Kind.SCRIPT)
+                self._digests[url] = script.digest if script else ""
+        # Scripts count by their content, since their addresses often carry a token.
+        identity = " ".join([urls.host_of(page.url), *sorted({self._digests[url] for url in page.scripts})])
+        name = hashlib.blake2b(identity.encode(), digest_size=6).hexdigest()
+        if name not in self._sets:
+            if len(self._sets) >= _MOST_SETS:
+                self._digests.clear()
+                del self._sets[next(iter(self._sets))]
+            read: set[str] = set()
+            self._sets[name] = ScriptSet(
+                name, await self._vocabulary(read, page.scripts, page), read_scripts=read
+            )
+        return Choice(page, self._sets[name], size=capture.size)
+
+    async def _look_at(self, worker: Worker, choices: list[Choice]) -> None:
+        archive = self._supply.archive
+        for choice in choices:
+            assert choice.scripts
+            vocabulary, capture = choice.scripts.vocabulary, archive.find(choice.page.document)
+            choice.knowing = vocabulary.size
+            sight = await worker.call(sight_of, archive.document(capture), vocabulary) if capture else None
+            if sight is None:
+                choice.scripts = None
+                continue
+            frames = {
+                f"frame {url}"
+                for url in choice.page.frames
+                if await self._frame_has_scripts(url, choice.page)
+            }
+            choice.sight = sight._replace(features=sight.features | frames)
+
+    async def _frame_has_scripts(self, url: str, page: PageToRender) -> bool:
+        capture = await self._capture(url, page, Kind.FRAME)
+        is_markup = capture is not None and ("html" in capture.media_type or "svg" in capture.media_type)
+        return bool(
+            capture and is_markup and _MAY_RUN_SCRIPTS.search(self._supply.archive.document(capture).content)
+        )
+
+    async def _vocabulary(self, read: set[str], scripts: Sequence[str], page: PageToRender) -> Vocabulary:
+        sources = []
+        for url in scripts:
+            if (
+                url not in read
+                and (capture := await self._capture(url, page, Kind.SCRIPT))
+                and capture.digest not in read
+            ):
+                read.add(capture.digest)
+                sources.append(self._supply.archive.document(capture).content)
+            read.add(url)
+        return (await self._workers[-1].call(vocabulary_of, sources) if sources else None) or Vocabulary()
+
+    async def _capture(self, url: str, page: PageToRender, kind: Kind) -> Capture | None:
+        """Of a requisite, at the end of its redirects. Waits for the crawl to fetch it."""
+        standing = Standing(kind, page.depth, 1, page.zone, via=page.document)
+        for _ in range(5):
+            capture = await self._supply.captured(url, standing)
+            if capture is None or not capture.location:
+                return capture
+            url = capture.location
+        return None

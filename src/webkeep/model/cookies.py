@@ -1,0 +1,46 @@
+"""A cookie, and its forms in libcurl's jar and in the browser."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+_HTTP_ONLY = "#HttpOnly_"
+
+
+class Cookie(NamedTuple):
+    domain: str
+    """With a leading dot if it holds for subdomains."""
+    path: str
+    name: str
+    value: str
+    is_secure: bool = False
+    is_http_only: bool = False
+    expires: int = 0
+    """Seconds since 1970, or 0 for the end of the session."""
+
+
+def from_jar_line(line: str) -> Cookie:
+    """In the Netscape format, which libcurl speaks."""
+    domain, _, path, secure, expires, name, value = line.removeprefix(_HTTP_ONLY).split("\t", 6)
+    return Cookie(domain, path, name, value, secure == "TRUE", line.startswith(_HTTP_ONLY), int(expires))
+
+
+def jar_line(cookie: Cookie) -> str:
+    subdomains, secure = (str(flag).upper() for flag in (cookie.domain.startswith("."), cookie.is_secure))
+    domain = _HTTP_ONLY * cookie.is_http_only + cookie.domain
+    return "\t".join(
+        [domain, subdomains, cookie.path, secure, str(cookie.expires), cookie.name, cookie.value]
+    )
+
+
+def from_browser(given: Mapping[str, Any]) -> Cookie:
+    flags = given["secure"], given["httpOnly"], max(int(given["expires"]), 0)
+    return Cookie(given["domain"], given["path"], given["name"], given["value"], *flags)
+
+
+def browser_cookie(cookie: Cookie) -> dict[str, Any]:
+    named = {"domain": cookie.domain, "path": cookie.path, "name": cookie.name, "value": cookie.value}
+    return named | {
+        "secure": cookie.is_secure,
+        "httpOnly": cookie.is_http_only,
+        "expires": cookie.expires or -1,
+    }
