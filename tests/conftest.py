@@ -9,6 +9,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
+from webkeep.browser.chromium import installed_browser
 from webkeep.frontier.entry import State
 from webkeep.frontier.history import History
 from webkeep.web.server import Server, ServerSettings
@@ -124,3 +125,11 @@ def tab(chromium):
     with chromium.new_context() as context:
         context.set_default_timeout(30_000)
         yield context.new_page()
+
+
+@pytest.fixture
+def browse(crawl):
+    """A crawl with the browser on."""
+    if not installed_browser() and not os.environ.get("CI"):
+        pytest.skip("needs Chromium")
+    return lambda *seeds, **options: crawl(*seeds, **{"browser": "auto", "sitemaps": False, **options})

@@ -1,5 +1,6 @@
 """A web site on loopback that logs what it is asked."""
 
+import json
 import threading
 import time
 from collections import Counter
@@ -145,3 +146,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def script(source):
+    return Reply(source, "text/javascript")
+
+
+def data(value):
+    return Reply(json.dumps(value), "application/json")
+
+
+def scripted(source, body=""):
+    """A page whose script can call `$`, `get(name)` and `show(name)`. No parser can guess what those ask for."""
+    tools = "const $=s=>document.querySelector(s),get=(n,o)=>fetch('/'+n+'.json',o).then(r=>r.json()),"
+    tools += "show=(n,p)=>(p||document.body).append(Object.assign(new Image(9,9),{src:'/'+n+'.png'}));"
+    return f"<!doctype html><title>Page</title><body>{body}<script>{tools}{source}</script>"
+
+
+def by_extension(hit):
+    path = hit.path.partition("?")[0]
+    kinds = {"png": image(path), "json": data({"of": path}), "html": f"<p>{path}", "js": script(f"// {path}")}
+    return kinds.get(path.rpartition(".")[2])

@@ -1,7 +1,7 @@
 """The way in to an archive."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, of_url
 from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder
 from webkeep.archive.indexing import Indexer, IndexReport
-from webkeep.archive.reading import head_and_payload
+from webkeep.archive.reading import head_and_payload, url_of
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog, DamagedCatalogError
 from webkeep.extract import coding
@@ -87,12 +87,28 @@ class Archive:
             ).first()
         return Capture._make(row) if row else None
 
+    def pictured(self, pages: Iterable[str]) -> set[str]:
+        """Those of the pages that have a thumbnail."""
+        keys = {key_of(f"urn:thumbnail:{url}"): url for url in pages}
+        with self.catalog.read() as connection:
+            return {
+                keys[key]
+                for key in connection.scalars(
+                    select(schema.captures.c.key).where(schema.captures.c.key.in_(keys))
+                )
+            }
+
     def head(self, capture: Capture) -> bytes:
         """The status line and headers, as stored. A revisit record without its own has its original's."""
         with self._record(capture) as record:
             head, _ = head_and_payload(record)
         is_borrowed = capture.is_revisit and status_of(head) != capture.status
         return self.head(self._original(capture)) if is_borrowed else head
+
+    def address(self, capture: Capture) -> str:
+        """The IP address that it came from, if that was recorded."""
+        with self._record(capture) as record:
+            return record.fields.get("warc-ip-address")
 
     def payload(self, capture: Capture) -> Iterator[bytes]:
         """The body as the server sent it, in pieces."""
@@ -126,9 +142,8 @@ class Archive:
     def totals(self) -> Totals:
         captures, files = schema.captures.c, schema.warc_files.c
         with self.catalog.read() as connection:
-            held = connection.execute(
-                select(func.count(captures.id), func.count().filter(captures.is_revisit))
-            )
+            counts = select(func.count(captures.id), func.count().filter(captures.is_revisit))
+            held = connection.execute(counts.where(*Selection().conditions()))
             stored = select(func.count(), func.coalesce(func.sum(files.length), 0)).where(files.length > 0)
             return Totals(*held.one(), *connection.execute(stored).one())
 
@@ -173,7 +188,10 @@ class Archive:
         path = self.folder.warcs / capture.file
         try:
             with path.open("rb") as file:
-                yield read_record(file, capture.offset)
+                record = read_record(file, capture.offset)
+                if record.target != capture.url and url_of(record) != capture.url:
+                    raise BrokenStreamError("another record lies there")
+                yield record
         except (OSError, BrokenStreamError) as error:
             why = error.strerror if isinstance(error, OSError) else error
             raise ArchiveError(

@@ -52,6 +52,8 @@ ALL_CAPTURES: Select[Any] = (
 
 IS_WEB = captures.c.url.startswith("http")
 """Not a screenshot or the like, whose URL starts with `urn:`."""
+RENDERED_TEXT = "urn:text:"
+IS_RENDERED_TEXT = captures.c.url.startswith(RENDERED_TEXT + "http")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,13 @@
 """The table of pages: a row for each URL, which sorts quickly by any column."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from sqlalchemy import ColumnElement
 
-from webkeep.archive.captures import IS_WEB, Capture
+from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES
@@ -45,14 +45,17 @@ class Pages(View):
 
     def wanted(self) -> list[ColumnElement[bool]]:
         c = captures.c
-        return [
-            IS_WEB,
-            c.status == 200,
-            c.method == "GET",
-            c.media_type.in_([*HTML_TYPES, "application/pdf"]),
-        ]
+        is_document = c.media_type.in_([*HTML_TYPES, "application/pdf"])
+        return [IS_WEB & (c.status == 200) & (c.method == "GET") & is_document | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
+        # A route has nothing but its rendering. Any other page takes only its title from that.
+        renamed = dict.fromkeys(
+            each for each in batch if each.url.startswith(RENDERED_TEXT) and "#" not in each.url
+        )
+        batch = [
+            each._replace(url=each.url.removeprefix(RENDERED_TEXT)) for each in batch if each not in renamed
+        ]
         database.executemany(
             """INSERT INTO pages VALUES (?1, ?2, 1, ?3, ?3, ?4, ?5, ?6) ON CONFLICT (url) DO UPDATE SET
                title = iif(?3 >= last AND ?2 != '', ?2, title),
@@ -61,6 +64,18 @@ class Pages(View):
                logical_size = logical_size + ?4, physical_size = physical_size + ?5""",
             [(c.url, c.title or "", c.time, c.size, c.length, (c.title or "").casefold()) for c in batch],
         )
+        database.executemany(
+            "UPDATE pages SET title = ?, folded = ? WHERE url = ? AND last <= ?",
+            [
+                (c.title, c.title.casefold(), c.url.removeprefix(RENDERED_TEXT), c.time)
+                for c in renamed
+                if c.title
+            ],
+        )
+
+    def urls(self) -> Iterator[str]:
+        with self.database() as database:
+            yield from (url for (url,) in database.execute("SELECT url FROM pages ORDER BY url"))
 
     def count(self) -> int:
         with self.database() as database:

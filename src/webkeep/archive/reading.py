@@ -42,7 +42,7 @@ class Reading:
 def read(record: Record) -> Reading:
     fields = record.fields
     ids = [fields.get("warc-record-id"), *fields.all("warc-concurrent-to")]
-    reading = Reading(record.type, record.offset, _url_of(record), ids)
+    reading = Reading(record.type, record.offset, url_of(record), ids)
     fingerprint, block = hashlib.sha256(record.header), digests.Check(fields.get("warc-block-digest"))
     record.taps += [fingerprint.update, block.update]
     try:
@@ -153,7 +153,7 @@ def _measure(payload: Iterable[bytes], check: digests.Check) -> tuple[bytes, int
     return b"".join(start), size, "sha256:" + state.hexdigest()
 
 
-def _url_of(record: Record) -> str | None:
+def url_of(record: Record) -> str | None:
     """Also of a resource that is not on the web, such as a screenshot, but not of a crawler's own logs."""
     target = urls.escape_bytes(record.target)
     if record.type == "resource" and re.match(r"(?!https?:|dns:|metadata:)[a-z]+:", target):

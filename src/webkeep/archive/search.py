@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from sqlalchemy import ColumnElement
 
 from webkeep import urls
-from webkeep.archive.captures import IS_WEB, Capture
+from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES
@@ -40,7 +40,7 @@ class Hit(NamedTuple):
 
 
 class TextIndex(View):
-    """Holds each distinct text of each URL once."""
+    """Holds each distinct text of each URL once: as it was sent, and as the browser showed it."""
 
     name = "text-1"
     batch = 100
@@ -54,11 +54,13 @@ class TextIndex(View):
     def wanted(self) -> list[ColumnElement[bool]]:
         c = captures.c
         is_text = c.media_type.in_([*HTML_TYPES, "text/plain", "text/markdown"])
-        return [IS_WEB, c.status == 200, c.method == "GET", is_text, ~c.url.endswith("/robots.txt")]
+        is_page = IS_WEB & (c.status == 200) & (c.method == "GET") & is_text & ~c.url.endswith("/robots.txt")
+        return [is_page | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
         for capture in batch:
-            version = (capture.url, capture.digest, capture.time)
+            url = capture.url.removeprefix(RENDERED_TEXT)
+            version = (url, capture.digest, capture.time)
             seen = database.execute(
                 "UPDATE versions SET time = max(time, ?3) WHERE url = ?1 AND digest = ?2", version
             )
@@ -68,7 +70,7 @@ class TextIndex(View):
                     body = "\n".join(self._archive.text(capture))
                 new = database.execute(
                     "INSERT INTO versions (url, digest, time, site, title) VALUES (?, ?, ?, ?, ?)",
-                    (*version, _site(capture.url), capture.title or ""),
+                    (*version, _site(url), capture.title or ""),
                 )
                 texts = (new.lastrowid, _indexable(capture.title or ""), _indexable(body))
                 database.execute("INSERT INTO texts (rowid, title, body) VALUES (?, ?, ?)", texts)

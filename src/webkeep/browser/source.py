@@ -10,6 +10,10 @@ from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.replay.answer import Answer, answer
 
+_FETCHERS_OWN = re.compile(
+    r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|range|if-.*|cache-control|pragma"
+)
+
 
 @dataclass
 class Asking:
@@ -25,6 +29,12 @@ class Asking:
     @property
     def is_for_document(self) -> bool:
         return self.headers.get("upgrade-insecure-requests") == "1"
+
+    def headers_to_pass_on(self) -> tuple[tuple[str, str], ...]:
+        """Without Range, so that the whole file is stored."""
+        return tuple(
+            (name, value) for name, value in self.headers if not _FETCHERS_OWN.fullmatch(name.lower())
+        )
 
 
 class Refused(NamedTuple):

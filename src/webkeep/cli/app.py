@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from webkeep.cli import capture, check, exchange, housekeeping, read, serve
+from webkeep.cli import capture, check, exchange, housekeeping, read, serve, verification
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
 from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
@@ -23,6 +23,8 @@ app.command("crawl")(capture.crawl)
 app.command("list")(read.list_captures)
 app.command("show")(read.show)
 app.command("status")(check.status)
+app.command("verify")(verification.verify)
+app.command("report")(verification.report)
 app.command("search")(read.search)
 app.command("serve")(serve.serve)
 app.command("import")(exchange.import_)

@@ -22,7 +22,7 @@ def print_report(report: Report) -> None:
     if report.redirects:
         held.append(count_of(report.redirects, "redirect"))
     say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} on disk")
-    if rendered := _browsers_part(report):
+    if rendered := report.rendered.in_words():
         say(f"  {'Browser':12}{rendered}")
     if not report.count(State.DEAD):
         say(f"  {_HEADINGS[State.DEAD]:12}none")
@@ -35,24 +35,11 @@ def print_report(report: Report) -> None:
         say(f"  {'Pending':12}{count_of(report.pending, 'URL')}")
 
 
-def _browsers_part(report: Report) -> str:
-    pages, skipped, pending, audits, misses = report.rendered
-    parts = [f"{count_of(pages, 'page')} rendered"] if pages else []
-    if skipped:
-        parts.append(f"{skipped:,} skipped as look-alikes")
-    if audits:
-        parts.append(
-            f"{count_of(audits, 'audit')} found {f'more on {misses:,}' if misses else 'nothing missed'}"
-        )
-    if pending:
-        parts.append(f"{count_of(pending, 'page')} with scripts not rendered")
-    return "; ".join(parts)
-
-
 def print_next_steps(report: Report, archive: Path) -> None:
     steps = {}
     if report.pages or report.other_files:
         steps[command_line(archive, "serve", "--open")] = "read it in your browser"
+        steps[command_line(archive, "verify")] = "check that the copy works"
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"

@@ -135,11 +135,8 @@ class Browsing:
             or self._renders.count(RenderState.WAITING, RenderState.DUE)
         ):
             return
-        if self._triage.reconsider():
-            self._is_looking = True
-        else:
-            self._due = self._triage.audits_due()
-            self.is_idle = not self._due
+        self._due = self._triage.audits_due()
+        self.is_idle = not self._due
 
     def _begin(self, choice: Choice, tabs: Tabs, group: asyncio.TaskGroup) -> None:
         self._rendering += 1

@@ -1,7 +1,6 @@
 """Answers a crawl's browser: from what the crawl has captured, or else through its one fetcher."""
 
 import asyncio
-import re
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -151,7 +150,7 @@ class Supply:
             True,
             asking.method,
             asking.body,
-            _passed_on(asking),
+            asking.headers_to_pass_on(),
         )
         if entry and entry.standing.kind in PAGES:
             request = entry.request  # With a script's headers, a site may send a fragment of the page.
@@ -235,16 +234,6 @@ def _is_blank(response: Capture | Exchange) -> bool:
     if isinstance(response, Capture):
         return is_blank(response.size, response.media_type)
     return is_blank(size_of(response.body), Headers(response.response_head).get("content-type"))
-
-
-_OUR_OWN = re.compile(
-    r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|range|if-.*|cache-control|pragma"
-)
-
-
-def _passed_on(asking: Asking) -> tuple[tuple[str, str], ...]:
-    """Without Range, so that the whole file is stored."""
-    return tuple((name, value) for name, value in asking.headers if not _OUR_OWN.fullmatch(name.lower()))
 
 
 def _reason(result: Result) -> str:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
@@ -14,7 +15,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.crawl.supply import Supply
 from webkeep.crawl.worker import Worker
 from webkeep.db.catalog import Catalog
-from webkeep.extract.sight import Vocabulary, sight_of, vocabulary_of
+from webkeep.extract.sight import Vocabulary, sights_of, vocabulary_of
 from webkeep.frontier.entry import Standing
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
 from webkeep.model.links import Kind
@@ -24,7 +25,6 @@ from webkeep.policy.selection import Selector
 _WINDOW, _BATCH = 1000, 40
 _TYPICAL_SIZE = 150_000
 """Bytes of markup that cost as much to render as any page does."""
-_MOST_RECONSIDERATIONS = 3
 _MOST_SETS = 500
 _MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame|object|embed)\b|\son[a-z]+\s*=|refresh", re.IGNORECASE)
 
@@ -39,9 +39,6 @@ class ScriptSet:
     read_scripts: set[str] = field(default_factory=set)
     being_tested: Counter[str] = field(default_factory=Counter)
     renderings: int = 0
-    skipped_knowing: int | None = None
-    """The size of the vocabulary when a page was first skipped. Having learnt more, it must look again."""
-    reconsiderations: int = 0
 
 
 @dataclass(eq=False)
@@ -49,8 +46,7 @@ class Choice:
     page: PageToRender
     scripts: ScriptSet | None = None
     sight: Sight | None = None
-    size: int = 0
-    knowing: int = 0
+    capture: Capture | None = None
     tests: set[str] = field(default_factory=set)
     is_audit: bool = False
 
@@ -83,8 +79,8 @@ class Triage:
         due = [
             each for each in self._candidates if each.scripts and each.scripts.renderings and not each.sight
         ]
-        due = due[: _BATCH * len(self._workers)]
-        shares = (due[number :: len(self._workers)] for number in range(len(self._workers)))
+        alike = [each for each in due if each.scripts is due[0].scripts][:_BATCH]
+        shares = (alike[number :: len(self._workers)] for number in range(len(self._workers)))
         await asyncio.gather(*map(self._look_at, self._workers, shares))
         return bool(due)
 
@@ -117,26 +113,28 @@ class Triage:
         loaded = [
             url for url, each in rendering.resources.items() if each.type == "script" and each.status == 200
         ]
-        scripts.vocabulary.merge(await self._vocabulary(scripts.read_scripts, loaded, choice.page))
+        from_loaded, known = (
+            await self._vocabulary(scripts.read_scripts, loaded, choice.page),
+            scripts.vocabulary.size,
+        )
+        scripts.vocabulary.merge(from_loaded)
         scripts.vocabulary.learn(rendering.selectors, rendering.names, rendering.patterns)
-        if choice.sight is None or choice.knowing != scripts.vocabulary.size:
+        if choice.sight is None or scripts.vocabulary.size > known:
             await self._look_at(self._workers[0], [choice])
+            # What was new here made the scripts look for more, so pages that share it need a second look.
+            for other in self._candidates:
+                if (
+                    other.scripts is scripts
+                    and other.sight
+                    and choice.tests & scripts.selector.unproven(other.sight)
+                ):
+                    other.sight = None
         scripts.being_tested -= Counter(choice.tests)
         scripts.renderings += 1
         if choice.sight is None:
             return None
         scripts.selector.learn(choice.sight, found_more)
         return self._kind(choice)
-
-    def reconsider(self) -> bool:
-        """Takes back the pages that were skipped when less was known of their scripts."""
-        taken = 0
-        for scripts in self._sets.values():
-            has_learnt = scripts.skipped_knowing not in (None, scripts.vocabulary.size)
-            if has_learnt and scripts.reconsiderations < _MOST_RECONSIDERATIONS:
-                scripts.skipped_knowing, scripts.reconsiderations = None, scripts.reconsiderations + 1
-                taken += self._renders.take_back(scripts.name, RenderState.WAITING)
-        return taken > 0
 
     def audits_due(self) -> list[Choice]:
         """A sample of the skipped pages of each kind, which grows with the logarithm of their number."""
@@ -154,7 +152,7 @@ class Triage:
 
     def _worth(self, choice: Choice) -> float | None:
         """None if the page can be skipped, and 0 if it should wait for a rendering under way."""
-        scripts, cost = choice.scripts, 1 + choice.size / _TYPICAL_SIZE
+        scripts, cost = choice.scripts, 1 + (choice.capture.size if choice.capture else 0) / _TYPICAL_SIZE
         if scripts is None:
             return 1
         if choice.sight is None:
@@ -168,11 +166,6 @@ class Triage:
         return len(untested) / cost
 
     def _skip(self, choices: list[Choice]) -> None:
-        for choice in choices:
-            assert choice.scripts
-            choice.scripts.skipped_knowing = min(
-                choice.knowing, choice.scripts.skipped_knowing or choice.knowing
-            )
         if choices:
             with self._catalog.write() as connection:
                 changes = [
@@ -213,23 +206,20 @@ class Triage:
             self._sets[name] = ScriptSet(
                 name, await self._vocabulary(read, page.scripts, page), read_scripts=read
             )
-        return Choice(page, self._sets[name], size=capture.size)
+        return Choice(page, self._sets[name], capture=capture)
 
     async def _look_at(self, worker: Worker, choices: list[Choice]) -> None:
-        archive = self._supply.archive
-        for choice in choices:
-            assert choice.scripts
-            vocabulary, capture = choice.scripts.vocabulary, archive.find(choice.page.document)
-            choice.knowing = vocabulary.size
-            sight = await worker.call(sight_of, archive.document(capture), vocabulary) if capture else None
+        """The pages must share their scripts."""
+        if not choices or not choices[0].scripts:
+            return
+        documents = [self._supply.archive.document(choice.capture) for choice in choices if choice.capture]
+        sights = await worker.call(sights_of, documents, choices[0].scripts.vocabulary)
+        for choice, sight in zip_longest(choices, sights or ()):
             if sight is None:
                 choice.scripts = None
                 continue
-            frames = {
-                f"frame {url}"
-                for url in choice.page.frames
-                if await self._frame_has_scripts(url, choice.page)
-            }
+            page = choice.page
+            frames = {f"frame {url}" for url in page.frames if await self._frame_has_scripts(url, page)}
             choice.sight = sight._replace(features=sight.features | frames)
 
     async def _frame_has_scripts(self, url: str, page: PageToRender) -> bool:

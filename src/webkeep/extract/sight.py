@@ -17,7 +17,11 @@ _WORD = re.compile(r"[^\W\d][\w-]*")
 _ID = re.compile(r"#([\w-]+)")
 _BY_ID = re.compile(r"""getElementById\(\s*['"`]([^'"`]+)""")
 _DATASET = re.compile(r"""\bdataset\.(\w+)|\.data\(\s*['"]([\w-]+)|\{([\w\s,]+)\}\s*=\s*[\w.]*dataset""")
+_CALLED_WITH = re.compile(r"""(?<![.\w$])[\w$]+\(\s*['"`]([\w-]+)['"`]""")
+_COMPARED = re.compile(r"""(?:[=!]==?|\bcase)\s*(['"`])(.{1,80}?)\1""")
+_START_TAG = re.compile(r"<[a-zA-Z][^<>]*+>")
 _TAG = re.compile(r"<([a-zA-Z][\w:-]*+)([^<>]*+)>")
+_PROSE_ATTRIBUTE = re.compile(r' (?:href="(?!javascript:)|title=")[^"<>]*+"')
 _ATTRIBUTE = re.compile(r"""([^\s"'=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _INLINE_SCRIPT = re.compile(r"<script\b([^<>]*+)>(.*?)(?:</script|\Z)", re.IGNORECASE | re.DOTALL)
 _IS_COMPOUND = re.compile(r"[\w\])][\s>+~]*[.#\[:]|[\w\])][\s>+~]+\w|[*^$~|]=").search
@@ -36,6 +40,8 @@ class Vocabulary:
     ids: set[str] = field(default_factory=set)
     values: set[str] = field(default_factory=set)
     """What they may compare a value with."""
+    phrases: set[str] = field(default_factory=set)
+    """What they may compare an element's whole text with."""
     selectors: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
     """What they search the text for."""
@@ -60,12 +66,13 @@ class Vocabulary:
             self.values.update(
                 strings, identifiers, (literal for literal in literals if literal[0].isdigit())
             )
-            self.ids.update(strings)
+            self.ids.update(_CALLED_WITH.findall(source))
+            self.phrases.update(phrase for _, phrase in _COMPARED.findall(source))
 
     def learn(self, selectors: Iterable[str], names: Iterable[str], patterns: Iterable[str]) -> None:
-        """From a rendering. A name with a long number is made for one page, and says nothing of others."""
+        """From a rendering. A numbered name is made for one page, and says nothing of others."""
         for query in sorted({*selectors, *names}):
-            if len(query) < 200 and not re.search(r"\d{3}", query):
+            if len(query) < 200 and not re.search(r"\d{3}|[-_]\d+$", query):
                 self.ids.update(_ID.findall(query))
                 self.words.update(_WORD.findall(_ID.sub("", query)))
                 if query in selectors and _IS_COMPOUND(query) and len(self.selectors) < _MOST_LEARNT:
@@ -84,6 +91,10 @@ def vocabulary_of(sources: list[bytes]) -> Vocabulary:
     return vocabulary
 
 
+def sights_of(documents: list[Document], known: Vocabulary) -> list[Sight]:
+    return [sight_of(document, known) for document in documents]
+
+
 def sight_of(document: Document, known: Vocabulary) -> Sight:
     text = document.decode()[1]
     own, shapes, settings = Vocabulary(), set(), set[Setting]()
@@ -92,10 +103,11 @@ def sight_of(document: Document, known: Vocabulary) -> Sight:
             own.read(source if "json" not in attributes else "")
             shapes.add(_read_inline(source, known, settings))
     seeing = _Seeing(known, own, settings)
-    tags = set(_TAG.findall(text))
-    for tag, attributes in tags:
+    # Without their targets, a page's thousands of links are a few distinct tags.
+    distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
+    for tag, attributes in set(_TAG.findall(distinct)):
         seeing.look_at(tag.lower(), attributes)
-    if known.selectors or known.patterns or known.values:
+    if known.selectors or known.patterns or known.phrases:
         seeing.features.update(_matches(text, known, seeing.named_elements))
     return Sight(frozenset(shapes), frozenset(seeing.features | shapes), frozenset(settings))
 
@@ -160,13 +172,13 @@ def _matches(text: str, known: Vocabulary, named_elements: set[str]) -> Iterator
         with suppress(SelectolaxError):
             if tree.css_matches(selector):
                 yield f"matches {selector}"
-    if named := [name for name in named_elements if re.fullmatch(r"[.#][A-Za-z][\w-]*", name)]:
-        for node in tree.css(f":is({','.join(named)})"):
-            if (words := node.text(deep=False, strip=True)) in known.values and len(words) > 1:
-                yield f"says {words}"
+    named = [name for name in named_elements if re.fullmatch(r"[.#][A-Za-z][\w-]*", name)]
+    phrases = {phrase for phrase in known.phrases if len(phrase) > 1 and phrase in text}
+    for node in tree.css(f":is({','.join(named)})") if named and phrases else ():
+        if (words := node.text(deep=False, strip=True)) in phrases:
+            yield f"says {words}"
     if known.patterns:
-        tree.strip_tags(["script", "style"], recursive=True)
-        shown = tree.html or ""
+        shown = _INLINE_SCRIPT.sub("", text)
         for pattern in known.patterns:
             with suppress(re.error, RecursionError):
                 if re.search(

@@ -14,6 +14,7 @@ from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.renders import UNFINISHED, RenderState
 from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
+from webkeep.model.units import count_of
 
 
 class CrawlState(StrEnum):
@@ -62,6 +63,16 @@ class Rendered(NamedTuple):
     audits: int
     """Skipped pages that were rendered after all, as a check."""
     audit_misses: int
+
+    def in_words(self) -> str:
+        found = f"more on {self.audit_misses:,}" if self.audit_misses else "nothing missed"
+        parts = {
+            f"{count_of(self.pages, 'page')} rendered": self.pages,
+            f"{self.skipped:,} skipped as look-alikes": self.skipped,
+            f"{count_of(self.audits, 'audit')} found {found}": self.audits,
+            f"{count_of(self.pending, 'page')} with scripts not rendered": self.pending,
+        }
+        return "; ".join(part for part, count in parts.items() if count)
 
 
 @dataclass(frozen=True)

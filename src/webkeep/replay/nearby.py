@@ -63,3 +63,11 @@ def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
         return SequenceMatcher(None, key[:200], key_of(capture.url)[:200]).ratio() + 0.1 * bool(capture.title)
 
     return sorted(latest.values(), key=likeness, reverse=True)[:most]
+
+
+def at_same_path(archive: Archive, url: str, most: int = 5) -> list[Capture]:
+    """Some captures that differ from the URL in their query or their request's body."""
+    key = key_of(url.partition("?")[0])
+    with archive.catalog.read() as connection:
+        alike = ALL_CAPTURES.where((_c.key == key) | key_starts_with(key + "?"))
+        return list(map(Capture._make, connection.execute(alike.limit(most))))

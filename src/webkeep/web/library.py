@@ -17,6 +17,7 @@ from webkeep.model.units import parse_size
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
+from webkeep.web.policies import RAW_POLICY
 from webkeep.web.render import page
 
 _ROWS, _HITS, _CAPTURES = 50, 20, 200
@@ -59,7 +60,13 @@ def _table(call: Call) -> Response:
         rows = pages.rows(query, _ROWS + 1, _offset(call, _ROWS))
     except UsageError as error:
         problem = str(error)
-    values = {"sort": sort, "total": pages.count(), "is_complete": is_complete, "problem": problem}
+    values = {
+        "pictured": call.archive.pictured(row.url for row in rows),
+        "sort": sort,
+        "total": pages.count(),
+        "is_complete": is_complete,
+        "problem": problem,
+    }
     return page(
         call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **_paging(call, rows, _ROWS)
     )
@@ -137,7 +144,16 @@ def _paging(call: Call, rows: Sized, size: int) -> dict[str, Any]:
     return {"page_number": _page_number(call), "has_more": len(rows) > size}
 
 
+def _thumbnail(call: Call) -> Response:
+    capture = call.archive.find(f"urn:thumbnail:{call.query.get('url')}")
+    if capture is None:
+        raise HTTPException(404, "That page has no picture.")
+    headers = {"Content-Security-Policy": RAW_POLICY, "Cache-Control": "private, max-age=60"}
+    return Response(call.archive.document(capture).content, headers=headers, media_type="image/jpeg")
+
+
 ROUTES = [
+    route("/thumbnail", _thumbnail),
     route("/", _table),
     route("/search", _search),
     route("/timeline", _timeline),

@@ -1,0 +1,137 @@
+"""The commands that say whether a copy works: `verify` and `report`."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
+from webkeep.cli.output import command_line, print_json, say, warn
+from webkeep.model.errors import WebkeepError
+from webkeep.model.settings import RobotsMode
+from webkeep.model.units import count_of
+
+if TYPE_CHECKING:
+    from webkeep.verify.findings import PageCheck, Verification
+
+_PROGRESS_INTERVAL = 5
+
+
+def _patching(text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="For --patch (otherwise as in the latest crawl)", **more)
+
+
+def verify(
+    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Open these pages, not a sample.")] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
+    patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
+    browser_path: Annotated[
+        Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")
+    ] = None,
+    as_json: AsJson = False,
+    robots: Annotated[RobotsMode | None, _patching("Whether robots.txt holds.")] = None,
+    headers: Annotated[
+        list[str] | None, _patching("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
+    ] = None,
+    proxy: Annotated[str | None, _patching("An HTTP or SOCKS proxy.", metavar="URL")] = None,
+    allow_private: Annotated[
+        bool, _patching("Let any page lead to local addresses.", "--allow-private")
+    ] = False,
+) -> None:
+    """Check the records, and open pages in a browser that can reach only the archive.
+
+    Example: webkeep verify --patch
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.verify import job
+
+    given = {
+        "browser_path": browser_path,
+        "robots": robots,
+        "headers": headers,
+        "proxy": proxy,
+        "allow_private": allow_private,
+    }
+    with Archive(archive) as opened:
+        changes: dict[str, Any] = {name: value for name, value in given.items() if value}
+        settings = dataclasses.replace(job.latest_settings(opened), **changes)
+    due = time.monotonic() + _PROGRESS_INTERVAL
+
+    def on_page(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + _PROGRESS_INTERVAL
+            warn(f"Opened {done:,} of {count_of(total, 'page')}")
+
+    found = job.verify(
+        archive, urls or (), everything=everything, patch=patch, settings=settings, on_page=on_page
+    )
+    if as_json:
+        pages = [page.as_json() | {"is_broken": page.is_broken} for page in found.pages]
+        print_json({"is_broken": found.is_broken, **found.summary(), "pages": pages})
+    else:
+        _print(found, archive, patch)
+    raise Exit(Status.FAILED if found.is_broken else Status.DONE)
+
+
+def report(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
+        "webkeep-report.html"
+    ),
+) -> None:
+    """Write one HTML page: what was captured, what is broken, and what was skipped.
+
+    Example: webkeep report -o report.html
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.web.report import report_page
+
+    with Archive(archive) as opened:
+        page = report_page(opened)
+    try:
+        output.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise WebkeepError(f"Cannot write {output}: {error.strerror}. Choose another file with -o.") from None
+    say(f"Wrote {output}")
+
+
+def _print(found: "Verification", archive: Path, was_patched: bool) -> None:
+    for line in found.damage:
+        say(f"Damaged: {line}")
+    for url, found_on in found.lost.items():
+        say(f"Lost: {url}" + (f", found on {found_on}" if found_on else ""))
+    for url in dict.fromkeys([*found.restored, *(url for page in found.pages for url in page.patched)]):
+        say(f"Patched: {url}")
+    for page in found.broken_pages:
+        say(f"Broken: {page.url}{_likeness([page])}")
+        for line in (
+            *(f"missing {url}" for url in page.missing),
+            *page.new_errors,
+            *filter(None, [page.problem]),
+        ):
+            say(f"    {line}")
+    checked = f"{count_of(found.records, 'record')} checked and {count_of(len(found.pages), 'page')} opened"
+    if not found.is_broken:
+        say(f"The copy works: {checked}{_likeness(found.pages)}.")
+    else:
+        say(f"The copy is broken: {checked}, {len(found.broken_pages):,} of them broken.")
+    if excused := {url for page in found.pages for url in page.excused}:
+        say(f"{count_of(len(excused), 'request')} failed through no fault of the archive's.")
+    say("Next:")
+    if found.is_broken and not was_patched:
+        say(f"  {command_line(archive, 'verify', '--patch')}  # fetch what is missing")
+    say(f"  {command_line(archive, 'report')}  # the details, with pictures")
+
+
+def _likeness(pages: "list[PageCheck]") -> str:
+    """Of the least alike."""
+    texts = [page.text_likeness for page in pages if page.text_likeness is not None]
+    pictures = [page.picture_likeness for page in pages if page.picture_likeness is not None]
+    parts = [
+        f"{name} {min(values):.0%}" for name, values in (("text", texts), ("picture", pictures)) if values
+    ]
+    return f" ({'at least ' * (len(pages) > 1)}{' and '.join(parts)} as at capture)" if parts else ""

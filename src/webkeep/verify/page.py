@@ -1,0 +1,158 @@
+"""Opens one page against the archive, and compares it with how it was at capture."""
+
+import io
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+from sqlalchemy import select
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.writer import writer_of
+from webkeep.browser.pool import Tabs, on_loop
+from webkeep.browser.records import thumbnail_of
+from webkeep.browser.source import Asking, Refused, Tunnel, from_archive
+from webkeep.db.schema import crawls, entries
+from webkeep.frontier.entry import fingerprint_of
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Request, Zone
+from webkeep.model.headers import Headers
+from webkeep.policy import addresses
+from webkeep.policy.scope import Refusal
+from webkeep.policy.selection import is_blank
+from webkeep.replay.answer import Answer, first_byte
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.nearby import at_same_path
+from webkeep.verify import likeness
+from webkeep.verify.findings import PageCheck
+from webkeep.verify.patch import Patcher
+
+_ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
+_CHANGES = "it would change something on the site"
+
+
+class ArchiveSource:
+    """Answers as replay would. With a patcher, it first fetches what is missing."""
+
+    def __init__(self, archive: Archive, page: Capture, patcher: Patcher | None) -> None:
+        self.missing: dict[str, Asking] = {}
+        self.patched: list[str] = []
+        self._archive = archive
+        self._page = page
+        self._patcher = patcher
+
+    async def answer(self, asking: Asking) -> Answer | Refused:
+        method = "GET" if asking.method == "HEAD" else asking.method
+        when, start = (self._page.time, self._page.time), first_byte(asking.headers.get("range"))
+        wanted = Wanted(asking.url, when, method, asking.body, asking.headers.get("content-type"), start)
+        matcher = Matcher(self._archive)
+        capture = matcher.find(wanted)
+        if capture is None and (other := matcher.under_other_scheme(wanted)):
+            return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
+        if capture is None and self._patcher and not _excuse(self._archive, asking):
+            asking.is_queued = True
+            reach = _zone_of(self._archive, self._page)
+            request = Request(asking.url, reach, None, True, method, asking.body, asking.headers_to_pass_on())
+            await on_loop(self._patcher.loop, self._patcher.fetch(request))
+            if capture := matcher.find(wanted):
+                self.patched.append(asking.url)
+        if capture:
+            with suppress(ArchiveError):
+                return from_archive(self._archive, capture, asking)
+        self.missing[asking.url] = asking
+        return Refused("not in the archive")
+
+    async def connect(self, asking: Asking) -> Tunnel | Refused:
+        return Refused("WebSockets are not archived")
+
+
+async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | None) -> PageCheck | None:
+    """None for what a browser does not show as a page."""
+    page = Matcher(archive).find(Wanted(url.partition("#")[0]))
+    if page is None or "html" not in page.media_type:
+        return None
+    source = ArchiveSource(archive, page, patcher)
+    rendering, _ = await tabs.render(url, source, as_of=page.time)
+    check = PageCheck(url, page.time, patched=source.patched)
+    info, text, view = (_made_at_capture(archive, kind, url, page) for kind in ("pageinfo", "text", "view"))
+    before = _parsed(info)
+    for missing, asking in source.missing.items():
+        if excuse := _excuse(archive, asking) or _failed_then(before, missing):
+            check.excused[missing] = excuse
+        else:
+            check.missing.append(missing)
+
+    errors = list(dict.fromkeys(rendering.errors))
+    if "errors" in before:
+        known = {_ERROR_ASIDES.sub("", str(error)) for error in before["errors"]}
+        # With a request refused, even by the live site, an error may read differently and mean nothing new.
+        is_comparable = not (check.excused and known)
+        check.new_errors = [
+            error for error in errors if is_comparable and _ERROR_ASIDES.sub("", error) not in known
+        ]
+    else:
+        check.other_errors = errors
+    if rendering.screenshot is None and (view or not info):
+        check.problem = rendering.problem
+    if text:
+        check.text_likeness = likeness.of_texts(text.decode(errors="replace"), rendering.text)
+    if rendering.screenshot:
+        with suppress(OSError):  # Another tool's picture may be in any state.
+            check.picture_likeness = likeness.of_pictures(view, rendering.screenshot) if view else None
+        if check.is_broken:
+            check.picture = thumbnail_of(Image.open(io.BytesIO(rendering.screenshot)).convert("RGB"))
+    return check
+
+
+def _made_at_capture(archive: Archive, kind: str, url: str, page: Capture) -> bytes:
+    record = archive.find(f"urn:{kind}:{url}")
+    with suppress(ArchiveError):
+        if record and record.time >= page.time:
+            return archive.document(record).content
+    return b""
+
+
+def _parsed(info: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(info), dict) and isinstance(parsed.get("urls"), dict):
+            return parsed
+    return {"urls": {}}
+
+
+def _failed_then(before: dict[str, Any], url: str) -> str | None:
+    resource = before["urls"].get(url)
+    status = resource.get("status", 200) if isinstance(resource, dict) else 200
+    return None if isinstance(status, int) and 200 <= status < 400 else "it failed at capture too"
+
+
+def _excuse(archive: Archive, asking: Asking) -> str | None:
+    """Why the archive is not expected to hold a request."""
+    if asking.method not in ("GET", "HEAD", "POST"):
+        return _CHANGES if asking.method != "OPTIONS" else "it only asks for leave to make another request"
+    name = asking.url if asking.method == "GET" else f"{asking.url}#{asking.method}"
+    e = entries.c
+    query = select(e.reason, e.status).where(
+        e.crawl_id.in_(select(crawls.c.id)), e.fingerprint == fingerprint_of(name)
+    )
+    with archive.catalog.read() as connection:
+        last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
+    if last and last.reason and (last.status or 400) >= 400 and last.reason not in _NOT_ABOUT_REQUISITES:
+        return f"at capture: {last.reason}"
+    others = at_same_path(archive, asking.url)
+    if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
+        return "it is a counter, whose address differs each time"
+    return None
+
+
+_NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
+
+
+def _zone_of(archive: Archive, page: Capture) -> Zone:
+    """Where the page came from. An imported file could claim anything, so its pages count as public."""
+    with suppress(ValueError, ArchiveError):
+        if writer_of(page.file):
+            return addresses.zone_of(archive.address(page))
+    return Zone.PUBLIC

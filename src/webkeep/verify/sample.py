@@ -1,0 +1,58 @@
+"""Which pages to open."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from sqlalchemy import Select, func, select
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.pages import Pages
+from webkeep.db.schema import captures, crawls, entries, renders
+from webkeep.frontier.entry import fingerprint_of
+from webkeep.model.exchange import Zone
+
+_LEAST = 20
+_LATEST_CRAWLS: Select[int] = select(func.max(crawls.c.id)).group_by(crawls.c.identity)
+
+
+class Lost(NamedTuple):
+    """A URL that a crawl captured, and that the archive no longer has."""
+
+    url: str
+    found_on: str | None
+    zone: Zone
+
+
+def every_page(archive: Archive) -> Iterator[str]:
+    pages = Pages(archive)
+    pages.update()
+    return pages.urls()
+
+
+def sample(archive: Archive) -> list[str]:
+    """One of each kind that scripts tell apart, rendered and not, and one of each section of each site."""
+    r = renders.c
+    of_each_kind = select(func.min(r.url)).where(r.crawl_id.in_(_LATEST_CRAWLS)).group_by(r.kind, r.state)
+    with archive.catalog.read() as connection:
+        chosen = list(connection.scalars(of_each_kind))
+    sections: dict[tuple[object, ...], str] = {}
+    others: list[str] = []
+    for url in every_page(archive):
+        folders = urls.path_of(url.replace("#/", "")).rstrip("/").split("/")[1:-1]
+        sections.setdefault((urls.host_of(url), len(folders), *folders[:1], "?" in url, "#" in url), url)
+        others = sorted([*others, url], key=fingerprint_of)[:_LEAST]  # As good as at random.
+    sampled = dict.fromkeys([*chosen, *sections.values()])
+    return [*sampled, *islice((url for url in others if url not in sampled), max(_LEAST - len(sampled), 0))]
+
+
+def lost_urls(archive: Archive) -> list[Lost]:
+    e, held = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
+    query = select(e.url, e.via, e.zone).where(
+        e.crawl_id.in_(_LATEST_CRAWLS), e.status.between(200, 399), e.url.not_in(held)
+    )
+    with archive.catalog.read() as connection:
+        return list(
+            {url: Lost(url, via, Zone(zone)) for url, via, zone in connection.execute(query)}.values()
+        )

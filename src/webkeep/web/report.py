@@ -1,0 +1,66 @@
+"""The archive's report: one page that needs no other file."""
+
+import base64
+from contextlib import suppress
+from itertools import islice
+
+from starlette.responses import HTMLResponse, Response
+
+from webkeep.archive.archive import Archive
+from webkeep.crawl.outcomes import seed_complaints
+from webkeep.crawl.status import current_crawls
+from webkeep.frontier.history import History
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError
+from webkeep.verify import findings
+from webkeep.web.context import Call, route
+from webkeep.web.render import fill
+from webkeep.web.sandbox import STATIC
+
+_CRAWLS, _URLS, _PAGES = 20, 50, 200
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+def report_page(archive: Archive, library: str | None = None) -> str:
+    """`library` is the way back, for when it is shown there."""
+    history = History(archive.catalog)
+    latest = list({crawl.identity: crawl for crawl in current_crawls(archive)}.values())[::-1][:_CRAWLS]
+    crawls = []
+    for crawl in latest:
+        report = history.report(crawl)
+        listed = [
+            list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS))
+            for each in report.problems
+        ]
+        crawls.append(
+            (report, seed_complaints(history, crawl)[:_URLS], list(zip(report.problems, listed, strict=True)))
+        )
+
+    def picture_at_capture(url: str) -> bytes | None:
+        with suppress(ArchiveError):
+            if thumbnail := archive.find(f"urn:thumbnail:{url}"):
+                return archive.document(thumbnail).content
+        return None
+
+    return fill(
+        "report.html",
+        style=(STATIC / "library.css").read_text("utf-8"),
+        policy=_POLICY,
+        library=library,
+        name=archive.folder.root.resolve().name,
+        now=clock.now(),
+        totals=archive.totals(),
+        crawls=crawls,
+        verification=findings.latest(archive.catalog),
+        most_pages=_PAGES,
+        picture_at_capture=picture_at_capture,
+        embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),
+    )
+
+
+def _report(call: Call) -> Response:
+    headers = {"Content-Security-Policy": _POLICY + "; frame-ancestors 'none'"}
+    return HTMLResponse(report_page(call.archive, call.place.prefix + "/"), headers=headers)
+
+
+ROUTES = [route("/report", _report)]

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from webkeep import Archive
+from webkeep.verify.job import verify
+
+from support.archives import warcs, webkeep
+from support.client import ask
+from support.site import Raw, Reply, by_extension, links, script, scripted
+
+PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1 1'><rect width='1' height='1'/></svg>"
+
+
+@pytest.fixture
+def site(serve):
+    home = "<p></p><img src=photo.svg width=500><script src=app.js></script><script>start()</script>" + links(
+        "other"
+    )
+    app = "function start() { document.querySelector('p').textContent = 'The tide is out'; fetch('/day.json?d=' + new Date().getMonth()) }"
+    other = scripted(
+        "get('reset'); show('absent/x'.slice(0, 6)); fetch('/count?r=' + crypto.randomUUID()); get('shut'); oops()"
+    )
+    routes = {
+        "/reset.json": Raw(),
+        "/absent.png": Reply(status=404),
+        "/count": Reply(status=204),
+        "/robots.txt": Reply("User-agent: *\nDisallow: /shut", "text/plain"),
+    }
+    return serve(
+        {
+            "/": home,
+            "/app.js": script(app),
+            "/photo.svg": Reply(PIXEL, "image/svg+xml"),
+            "/other": other,
+            **routes,
+            "*": by_extension,
+        }
+    )
+
+
+def remove(archive, *urls):
+    with Archive(archive) as opened:
+        gone = sorted((opened.find(url) for url in urls), key=lambda capture: -capture.offset)
+    for capture in gone:
+        path = archive / "warcs" / capture.file
+        content = path.read_bytes()
+        path.write_bytes(content[: capture.offset] + content[capture.offset + capture.length :])
+
+
+def test_a_sound_copy_passes_without_asking_the_site(site, browse, archive):
+    browse(site.url, retries=0)
+    asked = len(site.hits)
+    found = verify(archive)
+    home, other = found.pages
+    assert (found.is_broken, len(site.hits), home.text_likeness, home.picture_likeness > 0.99) == (
+        False,
+        asked,
+        1,
+        True,
+    )
+    assert {url.partition("?")[0].removeprefix(site.url) for url in other.excused} == {
+        "reset.json",
+        "shut.json",
+        "count",
+    }
+
+
+@pytest.mark.parametrize("is_reindexed", [True, False])
+def test_a_removed_script_and_image_are_named_and_patched(
+    site, browse, archive, tmp_path, library, is_reindexed
+):
+    browse(site.url, retries=0)
+    gone = [site.url + "app.js", site.url + "photo.svg"]
+    remove(archive, *gone)
+    if is_reindexed:
+        (archive / "catalog.sqlite").unlink()
+        Archive.reindex(archive)
+    done = webkeep("verify", "-a", archive)
+    assert (done.returncode, [f"missing {url}" in done.stdout for url in gone]) == (1, [True, True])
+    if is_reindexed:
+        assert "start is not defined" in done.stdout
+        webkeep("report", "-a", archive, "-o", tmp_path / "report.html")
+        for page in ((tmp_path / "report.html").read_text("utf-8"), ask(library() + "/report").text):
+            assert (f"Missing: {gone[0]}" in page, page.count("data:image/jpeg")) == (True, 2)
+    assert webkeep("verify", "-a", archive, "--patch").returncode == 0
+    site.is_up = False
+    again = json.loads(webkeep("verify", "-a", archive, "--all", "--json").stdout)
+    assert (again["is_broken"], again["pages"][0]["text_likeness"]) == (False, 1)
+
+
+def test_a_crawl_without_the_browser_is_shown_to_lack_what_scripts_load(serve, browse, archive):
+    site = serve({"/": scripted("get('a').then(() => show('b'))"), "*": by_extension})
+    browse(site.url, browser="never")
+    assert verify(archive).pages[0].missing == [site.url + "a.json"]
+    (page,) = verify(archive, patch=True).pages
+    assert (page.patched, page.is_broken) == ([site.url + "a.json", site.url + "b.png"], False)
+
+
+def test_a_changed_byte_is_found(serve, browse, archive):
+    browse(serve({"/": Reply("plain " * 99, "text/plain")}).url)
+    (path,) = warcs(archive)
+    content = bytearray(path.read_bytes())
+    content[-30] ^= 1
+    path.write_bytes(content)
+    assert "is damaged at byte" in verify(archive).damage[0]
