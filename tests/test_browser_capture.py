@@ -144,11 +144,11 @@ def test_cookies_pass_between_the_tiers(serve, browse, archive):
         scripted("document.cookie = 'script=1'; fetch('/for-' + 'browser')", links("static")),
         headers={"Set-Cookie": "server=1; HttpOnly"},
     )
-    challenge = lambda hit: (
-        links("behind.html")
-        if "passed" in (hit.headers["Cookie"] or "")
-        else scripted("document.cookie = 'passed=1'; location.reload()")
-    )
+
+    def challenge(hit):
+        passed = "passed" in (hit.headers["Cookie"] or "")
+        return links("behind.html") if passed else scripted("document.cookie = 'passed=1'; location.reload()")
+
     site = serve(
         {
             "/": home,

@@ -189,7 +189,7 @@ class Archive:
         try:
             with path.open("rb") as file:
                 record = read_record(file, capture.offset)
-                if record.target != capture.url and url_of(record) != capture.url:
+                if record.type == "request" or capture.url not in (record.target, url_of(record)):
                     raise BrokenStreamError("another record lies there")
                 yield record
         except (OSError, BrokenStreamError) as error:

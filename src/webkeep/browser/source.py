@@ -1,5 +1,6 @@
 """Where a gateway gets its answers."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 

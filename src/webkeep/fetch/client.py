@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import cast
 
@@ -65,6 +66,7 @@ class Client:
         self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._user_named = tuple(header.partition(":")[0].lower() + ":" for header in settings.headers)
         self._idle: list[Transfer] = []
+        self._reusable: set[Transfer] = set()
         self._shared = pycurl.CurlShare()
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._jar = pycurl.Curl()
@@ -78,16 +80,19 @@ class Client:
         zone, failure = await self._check_target(request.url, reach)
         if failure:
             return Result(None, failure)
-        is_plain = request.browser_headers is None
-        transfer = self._idle.pop() if self._idle and is_plain else self._new_transfer(request)
-        result, code = await self._perform(transfer, request, reach)
-        if is_plain:
+        if request.browser_headers is None:
+            transfer = self._idle.pop() if self._idle else self._new_transfer(request)
+            self._reusable.add(transfer)
+            result, code = await self._perform(transfer, request, reach)
             self._idle.append(transfer)
-        sent = transfer.sent
-        may_repeat = request.method in ("GET", "HEAD")
+        else:
+            with closing(self._new_transfer(request)) as transfer:
+                result, code = await self._perform(transfer, request, reach)
+        sent, may_repeat = transfer.sent, request.method in ("GET", "HEAD")
         if code in _HTTP2_FAULTS and may_repeat:
             result.discard()
-            result, _ = await self._perform(self._new_transfer(request, http1=True), request, reach)
+            with closing(self._new_transfer(request, http1=True)) as transfer:
+                result, _ = await self._perform(transfer, request, reach)
         elif code in _JUNK_IN_HEADERS and sent and may_repeat:
             result.discard()
             result = await self._salvage(request, reach, sent) or Result(None, result.failure)
@@ -97,16 +102,8 @@ class Client:
         reach = Zone.ANY if self._settings.allow_private else request.reach
         if (await self._check_target(request.url, reach))[1]:
             return None
-        transfer = self._new_transfer(request, http1=True)
-        transfer.begin(reach)
-        options = {
-            pycurl.URL: request.url,
-            pycurl.CONNECT_ONLY: 1,
-            pycurl.HTTPPROXYTUNNEL: 1,
-            pycurl.VERBOSE: 0,
-        }
-        for option, value in options.items():
-            transfer.curl.setopt(option, value)
+        transfer = self._bare_connection(request, reach)
+        transfer.curl.setopt(pycurl.HTTPPROXYTUNNEL, True)
         try:
             await asyncio.to_thread(transfer.curl.perform)
         except pycurl.error:
@@ -132,8 +129,10 @@ class Client:
 
     async def close(self) -> None:
         await self._multi.aclose()
-        for transfer in self._idle:
-            transfer.curl.close()
+        # The garbage collector would take handles and their shared jar apart in any order, which can abort.
+        for transfer in self._reusable:
+            transfer.close()
+        self._jar.close()
 
     async def _perform(self, transfer: Transfer, request: Request, reach: Zone) -> tuple[Result, int]:
         curl = transfer.curl
@@ -161,6 +160,8 @@ class Client:
             failure = self._failure(transfer, code, message)
             truncated = "time" if failure.cause is Cause.TIMEOUT else "disconnect"
         except asyncio.CancelledError:
+            with suppress(RuntimeError):  # Unless the multi handle has let go of it already.
+                self._multi.remove_handle(curl)
             transfer.abandon()
             raise
         exchange = transfer.exchange(request.url, truncated)
@@ -185,9 +186,7 @@ class Client:
                 self._multi.remove_handle(transfer.curl)
 
     async def _salvage(self, request: Request, reach: Zone, sent: bytes) -> Result | None:
-        transfer, abandoned, began = self._new_transfer(request, http1=True), threading.Event(), clock.now()
-        transfer.begin(reach)
-        transfer.curl.setopt(pycurl.URL, request.url)
+        transfer, abandoned, began = self._bare_connection(request, reach), threading.Event(), clock.now()
         sent = salvage.closing_request(sent)
         try:
             talk = asyncio.to_thread(salvage.converse, transfer.curl, sent, self._settings.timeout, abandoned)
@@ -202,6 +201,18 @@ class Client:
         exchange = Exchange(request.url, began, sent, head, status_of(head), body, address, "", truncated)
         failure = Failure(Cause.BAD_RESPONSE) if truncated else None
         return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
+
+    def _bare_connection(self, request: Request, reach: Zone) -> Transfer:
+        """A handle that only connects. It shares nothing, so any thread may use it."""
+        transfer = self._new_transfer(request._replace(browser_headers=()), http1=True)
+        transfer.begin(reach)
+        for option, value in (
+            (pycurl.URL, request.url),
+            (pycurl.CONNECT_ONLY, True),
+            (pycurl.VERBOSE, False),
+        ):
+            transfer.curl.setopt(option, value)
+        return transfer
 
     def _target(self, url: str) -> str:
         """libcurl would put escapes in capitals, and some servers redirect those to their own for ever."""

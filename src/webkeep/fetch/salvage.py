@@ -28,8 +28,6 @@ def converse(
     curl: pycurl.Curl, request: bytes, timeout: float, abandoned: threading.Event
 ) -> tuple[bytes, str]:
     """Blocks. Gives the bytes that arrived, and why they are not all, if they are not."""
-    curl.setopt(pycurl.CONNECT_ONLY, True)
-    curl.setopt(pycurl.VERBOSE, False)
     received = bytearray()
     try:
         curl.perform()

@@ -81,6 +81,9 @@ class Transfer:
         head, now = _FINAL_HEAD.search(b"".join(self._header_lines)), time.monotonic()
         return streams.is_endless(head and Headers(head[0]), now - self._began, now - self._heard, self._size)
 
+    def close(self) -> None:
+        self.curl.close()
+
     def abandon(self) -> None:
         with suppress(OSError):
             discard(self._take_body())
