@@ -27,7 +27,7 @@ SILENCE = 10.0
 MAX_REQUESTS = 3000
 
 _SCRIPT = Path(__file__).with_name("page.js").read_text("utf-8")
-_PAGES_IN_A_CONTEXT = 200
+_PAGES_IN_A_CONTEXT = 40
 _MOST_FRAMES, _MOST_ERRORS, _MOST_MARKUP = 40, 50, 32_000_000
 _NOT_WAITED_FOR = frozenset({"media", "ping", "websocket", "eventsource"})
 _WORKER_QUIET, _TICK, _UNSEEN_PATIENCE = 0.3, 0.05, 1.0

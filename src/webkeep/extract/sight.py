@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -179,11 +180,10 @@ def _matches(text: str, known: Vocabulary, named_elements: set[str]) -> Iterator
             yield f"says {words}"
     if known.patterns:
         shown = _INLINE_SCRIPT.sub("", text)
-        for pattern in known.patterns:
-            with suppress(re.error, RecursionError):
-                if re.search(
-                    pattern.replace("(?<", "(?P<").replace("(?P<=", "(?<=").replace("(?P<!", "(?<!"),
-                    shown,
-                    re.I | re.M,
-                ):
-                    yield f"holds {pattern}"
+        yield from (f"holds {pattern}" for pattern in known.patterns if _holds(shown, pattern))
+
+
+def _holds(text: str, javascript_pattern: str) -> bool:
+    with suppress(re.error, RecursionError), warnings.catch_warnings(action="ignore"):
+        return bool(re.search(re.sub(r"\(\?<(?![=!])", "(?P<", javascript_pattern), text, re.I | re.M))
+    return False
