@@ -111,7 +111,7 @@ def test_posts_ranges_and_secure_frames(serve, browse, archive, tls, ca_file, pr
         b"one",
         b"two",
     }
-    assert problems()[site.url + "q.json#DELETE"] == ("skipped", "would change something on the site")
+    assert problems()[site.url + "q.json#DELETE"] == ("skipped", "its method would change something")
 
 
 def test_routes_are_pages_and_anchors_are_not(serve, browse, archive):

@@ -87,9 +87,9 @@ class Archive:
             ).first()
         return Capture._make(row) if row else None
 
-    def pictured(self, pages: Iterable[str]) -> set[str]:
-        """Those of the pages that have a thumbnail."""
-        keys = {key_of(f"urn:thumbnail:{url}"): url for url in pages}
+    def having(self, kind: str, pages: Iterable[str]) -> set[str]:
+        """Those of the pages that have such a `urn:` record, as a thumbnail."""
+        keys = {key_of(f"urn:{kind}:{url}"): url for url in pages}
         with self.catalog.read() as connection:
             return {
                 keys[key]

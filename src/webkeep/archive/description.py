@@ -6,6 +6,7 @@ from typing import NamedTuple
 from webkeep import urls
 from webkeep.model.headers import Headers
 from webkeep.policy import volatile
+from webkeep.policy.masking import mask_fields
 
 MAX_KEY = 1000
 """Characters of a SURT key that are indexed. PostgreSQL cannot index much longer text."""
@@ -30,6 +31,7 @@ class Asked(NamedTuple):
     def sending(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":
         if method == "GET":
             return _GET
+        body = mask_fields(body)
         return cls(
             method, hashlib.sha256(body).hexdigest()[:32], volatile.stable_body(body, content_type, moments)
         )

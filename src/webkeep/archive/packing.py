@@ -9,9 +9,11 @@ from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.policy import secrets
+from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
+_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
 
 
 class Packed(NamedTuple):
@@ -28,6 +30,7 @@ def pack(
     exchange: Exchange, headers: Headers, media_type: str, title: str | None, keep_secrets: bool
 ) -> Packed:
     url, body = exchange.url, exchange.body
+    sent_body = exchange.request_body if keep_secrets else mask_fields(exchange.request_body)
     sent, head = exchange.request_head, exchange.response_head
     if headers.get("transfer-encoding"):  # The body is stored without the framing that they describe.
         head = _FRAMING.sub(b"\nX-Archive-Orig-", head)
@@ -35,6 +38,9 @@ def pack(
     masked_received: list[str] = []
     if not keep_secrets:
         sent, masked_sent = secrets.mask_request(sent)
+        if exchange.request_body and secrets.MASK in sent_body:
+            sent = _LENGTH.sub(b"%d" % len(sent_body), sent)
+            masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
     record_id, date, digest = (
@@ -79,8 +85,8 @@ def pack(
         record_id=record_id,
     )
     response = records.record_with_body(response_fields, head, body)
-    request = records.record(request_fields, sent + exchange.request_body)
-    asked = Asked.of(sent, exchange.request_body, exchange.time)
+    request = records.record(request_fields, sent + sent_body)
+    asked = Asked.of(sent, sent_body, exchange.time)
     return Packed(description, asked, response, request, response_fields, head)
 
 

@@ -75,9 +75,7 @@ class Chromium:
                 return await playwright.chromium.launch(
                     executable_path=path,
                     args=[*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust],
-                    chromium_sandbox=not (
-                        hasattr(os, "geteuid") and os.geteuid() == 0
-                    ),  # Root cannot have one.
+                    chromium_sandbox=may_use_sandbox(),
                     handle_sigint=False,
                     handle_sigterm=False,
                 )
@@ -91,8 +89,13 @@ class Chromium:
         )
 
 
-def installed_browser() -> Path | None:
-    places = [shutil.which(name) for name in _ON_PATH]
+def may_use_sandbox() -> bool:
+    """Root cannot have one."""
+    return not (hasattr(os, "geteuid") and os.geteuid() == 0)
+
+
+def installed_browser(needs_window: bool = False) -> Path | None:
+    places = [shutil.which(name) for name in _ON_PATH if not (needs_window and "headless" in name)]
     places += [f"/Applications/{name}.app/Contents/MacOS/{name}" for name in _ON_MACOS]
     for variable in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA"):
         places += [f"{os.environ[variable]}/{name}" for name in _ON_WINDOWS if variable in os.environ]

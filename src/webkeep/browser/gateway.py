@@ -14,6 +14,7 @@ from webkeep.browser.source import Asking, Refused, Source
 from webkeep.browser.wire import Wire
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, sendable
+from webkeep.policy.harm import Cause
 from webkeep.policy.secrets import MASK
 from webkeep.replay.answer import Answer
 
@@ -33,8 +34,11 @@ class Gateway:
     def __init__(self, tls: ssl.SSLContext) -> None:
         self.source: Source | None = None
         self.in_flight: dict[int, Asking] = {}
-        self.requests: dict[str, int | str] = {}
-        """For each URL since `source` was set, its status or the reason that it got none."""
+        self.requests: dict[str, int] = {}
+        """For each URL since `source` was set, its status, or 0 if it got none."""
+        self.refused: list[str] = []
+        self.cause = Cause.LOADING
+        """Once an action has been taken it stays so, since nobody can tell what a late request is due to."""
         self.changed = asyncio.Event()
         self._tls = tls
         self._handlers: set[asyncio.Task[None]] = set()
@@ -45,7 +49,8 @@ class Gateway:
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     def use(self, source: Source | None) -> None:
-        self.source, self.in_flight, self.requests = source, {}, {}
+        self.source, self.in_flight, self.requests, self.refused = source, {}, {}, []
+        self.cause = Cause.LOADING
 
     def close(self) -> None:
         self._server.close()
@@ -70,7 +75,7 @@ class Gateway:
                 if url is None or source is None:
                     break
                 head = _head_of(request)
-                asking = Asking(request.method.decode(), url, Headers(head), body)
+                asking = Asking(request.method.decode(), url, Headers(head), body, self.cause)
                 if asking.headers.get("upgrade").lower() == "websocket":
                     await self._relay(wire, source, asking, head)
                     break
@@ -80,11 +85,12 @@ class Gateway:
 
     async def _answer(self, wire: Wire, source: Source, asking: Asking) -> bool:
         """Says whether the connection can go on."""
-        log = self.requests
+        log, refused = self.requests, self.refused
         with self._tracking(asking):
             answer = await source.answer(asking)
         if isinstance(answer, Refused):
-            log[asking.url] = answer.reason
+            log[asking.url] = 0
+            refused.append(asking.url)
             # Chromium asks again after a silent close, but takes a broken response as final.
             await wire.write(b"HTTP/1.1 502 Refused\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
             return False
@@ -108,7 +114,8 @@ class Gateway:
 
         async def listen() -> None:
             while data := await wire.read():
-                unsent.extend(data)
+                if self.cause is not Cause.ACTION:
+                    unsent.extend(data)
 
         async def pump() -> None:
             nonlocal heard

@@ -10,9 +10,8 @@ from typing import TypeVar
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
-from webkeep.browser.tab import BrowserDiedError, Tab
+from webkeep.browser.tab import BrowserDiedError, Plan, Storage, Tab
 from webkeep.model import clock
-from webkeep.model.cookies import Cookie
 
 T = TypeVar("T")
 
@@ -29,23 +28,22 @@ async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T
 class Tabs:
     """Can be used from any other event loop. Sources are called on the browser's."""
 
-    def __init__(self, browser_path: Path | None, user_agent: str) -> None:
+    def __init__(self, browser_path: Path | None, user_agent: str, storage: Storage | None = None) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []
         self._user_agent = user_agent
+        self._storage = dict(storage or {})
 
     async def start(self) -> None:
         """Raises NoBrowserError."""
         await on_loop(self._loop, self._chromium.running())
 
-    async def render(
-        self, url: str, source: Source, cookies: set[Cookie] | None = None, as_of: int | None = None
-    ) -> tuple[Rendering, set[Cookie]]:
-        """With the cookies that the page set. Each call at a time has a tab of its own."""
-        return await on_loop(self._loop, self._render(url, source, cookies or set(), as_of))
+    async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
+        """Each call at a time has a tab of its own."""
+        return await on_loop(self._loop, self._render(url, source, plan))
 
     async def forget(self) -> None:
         """Empties the idle tabs' caches and storage."""
@@ -58,17 +56,15 @@ class Tabs:
         self._thread.join()
         self._loop.close()
 
-    async def _render(
-        self, url: str, source: Source, cookies: set[Cookie], as_of: int | None
-    ) -> tuple[Rendering, set[Cookie]]:
-        tab = self._idle.pop() if self._idle else Tab(self._chromium, self._user_agent)
+    async def _render(self, url: str, source: Source, plan: Plan) -> Rendering:
+        tab = self._idle.pop() if self._idle else Tab(self._chromium, self._user_agent, self._storage)
         try:
             for _ in range(2):
                 try:
-                    return await tab.render(url, source, cookies, as_of), tab.new_cookies()
+                    return await tab.render(url, source, plan)
                 except BrowserDiedError:
                     continue
-            return Rendering(url, clock.now(), problem="it crashed the browser"), set()
+            return Rendering(url, clock.now(), problem="it crashed the browser")
         finally:
             self._idle.append(tab)
 

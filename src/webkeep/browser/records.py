@@ -2,19 +2,24 @@
 
 import io
 import json
+from contextlib import suppress
 
 from PIL import Image
 
+from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_resource
 from webkeep.browser.rendering import Rendering
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
+from webkeep.model.controls import Graph
+from webkeep.model.errors import ArchiveError
+from webkeep.policy.masking import Secrets
 from webkeep.warc.records import new_record_id
 
 _THUMBNAIL = (640, 360)
 
 
-def records_of(rendering: Rendering) -> list[Packed]:
+def records_of(rendering: Rendering, secrets: Secrets) -> list[Packed]:
     url, time = rendering.url, rendering.time
     resources = {
         each: {"status": status, "mime": media_type, "type": kind}
@@ -29,11 +34,26 @@ def records_of(rendering: Rendering) -> list[Packed]:
         "counts": {"jsErrors": len(rendering.errors)},
         "errors": rendering.errors,
     }
-    packed = [pack_resource(f"urn:pageinfo:{url}", time, "application/json", json.dumps(info).encode())]
+    packed = [
+        pack_resource(
+            f"urn:pageinfo:{url}", time, "application/json", secrets.out_of_request(json.dumps(info).encode())
+        )
+    ]
+    if (graph := rendering.graph) and (graph.steps or graph.left_alone):
+        drawn = secrets.out_of_request(json.dumps(graph.as_json()).encode())
+        packed.append(pack_resource(f"urn:graph:{url}", time, "application/json", drawn))
+    if rendering.failure_picture:
+        packed.append(pack_resource(f"urn:flow-failure:{url}", time, "image/png", rendering.failure_picture))
     if text := rendering.text.strip():
         title = clean_title(rendering.title)
         packed.append(
-            pack_resource(f"urn:text:{url}", time, "text/plain; charset=utf-8", text.encode(), title)
+            pack_resource(
+                f"urn:text:{url}",
+                time,
+                "text/plain; charset=utf-8",
+                secrets.out_of_page(text.encode()),
+                title,
+            )
         )
     if rendering.screenshot:
         view = Image.open(io.BytesIO(rendering.screenshot)).convert("RGB")
@@ -42,6 +62,13 @@ def records_of(rendering: Rendering) -> list[Packed]:
         packed.append(pack_resource(f"urn:view:{url}", time, "image/png", small_view))
         packed.append(pack_resource(f"urn:thumbnail:{url}", time, "image/jpeg", thumbnail_of(view)))
     return packed
+
+
+def stored_graph(archive: Archive, url: str, since: int = 0) -> Graph | None:
+    with suppress(ArchiveError, ValueError, LookupError, TypeError):
+        if (record := archive.find(f"urn:graph:{url}")) and record.time >= since:
+            return Graph.from_json(json.loads(archive.document(record).content))
+    return None
 
 
 def thumbnail_of(view: Image.Image) -> bytes:

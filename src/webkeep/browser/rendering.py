@@ -1,7 +1,13 @@
 """What came of showing one page in a tab."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from webkeep.model.controls import Graph
+from webkeep.model.cookies import Cookie
+
+if TYPE_CHECKING:
+    from webkeep.browser.hands import Control
 
 
 class Resource(NamedTuple):
@@ -37,3 +43,14 @@ class Rendering:
     """With the two above, what its scripts looked for: in the document, in attributes, and in its text."""
     problem: str | None = None
     """Why it may have had more to show."""
+    cookies: set[Cookie] = field(default_factory=set)
+    """Those that it set."""
+    graph: Graph | None = None
+    controls: "list[Control]" = field(default_factory=list)
+    posted_forms: set[str] = field(default_factory=set)
+    """Where it tried to submit a POST form."""
+    failed_actions: list[str] = field(default_factory=list)
+    has_signed_in: bool = False
+    """Whether a flow typed a password."""
+    failure_picture: bytes | None = None
+    """Of the step at which a flow failed."""

@@ -9,6 +9,7 @@ from webkeep.archive.captures import Capture
 from webkeep.extract import coding
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
+from webkeep.policy.harm import Cause, Guard, Hazard
 from webkeep.replay.answer import Answer, answer
 
 _FETCHERS_OWN = re.compile(
@@ -24,12 +25,17 @@ class Asking:
     url: str
     headers: Headers
     body: bytes = b""
+    cause: Cause = Cause.LOADING
     is_queued: bool = False
     """Set by the source while the request waits for its turn, which is not the page's fault."""
 
     @property
     def is_for_document(self) -> bool:
         return self.headers.get("upgrade-insecure-requests") == "1"
+
+    def hazard(self, guard: Guard) -> Hazard | None:
+        accept, content_type = self.headers.get("accept"), self.headers.get("content-type")
+        return guard.of_request(self.method, self.url, accept, content_type, self.body, self.cause)
 
     def headers_to_pass_on(self) -> tuple[tuple[str, str], ...]:
         """Without Range, so that the whole file is stored."""
@@ -55,6 +61,11 @@ class Tunnel(Protocol):
 
 
 class Source(Protocol):
+    finds: list[str]
+    """What the page has asked for that nobody had heard of."""
+
+    def note_secret(self, password: str) -> None: ...
+
     async def answer(self, asking: Asking) -> Answer | Refused: ...
 
     async def connect(self, asking: Asking) -> Tunnel | Refused: ...

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from webkeep.cli import capture, check, exchange, housekeeping, read, serve, verification
+from webkeep.cli import capture, check, exchange, housekeeping, looking, read, serve, verification
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
 from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
@@ -20,6 +20,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command("crawl")(capture.crawl)
+app.command("inspect")(looking.inspect)
+app.command("login")(looking.login)
 app.command("list")(read.list_captures)
 app.command("show")(read.show)
 app.command("status")(check.status)

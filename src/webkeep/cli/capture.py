@@ -13,7 +13,7 @@ from webkeep.cli.config import load_config
 from webkeep.cli.live import ProgressView
 from webkeep.cli.output import print_json, say, warn
 from webkeep.model.errors import UsageError
-from webkeep.model.settings import BrowserMode, RobotsMode, ScopeName, Settings
+from webkeep.model.settings import BrowserMode, ExploreMode, RobotsMode, ScopeName, Settings
 from webkeep.model.units import format_duration, format_size, parse_duration, parse_size
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def _panel(title: str) -> Callable[..., Any]:
 
 _scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
 _limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
+_acting, _signing = _panel("Working a page's controls"), _panel("Signing in")
 _SIZE = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 _TIME = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
 _N = {"metavar": "N"}
@@ -65,6 +66,28 @@ def crawl(
     ] = Settings.browser,
     browser_path: Annotated[
         Path | None, _scope("The Chromium, Chrome or Edge to use.", metavar="FILE")
+    ] = None,
+    explore: Annotated[
+        ExploreMode | None,
+        _acting("How far.", case_sensitive=False, show_default="normal, or off when signed in"),
+    ] = None,
+    allow_post: Annotated[
+        list[str] | None, _acting("Let actions POST to URLs that match.", metavar="REGEX")
+    ] = None,
+    allow_link: Annotated[
+        list[str] | None, _acting("Follow links that match, though they look harmful.", metavar="REGEX")
+    ] = None,
+    flows: Annotated[
+        list[Path] | None,
+        _acting("Play a Recorder .json, a .side or a .py file first.", "--flow", metavar="FILE"),
+    ] = None,
+    flow_on: Annotated[
+        list[str] | None, _acting("Play it on pages that match, not on the seeds.", metavar="REGEX")
+    ] = None,
+    login: Annotated[str | None, _signing("A session saved by 'webkeep login'.", metavar="NAME")] = None,
+    cookies: Annotated[Path | None, _signing("A cookies.txt from a browser.", metavar="FILE")] = None,
+    user: Annotated[
+        str | None, _signing("For HTTP Basic.", metavar="NAME:PASSWORD", envvar="WEBKEEP_USER")
     ] = None,
     robots: Annotated[
         RobotsMode, _manners("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False)

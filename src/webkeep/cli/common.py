@@ -29,3 +29,4 @@ ArchivePath = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
+BrowserPath = Annotated[Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")]

@@ -111,6 +111,7 @@ def _print(found: "Verification", archive: Path, was_patched: bool) -> None:
         for line in (
             *(f"missing {url}" for url in page.missing),
             *page.new_errors,
+            *(f"cannot {action}" for action in page.failed_actions),
             *filter(None, [page.problem]),
         ):
             say(f"    {line}")

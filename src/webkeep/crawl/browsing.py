@@ -5,10 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from webkeep import urls
+from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.pool import Tabs, tab_count
+from webkeep.browser.tab import Plan
+from webkeep.crawl.access import Access
 from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.rendered import digest_rendering
+from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.supply import PageSource, Supply
 from webkeep.crawl.triage import Choice, Triage
 from webkeep.crawl.visit import Shown, Visit
@@ -19,6 +23,7 @@ from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Result
 from webkeep.model.links import Findings, Kind
 from webkeep.model.settings import Settings
+from webkeep.policy.habits import Habits
 from webkeep.policy.scope import Scope
 
 _TICK = 0.1
@@ -32,6 +37,7 @@ class Browsing:
     def __init__(
         self,
         settings: Settings,
+        access: Access,
         renders: Renders,
         supply: Supply,
         scope: Scope,
@@ -46,6 +52,8 @@ class Browsing:
         self.no_browser: str | None = None
         self.hosts_with_new_cookies: set[str] = set()
         self._settings = settings
+        self._access = access
+        self._habits: dict[str, Habits] = {}
         self._renders = renders
         self._supply = supply
         self._scope = scope
@@ -69,7 +77,7 @@ class Browsing:
 
     async def run(self) -> None:
         """Runs until it is cancelled, or finds that there is no browser."""
-        tabs = Tabs(self._settings.browser_path, self._settings.user_agent)
+        tabs = Tabs(self._settings.browser_path, self._settings.user_agent, self._access.storage)
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(tabs.start())
@@ -95,8 +103,9 @@ class Browsing:
         busy_at = loop.time()
         while True:
             while self._rendering < tab_count() and not self._budget.closed and (choice := self._next()):
-                busy_at = loop.time()
                 self._begin(choice, tabs, group)
+            if self._rendering or self._finishing:
+                busy_at = loop.time()
             if not (self._rendering or self._finishing or self._is_looking) and not self._budget.closed:
                 if not self._is_fetching():
                     self._wind_up()
@@ -146,7 +155,11 @@ class Browsing:
     async def _render(self, choice: Choice, tabs: Tabs) -> None:
         page = choice.page
         source = PageSource(self._supply, page, self._scope.has_site)
-        rendering, cookies = await tabs.render(page.url, source, self._client.cookies())
+        rendering = await tabs.render(page.url, source, self._plan_for(page))
+        cookies, access = rendering.cookies, self._access
+        if rendering.has_signed_in:
+            access.is_signed_in = True
+            access.secrets.add_cookies(cookies)
         self._client.add_cookies(cookies)
         if cookies:
             self.hosts_with_new_cookies.add(urls.host_of(page.url))
@@ -154,7 +167,9 @@ class Browsing:
         self._finishing += 1
         self._changed.set()
         worker = self._workers[page.id % len(self._workers)]
-        records, found = await worker.call(digest_rendering, rendering) or ([], Findings())
+        records, found = await worker.call(
+            digest_rendering, rendering, access.secrets, access.is_signed_in
+        ) or ([], Findings())
         routes = [route for route in sorted(rendering.routes)[:_MOST_ROUTES] if self._is_wanted(route, page)]
         found_more = bool(source.finds) or not (
             self._supply.has_heard_of(found, page) and self._renders.knows_all(routes)
@@ -162,14 +177,31 @@ class Browsing:
         kind = await self._triage.learn(choice, rendering, found_more)
         wants_reload = rendering.reloads and bool(cookies)
         shown = Shown(
-            page, records, found, routes, kind, choice.is_audit, found_more, rendering.problem, wants_reload
+            page,
+            found,
+            routes,
+            kind,
+            choice.is_audit,
+            found_more,
+            rendering.problem,
+            wants_reload,
+            rendering.posted_forms,
         )
-        self._pipeline.put(Visit(None, Result(None), shown=shown))
+        self._pipeline.put(Visit(None, Result(None), shown=shown, records=records))
         self._finishing -= 1
         self._changed.set()
 
+    def _plan_for(self, page: PageToRender) -> Plan:
+        bounds = BOUNDS.get(self._access.explore)
+        habits = self._habits.setdefault(urls.host_of(page.url), Habits(bounds.patience if bounds else 1))
+        bounds = None if page.kind == TRIAL_SEARCH else bounds
+        flows = self._access.flows_for(page.url, page.url in self._access.awaited)
+        return Plan(self._client.cookies(), None, flows, bounds, habits, self._settings.explore is not None)
+
     def _is_wanted(self, route: str, page: PageToRender) -> bool:
         document = route.partition("#")[0]
+        if self._access.guard.of_link(route.replace("#!", "").replace("#", "")):
+            return False
         return urls.normalize(document) == document and not self._scope.refusal(
             route, Kind.PAGE, page.depth + 1, 0
         )

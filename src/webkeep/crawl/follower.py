@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from webkeep import urls
+from webkeep.crawl.access import Access
+from webkeep.crawl.searches import MORE_RESULTS, Searches
 from webkeep.crawl.visit import Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.seen import RecentLinks
 from webkeep.model.exchange import Zone
 from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
 from webkeep.model.settings import Settings
+from webkeep.policy.harm import Hazard
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 
+CARRIES_SECRET = "its address holds a password or the session"
 MOST_BARREN_SITEMAPS = 50
 _BARREN = f"the {MOST_BARREN_SITEMAPS} sitemaps before it had nothing in scope"
 
@@ -23,10 +27,14 @@ class Follower:
         self,
         scope: Scope,
         settings: Settings,
+        access: Access,
         named_sitemaps: Callable[[str], list[str]],
         notify: Callable[[str], None],
     ) -> None:
+        self.searches = Searches()
         self._scope = scope
+        self._access = access
+        self._harmful: dict[str, str] = {}
         self._depth_matters = settings.depth is not None
         # A sitemap would put every page one link from the seed, which would empty --depth of meaning.
         self._reads_sitemaps = settings.sitemaps and settings.scope != "page" and not self._depth_matters
@@ -55,12 +63,15 @@ class Follower:
             )
         if standing.kind is Kind.SITEMAP and is_good:
             self._keep_what_is_in_scope(entry, found.links)
+        if is_good and entry.url in self.searches.made and found.has_scripts:
+            found.add(Kind.PAGE, entry.url.partition("?")[0])  # To learn whether it ignores the words.
         yield from self.found_on(entry, found, zone)
         if is_good and self._reads_sitemaps and standing.kind in PAGES:
             yield from self._sitemaps(entry.url, zone)
 
     def found_on(self, entry: Entry, found: Findings, zone: Zone) -> Iterator[Lead]:
         standing = entry.standing
+        self._harmful |= found.harmful
         if found.redirect and len(standing.trail) < MAX_REDIRECTS:
             yield self._judge(
                 found.redirect, standing._replace(reach=zone, trail=(*standing.trail, entry.url))
@@ -68,6 +79,8 @@ class Follower:
         for kind, links in found.links.items():
             if kind is not Kind.SITEMAP or self._reads_sitemaps:
                 yield from self._linked(links, _standing_below(entry, kind, zone, found.import_map))
+        if (found.menus or found.searches) and self._access.explore != "off":
+            yield from self._submitted(entry, found, _standing_below(entry, Kind.PAGE, zone, None))
 
     def settle_seed(self, entry: Entry) -> bool:
         """Lets the scope follow a seed to where its redirects ended. Says whether it did."""
@@ -76,8 +89,12 @@ class Follower:
 
     def veto(self, entry: Entry) -> str | None:
         """One blog on a huge host must not cost all of that host's sitemaps."""
-        if entry.standing.kind is not Kind.SITEMAP:
-            return None
+        if entry.standing.kind is not Kind.SITEMAP:  # A later page may have said what a link does.
+            return (
+                self._hazard(entry.url, entry.standing)
+                if entry.url in self._harmful and not entry.standing.is_seed
+                else None
+            )
         return _BARREN if self._barren_sitemaps[urls.host_of(entry.url)] >= MOST_BARREN_SITEMAPS else None
 
     def second_thoughts(self, skipped_for: Callable[[str], Iterable[Entry]]) -> list[Lead]:
@@ -88,15 +105,38 @@ class Follower:
         leads = (self._judge(entry.url, entry.standing) for entry in skipped_for(Refusal.OUT_OF_SCOPE))
         return [lead for lead in leads if not lead.refusal]
 
+    def _submitted(self, entry: Entry, found: Findings, standing: Standing) -> Iterator[Lead]:
+        searches = [each.url for each in found.searches if self.searches.is_first(each, entry.url)]
+        if entry.url not in self.searches.made:
+            yield from self._linked([*found.menus, *searches], standing)
+        if found.shortfall:
+            yield Lead(found.menus[0].partition("?")[0] + "#form", standing, found.shortfall)
+
     def _linked(self, links: list[str], standing: Standing) -> Iterator[Lead]:
         way = (standing.kind, standing.reach, standing.nesting, standing.depth if self._depth_matters else 0)
         return (self._judge(url, standing) for url in self._recent.unseen(way, links))
 
     def _judge(self, url: str, standing: Standing) -> Lead:
-        refusal = self._scope.refusal(
+        refusal: str | None = self._scope.refusal(
             url, standing.kind, standing.depth, standing.nesting, bool(standing.trail)
         )
+        if standing.kind in PAGES and not (standing.is_seed and not standing.trail):
+            refusal = refusal or self._hazard(url, standing)
+        elif standing.kind is Kind.FRAME and self._access.is_signed_in:
+            refusal = refusal or self._access.guard.of_link(url)
+        if self._access.secrets and (masked := self._access.secrets.out_of_url(url)) != url:
+            return Lead(masked, standing, refusal or CARRIES_SECRET)
         return Lead(url, standing, refusal)
+
+    def _hazard(self, url: str, standing: Standing) -> str | None:
+        guard = self._access.guard
+        if standing.via in self.searches.made and self.searches.goes_on(standing.via or "", url):
+            return MORE_RESULTS
+        if url in self._harmful and not guard.allows_link(url):
+            return self._harmful[url]
+        hazard = guard.of_link(url)
+        # Where the site itself sends a reader, a token is part of the address.
+        return None if hazard is Hazard.HAS_TOKEN and standing.trail else hazard
 
     def _sitemaps(self, page: str, zone: Zone) -> Iterator[Lead]:
         origin = urls.origin_of(page)

@@ -34,7 +34,9 @@ class Crawl:
         on_notice: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._settings = settings or Settings()
-        self._seeds = Seeds([seeds] if isinstance(seeds, str) else seeds, self._settings.headers)
+        self._seeds = Seeds(
+            [seeds] if isinstance(seeds, str) else seeds, self._settings.headers, self._settings.user
+        )
         self._path = archive
         self._fresh = fresh
         self._on_progress = on_progress

@@ -7,8 +7,10 @@ from sqlalchemy import Connection
 
 from webkeep import urls
 from webkeep.archive.writer import Writer
+from webkeep.crawl.access import Access
 from webkeep.crawl.follower import Follower
 from webkeep.crawl.outcomes import outcome_of
+from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.db.catalog import Catalog
@@ -17,6 +19,7 @@ from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
 from webkeep.model.links import DOCUMENTS, PAGES, Kind
 from webkeep.model.settings import Settings
+from webkeep.policy.harm import Hazard
 
 MAX_ROUTES = 5000
 """Of one document. Nothing else would end an application that makes them up."""
@@ -36,6 +39,7 @@ class Ledger:
         follower: Follower,
         seeds: Seeds,
         settings: Settings,
+        access: Access,
     ) -> None:
         self.pages = self.urls = self.problems = self.rendered = 0
         self.latest_url = ""
@@ -46,6 +50,7 @@ class Ledger:
         self._renders = renders
         self._follower = follower
         self._seeds = seeds
+        self._access = access
         self._renders_all = settings.browser == "always"
         self._routes: Counter[str] = Counter()
         self._tried_again: set[str] = set()
@@ -58,6 +63,7 @@ class Ledger:
         finished: list[tuple[Entry, Outcome]] = []
         leads: list[Lead] = []
         to_render: list[PageToRender] = []
+        due: list[PageToRender] = []
         for visit in visits:
             if entry := visit.entry:
                 outcome = outcome_of(entry, visit)
@@ -68,10 +74,12 @@ class Ledger:
                 leads += self._follower.leads(entry, visit, outcome)
                 if outcome.is_html and entry.standing.kind in PAGES and visit.result.status < 300:
                     to_render += self._to_render(entry, visit)
+                    due += self._due(entry, visit)
         with self._catalog.write() as connection:
             self._writer.commit(connection)
             self._frontier.finish(connection, finished)
             queued = self._frontier.add(connection, leads)
+            self.has_pages_to_render |= self._renders.add(connection, due, RenderState.DUE) > 0
             self.has_pages_to_render |= self._renders.add(connection, to_render, RenderState.WAITING) > 0
             for visit in visits:
                 queued += self._commit_shown(connection, visit.shown) if visit.shown else ()
@@ -85,10 +93,25 @@ class Ledger:
         with self._catalog.write() as connection:
             return [entry for host in untried for entry in self._frontier.again(connection, host)]
 
+    def _due(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
+        """A page with a flow is rendered whatever it looks like. So is a search, which a script may do."""
+        has_flow = self._access.flows_for(entry.url, entry.standing.is_seed)
+        if has_flow and self._access.plays_on_seeds and not self._renders.knows_all([entry.url]):
+            self._access.awaited.add(entry.url)
+        page, searches = (
+            PageToRender(entry.url, entry.standing.depth, visit.result.zone),
+            self._follower.searches,
+        )
+        if has_flow:
+            yield page
+        elif visit.found.has_scripts and entry.url in searches.made and searches.needs_rendering(entry.url):
+            yield page._replace(kind=TRIAL_SEARCH)
+
     def _to_render(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
         found, standing = visit.found, entry.standing
         scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
-        if found.has_scripts or frames or self._renders_all:
+        is_trial = entry.url in self._follower.searches.made
+        if ((found.has_scripts or frames) and not is_trial) or self._renders_all:
             page = PageToRender(
                 entry.url, standing.depth, visit.result.zone, found.has_scripts, scripts, frames
             )
@@ -101,6 +124,7 @@ class Ledger:
     def _commit_shown(self, connection: Connection, shown: Shown) -> list[Entry]:
         page = shown.page
         self.rendered += 1
+        self._access.awaited.discard(page.url)
         self.has_pages_to_render = True
         if shown.wants_reload and page.url not in self._tried_again:
             self._tried_again.add(page.url)
@@ -127,7 +151,11 @@ class Ledger:
             kind=Kind.PAGE, depth=page.depth, nesting=0
         )
         leads = self._follower.found_on(Entry(0, page.document, standing), shown.found, page.zone)
-        return self._frontier.add(connection, list(leads))
+        held = standing._replace(is_seed=False, trail=(), via=page.document)
+        forms = [
+            Lead(f"{url}#POST", held, Hazard.FORM) for url in map(urls.normalize, shown.posted_forms) if url
+        ]
+        return self._frontier.add(connection, [*leads, *forms])
 
     def _count(self, finished: list[tuple[Entry, Outcome]]) -> None:
         for entry, outcome in finished:

@@ -30,8 +30,8 @@ _REMEDIES = {
     Cause.LOCAL_ADDRESS.value: "If you trust the site that led there, pass --allow-private.",
     Cause.ROBOTS.value: "If you have the owner's consent, pass --robots ignore.",
     Cause.ROBOTS_UNAVAILABLE.value: "Try later, or pass --robots ignore.",
-    "401 Unauthorized": "Put user:password@ in the address, or pass --header.",
-    "403 Forbidden": "The site may need a login (--header) or its owner's consent.",
+    "401 Unauthorized": "Sign in with --user, --login or --cookies.",
+    "403 Forbidden": "The site may need a login (--login) or its owner's consent.",
     "matches --exclude": "Loosen the pattern.",
 }
 

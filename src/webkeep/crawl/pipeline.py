@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import monotonic
 
 from webkeep.archive.writer import Writer
+from webkeep.crawl.access import Access
 from webkeep.crawl.prepare import Task
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
@@ -33,12 +34,14 @@ class Pipeline:
         writer: Writer,
         commit: Callable[[list[Visit]], None],
         keep_secrets: bool,
+        access: Access,
     ) -> None:
         self.uncommitted = 0
         self._workers = workers
         self._writer = writer
         self._commit = commit
         self._keep_secrets = keep_secrets
+        self._access = access
         self._waiting: deque[Visit] = deque()
         self._waiting_bytes = self._uncommitted_bytes = 0
         self._prepared: list[Visit] = []
@@ -120,10 +123,12 @@ class Pipeline:
     def _task_for(self, visit: Visit) -> Task | None:
         if visit.result.exchange is None:
             return None
+        access = self._access
+        secrets = access.secrets if access.is_signed_in or access.secrets else None
         if visit.entry is None:
-            return Task(visit.result.exchange, None, None, self._keep_secrets)
+            return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
         standing = visit.entry.standing
-        return Task(visit.result.exchange, standing.kind, standing.import_map, self._keep_secrets)
+        return Task(visit.result.exchange, standing.kind, standing.import_map, self._keep_secrets, secrets)
 
     async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
         loop = asyncio.get_running_loop()
@@ -134,7 +139,7 @@ class Pipeline:
             began = monotonic()
             batch, self._prepared = self._prepared, []
             packed = [visit.packed for visit in batch if visit.packed]
-            packed += [record for visit in batch if visit.shown for record in visit.shown.records]
+            packed += [record for visit in batch for record in visit.records]
             await loop.run_in_executor(disk, self._writer.append, packed)
             self.uncommitted -= len(batch)
             self._uncommitted_bytes -= sum(visit.weight for visit in batch)

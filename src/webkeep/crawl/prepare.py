@@ -8,10 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from webkeep.archive.packing import Packed, pack
+from webkeep.crawl.scrubbing import harmful_links, scrubbed, text_of
+from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.policy.masking import Secrets
 
 
 class Task(NamedTuple):
@@ -20,6 +23,8 @@ class Task(NamedTuple):
     """What it was fetched for, or None if it is only to be stored."""
     import_map: str | None
     keep_secrets: bool
+    secrets: Secrets | None = None
+    """Given if the crawl is signed in."""
 
 
 def prepare(tasks: list[Task]) -> list[tuple[Packed, Findings]]:
@@ -35,12 +40,18 @@ def _find(task: Task, headers: Headers) -> Findings:
     exchange = task.exchange
     found = find_references(exchange.url, exchange.status, headers, exchange.body, task.kind, task.import_map)
     found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
+    if task.secrets is not None and found.links.keys() & PAGES:
+        found.harmful = harmful_links(Document(exchange.url, text_of(exchange), headers.get("content-type")))
     return found
 
 
 def _pack(task: Task, headers: Headers, found: Findings) -> Packed:
     media_type = media_type_of(headers, chunks_of(task.exchange.body))
-    return pack(task.exchange, headers, media_type, found.title, task.keep_secrets)
+    exchange = task.exchange
+    if task.secrets and not task.keep_secrets:
+        exchange = scrubbed(exchange, task.secrets)
+        headers = Headers(exchange.response_head)
+    return pack(exchange, headers, media_type, found.title, task.keep_secrets)
 
 
 def serve() -> None:

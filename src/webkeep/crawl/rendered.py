@@ -4,20 +4,26 @@ from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.browser.records import records_of
 from webkeep.browser.rendering import Rendering
+from webkeep.crawl.scrubbing import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.html import extract_html
 from webkeep.model.links import Findings, Kind
+from webkeep.policy.masking import Secrets
 
 
-def digest_rendering(rendering: Rendering) -> tuple[list[Packed], Findings]:
+def digest_rendering(
+    rendering: Rendering, secrets: Secrets, is_signed_in: bool
+) -> tuple[list[Packed], Findings]:
     """Its records, and all that its documents referred to, whether or not the browser loaded it."""
     found = Findings()
     for base, markup in rendering.markup:
         url = urls.normalize(base) or rendering.url.partition("#")[0]
         # The base is settled, so any <base> in the markup must not be applied again.
-        extract_html(Document(url, f'<base href="">{markup}'.encode(), "text/html; charset=utf-8"), found)
+        document = Document(url, f'<base href="">{markup}'.encode(), "text/html; charset=utf-8")
+        extract_html(document, found)
+        found.harmful |= harmful_links(document) if is_signed_in else {}
     for destination in (*rendering.destinations, *rendering.routes):
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
-    return records_of(rendering), found
+    return records_of(rendering, secrets), found

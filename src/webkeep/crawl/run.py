@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
+from webkeep.crawl.access import Access
 from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.follower import Follower
 from webkeep.crawl.ledger import Ledger
@@ -16,6 +17,7 @@ from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.progress import Progress
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.seeds import Seeds
+from webkeep.crawl.signed_in import SessionWatch
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import Client
@@ -27,6 +29,7 @@ from webkeep.frontier.renders import UNFINISHED, Renders
 from webkeep.model.exchange import Exchange, Result
 from webkeep.model.settings import Settings
 from webkeep.policy.scope import Scope
+from webkeep.replay import proofs
 
 if TYPE_CHECKING:
     from webkeep.crawl.browsing import Browsing
@@ -42,6 +45,7 @@ class Run:
         self,
         seeds: Seeds,
         settings: Settings,
+        access: Access,
         archive: Archive,
         crawl: CrawlRecord,
         writer: Writer,
@@ -51,21 +55,31 @@ class Run:
         self._name = crawl.name
         self._seeds = seeds
         self._settings = settings
+        self._access = access
         self._archive = archive
         self._workers = workers
         self._scope = Scope(seeds.urls, settings)
         self._renders = Renders(archive.catalog, crawl.id)
         self._frontier = Frontier(archive.catalog, crawl.id, depth_matters=settings.depth is not None)
         self._client = Client(settings, seeds.credentials, writer.spool)
+        self._client.add_cookies(access.cookies)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, notify)
-        self._follower = Follower(self._scope, settings, self._fetcher.sitemaps, notify)
+        self._watch = SessionWatch(self._fetcher)
+        self._follower = Follower(self._scope, settings, access, self._fetcher.sitemaps, notify)
         self._ledger = Ledger(
-            archive.catalog, writer, self._frontier, self._renders, self._follower, seeds, settings
+            archive.catalog, writer, self._frontier, self._renders, self._follower, seeds, settings, access
         )
         self._budget = PageBudget(settings.max_pages, self._is_over_size)
-        self._pipeline = Pipeline(workers, writer, self._commit, settings.keep_secrets)
+        self._pipeline = Pipeline(workers, writer, self._commit, settings.keep_secrets, access)
         self._scheduler = Scheduler(
-            self._frontier, self._fetcher, self._pipeline, self._budget, self._follower.veto, self._on_idle
+            self._frontier,
+            self._fetcher,
+            self._pipeline,
+            self._budget,
+            access,
+            self._watch,
+            self._follower.veto,
+            self._on_idle,
         )
         self._changed = asyncio.Event()
         self._began = monotonic()
@@ -123,6 +137,7 @@ class Run:
                 while monotonic() < self._deadline and self._has_more_to_do():
                     await self._tick(on_tick)
                 self._budget.closed = True
+                self._record_proofs()
                 for task in self._tasks:
                     task.cancel()
                 await asyncio.wait(self._tasks)
@@ -142,9 +157,19 @@ class Run:
         for entry in self._frontier.moved_seeds():
             self._follower.settle_seed(entry)
         for entry in self._frontier.witnesses():
-            self._fetcher.host(urls.host_of(entry.url)).known_good = entry.request
+            host = self._fetcher.host(urls.host_of(entry.url))
+            host.known_good = entry.request
+            self._watch.remember(host, entry.request)
+        if self._access.plays_on_seeds:  # The session that it made ended with the last run.
+            seeds = [*self._seeds.urls, *(entry.url for entry in self._frontier.moved_seeds())]
+            self._access.awaited.update(filter(self._renders.redo, seeds))
         self._add(self._seeds.leads())
         return self._frontier.hosts()
+
+    def _record_proofs(self) -> None:
+        made = self._follower.searches.made.values()
+        if records := [proof for search in made if (proof := proofs.prove(self._archive, search))]:
+            self._pipeline.put(Visit(None, Result(None), records=records))
 
     async def _tick(self, on_tick: Callable[[], None]) -> None:
         with suppress(TimeoutError):
@@ -210,6 +235,7 @@ class Run:
                 self._fetcher,
                 self._scheduler,
                 self._pipeline,
+                self._access,
                 self._settings.allow_private,
             )
             parts = (
@@ -221,7 +247,9 @@ class Run:
                 self._budget,
                 self._workers,
             )
-            self._browsing = Browsing(self._settings, *parts, self._is_fetching, self._changed.set)
+            self._browsing = Browsing(
+                self._settings, self._access, *parts, self._is_fetching, self._changed.set
+            )
             self._tasks.append(self._group.create_task(self._browsing.run()))
         if self._browsing:
             self._browsing.wake()

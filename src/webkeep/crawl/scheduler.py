@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from webkeep import urls
+from webkeep.crawl.access import Access
 from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.signed_in import SessionWatch
 from webkeep.crawl.visit import Visit
 from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
@@ -51,6 +53,8 @@ class Scheduler:
         fetcher: PoliteFetcher,
         pipeline: Pipeline,
         budget: PageBudget,
+        access: Access,
+        watch: SessionWatch,
         veto: Callable[[Entry], str | None],
         on_idle: Callable[[], None],
     ) -> None:
@@ -60,6 +64,8 @@ class Scheduler:
         self._fetcher = fetcher
         self._pipeline = pipeline
         self._budget = budget
+        self._access = access
+        self._watch = watch
         self._veto = veto
         self._on_idle = on_idle
         self._queues: dict[str, _Queue] = {}
@@ -155,6 +161,10 @@ class Scheduler:
     async def _fetch(self, host: Host, entry: Entry, is_page: bool) -> None:
         try:
             result = await self._fetcher.fetch(host, entry.request, entered=True)
+            if is_page and self._access.is_signed_in:
+                await self._watch.check(
+                    host, entry.request, result, entry.standing.is_seed and not self._access.flows
+                )
         except HostUnavailableError as error:
             self.give_up(error)
         else:
@@ -171,11 +181,14 @@ class Scheduler:
 
     def _has_work(self, name: str) -> bool:
         queue = self._queues.get(name)
-        return queue is not None and bool(queue.requisites or (queue.pages and self._budget.allows(name)))
+        return queue is not None and bool(queue.requisites or (queue.pages and self._allows_pages(name)))
+
+    def _allows_pages(self, name: str) -> bool:
+        return not self._access.awaited and self._budget.allows(name)
 
     def _take(self, name: str) -> Entry | None:
         queue = self._queues[name]
-        for lane in (queue.requisites, queue.pages) if self._budget.allows(name) else (queue.requisites,):
+        for lane in (queue.requisites, queue.pages) if self._allows_pages(name) else (queue.requisites,):
             if not lane.claimed and lane.may_have_more:
                 most = min(_MOST_CLAIMED, _CLAIMED_IN_ALL // len(self._active))
                 lane.claimed.extend(self._frontier.claim(name, lane.requisites, most))

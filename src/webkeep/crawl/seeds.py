@@ -14,7 +14,7 @@ _WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.
 
 
 class Seeds:
-    def __init__(self, seeds: Iterable[str | Seed], headers: Iterable[str]) -> None:
+    def __init__(self, seeds: Iterable[str | Seed], headers: Iterable[str], login: str | None = None) -> None:
         parsed = [seed if isinstance(seed, Seed) else Seed.parse(seed) for seed in seeds]
         if not parsed:
             raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
@@ -22,7 +22,7 @@ class Seeds:
         self.urls = list(self._reaches)
         self.routes = [(seed.url, seed.route) for seed in parsed if seed.route]
         self.is_confined = any(seed.reach is not Zone.ANY for seed in parsed)
-        self.credentials = Credentials(parsed, list(headers))
+        self.credentials = Credentials(parsed, list(headers), login)
         self._fallbacks = {seed.url: seed.fallback for seed in parsed if seed.fallback}
 
     def leads(self) -> list[Lead]:

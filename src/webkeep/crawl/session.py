@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
+from webkeep.crawl.access import Access
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import Summary
 from webkeep.crawl.run import Run
@@ -34,6 +35,7 @@ def conduct(
 ) -> Summary:
     if settings.ca_file:
         check_ca_file(settings.ca_file)
+    access = Access(settings, seeds)
     with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
         identity = _identity(seeds, settings)
         lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
@@ -49,7 +51,7 @@ def conduct(
 
         about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
         writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
-        run = Run(seeds, settings, archive, crawl, writer, workers, notify)
+        run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
         def tick() -> None:

@@ -11,9 +11,15 @@ from webkeep.model.settings import Settings
 
 
 def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
-    """The settings with which to resume, or None if those would not be all that it needs."""
+    """The settings with which to resume, or None if those would not be all that it needs.
+
+    Nor may an archive, which can come from anyone, name a flow to run or a session to use.
+    """
     if (
         seeds.is_confined
+        or settings.flows
+        or settings.login
+        or settings.cookies
         or "@" in (settings.proxy or "")
         or any(map(seeds.credentials.are_sent_to, seeds.urls))
     ):

@@ -11,8 +11,11 @@ from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
 from webkeep.browser.pool import on_loop
 from webkeep.browser.source import Asking, Refused, Tunnel, from_archive, from_exchange
+from webkeep.crawl.access import Access
+from webkeep.crawl.follower import CARRIES_SECRET
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.scheduler import Scheduler
+from webkeep.crawl.scrubbing import text_of
 from webkeep.crawl.visit import Visit
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
@@ -20,16 +23,16 @@ from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, Stat
 from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
+from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy import addresses, volatile
+from webkeep.policy import addresses, harm, volatile
+from webkeep.policy.masking import mask_fields
 from webkeep.policy.scope import Scope
 from webkeep.policy.selection import is_blank
 from webkeep.replay.answer import Answer
 
-_READS = frozenset({"GET", "HEAD", "POST", "OPTIONS"})
-_CHANGES = "would change something on the site"
 _SOCKET = "a WebSocket, which is not archived"
 _REMEMBERED = 200
 
@@ -55,9 +58,11 @@ class Supply:
         fetcher: PoliteFetcher,
         scheduler: Scheduler,
         pipeline: Pipeline,
+        access: Access,
         allow_private: bool,
     ) -> None:
         self.archive = archive
+        self.access = access
         self.loop = asyncio.get_running_loop()
         self._frontier = frontier
         self._scope = scope
@@ -70,14 +75,17 @@ class Supply:
         self._endless_paths: set[str] = set()
 
     async def get(self, asking: Asking, standing: Standing) -> Got:
-        if asking.method == "GET":
+        # What a flow asks for depends on what it has done, so none of it is answered from before.
+        is_afresh = asking.cause is harm.Cause.FLOW and not harm.names_a_file(asking.url)
+        if asking.method == "GET" and not is_afresh:
             return await self._get(asking, standing)
         stable = volatile.stable_url(asking.url, [clock.now()])
         asked = Asked.sending(asking.method, asking.body, asking.headers.get("content-type"), clock.now())
         key = (stable, asked.method, asked.request_key or "", standing.reach)
-        if refusal := self._refusal(asking, standing):
+        is_new = is_afresh or key not in self._sent
+        if is_new and (refusal := self._refusal(asking, standing)):
             return self._skip(f"{asking.url}#{asking.method}", standing, refusal)
-        if is_new := key not in self._sent:
+        if is_new:
             _remember(self._sent, key, self._scheduler.spawn(self._fetch(None, asking, standing)))
         visit = await asyncio.shield(self._sent[key])
         exchange = visit.result.exchange
@@ -100,6 +108,7 @@ class Supply:
             for kind, links in found.links.items()
             for url in links
             if not self._scope.refusal(url, kind, page.depth + (kind in PAGES), 1)
+            and not (kind in PAGES and self.access.guard.of_link(url))
         }
         return self._frontier.knows_all(wanted | {found.redirect} if found.redirect else wanted)
 
@@ -115,6 +124,8 @@ class Supply:
             return Refused(str(error))
 
     async def _get(self, asking: Asking, standing: Standing) -> Got:
+        if self.access.secrets.out_of_url(asking.url) != asking.url:
+            return self._skip(asking.url, standing, CARRIES_SECRET)
         url, stable = asking.url, volatile.stable_url(asking.url, [clock.now()])
         if stable != url and not self._frontier.look_up(
             url
@@ -168,20 +179,34 @@ class Supply:
             return Visit(entry, Result(None))
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
             self._endless_paths.add(request.url.partition("?")[0])
+        if result.exchange and asking.cause is harm.Cause.FLOW:
+            self._note_session(result.exchange)
         visit = Visit(entry, result)
         if entry or result.exchange:
             self._pipeline.put(visit)
         return visit
 
+    def _note_session(self, exchange: Exchange) -> None:
+        """What a site answers to a password is a secret too."""
+        secrets, sent = self.access.secrets, exchange.request_body
+        if secrets.out_of_request(mask_fields(sent)) != sent:
+            secrets.add_named("", text_of(exchange).decode(errors="replace"))
+            for header, cookie in Headers(exchange.response_head):
+                if header.lower() == "set-cookie":
+                    name, _, value = cookie.partition(";")[0].partition("=")
+                    secrets.add_cookies(
+                        [Cookie("", "", name, value, is_http_only="httponly" in cookie.lower())]
+                    )
+
     def _refusal(self, asking: Asking, standing: Standing) -> str | None:
-        if asking.method not in _READS:
-            return _CHANGES
+        if hazard := asking.hazard(self.access.guard):
+            return hazard
         if asking.url.partition("?")[0] in self._endless_paths:
             return Cause.ENDLESS.value
         return self._scope.refusal(asking.url, standing.kind, standing.depth, standing.nesting)
 
     def _skip(self, name: str, standing: Standing, reason: str) -> Got:
-        self._frontier.adopt(Lead(name, standing, reason))
+        self._frontier.adopt(Lead(self.access.secrets.out_of_url(name), standing, reason))
         return Got(Refused(reason))
 
     def _guarded(self, got: Got, standing: Standing) -> Got:
@@ -201,6 +226,9 @@ class PageSource:
         self._is_own_site = is_own_site
         self._local_origins = {urls.origin_of(page.url)}
         self._has_public_frame = False
+
+    def note_secret(self, password: str) -> None:
+        self._supply.loop.call_soon_threadsafe(self._supply.access.secrets.add_password, password)
 
     async def answer(self, asking: Asking) -> Answer | Refused:
         got = await on_loop(self._supply.loop, self._supply.get(asking, self._standing(asking)))

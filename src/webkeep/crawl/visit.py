@@ -1,5 +1,6 @@
 """What travels down the pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,6 @@ class Shown(NamedTuple):
     """What the browser made of a page."""
 
     page: PageToRender
-    records: "list[Packed]"
     found: Findings
     routes: list[str]
     kind: str | None
@@ -25,6 +25,7 @@ class Shown(NamedTuple):
     problem: str | None
     wants_reload: bool
     """Whether it set a cookie and asked for itself again."""
+    posted_forms: set[str]
 
 
 @dataclass(slots=True)
@@ -39,4 +40,6 @@ class Visit:
     packed: "Packed | None" = None
     found: Findings = field(default_factory=Findings)
     shown: Shown | None = None
+    records: "Sequence[Packed]" = ()
+    """What webkeep made itself, such as a screenshot."""
     is_committed: bool = False

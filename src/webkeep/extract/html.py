@@ -7,18 +7,19 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webkeep.extract.document import Document, clean_title
 from webkeep.extract.elements import LAZY_ATTRIBUTE, ElementReader
+from webkeep.extract.forms import add_form_requests
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 
 _MAX_NESTED_DOCUMENTS = 10
-_MAX_LAZY_NAMES = 100
+_MAX_LAZY_NAMES = _MAX_FORMS = 100
 _DATA_ATTRIBUTE = re.compile(r"data-[\w-]{1,60}", re.ASCII)
 # Naming the commonest tags that bear no reference is quicker than naming every attribute that does.
 _BEARERS = (
     "[href],[style],[onclick],[onmouseover],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
 )
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
-_HOLDERS = frozenset({"title", "style", "script", "template", "noframes"})
+_HOLDERS = frozenset({"title", "style", "script", "template", "noframes", "form"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
 
 
@@ -38,6 +39,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     if nesting > _MAX_NESTED_DOCUMENTS:
         found.problem = f"it nests documents more than {_MAX_NESTED_DOCUMENTS} deep"
         return
+    page = resolver.base
     names = set(_DATA_ATTRIBUTE.findall(text)) if "data-" in text else ()
     lazy = islice(filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, names)), _MAX_LAZY_NAMES)
     selector = f":is({_BEARERS}{''.join(f',[{name}]' for name in lazy)})"
@@ -66,6 +68,8 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     if not nesting:
         found.title = _title([node for node, tag, _ in elements if tag == "title"])
         reader.add_robots_hint(robots)
+        for form in islice((node for node, tag, _ in elements if tag == "form"), _MAX_FORMS):
+            add_form_requests(form, resolver, page, found)
 
 
 def _sort_out(nodes: list[LexborNode]) -> tuple[dict[str, None], list[Element]]:

@@ -100,6 +100,10 @@ class Renders:
     def reopen(self) -> None:
         self._move((_c.state == RenderState.CLAIMED), RenderState.WAITING)
 
+    def redo(self, url: str) -> bool:
+        """Says whether the page is known."""
+        return self._move(_c.fingerprint == fingerprint_of(url), RenderState.DUE) > 0
+
     def take_back(self, kinds_starting: str, state: RenderState) -> int:
         """Sends skipped pages round again."""
         return self._move((_c.state == RenderState.SKIPPED) & _c.kind.startswith(kinds_starting), state)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Kind(StrEnum):
@@ -22,6 +23,13 @@ DOCUMENTS = PAGES | {Kind.FRAME}
 REQUISITES = frozenset({Kind.FRAME, Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST, Kind.ASSET})
 
 
+class Search(NamedTuple):
+    """A search form, filled in."""
+
+    url: str
+    field: str
+
+
 @dataclass(slots=True)
 class Findings:
     """All that was read from one response."""
@@ -36,6 +44,13 @@ class Findings:
     has_scripts: bool = False
     problem: str | None = None
     """Why links may have been missed."""
+    searches: list[Search] = field(default_factory=list)
+    menus: list[str] = field(default_factory=list)
+    """What its GET forms ask for, for each way of filling in their menus."""
+    shortfall: str | None = None
+    """Why `menus` are not all that there are."""
+    harmful: dict[str, str] = field(default_factory=dict)
+    """Links that say that they would do harm, and what."""
 
     def add(self, kind: Kind, url: str | None) -> None:
         if url:

@@ -13,6 +13,7 @@ from webkeep.model.version import VERSION
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
 BrowserMode = Literal["auto", "always", "never"]
+ExploreMode = Literal["off", "normal", "deep"]
 
 USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
 
@@ -34,6 +35,16 @@ class Settings:
     sitemaps: bool = True
     browser: BrowserMode = "auto"
     browser_path: Path | None = None
+
+    explore: ExploreMode | None = None
+    """None means normal, or off if the crawl is signed in."""
+    allow_post: Sequence[str] = ()
+    allow_link: Sequence[str] = ()
+    flows: Sequence[Path] = ()
+    flow_on: Sequence[str] = ()
+    login: str | None = None
+    cookies: Path | None = None
+    user: str | None = field(default=None, repr=False)
 
     robots: RobotsMode = "obey"
     connections: int = 6
@@ -76,13 +87,22 @@ class Settings:
         ):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{_option(name)} must be more than zero.")
-        for name in ("include", "exclude", "headers"):
-            if isinstance(getattr(self, name), str):
+        if self.explore not in (None, *get_args(ExploreMode)):
+            raise UsageError(f"--explore must be one of: {', '.join(get_args(ExploreMode))}.")
+        for name in ("include", "exclude", "headers", "allow_post", "allow_link", "flows", "flow_on"):
+            if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
-        for name in ("ca_file", "browser_path"):
+        object.__setattr__(self, "flows", list(map(Path, self.flows)))
+        if self.flows and self.browser == "never":
+            raise UsageError("--flow needs a browser. Leave out --browser never.")
+        if self.flow_on and not self.flows:
+            raise UsageError("--flow-on says where to play a flow. Name one with --flow.")
+        if self.user and ":" not in self.user:
+            raise UsageError("--user must look like name:password.")
+        for name in ("ca_file", "browser_path", "cookies"):
             if getattr(self, name):
                 object.__setattr__(self, name, Path(getattr(self, name)))
-        for pattern in (*self.include, *self.exclude):
+        for pattern in (*self.include, *self.exclude, *self.allow_post, *self.allow_link, *self.flow_on):
             _check_pattern(pattern)
         # These messages leave the value out, since it may hold a password.
         if not all(map(_HEADER.fullmatch, (*self.headers, f"User-Agent:{self.user_agent}"))):

@@ -20,7 +20,7 @@ _SECRET_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)
 class Credentials:
     """The user's headers and logins. All but plainly impersonal ones go to the seeds' hosts alone."""
 
-    def __init__(self, seeds: Iterable[Seed], headers: Iterable[str]) -> None:
+    def __init__(self, seeds: Iterable[Seed], headers: Iterable[str], login: str | None = None) -> None:
         self._for_anyone = [header for header in headers if _IMPERSONAL.match(header)]
         personal = [header for header in headers if not _IMPERSONAL.match(header)]
         self._cookies = "; ".join(header[7:].strip() for header in personal if _is_cookie(header))
@@ -29,7 +29,7 @@ class Credentials:
         for seed in seeds:
             # A move to https on the same host is as safe as the seed. A move from https is not.
             for origin in (urls.origin_of(seed.url), "https://" + urls.host_of(seed.url)):
-                self._logins[origin] = seed.login or self._logins.get(origin)
+                self._logins[origin] = seed.login or self._logins.get(origin) or login
         self._has_any = bool(self._personal) or any(self._logins.values())
 
     def headers_for(self, url: str) -> list[str]:
@@ -42,6 +42,13 @@ class Credentials:
     def cookies_for(self, url: str) -> str:
         """Apart from the other headers, since they must share one with the site's own cookies."""
         return self._cookies if self._cookies and urls.origin_of(url) in self._logins else ""
+
+    def values(self) -> list[str]:
+        """Of the user's cookies and personal headers."""
+        secret = [
+            header.split()[-1] for header in self._personal if _is_secret(header.partition(":")[0].encode())
+        ]
+        return secret + re.findall(r"(?:sess|sid|auth|token)\w*=([^;]+)", self._cookies, re.IGNORECASE)
 
     def are_sent_to(self, url: str) -> bool:
         return bool(self.cookies_for(url)) or self.headers_for(url) != self._for_anyone

@@ -15,6 +15,7 @@ from webkeep.model.headers import Headers
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
+from webkeep.replay.proofs import proven_alike
 
 Period = tuple[int, int]
 
@@ -55,7 +56,10 @@ class Matcher:
         self._archive = archive
 
     def find(self, wanted: Wanted) -> Capture | None:
-        return self._best(wanted, _Walk())[0]
+        capture = self._best(wanted, _Walk())[0]
+        if capture is None and wanted.method == "GET" and (alike := proven_alike(self._archive, wanted.url)):
+            return self._best(replace(wanted, url=alike), _Walk())[0]
+        return capture
 
     def under_other_scheme(self, wanted: Wanted) -> Capture | None:
         """For a request that `find` cannot answer. Never a redirect, which might lead straight back."""

@@ -22,6 +22,8 @@ class PageCheck:
     new_errors: list[str] = field(default_factory=list)
     other_errors: list[str] = field(default_factory=list)
     """Those of a page that was not rendered at capture, so that nobody knows whether they are new."""
+    failed_actions: list[str] = field(default_factory=list)
+    """Those that loaded something at capture, and whose control cannot be worked now."""
     text_likeness: float | None = None
     picture_likeness: float | None = None
     problem: str | None = None
@@ -30,7 +32,7 @@ class PageCheck:
     @property
     def is_broken(self) -> bool:
         differs = self.text_likeness is not None and self.text_likeness < LEAST_TEXT_LIKENESS
-        return bool(self.missing or self.new_errors or self.problem or differs)
+        return bool(self.missing or self.new_errors or self.failed_actions or self.problem or differs)
 
     def as_json(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "picture"}

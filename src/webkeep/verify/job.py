@@ -7,11 +7,12 @@ from contextlib import AsyncExitStack
 
 from webkeep.archive.archive import Archive
 from webkeep.browser.pool import Tabs, tab_count
-from webkeep.fetch.loop import new_event_loop
+from webkeep.fetch import loop
 from webkeep.frontier.history import History
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Request
+from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.verify import findings
 from webkeep.verify.findings import PageCheck, Verification
@@ -42,8 +43,7 @@ def verify(
         verification = Verification(clock.now(), records.records, records.problems)
         chosen = [_named_page(archive, url) for url in pages]
         checker = _Checker(archive, verification, settings or latest_settings(archive), on_page)
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(checker.run(chosen, everything, patch))
+        loop.run(checker.run(chosen, everything, patch))
         if os.access(path, os.W_OK):
             findings.store(archive.catalog, verification)
         return verification
@@ -73,7 +73,7 @@ class _Checker:
             patcher = None
             if patch:
                 stack.enter_context(archive.folder.writing())
-                seeds = [seed for crawl in History(archive.catalog).crawls() for seed in crawl.seeds]
+                seeds = [Seed(seed) for crawl in History(archive.catalog).crawls() for seed in crawl.seeds]
                 patcher = Patcher(archive, self._settings, seeds)
                 stack.push_async_callback(patcher.close)
             holders = await self._look_for_lost(patcher)

@@ -13,14 +13,16 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.writer import writer_of
 from webkeep.browser.pool import Tabs, on_loop
-from webkeep.browser.records import thumbnail_of
+from webkeep.browser.records import stored_graph, thumbnail_of
 from webkeep.browser.source import Asking, Refused, Tunnel, from_archive
+from webkeep.browser.tab import Plan
 from webkeep.db.schema import crawls, entries
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Request, Zone
 from webkeep.model.headers import Headers
 from webkeep.policy import addresses
+from webkeep.policy.harm import Guard
 from webkeep.policy.scope import Refusal
 from webkeep.policy.selection import is_blank
 from webkeep.replay.answer import Answer, first_byte
@@ -31,7 +33,6 @@ from webkeep.verify.findings import PageCheck
 from webkeep.verify.patch import Patcher
 
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
-_CHANGES = "it would change something on the site"
 
 
 class ArchiveSource:
@@ -40,9 +41,13 @@ class ArchiveSource:
     def __init__(self, archive: Archive, page: Capture, patcher: Patcher | None) -> None:
         self.missing: dict[str, Asking] = {}
         self.patched: list[str] = []
+        self.finds: list[str] = []
         self._archive = archive
         self._page = page
         self._patcher = patcher
+
+    def note_secret(self, password: str) -> None:
+        """No flow is played against an archive, and nothing of a rendering is stored."""
 
     async def answer(self, asking: Asking) -> Answer | Refused:
         method = "GET" if asking.method == "HEAD" else asking.method
@@ -54,7 +59,7 @@ class ArchiveSource:
             return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
         if capture is None and self._patcher and not _excuse(self._archive, asking):
             asking.is_queued = True
-            reach = _zone_of(self._archive, self._page)
+            reach = zone_of(self._archive, self._page)
             request = Request(asking.url, reach, None, True, method, asking.body, asking.headers_to_pass_on())
             await on_loop(self._patcher.loop, self._patcher.fetch(request))
             if capture := matcher.find(wanted):
@@ -75,8 +80,10 @@ async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | 
     if page is None or "html" not in page.media_type:
         return None
     source = ArchiveSource(archive, page, patcher)
-    rendering, _ = await tabs.render(url, source, as_of=page.time)
-    check = PageCheck(url, page.time, patched=source.patched)
+    rendering = await tabs.render(
+        url, source, Plan(as_of=page.time, graph=stored_graph(archive, url, page.time))
+    )
+    check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
     info, text, view = (_made_at_capture(archive, kind, url, page) for kind in ("pageinfo", "text", "view"))
     before = _parsed(info)
     for missing, asking in source.missing.items():
@@ -130,8 +137,10 @@ def _failed_then(before: dict[str, Any], url: str) -> str | None:
 
 def _excuse(archive: Archive, asking: Asking) -> str | None:
     """Why the archive is not expected to hold a request."""
-    if asking.method not in ("GET", "HEAD", "POST"):
-        return _CHANGES if asking.method != "OPTIONS" else "it only asks for leave to make another request"
+    if asking.method == "OPTIONS":
+        return "it only asks for leave to make another request"
+    if hazard := asking.hazard(Guard()):
+        return hazard
     name = asking.url if asking.method == "GET" else f"{asking.url}#{asking.method}"
     e = entries.c
     query = select(e.reason, e.status).where(
@@ -150,7 +159,7 @@ def _excuse(archive: Archive, asking: Asking) -> str | None:
 _NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 
 
-def _zone_of(archive: Archive, page: Capture) -> Zone:
+def zone_of(archive: Archive, page: Capture) -> Zone:
     """Where the page came from. An imported file could claim anything, so its pages count as public."""
     with suppress(ValueError, ArchiveError):
         if writer_of(page.file):

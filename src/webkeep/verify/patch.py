@@ -11,6 +11,7 @@ from webkeep.fetch.client import Client
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model import clock
+from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Exchange, Request, chunks_of, discard
 from webkeep.model.headers import Headers
 from webkeep.model.seed import Seed
@@ -21,7 +22,7 @@ from webkeep.policy.secrets import Credentials
 class Patcher:
     """`sites` are the only ones to which the settings' credentials go."""
 
-    def __init__(self, archive: Archive, settings: Settings, sites: list[str]) -> None:
+    def __init__(self, archive: Archive, settings: Settings, sites: list[Seed]) -> None:
         self.loop = asyncio.get_running_loop()
         self._archive = archive
         self._keep_secrets = settings.keep_secrets
@@ -29,7 +30,9 @@ class Patcher:
         self._writer = Writer(
             archive.folder, archive.catalog, name, {"robots": settings.robots}, settings.warc_size
         )
-        self._client = Client(settings, Credentials(map(Seed, sites), settings.headers), self._writer.spool)
+        self._client = Client(
+            settings, Credentials(sites, settings.headers, settings.user), self._writer.spool
+        )
         self._fetcher = PoliteFetcher(self._client, settings, self._store, lambda _: None)
         self._fetches: dict[tuple[str, str, bytes], asyncio.Task[str | None]] = {}
 
@@ -39,6 +42,9 @@ class Patcher:
         if key not in self._fetches:
             self._fetches[key] = asyncio.create_task(self._fetch(request))
         return await asyncio.shield(self._fetches[key])
+
+    def cookies(self) -> set[Cookie]:
+        return self._client.cookies()
 
     async def close(self) -> None:
         for task in self._fetches.values():

@@ -61,7 +61,8 @@ def _table(call: Call) -> Response:
     except UsageError as error:
         problem = str(error)
     values = {
-        "pictured": call.archive.pictured(row.url for row in rows),
+        "pictured": call.archive.having("thumbnail", (row.url for row in rows)),
+        "explored": call.archive.having("graph", (row.url for row in rows)),
         "sort": sort,
         "total": pages.count(),
         "is_complete": is_complete,

@@ -18,7 +18,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
 from webkeep.model.errors import UsageError, WebkeepError
-from webkeep.web import cdx, crawls, library, memento, report, sandbox, viewer
+from webkeep.web import cdx, crawls, graph, library, memento, report, sandbox, viewer
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses
 from webkeep.web.context import Call, Services
@@ -99,7 +99,15 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    routes = [*library.ROUTES, *crawls.ROUTES, *report.ROUTES, *cdx.ROUTES, *memento.ROUTES, *viewer.ROUTES]
+    routes = [
+        *library.ROUTES,
+        *crawls.ROUTES,
+        *report.ROUTES,
+        *graph.ROUTES,
+        *cdx.ROUTES,
+        *memento.ROUTES,
+        *viewer.ROUTES,
+    ]
     static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
     the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)

@@ -1,0 +1,258 @@
+"""Searches a page's states by working its controls.
+
+What an action reveals is tried next, while the page is in the state for it. A control that has gone, or
+whose way there was undone, is reached by reloading the page and repeating the path.
+"""
+
+import re
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webkeep import urls
+from webkeep.browser.hands import Control, Hands, State
+from webkeep.browser.showing import OutOfBoundsError, Showing
+from webkeep.model.controls import Action, Graph, Step
+from webkeep.policy import harm
+from webkeep.policy.habits import Habits
+
+
+class Bounds(NamedTuple):
+    depth: int
+    actions: int
+    repeats: int
+    """Of one action in a row, such as "load more"."""
+    seconds: float
+    patience: int
+
+
+BOUNDS = {"normal": Bounds(6, 400, 100, 90, 1), "deep": Bounds(12, 4000, 1000, 900, 10)}
+
+_LEADS_ON = re.compile(
+    r"next|more|forward|older|weiter|mehr|suivant|siguiente|далее|次|下一|[>\u203a\u2192\u00bb]", re.I
+)
+_FRUITLESS_REPEATS = 8
+"""A carousel may show several slides that it already has before it needs another."""
+_SHARE = 60
+"""Actions that one control's branch gets before the others have had their turn."""
+
+Path = tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class _Task:
+    path: Path
+    action: Action
+    needs_fresh_page: bool = False
+
+
+class Explorer:
+    """`finds` is the source's list of what the crawl had not heard of, which grows as the page asks."""
+
+    def __init__(
+        self, showing: Showing, bounds: Bounds, habits: Habits, finds: list[str], graph: Graph
+    ) -> None:
+        self._showing = showing
+        self._hands = Hands(showing)
+        self._bounds = bounds
+        self._habits = habits
+        self._finds = finds
+        self._graph = graph
+        self._url = showing.page.url
+        self._tasks: deque[_Task] = deque()
+        self._planned: set[tuple[object, ...]] = set()
+        self._numbers: dict[str, int] = {}
+        self._state = State()
+        self._done: list[Action] = []
+        """Since the page was loaded."""
+        self._spent: Counter[Action] = Counter()
+        self._is_just_reloaded = self._is_astray = False
+
+    async def run(self) -> None:
+        self._showing.allow_time(self._bounds.seconds)
+        try:
+            self._state = await self._hands.look(is_fresh=True)
+            self._number(self._state)
+            self._plan(
+                (), [action for control in self._state.controls.values() for action in control.actions]
+            )
+            while self._tasks:
+                task = self._tasks.popleft()
+                if self._is_worth_trying(task):
+                    await self._try(task)
+            if self._state.has_too_many:
+                self._graph.bound = "it has more controls or options than are worked"
+        except OutOfBoundsError as error:
+            self._graph.bound = f"exploring stopped, since {error}"
+
+    def _is_worth_trying(self, task: _Task) -> bool:
+        # The same options mean something new under each choice before them.
+        is_dependent = bool(task.path) and self._habits.has_been_fruitful(task.action)
+        return is_dependent or task.needs_fresh_page or self._habits.is_worth_trying(task.action)
+
+    async def _try(self, task: _Task) -> None:
+        action = task.action
+        is_in_place = not (task.needs_fresh_page or self._is_astray) and self._holds(task.path)
+        before, was_fresh = self._state, len(self._done) == len(task.path)
+        outcome = await self._take(action) if is_in_place and before.offers(action) else None
+        if outcome is None and not (is_in_place and was_fresh):
+            await self._return_to(task.path)
+            before, was_fresh = self._state, True
+            outcome = await self._take(action)
+        if outcome is None:
+            self._habits.note(action, was_fruitful=False)
+            return
+
+        if not (outcome.asked or outcome.is_new_state or was_fresh) and self._has_rivals_done(action):
+            self._tasks.append(
+                _Task(task.path, action, needs_fresh_page=True)
+            )  # Perhaps only the first choice counts.
+        path, fruitless = (*task.path, action), 0
+        for _ in range(self._bounds.repeats):
+            for each in path if outcome.is_fruitful else [action]:
+                self._habits.note(each, outcome.is_fruitful)
+            self._spent[path[0]] += 1
+            if self._is_astray:
+                return
+            self._plan(path, self._revealed(before, action, outcome.asked))
+            fruitless = 0 if outcome.asked else fruitless + 1
+            control, before = self._state.control_of(action), self._state
+            if not (control and self._is_worth_repeating(control, action, outcome, fruitless)):
+                return
+            if (outcome := await self._take(action)) is None:
+                return
+        self._graph.bound = f"exploring stopped repeating an action after {self._bounds.repeats} times"
+
+    def _is_worth_repeating(
+        self, control: Control, action: Action, outcome: "_Outcome", fruitless: int
+    ) -> bool:
+        if action.verb not in ("click", "dblclick", "press", "drag"):
+            return False
+        if outcome.asked:
+            return True
+        leads_on = action.verb == "press" or _LEADS_ON.search(control.hint) is not None
+        is_moving = outcome.is_new_state and fruitless < _FRUITLESS_REPEATS
+        return leads_on and is_moving and self._habits.is_worth_trying(action._replace(control=""))
+
+    def _revealed(self, before: State, action: Action, asked: bool) -> list[Action]:
+        """What can be done now that could not before, or that now means something else."""
+        revealed, chosen = [], before.control_of(action)
+        is_choice = chosen is not None and chosen.tag in ("select", "input") and action.verb != "type"
+        controls = list(self._state.controls.values())
+        later = (
+            controls[controls.index(now) + 1 :]
+            if is_choice and (now := self._state.control_of(action))
+            else []
+        )
+        partners = [each for each in later if chosen and chosen.group and each.group == chosen.group]
+        for control in controls:
+            old = before.controls.get((control.frame, control.key))
+            is_dependent = control in later and control.tag == "select"
+            is_dependent &= old is None or control.version != old.version or asked or control in partners
+            sends_choice = (
+                control in partners
+                and control.tag == "button"
+                and all(each.tag != "select" for each in partners)
+            )
+            if is_dependent or sends_choice:
+                self._planned -= {each[:4] for each in control.actions}
+                revealed += control.actions
+            else:
+                revealed += [each for each in control.actions if not before.offers(each)]
+            if is_dependent:
+                later = []  # The menus after it depend on that one.
+        return revealed
+
+    def _plan(self, path: Path, actions: list[Action]) -> None:
+        tasks = []
+        for action in actions:
+            if action[:4] in self._planned:
+                continue
+            self._planned.add(action[:4])
+            if action.verb != "hover" and (hazard := harm.of_label(action.label)) in (
+                harm.Hazard.LOGS_OUT,
+                harm.Hazard.DELETES,
+            ):
+                self._graph.left_alone.append(f"{action.label}: {hazard}")
+            elif len(path) < self._bounds.depth:
+                tasks.append(_Task(path, action))
+            else:
+                self._graph.bound = f"exploring stopped {self._bounds.depth} actions deep"
+        if path and self._spent[path[0]] < _SHARE:
+            self._tasks.extendleft(reversed(tasks))
+        else:
+            self._tasks.extend(tasks)
+
+    def _holds(self, path: Path) -> bool:
+        """Whether the path was taken, and none of its controls has been worked otherwise since."""
+        done = iter(self._done)
+        last = {action[:2]: action for action in self._done}
+        return all(action in done and last[action[:2]] == action for action in path)
+
+    def _has_rivals_done(self, action: Action) -> bool:
+        rivals = [
+            each for each in self._done[:-1] if each.kind == action.kind and each.control != action.control
+        ]
+        return bool(rivals) and self._habits.has_been_fruitful(action)
+
+    async def _return_to(self, path: Path) -> None:
+        await self._showing.reload(self._url)
+        await self._hands.clear_consent()
+        self._state = await self._hands.look(is_fresh=True)
+        self._numbers.setdefault(self._state.name, 0)
+        self._done, self._is_just_reloaded, self._is_astray = [], True, False
+        for action in path:
+            await self._take(action)
+
+    async def _take(self, action: Action) -> "_Outcome | None":
+        """None if it cannot be done here."""
+        if len(self._graph.steps) >= self._bounds.actions:
+            raise OutOfBoundsError(f"it had taken {self._bounds.actions:,} actions")
+        showing, before = self._showing, self._state
+        requests, finds, refusals = len(showing.requested), len(self._finds), len(showing.gateway.refused)
+        if not before.offers(action) or not await self._hands.work(action):
+            return None
+        after = self._state = await self._hands.look(is_fresh=action.verb == "hover")
+        held_back = showing.gateway.refused[refusals:]
+        loaded = [url for url in list(showing.requested.values())[requests:] if url not in held_back]
+        is_new_state = after.name not in self._numbers
+        step = Step(
+            action, self._number(before), self._number(after), loaded, held_back, self._is_just_reloaded
+        )
+        self._graph.steps.append(step)
+        self._done.append(action)
+        self._is_just_reloaded = False
+        # Another page of a script-built site is explored in its own turn.
+        self._is_astray = _page_of(after.url) != _page_of(self._url)
+        shows_links = self._habits.are_new(after.links) and action.tries > 2
+        return _Outcome(bool(loaded) or shows_links, len(self._finds) > finds or shows_links, is_new_state)
+
+    def _number(self, state: State) -> int:
+        return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
+
+
+class _Outcome(NamedTuple):
+    asked: bool
+    """Whether the page asked for something that it had not before, or showed new links."""
+    is_fruitful: bool
+    """Whether that was new to the crawl too."""
+    is_new_state: bool
+
+
+async def repeat(showing: Showing, graph: Graph) -> None:
+    """Takes a stored graph's steps again, as far as they led anywhere."""
+    hands, url = Hands(showing), showing.page.url
+    last = max((number for number, step in enumerate(graph.steps) if step.loaded), default=-1)
+    showing.allow_time(BOUNDS["deep"].seconds)
+    for step in graph.steps[: last + 1]:
+        if step.after_reload:
+            await showing.reload(url)
+            await hands.clear_consent()
+        await hands.look(is_fresh=True)
+        if not await hands.work(step.action) and step.loaded:
+            showing.rendering.failed_actions.append(step.action.in_words())
+
+
+def _page_of(url: str) -> str:
+    normal = urls.normalize(url)
+    return normal.partition("?")[0] if normal else url

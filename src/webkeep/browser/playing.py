@@ -1,0 +1,145 @@
+"""Plays the user's flows. While one runs, the page may do all that it could for the user."""
+
+import asyncio
+import re
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from time import monotonic
+
+from playwright.async_api import Error, Frame, Locator, Page
+
+from webkeep.browser.showing import OutOfBoundsError, Showing
+from webkeep.browser.source import Source
+from webkeep.model.flows import Flow, FlowStep
+from webkeep.policy.harm import Cause
+
+STEP_TIME, FLOW_TIME = 15.0, 600.0
+
+_SELENIUM_KEYS = {"ESC": "Escape", "BKSP": "Backspace", "PGDN": "PageDown", "PGUP": "PageUp", "DEL": "Delete"}
+_SELENIUM_KEYS |= {way.upper(): f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")}
+
+
+async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> None:
+    page, rendering = showing.page, showing.rendering
+
+    def note_password(password: str) -> None:
+        rendering.has_signed_in = True
+        source.note_secret(password)
+
+    async def set_free(is_free: bool) -> None:
+        await page.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
+        await showing.in_frames("setFree", is_free)
+
+    await page.expose_function("__webkeepPassword", note_password)
+    page.set_default_timeout(STEP_TIME * 1000)
+    showing.allow_time(FLOW_TIME)
+    showing.gateway.cause = Cause.FLOW
+    await set_free(True)
+    for flow in flows:
+        if failure := await _play(showing, flow):
+            rendering.problem, rendering.failure_picture = (
+                f"{flow.name} failed at {failure}",
+                await showing.picture(),
+            )
+            break
+    await showing.settle("load")
+    await set_free(False)
+    showing.gateway.cause = Cause.ACTION
+    await showing.collect()
+
+
+async def _play(showing: Showing, flow: Flow) -> str | None:
+    """Where and how it failed, if it did. Not in the browser's words, which repeat what was typed."""
+    if flow.function:
+        try:
+            await asyncio.wait_for(flow.function(showing.page), FLOW_TIME)
+        except Exception as error:  # The user's own code can raise anything.
+            own = [
+                each.lineno
+                for each in traceback.extract_tb(error.__traceback__)
+                if each.filename.endswith(flow.name)
+            ]
+            return f"line {own[-1] if own else '?'} ({type(error).__name__})"
+    for step in flow.steps:
+        try:
+            await asyncio.wait_for(_take(showing.page, step), 4 * STEP_TIME)
+            await showing.settle("load")
+            await showing.collect()
+        except (Error, LookupError, TimeoutError, OutOfBoundsError) as error:
+            why = "its element was not found" if isinstance(error, LookupError) else type(error).__name__
+            return f"step {step.number}, {step.verb} ({why})"
+    return None
+
+
+async def _take(page: Page, step: FlowStep) -> None:
+    frame = page.main_frame
+    for index in step.frame:
+        frame = frame.child_frames[index]
+    match step.verb:
+        case "open":
+            await page.goto(step.value, wait_until="domcontentloaded")
+        case "resize":
+            await page.set_viewport_size(step.value)
+        case "keydown":
+            await page.keyboard.down(step.value)
+        case "keyup":
+            await page.keyboard.up(step.value)
+        case "pause":
+            await page.wait_for_timeout(step.value)
+        case "script":
+            await frame.evaluate(step.value)
+        case "await-true":
+            await frame.wait_for_function(step.value)
+        case "await-gone":
+            await frame.locator(step.selectors[0]).first.wait_for(state="hidden")
+        case "scroll" if not step.selectors:
+            await frame.evaluate("([x, y]) => scrollTo(x, y)", step.value)
+        case _:
+            await _work(await _find(frame, step.selectors), step)
+
+
+async def _work(element: Locator, step: FlowStep) -> None:
+    match step.verb:
+        case "click" | "dblclick" | "hover" | "check" | "uncheck":
+            await getattr(element, step.verb)()
+        case "fill" if await element.evaluate("element => element.localName") == "select":
+            await element.select_option(step.value)
+        case "fill":
+            await element.fill(step.value)
+        case "select":
+            how, _, wanted = step.value.partition("=")
+            by = (
+                {"index": int(wanted)}
+                if how == "index"
+                else {how: wanted}
+                if how in ("label", "value")
+                else {"label": step.value}
+            )
+            await element.select_option(**by)
+        case "keys":
+            for text, key in re.findall(r"(.*?)(?:\$\{KEY_(\w+)\}|$)", step.value):
+                await element.press_sequentially(text) if text else None
+                await element.press(_SELENIUM_KEYS.get(key, key.title())) if key else None
+        case "submit":
+            await element.evaluate("element => (element.form ?? element).requestSubmit()")
+        case "scroll":
+            await element.evaluate("(element, [x, y]) => element.scrollTo(x, y)", step.value)
+        case "await-text":
+            await element.filter(has_text=step.value).wait_for()
+
+
+async def _find(frame: Frame, selectors: Sequence[str]) -> Locator:
+    """By the first selector that names one element, or else by the first that names any."""
+    deadline = monotonic() + STEP_TIME
+    while monotonic() < deadline:
+        counts = {}
+        for selector in selectors:
+            with suppress(
+                Error
+            ):  # Recorders write some that no engine accepts, and the page may be changing.
+                counts[selector] = await frame.locator(selector).filter(visible=True).count()
+        if found := sorted((each for each in counts if counts[each]), key=lambda each: counts[each] > 1):
+            return frame.locator(found[0]).filter(visible=True).first
+        await asyncio.sleep(0.1)
+    raise LookupError

@@ -1,0 +1,39 @@
+"""Submits each of a site's search forms once."""
+
+from urllib.parse import parse_qsl
+
+from webkeep.model.links import Search
+
+MORE_RESULTS = "more results of a trial search"
+TRIAL_SEARCH = "a trial search"
+"""The kind of its page, whose controls would only fetch more results."""
+_MOST = 1000
+
+
+class Searches:
+    def __init__(self) -> None:
+        self.made: dict[str, Search] = {}
+        """By URL."""
+        self._forms: set[tuple[str, str]] = set()
+
+    def is_first(self, search: Search, page: str) -> bool:
+        """A form that submits to whatever page it is on is one form."""
+        address, _, query = search.url.partition("?")
+        names = " ".join(sorted(dict(parse_qsl(query, keep_blank_values=True))))
+        forms = {(address, names)} | ({("", names)} if address == page.partition("?")[0] else set())
+        if forms & self._forms or len(self.made) >= _MOST:
+            return False
+        self._forms |= forms
+        self.made[search.url] = search
+        return True
+
+    def needs_rendering(self, url: str) -> bool:
+        """Several forms may lead to one page of results, whose scripts need to be run only once."""
+        address = url.partition("?")[0]
+        return url == next(each for each in self.made if each.partition("?")[0] == address)
+
+    def goes_on(self, page: str, link: str) -> bool:
+        """Whether a link from a page of results only pages, sorts or highlights them."""
+        search = self.made.get(page)
+        words = search and dict(parse_qsl(page.partition("?")[2])).get(search.field)
+        return bool(words) and any(value == words for _, value in parse_qsl(link.partition("?")[2]))

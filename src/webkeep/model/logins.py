@@ -1,0 +1,83 @@
+"""Sessions that the user has supplied. They are kept outside every archive."""
+
+import json
+import os
+import re
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from webkeep.model.cookies import Cookie, from_jar_line
+from webkeep.model.errors import UsageError, WebkeepError
+from webkeep.model.textfile import read_text
+
+_COOKIE_LINE = re.compile(
+    r"(\S+)\s+(TRUE|FALSE)\s+(/\S*)\s+(TRUE|FALSE)\s+(-?\d{0,19})(?:\.\d*)?\s+(\S+)[ \t]*(.*)", re.I
+)
+
+
+@dataclass(repr=False)
+class Login:
+    cookies: list[Cookie] = field(default_factory=list)
+    storage: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Each origin's localStorage."""
+
+    def save(self, name: str) -> Path:
+        path = path_of(name)
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, draft = tempfile.mkstemp(dir=path.parent)  # Readable by its owner alone.
+            with os.fdopen(descriptor, "w") as file:
+                json.dump(
+                    {"cookies": [cookie._asdict() for cookie in self.cookies], "storage": self.storage}, file
+                )
+            Path(draft).replace(path)
+        except OSError as error:
+            raise WebkeepError(f"Cannot write {path}: {error.strerror}.") from None
+        return path
+
+    @classmethod
+    def load(cls, name: str) -> "Login":
+        path = path_of(name)
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls([Cookie(**cookie) for cookie in stored["cookies"]], stored["storage"])
+        except (OSError, ValueError, LookupError, TypeError):
+            known = ", ".join(sorted(each.stem for each in path.parent.glob("*.json"))) or "none"
+            raise UsageError(
+                f"There is no usable login '{name}' (saved: {known}). Make it with 'webkeep login URL'."
+            ) from None
+
+
+def path_of(name: str) -> Path:
+    from platformdirs import user_config_path
+
+    if not re.fullmatch(r"\w[\w.@-]{0,100}", name):
+        raise UsageError(f"'{name}' cannot name a login. Use letters, digits, dots and dashes.")
+    return user_config_path("webkeep") / "logins" / f"{name}.json"
+
+
+def read_cookie_file(path: Path) -> list[Cookie]:
+    """In the Netscape format, which curl, wget and browser extensions write."""
+    cookies: list[Cookie] = []
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+        if not line or (line.startswith("#") and not line.startswith("#HttpOnly_")):
+            continue
+        match = _COOKIE_LINE.fullmatch(line)
+        if match is None and not cookies and "\t" not in line and line[0] not in "[{":
+            continue  # A title.
+        if match is None:
+            raise UsageError(
+                f"{path}, line {number} is not a cookie in the Netscape format. Export it as cookies.txt."
+            )
+        domain, subdomains, folder, secure, expires, name, value = match.groups()
+        cookie = from_jar_line("\t".join([domain, "", folder, secure.upper(), expires or "0", name, value]))
+        host = cookie.domain.lstrip(".").lower().partition(":")[0]
+        cookies.append(
+            cookie._replace(
+                domain="." * (subdomains.upper() == "TRUE") + host, expires=max(cookie.expires, 0)
+            )
+        )
+    if not cookies:
+        raise UsageError(f"{path} holds no cookie. Export it as cookies.txt, in the Netscape format.")
+    return cookies

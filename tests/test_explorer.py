@@ -1,0 +1,234 @@
+import json
+from itertools import product
+
+import pytest
+
+from webkeep import Archive, Selection, Settings
+from webkeep.browser.records import stored_graph
+from webkeep.verify.inspection import inspect
+from webkeep.verify.job import verify
+
+from support.libraries import source_of
+from support.site import by_extension, data, links, script, scripted
+
+CARS = {"audi": {"a3": [2019, 2020], "a4": [2018]}, "fiat": {"uno": [1990, 1991], "tipo": [2017, 2021]}}
+MENUS = scripted(
+    """const fill=(menu,items)=>{$(menu).disabled=false;$(menu).innerHTML='<option value="">-'+items.map(i=>'<option>'+i).join('')},
+    chosen=n=>['#make','#model','#year'].slice(0,n).map(menu=>$(menu).value).join('/');
+    $('#make').onchange=()=>get(chosen(1)).then(items=>fill('#model',items));
+    $('#model').onchange=()=>get(chosen(2)).then(items=>fill('#year',items));
+    $('#year').onchange=()=>get(chosen(3)).then(price=>$('output').textContent=price)""",
+    "<select id=make><option value=''>-<option>audi<option>fiat</select>"
+    "<select id=model disabled></select><select id=year disabled></select><output></output>",
+)
+
+
+def cars(hit):
+    make, model, year, *_ = [*hit.path[1:].removesuffix(".json").split("/"), None, None]
+    if make in CARS:
+        return data(f"{make} {model} {year}" if year else list(CARS[make][model] if model else CARS[make]))
+    return None
+
+
+def loaded(site):
+    return {path[1:].removesuffix(".json") for path in site.paths if path.endswith(".json")}
+
+
+def test_every_combination_of_three_dependent_menus_replays(serve, browse, library, tab, archive):
+    site = serve({"/": MENUS, "*": cars})
+    browse(site.url)
+    site.stop()
+    address = library()
+    tab.goto(f"{address}/web/{site.url}")
+    page = tab.frame_locator("iframe").frame_locator("iframe")
+    for make, models in CARS.items():
+        for model, years in models.items():
+            for year in years:
+                for menu, choice in (("#make", make), ("#model", model), ("#year", str(year))):
+                    page.locator(menu).select_option(choice)
+                page.get_by_text(f"{make} {model} {year}").wait_for()
+    tab.goto(address)
+    tab.get_by_role("link", name="actions").click()
+    assert "choose 2021 in year" in tab.locator(".graph").text_content()
+    assert not verify(archive).is_broken
+
+
+FRAMEWORKS = {
+    "jquery": (
+        ["jquery"],
+        "<ul><li class=tab>a<li class=tab>b</ul>",
+        "jQuery(document).on('click','.tab',function(){get(this.textContent)})",
+    ),
+    "react": (
+        ["react", "react-dom"],
+        "<div id=app></div>",
+        """const h=React.createElement,App=()=>{const [open,set]=React.useState(false);
+        return h('div',null,h('span',{onClick:()=>{get('a');set(true)}},'Open'),
+        open&&h('select',{onChange:e=>get(e.target.value)},h('option',{value:''},'-'),h('option',null,'b')))};
+        ReactDOM.createRoot($('#app')).render(h(App))""",
+    ),
+    "vue": (
+        ["vue"],
+        """<div id=app><p @click="open=true;get('a')">Open</p><p v-if=open @dblclick="get('b')">In</p></div>""",
+        "Vue.createApp({data:()=>({open:false}),methods:{get}}).mount('#app')",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_controls_are_found_under_real_libraries(serve, browse, name):
+    libraries, body, source = FRAMEWORKS[name]
+    body += "".join(f"<script src=/{each}.js></script>" for each in libraries)
+    routes = {f"/{each}.js": script(source_of(each)) for each in libraries}
+    site = serve({"/": scripted(source, body), **routes, "*": by_extension})
+    browse(site.url)
+    assert loaded(site) == {"a", "b"}
+
+
+CONTROLS = {
+    "hover": ("<p>Menu", "$('p').onmouseenter=()=>get('a')", {"a"}),
+    "keys": ("", "let n=0;onkeydown=e=>e.key=='ArrowRight'&&n<3&&get(++n)", {"1", "2", "3"}),
+    "slider": (
+        "<input type=range min=1 max=3>",
+        "$('input').oninput=e=>get(e.target.value)",
+        {"1", "2", "3"},
+    ),
+    "drag": (
+        "<p>Pull",
+        "let x;$('p').onmousedown=e=>x=e.clientX;onmousemove=e=>{e.buttons&&e.clientX>x+99&&get('a')}",
+        {"a"},
+    ),
+    "late": ("<button>Go</button>", "$('button').onclick=()=>setTimeout(()=>get('a'),4000)", {"a"}),
+    "shadow": (
+        "<div></div>",
+        "const r=$('div').attachShadow({mode:'closed'});r.innerHTML='<b>Go</b>';r.firstChild.onclick=()=>get('a')",
+        {"a"},
+    ),
+    "one way": (
+        "<div><button>a</button><button>b</button></div>",
+        "$('div').onclick=e=>{e.target.matches('button')&&get(e.target.textContent);$('div').remove()}",
+        {"a", "b"},
+    ),
+    "consent": (
+        "<p>Go</p><div style='position:fixed;inset:0'>We use cookies <button id=yes>Accept</button>"
+        "<button id=no>Reject all</button></div>",
+        "$('p').onclick=()=>get('a');$('div').onclick=e=>{get(e.target.id);$('div').remove()}",
+        {"a", "no"},
+    ),
+    "search": (
+        "<h1>Tables</h1><input type=search>",
+        "$('input').onchange=e=>get(e.target.value)",
+        {"tables"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONTROLS)
+def test_each_kind_of_control_is_worked(serve, browse, name):
+    body, source, expected = CONTROLS[name]
+    site = serve({"/": scripted(source, body), "*": by_extension})
+    browse(site.url)
+    assert loaded(site) == expected
+
+
+def test_places_that_buttons_lead_to_are_crawled(serve, browse):
+    source = "$('b').onclick=()=>location='/a'+'.html';$('i').onclick=()=>open('/b'+'.html')"
+    site = serve({"/": scripted(source, "<b>One</b> <i>Two</i>"), "*": by_extension})
+    browse(site.url)
+    assert sorted(site.paths) == ["/", "/a.html", "/b.html"]
+
+
+def test_a_control_that_brings_nothing_is_given_up_across_a_site(serve, browse, archive):
+    pages = [f"/{n}" for n in range(8)]
+    page = scripted("$('b').onclick=()=>$('b').classList.toggle('open')", "<b>Menu</b>" + links(*pages))
+    site = serve({"*": page})
+    browse(site.url, browser="always")
+    with Archive(archive) as opened:
+        assert 1 <= sum(stored_graph(opened, site.origin + path) is not None for path in ["/", *pages]) <= 4
+
+
+def test_exploring_can_be_turned_off(serve, browse):
+    site = serve({"/": MENUS, "*": cars})
+    browse(site.url, explore="off")
+    assert site.paths == ["/"]
+
+
+def test_actions_change_nothing_even_late(serve, browse, problems):
+    sends = {
+        "put": "{method:'PUT'}",
+        "paged-delete": "{method:'POST',body:'action=delete&page=2'}",
+        "opaque": "{method:'POST',body:'x=1'}",
+        "mutation": "{method:'POST',body:JSON.stringify({query:'mutation{like}'})}",
+        "allowed": "{method:'POST',body:'x=1'}",
+        "rows": "{method:'POST',body:'page=2'}",
+    }
+    body = "".join(f"<button id={name}>Next</button>" for name in sends)
+    body += "<b>Bye</b><form method=post action=/order><i onclick='parentNode.submit()'>Go</i></form>"
+    source = "".join(
+        f"$('#{name}').onclick=()=>setTimeout(()=>get('{name}',{how}),3000);" for name, how in sends.items()
+    )
+    site = serve({"/": scripted(source + "$('b').onclick=()=>fetch('/logout')", body), "*": by_extension})
+    browse(site.url, allow_post="allowed")
+    assert sorted(site.paths) == ["/", "/allowed.json", "/rows.json"]
+    held = {url.removeprefix(site.url) for url, (state, _) in problems().items() if state == "skipped"}
+    posts = {"paged-delete.json", "opaque.json", "mutation.json", "order"}
+    assert held == {"put.json#PUT", "logout", *(f"{each}#POST" for each in posts)}
+
+
+def test_verify_repeats_the_actions(serve, browse, archive):
+    site = serve({"/": MENUS, "*": cars})
+    browse(site.url)
+    with Archive(archive) as opened, opened.catalog.write() as connection:
+        connection.exec_driver_sql("DELETE FROM captures WHERE url LIKE '%/tipo/2021.json'")
+    (page,) = verify(archive, [site.url]).pages
+    assert page.missing == [site.url + "fiat/tipo/2021.json"]
+
+
+def test_menus_of_get_forms_are_expanded_without_a_browser(serve, crawl):
+    form = """<form action=/prices><select name=m><option>a b<option value=2>Two</select>
+    <input type=radio name=f value=x><input type=radio name=f value=y><button>Show</button></form>
+    <form method=post action=/order><select name=m><option>1</select></form>"""
+    site = serve({"*": form})
+    crawl(site.url)
+    assert set(site.paths) == {"/", *(f"/prices?m={m}&f={f}" for m, f in product(["a+b", "2"], "xy"))}
+
+
+def test_too_many_combinations_are_cut_and_reported(serve, crawl, problems):
+    options = "".join(f"<option>{n}" for n in range(10))
+    site = serve({"*": "<form action=/p>" + "".join(f"<select name={n}>{options}</select>" for n in "abc")})
+    crawl(site.url)
+    assert len(site.paths) == 1 + 28
+    assert "combinations" in problems()[site.url + "p#form"][1]
+
+
+def test_a_search_form_is_submitted_once(serve, crawl):
+    form = "<title>Tables</title><form action=/find><input name=q></form>"
+    site = serve({"/find": form + links("/find?q=tables&page=2", "/hit"), "*": form + links("/a", "/b")})
+    crawl(site.url)
+    assert sorted(site.paths) == ["/", "/a", "/b", "/find?q=tables", "/hit"]
+
+
+def test_a_search_that_a_script_does_works_for_any_words(serve, browse, library, tab, archive):
+    results = scripted("get('index').then(i=>$('p').textContent=i.of+location.search)", "<p>")
+    site = serve(
+        {
+            "/": "<title>Tables</title><form action=/find><input name=q></form>",
+            "/find": results,
+            "*": by_extension,
+        }
+    )
+    browse(site.url)
+    tab.goto(f"{library()}/web/{site.url}find?q=other")
+    tab.frame_locator("iframe").frame_locator("iframe").get_by_text("/index.json?q=other").wait_for()
+    with Archive(archive) as opened:
+        (proof,) = opened.captures(Selection(url="urn:ignores-query"))
+        assert json.loads(opened.document(proof).content)["field"] == "q"
+
+
+@pytest.mark.usefixtures("browse")
+def test_inspect_lists_controls_without_working_them(serve):
+    site = serve({"/": MENUS, "*": cars})
+    rendering = inspect(site.url, Settings())
+    (control,) = rendering.controls
+    assert (control.label, control.handlers[0][0], site.paths) == ("make", "change", ["/"])
+    assert rendering.screenshot.startswith(b"\x89PNG")

@@ -1,0 +1,159 @@
+import gzip
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+
+import pytest
+
+from webkeep import Archive, WebkeepError
+from webkeep.model.logins import Login, path_of, read_cookie_file
+
+from support.site import Reply, by_extension, links, redirect, scripted
+
+PASSWORD, SESSION = "correct horse", "s3ss10n0f7c1a9b2d4e6"
+FORM = "<form method=post action=/login><input id=u name=u><input id=p name=word type=password><button>In</button></form>"
+HOME = scripted(
+    f"const session='{SESSION}';$('b').onclick=()=>get('item',{{method:'DELETE'}});$('i').onclick=()=>get('tab')",
+    links("/logout", "/items/1/delete", *(f"/{n}.html" for n in range(30)))
+    + "<a href=/x7>Log out</a><b>Tidy</b> <i>Tab</i>",
+)
+RECORDING = [
+    {"type": "change", "selectors": [["#u"]], "value": "reader"},
+    {"type": "change", "selectors": [["#gone"], ["#p"]], "value": PASSWORD},
+    {"type": "click", "selectors": [["aria/In"]]},
+]
+SELENIUM = [
+    {"command": "type", "target": "id=u", "value": "reader"},
+    {"command": "type", "target": "name=word", "value": PASSWORD},
+    {"command": "sendKeys", "target": "css=#p", "value": "${KEY_ENTER}"},
+]
+FLOWS = {
+    "in.json": json.dumps({"title": "In", "steps": RECORDING}),
+    "in.side": json.dumps({"url": "", "tests": [{"commands": SELENIUM}]}),
+    "in.py": f"async def flow(page):\n    await page.fill('#p', {PASSWORD!r})\n    await page.click('button')\n",
+}
+
+
+@pytest.fixture
+def members(serve):
+    def answer(hit):
+        if hit.path == "/login":
+            is_right = b"correct+horse" in hit.body
+            return redirect("/", 303, **{"Set-Cookie": f"m={SESSION}; HttpOnly"}) if is_right else FORM
+        if hit.path == "/robots.txt":
+            return None
+        if SESSION not in hit.headers.get("Cookie", "") or len(site.hits) > site.session_lasts:
+            return redirect("/login")
+        return (
+            Reply(gzip.compress(HOME.encode()), headers={"Content-Encoding": "gzip"})
+            if hit.path == "/"
+            else by_extension(hit)
+        )
+
+    site = serve({"*": answer})
+    site.session_lasts = 1000
+    return site
+
+
+@pytest.fixture
+def cookies(tmp_path):
+    (tmp_path / "cookies.txt").write_text(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tm\t{SESSION}\n")
+    return tmp_path / "cookies.txt"
+
+
+def everything_in(archive):
+    files = [path for path in archive.rglob("*") if path.is_file()]
+    return b"".join(
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files
+    )
+
+
+def assert_whole_and_harmless(site, archive):
+    assert not {"/logout", "/items/1/delete", "/x7", "/item.json"} & set(site.paths)
+    stored = everything_in(archive)
+    assert not [each for each in (SESSION, PASSWORD, "correct+horse") if each.encode() in stored]
+    with Archive(archive) as opened:
+        assert {opened.find(f"{site.url}{n}.html").status for n in range(30)} == {200}
+        assert b"session='[masked]'" in opened.document(opened.find(site.url)).content
+
+
+@pytest.mark.parametrize("name", FLOWS)
+def test_a_flow_signs_in_and_leaves_no_secret(members, browse, archive, tmp_path, name):
+    (tmp_path / name).write_text(FLOWS[name])
+    assert browse(members.url, flows=tmp_path / name).is_complete
+    assert_whole_and_harmless(members, archive)
+    assert "/tab.json" not in members.paths
+
+
+@pytest.mark.parametrize("explore", [None, "normal"])
+def test_a_members_area_is_explored_only_on_request(members, browse, archive, cookies, explore):
+    assert browse(members.url, cookies=cookies, explore=explore).is_complete
+    assert_whole_and_harmless(members, archive)
+    assert ("/tab.json" in members.paths) == bool(explore)
+
+
+def test_a_lost_session_stops_the_crawl_and_a_new_one_resumes_it(members, crawl, archive, cookies):
+    members.session_lasts = 10
+    summary = crawl(members.url, cookies=cookies)
+    assert "session was lost" in summary.report.crawl.reason
+    with Archive(archive) as opened:
+        assert not [capture for capture in opened.captures() if capture.location and ".html" in capture.url]
+    members.session_lasts = 1000
+    assert crawl(members.url, cookies=cookies).is_complete
+    assert_whole_and_harmless(members, archive)
+
+
+def test_a_failing_step_is_reported_and_the_crawl_goes_on(
+    serve, browse, archive, problems, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("webkeep.browser.playing.STEP_TIME", 1)
+    site = serve({"/": "<input id=u>" + links("/a.html"), "*": by_extension})
+    (tmp_path / "in.json").write_text(FLOWS["in.json"])
+    assert browse(site.url, flows=tmp_path / "in.json").is_complete
+    assert "in.json failed at step 2" in problems()[site.url][1]
+    with Archive(archive) as opened:
+        assert opened.find(f"urn:flow-failure:{site.url}")
+        assert opened.find(site.url + "a.html")
+
+
+def test_basic_authentication(serve, crawl, archive):
+    site = serve(
+        {"/": lambda hit: "in" if hit.headers["Authorization"] == "Basic YTpi" else Reply(status=401)}
+    )
+    assert not crawl(site.url, user="a:b").seed_errors
+    assert b"YTpi" not in everything_in(archive)
+
+
+def test_cookie_files_as_people_save_them(cookies):
+    clean, text = read_cookie_file(cookies), cookies.read_text()
+    for saved in (
+        "\ufeff" + text,
+        "My cookies\r\n\r\n" + text,
+        text.replace("\t", "  "),
+        text.replace("FALSE", "false"),
+    ):
+        cookies.write_bytes(saved.encode())
+        assert read_cookie_file(cookies) == clean
+    cookies.write_text('[{"name": "m"}]')
+    with pytest.raises(WebkeepError, match="Netscape"):
+        read_cookie_file(cookies)
+
+
+def test_login_keeps_a_session_for_its_owner_alone(serve, members, crawl, archive, tmp_path, monkeypatch):
+    if not (shutil.which("xvfb-run") or os.environ.get("CI")):
+        pytest.skip("needs Xvfb")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    door = serve({"/": Reply("<img src=/in.png>", headers={"Set-Cookie": f"m={SESSION}; HttpOnly"})})
+    command = ["xvfb-run", "-a", sys.executable, "-m", "webkeep", "login", door.url, "--name", "club"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as login:
+        while not door.hits_of("/in.png") and login.poll() is None:
+            time.sleep(0.1)
+        login.communicate(b"\n")
+    assert stat.S_IMODE(path_of("club").stat().st_mode) == 0o600
+    assert [cookie.value for cookie in Login.load("club").cookies] == [SESSION]
+    crawl(members.url, login="club")
+    assert_whole_and_harmless(members, archive)
