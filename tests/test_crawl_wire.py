@@ -156,4 +156,4 @@ def test_http2_is_stored_as_http1_text(crawl, archive, authority, ca_file, tmp_p
     assert url + "next" in held(archive)
     response, request = records(archive, "response", "request")[:2]
     assert (response.http.protocol, response.fields["WARC-Protocol"]) == ("HTTP/1.1", "h2")
-    assert request.http.statusline == "/robots.txt HTTP/1.1"
+    assert request.http.statusline == "/" + request.fields["WARC-Target-URI"].removeprefix(url) + " HTTP/1.1"

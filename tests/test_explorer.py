@@ -1,4 +1,9 @@
+import base64
+import hashlib
 import json
+import re
+import socket
+import threading
 from itertools import product
 
 import pytest
@@ -232,3 +237,33 @@ def test_inspect_lists_controls_without_working_them(serve):
     (control,) = rendering.controls
     assert (control.label, control.handlers[0][0], site.paths) == ("make", "change", ["/"])
     assert rendering.screenshot.startswith(b"\x89PNG")
+
+
+def test_an_action_sends_nothing_on_a_websocket(serve, browse):
+    heard = []
+
+    def converse(listener):
+        connection, _ = listener.accept()
+        with connection:
+            key = re.search(rb"Sec-WebSocket-Key: (\S+)", connection.recv(9999))[1]
+            accept = base64.b64encode(hashlib.sha1(key + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest())
+            connection.sendall(
+                b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                b"Sec-WebSocket-Accept: %s\r\n\r\n" % accept
+            )
+            heard.extend(frame[1] & 127 for frame in iter(lambda: connection.recv(9999), b""))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        server = threading.Thread(target=converse, args=[listener])
+        server.start()
+        source = f"const s=new WebSocket('ws://127.0.0.1:{listener.getsockname()[1]}/');s.onopen=()=>s.send('hello');"
+        site = serve(
+            {
+                "/": scripted(source + "$('b').onclick=()=>{s.send('buy');get('a')}", "<b>Go</b>"),
+                "*": by_extension,
+            }
+        )
+        browse(site.url, robots="pages")
+        server.join()
+    assert (loaded(site), heard) == ({"a"}, [len("hello")])

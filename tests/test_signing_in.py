@@ -120,6 +120,20 @@ def test_a_failing_step_is_reported_and_the_crawl_goes_on(
         assert opened.find(site.url + "a.html")
 
 
+def test_a_flow_is_played_on_the_pages_that_match(serve, browse, tmp_path):
+    form = "<form method=post><button>Show</button></form>"
+    site = serve(
+        {
+            "/": links("/a", "/b"),
+            "*": lambda hit: links(hit.path + "-result") if hit.method == "POST" else form,
+        }
+    )
+    (tmp_path / "show.py").write_text("async def flow(page):\n    await page.click('button')\n")
+    browse(site.url, flows=tmp_path / "show.py", flow_on="/b$")
+    assert [hit.path for hit in site.hits if hit.method == "POST"] == ["/b"]
+    assert "/b-result" in site.paths
+
+
 def test_basic_authentication(serve, crawl, archive):
     site = serve(
         {"/": lambda hit: "in" if hit.headers["Authorization"] == "Basic YTpi" else Reply(status=401)}

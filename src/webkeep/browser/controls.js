@@ -116,7 +116,7 @@ function delegate(found, guessed, target, type, handler) {
 const looksClickable = new WeakMap(); // Forgotten when the element changes.
 function looksWorkable(element, verb) {
   if (verb === "click" && looksClickable.has(element)) return looksClickable.get(element);
-  if (element.closest("head")) return false;
+  if (element.closest("head") || element.parentElement?.closest("a[href], button, a svg")) return false;
   if (Object.keys(element.dataset ?? {}).some((name) => !/^v-?[\da-f]{6}/i.test(name)) && element.childElementCount < 8) return true;
   if (verb !== "click") return element.matches("[aria-haspopup], a");
   const points = (each) => each && getComputedStyle(each).cursor === "pointer";
@@ -136,7 +136,7 @@ let hasTooMany = false;
 
 function labelOf(element) {
   const named = element.getAttribute("aria-label") || element.labels?.[0]?.firstChild?.textContent.trim() || element.labels?.[0]?.textContent;
-  const own = element.matches("select") ? element.name || element.id : element.matches("input") ? element.placeholder || element.name || element.defaultValue : element === document.body ? "the page" : element.textContent;
+  const own = element.matches("select") ? element.name || element.id : element.matches("input") ? element.placeholder || element.name || element.defaultValue : element === document.body ? "the page" : element.innerText ?? "";
   return (named || own.trim() || element.title || element.alt || element.id || element.localName).slice(0, 200).replace(/\s+/g, " ").trim().slice(0, 60);
 }
 

@@ -56,4 +56,4 @@ class Graph:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Graph":
         steps = [Step(**step | {"action": Action(**step["action"])}) for step in stored["steps"]]
-        return cls(**stored | {"steps": steps})
+        return cls(steps, stored["left_alone"], stored["bound"], stored["follows_a_flow"])

@@ -12,7 +12,8 @@ from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.textfile import read_text
 
 _COOKIE_LINE = re.compile(
-    r"(\S+)\s+(TRUE|FALSE)\s+(/\S*)\s+(TRUE|FALSE)\s+(-?\d{0,19})(?:\.\d*)?\s+(\S+)[ \t]*(.*)", re.I
+    r"(\S+)\s+(TRUE|FALSE)\s+(/\S*)\s+(TRUE|FALSE)\s+(-?\d{0,19})(?:\.\d*)?\s+([^\t]+(?=\t)|\S+)[ \t]*(.*)",
+    re.I,
 )
 
 
