@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -21,6 +21,10 @@ SEARCH_FIELD = re.compile(
 _SAYS_SEARCH = re.compile(r"search|such|cherch|busca|cerca|zoek|sök|søg|поиск|検索|搜索|검색", re.IGNORECASE)
 _TYPED_INTO = ("", "text", "search")
 _WORD = re.compile(r"\b[^\W\d_]{4,20}\b")
+_PROSE = re.compile(r"<(?:p|h\d)\b[^<>]{0,200}>(?:<[^<>]{0,300}>)?([^<&]{4,200})")
+_MOST_REMEMBERED = 100
+_filled: dict[tuple[str, str | None], Search] = {}
+"""By action and markup. A site's search form is on every page, and is filled in only once."""
 
 Choices = list[list[tuple[str, str]]]
 """What one field can add to a query: for each choice, its pairs of name and value."""
@@ -48,10 +52,14 @@ def search_word(title: str, text: str = "") -> str:
     return max(words or in_title, key=len, default="information")
 
 
-def add_form_requests(form: LexborNode, resolver: Resolver, page: str, found: Findings) -> None:
+def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: str, found: Findings) -> None:
     """Only of a GET form, which by HTTP's rules changes nothing."""
     action = _action(form, resolver, page)
     if action is None or (form.attributes.get("method") or "get").strip().lower() in ("post", "dialog"):
+        return
+
+    if search := _filled.get(key := (action, form.html)):
+        found.searches.append(search)
         return
 
     def address(chosen: tuple[list[tuple[str, str]], ...]) -> str:
@@ -61,12 +69,15 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, found: Fi
 
     if field := _search_field(form, is_sure=True):
         word = search_word(
-            found.title or "", " ".join(node.text() for node in form.parser.css("h1, h2, p")[:20])
+            found.title or "", " ".join(each[1] for each in islice(_PROSE.finditer(markup), 20))
         )
         sent = tuple(
             [(field, word)] if name == field else choices[0] for name, choices in _fields(form, as_shown=True)
         )
-        found.searches.append(Search(address(sent), field))
+        if len(_filled) >= _MOST_REMEMBERED:
+            _filled.clear()
+        _filled[key] = Search(address(sent), field)
+        found.searches.append(_filled[key])
         return
     if form.css_first(
         "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"

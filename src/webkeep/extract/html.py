@@ -69,7 +69,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
         found.title = _title([node for node, tag, _ in elements if tag == "title"])
         reader.add_robots_hint(robots)
         for form in islice((node for node, tag, _ in elements if tag == "form"), _MAX_FORMS):
-            add_form_requests(form, resolver, page, found)
+            add_form_requests(form, resolver, page, text, found)
 
 
 def _sort_out(nodes: list[LexborNode]) -> tuple[dict[str, None], list[Element]]:
