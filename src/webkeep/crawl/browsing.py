@@ -155,7 +155,8 @@ class Browsing:
     async def _render(self, choice: Choice, tabs: Tabs) -> None:
         page = choice.page
         source = PageSource(self._supply, page, self._scope.has_site)
-        rendering = await tabs.render(page.url, source, self._plan_for(page))
+        plan = self._plan_for(page)
+        rendering = await tabs.render(page.url, source, plan)
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
             access.is_signed_in = True
@@ -175,7 +176,7 @@ class Browsing:
             self._supply.has_heard_of(found, page) and self._renders.knows_all(routes)
         )
         kind = await self._triage.learn(choice, rendering, found_more)
-        wants_reload = rendering.reloads and bool(cookies)
+        wants_reload = rendering.reloads and bool(cookies) and not plan.flows  # A flow must not post twice.
         shown = Shown(
             page,
             found,

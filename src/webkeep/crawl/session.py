@@ -49,6 +49,9 @@ def conduct(
         if resumed:
             notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
 
+        if access.is_signed_in and not settings.explore and settings.browser != "never":
+            notify("The crawl is signed in, so no controls are worked. To work them, pass --explore normal.")
+
         about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
         writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
         run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
