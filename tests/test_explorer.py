@@ -91,6 +91,49 @@ def test_controls_are_found_under_real_libraries(serve, browse, name):
 
 
 CONTROLS = {
+    "menu that CSS opens": (
+        "<style>li ul{display:none}li:hover ul{display:block}</style><ul><li>Menu<ul><li><b>Sub</b></ul></ul>",
+        "$('b').onclick=()=>get('a')",
+        {"a"},
+    ),
+    "menus that combine": (
+        "<select id=a><option>1<option>2</select><select id=b><option>x<option>y</select>",
+        "onchange=()=>get($('#a').value+$('#b').value)",
+        {"1x", "1y", "2x", "2y"},
+    ),
+    "menus and a button": (
+        "<div><select id=a><option>1<option>2</select><select id=b><option>x<option>y</select><button>Go</button></div>",
+        "$('button').onclick=()=>get($('#a').value+$('#b').value)",
+        {"1x", "1y", "2x", "2y"},
+    ),
+    "dialog": (
+        "<button id=o>Open</button><dialog><button id=i>In</button></dialog><button id=z>Other</button>",
+        "$('#o').onclick=()=>$('dialog').showModal();$('#i').onclick=()=>get('a');$('#z').onclick=()=>get('b')",
+        {"a", "b"},
+    ),
+    "popover": (
+        "<button popovertarget=p>Open</button><div popover id=p><b>In</b></div>",
+        "$('b').onclick=()=>get('a')",
+        {"a"},
+    ),
+    "box that CSS opens": (
+        "<style>#t:not(:checked)~div{display:none}</style><input type=checkbox id=t hidden><label for=t>Show</label><div><b>In</b></div>",
+        "$('b').onclick=()=>get('a')",
+        {"a"},
+    ),
+    "revealed and lazy": (
+        "<button>Open</button>",
+        "$('button').onclick=()=>{$('button').remove();document.body.insertAdjacentHTML('beforeend','<div style=height:3000px></div><p>x');new IntersectionObserver(e=>e[0].isIntersecting&&get('a')).observe($('p'))}",
+        {"a"},
+    ),
+    "accordion": (
+        "".join(f"<h3>T{n}</h3><div hidden><b id=b{n}>In</b></div>" for n in range(3)),
+        "document.querySelectorAll('h3').forEach(h=>h.onclick=()=>{document.querySelectorAll('div').forEach(d=>d.hidden=d!=h.nextSibling)});document.querySelectorAll('b').forEach(b=>b.onclick=()=>get(b.id))",
+        {"b0", "b1", "b2"},
+    ),
+    "focus": ("<input>", "$('input').onfocus=()=>get('a')", {"a"}),
+    "pointer moves": ("<p>x", "$('p').onmousemove=()=>get('a')", {"a"}),
+    "asks first": ("<b>Tidy</b>", "$('b').onclick=()=>confirm('sure')&&get('bad')", set()),
     "hover": ("<p>Menu", "$('p').onmouseenter=()=>get('a')", {"a"}),
     "keys": ("", "let n=0;onkeydown=e=>e.key=='ArrowRight'&&n<3&&get(++n)", {"1", "2", "3"}),
     "slider": (
@@ -162,6 +205,7 @@ def test_actions_change_nothing_even_late(serve, browse, problems):
     sends = {
         "put": "{method:'PUT'}",
         "paged-delete": "{method:'POST',body:'action=delete&page=2'}",
+        "override": "{method:'POST',body:'page=2',headers:{'X-HTTP-Method-Override':'delete'}}",
         "opaque": "{method:'POST',body:'x=1'}",
         "mutation": "{method:'POST',body:JSON.stringify({query:'mutation{like}'})}",
         "allowed": "{method:'POST',body:'x=1'}",
@@ -176,7 +220,7 @@ def test_actions_change_nothing_even_late(serve, browse, problems):
     browse(site.url, allow_post="allowed")
     assert sorted(site.paths) == ["/", "/allowed.json", "/rows.json"]
     held = {url.removeprefix(site.url) for url, (state, _) in problems().items() if state == "skipped"}
-    posts = {"paged-delete.json", "opaque.json", "mutation.json", "order"}
+    posts = {"paged-delete.json", "opaque.json", "override.json", "mutation.json", "order"}
     assert held == {"put.json#PUT", "logout", *(f"{each}#POST" for each in posts)}
 
 

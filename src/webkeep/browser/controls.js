@@ -2,7 +2,7 @@
 // The tab puts this in the same scope as page.js, whose `watch`, `roots` and `everywhere` it uses.
 
 const VERBS = {
-  click: "click", mousedown: "click", mouseup: "click", pointerdown: "click", pointerup: "click", toggle: "click",
+  click: "click", mousedown: "click", mouseup: "click", pointerdown: "click", pointerup: "click", toggle: "click", focus: "click",
   dblclick: "dblclick", doubleclick: "dblclick",
   mouseenter: "hover", mouseover: "hover", pointerenter: "hover", pointerover: "hover",
   change: "change", input: "change", submit: "submit", keydown: "keys", keyup: "keys",
@@ -94,9 +94,10 @@ function listenersByElement(guessed) {
 function delegate(found, guessed, target, type, handler) {
   const isPage = [self, document, document.documentElement, document.body].includes(target) || target instanceof ShadowRoot;
   const verb = VERBS[type];
+  if (type === "focus" && isPage) return;
   if (verb === "keys" || verb === "move") return hear(found, isPage ? document.body : target, type, handler);
   if (!isPage) hear(found, target, type, handler);
-  if (!verb || type === "toggle" || type.endsWith("enter") || (!isPage && target.matches(LOOKS_WORKABLE) && !target.matches("[tabindex]"))) return;
+  if (!verb || type === "toggle" || type === "focus" || type.endsWith("enter") || (!isPage && target.matches(LOOKS_WORKABLE) && !target.matches("[tabindex]"))) return;
   const source = sourceOf(handler);
   let meant = within(target, { change: "select, input", submit: "form" }[verb] ?? ":not(*)");
   if (verb !== "change" && verb !== "submit") {
@@ -161,10 +162,10 @@ function actionsOf(element, events) {
   }
   if (element.matches("textarea, [contenteditable], input:not([type=checkbox], [type=radio], [type=button], [type=submit], [type=image])")) {
     const isForSearch = element.matches("input[type=search], [role=combobox], [role=search] input") || /search|such|cherch|busca|^q$|query/i.test(`${element.name} ${element.id} ${element.className} ${element.placeholder}`) || element.name === "q";
-    return isForSearch && element.matches("input:not([type=password], [type=hidden], [type=file])") && ["change", "keys", "submit"].some((verb) => verbs.has(verb)) ? [["type", ""]] : [];
+    return isForSearch && element.matches("input:not([type=password], [type=hidden], [type=file])") && ["change", "keys", "submit"].some((verb) => verbs.has(verb)) ? [["type", ""]] : events.has("focus") ? [["click", ""]] : [];
   }
   const isChoice = element.matches("input[type=checkbox], input[type=radio]");
-  const actions = ["hover", "click", "dblclick"].filter((verb) => verbs.has(verb) || (verb === "click" && isChoice)).map((verb) => [verb, ""]);
+  const actions = ["hover", "click", "dblclick"].filter((verb) => verbs.has(verb) || (verb === "click" && isChoice) || (verb === "hover" && verbs.has("move") && element !== document.body)).map((verb) => [verb, ""]);
   const isSlider = element.matches("[role=slider]");
   if (verbs.has("keys") && (isSlider || says("keys", NAMES_AN_ARROW) || element.matches("[tabindex]:not(a, button, [role=button])"))) {
     actions.push(...["ArrowRight", "ArrowLeft", "ArrowDown"].map((key) => ["press", key]));
@@ -192,8 +193,11 @@ function addHelpers(found, guessed) {
     if (!element.isConnected || !handleOf(element) || isShown(handleOf(element))) continue;
     if (element.closest("details:not([open])")) add(element.closest("details:not([open])"), "toggle", "hides a control");
     else {
-      let parent = element.parentElement;
-      for (let steps = 0; parent && !isShown(parent) && steps < 4; steps++) parent = parent.parentElement;
+      let [box, parent] = [element, element.parentElement];
+      for (let steps = 0; parent && !isShown(parent) && steps < 4; steps++) [box, parent] = [parent, parent.parentElement];
+      const id = CSS.escape(box.id);
+      if (id && box.matches("[popover], dialog")) add(everywhere(`[popovertarget=${id}], [commandfor=${id}]`)[0], "click", "hides a control");
+      for (const choice of parent?.querySelectorAll(":scope > input:is([type=checkbox], [type=radio])") ?? []) add(choice, "change", "hides a control");
       if (parent?.matches("li, [class*=drop i], [class*=menu i], nav *")) add(parent, "mouseover", "hides a control");
     }
   }
@@ -265,6 +269,8 @@ const stateChanges = new MutationObserver((records) => {
     if (menu) versions.set(menu, (versions.get(menu) ?? 0) + 1);
   }
 });
+// A popover, or a box that a style opens, shows more without any change to the document.
+for (const type of ["beforetoggle", "change"]) listen.call(self, type, () => (isChanged = true), true);
 const shownLinks = new Set();
 
 /** The page's controls, a name for how it looks, and the links that it has not shown before. */

@@ -95,9 +95,11 @@ async function hurry(longestDelay, isMeant = () => true) {
 }
 
 const REACTION_TIME = 10_000;
+let newlyWatched = [];
 function beginAction() {
   actions++;
   actedAt = now();
+  newlyWatched = [];
 }
 
 /** Runs what the latest action set going, but not the page's older timers, and ends its animations. */
@@ -105,6 +107,11 @@ async function react() {
   skew += Math.max(actedAt + 500 - now(), 0);
   for (const animation of actions ? document.getAnimations() : []) {
     if (Number.isFinite(animation.effect?.getComputedTiming().endTime) && animation.playbackRate) animation.finish();
+  }
+  // What it revealed may load only when it is seen.
+  for (const target of actions ? newlyWatched.splice(0, 100) : []) {
+    target.scrollIntoView({ block: "nearest", behavior: "instant" });
+    await nextFrame();
   }
   return actions > 0 && hurry(REACTION_TIME, (timer) => timer.action === actions && timer.due <= actedAt + REACTION_TIME);
 }
@@ -286,7 +293,7 @@ const MOST_GROWTHS = 100;
 const watched = new Set();
 const progress = new WeakMap();
 let isCutShort = false;
-watch(IntersectionObserver.prototype, "observe", (_, target) => watched.add(target));
+watch(IntersectionObserver.prototype, "observe", (_, target) => [watched.add(target), newlyWatched.push(target)]);
 watch(IntersectionObserver.prototype, "unobserve", (_, target) => watched.delete(target));
 
 function panes() {

@@ -35,7 +35,10 @@ class Asking:
 
     def hazard(self, guard: Guard) -> Hazard | None:
         accept, content_type = self.headers.get("accept"), self.headers.get("content-type")
-        return guard.of_request(self.method, self.url, accept, content_type, self.body, self.cause)
+        # Frameworks let a POST stand for another method. It is never believed to be a milder one.
+        claimed = (self.headers.get("x-http-method-override") or self.headers.get("x-http-method")).upper()
+        method = claimed if claimed in ("PUT", "PATCH", "DELETE", "MERGE") else self.method
+        return guard.of_request(method, self.url, accept, content_type, self.body, self.cause)
 
     def headers_to_pass_on(self) -> tuple[tuple[str, str], ...]:
         """Without Range, so that the whole file is stored."""
