@@ -29,6 +29,8 @@ _SCRIPT = "(() => {\n%s\n%s\n})();" % tuple(  # noqa: UP031
     Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "controls.js")
 )
 _PAGES_IN_A_CONTEXT = 40
+_MARKUP_A_PAGE = 50_000
+"""A larger page counts as several, since its memory comes back only with a new context."""
 
 Storage = dict[str, dict[str, str]]
 """Each origin's localStorage."""
@@ -174,6 +176,11 @@ class Tab:
 
     async def _leave(self, rendering: Rendering) -> None:
         """Ends the page's activity. Nothing that an action began may go out later as the next page's own."""
+        weight = (
+            sum(len(markup) for _, markup in rendering.markup) // _MARKUP_A_PAGE
+            + len(rendering.resources) // 10
+        )
+        self._pages_left = max(self._pages_left - weight, 0)
         was_worked = bool(rendering.graph and rendering.graph.steps)
         try:
             async with asyncio.timeout(SILENCE):
