@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -86,6 +86,14 @@ class Archive:
                 ALL_CAPTURES.where(c.key == key_of(url), c.url == url, c.time == time)
             ).first()
         return Capture._make(row) if row else None
+
+    def made_of(self, kind: str, page: str, since: int = 0) -> bytes:
+        """The content of a page's latest `urn:` record of a kind. Empty if it has no readable one since."""
+        record = self.find(f"urn:{kind}:{page}")
+        with suppress(ArchiveError):
+            if record and record.time >= since:
+                return self.document(record).content
+        return b""
 
     def having(self, kind: str, pages: Iterable[str]) -> set[str]:
         """Those of the pages that have such a `urn:` record, as a thumbnail."""

@@ -13,7 +13,7 @@ from webkeep import urls
 from webkeep.browser.source import Asking, Refused, Source
 from webkeep.browser.wire import Wire
 from webkeep.model.errors import ArchiveError
-from webkeep.model.headers import Headers, sendable
+from webkeep.model.headers import Headers, is_header_name, sendable
 from webkeep.policy.harm import Cause
 from webkeep.policy.secrets import MASK
 from webkeep.replay.answer import Answer
@@ -23,7 +23,6 @@ _NOT_PASSED_ON = re.compile(
     r"|cache-control|pragma|expires|etag|last-modified|age|vary|clear-site-data"
     r"|strict-transport-security|alt-svc|nel|report-to|reporting-endpoints|content-security-policy-report-only"
 )
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CACHEABLE = re.compile(r"image/|font/|text/css|.*script")
 _SOCKET_POLL, _SOCKET_QUIET, _SOCKET_PATIENCE = 0.01, 0.4, 5.0
 
@@ -160,9 +159,7 @@ def _headers_for(answer: Answer) -> list[tuple[bytes, bytes]]:
     headers = [
         (name, sendable(value))
         for name, value in answer.archived_headers
-        if _TOKEN.fullmatch(name)
-        and not _NOT_PASSED_ON.fullmatch(name.lower())
-        and MASK.decode() not in value
+        if is_header_name(name) and not _NOT_PASSED_ON.fullmatch(name.lower()) and MASK.decode() not in value
     ]
     # The browser's cache spares each page the styles and scripts that it shares with the last.
     is_cacheable = answer.status == 200 and _CACHEABLE.match(

@@ -12,7 +12,6 @@ from webkeep.browser.rendering import Rendering
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
 from webkeep.model.controls import Graph
-from webkeep.model.errors import ArchiveError
 from webkeep.policy.masking import Secrets
 from webkeep.warc.records import new_record_id
 
@@ -65,9 +64,8 @@ def records_of(rendering: Rendering, secrets: Secrets) -> list[Packed]:
 
 
 def stored_graph(archive: Archive, url: str, since: int = 0) -> Graph | None:
-    with suppress(ArchiveError, ValueError, LookupError, TypeError):
-        if (record := archive.find(f"urn:graph:{url}")) and record.time >= since:
-            return Graph.from_json(json.loads(archive.document(record).content))
+    with suppress(ValueError, LookupError, TypeError):
+        return Graph.from_json(json.loads(archive.made_of("graph", url, since)))
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from webkeep.cli.common import AsJson, BrowserPath
-from webkeep.cli.output import print_json, print_table, say, warn
+from webkeep.cli.output import print_json, print_table, say, warn, write_output
 from webkeep.model.errors import WebkeepError
 from webkeep.model.settings import RobotsMode, Settings
 from webkeep.model.units import count_of
@@ -66,10 +66,7 @@ def inspect(
             )
     if rows and not as_json:
         print_table(["#", "CONTROL", "EVENT", "HANDLER"], rows, right=["#"])
-    try:
-        output.write_bytes(rendering.screenshot)
-    except OSError as error:
-        raise WebkeepError(f"Cannot write {output}: {error.strerror}. Choose another file with -o.") from None
+    write_output(output, rendering.screenshot)
     warn(f"{count_of(len(rendering.controls), 'control')}, outlined in {output}")
 
 

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
+from webkeep.model.errors import WebkeepError
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MEASURED_ROWS = 500
@@ -72,3 +73,11 @@ def _not_a_formula(value: object) -> object:
     if not isinstance(value, str):
         return value
     return harmless("'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """To the file that -o names."""
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise WebkeepError(f"Cannot write {path}: {error.strerror}. Choose another file with -o.") from None

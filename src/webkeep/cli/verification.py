@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
-from webkeep.cli.output import command_line, print_json, say, warn
-from webkeep.model.errors import WebkeepError
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, BrowserPath, Status
+from webkeep.cli.output import command_line, print_json, say, warn, write_output
 from webkeep.model.settings import RobotsMode
 from webkeep.model.units import count_of
 
@@ -28,9 +27,7 @@ def verify(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
-    browser_path: Annotated[
-        Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")
-    ] = None,
+    browser_path: BrowserPath = None,
     as_json: AsJson = False,
     robots: Annotated[RobotsMode | None, _patching("Whether robots.txt holds.")] = None,
     headers: Annotated[
@@ -92,10 +89,7 @@ def report(
 
     with Archive(archive) as opened:
         page = report_page(opened)
-    try:
-        output.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise WebkeepError(f"Cannot write {output}: {error.strerror}. Choose another file with -o.") from None
+    write_output(output, page.encode())
     say(f"Wrote {output}")
 
 

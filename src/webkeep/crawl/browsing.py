@@ -10,6 +10,7 @@ from webkeep.browser.pool import Tabs, tab_count
 from webkeep.browser.tab import Plan
 from webkeep.crawl.access import Access
 from webkeep.crawl.budget import PageBudget
+from webkeep.crawl.ledger import MAX_ROUTES
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.rendered import digest_rendering
 from webkeep.crawl.searches import TRIAL_SEARCH
@@ -27,7 +28,6 @@ from webkeep.policy.habits import Habits
 from webkeep.policy.scope import Scope
 
 _TICK = 0.1
-_MOST_ROUTES = 5000
 _IDLE_BEFORE_AUDITS = 1.0
 
 
@@ -171,7 +171,7 @@ class Browsing:
         records, found = await worker.call(
             digest_rendering, rendering, access.secrets, access.is_signed_in
         ) or ([], Findings())
-        routes = [route for route in sorted(rendering.routes)[:_MOST_ROUTES] if self._is_wanted(route, page)]
+        routes = [route for route in sorted(rendering.routes)[:MAX_ROUTES] if self._is_wanted(route, page)]
         found_more = bool(source.finds) or not (
             self._supply.has_heard_of(found, page) and self._renders.knows_all(routes)
         )

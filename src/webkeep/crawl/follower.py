@@ -88,14 +88,11 @@ class Follower:
         return self._scope.follow_seed(entry.standing.trail[0], entry.url)
 
     def veto(self, entry: Entry) -> str | None:
-        """One blog on a huge host must not cost all of that host's sitemaps."""
-        if entry.standing.kind is not Kind.SITEMAP:  # A later page may have said what a link does.
-            return (
-                self._hazard(entry.url, entry.standing)
-                if entry.url in self._harmful and not entry.standing.is_seed
-                else None
-            )
-        return _BARREN if self._barren_sitemaps[urls.host_of(entry.url)] >= MOST_BARREN_SITEMAPS else None
+        """A reason to skip an entry that was learnt after it was queued."""
+        url, standing = entry.url, entry.standing
+        if standing.kind is Kind.SITEMAP:  # One blog on a huge host must not cost all of its sitemaps.
+            return _BARREN if self._barren_sitemaps[urls.host_of(url)] >= MOST_BARREN_SITEMAPS else None
+        return self._hazard(url, standing) if url in self._harmful and not standing.is_seed else None
 
     def second_thoughts(self, skipped_for: Callable[[str], Iterable[Entry]]) -> list[Lead]:
         """Links that were out of scope only because a seed's redirect had not been seen yet."""

@@ -39,7 +39,7 @@ def _find(task: Task, headers: Headers) -> Findings:
         return Findings()
     exchange = task.exchange
     found = find_references(exchange.url, exchange.status, headers, exchange.body, task.kind, task.import_map)
-    found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
+    found.drop_repeats()
     if task.secrets is not None and found.links.keys() & PAGES:
         found.harmful = harmful_links(Document(exchange.url, text_of(exchange), headers.get("content-type")))
     return found

@@ -25,5 +25,5 @@ def digest_rendering(
     for destination in (*rendering.destinations, *rendering.routes):
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
-    found.links = {kind: list(dict.fromkeys(links)) for kind, links in found.links.items() if links}
+    found.drop_repeats()
     return records_of(rendering, secrets), found

@@ -2,15 +2,12 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
-
 from webkeep.extract import coding
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, parse_html
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.policy import harm
 from webkeep.policy.masking import Secrets
-from webkeep.urls import Resolver
 
 _MOST_READ = 32 << 20
 _IS_TEXT = re.compile(r"text/|json|xml|script").search
@@ -44,10 +41,7 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
 
 def harmful_links(document: Document) -> dict[str, str]:
     """Those whose address gives nothing away, but whose words do."""
-    encoding, text = document.decode()
-    tree, resolver = LexborHTMLParser(text), Resolver(document.url, encoding)
-    if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
-        resolver = Resolver(url, encoding)
+    tree, resolver = parse_html(document)
     harmful: dict[str, str] = {}
     for link in tree.css("a[href]:not([href^='#'], [data-method], [data-turbo-method])"):
         attributes = link.attributes

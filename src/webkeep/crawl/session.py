@@ -1,6 +1,5 @@
 """Opens a crawl in its archive, runs it, and records how it ended."""
 
-import asyncio
 import hashlib
 import json
 import os
@@ -16,8 +15,8 @@ from webkeep.crawl.run import Run
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.status import lock_name, stop_request, storable
 from webkeep.crawl.worker import Worker
+from webkeep.fetch import loop
 from webkeep.fetch.client import check_ca_file
-from webkeep.fetch.loop import new_event_loop
 from webkeep.frontier.history import CrawlState, History
 from webkeep.model import clock
 from webkeep.model.errors import DiskFullError, WebkeepError
@@ -62,10 +61,9 @@ def conduct(
                 run.stop("it was stopped from the library")
             on_tick(run)
 
-        runner = asyncio.Runner(loop_factory=new_event_loop)
         try:
-            with closing(writer), archive.folder.writing(), runner:
-                runner.run(run.run(tick))
+            with closing(writer), archive.folder.writing():
+                loop.run(run.run(tick))
             reason = run.reason_for_stopping
         except DiskFullError:
             reason = f"there is no room left in {path}. Free some space first"

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from webkeep.model.links import Findings
+from webkeep.urls import Resolver
 
 MAX_TITLE = 500
 
@@ -26,3 +28,12 @@ Extractor = Callable[[Document, Findings], None]
 
 def clean_title(text: str) -> str | None:
     return " ".join(text[: MAX_TITLE * 20].split())[:MAX_TITLE] or None
+
+
+def parse_html(document: Document) -> tuple[LexborHTMLParser, Resolver]:
+    """Its tree, and a resolver that heeds its <base>."""
+    encoding, text = document.decode()
+    tree, resolver = LexborHTMLParser(text), Resolver(document.url, encoding)
+    if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
+        resolver = Resolver(url, encoding)
+    return tree, resolver

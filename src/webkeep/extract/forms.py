@@ -7,9 +7,9 @@ from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, parse_html
 from webkeep.model.links import Findings, Search
 from webkeep.urls import Resolver
 
@@ -37,10 +37,7 @@ class SearchForm(NamedTuple):
 
 
 def search_forms(document: Document) -> list[SearchForm]:
-    encoding, text = document.decode()
-    tree, resolver = LexborHTMLParser(text), Resolver(document.url, encoding)
-    if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
-        resolver = Resolver(url, encoding)
+    tree, resolver = parse_html(document)
     forms = ((_action(form, resolver, document.url), _search_field(form)) for form in tree.css("form"))
     return [SearchForm(action, field) for action, field in forms if action and field]
 

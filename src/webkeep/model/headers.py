@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 _STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Headers:
@@ -47,3 +48,7 @@ def sendable(value: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f]", " ", value.encode(errors="surrogateescape").decode("latin-1")).strip(
         " "
     )
+
+
+def is_header_name(name: str) -> bool:
+    return _TOKEN.fullmatch(name) is not None

@@ -55,3 +55,6 @@ class Findings:
     def add(self, kind: Kind, url: str | None) -> None:
         if url:
             self.links.setdefault(kind, []).append(url)
+
+    def drop_repeats(self) -> None:
+        self.links = {kind: list(dict.fromkeys(links)) for kind, links in self.links.items() if links}

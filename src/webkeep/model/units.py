@@ -48,3 +48,9 @@ def format_duration(seconds: float) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def parse_count(text: str, most_digits: int = 18) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= most_digits):
+        raise UsageError(f"'{text}' is not a whole number.")
+    return int(text)

@@ -84,7 +84,7 @@ async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | 
         url, source, Plan(as_of=page.time, graph=stored_graph(archive, url, page.time))
     )
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
-    info, text, view = (_made_at_capture(archive, kind, url, page) for kind in ("pageinfo", "text", "view"))
+    info, text, view = (archive.made_of(kind, url, page.time) for kind in ("pageinfo", "text", "view"))
     before = _parsed(info)
     for missing, asking in source.missing.items():
         if excuse := _excuse(archive, asking) or _failed_then(before, missing):
@@ -112,14 +112,6 @@ async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | 
         if check.is_broken:
             check.picture = thumbnail_of(Image.open(io.BytesIO(rendering.screenshot)).convert("RGB"))
     return check
-
-
-def _made_at_capture(archive: Archive, kind: str, url: str, page: Capture) -> bytes:
-    record = archive.find(f"urn:{kind}:{url}")
-    with suppress(ArchiveError):
-        if record and record.time >= page.time:
-            return archive.document(record).content
-    return b""
 
 
 def _parsed(info: bytes) -> dict[str, Any]:

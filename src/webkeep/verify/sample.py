@@ -1,5 +1,6 @@
 """Which pages to open."""
 
+import heapq
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -38,11 +39,11 @@ def sample(archive: Archive) -> list[str]:
     with archive.catalog.read() as connection:
         chosen = list(connection.scalars(of_each_kind))
     sections: dict[tuple[object, ...], str] = {}
-    others: list[str] = []
-    for url in every_page(archive):
+    pages = list(every_page(archive))
+    for url in pages:
         folders = urls.path_of(url.replace("#/", "")).rstrip("/").split("/")[1:-1]
         sections.setdefault((urls.host_of(url), len(folders), *folders[:1], "?" in url, "#" in url), url)
-        others = sorted([*others, url], key=fingerprint_of)[:_LEAST]  # As good as at random.
+    others = heapq.nsmallest(_LEAST, pages, key=fingerprint_of)  # As good as at random.
     sampled = dict.fromkeys([*chosen, *sections.values()])
     return [*sampled, *islice((url for url in others if url not in sampled), max(_LEAST - len(sampled), 0))]
 

@@ -17,8 +17,8 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
-from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
+from webkeep.model.units import parse_count
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses, Place
 from webkeep.web.jobs import Jobs
@@ -73,9 +73,7 @@ class Call:
 
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name, "")
-        if text and not re.fullmatch(r"[0-9]{1,18}", text):
-            raise UsageError(f"'{text}' is not a whole number.")
-        return int(text) if text else default
+        return parse_count(text) if text else default
 
     def tail(self, start: str) -> str:
         """What follows `start` in the address, exactly as it was sent, with the query."""

@@ -16,7 +16,7 @@ from webkeep.frontier.history import CrawlRecord, CrawlState, History
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.exchange import Zone
 from webkeep.model.settings import Settings
-from webkeep.model.units import parse_duration
+from webkeep.model.units import parse_count, parse_duration
 from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
 from webkeep.web.render import page
@@ -43,9 +43,7 @@ def _settings(form: dict[str, str]) -> Settings:
     chosen: dict[str, Any] = {name: form[name] for name in ("scope", "robots", "browser") if form.get(name)}
     for name in ("depth", "max_pages"):
         if text := form.get(name):
-            if not (text.isascii() and text.isdigit() and len(text) < 10):
-                raise UsageError(f"'{text}' is not a whole number.")
-            chosen[name] = int(text)
+            chosen[name] = parse_count(text, most_digits=9)
     if text := form.get("max_time"):
         chosen["max_time"] = parse_duration(text)
     return Settings(exclude=form.get("exclude", "").split(), **chosen)

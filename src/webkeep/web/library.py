@@ -13,7 +13,7 @@ from webkeep.archive.pages import Page, PageQuery
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.model.units import parse_size
+from webkeep.model.units import parse_count, parse_size
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
@@ -26,9 +26,7 @@ _PATIENCE = 3
 
 
 def _count(text: str) -> tuple[int, int]:
-    if not (text.isascii() and text.isdigit() and len(text) < 19):
-        raise UsageError(f"'{text}' is not a whole number.")
-    return int(text), int(text)
+    return parse_count(text), parse_count(text)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -1,19 +1,17 @@
 """Captures as responses, without any rewriting."""
 
-import re
 from itertools import chain
 
 from starlette.responses import Response, StreamingResponse
 
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
-from webkeep.model.headers import sendable
+from webkeep.model.headers import is_header_name, sendable
 from webkeep.replay.answer import Answer, first_byte
 from webkeep.replay.matcher import Period, Wanted
 from webkeep.web.context import Call
 from webkeep.web.policies import RAW_POLICY
 
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _DESCRIBING = frozenset({"content-type", "content-language", "content-disposition"})
 _MOST_HEADER_BYTES = 3000
 """Of archived headers that only inform. Reverse proxies refuse a head over 4 KB by default."""
@@ -33,7 +31,7 @@ def raw_response(
     for name, value in answer.archived_headers:
         if name.lower() in _DESCRIBING:
             headers[name.title()] = sendable(value[:1000])
-        elif _TOKEN.fullmatch(name) and len(name + value) + 20 < room:
+        elif is_header_name(name) and len(name + value) + 20 < room:
             room -= len(name + value) + 20
             headers.setdefault(
                 f"X-Archive-Orig-{name.title().removeprefix('X-Archive-Orig-')}", sendable(value)

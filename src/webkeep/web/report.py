@@ -1,7 +1,6 @@
 """The archive's report: one page that needs no other file."""
 
 import base64
-from contextlib import suppress
 from itertools import islice
 
 from starlette.responses import HTMLResponse, Response
@@ -11,7 +10,6 @@ from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.status import current_crawls
 from webkeep.frontier.history import History
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
 from webkeep.web.render import fill
@@ -36,12 +34,6 @@ def report_page(archive: Archive, library: str | None = None) -> str:
             (report, seed_complaints(history, crawl)[:_URLS], list(zip(report.problems, listed, strict=True)))
         )
 
-    def picture_at_capture(url: str) -> bytes | None:
-        with suppress(ArchiveError):
-            if thumbnail := archive.find(f"urn:thumbnail:{url}"):
-                return archive.document(thumbnail).content
-        return None
-
     return fill(
         "report.html",
         style=(STATIC / "library.css").read_text("utf-8"),
@@ -53,7 +45,7 @@ def report_page(archive: Archive, library: str | None = None) -> str:
         crawls=crawls,
         verification=findings.latest(archive.catalog),
         most_pages=_PAGES,
-        picture_at_capture=picture_at_capture,
+        picture_at_capture=lambda url: archive.made_of("thumbnail", url),
         embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),
     )
 
