@@ -69,7 +69,7 @@ def test_bad_seeds_get_a_line_each_and_the_rest_are_crawled(site, archive, tmp_p
     ("arguments", "status", "message"),
     [
         (["crawl"], 2, "nothing to crawl"),
-        (["crawl", "file:///etc"], 2, "only http and https"),
+        (["crawl", "file:///etc"], 2, "only http, https, ftp and ftps"),
         (["crawl", "URL", "--seeds", "absent"], 2, "Cannot read absent"),
         (["crawl", "URL", "--exclude", "*.zip"], 2, "not a regular expression"),
         (["crawl", "URL", "--max-size", "lots"], 2, "not a size"),

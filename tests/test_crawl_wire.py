@@ -83,7 +83,7 @@ def test_no_broken_response_ends_a_crawl(serve, crawl, archive, problems):
 def test_a_page_that_kills_its_parser_is_stored_unread(serve, crawl, archive, problems, monkeypatch):
     fatal = "import os, webkeep.crawl.prepare as p; f = p.find_references; "
     fatal += (
-        "p.find_references = lambda url, *rest: os._exit(1) if 'bad' in url else f(url, *rest); p.serve()"
+        "p.find_references = lambda got, *rest: os._exit(1) if 'bad' in got.url else f(got, *rest); p.serve()"
     )
     monkeypatch.setattr(worker, "_PROGRAM", fatal)
     site = serve({"/": links("a", "bad", "b"), "*": lambda hit: hit.path})

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from webkeep.extract import coding, response
 from webkeep.extract.coding import zstd
 from webkeep.extract.elements import srcset_urls
+from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 
@@ -23,7 +24,7 @@ def headers_of(*lines):
 def find(body, media_type="text/html", *lines, kind=Kind.PAGE, status=200, import_map=None):
     headers = headers_of(f"Content-Type: {media_type}", *lines)
     content = body.encode() if isinstance(body, str) else body
-    return response.find_references(BASE, status, headers, content, kind, import_map)
+    return response.find_references(Exchange(BASE, 0, b"", b"", status, content), headers, kind, import_map)
 
 
 def listed(found):

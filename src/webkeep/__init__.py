@@ -7,16 +7,31 @@ if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Capture, Selection
     from webkeep.crawl.job import Crawl
+    from webkeep.extract.document import Document
     from webkeep.model.errors import WebkeepError
+    from webkeep.model.links import Findings, Kind
     from webkeep.model.settings import Settings
 
-__all__ = ["Archive", "Capture", "Crawl", "Selection", "Settings", "WebkeepError"]
+__all__ = [
+    "Archive",
+    "Capture",
+    "Crawl",
+    "Document",
+    "Findings",
+    "Kind",
+    "Selection",
+    "Settings",
+    "WebkeepError",
+]
 
 # Loaded on first use, so that `webkeep --help` and the worker processes start quickly.
 _HOMES = {
     "Archive": "archive.archive",
     "Capture": "archive.captures",
     "Crawl": "crawl.job",
+    "Document": "extract.document",
+    "Findings": "model.links",
+    "Kind": "model.links",
     "Selection": "archive.captures",
     "Settings": "model.settings",
     "WebkeepError": "model.errors",

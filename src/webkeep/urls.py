@@ -1,7 +1,7 @@
 """URLs as browsers read them.
 
-Every URL inside webkeep is *normal*: absolute, http or https, serialized by the WHATWG rules, and
-without credentials or a fragment. Only `normalize` and `Resolver` accept anything else.
+Every URL inside webkeep is *normal*: absolute, of a scheme that it can fetch, serialized by the WHATWG
+rules, and without credentials or a fragment. Only `normalize` and `Resolver` accept anything else.
 """
 
 import re
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
 
 import ada_url
+
+from webkeep import plugins
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -59,13 +61,21 @@ def escape_bytes(text: str) -> str:
     return re.sub(r"[^\x00-\x7f]+", lambda match: quote(match[0], errors="surrogateescape"), text)
 
 
-def is_web(url: str) -> bool:
+def is_http(url: str) -> bool:
     return url.startswith(("http://", "https://"))
+
+
+def is_web(url: str) -> bool:
+    """Whether it is of a scheme that webkeep can fetch."""
+    if url.startswith(("http://", "https://", "ftp://", "ftps://")):
+        return True
+    scheme, _, rest = url.partition(":")
+    return rest.startswith("//") and scheme in plugins.offered(plugins.PROTOCOLS)
 
 
 def origin_of(url: str) -> str:
     """`https://example.org:8443`"""
-    return url[: url.index("/", 8)]
+    return url[: _path_start(url)]
 
 
 def host_of(url: str) -> str:
@@ -80,7 +90,7 @@ def hostname_of(url: str) -> str:
 
 
 def path_of(url: str) -> str:
-    return url[url.index("/", 8) :].partition("?")[0]
+    return url[_path_start(url) :].partition("?")[0]
 
 
 def folder_of(url: str) -> str:
@@ -110,7 +120,7 @@ def surt(url: str) -> str:
     """
     host = host_of(url)
     name, colon, port = (host, "", "") if host[0] == "[" else host.partition(":")
-    path, _, query = url[url.index("/", 8) :].partition("?")
+    path, _, query = url[_path_start(url) :].partition("?")
     key = ",".join(reversed(without_www(name).rstrip(".").split("."))) + colon + port + ")/"
     key += "/".join(filter(None, _reescape(path).lower().split("/")))
     if query:
@@ -118,6 +128,10 @@ def surt(url: str) -> str:
         kept = [argument for argument in arguments if not _SESSION_ARGUMENT.fullmatch(argument)]
         query = "&".join(sorted(kept, key=lambda argument: argument.split("=", 1)))
     return f"{key}?{query}" if query else key
+
+
+def _path_start(url: str) -> int:
+    return url.index("/", url.index("/") + 2)
 
 
 def _reescape(text: str) -> str:
@@ -160,6 +174,9 @@ def _web_only(href: str) -> str | None:
     if not is_web(href):
         return None
     url = href.partition("#")[0]
+    if not is_http(url):  # The WHATWG rules tidy the host and path of only a few schemes.
+        match = re.fullmatch(r"([^/]+//)(?:[^/?]*@)?([^/?@]+)/?(.*)", url)
+        return match and f"{match[1]}{match[2].lower()}/{match[3]}"
     if "@" in url:
         scheme, _, authority, rest = url.split("/", 3)
         return f"{scheme}//{authority.rpartition('@')[2]}/{rest}"

@@ -14,16 +14,19 @@ from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder
 from webkeep.archive.indexing import Indexer, IndexReport
 from webkeep.archive.reading import head_and_payload, url_of
+from webkeep.archive.writer import writer_of
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog, DamagedCatalogError
 from webkeep.extract import coding
 from webkeep.extract.document import Document
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT
+from webkeep.extract.response import MAX_DOCUMENT
 from webkeep.extract.text import lines_of
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.model.seed import Seed
+from webkeep.policy import addresses
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
 
@@ -87,6 +90,25 @@ class Archive:
             ).first()
         return Capture._make(row) if row else None
 
+    def versions(self, url: str, before: int, most: int) -> list[Capture]:
+        """The latest first, without a server's passing faults."""
+        c = schema.captures.c
+        query = of_url(url).where(c.time < before, c.status < 500, c.status.not_in([304, 429]))
+        with self.catalog.read() as connection:
+            return list(map(Capture._make, connection.execute(query.order_by(c.time.desc()).limit(most))))
+
+    def unchanged_since(self, capture: Capture) -> int:
+        """When its URL was first captured with this payload."""
+        c = schema.captures.c
+        first = of_url(capture.url).with_only_columns(func.min(c.time)).where(c.digest == capture.digest)
+        with self.catalog.read() as connection:
+            return connection.scalar(first) or capture.time
+
+    def has_captures_before(self, time: int) -> bool:
+        c = schema.captures.c
+        with self.catalog.read() as connection:
+            return (connection.scalar(select(c.time).order_by(c.id).limit(1)) or time) < time
+
     def made_of(self, kind: str, page: str, since: int = 0) -> bytes:
         """The content of a page's latest `urn:` record of a kind. Empty if it has no readable one since."""
         record = self.find(f"urn:{kind}:{page}")
@@ -111,16 +133,18 @@ class Archive:
         with self._record(capture) as record:
             head, _ = head_and_payload(record)
         is_borrowed = capture.is_revisit and status_of(head) != capture.status
-        return self.head(self._original(capture)) if is_borrowed else head
+        return self.head(self._lender(capture)) if is_borrowed else head
 
-    def address(self, capture: Capture) -> str:
-        """The IP address that it came from, if that was recorded."""
-        with self._record(capture) as record:
-            return record.fields.get("warc-ip-address")
+    def zone_of(self, capture: Capture) -> Zone:
+        """Where it came from. An imported file could claim anything, so its captures count as public."""
+        with suppress(ValueError, ArchiveError), self._record(capture) as record:
+            if writer_of(capture.file):
+                return addresses.zone_of(record.fields.get("warc-ip-address"))
+        return Zone.PUBLIC
 
     def payload(self, capture: Capture) -> Iterator[bytes]:
         """The body as the server sent it, in pieces."""
-        with self._record(self._original(capture)) as record:
+        with self._record(self.original(capture)) as record:
             yield from head_and_payload(record)[1]
             record.finish()
 
@@ -139,7 +163,7 @@ class Archive:
 
     def text(self, capture: Capture) -> list[str]:
         """The lines that a reader would see."""
-        return lines_of(self.document(capture), capture.media_type in HTML_TYPES)
+        return lines_of(self.document(capture), capture.media_type)
 
     def unresolved_revisits(self) -> int:
         with self.catalog.read() as connection:
@@ -178,7 +202,8 @@ class Archive:
         report.notes.append(f"The damaged catalog was moved to {aside}. Unfinished crawls will start again.")
         return report
 
-    def _original(self, capture: Capture) -> Capture:
+    def original(self, capture: Capture) -> Capture:
+        """The capture whose record has the payload."""
         if not capture.is_revisit:
             return capture
         query = ALL_CAPTURES.where(schema.IS_ORIGINAL, schema.captures.c.digest == capture.digest)
@@ -190,6 +215,14 @@ class Archive:
         if row is None:
             raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
         return Capture._make(row)
+
+    def _lender(self, capture: Capture) -> Capture:
+        """The latest capture that has the headers which a 304 confirmed."""
+        c = schema.captures.c
+        query = of_url(capture.url).where(c.digest == capture.digest, c.time <= capture.time, ~c.borrows_head)
+        with self.catalog.read() as connection:
+            row = connection.execute(query.order_by(c.time.desc()).limit(1)).first()
+        return Capture._make(row) if row else self.original(capture)
 
     @contextmanager
     def _record(self, capture: Capture) -> Iterator[Record]:

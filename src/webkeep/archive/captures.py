@@ -50,7 +50,7 @@ ALL_CAPTURES: Select[Any] = (
 )
 """But for revisit records whose originals are missing, since those cannot be read."""
 
-IS_WEB = captures.c.url.startswith("http")
+IS_WEB = captures.c.url.startswith("http") | captures.c.url.startswith("ftp")
 """Not a screenshot or the like, whose URL starts with `urn:`."""
 RENDERED_TEXT = "urn:text:"
 IS_RENDERED_TEXT = captures.c.url.startswith(RENDERED_TEXT + "http")

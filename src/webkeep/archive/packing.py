@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
+from webkeep import urls
 from webkeep.archive.description import Asked, Description, key_of, stable_key_of
 from webkeep.extract.headers import redirect_target
 from webkeep.model import clock
-from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
+from webkeep.model.exchange import Body, Exchange, Held, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
@@ -24,12 +25,18 @@ class Packed(NamedTuple):
     fields: records.Fields
     head: bytes
     """With `fields`, all that is needed to write a revisit record in place of `response`."""
+    is_confirmation: bool = False
+    """Whether `response` is the revisit record of a 304."""
 
 
 def pack(
     exchange: Exchange, headers: Headers, media_type: str, title: str | None, keep_secrets: bool
 ) -> Packed:
     url, body = exchange.url, exchange.body
+    if not urls.is_http(url):
+        return pack_resource(
+            url, exchange.time, media_type, body, title, exchange.address, exchange.truncated
+        )
     sent_body = exchange.request_body if keep_secrets else mask_fields(exchange.request_body)
     sent, head = exchange.request_head, exchange.response_head
     if headers.get("transfer-encoding"):  # The body is stored without the framing that they describe.
@@ -58,6 +65,7 @@ def pack(
         "WARC-Truncated": exchange.truncated,
         "WARC-Payload-Digest": digest,
         "Webkeep-Masked": ", ".join(masked_received),
+        "Webkeep-Title": title if "html" not in media_type else None,
         "Content-Type": "application/http;msgtype=response",
     }
     request_fields = {
@@ -90,23 +98,40 @@ def pack(
     return Packed(description, asked, response, request, response_fields, head)
 
 
-def pack_resource(urn: str, time: int, content_type: str, content: bytes, title: str | None = None) -> Packed:
-    """For what webkeep made itself, such as a screenshot."""
-    record_id, digest = records.new_record_id(), records.digest_of([content])
+def pack_resource(
+    url: str,
+    time: int,
+    content_type: str,
+    body: Body,
+    title: str | None = None,
+    address: str = "",
+    truncated: str = "",
+) -> Packed:
+    """For what has no HTTP head: a file by FTP, or what webkeep made itself, such as a screenshot."""
+    record_id, digest = records.new_record_id(), records.digest_of(chunks_of(body))
     fields = {
         "WARC-Type": "resource",
         "WARC-Record-ID": record_id,
         "WARC-Date": clock.iso(time),
-        "WARC-Target-URI": urn,
+        "WARC-Target-URI": url,
+        "WARC-IP-Address": address,
+        "WARC-Truncated": truncated,
         "WARC-Payload-Digest": digest,
         "Webkeep-Title": title,
         "Content-Type": content_type,
     }
-    media_type = content_type.partition(";")[0]
-    description = Description(
-        urn, key_of(urn), None, time, 200, media_type, title, None, digest, len(content), None, record_id
+    about = (
+        200,
+        content_type.partition(";")[0],
+        title,
+        None,
+        digest,
+        size_of(body),
+        truncated or None,
+        record_id,
     )
-    return Packed(description, Asked(), records.record(fields, content), b"", fields, b"")
+    description = Description(url, key_of(url), None, time, *about)
+    return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
 
 
 def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
@@ -121,3 +146,19 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
         "WARC-Truncated": "length",
     }
     return records.record(fields, packed.head)
+
+
+def confirmation(packed: Packed, held: Held) -> Packed:
+    """A packed 304 as a revisit record. The catalog lists it as what it confirms."""
+    fields = {
+        **packed.fields,
+        "WARC-Type": "revisit",
+        "WARC-Profile": records.NOT_MODIFIED,
+        "WARC-Payload-Digest": held.digest,
+        "WARC-Refers-To-Target-URI": held.original_url,
+        "WARC-Refers-To-Date": clock.iso(held.original_time),
+    }
+    description = packed.description._replace(status=200, digest=held.digest, size=held.size)
+    return packed._replace(
+        description=description, response=records.record(fields, packed.head), is_confirmation=True
+    )

@@ -10,7 +10,9 @@ from sqlalchemy import ColumnElement
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
+from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
+from webkeep.model.exchange import FTP_LISTING
 
 
 class Page(NamedTuple):
@@ -45,7 +47,7 @@ class Pages(View):
 
     def wanted(self) -> list[ColumnElement[bool]]:
         c = captures.c
-        is_document = c.media_type.in_([*HTML_TYPES, "application/pdf"])
+        is_document = c.media_type.in_([*HTML_TYPES, PDF, FTP_LISTING])
         return [IS_WEB & (c.status == 200) & (c.method == "GET") & is_document | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:

@@ -131,6 +131,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
     reading.capture.update(
         alias=framed.expected if framed.expected != digest and (framed.holds or unframed.holds) else None,
         is_revisit=is_revisit,
+        borrows_head=is_revisit and status in (0, 304),
         refers_to=_printable(refers_to) if is_revisit else None,
         record_id=_printable(reading.ids[0]),
         truncated=truncated and _printable(truncated),
@@ -156,7 +157,7 @@ def _measure(payload: Iterable[bytes], check: digests.Check) -> tuple[bytes, int
 def url_of(record: Record) -> str | None:
     """Also of a resource that is not on the web, such as a screenshot, but not of a crawler's own logs."""
     target = urls.escape_bytes(record.target)
-    if record.type == "resource" and re.match(r"(?!https?:|dns:|metadata:)[a-z]+:", target):
+    if record.type == "resource" and re.match(r"(?!https?:|ftps?:|dns:|metadata:)[a-z]+:", target):
         return re.sub(r"[\x00-\x20]", lambda blank: f"%{ord(blank[0]):02X}", target)
     return urls.normalize(target)
 

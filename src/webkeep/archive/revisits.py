@@ -38,6 +38,9 @@ def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:
     originals = select(captures).where(IS_ORIGINAL)
     of_url = select(captures).where(_c.key == key_of(url), _c.url == url, _c.refers_to.is_(None))
     queries = []
+    if revisit.digest and revisit.borrows_head:  # Its status is to come from its own URL, if it can.
+        own = of_url.where(_c.digest == revisit.digest, _c.time <= revisit.time)
+        queries.append(own.order_by(_c.time.desc()))
     if revisit.digest:
         queries += [
             originals.where(_c.digest == revisit.digest),
@@ -56,7 +59,7 @@ def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:
 
 
 def _join(connection: Connection, revisit: Row[Any], original: Row[Any]) -> None:
-    has_own_head = revisit.status not in (0, 304)
+    has_own_head = not revisit.borrows_head
     values = {
         # As a new row, for the indexes that follow the catalog by its row numbers.
         "id": select(func.max(_c.id) + 1).scalar_subquery(),

@@ -13,6 +13,7 @@ from webkeep import urls
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
+from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model.errors import ArchiveError, UsageError
 
@@ -53,7 +54,7 @@ class TextIndex(View):
 
     def wanted(self) -> list[ColumnElement[bool]]:
         c = captures.c
-        is_text = c.media_type.in_([*HTML_TYPES, "text/plain", "text/markdown"])
+        is_text = c.media_type.in_([*HTML_TYPES, PDF, "text/plain", "text/markdown"])
         is_page = IS_WEB & (c.status == 200) & (c.method == "GET") & is_text & ~c.url.endswith("/robots.txt")
         return [is_page | IS_RENDERED_TEXT]
 

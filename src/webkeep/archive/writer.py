@@ -33,7 +33,8 @@ _ORIGINALS = Lookup(
     captures.c.digest,
 )
 _INSERT_CAPTURES = Bulk(
-    insert(captures), (*Description._fields, *Asked._fields, "is_revisit", "file_id", "offset", "length")
+    insert(captures),
+    (*Description._fields, *Asked._fields, "is_revisit", "borrows_head", "file_id", "offset", "length"),
 )
 _SET_LENGTH = update(warc_files).where(warc_files.c.id == bindparam("file_id"))
 
@@ -79,7 +80,9 @@ class Writer:
         originals = self._originals([packed.description.digest for packed in batch])
         for packed in batch:
             about = packed.description
-            may_share = about.size and packed.head and not about.truncated
+            may_share = about.size and not (
+                about.truncated or packed.is_confirmation or about.url.startswith("urn:")
+            )
             original = originals.get(about.digest) if may_share else None
             if may_share and not original:
                 originals[about.digest] = (about.record_id, about.url, about.time)
@@ -89,8 +92,10 @@ class Writer:
             self._write(file, b"" if is_get else packed.request)
             offset = file.length
             self._write(file, revisit(packed, *original) if original else packed.response)
+            is_revisit = original is not None or packed.is_confirmation
+            borrows_head = packed.is_confirmation or (is_revisit and not packed.head)
             self._rows.append(
-                (*about, *packed.asked, original is not None, file.id, offset, file.length - offset)
+                (*about, *packed.asked, is_revisit, borrows_head, file.id, offset, file.length - offset)
             )
             self._write(file, packed.request if is_get else b"")
             self._lengths[file.id] = file.length

@@ -12,13 +12,14 @@ from webkeep.browser.rendering import Rendering
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
 from webkeep.model.controls import Graph
+from webkeep.model.links import Kind
 from webkeep.policy.masking import Secrets
 from webkeep.warc.records import new_record_id
 
 _THUMBNAIL = (640, 360)
 
 
-def records_of(rendering: Rendering, secrets: Secrets) -> list[Packed]:
+def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secrets) -> list[Packed]:
     url, time = rendering.url, rendering.time
     resources = {
         each: {"status": status, "mime": media_type, "type": kind}
@@ -32,6 +33,8 @@ def records_of(rendering: Rendering, secrets: Secrets) -> list[Packed]:
         "urls": resources,
         "counts": {"jsErrors": len(rendering.errors)},
         "errors": rendering.errors,
+        "links": links,
+        "routes": sorted(rendering.routes),
     }
     packed = [
         pack_resource(

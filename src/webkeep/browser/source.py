@@ -4,13 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture
 from webkeep.extract import coding
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.policy.harm import Cause, Guard, Hazard
-from webkeep.replay.answer import Answer, answer
+from webkeep.replay.answer import Answer
 
 _FETCHERS_OWN = re.compile(
     r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|range|if-.*|cache-control|pragma"
@@ -72,10 +70,6 @@ class Source(Protocol):
     async def answer(self, asking: Asking) -> Answer | Refused: ...
 
     async def connect(self, asking: Asking) -> Tunnel | Refused: ...
-
-
-def from_archive(archive: Archive, capture: Capture, asking: Asking) -> Answer:
-    return answer(archive, capture, asking.headers.get("range"))
 
 
 def from_exchange(exchange: Exchange) -> Answer:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from webkeep.cli import capture, check, exchange, housekeeping, looking, read, serve, verification
+from webkeep.cli import capture, check, exchange, housekeeping, looking, read, serve, traps, verification
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
 from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
@@ -25,6 +25,7 @@ app.command("login")(looking.login)
 app.command("list")(read.list_captures)
 app.command("show")(read.show)
 app.command("status")(check.status)
+app.command("traps")(traps.traps)
 app.command("verify")(verification.verify)
 app.command("report")(verification.report)
 app.command("search")(read.search)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import signal
+import sys
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +15,7 @@ from webkeep.cli.config import load_config
 from webkeep.cli.live import ProgressView
 from webkeep.cli.output import print_json, say, warn
 from webkeep.model.errors import UsageError
-from webkeep.model.settings import BrowserMode, ExploreMode, RobotsMode, ScopeName, Settings
+from webkeep.model.settings import BrowserMode, ExploreMode, Renditions, RobotsMode, ScopeName, Settings
 from webkeep.model.units import format_duration, format_size, parse_duration, parse_size
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ def _panel(title: str) -> Callable[..., Any]:
 _scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
 _limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
 _acting, _signing = _panel("Working a page's controls"), _panel("Signing in")
+_again = _panel("Crawling again")
 _SIZE = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 _TIME = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
 _N = {"metavar": "N"}
@@ -60,6 +63,9 @@ def crawl(
         bool, _scope("Fetch no requisites from other hosts.", "--exclude-related")
     ] = False,
     sitemaps: Annotated[bool, _scope("Find pages through sitemaps too.")] = Settings.sitemaps,
+    renditions: Annotated[
+        Renditions, _scope("Which qualities of a streamed video.", case_sensitive=False)
+    ] = Settings.renditions,
     browser: Annotated[
         BrowserMode,
         _scope("When to run a page's scripts. auto renders those that need it.", case_sensitive=False),
@@ -67,6 +73,9 @@ def crawl(
     browser_path: Annotated[
         Path | None, _scope("The Chromium, Chrome or Edge to use.", metavar="FILE")
     ] = None,
+    due: Annotated[bool, _again("Fetch only what is due, by all that is known of it.", "--due")] = False,
+    every: Annotated[float | None, _again("Keep doing that, at this interval, such as 1d.", **_TIME)] = None,
+    reuse: Annotated[bool, _again("Trust a 304, and render only what has changed.")] = Settings.reuse,
     explore: Annotated[
         ExploreMode | None,
         _acting("How far.", case_sensitive=False, show_default="normal, or off when signed in"),
@@ -116,6 +125,10 @@ def crawl(
     max_pages: Annotated[int | None, _limits("Stop after this many pages.", **_N)] = None,
     max_time: Annotated[float | None, _limits("Stop after this long, such as 90s or 2h.", **_TIME)] = None,
     max_size: Annotated[int | None, _limits("Stop after downloading this much.", **_SIZE)] = None,
+    max_host_pages: Annotated[int, _limits("The most pages from one host.", **_N)] = Settings.max_host_pages,
+    max_host_time: Annotated[
+        float, _limits("The longest time on one host.", show_default="7d", **_TIME)
+    ] = Settings.max_host_time,
     warc_size: Annotated[
         int, Option(help="Start a new WARC file at this size.", show_default="1GB", **_SIZE)
     ] = Settings.warc_size,
@@ -142,16 +155,17 @@ def crawl(
     if complaints and not good_seeds:
         raise Exit(Status.USAGE)
 
-    with ProgressView(quiet) as view:
-        job = Crawl(
-            good_seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice
-        )
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda *_: job.stop())
-        summary = job.run()
-    for complaint in summary.seed_errors:
-        warn(complaint)
-    _print_summary(summary, archive, as_json)
+    view = ProgressView(quiet)
+    job = Crawl(good_seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: job.stop())
+    with closing(view):
+        for summary in job.rounds():
+            view.close()
+            for complaint in summary.seed_errors:
+                warn(complaint)
+            _print_summary(summary, archive, as_json, is_last=every is None)
+            sys.stdout.flush()
     if not summary.is_complete:
         raise Exit(Status.INCOMPLETE)
     raise Exit(Status.FAILED if complaints or summary.seed_errors else Status.DONE)
@@ -172,7 +186,7 @@ def _parse_seeds(urls: list[str], files: list[Path]) -> "tuple[list[Seed], list[
     return seeds, complaints
 
 
-def _print_summary(summary: "Summary", archive: Path, as_json: bool) -> None:
+def _print_summary(summary: "Summary", archive: Path, as_json: bool, is_last: bool) -> None:
     from webkeep.cli.reports import print_next_steps, print_report, report_as_json
 
     report, progress = summary.report, summary.progress
@@ -187,6 +201,8 @@ def _print_summary(summary: "Summary", archive: Path, as_json: bool) -> None:
         f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
     )
     print_report(report)
+    if not is_last:
+        return
     if not summary.is_complete:
         say("The crawl is incomplete. Run the same command again to resume it.")
     print_next_steps(report, archive)

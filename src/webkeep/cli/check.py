@@ -15,13 +15,15 @@ if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
     from webkeep.frontier.history import CrawlRecord, History
 
-Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all"]
+Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new", "changed", "gone"]
 
 
 def status(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     crawl: Annotated[str | None, Option(metavar="NAME", help="A crawl other than the latest.")] = None,
-    show: Annotated[Shown | None, Option(help="List the URLs that were not captured whole.")] = None,
+    show: Annotated[
+        Shown | None, Option(help="List the URLs that were not captured whole, or that changed.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
@@ -43,7 +45,7 @@ def status(
         if not show:
             _print_overview(opened, archive, history, chosen, as_json)
         elif chosen:
-            _print_urls(history, chosen[-1], show, as_json, as_csv)
+            _print_urls(opened, chosen[-1], show, as_json, as_csv)
         else:
             raise WebkeepError("This archive has no record of a crawl.")
 
@@ -83,17 +85,24 @@ def _cells(crawl: "CrawlRecord") -> list[str]:
     ]
 
 
-def _print_urls(history: "History", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:
-    from webkeep.frontier.entry import PENDING, State
-    from webkeep.frontier.history import Problem
+def _print_urls(archive: "Archive", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:
+    from webkeep.frontier.changes import list_changes
+    from webkeep.frontier.entry import PENDING, Change, State
+    from webkeep.frontier.history import History, Problem
 
-    groups = {"pending": PENDING, "all": tuple(state for state in State if state is not State.DONE)}
-    problems = history.problems(crawl, groups.get(show) or [State(show)])
-    if as_json:
-        for problem in problems:
-            print_json(problem._asdict())
-    elif as_csv:
-        print_csv(Problem._fields, (problem._asdict() for problem in problems))
+    if show in ("new", "changed", "gone"):
+        changes = list_changes(archive.catalog, crawl.id, Change(show))
+        listed = (Problem(url, change, reason, None, found_on) for url, change, reason, found_on in changes)
     else:
-        rows = ([each.state, each.reason or "-", each.url, each.found_on or "-"] for each in problems)
+        groups = {"pending": PENDING, "all": tuple(state for state in State if state is not State.DONE)}
+        listed = (
+            each for each in History(archive.catalog).problems(crawl, groups.get(show) or [State(show)])
+        )
+    if as_json:
+        for each in listed:
+            print_json(each._asdict())
+    elif as_csv:
+        print_csv(Problem._fields, (each._asdict() for each in listed))
+    else:
+        rows = ([each.state, each.reason or "-", each.url, each.found_on or "-"] for each in listed)
         print_table(["STATE", "REASON", "URL", "FOUND ON"], rows)

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from webkeep.cli.output import harmless, warn
 from webkeep.model.units import count_of, format_duration, format_size
@@ -22,19 +22,11 @@ class ProgressView:
         self._live: Live | None = None
         self._due = _PLAIN_INTERVAL
 
-    def __enter__(self) -> Self:
-        if sys.stderr.isatty() and not self._quiet:
-            from rich.console import Console
-            from rich.live import Live
-
-            self._live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
-            self._live.start()
-            self._due = 0
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Clears the way for a summary. The next progress begins anew."""
         if self._live:
             self._live.stop()
+        self._live, self._due = None, _PLAIN_INTERVAL
 
     def notice(self, text: str) -> None:
         if self._live:
@@ -43,6 +35,12 @@ class ProgressView:
             warn(text)
 
     def progress(self, progress: "Progress") -> None:
+        if self._live is None and not self._quiet and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live, self._due = Live(console=Console(stderr=True), transient=True, auto_refresh=False), 0
+            self._live.start()
         if self._quiet or progress.seconds < self._due:
             return
         self._due = progress.seconds + (_LIVE_INTERVAL if self._live else _PLAIN_INTERVAL)

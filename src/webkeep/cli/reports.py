@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from webkeep.cli.output import command_line, say
-from webkeep.frontier.entry import State
+from webkeep.frontier.entry import Change, State
 from webkeep.frontier.history import Report
+from webkeep.frontier.traps import PARKED
 from webkeep.model import clock
 from webkeep.model.units import count_of, format_size
 
@@ -22,6 +23,8 @@ def print_report(report: Report) -> None:
     if report.redirects:
         held.append(count_of(report.redirects, "redirect"))
     say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} on disk")
+    if report.changes:
+        say(f"  {'Changes':12}{report.changes_in_words()}")
     if rendered := report.rendered.in_words():
         say(f"  {'Browser':12}{rendered}")
     if not report.count(State.DEAD):
@@ -43,6 +46,10 @@ def print_next_steps(report: Report, archive: Path) -> None:
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"
+    if any(report.changes.get(change) for change in (Change.NEW, Change.CHANGED, Change.GONE)):
+        steps[command_line(archive, "status", "--show", "changed")] = "what has changed; also new and gone"
+    if any(tally.reason == PARKED for tally in report.problems):
+        steps[command_line(archive, "traps")] = "what was parked, and on what evidence"
     if steps:
         say("Next:")
     for command, purpose in steps.items():
@@ -63,6 +70,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
         "redirects": report.redirects,
         "stored_bytes": report.stored_bytes,
         "pending": report.pending,
+        "changes": report.changes,
         "browser": report.rendered._asdict(),
         **{state.value: report.count(state) for state in _HEADINGS},
         "problems": [tally._asdict() for tally in report.problems],

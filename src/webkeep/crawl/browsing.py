@@ -16,6 +16,7 @@ from webkeep.crawl.rendered import digest_rendering
 from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.supply import PageSource, Supply
 from webkeep.crawl.triage import Choice, Triage
+from webkeep.crawl.unchanged import Unchanged
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import Client
@@ -63,7 +64,8 @@ class Browsing:
         self._workers = workers
         self._is_fetching = is_fetching
         self._on_idle = on_idle
-        self._triage = Triage(supply.archive.catalog, renders, supply, workers)
+        self._unchanged = Unchanged(supply, renders, settings)
+        self._triage = Triage(supply.archive.catalog, renders, supply, workers, self._carry_over)
         self._changed = asyncio.Event()
         self._due: list[Choice] = []
         self._rendering = self._finishing = 0
@@ -131,8 +133,8 @@ class Browsing:
             choice = self._due.pop(0)
             if choice.page.url == choice.page.document:
                 return choice
-            if not self._budget.is_spent:  # A route is a page. Past the limit it stays for the next run.
-                self._budget.spend()
+            if self._budget.has_room_for(host := urls.host_of(choice.page.url)):
+                self._budget.spend(host)  # A route is a page. Past a limit it stays for the next run.
                 return choice
         return self._triage.next()
 
@@ -156,6 +158,10 @@ class Browsing:
         page = choice.page
         source = PageSource(self._supply, page, self._scope.has_site)
         plan = self._plan_for(page)
+        if not (choice.scripts or choice.is_audit or plan.flows) and await self._carry_over(page):
+            self._rendering -= 1
+            self._changed.set()
+            return
         rendering = await tabs.render(page.url, source, plan)
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
@@ -171,9 +177,9 @@ class Browsing:
         records, found = await worker.call(
             digest_rendering, rendering, access.secrets, access.is_signed_in
         ) or ([], Findings())
-        routes = [route for route in sorted(rendering.routes)[:MAX_ROUTES] if self._is_wanted(route, page)]
+        routes = [route for route in sorted(rendering.routes) if self._is_wanted(route, page)]
         found_more = bool(source.finds) or not (
-            self._supply.has_heard_of(found, page) and self._renders.knows_all(routes)
+            self._supply.has_heard_of(found, page) and self._renders.knows_all(routes[:MAX_ROUTES])
         )
         kind = await self._triage.learn(choice, rendering, found_more)
         wants_reload = rendering.reloads and bool(cookies) and not plan.flows  # A flow must not post twice.
@@ -192,6 +198,12 @@ class Browsing:
         self._finishing -= 1
         self._changed.set()
 
+    async def _carry_over(self, page: PageToRender) -> bool:
+        """Says whether an earlier crawl's rendering still stands for the page."""
+        if shown := await self._unchanged.as_before(page):
+            self._pipeline.put(Visit(None, Result(None), shown=shown))
+        return shown is not None
+
     def _plan_for(self, page: PageToRender) -> Plan:
         bounds = BOUNDS.get(self._access.explore)
         habits = self._habits.setdefault(urls.host_of(page.url), Habits(bounds.patience if bounds else 1))
@@ -201,8 +213,6 @@ class Browsing:
 
     def _is_wanted(self, route: str, page: PageToRender) -> bool:
         document = route.partition("#")[0]
-        if self._access.guard.of_link(route.replace("#!", "").replace("#", "")):
-            return False
         return urls.normalize(document) == document and not self._scope.refusal(
             route, Kind.PAGE, page.depth + 1, 0
         )

@@ -6,46 +6,63 @@ from collections.abc import Callable, Iterable, Iterator
 from webkeep import urls
 from webkeep.crawl.access import Access
 from webkeep.crawl.searches import MORE_RESULTS, Searches
+from webkeep.crawl.traps import TrapWatch
 from webkeep.crawl.visit import Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.seen import RecentLinks
+from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
+from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.harm import Hazard
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
+from webkeep.policy.session_ids import SessionIds
 
 CARRIES_SECRET = "its address holds a password or the session"
+_OTHER_SESSION = "the same page under another session id"
+_LESSER = "a lesser rendition of a video"
+_AFTER_SITEMAPS = "waiting for the sitemaps"
 MOST_BARREN_SITEMAPS = 50
 _BARREN = f"the {MOST_BARREN_SITEMAPS} sitemaps before it had nothing in scope"
 
 
 class Follower:
-    """`named_sitemaps` gives those that robots.txt lists for a URL."""
+    """`named_sitemaps` gives those that robots.txt lists for a URL.
+
+    With `awaits_sitemaps`, pages wait until those have said which of them are due.
+    """
 
     def __init__(
         self,
         scope: Scope,
         settings: Settings,
         access: Access,
+        traps: TrapWatch,
+        awaits_sitemaps: bool,
         named_sitemaps: Callable[[str], list[str]],
         notify: Callable[[str], None],
     ) -> None:
         self.searches = Searches()
+        self.session_ids = SessionIds()
         self._scope = scope
+        self._traps = traps
         self._access = access
         self._harmful: dict[str, str] = {}
         self._depth_matters = settings.depth is not None
         # A sitemap would put every page one link from the seed, which would empty --depth of meaning.
         self._reads_sitemaps = settings.sitemaps and settings.scope != "page" and not self._depth_matters
+        self._awaits_sitemaps = awaits_sitemaps and self._reads_sitemaps
+        self._set_aside = {_AFTER_SITEMAPS}
+        self._takes_all_renditions = settings.renditions == "all"
         self._named_sitemaps = named_sitemaps
         self._notify = notify
         self._recent = RecentLinks()
         self._mapped_origins: set[str] = set()
         self._barren_sitemaps: Counter[str] = Counter()
-        self._scope_moved = False
 
-    def leads(self, entry: Entry, visit: Visit, outcome: Outcome) -> Iterator[Lead]:
+    def leads(self, entry: Entry, visit: Visit, outcome: Outcome, is_barren: bool) -> Iterator[Lead]:
+        if outcome.reason == _OTHER_SESSION:
+            yield self._judge(self.session_ids.evened(entry.url), entry.standing)
         if outcome.state not in (State.DONE, State.PARTIAL):
             return
         standing, found, zone = entry.standing, visit.found, visit.result.zone
@@ -65,64 +82,114 @@ class Follower:
             self._keep_what_is_in_scope(entry, found.links)
         if is_good and entry.url in self.searches.made and found.has_scripts:
             found.add(Kind.PAGE, entry.url.partition("?")[0])  # To learn whether it ignores the words.
-        yield from self.found_on(entry, found, zone)
+        yield from self.found_on(entry, found, zone, is_barren)
         if is_good and self._reads_sitemaps and standing.kind in PAGES:
             yield from self._sitemaps(entry.url, zone)
 
-    def found_on(self, entry: Entry, found: Findings, zone: Zone) -> Iterator[Lead]:
+    def found_on(self, entry: Entry, found: Findings, zone: Zone, is_barren: bool) -> Iterator[Lead]:
         standing = entry.standing
         self._harmful |= found.harmful
         if found.redirect and len(standing.trail) < MAX_REDIRECTS:
             yield self._judge(
                 found.redirect, standing._replace(reach=zone, trail=(*standing.trail, entry.url))
             )
+        new_pages: list[str] = []
         for kind, links in found.links.items():
             if kind is not Kind.SITEMAP or self._reads_sitemaps:
-                yield from self._linked(links, _standing_below(entry, kind, zone, found.import_map))
+                below = _standing_below(entry, kind, zone, found.import_map, is_barren)
+                if found.hints:
+                    yield from self._hinted(links, below, found.hints)
+                    continue
+                leads = list(self._linked(links, below))
+                new_pages += [lead.url for lead in leads if not lead.refusal] if kind in PAGES else ()
+                yield from leads
+        for files in found.lesser:
+            below = _standing_below(entry, Kind.ASSET, zone, None, False)
+            yield from (
+                self._linked(files, below) if self._takes_all_renditions else [Lead(files[0], below, _LESSER)]
+            )
+        if found.substance is not None:
+            self._traps.note_links(entry, new_pages)
         if (found.menus or found.searches) and self._access.explore != "off":
-            yield from self._submitted(entry, found, _standing_below(entry, Kind.PAGE, zone, None))
+            yield from self._submitted(entry, found, _standing_below(entry, Kind.PAGE, zone, None, is_barren))
 
     def settle_seed(self, entry: Entry) -> bool:
         """Lets the scope follow a seed to where its redirects ended. Says whether it did."""
-        self._scope_moved = True
+        self._set_aside.add(Refusal.OUT_OF_SCOPE)
         return self._scope.follow_seed(entry.standing.trail[0], entry.url)
 
-    def veto(self, entry: Entry) -> str | None:
+    def veto(self, entry: Entry) -> Lead | None:
         """A reason to skip an entry that was learnt after it was queued."""
         url, standing = entry.url, entry.standing
+        if standing.is_seed:
+            return None
+        reason = None
         if standing.kind is Kind.SITEMAP:  # One blog on a huge host must not cost all of its sitemaps.
-            return _BARREN if self._barren_sitemaps[urls.host_of(url)] >= MOST_BARREN_SITEMAPS else None
-        return self._hazard(url, standing) if url in self._harmful and not standing.is_seed else None
+            reason = _BARREN if self._barren_sitemaps[urls.host_of(url)] >= MOST_BARREN_SITEMAPS else None
+        elif url in self._harmful:
+            reason = self._hazard(url, standing)
+        elif standing.kind in PAGES and not standing.trail and self.session_ids.evened(url) != url:
+            reason = _OTHER_SESSION
+        elif self._awaits_sitemaps and standing.kind in PAGES and not standing.hint:
+            reason = _AFTER_SITEMAPS
+        refusal = (reason, None) if reason else self._traps.refusal(url, standing)
+        return Lead(url, standing, *refusal) if refusal else None
+
+    def refusal_of_part(self, url: str, standing: Standing) -> str | None:
+        """For what a page in the browser asks for."""
+        blocked = self._traps.refusal(url, standing)
+        return (
+            blocked[0]
+            if blocked
+            else self._scope.refusal(url, standing.kind, standing.depth, standing.nesting)
+        )
+
+    def should_wait(self, entry: Entry) -> bool:
+        """Whether a page's pattern has turned out to promise less than its turn says."""
+        standing = entry.standing
+        is_settled = (
+            standing.is_lean or standing.is_seed or entry.is_started or standing.kind is not Kind.PAGE
+        )
+        return not is_settled and self._traps.is_lean(entry)
 
     def second_thoughts(self, skipped_for: Callable[[str], Iterable[Entry]]) -> list[Lead]:
-        """Links that were out of scope only because a seed's redirect had not been seen yet."""
-        if not self._scope_moved:
-            return []
-        self._scope_moved = False
-        leads = (self._judge(entry.url, entry.standing) for entry in skipped_for(Refusal.OUT_OF_SCOPE))
-        return [lead for lead in leads if not lead.refusal]
+        """Links that were skipped for a reason that may no longer hold. For when all else is done."""
+        reasons, self._set_aside, self._awaits_sitemaps = self._set_aside, set(), False
+        if self._traps.has_second_thoughts:
+            self._traps.has_second_thoughts = False
+            reasons |= {PARKED, BLOCKED}
+        entries = (entry for reason in reasons for entry in skipped_for(reason) if "#" not in entry.url)
+        return [lead for entry in entries if not (lead := self._judge(entry.url, entry.standing)).refusal]
 
     def _submitted(self, entry: Entry, found: Findings, standing: Standing) -> Iterator[Lead]:
-        searches = [each.url for each in found.searches if self.searches.is_first(each, entry.url)]
         if entry.url not in self.searches.made:
+            searches = [each.url for each in found.searches if self.searches.is_first(each, entry.url)]
             yield from self._linked([*found.menus, *searches], standing)
         if found.shortfall:
             yield Lead(found.menus[0].partition("?")[0] + "#form", standing, found.shortfall)
 
+    def _hinted(self, links: list[str], standing: Standing, hints: dict[str, Hint]) -> Iterator[Lead]:
+        return (self._judge(url, standing._replace(hint=hints.get(url))) for url in links)
+
     def _linked(self, links: list[str], standing: Standing) -> Iterator[Lead]:
-        way = (standing.kind, standing.reach, standing.nesting, standing.depth if self._depth_matters else 0)
+        depth = standing.depth if self._depth_matters else 0
+        way = (standing.kind, standing.reach, standing.nesting, standing.is_aside, depth)
+        if self.session_ids.proven and standing.kind in PAGES:
+            links = list(dict.fromkeys(map(self.session_ids.evened, links)))
         return (self._judge(url, standing) for url in self._recent.unseen(way, links))
 
     def _judge(self, url: str, standing: Standing) -> Lead:
         refusal: str | None = self._scope.refusal(
-            url, standing.kind, standing.depth, standing.nesting, bool(standing.trail)
+            url, standing.kind, standing.depth, standing.nesting, bool(standing.trail), standing.via
         )
-        if standing.kind in PAGES and not (standing.is_seed and not standing.trail):
+        if standing.kind in PAGES and urls.is_http(url) and not (standing.is_seed and not standing.trail):
             refusal = refusal or self._hazard(url, standing)
         elif standing.kind is Kind.FRAME and self._access.is_signed_in:
             refusal = refusal or self._access.guard.of_link(url)
         if self._access.secrets and (masked := self._access.secrets.out_of_url(url)) != url:
             return Lead(masked, standing, refusal or CARRIES_SECRET)
+        if not refusal and (trapped := self._traps.refusal(url, standing)):
+            return Lead(url, standing, *trapped)
         return Lead(url, standing, refusal)
 
     def _hazard(self, url: str, standing: Standing) -> str | None:
@@ -137,7 +204,7 @@ class Follower:
 
     def _sitemaps(self, page: str, zone: Zone) -> Iterator[Lead]:
         origin = urls.origin_of(page)
-        if origin not in self._mapped_origins and self._scope.contains(page):
+        if origin not in self._mapped_origins and self._scope.contains(page) and urls.is_http(page):
             self._mapped_origins.add(origin)
             named = self._named_sitemaps(page)
             standing = Standing(Kind.SITEMAP, reach=zone, via=origin + "/robots.txt" if named else None)
@@ -150,10 +217,12 @@ class Follower:
         self._barren_sitemaps[host] = 0 if links[Kind.PAGE] else self._barren_sitemaps[host] + 1
 
 
-def _standing_below(parent: Entry, kind: Kind, zone: Zone, import_map: str | None) -> Standing:
+def _standing_below(
+    parent: Entry, kind: Kind, zone: Zone, import_map: str | None, is_aside: bool
+) -> Standing:
     above = parent.standing
     if kind in REQUISITES:
         inherited = import_map if kind is Kind.SCRIPT else None
         return Standing(kind, above.depth, above.nesting + 1, zone, via=parent.url, import_map=inherited)
     nesting = above.nesting + 1 if kind is Kind.SITEMAP else 0
-    return Standing(kind, above.depth + 1, nesting, zone, via=parent.url)
+    return Standing(kind, above.depth + 1, nesting, zone, via=parent.url, is_aside=is_aside)

@@ -1,7 +1,9 @@
 """A crawl, as the library offers it."""
 
+import math
 import os
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -11,9 +13,12 @@ from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.worker import Worker, worker_count
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
+from webkeep.model.units import format_duration
 
 if TYPE_CHECKING:
     from webkeep.crawl.run import Run
+
+_POLL = 0.2
 
 
 class Crawl:
@@ -42,6 +47,7 @@ class Crawl:
         self._on_progress = on_progress
         self._notify = on_notice
         self._stop_requests = 0
+        self._reopens_at = math.inf
 
     def stop(self) -> None:
         """Winds the crawl down; a second call cuts that short. Safe in any thread or signal handler."""
@@ -53,12 +59,28 @@ class Crawl:
         with ThreadPoolExecutor(1) as thread:
             running = thread.submit(self._run)
             try:
-                while not wait([running], timeout=0.2).done:  # Windows delivers Ctrl-C only between waits.
+                while not wait([running], timeout=_POLL).done:  # Windows delivers Ctrl-C only between waits.
                     pass
             except BaseException:
                 self.stop()
                 raise
             return running.result()
+
+    def rounds(self) -> Iterator[Summary]:
+        """Runs once, and with `every` in the settings again and again, until it is stopped."""
+        while True:
+            began = time.monotonic()
+            yield self.run()
+            if self._settings.every is None or self._stop_requests:
+                return
+            self._fresh, next_round = False, min(began + self._settings.every, self._reopens_at)
+            self._notify(
+                f"The next round begins in {format_duration(max(next_round - time.monotonic(), 0))}."
+            )
+            while time.monotonic() < next_round and not self._stop_requests:
+                time.sleep(_POLL)
+            if self._stop_requests:
+                return
 
     def _run(self) -> Summary:
         with ExitStack() as stack:
@@ -72,4 +94,5 @@ class Crawl:
     def _on_tick(self, run: "Run") -> None:
         if self._stop_requests:
             run.stop("it was interrupted", at_once=self._stop_requests > 1)
+        self._reopens_at = run.reopens_at
         self._on_progress(run.progress)

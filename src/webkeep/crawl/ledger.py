@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from sqlalchemy import Connection
 
 from webkeep import urls
+from webkeep.archive.packing import Packed
 from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
 from webkeep.crawl.follower import Follower
 from webkeep.crawl.outcomes import outcome_of
 from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.seeds import Seeds
+from webkeep.crawl.traps import TrapWatch
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.db.catalog import Catalog
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
@@ -20,6 +22,7 @@ from webkeep.frontier.renders import PageToRender, Renders, RenderState
 from webkeep.model.links import DOCUMENTS, PAGES, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.harm import Hazard
+from webkeep.replay import proofs
 
 MAX_ROUTES = 5000
 """Of one document. Nothing else would end an application that makes them up."""
@@ -40,9 +43,12 @@ class Ledger:
         seeds: Seeds,
         settings: Settings,
         access: Access,
+        traps: TrapWatch,
+        is_recrawl: bool,
     ) -> None:
         self.pages = self.urls = self.problems = self.rendered = 0
         self.latest_url = ""
+        self.unsaved_proofs: list[Packed] = []
         self.has_pages_to_render = False
         self._catalog = catalog
         self._writer = writer
@@ -51,6 +57,8 @@ class Ledger:
         self._follower = follower
         self._seeds = seeds
         self._access = access
+        self._traps = traps
+        self._is_recrawl = is_recrawl
         self._renders_all = settings.browser == "always"
         self._routes: Counter[str] = Counter()
         self._tried_again: set[str] = set()
@@ -66,13 +74,14 @@ class Ledger:
         due: list[PageToRender] = []
         for visit in visits:
             if entry := visit.entry:
-                outcome = outcome_of(entry, visit)
-                if visit.packed is None and (other_scheme := self._seeds.fall_back(entry, visit.result)):
+                outcome = outcome_of(entry, visit, self._is_recrawl)
+                if not outcome.status and (other_scheme := self._seeds.fall_back(entry, visit.result)):
                     leads.append(other_scheme)
                     outcome = Outcome(State.DONE)
                 finished.append((entry, outcome))
-                leads += self._follower.leads(entry, visit, outcome)
-                if outcome.is_html and entry.standing.kind in PAGES and visit.result.status < 300:
+                leads += self._follower.leads(entry, visit, outcome, self._is_barren(entry, visit))
+                is_page = outcome.is_html and entry.standing.kind in PAGES and urls.is_http(entry.url)
+                if is_page and visit.result.status < 300:
                     to_render += self._to_render(entry, visit)
                     due += self._due(entry, visit)
         with self._catalog.write() as connection:
@@ -92,6 +101,25 @@ class Ledger:
         self._tried_again |= untried
         with self._catalog.write() as connection:
             return [entry for host in untried for entry in self._frontier.again(connection, host)]
+
+    def retry(self, url: str) -> list[Entry]:
+        with self._catalog.write() as connection:
+            self._renders.drop(connection, url)
+            return self._frontier.again(connection, urls.host_of(url), url)
+
+    def _is_barren(self, entry: Entry, visit: Visit) -> bool:
+        status, found, kind = visit.result.status, visit.found, entry.standing.kind
+        is_good = 200 <= status < 300
+        if is_good and kind is Kind.ASSET:
+            self._traps.weigh_media(entry, visit.digest)
+        if not status or kind not in DOCUMENTS:
+            return False
+        is_barren = self._traps.weigh(entry, found, visit.digest if is_good else None)
+        if is_good and found.substance is not None:
+            links = found.links.get(Kind.PAGE, ())
+            if session_id := self._follower.session_ids.learn(entry.url, found.title, links, is_barren):
+                self.unsaved_proofs.append(proofs.of_session_id(urls.origin_of(entry.url), session_id))
+        return is_barren and not entry.standing.is_seed
 
     def _due(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
         """A page with a flow is rendered whatever it looks like. So is a search, which a script may do."""
@@ -123,7 +151,7 @@ class Ledger:
 
     def _commit_shown(self, connection: Connection, shown: Shown) -> list[Entry]:
         page = shown.page
-        self.rendered += 1
+        self.rendered += shown.state is RenderState.RENDERED
         self._access.awaited.discard(page.url)
         self.has_pages_to_render = True
         if shown.wants_reload and page.url not in self._tried_again:
@@ -131,9 +159,20 @@ class Ledger:
             self._renders.drop(connection, page.url)
             return self._frontier.again(connection, urls.host_of(page.url), page.document)
 
-        problem, routes = shown.problem, []
+        known = self._frontier.look_up(page.document)
+        standing = known[0].standing if known else Standing(Kind.PAGE)
+        standing = standing._replace(kind=Kind.PAGE, depth=page.depth, nesting=0)
+        is_barren = shown.found.substance is not None and self._traps.weigh_rendering(
+            Entry(0, page.url, standing._replace(is_aside=standing.is_aside or page.url != page.document)),
+            shown.found,
+        )
+        held = standing._replace(is_seed=False, trail=(), via=page.document, is_aside=is_barren)
+        problem, routes, refused = shown.problem, list[PageToRender](), []
         for route in shown.routes:
-            if self._routes[route.partition("#")[0]] >= MAX_ROUTES:
+            hazard = self._access.guard.of_link(route.replace("#!", "").replace("#", ""))
+            if refusal := (hazard, None) if hazard else self._traps.refusal(route, held):
+                refused.append(Lead(route, held, *refusal))
+            elif self._routes[route.partition("#")[0]] + len(routes) >= MAX_ROUTES:
                 problem = f"it leads to more than {MAX_ROUTES:,} routes"
             else:
                 routes.append(PageToRender(route, page.depth + 1, page.zone))
@@ -144,18 +183,12 @@ class Ledger:
             "found_more": shown.found_more,
             "problem": problem,
         }
-        self._renders.mark(connection, [(page, outcome | {"state": RenderState.RENDERED})])
-
-        known = self._frontier.look_up(page.document)
-        standing = (known[0].standing if known else Standing(Kind.PAGE))._replace(
-            kind=Kind.PAGE, depth=page.depth, nesting=0
-        )
-        leads = self._follower.found_on(Entry(0, page.document, standing), shown.found, page.zone)
-        held = standing._replace(is_seed=False, trail=(), via=page.document)
+        self._renders.mark(connection, [(page, outcome | {"state": shown.state})])
+        leads = self._follower.found_on(Entry(0, page.document, standing), shown.found, page.zone, is_barren)
         forms = [
             Lead(f"{url}#POST", held, Hazard.FORM) for url in map(urls.normalize, shown.posted_forms) if url
         ]
-        return self._frontier.add(connection, [*leads, *forms])
+        return self._frontier.add(connection, [*leads, *forms, *refused])
 
     def _count(self, finished: list[tuple[Entry, Outcome]]) -> None:
         for entry, outcome in finished:

@@ -4,7 +4,7 @@ from http.client import responses
 
 from webkeep.crawl.visit import Visit
 from webkeep.extract.response import HTML_TYPES
-from webkeep.frontier.entry import Entry, Outcome, State
+from webkeep.frontier.entry import Change, Entry, Outcome, State
 from webkeep.frontier.history import CrawlRecord, History, Problem
 from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
@@ -36,19 +36,32 @@ _REMEDIES = {
 }
 
 
-def outcome_of(entry: Entry, visit: Visit) -> Outcome:
-    return Outcome(*_outcome(entry, visit)[:-1], zone=visit.result.zone)
+def outcome_of(entry: Entry, visit: Visit, is_recrawl: bool) -> Outcome:
+    change = _change(visit) if is_recrawl and visit.result.exchange else None
+    return Outcome(*_outcome(entry, visit)[:-2], visit.result.zone, change)
+
+
+def _change(visit: Visit) -> Change | None:
+    earlier, status = visit.earlier, visit.result.status
+    if visit.held:
+        return Change.UNCHANGED if visit.held.confirmation else Change.NOT_DUE
+    if earlier is None or earlier.status >= 400:
+        return Change.NEW if status < 400 else None
+    if status >= 400:
+        return Change.GONE if status in (404, 410) else None
+    is_same = earlier.location == visit.found.redirect if earlier.location else earlier.digest == visit.digest
+    return Change.UNCHANGED if is_same and earlier.status == status else Change.CHANGED
 
 
 def _outcome(entry: Entry, visit: Visit) -> Outcome:
     failure, status = visit.result.failure, visit.result.status
-    if visit.packed is None:
-        if failure is None:
-            return Outcome(State.SKIPPED, reason=visit.refusal)
+    if visit.refusal:
+        return Outcome(State.SKIPPED, reason=visit.refusal.refusal, detail=visit.refusal.detail)
+    if visit.result.exchange is None:
+        assert failure
         state = _STATE_BY_CAUSE.get(failure.cause, State.FAILED)
         return Outcome(state, reason=failure.cause.value, detail=failure.detail or None)
-
-    is_html = visit.packed.description.media_type in HTML_TYPES
+    is_html = visit.media_type in HTML_TYPES
     if status >= 400:
         if entry.standing.kind is Kind.SITEMAP and entry.standing.via is None:
             return Outcome(State.DONE, status, is_html)  # Its address was only our guess.
@@ -58,6 +71,8 @@ def _outcome(entry: Entry, visit: Visit) -> Outcome:
         return Outcome(State.PARTIAL, status, is_html, f"cut short: {failure.cause.value}", failure.detail)
     if visit.found.problem:
         return Outcome(State.PARTIAL, status, is_html, "not searched for links", visit.found.problem)
+    if visit.found.cut_short:
+        return Outcome(State.PARTIAL, status, is_html, visit.found.cut_short)
     if target := visit.found.redirect:
         trail = (*entry.standing.trail, entry.url)
         # Coming back once is how a site checks for its cookie. Twice is a loop.

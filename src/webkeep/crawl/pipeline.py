@@ -12,7 +12,9 @@ from webkeep.crawl.access import Access
 from webkeep.crawl.prepare import Task
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
+from webkeep.frontier.entry import Entry
 from webkeep.model.exchange import size_of
+from webkeep.model.links import DOCUMENTS
 
 # A kill loses what waits here. These bounds keep that well under half a second's work.
 _MOST_WAITING_BYTES = 6_000_000
@@ -35,6 +37,7 @@ class Pipeline:
         commit: Callable[[list[Visit]], None],
         keep_secrets: bool,
         access: Access,
+        measures: Callable[[Entry], bool],
     ) -> None:
         self.uncommitted = 0
         self._workers = workers
@@ -42,6 +45,7 @@ class Pipeline:
         self._commit = commit
         self._keep_secrets = keep_secrets
         self._access = access
+        self._measures = measures
         self._waiting: deque[Visit] = deque()
         self._waiting_bytes = self._uncommitted_bytes = 0
         self._prepared: list[Visit] = []
@@ -103,7 +107,7 @@ class Pipeline:
             for (visit, _), prepared in zip(
                 tasks, await worker.prepare([task for _, task in tasks]), strict=True
             ):
-                visit.packed, visit.found = prepared
+                visit.packed, visit.found, visit.media_type, visit.digest = prepared
                 visit.result.discard()
             self._prepared += batch
             self._has_prepared.set()
@@ -128,7 +132,9 @@ class Pipeline:
         if visit.entry is None:
             return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
         standing = visit.entry.standing
-        return Task(visit.result.exchange, standing.kind, standing.import_map, self._keep_secrets, secrets)
+        is_measured = standing.kind in DOCUMENTS and self._measures(visit.entry)
+        reading = (visit.result.exchange, standing.kind, standing.import_map)
+        return Task(*reading, self._keep_secrets, secrets, is_measured, visit.held)
 
     async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
         loop = asyncio.get_running_loop()

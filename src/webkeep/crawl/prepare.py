@@ -7,11 +7,12 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from webkeep.archive.packing import Packed, pack
+from webkeep import urls
+from webkeep.archive.packing import Packed, confirmation, pack
 from webkeep.crawl.scrubbing import harmful_links, scrubbed, text_of
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
-from webkeep.model.exchange import Exchange, chunks_of
+from webkeep.model.exchange import Exchange, Held, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
 from webkeep.policy.masking import Secrets
@@ -25,33 +26,53 @@ class Task(NamedTuple):
     keep_secrets: bool
     secrets: Secrets | None = None
     """Given if the crawl is signed in."""
+    is_measured: bool = False
+    held: Held | None = None
 
 
-def prepare(tasks: list[Task]) -> list[tuple[Packed, Findings]]:
+class Prepared(NamedTuple):
+    packed: Packed | None
+    found: Findings
+    media_type: str
+    digest: str
+
+
+def prepare(tasks: list[Task]) -> list[Prepared]:
     # One step at a time over the whole batch, which is kinder to the CPU's caches.
     headers = [Headers(task.exchange.response_head) for task in tasks]
     findings = list(map(_find, tasks, headers))
-    return list(zip(map(_pack, tasks, headers, findings), findings, strict=True))
+    return list(map(_pack, tasks, headers, findings))
+
+
+def examine(exchange: Exchange) -> Findings:
+    """For an answer that is only evidence."""
+    return _find(Task(exchange, Kind.PAGE, None, False, is_measured=True), Headers(exchange.response_head))
 
 
 def _find(task: Task, headers: Headers) -> Findings:
     if not task.kind:
         return Findings()
     exchange = task.exchange
-    found = find_references(exchange.url, exchange.status, headers, exchange.body, task.kind, task.import_map)
+    found = find_references(exchange, headers, task.kind, task.import_map, task.is_measured)
     found.drop_repeats()
     if task.secrets is not None and found.links.keys() & PAGES:
         found.harmful = harmful_links(Document(exchange.url, text_of(exchange), headers.get("content-type")))
     return found
 
 
-def _pack(task: Task, headers: Headers, found: Findings) -> Packed:
-    media_type = media_type_of(headers, chunks_of(task.exchange.body))
-    exchange = task.exchange
+def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
+    held = task.held
+    media_type = held.media_type if held else media_type_of(headers, chunks_of(task.exchange.body))
+    exchange = held.confirmation if held else task.exchange
+    if exchange is None or (exchange.status != 200 and not urls.is_http(exchange.url)):
+        return Prepared(None, found, media_type, held.digest if held else "")
     if task.secrets and not task.keep_secrets:
         exchange = scrubbed(exchange, task.secrets)
+    if exchange is not task.exchange:
         headers = Headers(exchange.response_head)
-    return pack(exchange, headers, media_type, found.title, task.keep_secrets)
+    packed = pack(exchange, headers, media_type, found.title, task.keep_secrets)
+    packed = confirmation(packed, held) if held else packed
+    return Prepared(packed, found, media_type, packed.description.digest)
 
 
 def serve() -> None:

@@ -7,6 +7,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.crawl.scrubbing import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.html import extract_html
+from webkeep.extract.substance import substance_of
 from webkeep.model.links import Findings, Kind
 from webkeep.policy.masking import Secrets
 
@@ -26,4 +27,5 @@ def digest_rendering(
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
-    return records_of(rendering, secrets), found
+    found.substance = substance_of(rendering.url, rendering.text, False, rendering.time)
+    return records_of(rendering, found.links, secrets), found

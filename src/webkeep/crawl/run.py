@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.packing import Packed
 from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
+from webkeep.crawl.blocked import BlockWatch
 from webkeep.crawl.budget import PageBudget
+from webkeep.crawl.courier import Courier
 from webkeep.crawl.follower import Follower
 from webkeep.crawl.ledger import Ledger
 from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.probes import Prober
 from webkeep.crawl.progress import Progress
+from webkeep.crawl.revisits import Revisits
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.seeds import Seeds
-from webkeep.crawl.signed_in import SessionWatch
+from webkeep.crawl.traps import TrapWatch
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import Client
@@ -26,6 +31,7 @@ from webkeep.frontier.entry import Entry, Lead
 from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.history import CrawlRecord
 from webkeep.frontier.renders import UNFINISHED, Renders
+from webkeep.frontier.traps import Traps
 from webkeep.model.exchange import Exchange, Result
 from webkeep.model.settings import Settings
 from webkeep.policy.scope import Scope
@@ -37,7 +43,7 @@ if TYPE_CHECKING:
 GRACE = 2.0
 """Seconds that a stopping crawl spends on the requisites of the pages that it has."""
 
-_TICK = 0.1
+_TICK, _NEWS_INTERVAL = 0.1, 0.5
 
 
 class Run:
@@ -52,7 +58,7 @@ class Run:
         workers: Sequence[Worker],
         notify: Callable[[str], None],
     ) -> None:
-        self._name = crawl.name
+        self._crawl = crawl
         self._seeds = seeds
         self._settings = settings
         self._access = access
@@ -64,23 +70,38 @@ class Run:
         self._client = Client(settings, seeds.credentials, writer.spool)
         self._client.add_cookies(access.cookies)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, notify)
-        self._watch = SessionWatch(self._fetcher)
-        self._follower = Follower(self._scope, settings, access, self._fetcher.sitemaps, notify)
-        self._ledger = Ledger(
-            archive.catalog, writer, self._frontier, self._renders, self._follower, seeds, settings, access
-        )
-        self._budget = PageBudget(settings.max_pages, self._is_over_size)
-        self._pipeline = Pipeline(workers, writer, self._commit, settings.keep_secrets, access)
-        self._scheduler = Scheduler(
-            self._frontier,
+        revisits = Revisits(archive, crawl.started, settings)
+        self._courier = Courier(
             self._fetcher,
-            self._pipeline,
-            self._budget,
+            revisits,
+            BlockWatch(self._fetcher, settings.retry_wait, notify, self._disown),
             access,
-            self._watch,
-            self._follower.veto,
-            self._on_idle,
         )
+        self._traps = TrapWatch(Traps(archive.catalog), crawl.id)
+        self._prober = Prober(
+            self._traps, self._fetcher, workers[-1], lambda url: not self._frontier.look_up(url)
+        )
+        self._follower = Follower(
+            self._scope,
+            settings,
+            access,
+            self._traps,
+            revisits.skips_what_is_fresh,
+            self._fetcher.sitemaps,
+            notify,
+        )
+        stores = (archive.catalog, writer, self._frontier, self._renders)
+        self._ledger = Ledger(
+            *stores, self._follower, seeds, settings, access, self._traps, revisits.is_recrawl
+        )
+        self._budget = PageBudget(settings, self._is_over_size)
+        self._pipeline = Pipeline(
+            workers, writer, self._commit, settings.keep_secrets, access, self._traps.measures
+        )
+        parts = (self._frontier, self._fetcher, self._pipeline, self._budget)
+        self._scheduler = Scheduler(*parts, access, self._courier, self._follower, self._on_idle)
+        self._news_due = 0.0
+        self._mistaken: list[str] = []
         self._changed = asyncio.Event()
         self._began = monotonic()
         self._stopped_by: str | None = None
@@ -92,7 +113,7 @@ class Run:
     @property
     def progress(self) -> Progress:
         return Progress(
-            crawl=self._name,
+            crawl=self._crawl.name,
             seconds=monotonic() - self._began,
             pages=self._ledger.pages,
             urls=self._ledger.urls,
@@ -111,6 +132,7 @@ class Run:
         ):
             return None
         left = [f"{host} was left for later: {why}" for host, why in self._scheduler.unavailable.items()]
+        left += [f"{option} was reached on {host}" for host, option in self._budget.spent_hosts.items()]
         if self._browsing and self._browsing.no_browser:
             left.insert(
                 0,
@@ -118,6 +140,10 @@ class Run:
             )
         limit = "--max-pages was reached" if self._budget.is_spent else None
         return self._stopped_by or limit or "; ".join(left[:3]) or "some pages are still to be rendered"
+
+    @property
+    def reopens_at(self) -> float:
+        return self._fetcher.reopens_at
 
     def stop(self, reason: str, at_once: bool = False) -> None:
         self._stopped_by = self._stopped_by or reason
@@ -145,6 +171,8 @@ class Run:
                     self._pipeline.hurry()
                     await self._tick(on_tick)
                 storing.cancel()
+                self._reconsider()
+                self._traps.exchange_news()
         except ExceptionGroup as errors:
             raise _first_of(errors) from None
         finally:
@@ -159,7 +187,9 @@ class Run:
         for entry in self._frontier.witnesses():
             host = self._fetcher.host(urls.host_of(entry.url))
             host.known_good = entry.request
-            self._watch.remember(host, entry.request)
+            self._courier.session.remember(host, entry.request)
+            for session_id in proofs.session_ids(self._archive, entry.url, self._crawl.started):
+                self._follower.session_ids.adopt(urls.origin_of(entry.url), session_id)
         if self._access.plays_on_seeds:  # The session that it made ended with the last run.
             seeds = [*self._seeds.urls, *(entry.url for entry in self._frontier.moved_seeds())]
             self._access.awaited.update(filter(self._renders.redo, seeds))
@@ -168,7 +198,15 @@ class Run:
 
     def _record_proofs(self) -> None:
         made = self._follower.searches.made.values()
-        if records := [proof for search in made if (proof := proofs.prove(self._archive, search))]:
+        self._store([proof for search in made if (proof := proofs.prove(self._archive, search))])
+
+    def _disown(self, exchange: Exchange) -> None:
+        """For a block page that was stored before it could be known for one."""
+        self._mistaken.append(exchange.url)
+        self._store([proofs.of_block(exchange.url, exchange.time)])
+
+    def _store(self, records: list[Packed]) -> None:
+        if records:
             self._pipeline.put(Visit(None, Result(None), records=records))
 
     async def _tick(self, on_tick: Callable[[], None]) -> None:
@@ -179,6 +217,9 @@ class Run:
         if self._settings.max_time and monotonic() - self._began >= self._settings.max_time:
             self.stop("--max-time was reached")
         self._is_over_size()
+        if monotonic() > self._news_due:
+            self._news_due = monotonic() + _NEWS_INTERVAL
+            self._traps.exchange_news()
         on_tick()
 
     def _is_over_size(self) -> bool:
@@ -196,11 +237,18 @@ class Run:
         is_rendering = self._browsing is not None and not self._browsing.is_idle
         if not self._is_fetching():
             self._budget.forgive()
-            queued = self._add(self._follower.second_thoughts(self._frontier.skipped_for))
+            queued = self._reconsider()
             if self._browsing and not is_rendering:
                 queued += self._ledger.retry_denied(self._browsing.hosts_with_new_cookies)
             self._scheduler.note_queued(queued)
         return is_rendering or self._is_fetching()
+
+    def _reconsider(self) -> list[Entry]:
+        """Queues what was skipped or stored on grounds that have since given way."""
+        queued = self._add(self._follower.second_thoughts(self._frontier.skipped_for))
+        while self._mistaken:
+            queued += self._ledger.retry(self._mistaken.pop())
+        return queued
 
     def _on_idle(self) -> None:
         self._pipeline.hurry()
@@ -216,6 +264,10 @@ class Run:
     def _commit(self, visits: list[Visit]) -> None:
         queued = self._ledger.commit(visits)
         self._scheduler.note_queued(queued)
+        self._store(self._ledger.unsaved_proofs)
+        self._ledger.unsaved_proofs = []
+        while self._traps.suspicions and not self._budget.closed:
+            self._scheduler.spawn(self._prober.look_into(self._traps.suspicions.pop()))
         if self._ledger.has_pages_to_render and self._settings.browser != "never":
             self._wake_browser()
         if self._scheduler.is_idle:
@@ -233,10 +285,12 @@ class Run:
                 self._frontier,
                 self._scope,
                 self._fetcher,
+                self._courier,
+                self._follower,
                 self._scheduler,
                 self._pipeline,
                 self._access,
-                self._settings.allow_private,
+                self._settings,
             )
             parts = (
                 self._renders,

@@ -1,7 +1,6 @@
 """Decides what is fetched next. Each host with work has a task of its own, so none waits for another."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -9,13 +8,15 @@ from typing import TypeVar
 from webkeep import urls
 from webkeep.crawl.access import Access
 from webkeep.crawl.budget import PageBudget
+from webkeep.crawl.courier import Courier
+from webkeep.crawl.follower import Follower
 from webkeep.crawl.pipeline import Pipeline
-from webkeep.crawl.signed_in import SessionWatch
 from webkeep.crawl.visit import Visit
 from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
-from webkeep.frontier.entry import Entry
+from webkeep.frontier.entry import REQUISITE_PRIORITY, Entry
 from webkeep.frontier.frontier import Frontier
+from webkeep.frontier.lane import Lane
 from webkeep.model.exchange import Result
 from webkeep.model.links import PAGES, REQUISITES
 
@@ -27,25 +28,13 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Lane:
-    """A host's requisites, or its pages."""
-
-    requisites: bool
-    claimed: deque[Entry] = field(default_factory=deque)
-    may_have_more: bool = False
-
-    def __bool__(self) -> bool:
-        return self.may_have_more or bool(self.claimed)
-
-
-@dataclass
 class _Queue:
-    requisites: _Lane = field(default_factory=lambda: _Lane(requisites=True))
-    pages: _Lane = field(default_factory=lambda: _Lane(requisites=False))
+    requisites: Lane = field(default_factory=lambda: Lane(REQUISITE_PRIORITY, REQUISITE_PRIORITY))
+    pages: Lane = field(default_factory=lambda: Lane(REQUISITE_PRIORITY + 1, 2**31 - 1))
 
 
 class Scheduler:
-    """`veto` may give a late reason to skip an entry. `on_idle` is told when no task is left."""
+    """`on_idle` is told when no task is left."""
 
     def __init__(
         self,
@@ -54,8 +43,8 @@ class Scheduler:
         pipeline: Pipeline,
         budget: PageBudget,
         access: Access,
-        watch: SessionWatch,
-        veto: Callable[[Entry], str | None],
+        courier: Courier,
+        follower: Follower,
         on_idle: Callable[[], None],
     ) -> None:
         self.unavailable: dict[str, str] = {}
@@ -65,8 +54,8 @@ class Scheduler:
         self._pipeline = pipeline
         self._budget = budget
         self._access = access
-        self._watch = watch
-        self._veto = veto
+        self._courier = courier
+        self._follower = follower
         self._on_idle = on_idle
         self._queues: dict[str, _Queue] = {}
         self._active: set[str] = set()
@@ -86,9 +75,9 @@ class Scheduler:
             self._running = True
             try:
                 for name in hosts:
-                    self._queues[name] = _Queue(
-                        _Lane(True, may_have_more=True), _Lane(False, may_have_more=True)
-                    )
+                    queue = self._queues[name] = _Queue()
+                    queue.requisites.expect()
+                    queue.pages.expect()
                     self._wake(name)
                 await asyncio.Future()
             finally:
@@ -101,10 +90,8 @@ class Scheduler:
             name, standing = urls.host_of(entry.url), entry.standing
             queue = self._queues.get(name) or self._queues.setdefault(name, _Queue())
             lane = queue.requisites if standing.kind in REQUISITES else queue.pages
-            lane.may_have_more = True
-            if (
-                entry.id and lane.requisites and entry in queue.pages.claimed
-            ):  # A page, and now a requisite too.
+            lane.expect(entry)
+            if entry.id and lane is queue.requisites and entry in queue.pages.claimed:  # Now a requisite too.
                 queue.pages.claimed.remove(entry)
                 lane.claimed.append(entry)
             self._budget.note_queued(name, standing)
@@ -146,32 +133,33 @@ class Scheduler:
             self._wake(self._in_line.popitem()[0])
 
     async def _start(self, host: Host, entry: Entry) -> None:
+        self.take_over(entry)
+        if veto := self._follower.veto(entry):
+            self._pipeline.put(Visit(entry, Result(None), veto))
+            return
         is_page = entry.standing.kind in PAGES
         if is_page:
-            self._budget.spend()
-        self.take_over(entry)
-        veto = self._veto(entry)
-        failure = None if veto else await self._fetcher.refusal(host, entry.request)
-        if veto or failure:
-            self._hand_on(Visit(entry, Result(None, failure), veto), is_page)
+            self._budget.spend(host.name)
+        if failure := await self._fetcher.refusal(host, entry.request):
+            self._hand_on(Visit(entry, Result(None, failure)), is_page)
+        elif visit := self._courier.revisits.unless_due(entry):
+            self._hand_on(visit, is_page)
+            await asyncio.sleep(0)
         else:
             await host.enter()
             self.spawn(self._fetch(host, entry, is_page))
 
     async def _fetch(self, host: Host, entry: Entry, is_page: bool) -> None:
         try:
-            result = await self._fetcher.fetch(host, entry.request, entered=True)
-            if is_page and self._access.is_signed_in:
-                await self._watch.check(
-                    host, entry.request, result, entry.standing.is_seed and not self._access.flows
-                )
+            visit = await self._courier.fetch(host, entry, entry.request)
         except HostUnavailableError as error:
             self.give_up(error)
         else:
-            self._hand_on(Visit(entry, result), is_page)
+            self._hand_on(visit, is_page)
 
     def _hand_on(self, visit: Visit, is_page: bool) -> None:
-        if is_page and not 200 <= visit.result.status < 300:
+        was_not_asked = visit.held is not None and visit.held.confirmation is None
+        if is_page and (was_not_asked or not 200 <= visit.result.status < 300):
             self._budget.refund()
         self._pipeline.put(visit)
 
@@ -187,15 +175,17 @@ class Scheduler:
         return not self._access.awaited and self._budget.allows(name)
 
     def _take(self, name: str) -> Entry | None:
-        queue = self._queues[name]
-        for lane in (queue.requisites, queue.pages) if self._allows_pages(name) else (queue.requisites,):
-            if not lane.claimed and lane.may_have_more:
-                most = min(_MOST_CLAIMED, _CLAIMED_IN_ALL // len(self._active))
-                lane.claimed.extend(self._frontier.claim(name, lane.requisites, most))
-                lane.may_have_more = len(lane.claimed) == most
-            if lane.claimed:
-                return lane.claimed.popleft()
-        return None
+        queue, most = self._queues[name], min(_MOST_CLAIMED, _CLAIMED_IN_ALL // len(self._active))
+        entry = queue.requisites.take(self._frontier, name, most) if queue.requisites else None
+        if entry or not self._allows_pages(name):
+            return entry
+        entry = queue.pages.take(self._frontier, name, most)
+        if entry and self._follower.should_wait(entry):
+            entry.standing = entry.standing._replace(is_lean=True)
+            self._frontier.put_back(entry)
+            queue.pages.expect(entry)
+            return None
+        return entry
 
     def take_over(self, entry: Entry) -> None:
         """Whoever calls this fetches the entry. That is the browser, if it needs it before its turn."""

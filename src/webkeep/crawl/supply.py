@@ -10,13 +10,15 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
 from webkeep.browser.pool import on_loop
-from webkeep.browser.source import Asking, Refused, Tunnel, from_archive, from_exchange
+from webkeep.browser.source import Asking, Refused, Tunnel, from_exchange
 from webkeep.crawl.access import Access
-from webkeep.crawl.follower import CARRIES_SECRET
+from webkeep.crawl.courier import Courier
+from webkeep.crawl.follower import CARRIES_SECRET, Follower
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.scrubbing import text_of
 from webkeep.crawl.visit import Visit
+from webkeep.extract.playlists import is_playlist
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State
@@ -24,17 +26,20 @@ from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
-from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, size_of
+from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.model.settings import Settings
 from webkeep.policy import addresses, harm, volatile
 from webkeep.policy.masking import mask_fields
 from webkeep.policy.scope import Scope
 from webkeep.policy.selection import is_blank
-from webkeep.replay.answer import Answer
+from webkeep.replay.answer import Answer, answer_for_a_page
+from webkeep.warc.records import digest_of
 
 _SOCKET = "a WebSocket, which is not archived"
 _REMEMBERED = 200
+_REDIRECTS = 5
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -56,20 +61,26 @@ class Supply:
         frontier: Frontier,
         scope: Scope,
         fetcher: PoliteFetcher,
+        courier: Courier,
+        follower: Follower,
         scheduler: Scheduler,
         pipeline: Pipeline,
         access: Access,
-        allow_private: bool,
+        settings: Settings,
     ) -> None:
         self.archive = archive
         self.access = access
+        self.best_only = settings.renditions == "best"
+        self.revisits = courier.revisits
         self.loop = asyncio.get_running_loop()
         self._frontier = frontier
         self._scope = scope
         self._fetcher = fetcher
+        self._courier = courier
+        self._follower = follower
         self._scheduler = scheduler
         self._pipeline = pipeline
-        self._allow_private = allow_private
+        self._allow_private = settings.allow_private
         self._first_of_its_like: OrderedDict[str, str] = OrderedDict()
         self._sent: OrderedDict[tuple[str, ...], asyncio.Task[Visit]] = OrderedDict()
         self._endless_paths: set[str] = set()
@@ -100,6 +111,47 @@ class Supply:
         """A requisite that the crawl knows of, once it has got to it."""
         got = self._guarded(await self._when_finished(url), standing)
         return got.response if isinstance(got.response, Capture) else None
+
+    async def is_as_it_was(self, url: str, standing: Standing, time: int) -> bool:
+        """Whether a URL, and where it redirects to, still has what it had at a time."""
+        for _ in range(_REDIRECTS):
+            then = next(iter(self.archive.versions(url, time, 1)), None)
+            is_known = self._frontier.look_up(url) is not None
+            if not (is_known or (then and await self._scheduler.spawn(self._recheck(url, standing, then)))):
+                return False
+            now = (await self._when_finished(url)).response
+            if then is None or not isinstance(now, Capture):
+                return then is None and not isinstance(now, Capture)
+            if (now.status, now.location or now.digest) != (then.status, then.location or then.digest):
+                return False
+            if not now.location:
+                break
+            url = now.location
+        return True
+
+    async def _recheck(self, url: str, standing: Standing, then: Capture) -> bool:
+        """Another answer is not kept: it may only be that the page's script sends headers that we lack."""
+        host, trial = self._fetcher.host(urls.host_of(url)), Entry(0, url, standing)
+        try:
+            if self._follower.refusal_of_part(url, standing) or await self._fetcher.refusal(
+                host, trial.request
+            ):
+                return False
+            if (visit := self.revisits.unless_due(trial)) is None:
+                await host.enter()
+                visit = await self._courier.fetch(host, trial, trial.request)
+        except HostUnavailableError:
+            return False
+        exchange = visit.result.exchange
+        is_same = visit.held or (exchange and digest_of(chunks_of(exchange.body)) == then.digest)
+        if is_same:
+            visit.entry, outcome, _ = self._frontier.adopt(Lead(url, standing))
+            if outcome.state in PENDING and not visit.entry.is_started:
+                self._scheduler.take_over(visit.entry)
+                self._pipeline.put(visit)
+                return True
+        visit.result.discard()
+        return bool(is_same)
 
     def has_heard_of(self, found: Findings, page: PageToRender) -> bool:
         """Whether the crawl knows all of these links that it would follow."""
@@ -134,12 +186,13 @@ class Supply:
         entry, outcome, is_new = self._frontier.adopt(Lead(url, standing, self._refusal(asking, standing)))
         if outcome.state in PENDING and not entry.is_started:
             self._scheduler.take_over(entry)
-            result = (
-                await asyncio.shield(self._scheduler.spawn(self._fetch(entry, asking, standing)))
-            ).result
+            visit = await asyncio.shield(self._scheduler.spawn(self._fetch(entry, asking, standing)))
+            result = visit.result
             if result.exchange is None:
                 return Got(Refused(_reason(result)))
-            if isinstance(result.exchange.body, bytes) and not asking.headers.get("range"):
+            media_type = Headers(result.exchange.response_head).get("content-type").partition(";")[0].lower()
+            needs_archive = visit.held or asking.headers.get("range") or is_playlist(url, media_type)
+            if isinstance(result.exchange.body, bytes) and not needs_archive:
                 return self._guarded(Got(result.exchange, result.zone, is_new), standing)
         return self._guarded((await self._when_finished(url))._replace(is_new=is_new), standing)
 
@@ -169,19 +222,22 @@ class Supply:
         asking.is_queued = True
         try:
             if failure := await self._fetcher.refusal(host, request):
-                result = Result(None, failure)
+                visit = Visit(entry, Result(None, failure))
             else:
                 await host.enter()
                 asking.is_queued = False
-                result = await self._fetcher.fetch(host, request, entered=True)
+                if entry:
+                    visit = await self._courier.fetch(host, entry, request)
+                else:
+                    visit = Visit(None, await self._fetcher.fetch(host, request, entered=True))
         except HostUnavailableError as error:
             self._scheduler.give_up(error)
             return Visit(entry, Result(None))
+        result = visit.result
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
             self._endless_paths.add(request.url.partition("?")[0])
         if result.exchange and asking.cause is harm.Cause.FLOW:
             self._note_session(result.exchange)
-        visit = Visit(entry, result)
         if entry or result.exchange:
             self._pipeline.put(visit)
         return visit
@@ -203,7 +259,7 @@ class Supply:
             return hazard
         if asking.url.partition("?")[0] in self._endless_paths:
             return Cause.ENDLESS.value
-        return self._scope.refusal(asking.url, standing.kind, standing.depth, standing.nesting)
+        return self._follower.refusal_of_part(asking.url, standing)
 
     def _skip(self, name: str, standing: Standing, reason: str) -> Got:
         self._frontier.adopt(Lead(self.access.secrets.out_of_url(name), standing, reason))
@@ -243,7 +299,9 @@ class PageSource:
         if got.is_new and (self._is_own_site(asking.url) or not _is_blank(response)):
             self.finds.append(asking.url)
         if isinstance(response, Capture):
-            return from_archive(self._supply.archive, response, asking)
+            return answer_for_a_page(
+                self._supply.archive, response, asking.headers.get("range"), self._supply.best_only
+            )
         return from_exchange(response)
 
     async def connect(self, asking: Asking) -> Tunnel | Refused:

@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -52,7 +52,17 @@ class Choice:
 
 
 class Triage:
-    def __init__(self, catalog: Catalog, renders: Renders, supply: Supply, workers: Sequence[Worker]) -> None:
+    """`carry_over` deals with a page that needs no new look, and says whether it did."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        renders: Renders,
+        supply: Supply,
+        workers: Sequence[Worker],
+        carry_over: Callable[[PageToRender], Awaitable[bool]],
+    ) -> None:
+        self._carry_over = carry_over
         self._catalog = catalog
         self._renders = renders
         self._supply = supply
@@ -70,7 +80,11 @@ class Triage:
         """Says whether there were any."""
         has_room = len(self._candidates) < _WINDOW
         pages = self._renders.claim(RenderState.WAITING, _BATCH) if has_room else []
-        choices = [await self._choice_for(page) for page in pages if await self._runs_scripts(page)]
+        choices = [
+            await self._choice_for(page)
+            for page in pages
+            if await self._runs_scripts(page) and not await self._carry_over(page)
+        ]
         self._candidates += choices
         return bool(pages)
 

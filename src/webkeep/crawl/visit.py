@@ -1,15 +1,16 @@
 """What travels down the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from webkeep.frontier.entry import Entry
-from webkeep.frontier.renders import PageToRender
-from webkeep.model.exchange import Result
+from webkeep.frontier.entry import Entry, Lead
+from webkeep.frontier.renders import PageToRender, RenderState
+from webkeep.model.exchange import Held, Result
 from webkeep.model.links import Findings
 
 if TYPE_CHECKING:
+    from webkeep.archive.captures import Capture
     from webkeep.archive.packing import Packed
 
 
@@ -20,12 +21,13 @@ class Shown(NamedTuple):
     found: Findings
     routes: list[str]
     kind: str | None
-    is_audit: bool
-    found_more: bool
-    problem: str | None
-    wants_reload: bool
+    is_audit: bool = False
+    found_more: bool = False
+    problem: str | None = None
+    wants_reload: bool = False
     """Whether it set a cookie and asked for itself again."""
-    posted_forms: set[str]
+    posted_forms: Collection[str] = ()
+    state: RenderState = RenderState.RENDERED
 
 
 @dataclass(slots=True)
@@ -33,11 +35,18 @@ class Visit:
     entry: Entry | None
     """None for an exchange that no link asked for, such as that of robots.txt."""
     result: Result
-    refusal: str | None = None
+    refusal: Lead | None = None
     """Why the crawl chose not to fetch it after all."""
+    earlier: "Capture | None" = None
+    """What the archive had of it before this crawl."""
+    held: Held | None = None
+    """Given if `result` is that capture, read back for its links."""
     weight: int = 0
     """The bytes for which it counts in the pipeline's bounds."""
     packed: "Packed | None" = None
+    """None if there is nothing to store."""
+    media_type: str = ""
+    digest: str = ""
     found: Findings = field(default_factory=Findings)
     shown: Shown | None = None
     records: "Sequence[Packed]" = ()

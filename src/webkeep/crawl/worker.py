@@ -18,9 +18,7 @@ from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import size_of
 
 if TYPE_CHECKING:
-    from webkeep.archive.packing import Packed
-    from webkeep.crawl.prepare import Task
-    from webkeep.model.links import Findings
+    from webkeep.crawl.prepare import Prepared, Task
 
 PATIENCE = 60.0
 """Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
@@ -36,7 +34,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1)
         self._turn = asyncio.Lock()
 
-    async def prepare(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]]":
+    async def prepare(self, tasks: "list[Task]") -> "list[Prepared]":
         """A response that crashes or stalls the parser is stored without being read."""
         if not tasks:
             return []
@@ -46,7 +44,7 @@ class Worker:
             return [pair for task in tasks for pair in await self.prepare([task])]
         if (prepared := await self._try([tasks[0]._replace(kind=None)])) is None:
             raise WebkeepError("A worker process keeps dying. Check that the machine has free memory.")
-        prepared[0][1].problem = "it crashed or stalled the parser"
+        prepared[0].found.problem = "it crashed or stalled the parser"
         return prepared
 
     def close(self) -> None:
@@ -71,7 +69,7 @@ class Worker:
             raise answer
         return answer
 
-    async def _try(self, tasks: "list[Task]") -> "list[tuple[Packed, Findings]] | None":
+    async def _try(self, tasks: "list[Task]") -> "list[Prepared] | None":
         from webkeep.crawl.prepare import prepare  # Not sooner, so that workers can start without it.
 
         megabytes = sum(size_of(task.exchange.body) for task in tasks) / 1e6

@@ -66,6 +66,8 @@ captures = Table(
     Column("size", BigInteger, nullable=False),
     Column("truncated", Text),
     Column("is_revisit", Boolean, nullable=False),
+    # A revisit record that holds a 304, or no headers at all.
+    Column("borrows_head", Boolean, nullable=False),
     # "DATE URL", for as long as a revisit record's original has not been found.
     Column("refers_to", Text),
     Column("record_id", Text, nullable=False),
@@ -123,12 +125,16 @@ entries = Table(
     Column("via", Text),
     Column("trail", Text),
     Column("import_map", Text),
+    Column("is_aside", Boolean, nullable=False),
+    Column("is_lean", Boolean, nullable=False),
+    Column("hint", Text),
     Column("state", Text, nullable=False),
     Column("status", Integer),
     Column("is_html", Boolean),
     Column("reason", Text),
     Column("detail", Text),
     Column("zone", Text),
+    Column("change", Text),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED, postgresql_where=IS_QUEUED),
 )
@@ -164,4 +170,16 @@ checks = Table(
     Column("is_broken", Boolean, nullable=False),
     Column("findings", JSON, nullable=False),
     Column("picture", LargeBinary),
+)
+
+patterns = Table(
+    "patterns",
+    metadata,
+    Column("pattern", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("cause", Text),
+    Column("record", JSON, nullable=False),
+    Column("examples", JSON, nullable=False),
+    Column("crawl_id", ForeignKey("crawls.id")),
+    Column("time", BigInteger, nullable=False),
 )

@@ -19,6 +19,7 @@ else:
 
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 5
+_SURELY_NO_BOMB, _HIGHEST_RATIO = 64_000_000, 50
 _SIZE_LINE = re.compile(rb"(?:\r?\n)?([\da-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
 _LONGEST_SIZE_LINE = 256
 
@@ -46,9 +47,21 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
 
 
 def decode_leniently(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
-    """As far as it decodes, which is what a browser shows."""
+    """As far as it decodes, which is what a browser shows. But a bomb would take all its memory."""
+    taken = given = 0
+
+    def counted() -> Iterator[bytes]:
+        nonlocal taken
+        for chunk in chunks:
+            taken += len(chunk)
+            yield chunk
+
     with suppress(CodingError):
-        yield from decode(chunks, headers)
+        for piece in decode(counted(), headers):
+            given += len(piece)
+            if given > max(_SURELY_NO_BOMB, taken * _HIGHEST_RATIO):
+                return
+            yield piece
 
 
 def unzipped(chunks: Chunks) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
@@ -37,3 +38,8 @@ def parse_html(document: Document) -> tuple[LexborHTMLParser, Resolver]:
     if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
         resolver = Resolver(url, encoding)
     return tree, resolver
+
+
+def parse_xml(document: Document) -> etree._Element | None:
+    parser = etree.XMLParser(recover=True, resolve_entities=False, huge_tree=True)
+    return etree.fromstring(document.content.lstrip(), parser)

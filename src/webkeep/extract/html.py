@@ -31,6 +31,11 @@ def extract_html(document: Document, found: Findings) -> None:
     _read_document(text, Resolver(document.url, encoding), found, nesting=0)
 
 
+def read_fragment(markup: str, resolver: Resolver, found: Findings) -> None:
+    """Of HTML that another kind of document carries."""
+    _read_document(markup, resolver, found, nesting=1)
+
+
 def html_title(document: Document) -> str | None:
     return _title(LexborHTMLParser(document.decode()[1]).tags("title"))
 

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable
 
 from webkeep.extract import coding
-from webkeep.extract.css import extract_css
-from webkeep.extract.document import Document, Extractor
+from webkeep.extract.document import Document
 from webkeep.extract.headers import add_header_references, redirect_target
-from webkeep.extract.html import extract_html, html_title
-from webkeep.extract.manifest import extract_manifest
-from webkeep.extract.modules import extract_script
-from webkeep.extract.xml import extract_sitemap, extract_xml
-from webkeep.model.exchange import Body, chunks_of, size_of
+from webkeep.extract.html import html_title
+from webkeep.extract.pdf import extract_pdf, pdf_text
+from webkeep.extract.registry import extractor_for
+from webkeep.extract.substance import substance_of
+from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import DOCUMENTS, Findings, Kind
 from webkeep.model.units import format_size
@@ -20,25 +19,6 @@ MAX_DOCUMENT = 64_000_000
 """Bytes, decoded. A larger document is stored but not searched. Sitemaps may have 52 MB."""
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 
-_BY_MEDIA_TYPE: dict[str, Extractor] = {
-    "text/html": extract_html,
-    "text/css": extract_css,
-    "text/javascript": extract_script,
-    "application/javascript": extract_script,
-    "application/x-javascript": extract_script,
-    "application/xhtml+xml": extract_xml,
-    "image/svg+xml": extract_xml,
-    "application/xml": extract_xml,
-    "text/xml": extract_xml,
-    "application/manifest+json": extract_manifest,
-}
-# Servers often give these a general type, so what the reference was for counts for more.
-_BY_KIND: dict[Kind, Extractor] = {
-    Kind.STYLE: extract_css,
-    Kind.SCRIPT: extract_script,
-    Kind.MANIFEST: extract_manifest,
-    Kind.SITEMAP: extract_sitemap,
-}
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,120}", re.ASCII)
 _UNKNOWN_TYPES = frozenset({"", "unknown/unknown", "application/unknown"})
 _HTML_START = re.compile(
@@ -47,6 +27,7 @@ _HTML_START = re.compile(
     re.IGNORECASE,
 )
 _SNIFFED = 1024
+_IS_TEXT = re.compile(r"text/|application/(?:.*\+)?(?:json|xml)$").match
 
 
 def media_type_of(headers: Headers, payload: Iterable[bytes]) -> str:
@@ -59,21 +40,38 @@ def media_type_of(headers: Headers, payload: Iterable[bytes]) -> str:
     return "text/html" if _HTML_START.match(start) else ""
 
 
+def is_searched(url: str, media_type: str, kind: Kind) -> bool:
+    """Whether `find_references` may read such a body."""
+    return extractor_for(url, media_type, kind) is not None or (
+        kind in DOCUMENTS and bool(_IS_TEXT(media_type))
+    )
+
+
 def find_references(
-    url: str, status: int, headers: Headers, body: Body, kind: Kind = Kind.PAGE, import_map: str | None = None
+    exchange: Exchange,
+    headers: Headers,
+    kind: Kind = Kind.PAGE,
+    import_map: str | None = None,
+    is_measured: bool = False,
 ) -> Findings:
     """Never raises for what a response holds: what could not be read is the findings' `problem`."""
+    url, status, body = exchange.url, exchange.status, exchange.body
     found = Findings(redirect=redirect_target(url, status, headers), import_map=import_map)
     media_type = media_type_of(headers, chunks_of(body))
     if not 200 <= status < 300 or (media_type in HTML_TYPES and kind not in DOCUMENTS):
         # An error page is served at any address, so its relative references would lead on for ever.
         found.title = find_title(headers, body) if media_type in HTML_TYPES else None
         return found
-    extractor = _BY_KIND.get(kind) if media_type not in ("text/css", "image/svg+xml") else None
-    extractor = extractor or _BY_MEDIA_TYPE.get(media_type)
-    if extractor and (content := _content(body, headers, kind, found)).strip():
+    extractor, is_text = extractor_for(url, media_type, kind), is_measured and _IS_TEXT(media_type)
+    if extractor or is_text:
+        document = Document(url, _content(body, headers, kind, found), _content_type(headers))
         try:
-            extractor(Document(url, content, _content_type(headers)), found)
+            if extractor and document.content.strip():
+                extractor(document, found)
+            if is_text:
+                found.substance = substance_of(url, document.decode()[1], "ml" in media_type, exchange.time)
+            elif is_measured and extractor is extract_pdf and (text := pdf_text(document).strip()):
+                found.substance = substance_of(url, text, False, exchange.time)
         except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.
             found.problem = f"it could not be parsed: {error}"[:200]
     add_header_references(url, headers, found)

@@ -3,6 +3,8 @@
 from selectolax.lexbor import LexborHTMLParser
 
 from webkeep.extract.document import Document
+from webkeep.extract.pdf import PDF, pdf_text
+from webkeep.extract.response import HTML_TYPES
 
 _UNSEEN = ["head", "script", "style", "template", "nav", "svg", "select", "iframe"]
 _BLOCKS = (
@@ -12,9 +14,10 @@ _BLOCKS = (
 _BREAK = "\u2029"
 
 
-def lines_of(document: Document, is_html: bool) -> list[str]:
+def lines_of(document: Document, media_type: str) -> list[str]:
     """A line for each paragraph, cell or other block, with its white space evened out."""
-    text = document.decode()[1]
+    is_html = media_type in HTML_TYPES
+    text = pdf_text(document) if media_type == PDF else document.decode()[1]
     if is_html:
         tree = LexborHTMLParser(text)
         tree.strip_tags(_UNSEEN, recursive=True)

@@ -1,13 +1,15 @@
-"""References in XML: SVG, XHTML, sitemaps, and any document's style sheets."""
+"""References in XML: SVG, XHTML, feeds, sitemaps, and any document's style sheets."""
 
 import re
 from io import BytesIO
 
 from lxml import etree
 
-from webkeep.extract.document import Document, clean_title
+from webkeep.extract.document import Document, clean_title, parse_xml
 from webkeep.extract.elements import ElementReader
-from webkeep.model.links import Findings, Kind
+from webkeep.extract.feeds import FEED_ROOTS, read_feed
+from webkeep.model import clock
+from webkeep.model.links import Findings, Hint, Kind
 from webkeep.urls import Resolver
 
 _XHTML = "{http://www.w3.org/1999/xhtml}"
@@ -25,14 +27,15 @@ def extract_xml(document: Document, found: Findings) -> None:
     if _SITEMAP_ROOT.search(document.content, 0, _PROLOGUE):
         extract_sitemap(document, found)
         return
-    parser = etree.XMLParser(recover=True, resolve_entities=False, huge_tree=True)
-    root = etree.fromstring(document.content.lstrip(), parser)
+    root = parse_xml(document)
     if root is None:
         return
+    if _local(root.tag) in FEED_ROOTS:
+        read_feed(root, resolver, found)
     base = root.find(f".//{_XHTML}base[@href]")
     if base is not None and (url := resolver.resolve(base.get("href", ""))):
         resolver = Resolver(url)
-    found.title = clean_title(root.findtext(f".//{_XHTML}title") or "")
+    found.title = found.title or clean_title(root.findtext(f".//{_XHTML}title") or "")
     reader = ElementReader(resolver, found)
     for element in root.iter(*_MARKUP):
         attributes = {_local(str(name)): str(value) for name, value in element.items()}
@@ -51,12 +54,24 @@ def extract_sitemap(document: Document, found: Findings) -> None:
     # Blank lines before the declaration are a common fault. In UTF-16, the start must stay as it is.
     content = document.content if b"\0" in document.content[:4] else document.content[start:]
     for _, element in etree.iterparse(BytesIO(content), recover=True, resolve_entities=False):
-        name, parent = _local(element.tag), element.getparent()
-        kind = _SITEMAP_ENTRIES.get(_local(parent.tag)) if parent is not None else None
-        if kind and name in ("loc", "link") and (reference := element.get("href") or element.text):
-            found.add(kind, resolver.resolve(reference))
-        elif name in _SITEMAP_ENTRIES:
-            element.clear()
+        if kind := _SITEMAP_ENTRIES.get(_local(element.tag)):
+            parts = [(_local(part.tag), part) for part in element.iterchildren("{*}*")]
+            for name, part in parts:
+                if name in ("loc", "link") and (url := resolver.resolve(part.get("href") or part.text or "")):
+                    found.add(kind, url)
+                    if name == "loc" and len(parts) > 1 and (hint := _hint(dict(parts))) != Hint():
+                        found.hints[url] = hint
+            if len(element):
+                element.clear()
+
+
+def _hint(parts: dict[str, etree._Element]) -> Hint:
+    modified, frequency, priority = (
+        (parts[name].text or "").strip() if name in parts else ""
+        for name in ("lastmod", "changefreq", "priority")
+    )
+    weight = float(priority) if re.fullmatch(r"0?\.\d{1,9}|[01](?:\.0*)?", priority) else 0.5
+    return Hint(clock.latest_moment_of(modified), frequency.lower()[:10], weight)
 
 
 def _local(name: str) -> str:

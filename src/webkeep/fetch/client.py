@@ -1,4 +1,4 @@
-"""HTTP over libcurl: one request, one result. It follows no redirect and decodes no body."""
+"""One request, one result. It follows no redirect and decodes no body."""
 
 import asyncio
 import math
@@ -15,13 +15,16 @@ import pycurl
 
 from webkeep import urls
 from webkeep.fetch import salvage
+from webkeep.fetch.ftp import FtpSession
+from webkeep.fetch.heads import Heads
+from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie, from_jar_line, jar_line
 from webkeep.model.errors import UsageError
-from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone
+from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.settings import Settings
 from webkeep.policy import addresses
@@ -31,8 +34,6 @@ MAX_CONNECTIONS = 100
 """Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
 
 _SUPPRESS_CONNECT_HEADERS = 265  # pycurl has no name for this option.
-_ACCEPT_PAGE = "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
-_ACCEPT_ENCODING = "Accept-Encoding: gzip, deflate, br, zstd"
 _CAUSES = {
     pycurl.E_URL_MALFORMAT: Cause.BAD_URL,
     pycurl.E_COULDNT_RESOLVE_HOST: Cause.NO_SUCH_HOST,
@@ -40,6 +41,7 @@ _CAUSES = {
     pycurl.E_OPERATION_TIMEDOUT: Cause.TIMEOUT,
     pycurl.E_PEER_FAILED_VERIFICATION: Cause.CERTIFICATE,
     pycurl.E_SSL_CONNECT_ERROR: Cause.TLS,
+    pycurl.E_USE_SSL_FAILED: Cause.TLS,
     pycurl.E_COULDNT_RESOLVE_PROXY: Cause.PROXY,
     97: Cause.PROXY,
     pycurl.E_PARTIAL_FILE: Cause.DISCONNECTED,
@@ -64,7 +66,7 @@ class Client:
         self._spool = spool
         self._authorities = _authorities(settings.ca_file, spool)
         self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
-        self._user_named = tuple(header.partition(":")[0].lower() + ":" for header in settings.headers)
+        self._heads = Heads(settings, credentials)
         self._idle: list[Transfer] = []
         self._reusable: set[Transfer] = set()
         self._shared = pycurl.CurlShare()
@@ -80,6 +82,9 @@ class Client:
         zone, failure = await self._check_target(request.url, reach)
         if failure:
             return Result(None, failure)
+        if not urls.is_http(request.url):
+            result = await self._send_otherwise(request._replace(reach=reach))
+            return result._replace(zone=zone) if zone else result
         if request.browser_headers is None:
             transfer = self._idle.pop() if self._idle else self._new_transfer(request)
             self._reusable.add(transfer)
@@ -139,45 +144,62 @@ class Client:
         transfer.begin(reach)
         curl.setopt(pycurl.URL, request.url)
         curl.setopt(pycurl.REQUEST_TARGET, self._target(request.url))
-        curl.setopt(pycurl.COOKIE, self._cookie_header(request) or None)
+        curl.setopt(pycurl.COOKIE, self._heads.cookies(request) or None)
         curl.setopt(pycurl.NOBODY, request.method == "HEAD")
-        curl.setopt(pycurl.HTTPHEADER, self._headers(request))
+        curl.setopt(pycurl.HTTPHEADER, self._heads.lines(request))
         if request.method not in ("GET", "HEAD"):
             curl.setopt(pycurl.POSTFIELDSIZE, len(request.body))
             curl.setopt(pycurl.COPYPOSTFIELDS, request.body)
             curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-        code, failure, truncated = 0, None, ""
-        try:
-            if request.browser_headers is None:
-                await self._multi.add_handle(curl)
-            elif not await self._perform_unless_endless(transfer):
-                failure, truncated = Failure(Cause.ENDLESS), "time"
-        except pycurl.error as error:
-            if transfer.disk_error:
-                transfer.abandon()
-                raise transfer.disk_error from None
-            code, message = cast(tuple[int, str], error.args)
-            failure = self._failure(transfer, code, message)
-            truncated = "time" if failure.cause is Cause.TIMEOUT else "disconnect"
-        except asyncio.CancelledError:
-            with suppress(RuntimeError):  # Unless the multi handle has let go of it already.
-                self._multi.remove_handle(curl)
-            transfer.abandon()
-            raise
+        code, failure = await self._run(transfer, is_for_a_page=request.browser_headers is not None)
+        truncated = (
+            "" if not failure else "time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect"
+        )
         exchange = transfer.exchange(request.url, truncated)
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
         if request.body:
             exchange = exchange._replace(request_body=request.body)
         first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
-        zone = addresses.zone_of(transfer.address) if transfer.address else Zone.PUBLIC
-        return Result(exchange, failure, first_byte, zone), code
+        return Result(exchange, failure, first_byte, transfer.zone), code
+
+    async def _run(self, transfer: Transfer, is_for_a_page: bool = False) -> tuple[int, Failure | None]:
+        """libcurl's code, and what it means."""
+        try:
+            if not is_for_a_page:
+                await self._multi.add_handle(transfer.curl)
+            elif not await self._perform_unless_endless(transfer):
+                return 0, Failure(Cause.ENDLESS)
+        except pycurl.error as error:
+            if transfer.disk_error:
+                transfer.abandon()
+                raise transfer.disk_error from None
+            code, message = cast(tuple[int, str], error.args)
+            return code, self._failure(transfer, code, message)
+        except asyncio.CancelledError:
+            with suppress(RuntimeError):  # Unless the multi handle has let go of it already.
+                self._multi.remove_handle(transfer.curl)
+            transfer.abandon()
+            raise
+        return 0, None
+
+    async def _send_otherwise(self, request: Request) -> Result:
+        if request.url.startswith(("ftp:", "ftps:")):
+            with closing(self._new_transfer(request._replace(browser_headers=()))) as transfer:
+                login = self._credentials.login_for(request.url)
+                return await FtpSession(transfer, request, login, self._run).fetch()
+        zone, address = await _look_up(request.url)
+        if not addresses.permits(request.reach, zone):
+            return Result(None, Failure(Cause.LOCAL_ADDRESS, address))
+        result = await fetch_plugged(request.url, self._settings.timeout)
+        self._count(size_of(result.exchange.body) if result.exchange else 0)
+        return result._replace(zone=zone)
 
     async def _perform_unless_endless(self, transfer: Transfer) -> bool:
         performing = self._multi.add_handle(transfer.curl)
         try:
             while not (await asyncio.wait([performing], timeout=_STREAM_CHECK))[0]:
-                if transfer.seems_endless():
+                if transfer.keeps_a_page_waiting():
                     return False
             performing.result()
             return True
@@ -220,35 +242,11 @@ class Client:
         is_forwarded = proxy and not proxy.lower().startswith("socks") and url.startswith("http:")
         return url if is_forwarded else url.removeprefix(urls.origin_of(url))
 
-    def _headers(self, request: Request) -> list[bytes]:
-        headers = ["Accept: */*" if request.requisite else _ACCEPT_PAGE, _ACCEPT_ENCODING]
-        if referrer := _referrer(request):
-            headers.append(f"Referer: {referrer}")
-        if request.browser_headers is not None:
-            given = {
-                name.lower(): f"{name}: {value}" if value else f"{name};"
-                for name, value in request.browser_headers
-            }
-            # A name without a value keeps libcurl from adding its own.
-            defaults = {"content-type": "Content-Type:", "expect": "Expect:"}
-            headers = [line for name, line in (defaults | given).items() if name != "cookie"] + [
-                _ACCEPT_ENCODING
-            ]
-        if self._user_named:
-            headers = [header for header in headers if not header.lower().startswith(self._user_named)]
-        headers += self._credentials.headers_for(request.url)
-        return [header.encode(errors="surrogateescape") for header in headers]
-
-    def _cookie_header(self, request: Request) -> bytes:
-        """The cookies that do not come from the jar."""
-        cookies = [value for name, value in request.browser_headers or () if name.lower() == "cookie"]
-        return "; ".join(filter(None, [*cookies, self._credentials.cookies_for(request.url)])).encode(
-            errors="surrogateescape"
-        )
-
     def _failure(self, transfer: Transfer, code: int, message: str) -> Failure:
         if transfer.refused_address and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_ABORTED_BY_CALLBACK):
             return Failure(Cause.LOCAL_ADDRESS, transfer.refused_address)
+        if transfer.was_cut or (code == pycurl.E_OPERATION_TIMEDOUT and transfer.has_trickled()):
+            return Failure(Cause.ENDLESS)
         tunnel_refused = transfer.curl.getinfo(pycurl.HTTP_CONNECTCODE) >= 300
         if self._settings.proxy and (code == pycurl.E_COULDNT_CONNECT or tunnel_refused):
             return Failure(Cause.PROXY, message)
@@ -285,16 +283,6 @@ class Client:
 
     def _count(self, size: int) -> None:
         self.bytes_received += size
-
-
-def _referrer(request: Request) -> str | None:
-    """As browsers send it: whole within an origin, and otherwise the origin alone."""
-    if not request.referrer:
-        return None
-    origin = urls.origin_of(request.referrer)
-    if origin == urls.origin_of(request.url):
-        return request.referrer if len(request.referrer) <= 4096 else origin + "/"
-    return None if origin.startswith("https") and request.url.startswith("http:") else origin + "/"
 
 
 async def _look_up(url: str) -> tuple[Zone, str]:

@@ -5,6 +5,7 @@ import math
 from time import monotonic
 from typing import NamedTuple
 
+from webkeep.model import clock
 from webkeep.model.exchange import Failure, Request, Result, Zone
 from webkeep.model.units import format_duration
 from webkeep.policy import retry
@@ -42,6 +43,7 @@ class Host:
         """A request that it has answered well, by which to tell an outage from a broken page."""
         self.answered_at = -math.inf
         self.unavailable: str | None = None
+        self.unblocked_at = 0
         self._connections = connections
         self._line = asyncio.Lock()
         self._freed = asyncio.Event()
@@ -76,6 +78,11 @@ class Host:
         self._connections.release()
         self._freed.set()
 
+    def note_block_lifted(self) -> None:
+        """The pace that drew a block would draw the next."""
+        self.unblocked_at = clock.now()
+        self.pace.halve()
+
     def learn(self, request: Request, result: Result, started: float) -> None:
         now = monotonic()
         if result.exchange:
@@ -90,8 +97,8 @@ class Host:
             self.pace.note_answer(started, result.first_byte, now)
             # A page is the better witness: static files outlive the application behind them.
             if (
-                result.status < 300
+                (result.status < 300 or result.status == 304)
                 and request.method in ("GET", "HEAD")
                 and not (request.requisite and self.known_good)
             ):
-                self.known_good, self.answered_at = request, now
+                self.known_good, self.answered_at = request._replace(conditions=()), now

@@ -1,6 +1,7 @@
 """Fetching with manners: robots.txt first, each host at its own pace, and patient retries."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from itertools import count
 from time import monotonic
@@ -9,8 +10,9 @@ from webkeep import urls
 from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import MAX_CONNECTIONS, Client
-from webkeep.fetch.host import Host, HostUnavailableError, KnownRobots
+from webkeep.fetch.host import LONGEST_WAIT, Host, HostUnavailableError, KnownRobots
 from webkeep.fetch.tunnel import Tunnel
+from webkeep.model import clock
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.settings import Settings
@@ -33,6 +35,8 @@ class PoliteFetcher:
         keep: Callable[[Exchange], None],
         notify: Callable[[str], None],
     ) -> None:
+        self.reopens_at = math.inf
+        """When the first host that was left for its Visit-time may be asked again."""
         self._client = client
         self._settings = settings
         self._keep = keep
@@ -50,13 +54,14 @@ class PoliteFetcher:
     async def refusal(self, host: Host, request: Request) -> Failure | None:
         """Why the request must not be made, if it must not. It fetches robots.txt when that is due."""
         mode = self._settings.robots
-        if request.requisite and mode != "obey":
+        if (request.requisite and mode != "obey") or not urls.is_http(request.url):
             return None
         rules = await self._rules(host, request)  # Even when ignored, it names the sitemaps.
         if mode == "ignore":
             return None
         if isinstance(rules, Failure):
             return rules
+        self._keep_hours(host, rules)
         return None if rules.allow(request.url) else Failure(Cause.ROBOTS)
 
     def sitemaps(self, url: str) -> list[str]:
@@ -195,6 +200,16 @@ class PoliteFetcher:
                 break
             request = request._replace(url=target, reach=result.zone)
         return robots.Rules(request.url, content, self._settings.user_agent)
+
+    def _keep_hours(self, host: Host, rules: robots.Rules) -> None:
+        wait, hours = rules.closed_for(clock.now())
+        if wait > LONGEST_WAIT:
+            self.reopens_at = min(self.reopens_at, monotonic() + wait)
+            host.unavailable = f"its robots.txt allows visits only from {hours}"
+            raise HostUnavailableError(host.name, host.unavailable)
+        if wait:
+            host.pace.pause(monotonic() + wait)
+            self._notify(f"The robots.txt of {host.name} allows visits from {hours}. Waiting for that.")
 
     def _adopt_delay(self, host: Host, delay: float) -> None:
         if self._settings.robots != "ignore" and delay > host.pace.delay:

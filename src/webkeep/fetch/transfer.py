@@ -54,15 +54,17 @@ class Transfer:
         self.refused_address = ""
         self.disk_error: OSError | None = None
         self._reach = reach
-        self._time = clock.now()
+        self.time = clock.now()
         self.sent = b""
         self._size = 0
         self._began = self._heard = time.monotonic()
+        self._mark: tuple[float, int] | None = None
+        self.was_cut = self._was_held_up = False
         self._header_lines.clear()
 
     def exchange(self, url: str, truncated: str = "") -> Exchange | None:
         """What arrived, if that includes a response's whole head. The body becomes the caller's."""
-        body = self._take_body()
+        body = self.take_body()
         # Interim responses come before the head, and trailers after it.
         match = _FINAL_HEAD.search(b"".join(self._header_lines))
         if not match or not match[0].endswith((b"\n\r\n", b"\n\n")):
@@ -75,20 +77,48 @@ class Transfer:
             protocol = "h2"
             head = f"HTTP/1.1 {status} {responses.get(status, '')}\r\n".encode() + head.partition(b"\n")[2]
         sent = self.sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self.sent
-        return Exchange(url, self._time, sent, head, status, body, self.address, protocol, truncated)
+        return Exchange(url, self.time, sent, head, status, body, self.address, protocol, truncated)
 
-    def seems_endless(self) -> bool:
-        head, now = _FINAL_HEAD.search(b"".join(self._header_lines)), time.monotonic()
-        return streams.is_endless(head and Headers(head[0]), now - self._began, now - self._heard, self._size)
+    def keeps_a_page_waiting(self) -> bool:
+        now = time.monotonic()
+        is_held_up = self._resume is not None  # By our own limit on bandwidth.
+        return not is_held_up and streams.keeps_a_page_waiting(
+            self._headers(), now - self._began, now - self._heard, self._size
+        )
+
+    def has_trickled(self) -> bool:
+        """Whether it went quiet as a stream does, rather than as a page that stalls."""
+        headers = self._headers()
+        if headers is None or not streams.is_live(headers, self._size / (time.monotonic() - self._began)):
+            return False
+        return self._mark is not None or "event-stream" in headers.get("content-type")
+
+    def _headers(self) -> Headers | None:
+        head = _FINAL_HEAD.search(b"".join(self._header_lines))
+        return head and Headers(head[0])
+
+    def _is_live(self) -> bool:
+        """Judges the stretch since the last mark, if that is long enough."""
+        if self._mark and self._heard - self._mark[0] < streams.PATIENCE:
+            return False
+        mark, self._mark = self._mark, (self._heard, self._size)
+        was_held_up, self._was_held_up = self._was_held_up, False
+        if mark is None or was_held_up or (headers := self._headers()) is None:
+            return False
+        return streams.is_live(headers, (self._size - mark[1]) / (self._heard - mark[0]))
+
+    @property
+    def zone(self) -> Zone:
+        return addresses.zone_of(self.address) if self.address else Zone.PUBLIC
 
     def close(self) -> None:
         self.curl.close()
 
     def abandon(self) -> None:
         with suppress(OSError):
-            discard(self._take_body())
+            discard(self.take_body())
 
-    def _take_body(self) -> Body:
+    def take_body(self) -> Body:
         if self._resume:
             self._resume.cancel()
         file, self._file, self._resume = self._file, None, None
@@ -102,6 +132,7 @@ class Transfer:
     def _on_body(self, data: bytes) -> int | None:
         if self._throttle and (wait := self._throttle.admit(len(data))):
             self._resume = asyncio.get_running_loop().call_later(wait, self._unpause)
+            self._was_held_up = True
             return pycurl.WRITEFUNC_PAUSE
         self._size += len(data)
         self._heard = time.monotonic()
@@ -115,7 +146,8 @@ class Transfer:
                 self.disk_error = error
                 return 0
             self._chunks.clear()
-        return None
+        self.was_cut = self._heard - self._began > streams.OPENING_BURST and self._is_live()
+        return 0 if self.was_cut else None
 
     def _unpause(self) -> None:
         with suppress(pycurl.error):  # The transfer reports its own failure.

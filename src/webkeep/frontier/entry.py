@@ -6,10 +6,11 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from webkeep.model.exchange import Request, Zone
-from webkeep.model.links import REQUISITES, Kind
+from webkeep.model.links import REQUISITES, Hint, Kind
+from webkeep.policy.patterns import Pattern
 
 REQUISITE_PRIORITY = 0
-_DEEPEST_RANKED = 1000
+_DEEPEST_RANKED, _STEP, _BAND = 1000, 10, 20_000
 
 
 class State(StrEnum):
@@ -28,6 +29,16 @@ class State(StrEnum):
 PENDING = (State.QUEUED, State.CLAIMED)
 
 
+class Change(StrEnum):
+    """Against what the archive held when the crawl began."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    GONE = "gone"
+    UNCHANGED = "unchanged"
+    NOT_DUE = "not due"
+
+
 class Standing(NamedTuple):
     """How a URL was reached, which decides what may be done with it."""
 
@@ -40,16 +51,24 @@ class Standing(NamedTuple):
     is_seed: bool = False
     """Also true of where a seed redirects to."""
     via: str | None = None
+    is_aside: bool = False
+    """Whether only barren pages lead to it."""
+    is_lean: bool = False
+    """Whether its pattern promises little."""
     trail: tuple[str, ...] = ()
     """The URLs that redirected to it, in order."""
     import_map: str | None = None
+    hint: Hint | None = None
 
     @property
     def priority(self) -> int:
-        """The lowest goes first: requisites, then pages breadth first, then `nofollow` links."""
+        """The lowest goes first: requisites, then pages breadth first, lean ones, and `nofollow` links."""
         if self.kind in REQUISITES:
             return REQUISITE_PRIORITY
-        return 1 + min(self.depth, _DEEPEST_RANKED) + (_DEEPEST_RANKED if self.kind is Kind.NOFOLLOW else 0)
+        band = 2 if self.kind is Kind.NOFOLLOW else self.is_lean
+        # A sitemap's priority moves a page by up to one link, either way.
+        shift = round((0.5 - self.hint.priority) * 2 * _STEP) if self.hint else 0
+        return 1 + max(min(self.depth, _DEEPEST_RANKED) * _STEP + shift, 0) + band * _BAND
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +78,7 @@ class Entry:
     standing: Standing
     is_started: bool = False
     """Whether the scheduler or the browser has begun on it, in this run."""
+    pattern: Pattern | None = None
 
     @property
     def request(self) -> Request:
@@ -76,6 +96,7 @@ class Outcome(NamedTuple):
     detail: str | None = None
     zone: str | None = None
     """Where its answer came from."""
+    change: Change | None = None
 
 
 class Lead(NamedTuple):
@@ -84,6 +105,7 @@ class Lead(NamedTuple):
     url: str
     standing: Standing
     refusal: str | None = None
+    detail: str | None = None
 
 
 def fingerprint_of(url: str) -> bytes:

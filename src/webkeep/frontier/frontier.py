@@ -1,5 +1,6 @@
 """The URLs of one crawl, in the catalog."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,6 @@ from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
 from webkeep.frontier.entry import (
     PENDING,
-    REQUISITE_PRIORITY,
     Entry,
     Lead,
     Outcome,
@@ -21,7 +21,7 @@ from webkeep.frontier.entry import (
 )
 from webkeep.frontier.rediscovery import reconsider
 from webkeep.model.exchange import Zone
-from webkeep.model.links import Kind
+from webkeep.model.links import Hint, Kind
 
 _c = entries.c
 _ENTRY = select(_c.id, _c.url, *(_c[name] for name in Standing._fields))
@@ -57,11 +57,11 @@ class Frontier:
         """Records the leads, and returns the entries that joined the queue or moved up in it."""
         known = self._known(connection, [lead.url for lead in leads])
         changed: dict[str, None] = {}
-        for url, standing, refusal in leads:
+        for url, standing, refusal, detail in leads:
             if url not in known:
                 known[url] = (
                     Entry(0, url, standing),
-                    Outcome(State.SKIPPED, reason=refusal) if refusal else _QUEUED,
+                    Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED,
                 )
                 changed[url] = None
                 self.pending += not refusal
@@ -87,17 +87,20 @@ class Frontier:
         _REVISE.run(connection, revised)
         return queued
 
-    def claim(self, host: str, requisites: bool, most: int) -> list[Entry]:
-        """A host's next requisites, or else its next pages."""
-        first, last = (
-            (REQUISITE_PRIORITY, REQUISITE_PRIORITY) if requisites else (REQUISITE_PRIORITY + 1, 2**31 - 1)
-        )
+    def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
+        """A host's next entries, among those of some priorities."""
         with self._catalog.write() as connection:
             wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
             claimed = [_entry(row) for row in connection.execute(_NEXT, wanted).all()]
             _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
         self._claimed.update((entry.id, entry) for entry in claimed)
         return claimed
+
+    def put_back(self, entry: Entry) -> None:
+        """A claimed entry, to wait for the turn that its standing now gives it."""
+        with self._catalog.write() as connection:
+            _REVISE.run(connection, [(*_columns(entry.standing, _QUEUED), entry.id)])
+        del self._claimed[entry.id]
 
     def look_up(self, url: str) -> tuple[Entry, Outcome] | None:
         with self._catalog.read() as connection:
@@ -179,13 +182,21 @@ class Frontier:
 
 
 def _columns(standing: Standing, outcome: Outcome) -> tuple[object, ...]:
-    trail = " ".join(standing.trail) or None
-    return (*standing[:-2], trail, standing.import_map, standing.priority, *outcome)
+    *plain, trail, import_map, hint = standing
+    return (
+        *plain,
+        " ".join(trail) or None,
+        import_map,
+        hint and json.dumps(hint),
+        standing.priority,
+        *outcome,
+    )
 
 
 def _entry(row: Sequence[Any]) -> Entry:
-    id_, url, kind, depth, nesting, reach, is_seed, via, trail, import_map, *_ = row
-    redirects = tuple(trail.split()) if trail else ()
-    return Entry(
-        id_, url, Standing(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, redirects, import_map)
+    id_, url, kind, depth, nesting, reach, is_seed, via, is_aside, is_lean, trail, import_map, hint, *_ = row
+    standing = Standing(
+        *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
+        *(tuple(trail.split()) if trail else (), import_map, hint and Hint(*json.loads(hint))),
     )
+    return Entry(id_, url, standing)

@@ -10,7 +10,8 @@ from sqlalchemy import Row, func, insert, select, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, renders, warc_files
-from webkeep.frontier.entry import PENDING, State
+from webkeep.frontier.changes import count_changes
+from webkeep.frontier.entry import PENDING, Change, State
 from webkeep.frontier.renders import UNFINISHED, RenderState
 from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
@@ -63,12 +64,14 @@ class Rendered(NamedTuple):
     audits: int
     """Skipped pages that were rendered after all, as a check."""
     audit_misses: int
+    unchanged: int
 
     def in_words(self) -> str:
         found = f"more on {self.audit_misses:,}" if self.audit_misses else "nothing missed"
         parts = {
             f"{count_of(self.pages, 'page')} rendered": self.pages,
             f"{self.skipped:,} skipped as look-alikes": self.skipped,
+            f"{self.unchanged:,} unchanged since an earlier crawl": self.unchanged,
             f"{count_of(self.audits, 'audit')} found {found}": self.audits,
             f"{count_of(self.pending, 'page')} with scripts not rendered": self.pending,
         }
@@ -88,6 +91,12 @@ class Report:
     rendered: Rendered
     problems: list[Tally]
     """The largest first."""
+    changes: dict[str, int]
+    """How many URLs are new, changed and so on. Empty for a first crawl."""
+
+    def changes_in_words(self) -> str:
+        shown = {change: count for change, count in self.changes.items() if count or change != Change.NOT_DUE}
+        return ", ".join(f"{count:,} {change}" for change, count in shown.items())
 
     def count(self, state: State) -> int:
         return sum(tally.urls for tally in self.problems if tally.state == state)
@@ -99,6 +108,7 @@ _RENDERED = select(
     func.count().filter(_r.state.in_(UNFINISHED)),
     func.count().filter(_r.is_audit),
     func.count().filter(_r.is_audit, _r.found_more),
+    func.count().filter(_r.state == RenderState.UNCHANGED),
 )
 _UNSETTLED = (
     select(_r.problem, func.count(), func.min(_r.url)).where(_r.problem.is_not(None)).group_by(_r.problem)
@@ -180,6 +190,7 @@ class History:
             pending=sum(row.urls for row in rows if row.state in PENDING),
             rendered=rendered,
             problems=sorted(problems, key=lambda tally: -tally.urls),
+            changes=count_changes(self._catalog, crawl.id),
         )
 
     def problems(

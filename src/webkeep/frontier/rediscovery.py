@@ -4,7 +4,7 @@ Answers arrive in no fixed order, so the first way to a URL is not always the be
 make the set of captured URLs the same whichever came first.
 """
 
-from webkeep.frontier.entry import PENDING, Outcome, Standing, State
+from webkeep.frontier.entry import PENDING, Change, Outcome, Standing, State
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
 
@@ -29,7 +29,11 @@ def reconsider(
         better = better._replace(depth=new.depth)
     if may_have_links and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
         better = better._replace(kind=Kind.FRAME if is_pending and old.kind in REQUISITES else new.kind)
+    if new.hint and not old.hint and (is_pending or outcome.change == Change.NOT_DUE):
+        better = better._replace(hint=new.hint)
     if is_pending:
+        if old.is_aside and not new.is_aside:
+            better = better._replace(is_aside=False, via=new.via)
         if new.kind in REQUISITES and old.kind not in REQUISITES:
             better = better._replace(kind=Kind.FRAME if new.kind is Kind.ASSET else new.kind)
         elif (old.kind, new.kind) == (Kind.NOFOLLOW, Kind.PAGE) or (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from webkeep.db.catalog import Catalog
-from webkeep.db.schema import renders
+from webkeep.db.schema import crawls, renders
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.exchange import Zone
 
@@ -24,6 +24,8 @@ class RenderState(StrEnum):
     SKIPPED = "skipped"
     """It looks like pages in which the browser found nothing."""
     RENDERED = "rendered"
+    UNCHANGED = "unchanged"
+    """It is as an earlier crawl found it, and so are its scripts."""
 
 
 UNFINISHED = (RenderState.WAITING, RenderState.DUE, RenderState.CLAIMED)
@@ -44,6 +46,13 @@ class PageToRender(NamedTuple):
     @property
     def document(self) -> str:
         return self.url.partition("#")[0]
+
+
+class Before(NamedTuple):
+    """How an earlier crawl left a page."""
+
+    kind: str | None
+    time: int
 
 
 class Renders:
@@ -104,9 +113,24 @@ class Renders:
         """Says whether the page is known."""
         return self._move(_c.fingerprint == fingerprint_of(url), RenderState.DUE) > 0
 
-    def take_back(self, kinds_starting: str, state: RenderState) -> int:
-        """Sends skipped pages round again."""
-        return self._move((_c.state == RenderState.SKIPPED) & _c.kind.startswith(kinds_starting), state)
+    def take_back(
+        self, kinds_starting: str, state: RenderState, among: RenderState = RenderState.SKIPPED
+    ) -> int:
+        """Sends pages that were passed over round again."""
+        return self._move((_c.state == among) & _c.kind.startswith(kinds_starting), state)
+
+    def before(self, url: str, explore: str | None) -> Before | None:
+        """None unless the last crawl that met the page was done with it, and explored as far."""
+        ended = select(crawls.c.id).where(crawls.c.ended.is_not(None), crawls.c.id < self._crawl_id)
+        query = select(_c.kind, _c.state, _c.problem, crawls.c.ended, crawls.c.settings).join_from(
+            renders, crawls
+        )
+        query = query.where(_c.crawl_id.in_(ended), _c.fingerprint == fingerprint_of(url))
+        with self._catalog.read() as connection:
+            row = connection.execute(query.order_by(_c.crawl_id.desc()).limit(1)).first()
+        if row is None or row.state in UNFINISHED or row.problem:
+            return None
+        return Before(row.kind, row.ended) if (row.settings or {}).get("explore") == explore else None
 
     def count(self, *states: RenderState) -> int:
         with self._catalog.read() as connection:

@@ -50,6 +50,14 @@ def from_http_date(text: str) -> int | None:
         return None
 
 
+def latest_moment_of(text: str) -> int | None:
+    """Of an ISO date in any time zone. A day without a time may mean any moment of it."""
+    try:
+        return from_datetime(datetime.fromisoformat(text)) if len(text) > 10 else period(text)[1]
+    except (ValueError, OverflowError, UsageError):
+        return None
+
+
 def period(text: str) -> tuple[int, int]:
     """The first and last moment of a year, month, day or finer: `2024`, `2024-05-17`, `202405170930`."""
     match = re.fullmatch(

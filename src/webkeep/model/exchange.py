@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CHUNK = 1 << 18
+FTP_LISTING = "text/x-ftp-listing"
 
 Body = bytes | Path
 """Small bodies stay in memory. A large one is a temporary file, which its last user discards."""
@@ -31,6 +32,8 @@ class Request(NamedTuple):
     body: bytes = b""
     browser_headers: tuple[tuple[str, str], ...] | None = None
     """Those of the browser that made the request. They replace ours, and its cookies those of our jar."""
+    conditions: tuple[str, ...] = ()
+    """Header lines that ask for it only if it has changed."""
 
 
 class Exchange(NamedTuple):
@@ -48,6 +51,19 @@ class Exchange(NamedTuple):
     truncated: str = ""
     """Why the body is not whole, in the words of WARC-Truncated."""
     request_body: bytes = b""
+
+
+class Held(NamedTuple):
+    """An earlier capture that stands for a URL once more."""
+
+    media_type: str
+    digest: str
+    size: int
+    original_url: str
+    original_time: int
+    """Of the record that has the payload."""
+    confirmation: Exchange | None
+    """The server's 304. None if it was not asked."""
 
 
 class Cause(Enum):
@@ -90,6 +106,12 @@ class Result(NamedTuple):
     def discard(self) -> None:
         if self.exchange:
             discard(self.exchange.body)
+
+
+def stand_in(url: str, time: int, status: int, headers: dict[str, str], body: Body) -> Exchange:
+    """For a protocol other than HTTP. Its head is never stored."""
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return Exchange(url, time, b"", f"HTTP/1.1 {status} \r\n{lines}\r\n".encode(), status, body)
 
 
 def size_of(body: Body) -> int:

@@ -1,8 +1,11 @@
 """What a response refers to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from webkeep.model.substance import Substance
 
 
 class Kind(StrEnum):
@@ -21,6 +24,14 @@ class Kind(StrEnum):
 PAGES = frozenset({Kind.PAGE, Kind.NOFOLLOW})
 DOCUMENTS = PAGES | {Kind.FRAME}
 REQUISITES = frozenset({Kind.FRAME, Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST, Kind.ASSET})
+
+
+class Hint(NamedTuple):
+    """What a sitemap says of a page."""
+
+    modified: int | None = None
+    frequency: str = ""
+    priority: float = 0.5
 
 
 class Search(NamedTuple):
@@ -51,10 +62,21 @@ class Findings:
     """Why `menus` are not all that there are."""
     harmful: dict[str, str] = field(default_factory=dict)
     """Links that say that they would do harm, and what."""
+    lesser: list[list[str]] = field(default_factory=list)
+    """The files of each rendition of a video but the best."""
+    cut_short: str | None = None
+    """Why there is more to it than it refers to."""
+    hints: dict[str, Hint] = field(default_factory=dict)
+    substance: Substance | None = None
+    """None unless it was asked for, and the response has a text."""
 
     def add(self, kind: Kind, url: str | None) -> None:
         if url:
             self.links.setdefault(kind, []).append(url)
+
+    def add_lesser(self, rendition: Iterable[str | None]) -> None:
+        if files := list(filter(None, rendition)):
+            self.lesser.append(files)
 
     def drop_repeats(self) -> None:
         self.links = {kind: list(dict.fromkeys(links)) for kind, links in self.links.items() if links}

@@ -30,8 +30,8 @@ class Seed:
     def parse(cls, text: str) -> "Seed":
         text = text.strip()
         scheme = _SCHEME.match(text)
-        if (scheme and scheme[1].lower() not in ("http", "https")) or text.lower().startswith("mailto:"):
-            raise _bad(text, "only http and https addresses can be crawled")
+        if (scheme and not urls.is_web(f"{scheme[1].lower()}://")) or text.lower().startswith("mailto:"):
+            raise _bad(text, "only http, https, ftp and ftps addresses can be crawled")
         address = text if scheme else "http://" + text.removeprefix("//")
         url = urls.normalize(address)
         if not url or not _HOSTNAME.fullmatch(urls.hostname_of(url)) or re.match(r"/[^/]", text):

@@ -13,10 +13,16 @@ from webkeep.model.version import VERSION
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
 BrowserMode = Literal["auto", "always", "never"]
+Renditions = Literal["best", "all"]
 ExploreMode = Literal["off", "normal", "deep"]
 
 USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
 
+_CHOICES = {"scope": ScopeName, "robots": RobotsMode, "browser": BrowserMode, "renditions": Renditions}
+_POSITIVE = (
+    *("connections", "timeout", "limit_rate", "warc_size", "every"),
+    *("max_pages", "max_time", "max_size", "max_host_pages", "max_host_time"),
+)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f]*", re.ASCII)
 _PROXY = re.compile(
     r"(?:(?:https?|socks4a?|socks5h?)://)?(?:\S*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?", re.I
@@ -33,6 +39,11 @@ class Settings:
     exclude: Sequence[str] = ()
     exclude_related: bool = False
     sitemaps: bool = True
+    renditions: Renditions = "best"
+
+    reuse: bool = True
+    due: bool = False
+    every: float | None = None
     browser: BrowserMode = "auto"
     browser_path: Path | None = None
 
@@ -64,27 +75,21 @@ class Settings:
     max_pages: int | None = None
     max_time: float | None = None
     max_size: int | None = None
+    max_host_pages: int = 2_000_000
+    max_host_time: float = 7 * 86400
     warc_size: int = 1_000_000_000
 
     allow_private: bool = False
     keep_secrets: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in (("scope", ScopeName), ("robots", RobotsMode), ("browser", BrowserMode)):
+        for name, choices in _CHOICES.items():
             if getattr(self, name) not in get_args(choices):
                 raise UsageError(f"{_option(name)} must be one of: {', '.join(get_args(choices))}.")
         for name in ("depth", "max_rate", "delay", "retries", "retry_wait"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 raise UsageError(f"{_option(name)} must be zero or more.")
-        for name in (
-            "connections",
-            "timeout",
-            "limit_rate",
-            "max_pages",
-            "max_time",
-            "max_size",
-            "warc_size",
-        ):
+        for name in _POSITIVE:
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{_option(name)} must be more than zero.")
         if self.explore not in (None, *get_args(ExploreMode)):

@@ -70,6 +70,11 @@ class Pace:
             self._caution = min(max(self._caution * 2, self._most_caution / 32), self._most_caution)
             self._back_off(now)
 
+    def halve(self) -> None:
+        """For good."""
+        self._most_connections = self.connections = max(self.connections // 2, 1)
+        self._interval = min(max(2 * self._interval, self._most_caution / 20), max(self._interval, 5.0))
+
     def reassure(self) -> None:
         """The strain turned out to be that of single pages."""
         self._caution = 0.0

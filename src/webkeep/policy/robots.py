@@ -4,12 +4,13 @@ import re
 
 from protego import Protego
 
+from webkeep.model import clock
 from webkeep.urls import Resolver
 
 MAX_SIZE = 1 << 20
 """Bytes that are read. The RFC asks for at least 500 KiB."""
 MAX_REDIRECTS = 10
-LIFETIME = 24 * 3600
+LIFETIME = _DAY = 24 * 3600
 
 
 class Rules:
@@ -30,6 +31,16 @@ class Rules:
         rate = self._rules.request_rate(self._token)
         by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0
         return max(self._rules.crawl_delay(self._token) or 0, by_rate)
+
+    def closed_for(self, now: int) -> tuple[float, str]:
+        """The seconds until Visit-time allows a visit, and the hours that it names."""
+        hours = self._rules.visit_time(self._token) if not self._forbids_nothing else None
+        if hours is None:
+            return 0, ""
+        start, end = (each.hour * 3600 + each.minute * 60 for each in hours)
+        since_start = (now / clock.SECOND - start) % _DAY
+        is_open = start == end or since_start < (end - start) % _DAY + 60
+        return 0 if is_open else _DAY - since_start, f"{hours.start_time:%H:%M} to {hours.end_time:%H:%M} UTC"
 
 
 def product_token(user_agent: str) -> str:

@@ -40,12 +40,12 @@ class Scope:
             self._add(seed, self._folder(seed))
 
     def refusal(
-        self, url: str, kind: Kind, depth: int, nesting: int, redirected: bool = False
+        self, url: str, kind: Kind, depth: int, nesting: int, redirected: bool = False, via: str | None = None
     ) -> Refusal | None:
         """Why not to fetch a URL, or None. A redirect is followed out of scope, as a reader's would be."""
         if len(url) > MAX_URL_LENGTH:
             return Refusal.TOO_LONG
-        if kind in PAGES and not redirected and not self.contains(url):
+        if kind in PAGES and not (redirected or self.contains(url) or self._is_offered(url, via)):
             return Refusal.OUT_OF_SCOPE
         if self._exclude and any(pattern.search(url) for pattern in self._exclude):
             return Refusal.EXCLUDED
@@ -91,6 +91,14 @@ class Scope:
         else:
             self._add(target, target_folder)
         return True
+
+    def _is_offered(self, url: str, via: str | None) -> bool:
+        """A site's files on its own FTP server: what a page links to, and all that is below that."""
+        if urls.is_http(url) or not via or self._settings.scope == "page":
+            return False
+        if not urls.is_http(via):
+            return via.endswith("/") and url.startswith(via)
+        return urls.domain_of(url) == urls.domain_of(via) and self.contains(via)
 
     def _folder(self, url: str) -> str:
         return urls.path_of(urls.folder_of(url)) if self._settings.scope == "prefix" else "/"

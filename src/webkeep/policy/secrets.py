@@ -39,6 +39,9 @@ class Credentials:
         basic = [f"Authorization: Basic {b64encode(login.encode()).decode()}"] if login else []
         return self._for_anyone + self._personal + basic
 
+    def login_for(self, url: str) -> str | None:
+        return self._logins.get(urls.origin_of(url))
+
     def cookies_for(self, url: str) -> str:
         """Apart from the other headers, since they must share one with the site's own cookies."""
         return self._cookies if self._cookies and urls.origin_of(url) in self._logins else ""

@@ -1,21 +1,30 @@
-"""When to stop waiting for a response that a page asked for, and that may never end."""
+"""When to stop waiting for a response that may never end."""
 
 from webkeep.model.headers import Headers
 
 LONGEST_SILENT_START = 20.0
-"""Seconds. A long poll answers only when it has news."""
-
+"""Seconds that a page's request is given. A long poll answers only when it has news."""
+OPENING_BURST = 5.0
+"""Seconds in which a live stream may fill its listener's buffer, and which say nothing of its rate."""
+PATIENCE = 25.0
+"""Seconds over which the rate is taken."""
 _EVENTS_QUIET, _EVENTS_TIME = 1.0, 5.0
-_STREAM_TIME = 10.0
-_DOWNLOAD_RATE = 500_000
+_PAGE_PATIENCE = 10.0
+_LIVE_TYPES = ("audio/", "video/", "multipart/", "image/", "application/ogg")
+_LIVE_MEDIA_RATE, _LIVE_RATE = 400_000, 100_000
 
 
-def is_endless(headers: Headers | None, age: float, quiet: float, size: int) -> bool:
+def is_live(headers: Headers, bytes_per_second: float) -> bool:
+    """Whether it states no length, and comes no faster than it would be played."""
+    is_media = headers.get("content-type").lower().startswith(_LIVE_TYPES)
+    is_slow = bytes_per_second < (_LIVE_MEDIA_RATE if is_media else _LIVE_RATE)
+    return is_slow and not headers.get("content-length")
+
+
+def keeps_a_page_waiting(headers: Headers | None, age: float, quiet: float, size: int) -> bool:
     """`headers` is None until they have come. `quiet` is the time since the last byte."""
     if headers is None:
         return age > LONGEST_SILENT_START
-    if headers.get("content-length"):
-        return False
-    if "event-stream" in headers.get("content-type"):
+    if "event-stream" in headers.get("content-type") and not headers.get("content-length"):
         return age > _EVENTS_TIME or (size > 0 and quiet > _EVENTS_QUIET)
-    return age > _STREAM_TIME and size / age < _DOWNLOAD_RATE
+    return age > _PAGE_PATIENCE and is_live(headers, size / age)

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.extract import coding
+from webkeep.extract.playlists import is_playlist, narrowed
 from webkeep.model.headers import Headers
 from webkeep.replay.matcher import content_range
 
@@ -55,6 +57,19 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
         return Answer(416, headers, {"Content-Range": f"bytes */{total}", "Content-Length": "0"}, ())
     framing |= {"Content-Range": f"bytes {start}-{end}/{total}", "Content-Length": str(end - start + 1)}
     return Answer(206, headers, framing, _slice(archive.payload(capture), start - held_from, end - start + 1))
+
+
+def answer_for_a_page(
+    archive: Archive, capture: Capture, range_header: str, best_only: bool = False
+) -> Answer:
+    """A player is offered only the renditions that are held, or it would pick one that is not."""
+    if capture.status == 200 and is_playlist(capture.url, capture.media_type):
+        is_held = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
+        if content := narrowed(archive.document(capture), capture.media_type, is_held):
+            return Answer(
+                200, Headers(archive.head(capture)), {"Content-Length": str(len(content))}, [content]
+            )
+    return answer(archive, capture, range_header)
 
 
 def _wanted_range(range_header: str, last: int) -> tuple[int, int] | None:

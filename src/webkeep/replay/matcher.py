@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, case, func, or_
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.description import Asked, key_of
@@ -15,7 +16,7 @@ from webkeep.model.headers import Headers
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
-from webkeep.replay.proofs import proven_alike
+from webkeep.replay.proofs import is_block_page, proven_alikes
 
 Period = tuple[int, int]
 
@@ -56,10 +57,7 @@ class Matcher:
         self._archive = archive
 
     def find(self, wanted: Wanted) -> Capture | None:
-        capture = self._best(wanted, _Walk())[0]
-        if capture is None and wanted.method == "GET" and (alike := proven_alike(self._archive, wanted.url)):
-            return self._best(replace(wanted, url=alike), _Walk())[0]
-        return capture
+        return self._best_or_alike(wanted)[0]
 
     def under_other_scheme(self, wanted: Wanted) -> Capture | None:
         """For a request that `find` cannot answer. Never a redirect, which might lead straight back."""
@@ -68,10 +66,19 @@ class Matcher:
 
     def leads_to_a_page(self, wanted: Wanted) -> bool:
         """Whether a link to it would show something other than an error or a missing page."""
-        capture, grade = self._best(wanted, _Walk())
+        capture, grade = self._best_or_alike(wanted)
         if capture is None and (other := self.under_other_scheme(wanted)):
             return other.status < 400
         return grade < _LEADS_NOWHERE
+
+    def _best_or_alike(self, wanted: Wanted) -> tuple[Capture | None, int]:
+        best = self._best(wanted, _Walk())
+        if best[0] or wanted.method != "GET" or wanted.url.startswith("urn:"):
+            return best
+        alikes = (
+            self._best(replace(wanted, url=url), _Walk()) for url in proven_alikes(self._archive, wanted.url)
+        )
+        return next((each for each in alikes if each[0]), best)
 
     def _best(self, wanted: Wanted, walk: _Walk) -> tuple[Capture | None, int]:
         best, best_grade = None, _USELESS
@@ -92,6 +99,8 @@ class Matcher:
         return best, best_grade
 
     def _grade(self, capture: Capture, wanted: Wanted, walk: _Walk) -> int:
+        if (capture.location or capture.media_type == "text/html") and is_block_page(self._archive, capture):
+            return _USELESS
         if capture.location:
             return self._grade_redirect(capture, capture.location, wanted, walk)
         if capture.status < 200 or capture.status == 304:
@@ -175,4 +184,8 @@ def _stable_url_of(capture: Capture) -> str:
 
 
 def _other_scheme(url: str) -> str:
+    if not urls.is_http(
+        url
+    ):  # FTP has no redirect to store, so a folder named without its slash ends up here.
+        return url + "/"
     return "http" + url[5:] if url.startswith("https") else "https" + url[4:]

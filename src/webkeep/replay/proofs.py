@@ -1,17 +1,24 @@
-"""Records that a page ignores what is searched for, as one whose script does the searching does."""
+"""What a crawl has proved of a site, as records that replay relies on."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 from urllib.parse import parse_qsl
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, of_url
+from webkeep.archive.captures import Capture
 from webkeep.archive.packing import Packed, pack_resource
+from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.links import Search
+from webkeep.policy.session_ids import SessionId
 
+_FOR_EVER, _MOST_PROOFS = 2**62, 50
 _URN = "urn:ignores-query:"
+_SESSION_URN = "urn:session-id:"
+_BLOCK_URN = "urn:block-page:"
 
 
 def prove(archive: Archive, search: Search) -> Packed | None:
@@ -27,7 +34,37 @@ def prove(archive: Archive, search: Search) -> Packed | None:
     )
 
 
-def proven_alike(archive: Archive, url: str) -> str | None:
+def of_session_id(origin: str, session_id: SessionId) -> Packed:
+    content = json.dumps(session_id._asdict()).encode()
+    return pack_resource(f"{_SESSION_URN}{origin}/", clock.now(), "application/json", content)
+
+
+def session_ids(archive: Archive, url: str, since: int = 0) -> Iterator[SessionId]:
+    """Those of the URL's site, the latest first."""
+    for stored in _stored(archive, f"{_SESSION_URN}{urls.origin_of(url)}/", since):
+        if isinstance(stored.get("place"), str) and isinstance(stored.get("value"), str):
+            yield SessionId(stored["place"], stored["value"])
+
+
+def of_block(url: str, time: int) -> Packed:
+    """Says that the capture of that time is not the page."""
+    return pack_resource(_BLOCK_URN + url, time, "text/plain", b"The host was blocking the crawl.")
+
+
+def is_block_page(archive: Archive, capture: Capture) -> bool:
+    return archive.captured_at(_BLOCK_URN + capture.url, capture.time) is not None
+
+
+def proven_alikes(archive: Archive, url: str) -> Iterator[str]:
+    """Other URLs that the site is known to answer in the same way."""
+    yield from filter(None, [_same_search(archive, url)])
+    evened = url
+    for session_id in session_ids(archive, url):
+        if (other := session_id.put_into(evened)) != evened:
+            yield (evened := other)
+
+
+def _same_search(archive: Archive, url: str) -> str | None:
     """A captured search that this one differs from only in its words, at a page that ignores them."""
     address, _, query = url.partition("?")
     for search in _proofs(archive, address) if query else ():
@@ -40,8 +77,13 @@ def proven_alike(archive: Archive, url: str) -> str | None:
 
 
 def _proofs(archive: Archive, address: str) -> Iterator[Search]:
-    with archive.catalog.read() as connection:
-        records = list(map(Capture._make, connection.execute(of_url(_URN + address).limit(50))))
-    for record in records:
+    for stored in _stored(archive, _URN + address):
+        with suppress(TypeError):
+            yield Search(**stored)
+
+
+def _stored(archive: Archive, urn: str, since: int = 0) -> Iterator[dict[str, Any]]:
+    for record in archive.versions(urn, _FOR_EVER, _MOST_PROOFS):
         with suppress(ArchiveError, ValueError, TypeError):
-            yield Search(**json.loads(archive.document(record).content))
+            if record.time >= since:
+                yield dict(json.loads(archive.document(record).content))

@@ -14,7 +14,7 @@ from webkeep.model.exchange import Request, Zone
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy.scope import MAX_REDIRECTS
-from webkeep.verify.page import ArchiveSource, zone_of
+from webkeep.verify.page import ArchiveSource
 from webkeep.verify.patch import Patcher
 
 
@@ -49,7 +49,7 @@ async def _fetch_page(archive: Archive, patcher: Patcher, seed: Seed) -> Capture
         elif page is None or not (page.location or "html" in page.media_type):
             raise WebkeepError(f"Cannot inspect {request.url}: {why or 'it is not an HTML page'}.")
         elif page.location:
-            request = Request(page.location, zone_of(archive, page))
+            request = Request(page.location, archive.zone_of(page))
         else:
             return page
     raise WebkeepError(f"Cannot inspect {seed.url}: endless redirects.")

@@ -9,23 +9,22 @@ from typing import Any
 from PIL import Image
 from sqlalchemy import select
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.writer import writer_of
 from webkeep.browser.pool import Tabs, on_loop
 from webkeep.browser.records import stored_graph, thumbnail_of
-from webkeep.browser.source import Asking, Refused, Tunnel, from_archive
+from webkeep.browser.source import Asking, Refused, Tunnel
 from webkeep.browser.tab import Plan
 from webkeep.db.schema import crawls, entries
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Request, Zone
+from webkeep.model.exchange import Request
 from webkeep.model.headers import Headers
-from webkeep.policy import addresses
 from webkeep.policy.harm import Guard
 from webkeep.policy.scope import Refusal
 from webkeep.policy.selection import is_blank
-from webkeep.replay.answer import Answer, first_byte
+from webkeep.replay.answer import Answer, answer_for_a_page, first_byte
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
 from webkeep.verify import likeness
@@ -59,14 +58,14 @@ class ArchiveSource:
             return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
         if capture is None and self._patcher and not _excuse(self._archive, asking):
             asking.is_queued = True
-            reach = zone_of(self._archive, self._page)
+            reach = self._archive.zone_of(self._page)
             request = Request(asking.url, reach, None, True, method, asking.body, asking.headers_to_pass_on())
             await on_loop(self._patcher.loop, self._patcher.fetch(request))
             if capture := matcher.find(wanted):
                 self.patched.append(asking.url)
         if capture:
             with suppress(ArchiveError):
-                return from_archive(self._archive, capture, asking)
+                return answer_for_a_page(self._archive, capture, asking.headers.get("range"))
         self.missing[asking.url] = asking
         return Refused("not in the archive")
 
@@ -77,14 +76,12 @@ class ArchiveSource:
 async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | None) -> PageCheck | None:
     """None for what a browser does not show as a page."""
     page = Matcher(archive).find(Wanted(url.partition("#")[0]))
-    if page is None or "html" not in page.media_type:
+    if page is None or "html" not in page.media_type or not urls.is_http(url):
         return None
-    source = ArchiveSource(archive, page, patcher)
-    rendering = await tabs.render(
-        url, source, Plan(as_of=page.time, graph=stored_graph(archive, url, page.time))
-    )
+    source, since = ArchiveSource(archive, page, patcher), archive.unchanged_since(page)
+    rendering = await tabs.render(url, source, Plan(as_of=page.time, graph=stored_graph(archive, url, since)))
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
-    info, text, view = (archive.made_of(kind, url, page.time) for kind in ("pageinfo", "text", "view"))
+    info, text, view = (archive.made_of(kind, url, since) for kind in ("pageinfo", "text", "view"))
     before = _parsed(info)
     for missing, asking in source.missing.items():
         if excuse := _excuse(archive, asking) or _failed_then(before, missing):
@@ -149,11 +146,3 @@ def _excuse(archive: Archive, asking: Asking) -> str | None:
 
 
 _NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
-
-
-def zone_of(archive: Archive, page: Capture) -> Zone:
-    """Where the page came from. An imported file could claim anything, so its pages count as public."""
-    with suppress(ValueError, ArchiveError):
-        if writer_of(page.file):
-            return addresses.zone_of(archive.address(page))
-    return Zone.PUBLIC

@@ -63,6 +63,8 @@ class Patcher:
             return str(error)
         if result.exchange is None:
             return result.failure.cause.value if result.failure else None
+        if result.status != 200 and not urls.is_http(request.url):
+            return f"status {result.status}"
         self._store(result.exchange)
         return None
 

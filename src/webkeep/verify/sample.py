@@ -51,7 +51,10 @@ def sample(archive: Archive) -> list[str]:
 def lost_urls(archive: Archive) -> list[Lost]:
     e, held = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
     query = select(e.url, e.via, e.zone).where(
-        e.crawl_id.in_(_LATEST_CRAWLS), e.status.between(200, 399), e.url.not_in(held)
+        e.crawl_id.in_(_LATEST_CRAWLS),
+        e.status.between(200, 399),
+        e.url.startswith("http") | (e.status == 200),
+        e.url.not_in(held),
     )
     with archive.catalog.read() as connection:
         return list(

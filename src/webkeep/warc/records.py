@@ -14,6 +14,7 @@ from webkeep.model.version import VERSION
 
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 
+NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _LEVEL = 3
 _GZIP = 31
 _END = b"\r\n\r\n"

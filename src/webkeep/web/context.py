@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
 from webkeep.model.seed import Seed
@@ -41,6 +42,7 @@ class Services:
     archive: Archive
     pages: Pages
     texts: TextIndex
+    media: Media
     jobs: Jobs
     addresses: Addresses
     access: Access
@@ -101,7 +103,7 @@ def redirect(location: str, headers: dict[str, str] | None = None, status: int =
 
 def named_url(text: str) -> Seed:
     """A URL from within one of our own, where a proxy may have merged its two slashes."""
-    return Seed.parse(re.sub(r"(?i)^(https?)(?::|%3a)/+", r"\1://", text))
+    return Seed.parse(re.sub(r"(?i)^(https?|ftps?)(?::|%3a)/+", r"\1://", text))
 
 
 def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:

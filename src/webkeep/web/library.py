@@ -1,12 +1,12 @@
 """The library's pages for finding things: the table, search, timelines and changes."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from webkeep import urls
 from webkeep.archive.captures import Capture, of_url
 from webkeep.archive.changes import compare
 from webkeep.archive.pages import Page, PageQuery
@@ -17,11 +17,11 @@ from webkeep.model.units import parse_count, parse_size
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
+from webkeep.web.paging import offset_of, paging
 from webkeep.web.policies import RAW_POLICY
 from webkeep.web.render import page
 
 _ROWS, _HITS, _CAPTURES = 50, 20, 200
-_LAST_PAGE = 10**9
 _PATIENCE = 3
 
 
@@ -55,7 +55,7 @@ def _table(call: Call) -> Response:
             sort=sort.lstrip("-"),
             descending=sort.startswith("-"),
         )
-        rows = pages.rows(query, _ROWS + 1, _offset(call, _ROWS))
+        rows = pages.rows(query, _ROWS + 1, offset_of(call, _ROWS))
     except UsageError as error:
         problem = str(error)
     values = {
@@ -67,7 +67,7 @@ def _table(call: Call) -> Response:
         "problem": problem,
     }
     return page(
-        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **_paging(call, rows, _ROWS)
+        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **paging(call, rows, _ROWS)
     )
 
 
@@ -88,24 +88,26 @@ def _bounds(text: str, parse: Callable[[str], tuple[int, int]]) -> tuple[int | N
 
 def _search(call: Call) -> Response:
     words, site = call.query.get("q", "").strip(), call.query.get("site", "").strip()
-    if words.lower().startswith(("http://", "https://")) and " " not in words:
+    if urls.is_web(words.lower()) and " " not in words:
         return redirect(f"{call.place.prefix}/web/{named_url(words).url}")
     texts = call.services.texts
     is_complete = not words or texts.update_within(_PATIENCE)
-    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, _offset(call, _HITS))
+    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, offset_of(call, _HITS))
     return page(
         call,
         "search.html",
         words=words,
         hits=hits[:_HITS],
         is_complete=is_complete,
-        **_paging(call, hits, _HITS),
+        **paging(call, hits, _HITS),
     )
 
 
 def _timeline(call: Call) -> Response:
     url = named_url(call.query.get("url", "")).url
-    query = of_url(url).order_by(captures.c.time.desc()).limit(_CAPTURES + 1).offset(_offset(call, _CAPTURES))
+    query = (
+        of_url(url).order_by(captures.c.time.desc()).limit(_CAPTURES + 1).offset(offset_of(call, _CAPTURES))
+    )
     with call.archive.catalog.read() as connection:
         found = list(map(Capture._make, connection.execute(query)))
     # An error is no version of the page, so what follows it is compared with what came before.
@@ -113,8 +115,8 @@ def _timeline(call: Call) -> Response:
     before = dict(pairwise(versions))
     rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
     similar = [] if found else similar_urls(call.archive, url)
-    paging = _paging(call, found, _CAPTURES)
-    return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **paging)
+    more = paging(call, found, _CAPTURES)
+    return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **more)
 
 
 def _changes(call: Call) -> Response:
@@ -124,23 +126,11 @@ def _changes(call: Call) -> Response:
         raise HTTPException(404, "That URL is not in the archive.")
     old, new = sorted((pair[0], pair[1]), key=lambda capture: capture.time)
     is_text = all(
-        each.media_type.startswith("text/") or each.media_type.endswith(("xml", "json", "script"))
+        each.media_type.startswith("text/") or each.media_type.endswith(("xml", "json", "script", "pdf"))
         for each in (old, new)
     )
     places = compare(call.archive.text(old), call.archive.text(new)) if is_text else []
     return page(call, "changes.html", url=url, old=old, new=new, places=places, is_text=is_text)
-
-
-def _page_number(call: Call) -> int:
-    return min(max(call.number("page", 1), 1), _LAST_PAGE)
-
-
-def _offset(call: Call, size: int) -> int:
-    return (_page_number(call) - 1) * size
-
-
-def _paging(call: Call, rows: Sized, size: int) -> dict[str, Any]:
-    return {"page_number": _page_number(call), "has_more": len(rows) > size}
 
 
 def _thumbnail(call: Call) -> Response:

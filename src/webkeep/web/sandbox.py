@@ -13,10 +13,12 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainT
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
+from webkeep.extract.listing import entries_of
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
+from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import sendable
-from webkeep.replay.answer import answer
+from webkeep.replay.answer import answer_for_a_page
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.replay.searchbox import searched_words
@@ -88,9 +90,13 @@ def _raw(call: Call) -> Response:
         return _missing_page(call, wanted) if is_page else PlainTextResponse("Not in the archive.", 404)
 
     shown = {"X-Webkeep-Capture": f"{capture.time} {capture.url}"[:3000]}
+    if capture.media_type == FTP_LISTING:
+        return _own_page(
+            "listing.html", 200, shown, capture=capture, listed=entries_of(call.archive.document(capture))
+        )
     if is_page and not can_be_framed(capture):
         return _own_page("file.html", 200, shown, capture=capture)
-    answered = answer(call.archive, capture, call.header("range"))
+    answered = answer_for_a_page(call.archive, capture, call.header("range"))
     more = {
         name: sendable(value) for name, value in answered.archived_headers if _is_for_scripts(name, value)
     }

@@ -15,10 +15,11 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
 from webkeep.model.errors import UsageError, WebkeepError
-from webkeep.web import cdx, crawls, graph, library, memento, report, sandbox, viewer
+from webkeep.web import cdx, crawls, graph, library, media, memento, report, sandbox, traps, viewer
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses
 from webkeep.web.context import Call, Services
@@ -59,7 +60,7 @@ class Server:
         addresses = settings.addresses()
         jobs = Jobs(archive.folder.root)
         self._services = Services(
-            archive, Pages(archive), TextIndex(archive), jobs, addresses, Access(s.password)
+            archive, Pages(archive), TextIndex(archive), Media(archive), jobs, addresses, Access(s.password)
         )
         config = uvicorn.Config(
             _application(self._services),
@@ -99,15 +100,8 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    routes = [
-        *library.ROUTES,
-        *crawls.ROUTES,
-        *report.ROUTES,
-        *graph.ROUTES,
-        *cdx.ROUTES,
-        *memento.ROUTES,
-        *viewer.ROUTES,
-    ]
+    parts = (library, media, crawls, traps, report, graph, cdx, memento, viewer)
+    routes = [route for part in parts for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
     the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)

@@ -26,7 +26,7 @@ def _web(call: Call) -> Response:
     assert match
     stamp, mode, text = match.groups("")
     root = call.place.prefix
-    if mode == "id_" and re.match(r"(?!https?:|localhost:)[a-z]+:\D", text):
+    if mode == "id_" and re.match(r"(?!https?:|ftps?:|localhost:)[a-z]+:\D", text):
         return _original(call, wanted_by(call, text, clock.period(stamp) if stamp else None), stamp)
     seed = named_url(text)
     if stamp == "*":

@@ -1,4 +1,4 @@
-"""Captures and their files, the frontier, and verifications."""
+"""Captures and their files, the frontier, traps and verifications."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("size", sa.BigInteger, nullable=False),
         sa.Column("truncated", sa.Text),
         sa.Column("is_revisit", sa.Boolean, nullable=False),
+        sa.Column("borrows_head", sa.Boolean, nullable=False),
         sa.Column("refers_to", sa.Text),
         sa.Column("record_id", sa.Text, nullable=False),
         sa.Column("file_id", sa.Integer, sa.ForeignKey("warc_files.id"), nullable=False),
@@ -82,12 +83,16 @@ def upgrade() -> None:
         sa.Column("via", sa.Text),
         sa.Column("trail", sa.Text),
         sa.Column("import_map", sa.Text),
+        sa.Column("is_aside", sa.Boolean, nullable=False),
+        sa.Column("is_lean", sa.Boolean, nullable=False),
+        sa.Column("hint", sa.Text),
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("status", sa.Integer),
         sa.Column("is_html", sa.Boolean),
         sa.Column("reason", sa.Text),
         sa.Column("detail", sa.Text),
         sa.Column("zone", sa.Text),
+        sa.Column("change", sa.Text),
         sa.Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
         _partial_index("queue", "state = 'queued'", "crawl_id", "host", "priority", "id"),
     )
@@ -117,6 +122,16 @@ def upgrade() -> None:
         sa.Column("is_broken", sa.Boolean, nullable=False),
         sa.Column("findings", sa.JSON, nullable=False),
         sa.Column("picture", sa.LargeBinary),
+    )
+    op.create_table(
+        "patterns",
+        sa.Column("pattern", sa.Text, primary_key=True),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("cause", sa.Text),
+        sa.Column("record", sa.JSON, nullable=False),
+        sa.Column("examples", sa.JSON, nullable=False),
+        sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id")),
+        sa.Column("time", sa.BigInteger, nullable=False),
     )
 
 

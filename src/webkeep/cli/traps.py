@@ -1,0 +1,67 @@
+"""The `traps` command."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson
+from webkeep.cli.output import command_line, print_json, say
+from webkeep.model import clock
+from webkeep.model.units import count_of
+
+if TYPE_CHECKING:
+    from webkeep.frontier.traps import Trap
+
+
+def _pattern(text: str) -> Any:
+    return Option(metavar="PATTERN", help=text)
+
+
+def traps(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    allow: Annotated[list[str] | None, _pattern("Never park it. Resuming then fetches it.")] = None,
+    block: Annotated[list[str] | None, _pattern("Fetch none of it, also in a running crawl.")] = None,
+    forget: Annotated[list[str] | None, _pattern("Take it off the list.")] = None,
+    everything: Annotated[bool, Option("--all", help="List the other large patterns too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the patterns of URLs that crawls have parked, and overrule them.
+
+    Example: webkeep traps --block 'example.org/calendar/*'
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.frontier.traps import Ruling, Traps
+
+    rulings = [(allow, Ruling.ALLOWED), (block, Ruling.BLOCKED), (forget, None)]
+    with Archive(archive) as opened:
+        listing = Traps(opened.catalog)
+        for pattern, ruling in ((each, ruling) for given, ruling in rulings for each in given or ()):
+            freed = listing.rule(pattern, ruling)
+            advice = f" Run the crawl's command again to fetch its {count_of(freed, 'URL')}." * bool(freed)
+            if as_json:
+                print_json({"pattern": pattern, "state": ruling, "freed": freed})
+            else:
+                say(f"{(ruling or 'forgot').capitalize()} {pattern}{'.' * bool(freed)}{advice}")
+        if allow or block or forget:
+            return
+        listed = [trap for trap in listing.all() if everything or trap.state is not Ruling.WATCHED]
+    for trap in listed:
+        (_print_as_json if as_json else _print)(trap)
+    if not (listed or as_json):
+        say("No pattern has been parked.")
+    elif not as_json and (parked := [trap for trap in listed if trap.state is Ruling.PARKED]):
+        say(f"To fetch one after all: {command_line(archive, 'traps', '--allow', parked[0].pattern)}")
+
+
+def _print(trap: "Trap") -> None:
+    left = f", with {count_of(trap.waiting, 'URL')} left" * bool(trap.waiting)
+    say(f"{trap.pattern}\n  {trap.state.capitalize()}{left}: {trap.evidence}.")
+    for url in trap.examples:
+        say(f"  {url}")
+    say()
+
+
+def _print_as_json(trap: "Trap") -> None:
+    plain = {name: getattr(trap, name) for name in ("pattern", "state", "evidence", "examples", "waiting")}
+    print_json(plain | {"time": clock.iso(trap.time), "yield": asdict(trap.record)})

@@ -1,0 +1,46 @@
+"""Fetches one entry, and makes sure that the answer is the site's own for it."""
+
+from webkeep import urls
+from webkeep.crawl.access import Access
+from webkeep.crawl.blocked import BlockWatch
+from webkeep.crawl.revisits import Revisits
+from webkeep.crawl.signed_in import SessionWatch
+from webkeep.crawl.visit import Visit
+from webkeep.fetch.host import Host
+from webkeep.fetch.polite import PoliteFetcher
+from webkeep.frontier.entry import Entry
+from webkeep.model.exchange import Request, Result
+from webkeep.model.links import PAGES
+
+
+class Courier:
+    def __init__(
+        self, fetcher: PoliteFetcher, revisits: Revisits, blocks: BlockWatch, access: Access
+    ) -> None:
+        self.revisits = revisits
+        self.blocks = blocks
+        self.session = SessionWatch(fetcher)
+        self._fetcher = fetcher
+        self._access = access
+
+    async def fetch(self, host: Host, entry: Entry, request: Request) -> Visit:
+        """The caller has taken a turn on the host. Raises HostUnavailableError."""
+        earlier = self.revisits.earlier(entry.url)
+        request = self.revisits.if_changed(request, earlier) if earlier else request
+        while True:
+            result = await self._fetcher.fetch(host, request, entered=True)
+            visit = self.revisits.visit(entry, request, result, earlier)
+            if visit is None:
+                request = request._replace(conditions=())
+            elif await self._is_genuine(host, entry, request, visit.result):
+                return visit
+            await host.enter()
+
+    async def _is_genuine(self, host: Host, entry: Entry, request: Request, result: Result) -> bool:
+        if not urls.is_http(entry.url):
+            return True
+        if self._access.is_signed_in and entry.standing.kind in PAGES:
+            must_be_let_in = entry.standing.is_seed and not self._access.flows
+            await self.session.check(host, entry.request, result, must_be_let_in)
+        # A script's request may be turned away for reasons of its own, and is no witness for the others.
+        return request.browser_headers is not None or not await self.blocks.has_lifted(host, request, result)
