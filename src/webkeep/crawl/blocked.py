@@ -21,7 +21,7 @@ from webkeep.policy.blocks import looks_like_block_page, speaks_of_a_block
 _LARGEST = 200_000
 _REFUSING = frozenset({401, 403, 405, 406, 412, 418, 429, 451, 503})
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]{0,300})", re.IGNORECASE)
-_MARKUP = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*+>", re.DOTALL | re.IGNORECASE)
+_MARKUP = re.compile(rb"<[^<>]*+>")
 _PLAIN_WORD = re.compile(rb"(?<!\S)[^\s\d/]++(?!\S)")
 _REFERENCE = re.compile(rb"""(?:href|src)=["']?([^"'?#\s<>]{1,200})""")
 _HAS_TOKEN = re.compile(rb"[\da-zA-Z]{16}").search

@@ -108,7 +108,7 @@ class Follower:
             yield from (
                 self._linked(files, below) if self._takes_all_renditions else [Lead(files[0], below, _LESSER)]
             )
-        if found.substance is not None:
+        if standing.kind in PAGES and not found.redirect:
             self._traps.note_links(entry, new_pages)
         if (found.menus or found.searches) and self._access.explore != "off":
             yield from self._submitted(entry, found, _standing_below(entry, Kind.PAGE, zone, None, is_barren))

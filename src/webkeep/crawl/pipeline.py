@@ -37,7 +37,7 @@ class Pipeline:
         commit: Callable[[list[Visit]], None],
         keep_secrets: bool,
         access: Access,
-        measures: Callable[[Entry], bool],
+        measures: Callable[[Entry, int], bool],
     ) -> None:
         self.uncommitted = 0
         self._workers = workers
@@ -132,7 +132,7 @@ class Pipeline:
         if visit.entry is None:
             return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
         standing = visit.entry.standing
-        is_measured = standing.kind in DOCUMENTS and self._measures(visit.entry)
+        is_measured = standing.kind in DOCUMENTS and self._measures(visit.entry, visit.weight)
         reading = (visit.result.exchange, standing.kind, standing.import_map)
         return Task(*reading, self._keep_secrets, secrets, is_measured, visit.held)
 

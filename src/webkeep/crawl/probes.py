@@ -1,5 +1,6 @@
 """Questions that the crawl puts to a suspect pattern. The answers are evidence, and are not archived."""
 
+import math
 from collections.abc import Callable
 
 from webkeep import urls
@@ -81,7 +82,7 @@ class Prober:
 
     def _is_tree(self, suspicion: Suspicion, changed: set[str]) -> bool:
         """Random links into a finite site would now and then lead to a page that was known."""
-        return suspicion.family.growth.latest_rate >= 0.995 * len(changed)
+        return math.isclose(suspicion.family.growth.latest_rate, len(changed), rel_tol=0.0005)
 
     def _own_links(self, suspicion: Suspicion, found: Findings) -> set[str]:
         links = (link for kind in PAGES for link in found.links.get(kind, ()))

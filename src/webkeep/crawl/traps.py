@@ -1,5 +1,6 @@
 """Watches what each pattern of URLs yields, and parks those that have stopped."""
 
+import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,8 +15,10 @@ from webkeep.policy.novelty import Newness, Noise, Novelty
 from webkeep.policy.patterns import Pattern, Patterns, covers, is_side_view
 from webkeep.policy.yields import Growth, Yield
 
-_TRUSTED_AFTER, _SAMPLED = 12, 8
-"""After so many fruitful pages in a row on a host, only every so many are measured."""
+_MEASURED_AT_FIRST, _SAMPLED, _LARGE_PAGE = 8, 24, 60_000
+_DOUBT = 12
+"""So many pages of a host are measured after a barren one."""
+_ends_in_a_number = re.compile(r"\d[^/]*/?$").search
 _THIN_PAGES = 12
 _MOST_SIBLINGS, _MOST_CHOICES = 12, 2
 _WORTH_LISTING = 20
@@ -39,6 +42,7 @@ class Watched:
     """In this run. The first page shows the template, which is no find."""
     was_probed_on_parking: bool = False
     asked: int = 0
+    next_sample: int = 0
     thin_pages: int = 0
 
 
@@ -73,19 +77,25 @@ class TrapWatch:
         self._watched: dict[str, Watched] = {}
         self._unsaved: set[Watched] = set()
         self._hopes: OrderedDict[str, _Hope] = OrderedDict()
-        self._fruitful_in_a_row: dict[str, int] = {}
+        self._doubt: dict[str, int] = {}
         self._rulings = traps.rulings()
         self._has_mazes = False
         for trap in traps.stored():
             self._take_up(trap)
 
-    def measures(self, entry: Entry) -> bool:
-        """Reading a page's text costs as much as finding its links, so a sound site is only sampled."""
-        shape = self._watch(self._pattern_of(entry).shape)
+    def measures(self, entry: Entry, size: int) -> bool:
+        """Reading a page's text costs more than finding its links, so what seems sound is only sampled."""
+        pattern, url = self._pattern_of(entry), entry.url
+        shape = self._watch(pattern.shape)
         shape.asked += 1
-        is_trusted = self._fruitful_in_a_row.get(urls.host_of(entry.url), 0) >= _TRUSTED_AFTER
-        is_plain = not (shape.record.streak or entry.standing.is_aside or "?" in entry.url)
-        return not (is_trusted and is_plain) or shape.asked % _SAMPLED == 0
+        is_doubted = self._doubt.get(urls.host_of(url)) or shape.record.streak or entry.standing.is_aside
+        if is_doubted or "?" in url or pattern.shape == pattern.family:
+            return True
+        if shape.asked < shape.next_sample or (size > _LARGE_PAGE and shape.asked < _SAMPLED):
+            return False
+        is_early = shape.asked < _MEASURED_AT_FIRST and _ends_in_a_number(url)
+        shape.next_sample = shape.asked + (1 if is_early else max(_SAMPLED, shape.asked // 4))
+        return True
 
     def weigh(self, entry: Entry, found: Findings, digest: str | None) -> bool:
         """Says whether a page is barren. `digest` is None for an error or a redirect."""
@@ -102,7 +112,7 @@ class TrapWatch:
         elif digest or found.redirect:
             self._hope(entry, found, shape)
         if digest:
-            self._fruitful_in_a_row[host] = self._fruitful_in_a_row.get(host, 0) + 1 if is_fruitful else 0
+            self._doubt[host] = max(self._doubt.get(host, 0) - 1, 0) if is_fruitful else _DOUBT
             self._suspect(Suspicion(entry, found, shape, family), newness)
         return not is_fruitful
 
@@ -122,9 +132,10 @@ class TrapWatch:
             self._credit(entry.standing.via)
 
     def note_links(self, entry: Entry, links: list[str]) -> None:
-        """Those of a measured page that the crawl had not met."""
-        family = self._pattern_of(entry).family
-        self._watch(family).growth.note(sum(self.patterns.of(link).family == family for link in links))
+        """Those of a page that the crawl had not met."""
+        family = self._watch(self._pattern_of(entry).family)
+        start = "//" + family.name.partition("*")[0]
+        family.growth.note(sum(start in link for link in links))
 
     def is_lean(self, entry: Entry) -> bool:
         """Whether other pages should go first."""

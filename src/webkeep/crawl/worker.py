@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 PATIENCE = 60.0
 """Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
 
+# glibc would give each document's memory back and take it anew, which costs a tenth of the parsing.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 _PROGRAM = "from webkeep.crawl.prepare import serve; serve()"
 
 T = TypeVar("T")
@@ -94,8 +96,8 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pipesize=1 << 20,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        start_new_session=True,  # Ctrl-C must not reach it while it is still starting.
+        env={**_KEEP_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        process_group=0,  # Ctrl-C must not reach it while it is still starting.
     )
 
 

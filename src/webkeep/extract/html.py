@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from webkeep.extract.document import Document, clean_title
 from webkeep.extract.elements import LAZY_ATTRIBUTE, ElementReader
@@ -18,6 +18,9 @@ _DATA_ATTRIBUTE = re.compile(r"data-[\w-]{1,60}", re.ASCII)
 _BEARERS = (
     "[href],[style],[onclick],[onmouseover],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
 )
+# Highlighted code is mostly these. They refer to nothing, and are quicker taken out than parsed.
+_PLAIN_SPAN = re.compile(r'<span class="[\w -]*+">[^<>"]*+</span>', re.ASCII)
+_LARGE = 30_000
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
 _HOLDERS = frozenset({"title", "style", "script", "template", "noframes", "form"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
@@ -48,7 +51,10 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     names = set(_DATA_ATTRIBUTE.findall(text)) if "data-" in text else ()
     lazy = islice(filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, names)), _MAX_LAZY_NAMES)
     selector = f":is({_BEARERS}{''.join(f',[{name}]' for name in lazy)})"
-    hrefs, elements = _sort_out(LexborHTMLParser(text).css(selector))
+    plain = _PLAIN_SPAN.sub("", text) if len(text) > _LARGE else text
+    hrefs, elements = _sort_out(
+        LexborHTMLParser(plain, options=LexborDocumentOptions.WO_EVENTS).css(selector)
+    )
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
     if base and (url := resolver.resolve(base)):
         resolver = Resolver(url, resolver.encoding)

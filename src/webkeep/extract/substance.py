@@ -11,6 +11,9 @@ from webkeep.model.substance import Line, Substance
 
 _MOST_LINES = 3000
 _LONG_LINE = 8
+_PARAGRAPH = 400
+"""Characters of prose, in which no date or echo of the address is looked for."""
+_DIGIT = re.compile(r"[0-9]")
 _LINK = "\x01"
 _UNREAD = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea|select|template)\b[^<>]*+>(.*?)(?:</\1|\Z))", re.DOTALL
@@ -38,10 +41,8 @@ def substance_of(url: str, text: str, is_markup: bool, time: int) -> Substance:
     text = _as_lines(text.lower()) if is_markup else text.lower()
     distinct = dict.fromkeys(filter(None, map(str.strip, text.split("\n"))))
     lines = sorted(distinct, key=lambda line: line[0] == _LINK)[:_MOST_LINES]
-    lines = [without_dates(line, time) for line in lines]
-    if _IS_PAGED(address):  # "Results 41 to 60" follows from the page's number.
-        lines = [_RANGE.sub(" ", line) for line in lines]
-    return list(_lines([_split(line, said) for line in lines]))
+    is_paged = bool(_IS_PAGED(address))
+    return list(_lines([_split(line, said, time, is_paged) for line in lines]))
 
 
 def _as_lines(markup: str) -> str:
@@ -59,8 +60,13 @@ def _as_lines(markup: str) -> str:
     return "\n".join([html.unescape(text), *unseen])
 
 
-def _split(line: str, said: set[str]) -> tuple[bool, list[str], list[str]]:
+def _split(line: str, said: set[str], time: int, is_paged: bool) -> tuple[bool, list[str], list[str]]:
     """Whether it is a link, its words, and its figures."""
+    if len(line) > _PARAGRAPH and not _DIGIT.search(line):
+        return False, line.split(), []
+    line = without_dates(line, time)
+    if is_paged:  # "Results 41 to 60" follows from the page's number.
+        line = _RANGE.sub(" ", line)
     tokens = [token for token in _TOKEN.findall(line) if token not in said]
     words = list(filter(str.isalpha, tokens))
     if line[0] == _LINK or len(words) == len(tokens):

@@ -6,7 +6,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import cast
 
@@ -17,6 +17,7 @@ from webkeep import urls
 from webkeep.fetch import salvage
 from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
+from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
@@ -73,8 +74,7 @@ class Client:
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._jar = pycurl.Curl()
         self._jar.setopt(pycurl.SHARE, self._shared)
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, MAX_CONNECTIONS)
+        self._multi = Multi(MAX_CONNECTIONS)
 
     async def send(self, request: Request) -> Result:
         """Raises only OSError, when a large body cannot be spooled."""
@@ -133,7 +133,7 @@ class Client:
         return zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
 
     async def close(self) -> None:
-        await self._multi.aclose()
+        self._multi.close()
         # The garbage collector would take handles and their shared jar apart in any order, which can abort.
         for transfer in self._reusable:
             transfer.close()
@@ -167,7 +167,7 @@ class Client:
         """libcurl's code, and what it means."""
         try:
             if not is_for_a_page:
-                await self._multi.add_handle(transfer.curl)
+                await self._multi.start(transfer.curl)
             elif not await self._perform_unless_endless(transfer):
                 return 0, Failure(Cause.ENDLESS)
         except pycurl.error as error:
@@ -177,8 +177,7 @@ class Client:
             code, message = cast(tuple[int, str], error.args)
             return code, self._failure(transfer, code, message)
         except asyncio.CancelledError:
-            with suppress(RuntimeError):  # Unless the multi handle has let go of it already.
-                self._multi.remove_handle(transfer.curl)
+            self._multi.stop(transfer.curl)
             transfer.abandon()
             raise
         return 0, None
@@ -196,7 +195,7 @@ class Client:
         return result._replace(zone=zone)
 
     async def _perform_unless_endless(self, transfer: Transfer) -> bool:
-        performing = self._multi.add_handle(transfer.curl)
+        performing = self._multi.start(transfer.curl)
         try:
             while not (await asyncio.wait([performing], timeout=_STREAM_CHECK))[0]:
                 if transfer.keeps_a_page_waiting():
@@ -204,8 +203,7 @@ class Client:
             performing.result()
             return True
         finally:
-            if not performing.done():
-                self._multi.remove_handle(transfer.curl)
+            self._multi.stop(transfer.curl)
 
     async def _salvage(self, request: Request, reach: Zone, sent: bytes) -> Result | None:
         transfer, abandoned, began = self._bare_connection(request, reach), threading.Event(), clock.now()
@@ -254,7 +252,7 @@ class Client:
 
     def _new_transfer(self, request: Request, http1: bool = False) -> Transfer:
         settings = self._settings
-        transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count)
+        transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count, self._multi.wake)
         options: dict[int, object] = {
             pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
             pycurl.PATH_AS_IS: True,

@@ -36,7 +36,9 @@ class Heads:
 
     def cookies(self, request: Request) -> bytes:
         """Those that do not come from the jar."""
-        cookies = [value for name, value in request.browser_headers or () if name.lower() == "cookie"]
+        if request.browser_headers is None:
+            return self._credentials.cookies_for(request.url).encode(errors="surrogateescape")
+        cookies = [value for name, value in request.browser_headers if name.lower() == "cookie"]
         cookies.append(self._credentials.cookies_for(request.url))
         return "; ".join(filter(None, cookies)).encode(errors="surrogateescape")
 

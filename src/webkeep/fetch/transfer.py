@@ -29,11 +29,17 @@ class Transfer:
     """Used for one request after another, since setting up a handle costs as much as a request."""
 
     def __init__(
-        self, spool: Path, throttle: Throttle | None, guarded: bool, on_bytes: Callable[[int], None]
+        self,
+        spool: Path,
+        throttle: Throttle | None,
+        guarded: bool,
+        on_bytes: Callable[[int], None],
+        on_resume: Callable[[], None],
     ) -> None:
         self._spool = spool
         self._throttle = throttle
         self._on_bytes = on_bytes
+        self._on_resume = on_resume
         self._header_lines: list[bytes] = []
         self._chunks: list[bytes] = []
         self._file: IO[bytes] | None = None
@@ -152,6 +158,7 @@ class Transfer:
     def _unpause(self) -> None:
         with suppress(pycurl.error):  # The transfer reports its own failure.
             self.curl.pause(pycurl.PAUSE_CONT)
+        self._on_resume()
 
     def _on_debug(self, kind: int, data: bytes) -> None:
         if kind == pycurl.INFOTYPE_HEADER_OUT:

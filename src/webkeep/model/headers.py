@@ -34,6 +34,8 @@ class Headers:
     def all(self, lower_name: str) -> list[str]:
         if lower_name not in self._first:
             return []
+        if len(self._first) == len(self._fields):
+            return [self._first[lower_name]]
         return [value for name, value in self._fields if name.lower() == lower_name]
 
 

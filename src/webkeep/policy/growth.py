@@ -6,16 +6,14 @@ from collections import Counter
 from webkeep import urls
 
 _NESTED = re.compile(r"(?:https?(?::|%(?:25)*3a)(?:/|%(?:25)*2f))|%25(?:25)+", re.IGNORECASE)
-_TOO_SHORT = 6
-"""Characters of a path and query, below which nothing can have repeated."""
 
 
 def overgrowth(url: str, is_suspect: bool) -> str | None:
     """Honest sites have odd addresses too, so a link from a page with content has three times the room."""
     room = 1 if is_suspect else 3
-    path, query = urls.path_of(url), url.partition("?")[2]
-    if path.count("/") < 3 * room and len(query) < _TOO_SHORT and "%" not in path and len(path) < 1000:
+    if url.count("/") < 2 + 3 * room and "?" not in url and "%" not in url and len(url) < 1000:
         return None
+    path, query = urls.path_of(url), url.partition("?")[2]
     segments = [segment for segment in path.split("/") if not segment.isdigit()][1:]
     if len(segments) > 15 * room:
         return "its path is too deep"

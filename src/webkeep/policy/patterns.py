@@ -12,6 +12,7 @@ from webkeep import urls
 _MOST_SECTIONS = 50
 """Of a host. With more, its first segment is taken for a name, such as a user's."""
 _DEEPEST = 6
+_MOST_CACHED = 10_000
 _HAS_DIGIT = re.compile(r"\d").search
 _EXTENSION = re.compile(r"\.[a-zA-Z][a-zA-Z\d]{1,4}$")
 _IS_PROGRAM = re.compile(r"\.(?:php|aspx?|jsp|cgi|pl|do|cfm)$").search
@@ -38,8 +39,20 @@ class Pattern(NamedTuple):
 class Patterns:
     def __init__(self) -> None:
         self._sections: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_folder: dict[tuple[str, str], Pattern] = {}
 
     def of(self, url: str) -> Pattern:
+        folder, _, leaf = url.rpartition("/")
+        if not leaf.endswith((".html", ".htm")) or "?" in url or "#" in url:
+            return self._of(url)
+        key = (folder, leaf[-4:])  # The commonest kind of address is worth a short cut.
+        if key not in self._by_folder:
+            if len(self._by_folder) > _MOST_CACHED:
+                self._by_folder.clear()
+            self._by_folder[key] = self._of(url)
+        return self._by_folder[key]
+
+    def _of(self, url: str) -> Pattern:
         address, _, query = url.replace("#!", "/").replace("/#/", "/").replace("#", "/").partition("?")
         _, _, host, path = address.split("/", 3)
         slash = "/" * path.endswith("/")
@@ -79,7 +92,7 @@ def covers(wildcard: str, url: str, pattern: Pattern) -> bool:
 
 def is_side_view(url: str) -> bool:
     """By its words. They set the order alone, and never cut anything."""
-    return _IS_SIDE_VIEW(url) is not None
+    return ("?" in url or not url.endswith(".html")) and _IS_SIDE_VIEW(url) is not None
 
 
 def made_up(url: str) -> str:

@@ -43,8 +43,9 @@ class Yield:
             self.streak += 1
 
     def credit(self) -> None:
-        self.fruitful = min(self.fruitful + 1, self.pages)
-        self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
+        self.fruitful += self.fruitful < self.pages
+        if self.streak:
+            self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
 
     @property
     def is_lean(self) -> bool:
