@@ -26,6 +26,7 @@ from webkeep.model.exchange import Result
 from webkeep.model.links import Findings, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.habits import Habits
+from webkeep.policy.patterns import is_side_view
 from webkeep.policy.scope import Scope
 
 _TICK = 0.1
@@ -207,7 +208,7 @@ class Browsing:
     def _plan_for(self, page: PageToRender) -> Plan:
         bounds = BOUNDS.get(self._access.explore)
         habits = self._habits.setdefault(urls.host_of(page.url), Habits(bounds.patience if bounds else 1))
-        bounds = None if page.kind == TRIAL_SEARCH else bounds
+        bounds = None if page.kind == TRIAL_SEARCH or is_side_view(page.url) else bounds
         flows = self._access.flows_for(page.url, page.url in self._access.awaited)
         return Plan(self._client.cookies(), None, flows, bounds, habits, self._settings.explore is not None)
 

@@ -11,9 +11,11 @@ from webkeep.crawl.visit import Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.seen import RecentLinks
 from webkeep.frontier.traps import BLOCKED, PARKED
+from webkeep.model import clock
 from webkeep.model.exchange import Zone
 from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
 from webkeep.model.settings import Settings
+from webkeep.policy import volatile
 from webkeep.policy.harm import Hazard
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 from webkeep.policy.session_ids import SessionIds
@@ -23,6 +25,7 @@ _OTHER_SESSION = "the same page under another session id"
 _LESSER = "a lesser rendition of a video"
 _AFTER_SITEMAPS = "waiting for the sitemaps"
 MOST_BARREN_SITEMAPS = 50
+_MOST_FIRSTS = 10_000
 _BARREN = f"the {MOST_BARREN_SITEMAPS} sitemaps before it had nothing in scope"
 
 
@@ -56,6 +59,7 @@ class Follower:
         self._takes_all_renditions = settings.renditions == "all"
         self._named_sitemaps = named_sitemaps
         self._notify = notify
+        self._firsts: dict[str, str] = {}
         self._recent = RecentLinks()
         self._mapped_origins: set[str] = set()
         self._barren_sitemaps: Counter[str] = Counter()
@@ -144,6 +148,22 @@ class Follower:
             else self._scope.refusal(url, standing.kind, standing.depth, standing.nesting)
         )
 
+    def as_fetched(self, links: list[str], kind: Kind) -> list[str]:
+        """Without the differences that the site and replay both ignore."""
+        if kind is Kind.ASSET:
+            return list(dict.fromkeys(map(self.first_of_its_like, links)))
+        if kind in PAGES and self.session_ids.proven:
+            return list(dict.fromkeys(map(self.session_ids.evened, links)))
+        return links
+
+    def first_of_its_like(self, url: str) -> str:
+        """A counter or a poll is fetched once, whatever its cache-buster. Replay takes them for the same."""
+        if "?" not in url or (stable := volatile.stable_url(url, [clock.now()])) == url:
+            return url
+        if len(self._firsts) > _MOST_FIRSTS:
+            self._firsts.clear()
+        return self._firsts.setdefault(stable, url)
+
     def should_wait(self, entry: Entry) -> bool:
         """Whether a page's pattern has turned out to promise less than its turn says."""
         standing = entry.standing
@@ -174,8 +194,7 @@ class Follower:
     def _linked(self, links: list[str], standing: Standing) -> Iterator[Lead]:
         depth = standing.depth if self._depth_matters else 0
         way = (standing.kind, standing.reach, standing.nesting, standing.is_aside, depth)
-        if self.session_ids.proven and standing.kind in PAGES:
-            links = list(dict.fromkeys(map(self.session_ids.evened, links)))
+        links = self.as_fetched(links, standing.kind)
         return (self._judge(url, standing) for url in self._recent.unseen(way, links))
 
     def _judge(self, url: str, standing: Standing) -> Lead:

@@ -47,7 +47,7 @@ class Prober:
                 shape.record.streak = 0
         if shape.name.count("*") <= 1 + ("?" not in url) and "**" not in shape.name and not holds_date(url):
             shape.record.is_finite = (await self._ask(suspicion, made_up(url)))[0] in _NOT_FOUND
-        if not shape.record.is_spent:
+        if not suspicion.is_shape_spent():
             self._watch.release(shape)
 
     async def _learn_noise(self, suspicion: Suspicion) -> Findings:

@@ -27,5 +27,7 @@ def digest_rendering(
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
-    found.substance = substance_of(rendering.url, rendering.text, False, rendering.time)
+    found.substance = substance_of(
+        rendering.url, "".join(markup for _, markup in rendering.markup), True, rendering.time
+    )
     return records_of(rendering, found.links, secrets), found

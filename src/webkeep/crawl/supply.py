@@ -3,7 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -40,9 +40,6 @@ from webkeep.warc.records import digest_of
 _SOCKET = "a WebSocket, which is not archived"
 _REMEMBERED = 200
 _REDIRECTS = 5
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 class Got(NamedTuple):
@@ -81,7 +78,6 @@ class Supply:
         self._scheduler = scheduler
         self._pipeline = pipeline
         self._allow_private = settings.allow_private
-        self._first_of_its_like: OrderedDict[str, str] = OrderedDict()
         self._sent: OrderedDict[tuple[str, ...], asyncio.Task[Visit]] = OrderedDict()
         self._endless_paths: set[str] = set()
 
@@ -97,7 +93,9 @@ class Supply:
         if is_new and (refusal := self._refusal(asking, standing)):
             return self._skip(f"{asking.url}#{asking.method}", standing, refusal)
         if is_new:
-            _remember(self._sent, key, self._scheduler.spawn(self._fetch(None, asking, standing)))
+            self._sent[key] = self._scheduler.spawn(self._fetch(None, asking, standing))
+            if len(self._sent) > _REMEMBERED:
+                self._sent.popitem(last=False)
         visit = await asyncio.shield(self._sent[key])
         exchange = visit.result.exchange
         if exchange is None:
@@ -158,7 +156,7 @@ class Supply:
         wanted = {
             url
             for kind, links in found.links.items()
-            for url in links
+            for url in self._follower.as_fetched(links, kind)
             if not self._scope.refusal(url, kind, page.depth + (kind in PAGES), 1)
             and not (kind in PAGES and self.access.guard.of_link(url))
         }
@@ -178,11 +176,8 @@ class Supply:
     async def _get(self, asking: Asking, standing: Standing) -> Got:
         if self.access.secrets.out_of_url(asking.url) != asking.url:
             return self._skip(asking.url, standing, CARRIES_SECRET)
-        url, stable = asking.url, volatile.stable_url(asking.url, [clock.now()])
-        if stable != url and not self._frontier.look_up(
-            url
-        ):  # A poll is fetched once, whatever its cache-buster.
-            url = self._first_of_its_like.get(stable) or _remember(self._first_of_its_like, stable, url)
+        url = self._follower.first_of_its_like(asking.url)
+        url = asking.url if url == asking.url or self._frontier.look_up(asking.url) else url
         entry, outcome, is_new = self._frontier.adopt(Lead(url, standing, self._refusal(asking, standing)))
         if outcome.state in PENDING and not entry.is_started:
             self._scheduler.take_over(entry)
@@ -324,10 +319,3 @@ def _is_blank(response: Capture | Exchange) -> bool:
 
 def _reason(result: Result) -> str:
     return result.failure.cause.value if result.failure else "its host is unavailable"
-
-
-def _remember(memory: OrderedDict[K, V], key: K, value: V) -> V:
-    memory[key] = value
-    if len(memory) > _REMEMBERED:
-        memory.popitem(last=False)
-    return value

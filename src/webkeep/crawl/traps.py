@@ -12,7 +12,7 @@ from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings, Kind
 from webkeep.policy.growth import overgrowth
 from webkeep.policy.novelty import Newness, Noise, Novelty
-from webkeep.policy.patterns import Pattern, Patterns, covers, is_side_view
+from webkeep.policy.patterns import Pattern, Patterns, choices_of, covers, is_side_view
 from webkeep.policy.yields import Growth, Yield
 
 _MEASURED_AT_FIRST, _SAMPLED, _LARGE_PAGE = 8, 24, 60_000
@@ -55,6 +55,9 @@ class Suspicion(NamedTuple):
     family: Watched
     may_be_a_maze: bool = False
     is_spent: bool = False
+
+    def is_shape_spent(self) -> bool:
+        return self.shape.record.is_spent(choices_of(self.entry.url, self.shape.name))
 
 
 class _Hope(NamedTuple):
@@ -105,16 +108,17 @@ class TrapWatch:
         is_fruitful = newness > Newness.NONE
         for watched in {shape, family}:
             is_template = not watched.has_been_read and watched.record.streak > 0
-            self._note(watched, entry, is_fruitful and not is_template)
+            is_find = newness > (Newness.NONE if watched is shape else Newness.MIXTURE)
+            self._note(watched, entry, is_find and not is_template)
             watched.has_been_read |= digest is not None
         if is_fruitful:
-            self._credit(_source_of(entry))
+            self._credit(_source_of(entry), steps=_CREDITED_STEPS if newness > Newness.MIXTURE else 1)
         elif digest or found.redirect:
             self._hope(entry, found, shape)
         if digest:
             self._doubt[host] = max(self._doubt.get(host, 0) - 1, 0) if is_fruitful else _DOUBT
             self._suspect(Suspicion(entry, found, shape, family), newness)
-        return not is_fruitful
+        return newness <= Newness.MIXTURE
 
     def weigh_rendering(self, entry: Entry, found: Findings) -> bool:
         """Says whether a page is barren even once its scripts have run."""
@@ -183,19 +187,17 @@ class TrapWatch:
     def _spent(self, url: str, standing: Standing) -> Watched | None:
         if not (standing.is_aside or self._has_mazes):
             return None
-        shape, family = map(self._watched.get, self.patterns.of(url))
-        for watched in filter(None, (shape, family)):
-            if (
-                watched.record.is_endless_maze
-                and standing.via
-                and watched.name in self.patterns.of(standing.via)
-            ):
+        pattern, via = self.patterns.of(url), standing.via
+        shape, family = self._watch(pattern.shape), self._watch(pattern.family)
+        for watched in (shape, family):
+            if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
-        if standing.is_aside and shape and shape.record.is_spent:
+        if not standing.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
+            return None
+        choices = choices_of(url, shape.name)
+        if shape.record.is_spent(choices):
             return shape
-        if standing.is_aside and family and family is not shape:
-            return family if family.record.drags_down(shape.record if shape else None) else None
-        return None
+        return family if family is not shape and family.record.drags_down(shape.record, choices) else None
 
     def _newness(self, url: str, found: Findings, digest: str | None, shape: Watched) -> Newness:
         host = urls.host_of(url)
@@ -221,19 +223,21 @@ class TrapWatch:
         if len(self._hopes) > _MOST_HOPES:
             self._hopes.popitem(last=False)
 
-    def _credit(self, url: str | None) -> None:
+    def _credit(self, url: str | None, steps: int = _CREDITED_STEPS) -> None:
         """To the barren pages that led to a find: lists of links have no text of their own."""
-        for _ in range(_CREDITED_STEPS):
+        for step in range(steps):
             if (hope := self._hopes.pop(url or "", None)) is None:
                 return
-            for watched in map(self._watch, set(hope.pattern)):
-                watched.record.credit()
-                self.release(watched)
+            if not step:
+                self.novelty.is_new(hope.pattern.shape, url)
+            self._watch(hope.pattern.shape).record.credit()
+            for name in hope.pattern:
+                self.release(self._watch(name))
             url = hope.via
 
     def _suspect(self, suspicion: Suspicion, newness: Newness) -> None:
         shape, family = suspicion.shape, suspicion.family
-        if shape.record.is_spent and not shape.was_probed_on_parking:
+        if shape.record.streak and not shape.was_probed_on_parking and suspicion.is_shape_spent():
             shape.was_probed_on_parking = True
             self.suspicions.append(suspicion._replace(is_spent=True))
         if suspicion.found.substance is None or newness is Newness.NONE:

@@ -52,7 +52,7 @@ class Trap(NamedTuple):
             return f"it kept growing, and {record.maze}"
         if self.cause:
             return f"an address in it has grown by itself: {self.cause}"
-        return f"{found}, and the last {record.streak:,} in a row did not" if record.streak else found
+        return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 
 class Traps:

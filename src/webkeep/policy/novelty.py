@@ -60,6 +60,9 @@ class Novelty:
         """From now on it is not."""
         return self._note(hash((host, thing)))
 
+    def knows(self, host: str, thing: object) -> bool:
+        return (key := hash((host, thing))) in self._newer or key in self._older
+
     def _is_new_line(self, salt: int, line: Line, noise: Noise) -> bool:
         units = (
             [*line.words, ~line.figures] if line.figures and line.label not in noise.labels else line.words

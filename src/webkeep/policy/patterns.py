@@ -85,13 +85,18 @@ class Patterns:
         return name
 
 
+def choices_of(url: str, shape: str) -> int:
+    """How many things vary in a shape. The parts of a date are one, whatever comes with them."""
+    return 1 if "**" in shape or holds_date(url) else shape.count("*")
+
+
 def covers(wildcard: str, url: str, pattern: Pattern) -> bool:
     """Whether what a user wrote means this URL: by naming its pattern, or with `*` for anything."""
     return wildcard in pattern or _matcher(wildcard).fullmatch(url.partition("://")[2]) is not None
 
 
 def is_side_view(url: str) -> bool:
-    """By its words. They set the order alone, and never cut anything."""
+    """By its words. It is fetched all the same, but late, and its controls are not worked."""
     return ("?" in url or not url.endswith(".html")) and _IS_SIDE_VIEW(url) is not None
 
 

@@ -7,9 +7,10 @@ The one exception is a maze, whose every page looks like content.
 
 from dataclasses import dataclass
 
-PATIENCE = 120
-"""Barren pages in a row: five years of empty months, each way."""
+_PATIENCE = {1: 120, 2: 120, 3: 40, 4: 15}
+"""Barren pages in a row, by the number of things that vary. The most is five years of months, each way."""
 _FAMILY_PATIENCE, _TRIES_IN_A_BARREN_FAMILY = 200, 3
+_WORTH_OF_A_FIND = 10
 _LIGHT_PATIENCE = 12
 _PATIENCE_IF_FINITE = 5000
 _MOST_EARNED = 1000
@@ -26,6 +27,8 @@ class Yield:
     fruitful: int = 0
     """Pages that had something new, or that led to one that had."""
     streak: int = 0
+    debt: int = 0
+    """Like the streak, but a find pays off only a little of it."""
     longest_gap: int = 0
     """The longest streak that ended in a find."""
     fruitful_before: int | None = None
@@ -41,9 +44,12 @@ class Yield:
             self.credit()
         elif is_aside:
             self.streak += 1
+            self.debt += 1
 
     def credit(self) -> None:
         self.fruitful += self.fruitful < self.pages
+        if self.debt:
+            self.debt = max(self.debt - _WORTH_OF_A_FIND, 0)
         if self.streak:
             self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
 
@@ -51,27 +57,25 @@ class Yield:
     def is_lean(self) -> bool:
         return self.pages >= _ENOUGH_TO_RANK and self.fruitful * 3 < self.pages
 
-    @property
-    def is_spent(self) -> bool:
+    def is_spent(self, choices: int) -> bool:
         if self.is_finite:
             return self.streak >= _PATIENCE_IF_FINITE
         if self.fruitful_before is not None and self.fruitful <= self.fruitful_before:
             return self.streak >= _LIGHT_PATIENCE + 2 * self.longest_gap
-        earned = min(max(4 * self.longest_gap, self.fruitful), _MOST_EARNED)
-        return self.streak >= max(PATIENCE, earned)
+        earned = min(max(4 * self.longest_gap * (choices <= 2), self.fruitful), _MOST_EARNED)
+        return self.streak >= max(_PATIENCE[min(max(choices, 1), 4)], earned)
 
     @property
     def is_endless_maze(self) -> bool:
         return self.maze is not None and self.pages >= _MAZE_SAMPLE
 
-    def drags_down(self, shape: "Yield | None") -> bool:
+    def drags_down(self, shape: "Yield", choices: int) -> bool:
         """Whether a barren family leaves no room for one of its shapes. A new one gets a few tries."""
         allowed = _FAMILY_PATIENCE if self.fruitful_before is None else _LIGHT_PATIENCE + 2 * self.longest_gap
-        if self.streak < allowed or (shape and shape.is_finite):
+        has_proved_itself = shape.fruitful > 1 and (choices <= 2 or not shape.is_lean)
+        if self.debt < allowed or shape.is_finite or has_proved_itself:
             return False
-        if shape and shape.fruitful and not shape.is_lean:
-            return shape.streak >= 5 * _TRIES_IN_A_BARREN_FAMILY
-        return self.streak >= 2 * allowed or (shape is not None and shape.streak >= _TRIES_IN_A_BARREN_FAMILY)
+        return shape.streak >= (_TRIES_IN_A_BARREN_FAMILY if self.debt < 2 * allowed or choices <= 2 else 0)
 
     def for_a_later_crawl(self) -> "Yield":
         return Yield(longest_gap=self.longest_gap, fruitful_before=self.fruitful, maze=self.maze)
