@@ -12,6 +12,8 @@ _FILES = {
     "jquery": ("3.7.1", "dist/jquery.min.js"),
     "react": ("18.3.1", "umd/react.production.min.js"),
     "react-dom": ("18.3.1", "umd/react-dom.production.min.js"),
+    "hls.js": ("1.5.20", "dist/hls.min.js"),
+    "dashjs": ("4.7.4", "dist/dash.all.min.js"),
     "vue": ("3.5.13", "dist/vue.global.prod.js"),
 }
 

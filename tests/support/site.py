@@ -7,6 +7,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
+from urllib.parse import parse_qsl
 
 
 @dataclass
@@ -34,6 +36,10 @@ class Hit:
     at: float
     nth: int
     in_flight: int
+
+    @property
+    def query(self):
+        return dict(parse_qsl(self.path.partition("?")[2]))
 
 
 def links(*targets):
@@ -167,3 +173,9 @@ def by_extension(hit):
     path = hit.path.partition("?")[0]
     kinds = {"png": image(path), "json": data({"of": path}), "html": f"<p>{path}", "js": script(f"// {path}")}
     return kinds.get(path.rpartition(".")[2])
+
+
+def prose(seed, words=60):
+    """A paragraph that is the same for one seed, and unlike that of any other."""
+    pick = Random(str(seed))
+    return "<p>" + " ".join("".join(pick.choices("abdegiklmnoprstu", k=7)) for _ in range(words)) + "</p>"

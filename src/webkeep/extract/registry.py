@@ -3,7 +3,7 @@
 from webkeep import plugins, urls
 from webkeep.extract.css import extract_css
 from webkeep.extract.dash import extract_dash
-from webkeep.extract.document import Extractor
+from webkeep.extract.document import Document, Extractor, clean_title
 from webkeep.extract.hls import extract_hls
 from webkeep.extract.html import extract_html
 from webkeep.extract.listing import extract_listing
@@ -12,7 +12,7 @@ from webkeep.extract.modules import extract_script
 from webkeep.extract.pdf import extract_pdf
 from webkeep.extract.xml import extract_sitemap, extract_xml
 from webkeep.model.exchange import FTP_LISTING
-from webkeep.model.links import Kind
+from webkeep.model.links import Findings, Kind
 
 _TYPES: dict[Extractor, str] = {
     extract_html: "text/html",
@@ -55,4 +55,19 @@ def extractor_for(url: str, media_type: str, kind: Kind) -> Extractor | None:
         named := _BY_EXTENSION.get(urls.path_of(url).rpartition(".")[2].lower())
     ):
         return named
-    return _BY_MEDIA_TYPE.get(media_type) or plugins.load(plugins.EXTRACTORS, media_type)
+    return _BY_MEDIA_TYPE.get(media_type) or _plugged(media_type)
+
+
+def _plugged(media_type: str) -> Extractor | None:
+    plugged = plugins.load(plugins.EXTRACTORS, media_type)
+
+    def extract(document: Document, found: Findings) -> None:
+        """Another package's URLs need not be normal."""
+        theirs = Findings()
+        plugged(document, theirs)
+        found.title = clean_title(theirs.title or "")
+        for kind, links in theirs.links.items():
+            for link in links:
+                found.add(Kind(kind), urls.normalize(link))
+
+    return extract if plugged else None

@@ -187,6 +187,8 @@ class Client:
             with closing(self._new_transfer(request._replace(browser_headers=()))) as transfer:
                 login = self._credentials.login_for(request.url)
                 return await FtpSession(transfer, request, login, self._run).fetch()
+        if self._settings.proxy:
+            return Result(None, Failure(Cause.PROXY, "a plug-in's protocol cannot use it"))
         zone, address = await _look_up(request.url)
         if not addresses.permits(request.reach, zone):
             return Result(None, Failure(Cause.LOCAL_ADDRESS, address))

@@ -15,11 +15,22 @@ const handleWithWabac = replay.handleFetch.bind(replay);
 const ASKING = { credentials: "same-origin", cache: "no-store" };
 self.fetch = (resource, options) => plainFetch(resource, typeof resource === "string" ? { ...options, ...ASKING } : options);
 
-// Few browsers can block WebRTC, and Chromium does so by ending the tab. Pages get an error instead.
-replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;
+/** Runs at the start of every replayed page. */
+function mendPage() {
+  // Few browsers can block WebRTC, and Chromium does so by ending the tab. Pages get an error instead.
   self.RTCPeerConnection = self.webkitRTCPeerConnection = function RTCPeerConnection() {
     throw new DOMException("An archived page cannot use WebRTC", "NotAllowedError");
-  };`;
+  };
+  // wabac rewrites links to http and https alone.
+  self.addEventListener("click", (event) => {
+    const url = event.target.closest?.("a[href]")?.getAttribute("href").trim();
+    const [start] = location.href.match(/^.*?\/w\/c\/\d*/) ?? [];
+    if (!start || !/^(?!https?:)[a-z][\w+.-]*:\/\//i.test(url ?? "")) return;
+    event.preventDefault();
+    location.href = `${start}mp_/${url}`;
+  });
+}
+replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;(${mendPage})();`;
 
 async function openArchive() {
   const archivePrefix = new URL("raw/", registration.scope).pathname;
