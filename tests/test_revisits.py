@@ -59,7 +59,15 @@ def test_a_recrawl_confirms_follows_and_sums_up(tagged, crawl, archive):
         with Archive(archive) as opened:
             return [(each, opened.head(each), b"".join(opened.content(each))) for each in opened.captures()]
 
+    lists = [("--show", "gone"), ("--show", "all"), ()]
+    name = json.loads(webkeep("status", "-a", archive, "--json").stdout)["crawls"][-1]["crawl"]
+    reported = [
+        webkeep("status", "-a", archive, "--crawl", name, *each).stdout.partition("\n")[2] for each in lists
+    ]
     crawl(site.url)
+    assert [
+        webkeep("status", "-a", archive, "--crawl", name, *each).stdout.partition("\n")[2] for each in lists
+    ] == reported
     before = listed()
     assert [each[2] for each in before if each[0].url.endswith("deep")] == [b"1"] * 3
     Archive.reindex(archive)

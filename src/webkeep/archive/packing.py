@@ -149,7 +149,10 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
 
 
 def confirmation(packed: Packed, held: Held) -> Packed:
-    """A packed 304 as a revisit record. The catalog lists it as what it confirms."""
+    """A packed 304 as a revisit record. The catalog lists it as what it confirms.
+
+    Its request is left out: it would be as large again, and says only what the confirmed headers do.
+    """
     fields = {
         **packed.fields,
         "WARC-Type": "revisit",
@@ -160,5 +163,8 @@ def confirmation(packed: Packed, held: Held) -> Packed:
     }
     description = packed.description._replace(status=200, digest=held.digest, size=held.size)
     return packed._replace(
-        description=description, response=records.record(fields, packed.head), is_confirmation=True
+        request=b"",
+        description=description,
+        response=records.record(fields, packed.head),
+        is_confirmation=True,
     )

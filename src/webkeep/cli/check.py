@@ -45,7 +45,7 @@ def status(
         if not show:
             _print_overview(opened, archive, history, chosen, as_json)
         elif chosen:
-            _print_urls(opened, chosen[-1], show, as_json, as_csv)
+            _print_urls(history, chosen[-1], show, as_json, as_csv)
         else:
             raise WebkeepError("This archive has no record of a crawl.")
 
@@ -85,19 +85,15 @@ def _cells(crawl: "CrawlRecord") -> list[str]:
     ]
 
 
-def _print_urls(archive: "Archive", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:
-    from webkeep.frontier.changes import list_changes
+def _print_urls(history: "History", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:
     from webkeep.frontier.entry import PENDING, Change, State
-    from webkeep.frontier.history import History, Problem
+    from webkeep.frontier.history import Problem
 
     if show in ("new", "changed", "gone"):
-        changes = list_changes(archive.catalog, crawl.id, Change(show))
-        listed = (Problem(url, change, reason, None, found_on) for url, change, reason, found_on in changes)
+        listed = history.changes(crawl, Change(show))
     else:
         groups = {"pending": PENDING, "all": tuple(state for state in State if state is not State.DONE)}
-        listed = (
-            each for each in History(archive.catalog).problems(crawl, groups.get(show) or [State(show)])
-        )
+        listed = history.problems(crawl, groups.get(show) or [State(show)])
     if as_json:
         for each in listed:
             print_json(each._asdict())

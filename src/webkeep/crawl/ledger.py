@@ -19,7 +19,7 @@ from webkeep.db.catalog import Catalog
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
-from webkeep.model.links import DOCUMENTS, PAGES, Kind
+from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.harm import Hazard
 from webkeep.replay import proofs
@@ -80,7 +80,7 @@ class Ledger:
                     outcome = Outcome(State.DONE)
                 finished.append((entry, outcome))
                 leads += self._follower.leads(entry, visit, outcome, self._is_barren(entry, visit))
-                is_page = outcome.is_html and entry.standing.kind in PAGES and urls.is_http(entry.url)
+                is_page = outcome.is_html and entry.standing.is_page and urls.is_http(entry.url)
                 if is_page and visit.result.status < 300:
                     to_render += self._to_render(entry, visit)
                     due += self._due(entry, visit)

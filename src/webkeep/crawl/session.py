@@ -74,6 +74,8 @@ def conduct(
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
         with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
             history.end(crawl)
+            if reason is None:
+                history.succeed(crawl)
         return Summary(history.report(crawl), run.progress, seed_complaints(history, crawl))
 
 

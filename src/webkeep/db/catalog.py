@@ -64,6 +64,12 @@ class Catalog:
             if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                 raise DamagedCatalogError(self.path)
 
+    def give_back_space(self) -> None:
+        with self.read() as connection:
+            connection.connection.cursor().executescript(
+                "PRAGMA incremental_vacuum"
+            )  # It must run to its end.
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -110,6 +116,8 @@ def _version(connection: Connection) -> str | None:
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:  # It can be chosen only for a new file.
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
     # A power cut may undo the last commits but cannot corrupt. Recovery finds their records again.
     for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-48000", "wal_autocheckpoint=8000"):
         connection.execute(f"PRAGMA {pragma}")

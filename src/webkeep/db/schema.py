@@ -106,6 +106,16 @@ crawls = Table(
     Column("ended", BigInteger),
     Column("state", Text, nullable=False),
     Column("reason", Text),
+    Column("totals", JSON(none_as_null=True)),
+)
+
+# What a retired crawl skipped, missed or found changed, as compressed JSON.
+crawl_logs = Table(
+    "crawl_logs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("crawl_id", ForeignKey("crawls.id"), nullable=False),
+    Column("lines", LargeBinary, nullable=False),
 )
 
 entries = Table(

@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from webkeep.model.exchange import Request, Zone
-from webkeep.model.links import REQUISITES, Hint, Kind
+from webkeep.model.links import PAGES, REQUISITES, Hint, Kind
 from webkeep.policy.patterns import Pattern
 
 REQUISITE_PRIORITY = 0
@@ -59,6 +59,11 @@ class Standing(NamedTuple):
     """The URLs that redirected to it, in order."""
     import_map: str | None = None
     hint: Hint | None = None
+
+    @property
+    def is_page(self) -> bool:
+        """Also if it is fetched early, as a part of another."""
+        return self.kind in PAGES or (self.kind is Kind.FRAME and not self.nesting)
 
     @property
     def priority(self) -> int:

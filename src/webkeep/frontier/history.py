@@ -2,15 +2,15 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, or_, select, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, renders, warc_files
-from webkeep.frontier.changes import count_changes
+from webkeep.frontier import retirement
 from webkeep.frontier.entry import PENDING, Change, State
 from webkeep.frontier.renders import UNFINISHED, RenderState
 from webkeep.model import clock
@@ -35,6 +35,8 @@ class CrawlRecord(NamedTuple):
     ended: int | None
     state: CrawlState
     reason: str | None
+    totals: dict[str, Any] | None = None
+    """Its report, once it is retired."""
 
 
 class Tally(NamedTuple):
@@ -52,6 +54,12 @@ class Problem(NamedTuple):
     reason: str | None
     detail: str | None
     found_on: str | None
+
+
+class _Line(NamedTuple):
+    problem: Problem
+    change: str | None
+    is_seed: bool
 
 
 class Rendered(NamedTuple):
@@ -102,6 +110,7 @@ class Report:
         return sum(tally.urls for tally in self.problems if tally.state == state)
 
 
+_TELLING = (Change.NEW, Change.CHANGED, Change.GONE)
 _r = renders.c
 _RENDERED = select(
     *(func.count().filter(_r.state == state) for state in (RenderState.RENDERED, RenderState.SKIPPED)),
@@ -152,12 +161,34 @@ class History:
             ended = update(crawls).values(state=crawl.state, reason=crawl.reason, ended=crawl.ended)
             connection.execute(ended.where(crawls.c.id == crawl.id))
 
+    def succeed(self, crawl: CrawlRecord) -> None:
+        """Lets a finished crawl take the place of those before it."""
+        earlier = [
+            each
+            for each in self.crawls()
+            if each.identity == crawl.identity and each.id < crawl.id and not each.totals
+        ]
+        for each in earlier:
+            totals = asdict(self.report(each))
+            del totals["crawl"]
+            with self._catalog.write() as connection:
+                if each.state is CrawlState.FINISHED:
+                    retirement.note_what_is_gone(connection, each.id, crawl.id)
+                listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))
+                retirement.retire(connection, each.id, totals, _lines(connection, each, listed))
+        if earlier:
+            self._catalog.give_back_space()
+
     def crawls(self) -> list[CrawlRecord]:
         """The oldest first."""
         with self._catalog.read() as connection:
             return [_record(row) for row in connection.execute(select(crawls).order_by(crawls.c.id))]
 
     def report(self, crawl: CrawlRecord) -> Report:
+        if totals := crawl.totals:
+            problems = [Tally(State(state), *rest) for state, *rest in totals["problems"]]
+            report = Report(crawl, **totals)
+            return replace(report, rendered=Rendered(*report.rendered), problems=problems)
         c = entries.c
         is_good = c.status.between(200, 299)
         by_outcome = select(
@@ -176,6 +207,8 @@ class History:
             stored = connection.scalar(
                 select(func.sum(warc_files.c.length)).where(warc_files.c.crawl == crawl.name)
             )
+            by_change = select(c.change, func.count()).where(c.crawl_id == crawl.id, c.change.is_not(None))
+            changes = dict(connection.execute(by_change.group_by(c.change)).all())
             of_crawl = renders.c.crawl_id == crawl.id
             rendered = Rendered._make(connection.execute(_RENDERED.where(of_crawl)).one())
             unsettled = connection.execute(_UNSETTLED.where(of_crawl)).all()
@@ -190,27 +223,52 @@ class History:
             pending=sum(row.urls for row in rows if row.state in PENDING),
             rendered=rendered,
             problems=sorted(problems, key=lambda tally: -tally.urls),
-            changes=count_changes(self._catalog, crawl.id),
+            changes={each.value: changes.get(each, 0) for each in Change if set(changes) - {Change.NEW}},
         )
 
     def problems(
         self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False, reason: str | None = None
     ) -> Iterator[Problem]:
-        c = entries.c
-        query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.trail)).where(
-            c.crawl_id == crawl.id, c.state.in_(states)
-        )
-        query = query.where(c.reason == reason) if reason else query
+        c, names = entries.c, ["pending" if state in PENDING else state for state in states]
+        conditions = [c.state.in_(states), *[c.reason == reason] * bool(reason), *[c.is_seed] * seeds_only]
         with self._catalog.read() as connection:
-            for row in connection.execute((query.where(c.is_seed) if seeds_only else query).order_by(c.id)):
-                state = "pending" if row.state in PENDING else row.state
-                yield Problem(row.url, state, row.reason, row.detail, row[-1] and row[-1].split()[0])
-            if State.PARTIAL in states and not seeds_only:
-                unsettled = _r.problem == reason if reason else _r.problem.is_not(None)
-                for url, problem in connection.execute(
-                    select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, unsettled)
+            for problem, _, is_seed in _lines(connection, crawl, *conditions):
+                if (
+                    problem.state in names
+                    and reason in (None, problem.reason)
+                    and (is_seed or not seeds_only)
                 ):
-                    yield Problem(url, State.PARTIAL, problem, None, None)
+                    yield problem
+
+    def changes(self, crawl: CrawlRecord, change: Change) -> Iterator[Problem]:
+        with self._catalog.read() as connection:
+            lines = _lines(connection, crawl, entries.c.change == change)
+            yield from (line.problem._replace(state=change) for line in lines if line.change == change)
+
+
+def _lines(connection: Connection, crawl: CrawlRecord, *conditions: ColumnElement[bool]) -> Iterator[_Line]:
+    """Its entries, and the pages that the browser did not finish. `conditions` only spare the caller work."""
+    if crawl.totals:
+        yield from (
+            _Line(Problem(*problem), *rest)
+            for problem, *rest in retirement.logged_lines(connection, crawl.id)
+        )
+        return
+    c = entries.c
+    query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.trail), c.change, c.is_seed)
+    for url, state, reason, detail, source, *rest in connection.execute(
+        query.where(c.crawl_id == crawl.id, *conditions).order_by(c.id)
+    ):
+        yield _Line(
+            Problem(
+                url, "pending" if state in PENDING else state, reason, detail, source and source.split()[0]
+            ),
+            *rest,
+        )
+    for url, problem in connection.execute(
+        select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, _r.problem.is_not(None))
+    ):
+        yield _Line(Problem(url, State.PARTIAL, problem, None, None), None, False)
 
 
 def _record(row: Row[Any]) -> CrawlRecord:

@@ -28,7 +28,8 @@ def reconsider(
     if may_have_links and depth_matters and new.depth < old.depth:
         better = better._replace(depth=new.depth)
     if may_have_links and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
-        better = better._replace(kind=Kind.FRAME if is_pending and old.kind in REQUISITES else new.kind)
+        kind = Kind.FRAME if is_pending and old.kind in REQUISITES else new.kind
+        better = better._replace(kind=kind, nesting=min(old.nesting, new.nesting))
     if new.hint and not old.hint and (is_pending or outcome.change == Change.NOT_DUE):
         better = better._replace(hint=new.hint)
     if is_pending:

@@ -84,6 +84,8 @@ def _raw(call: Call) -> Response:
     wanted, matcher = wanted_by(call, url, clock.period(stamp) if stamp else None), Matcher(call.archive)
     is_page = destination in ("iframe", "frame")
     capture = matcher.find(wanted)
+    if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
+        capture = matcher.under_other_scheme(wanted)
     if capture is None:
         if other := matcher.under_other_scheme(wanted):
             return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": other.url})

@@ -66,6 +66,13 @@ def upgrade() -> None:
         sa.Column("ended", sa.BigInteger),
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("reason", sa.Text),
+        sa.Column("totals", sa.JSON),
+    )
+    op.create_table(
+        "crawl_logs",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id"), nullable=False),
+        sa.Column("lines", sa.LargeBinary, nullable=False),
     )
     op.create_table(
         "entries",
