@@ -52,7 +52,9 @@ def notices():
 @pytest.fixture
 def crawl(archive, notices):
     def run(*seeds, fresh=False, **options):
-        chosen = Settings(**{"max_rate": 0, "retry_wait": 0.01, "browser": "never", **options})
+        chosen = Settings(
+            **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
+        )
         return Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append).run()
 
     return run

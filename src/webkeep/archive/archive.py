@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from sqlalchemy import func, select
 
 from webkeep import urls
-from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, of_url
+from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url
 from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder
 from webkeep.archive.indexing import Indexer, IndexReport
@@ -71,14 +71,21 @@ class Archive:
             )
             yield from map(Capture._make, rows)
 
-    def find(self, url: str, at: str | None = None) -> Capture | None:
-        """The latest capture of exactly this URL, or the one nearest to the end of a date."""
+    def find(self, url: str, at: str | None = None, device: str | None = None) -> Capture | None:
+        """The latest capture of exactly this URL, or the one nearest to the end of a date.
+
+        A desktop's is preferred, or with `device="phone"` a phone's.
+        """
         seed = Seed(url) if url.startswith("urn:") or urls.normalize(url) == url else Seed.parse(url)
         time = schema.captures.c.time
         order = func.abs(time - clock.period(at)[1]) if at else time.desc()
         with self.catalog.read() as connection:
             for candidate in filter(None, (seed.url, seed.fallback)):
-                if row := connection.execute(of_url(candidate).order_by(order).limit(1)).first():
+                if row := connection.execute(
+                    of_url(candidate)
+                    .order_by(schema.captures.c.device.is_distinct_from(device), order)
+                    .limit(1)
+                ).first():
                     return Capture._make(row)
         return None
 
@@ -90,10 +97,12 @@ class Archive:
             ).first()
         return Capture._make(row) if row else None
 
-    def versions(self, url: str, before: int, most: int) -> list[Capture]:
+    def versions(self, url: str, before: int, most: int, device: str | None = None) -> list[Capture]:
         """The latest first, without a server's passing faults."""
         c = schema.captures.c
-        query = of_url(url).where(c.time < before, c.status < 500, c.status.not_in([304, 429]))
+        query = of_url(url).where(
+            by_device(device), c.time < before, c.status < 500, c.status.not_in([304, 429])
+        )
         with self.catalog.read() as connection:
             return list(map(Capture._make, connection.execute(query.order_by(c.time.desc()).limit(most))))
 
@@ -109,11 +118,11 @@ class Archive:
         with self.catalog.read() as connection:
             return (connection.scalar(select(c.time).order_by(c.id).limit(1)) or time) < time
 
-    def made_of(self, kind: str, page: str, since: int = 0) -> bytes:
+    def made_of(self, kind: str, page: str, since: int = 0, device: str | None = None) -> bytes:
         """The content of a page's latest `urn:` record of a kind. Empty if it has no readable one since."""
-        record = self.find(f"urn:{kind}:{page}")
+        record = self.find(f"urn:{kind}:{page}", device=device)
         with suppress(ArchiveError):
-            if record and record.time >= since:
+            if record and record.time >= since and record.device == device:
                 return self.document(record).content
         return b""
 

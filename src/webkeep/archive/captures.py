@@ -10,6 +10,7 @@ from webkeep import urls
 from webkeep.archive.description import key_of
 from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 
@@ -32,6 +33,8 @@ class Capture(NamedTuple):
     truncated: str | None
     is_revisit: bool
     """Whether its payload is stored with an earlier capture."""
+    device: str | None
+    """`phone`, if it was captured as one."""
     crawl: str | None
     file: str
     offset: int
@@ -72,6 +75,8 @@ class Selection:
     until: str | None = None
     """Dates in UTC, as coarse as a year. Both ends are included."""
     crawl: str | None = None
+    device: str | None = None
+    """`desktop` or `phone`: as which it was captured."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = []
@@ -95,6 +100,8 @@ class Selection:
             conditions.append(captures.c.time <= clock.period(self.until)[1])
         if self.crawl:
             conditions.append(warc_files.c.crawl == self.crawl)
+        if self.device:
+            conditions.append(by_device(PHONE if self.device == PHONE else None))
         return conditions
 
 
@@ -102,6 +109,10 @@ def of_url(url: str) -> Select[Any]:
     return ALL_CAPTURES.where(
         captures.c.key == key_of(url), captures.c.url == url, captures.c.method == "GET"
     )
+
+
+def by_device(mark: str | None) -> ColumnElement[bool]:
+    return captures.c.device == mark
 
 
 def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:

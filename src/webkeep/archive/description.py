@@ -55,6 +55,7 @@ class Description(NamedTuple):
     size: int
     truncated: str | None
     record_id: str
+    device: str | None = None
 
 
 def key_of(url: str) -> str:

@@ -65,6 +65,7 @@ def pack(
         "WARC-Truncated": exchange.truncated,
         "WARC-Payload-Digest": digest,
         "Webkeep-Masked": ", ".join(masked_received),
+        "Webkeep-Device": exchange.device,
         "Webkeep-Title": title if "html" not in media_type else None,
         "Content-Type": "application/http;msgtype=response",
     }
@@ -91,6 +92,7 @@ def pack(
         size=size_of(body),
         truncated=exchange.truncated or None,
         record_id=record_id,
+        device=exchange.device,
     )
     response = records.record_with_body(response_fields, head, body)
     request = records.record(request_fields, sent + sent_body)
@@ -106,6 +108,7 @@ def pack_resource(
     title: str | None = None,
     address: str = "",
     truncated: str = "",
+    device: str | None = None,
 ) -> Packed:
     """For what has no HTTP head: a file by FTP, or what webkeep made itself, such as a screenshot."""
     record_id, digest = records.new_record_id(), records.digest_of(chunks_of(body))
@@ -118,6 +121,7 @@ def pack_resource(
         "WARC-Truncated": truncated,
         "WARC-Payload-Digest": digest,
         "Webkeep-Title": title,
+        "Webkeep-Device": device,
         "Content-Type": content_type,
     }
     about = (
@@ -130,7 +134,7 @@ def pack_resource(
         truncated or None,
         record_id,
     )
-    description = Description(url, key_of(url), None, time, *about)
+    description = Description(url, key_of(url), None, time, *about, device)
     return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
 
 

@@ -53,7 +53,9 @@ class Pages(View):
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
         # A route has nothing but its rendering. Any other page takes only its title from that.
         renamed = dict.fromkeys(
-            each for each in batch if each.url.startswith(RENDERED_TEXT) and "#" not in each.url
+            each
+            for each in batch
+            if each.url.startswith(RENDERED_TEXT) and ("#" not in each.url or each.device)
         )
         batch = [
             each._replace(url=each.url.removeprefix(RENDERED_TEXT)) for each in batch if each not in renamed
@@ -71,7 +73,7 @@ class Pages(View):
             [
                 (c.title, c.title.casefold(), c.url.removeprefix(RENDERED_TEXT), c.time)
                 for c in renamed
-                if c.title
+                if c.title and not c.device
             ],
         )
 

@@ -12,6 +12,7 @@ from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_title, media_type_of
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc import digests
@@ -125,6 +126,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         size=size,
         truncated=truncated,
         record_id=reading.ids[0],
+        device=PHONE if fields.get("webkeep-device") == PHONE else None,
     )
     refers_to = f"{fields.get('warc-refers-to-date')} {fields.get('warc-refers-to-target-uri').strip('<>')}"
     reading.capture = description._asdict() | Asked()._asdict()

@@ -12,6 +12,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
 from webkeep.browser.tab import BrowserDiedError, Plan, Storage, Tab
 from webkeep.model import clock
+from webkeep.model.devices import Device
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ class Tabs:
         self._thread.start()
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []
+        self._turns = asyncio.Semaphore(tab_count() + 1)
         self._user_agent = user_agent
         self._storage = dict(storage or {})
 
@@ -57,7 +59,18 @@ class Tabs:
         self._loop.close()
 
     async def _render(self, url: str, source: Source, plan: Plan) -> Rendering:
-        tab = self._idle.pop() if self._idle else Tab(self._chromium, self._user_agent, self._storage)
+        async with self._turns:
+            return await self._render_in(await self._tab_for(plan.device), url, source, plan)
+
+    async def _tab_for(self, device: Device | None) -> Tab:
+        if tab := next((each for each in reversed(self._idle) if each.device == device), None):
+            self._idle.remove(tab)
+            return tab
+        if len(self._idle) > 2 * tab_count():
+            await self._idle.pop(0).close()
+        return Tab(self._chromium, self._user_agent, self._storage, device)
+
+    async def _render_in(self, tab: Tab, url: str, source: Source, plan: Plan) -> Rendering:
         try:
             for _ in range(2):
                 try:

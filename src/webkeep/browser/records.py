@@ -16,7 +16,7 @@ from webkeep.model.links import Kind
 from webkeep.policy.masking import Secrets
 from webkeep.warc.records import new_record_id
 
-_THUMBNAIL = (640, 360)
+_THUMBNAIL, _UPRIGHT_THUMBNAIL = (640, 360), (260, 563)
 
 
 def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secrets) -> list[Packed]:
@@ -36,44 +36,48 @@ def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secr
         "links": links,
         "routes": sorted(rendering.routes),
     }
-    packed = [
-        pack_resource(
-            f"urn:pageinfo:{url}", time, "application/json", secrets.out_of_request(json.dumps(info).encode())
-        )
-    ]
+    made = {"pageinfo": ("application/json", secrets.out_of_request(json.dumps(info).encode()))}
     if (graph := rendering.graph) and (graph.steps or graph.left_alone):
-        drawn = secrets.out_of_request(json.dumps(graph.as_json()).encode())
-        packed.append(pack_resource(f"urn:graph:{url}", time, "application/json", drawn))
+        made["graph"] = ("application/json", secrets.out_of_request(json.dumps(graph.as_json()).encode()))
     if rendering.failure_picture:
-        packed.append(pack_resource(f"urn:flow-failure:{url}", time, "image/png", rendering.failure_picture))
-    if text := rendering.text.strip():
-        title = clean_title(rendering.title)
+        made["flow-failure"] = ("image/png", rendering.failure_picture)
+    packed = [_record(rendering, kind, *content) for kind, content in made.items()]
+    if text := secrets.out_of_page(rendering.text.strip().encode()):
         packed.append(
-            pack_resource(
-                f"urn:text:{url}",
-                time,
-                "text/plain; charset=utf-8",
-                secrets.out_of_page(text.encode()),
-                title,
-            )
+            _record(rendering, "text", "text/plain; charset=utf-8", text, clean_title(rendering.title))
         )
-    if rendering.screenshot:
-        view = Image.open(io.BytesIO(rendering.screenshot)).convert("RGB")
-        # A palette makes it a third of the size, and text stays sharp.
-        small_view = _encoded(view.quantize(method=Image.Quantize.FASTOCTREE), "PNG", compress_level=3)
-        packed.append(pack_resource(f"urn:view:{url}", time, "image/png", small_view))
-        packed.append(pack_resource(f"urn:thumbnail:{url}", time, "image/jpeg", thumbnail_of(view)))
-    return packed
+    return packed + pictures_of(rendering)
 
 
-def stored_graph(archive: Archive, url: str, since: int = 0) -> Graph | None:
+def pictures_of(rendering: Rendering) -> list[Packed]:
+    if not rendering.screenshot:
+        return []
+    view = Image.open(io.BytesIO(rendering.screenshot)).convert("RGB")
+    # A palette makes it a third of the size, and text stays sharp.
+    small_view = _encoded(view.quantize(method=Image.Quantize.FASTOCTREE), "PNG", compress_level=3)
+    return [
+        _record(rendering, "view", "image/png", small_view),
+        _record(rendering, "thumbnail", "image/jpeg", thumbnail_of(view)),
+    ]
+
+
+def _record(
+    rendering: Rendering, kind: str, media_type: str, content: bytes, title: str | None = None
+) -> Packed:
+    return pack_resource(
+        f"urn:{kind}:{rendering.url}", rendering.time, media_type, content, title, device=rendering.device
+    )
+
+
+def stored_graph(archive: Archive, url: str, since: int = 0, device: str | None = None) -> Graph | None:
     with suppress(ValueError, LookupError, TypeError):
-        return Graph.from_json(json.loads(archive.made_of("graph", url, since)))
+        return Graph.from_json(json.loads(archive.made_of("graph", url, since, device)))
     return None
 
 
 def thumbnail_of(view: Image.Image) -> bytes:
-    return _encoded(view.resize(_THUMBNAIL, Image.Resampling.BOX), "JPEG", quality=60)
+    size = _THUMBNAIL if view.width > view.height else _UPRIGHT_THUMBNAIL
+    return _encoded(view.resize(size, Image.Resampling.BOX), "JPEG", quality=60)
 
 
 def _encoded(image: Image.Image, file_format: str, **options: int) -> bytes:

@@ -24,6 +24,7 @@ class Rendering:
 
     url: str
     time: int
+    device: str | None = None
     title: str = ""
     text: str = ""
     screenshot: bytes | None = None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from playwright.async_api import Error
+from playwright.async_api import Error, ViewportSize
 
 from webkeep import urls
 from webkeep.browser import explorer, playing
@@ -20,10 +20,12 @@ from webkeep.browser.source import Source
 from webkeep.model import clock
 from webkeep.model.controls import Graph
 from webkeep.model.cookies import Cookie, browser_cookie, from_browser
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.flows import Flow
 from webkeep.policy.habits import Habits
 
-WIDTH, HEIGHT = 1280, 720
+_DESKTOP_SCREEN: ViewportSize = {"width": 1280, "height": 720}
+_PHONE_SCREEN: ViewportSize = {"width": 390, "height": 844}
 
 _SCRIPT = "(() => {\n%s\n%s\n})();" % tuple(  # noqa: UP031
     Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "controls.js")
@@ -56,12 +58,15 @@ class Plan:
     graph: Graph | None = None
     """Actions to take again."""
     lists_controls: bool = False
+    device: Device | None = None
+    takes_picture: bool = True
 
 
 class Tab:
     """Reused, since a new one would double the cost of a page."""
 
-    def __init__(self, chromium: Chromium, user_agent: str, storage: Storage) -> None:
+    def __init__(self, chromium: Chromium, user_agent: str, storage: Storage, device: Device | None) -> None:
+        self.device = device
         self._chromium = chromium
         self._user_agent = user_agent
         self._storage = storage
@@ -73,7 +78,7 @@ class Tab:
 
     async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
         """Raises BrowserDiedError, or NoBrowserError if none will start."""
-        rendering = Rendering(url, clock.now())
+        rendering = Rendering(url, clock.now(), mark_of(plan.device))
         try:
             await self._prepare(plan)
             self._showing = Showing(self._page, self._devtools, self._gateway, rendering)
@@ -115,7 +120,7 @@ class Tab:
         except OutOfBoundsError as error:
             rendering.problem = str(error)
         await showing.collect(with_text=True)
-        rendering.screenshot = await showing.picture()
+        rendering.screenshot = await showing.picture() if plan.takes_picture else None
         if plan.flows:
             self._pages_left = 0
             await playing.play_all(showing, plan.flows, source)
@@ -151,11 +156,13 @@ class Tab:
             await self._page.add_init_script(f"self.__webkeepEpoch = {(plan.as_of - clock.now()) // 1000}")
 
     async def _open(self) -> None:
-        self._browser = await self._chromium.running()
+        self._browser, is_phone = await self._chromium.running(), bool(mark_of(self.device))
         self._context = await self._browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
-            viewport={"width": WIDTH, "height": HEIGHT},
-            user_agent=self._user_agent,
+            viewport=_PHONE_SCREEN if is_phone else _DESKTOP_SCREEN,
+            is_mobile=is_phone,
+            has_touch=is_phone,
+            user_agent=self.device.user_agent if self.device else self._user_agent,
             accept_downloads=False,
         )
         self._is_open, self._pages_left, self._cookies = True, _PAGES_IN_A_CONTEXT, set()

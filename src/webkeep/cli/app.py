@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from webkeep.cli import capture, check, exchange, housekeeping, looking, read, serve, traps, verification
+from webkeep.cli import (
+    capture,
+    check,
+    exchange,
+    housekeeping,
+    looking,
+    mobile,
+    read,
+    serve,
+    traps,
+    verification,
+)
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
 from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
@@ -21,6 +32,7 @@ app = typer.Typer(
 )
 app.command("crawl")(capture.crawl)
 app.command("inspect")(looking.inspect)
+app.command("mobile")(mobile.mobile)
 app.command("login")(looking.login)
 app.command("list")(read.list_captures)
 app.command("show")(read.show)

@@ -10,17 +10,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
+from webkeep.cli.common import DEFAULT_ARCHIVE, SIZE, TIME, ArchivePath, AsJson, Status
 from webkeep.cli.config import load_config
 from webkeep.cli.live import ProgressView
 from webkeep.cli.output import print_json, say, warn
-from webkeep.model.errors import UsageError
-from webkeep.model.settings import BrowserMode, ExploreMode, Renditions, RobotsMode, ScopeName, Settings
-from webkeep.model.units import format_duration, format_size, parse_duration, parse_size
+from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
+from webkeep.model.settings import (
+    BrowserMode,
+    ExploreMode,
+    MobileMode,
+    Renditions,
+    RobotsMode,
+    ScopeName,
+    Settings,
+)
+from webkeep.model.units import format_duration, format_size
 
 if TYPE_CHECKING:
     from webkeep.crawl.progress import Summary
-    from webkeep.model.seed import Seed
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -33,19 +40,14 @@ def _panel(title: str) -> Callable[..., Any]:
 _scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
 _limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
 _acting, _signing = _panel("Working a page's controls"), _panel("Signing in")
-_again = _panel("Crawling again")
-_SIZE = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
-_TIME = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
+_again, _phones = _panel("Crawling again"), _panel("Phones")
 _N = {"metavar": "N"}
 
 
 def crawl(
     urls: Annotated[list[str] | None, Argument(metavar="URL", help="Where to start.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    seeds: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="More URLs: a list, or a CSV with a URL or domain column."),
-    ] = None,
+    seeds: SeedFiles = None,
     config: Annotated[
         Path | None,
         Option(metavar="FILE", help="A TOML file of options.", is_eager=True, callback=load_config),
@@ -73,8 +75,16 @@ def crawl(
     browser_path: Annotated[
         Path | None, _scope("The Chromium, Chrome or Edge to use.", metavar="FILE")
     ] = None,
+    mobile: Annotated[
+        MobileMode,
+        _phones("When to crawl as a phone. auto finds out where that matters.", case_sensitive=False),
+    ] = Settings.mobile,
+    mobile_user_agent: Annotated[str | None, _phones("The phone's user agent.", metavar="TEXT")] = None,
+    mobile_max_age: Annotated[
+        float, _phones("Reuse a finding that is no older.", show_default="7d", **TIME)
+    ] = Settings.mobile_max_age,
     due: Annotated[bool, _again("Fetch only what is due, by all that is known of it.", "--due")] = False,
-    every: Annotated[float | None, _again("Keep doing that, at this interval, such as 1d.", **_TIME)] = None,
+    every: Annotated[float | None, _again("Keep doing that, at this interval, such as 1d.", **TIME)] = None,
     reuse: Annotated[bool, _again("Trust a 304, and render only what has changed.")] = Settings.reuse,
     explore: Annotated[
         ExploreMode | None,
@@ -107,8 +117,8 @@ def crawl(
     max_rate: Annotated[
         float, _manners("Requests a second to a host. 0 lifts it.", **_N)
     ] = Settings.max_rate,
-    delay: Annotated[float, _manners("A pause between requests to a host.", **_TIME)] = Settings.delay,
-    limit_rate: Annotated[int | None, _manners("Bytes a second in all, such as 500kB.", **_SIZE)] = None,
+    delay: Annotated[float, _manners("A pause between requests to a host.", **TIME)] = Settings.delay,
+    limit_rate: Annotated[int | None, _manners("Bytes a second in all, such as 500kB.", **SIZE)] = None,
     user_agent: Annotated[str, _network("How to name the crawler.", metavar="TEXT")] = Settings.user_agent,
     headers: Annotated[
         list[str] | None, _network("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
@@ -117,20 +127,20 @@ def crawl(
     ca_file: Annotated[
         Path | None, _network("More certificate authorities to trust.", metavar="FILE")
     ] = None,
-    timeout: Annotated[float, _network("How long a server may stay silent.", **_TIME)] = Settings.timeout,
+    timeout: Annotated[float, _network("How long a server may stay silent.", **TIME)] = Settings.timeout,
     retries: Annotated[int, _network("Further tries after a passing fault.", **_N)] = Settings.retries,
     retry_wait: Annotated[
-        float, _network("The first wait, which then doubles.", **_TIME)
+        float, _network("The first wait, which then doubles.", **TIME)
     ] = Settings.retry_wait,
     max_pages: Annotated[int | None, _limits("Stop after this many pages.", **_N)] = None,
-    max_time: Annotated[float | None, _limits("Stop after this long, such as 90s or 2h.", **_TIME)] = None,
-    max_size: Annotated[int | None, _limits("Stop after downloading this much.", **_SIZE)] = None,
+    max_time: Annotated[float | None, _limits("Stop after this long, such as 90s or 2h.", **TIME)] = None,
+    max_size: Annotated[int | None, _limits("Stop after downloading this much.", **SIZE)] = None,
     max_host_pages: Annotated[int, _limits("The most pages from one host.", **_N)] = Settings.max_host_pages,
     max_host_time: Annotated[
-        float, _limits("The longest time on one host.", show_default="7d", **_TIME)
+        float, _limits("The longest time on one host.", show_default="7d", **TIME)
     ] = Settings.max_host_time,
     warc_size: Annotated[
-        int, Option(help="Start a new WARC file at this size.", show_default="1GB", **_SIZE)
+        int, Option(help="Start a new WARC file at this size.", show_default="1GB", **SIZE)
     ] = Settings.warc_size,
     insecure: Annotated[bool, _safety("Accept any certificate.", "--insecure")] = False,
     allow_private: Annotated[
@@ -149,12 +159,7 @@ def crawl(
     given = locals()
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = Settings(**{name: given[name] for name in names if given[name] is not None})
-    good_seeds, complaints = _parse_seeds(urls or [], seeds or [])
-    for complaint in complaints:
-        warn(complaint)
-    if complaints and not good_seeds:
-        raise Exit(Status.USAGE)
-
+    good_seeds, has_bad_seeds = parse_seeds(written_seeds(urls, seeds))
     view = ProgressView(quiet)
     job = Crawl(good_seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice)
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -168,22 +173,7 @@ def crawl(
             sys.stdout.flush()
     if not summary.is_complete:
         raise Exit(Status.INCOMPLETE)
-    raise Exit(Status.FAILED if complaints or summary.seed_errors else Status.DONE)
-
-
-def _parse_seeds(urls: list[str], files: list[Path]) -> "tuple[list[Seed], list[str]]":
-    from webkeep.crawl.seedfile import read_seed_file
-    from webkeep.model.seed import Seed
-
-    written = [("", url) for url in urls]
-    written += [(f"{path}, line {number}: ", text) for path in files for number, text in read_seed_file(path)]
-    seeds, complaints = [], []
-    for place, text in written:
-        try:
-            seeds.append(Seed.parse(text))
-        except UsageError as error:
-            complaints.append(f"{place}{error}")
-    return seeds, complaints
+    raise Exit(Status.FAILED if has_bad_seeds or summary.seed_errors else Status.DONE)
 
 
 def _print_summary(summary: "Summary", archive: Path, as_json: bool, is_last: bool) -> None:
@@ -192,7 +182,11 @@ def _print_summary(summary: "Summary", archive: Path, as_json: bool, is_last: bo
     report, progress = summary.report, summary.progress
     if as_json:
         run = {"seconds": round(progress.seconds, 3), "bytes_received": progress.bytes_received}
-        print_json(report_as_json(report) | run | {"seed_errors": summary.seed_errors})
+        print_json(
+            report_as_json(report)
+            | run
+            | {"seed_errors": summary.seed_errors, "mobile": [each.as_json() for each in summary.mobile]}
+        )
         return
     if summary.is_complete and summary.seed_errors and not (report.pages or report.other_files):
         return  # The seeds' own lines have said it all.
@@ -200,7 +194,7 @@ def _print_summary(summary: "Summary", archive: Path, as_json: bool, is_last: bo
     say(
         f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
     )
-    print_report(report)
+    print_report(report, summary.mobile)
     if not is_last:
         return
     if not summary.is_complete:

@@ -2,9 +2,12 @@
 
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from webkeep.model.devices import DeviceName
+from webkeep.model.units import parse_duration, parse_size
 
 
 class Status(IntEnum):
@@ -30,3 +33,6 @@ ArchivePath = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
 BrowserPath = Annotated[Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")]
+ByDevice = Annotated[DeviceName | None, Option(help="Only what was captured as this.", case_sensitive=False)]
+SIZE: dict[str, Any] = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
+TIME: dict[str, Any] = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}

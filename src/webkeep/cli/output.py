@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
 from webkeep.model.errors import WebkeepError
@@ -45,8 +46,8 @@ def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
-def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+def print_csv(columns: Sequence[str], rows: Iterable[Row], file: TextIO | None = None) -> None:
+    writer = csv.writer(file or sys.stdout, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_not_a_formula(row[column]) for column in columns] for row in rows)
 
@@ -80,4 +81,4 @@ def write_output(path: Path, content: bytes) -> None:
     try:
         path.write_bytes(content)
     except OSError as error:
-        raise WebkeepError(f"Cannot write {path}: {error.strerror}. Choose another file with -o.") from None
+        raise WebkeepError(f"Cannot write {path}: {error.strerror}. Choose another file.") from None

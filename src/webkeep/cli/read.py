@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson, ByDevice
 from webkeep.cli.live import follow
 from webkeep.cli.output import command_line, print_csv, print_json, print_marked, print_table, say, warn
 from webkeep.model import clock
+from webkeep.model.devices import PHONE, DeviceName
 from webkeep.model.errors import WebkeepError
 from webkeep.model.headers import Headers
 from webkeep.model.units import format_size
@@ -31,6 +32,7 @@ def list_captures(
     since: Annotated[str | None, Option(metavar="DATE", help="Such as 2024 or 2024-05-17, in UTC.")] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="The last date to include.")] = None,
     crawl: Annotated[str | None, Option(metavar="NAME", help="A crawl, as 'status' names it.")] = None,
+    device: ByDevice = None,
     limit: Annotated[int | None, Option(metavar="N", min=0, help="Print at most this many.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -43,7 +45,14 @@ def list_captures(
     from webkeep.archive.captures import Capture, Selection
 
     selection = Selection(
-        url=url, host=host, status=status, media_type=media_type, since=since, until=until, crawl=crawl
+        url=url,
+        host=host,
+        status=status,
+        media_type=media_type,
+        since=since,
+        until=until,
+        crawl=crawl,
+        device=device,
     )
     selection.conditions()  # A bad filter is refused before any heading is printed.
     with Archive(archive) as opened:
@@ -64,6 +73,7 @@ def show(
     url: Annotated[str, Argument(metavar="URL", help="The captured URL.")],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     at: Annotated[str | None, Option(metavar="DATE", help="The nearest capture, not the latest.")] = None,
+    device: Annotated[DeviceName, Option(help="Which version, where there are two.")] = "desktop",
     headers: Annotated[bool, Option("--headers", help="Print the headers instead.")] = False,
     raw: Annotated[bool, Option("--raw", help="Leave the body compressed, as it was sent.")] = False,
 ) -> None:
@@ -74,7 +84,7 @@ def show(
     from webkeep.archive.archive import Archive
 
     with Archive(archive) as opened:
-        capture = opened.find(url, at)
+        capture = opened.find(url, at, PHONE if device == PHONE else None)
         if capture is None:
             raise WebkeepError(
                 f"That URL is not in the archive. See what is with: {command_line(archive, 'list')}"
@@ -125,7 +135,13 @@ def search(
 def _cells(capture: "Capture") -> list[str]:
     when = f"{capture.date:%Y-%m-%d %H:%M:%S}"
     target = capture.url if capture.method == "GET" else f"{capture.method} {capture.url}"
-    return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), target]
+    return [
+        when,
+        str(capture.status),
+        capture.media_type or "-",
+        format_size(capture.size),
+        target + " (as a phone)" * bool(capture.device),
+    ]
 
 
 def _print(chunks: Iterable[bytes], content_type: str) -> None:

@@ -1,5 +1,6 @@
 """A crawl's report, as text and as JSON."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from webkeep.frontier.history import Report
 from webkeep.frontier.traps import PARKED
 from webkeep.model import clock
 from webkeep.model.units import count_of, format_size
+from webkeep.model.verdict import Verdict
 
 _HEADINGS = {
     State.DEAD: "Dead links",
@@ -18,7 +20,7 @@ _HEADINGS = {
 }
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
     held = [count_of(report.pages, "page"), count_of(report.other_files, "other file")]
     if report.redirects:
         held.append(count_of(report.redirects, "redirect"))
@@ -27,6 +29,10 @@ def print_report(report: Report) -> None:
         say(f"  {'Changes':12}{report.changes_in_words()}")
     if rendered := report.rendered.in_words():
         say(f"  {'Browser':12}{rendered}")
+    methods = {each.method or f"not found out, since {each.evidence}": each for each in reversed(mobile)}
+    for index, (method, verdict) in enumerate(reversed(methods.items())):
+        elsewhere = f", at {verdict.mobile_url}" * (method == "separate")
+        say(f"  {'' if index else 'Mobile':12}{method}: {verdict.url}{elsewhere}")
     if not report.count(State.DEAD):
         say(f"  {_HEADINGS[State.DEAD]:12}none")
     for state, heading in _HEADINGS.items():

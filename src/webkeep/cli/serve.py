@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath
+from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath
 from webkeep.cli.output import warn
+from webkeep.model.settings import Settings
 
 
 def _shared(text: str, metavar: str, **more: Any) -> Any:
@@ -23,6 +24,12 @@ def serve(
         int | None, Option(metavar="N", min=0, max=65535, show_default="8200, or the next free")
     ] = None,
     open_browser: Annotated[bool, Option("--open", help="Open the library in your browser.")] = False,
+    allow_private: Annotated[
+        bool, Option("--allow-private", help="Let /mobilefinder probe local addresses.")
+    ] = False,
+    mobile_max_age: Annotated[
+        float, Option(help="How long /mobilefinder reuses a finding.", show_default="7d", **TIME)
+    ] = Settings.mobile_max_age,
     host: Annotated[
         str, _shared("Where to listen. Any but loopback needs a password.", "ADDRESS")
     ] = "127.0.0.1",
@@ -49,6 +56,8 @@ def serve(
         replay_origin=replay_origin,
         certificate=tls_cert,
         key=tls_key,
+        allow_private=allow_private,
+        mobile_max_age=mobile_max_age,
     )
     settings.addresses()  # Wrong settings are refused before a folder is made.
     is_new = not archive.exists() or (archive.is_dir() and not any(archive.iterdir()))

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, BrowserPath, Status
 from webkeep.cli.output import command_line, print_json, say, warn, write_output
+from webkeep.model.devices import PHONE, DeviceName
 from webkeep.model.settings import RobotsMode
 from webkeep.model.units import count_of
 
@@ -27,6 +28,9 @@ def verify(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
+    device: Annotated[
+        DeviceName, Option(help="As which to open the pages.", case_sensitive=False)
+    ] = "desktop",
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
     robots: Annotated[RobotsMode | None, _patching("Whether robots.txt holds.")] = None,
@@ -64,7 +68,13 @@ def verify(
             warn(f"Opened {done:,} of {count_of(total, 'page')}")
 
     found = job.verify(
-        archive, urls or (), everything=everything, patch=patch, settings=settings, on_page=on_page
+        archive,
+        urls or (),
+        everything=everything,
+        patch=patch,
+        as_a_phone=device == PHONE,
+        settings=settings,
+        on_page=on_page,
     )
     if as_json:
         pages = [page.as_json() | {"is_broken": page.is_broken} for page in found.pages]

@@ -13,6 +13,7 @@ from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
+from webkeep.model.devices import Device
 from webkeep.model.exchange import Exchange, Request, Result
 from webkeep.model.headers import Headers
 from webkeep.policy import retry
@@ -69,14 +70,14 @@ class BlockWatch:
         self._fetcher = fetcher
         self._first_wait = first_wait
         self._notify = notify
-        self._hosts: defaultdict[str, _Memory] = defaultdict(_Memory)
+        self._hosts: defaultdict[tuple[str, Device | None], _Memory] = defaultdict(_Memory)
 
     async def has_lifted(self, host: Host, request: Request, result: Result) -> bool:
         """Whether the result is a block's, and the URL can now be asked for again.
 
         Raises HostUnavailableError if the block stays, which leaves the host's URLs pending.
         """
-        answer, memory = _read(request, result), self._hosts[host.name]
+        answer, memory = _read(request, result), self._hosts[host.name, request.device]
         if answer is None:
             return False
         if not (memory.run and _are_alike(memory.run[-1], answer)):
@@ -118,7 +119,12 @@ class BlockWatch:
     async def _is_everywhere(self, host: Host, answer: _Answer) -> bool:
         look = _look(answer)
         witness = next(
-            (each.request for each in self._hosts[host.name].witnesses if _look(each) != look), None
+            (
+                each.request
+                for each in self._hosts[host.name, answer.request.device].witnesses
+                if _look(each) != look
+            ),
+            None,
         )
         if witness is None and _says_so(answer):
             witness = answer.request._replace(url=urls.origin_of(answer.request.url) + "/favicon.ico")

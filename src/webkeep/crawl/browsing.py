@@ -78,9 +78,8 @@ class Browsing:
         self._is_looking = True
         self._changed.set()
 
-    async def run(self) -> None:
+    async def run(self, tabs: Tabs) -> None:
         """Runs until it is cancelled, or finds that there is no browser."""
-        tabs = Tabs(self._settings.browser_path, self._settings.user_agent, self._access.storage)
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(tabs.start())
@@ -88,8 +87,6 @@ class Browsing:
                 await self._dispatch(tabs, group)
         except* NoBrowserError as errors:
             self.no_browser, self.is_idle = str(errors.exceptions[0]), True
-        finally:
-            await asyncio.shield(tabs.close())
 
     async def _look(self) -> None:
         while True:
@@ -132,7 +129,7 @@ class Browsing:
             self._due = [Choice(page) for state in states for page in self._renders.claim(state, tab_count())]
         while self._due:
             choice = self._due.pop(0)
-            if choice.page.url == choice.page.document:
+            if choice.page.url == choice.page.document or choice.page.is_shared:
                 return choice
             if self._budget.has_room_for(host := urls.host_of(choice.page.url)):
                 self._budget.spend(host)  # A route is a page. Past a limit it stays for the next run.
@@ -166,10 +163,10 @@ class Browsing:
         rendering = await tabs.render(page.url, source, plan)
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
-            access.is_signed_in = True
+            access.is_signed_in = self._client.has_one_jar = True
             access.secrets.add_cookies(cookies)
-        self._client.add_cookies(cookies)
-        if cookies:
+        self._client.add_cookies(cookies, page.shown_as)
+        if cookies and not page.device:
             self.hosts_with_new_cookies.add(urls.host_of(page.url))
         self._rendering -= 1  # The tab is free while the rest is done.
         self._finishing += 1
@@ -180,10 +177,13 @@ class Browsing:
         ) or ([], Findings())
         routes = [route for route in sorted(rendering.routes) if self._is_wanted(route, page)]
         found_more = bool(source.finds) or not (
-            self._supply.has_heard_of(found, page) and self._renders.knows_all(routes[:MAX_ROUTES])
+            self._supply.has_heard_of(found, page)
+            and self._renders.knows_all(routes[:MAX_ROUTES], page.device)
         )
         kind = await self._triage.learn(choice, rendering, found_more)
-        wants_reload = rendering.reloads and bool(cookies) and not plan.flows  # A flow must not post twice.
+        wants_reload = (
+            rendering.reloads and bool(cookies) and not (plan.flows or page.is_shared)
+        )  # A flow must not post twice.
         shown = Shown(
             page,
             found,
@@ -210,10 +210,17 @@ class Browsing:
         habits = self._habits.setdefault(urls.host_of(page.url), Habits(bounds.patience if bounds else 1))
         bounds = None if page.kind == TRIAL_SEARCH or is_side_view(page.url) else bounds
         flows = self._access.flows_for(page.url, page.url in self._access.awaited)
-        return Plan(self._client.cookies(), None, flows, bounds, habits, self._settings.explore is not None)
+        return Plan(
+            self._client.cookies(page.fetched_as),
+            flows=flows if not page.device or self._settings.mobile == "only" else (),
+            bounds=bounds,
+            habits=habits,
+            explores_signed_in=self._settings.explore is not None,
+            device=page.shown_as,
+            takes_picture=not (page.is_shared and page.depth),
+        )
 
     def _is_wanted(self, route: str, page: PageToRender) -> bool:
         document = route.partition("#")[0]
-        return urls.normalize(document) == document and not self._scope.refusal(
-            route, Kind.PAGE, page.depth + 1, 0
-        )
+        where = page.standing_of_part(Kind.PAGE)._replace(depth=page.depth + 1, nesting=0)
+        return urls.normalize(document) == document and not self._supply.follower.way_to(route, where)[1]

@@ -25,7 +25,7 @@ class Courier:
 
     async def fetch(self, host: Host, entry: Entry, request: Request) -> Visit:
         """The caller has taken a turn on the host. Raises HostUnavailableError."""
-        earlier = self.revisits.earlier(entry.url)
+        earlier = self.revisits.earlier(entry.url, request.device)
         request = self.revisits.if_changed(request, earlier) if earlier else request
         while True:
             result = await self._fetcher.fetch(host, request, entered=True)

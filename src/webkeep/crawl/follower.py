@@ -7,11 +7,13 @@ from webkeep import urls
 from webkeep.crawl.access import Access
 from webkeep.crawl.searches import MORE_RESULTS, Searches
 from webkeep.crawl.traps import TrapWatch
+from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.seen import RecentLinks
 from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model import clock
+from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
 from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
 from webkeep.model.settings import Settings
@@ -41,6 +43,7 @@ class Follower:
         settings: Settings,
         access: Access,
         traps: TrapWatch,
+        versions: Versions,
         awaits_sitemaps: bool,
         named_sitemaps: Callable[[str], list[str]],
         notify: Callable[[str], None],
@@ -49,6 +52,7 @@ class Follower:
         self.session_ids = SessionIds()
         self._scope = scope
         self._traps = traps
+        self._versions = versions
         self._access = access
         self._harmful: dict[str, str] = {}
         self._depth_matters = settings.depth is not None
@@ -87,8 +91,10 @@ class Follower:
         if is_good and entry.url in self.searches.made and found.has_scripts:
             found.add(Kind.PAGE, entry.url.partition("?")[0])  # To learn whether it ignores the words.
         yield from self.found_on(entry, found, zone, is_barren)
+        if is_good and outcome.is_html and standing.is_page:
+            yield from self._versions.twin_of(entry, zone)
         if is_good and self._reads_sitemaps and standing.kind in PAGES:
-            yield from self._sitemaps(entry.url, zone)
+            yield from self._sitemaps(entry.url, zone, standing.device)
 
     def found_on(self, entry: Entry, found: Findings, zone: Zone, is_barren: bool) -> Iterator[Lead]:
         standing = entry.standing
@@ -107,6 +113,9 @@ class Follower:
                 leads = list(self._linked(links, below))
                 new_pages += [lead.url for lead in leads if not lead.refusal] if kind in PAGES else ()
                 yield from leads
+        for mobile in filter(self._versions.is_on_a_mobile_site, found.for_phones.values()):
+            below = _standing_below(entry, Kind.PAGE, zone, None, False)
+            yield self._judge(mobile, below._replace(depth=standing.depth, device=self._versions.phone))
         for files in found.lesser:
             below = _standing_below(entry, Kind.ASSET, zone, None, False)
             yield from (
@@ -193,14 +202,20 @@ class Follower:
 
     def _linked(self, links: list[str], standing: Standing) -> Iterator[Lead]:
         depth = standing.depth if self._depth_matters else 0
-        way = (standing.kind, standing.reach, standing.nesting, standing.is_aside, depth)
+        way = (standing.kind, standing.reach, standing.nesting, standing.is_aside, standing.device, depth)
         links = self.as_fetched(links, standing.kind)
         return (self._judge(url, standing) for url in self._recent.unseen(way, links))
 
+    def way_to(self, url: str, standing: Standing) -> tuple[Standing, str | None]:
+        """As which device a URL would be fetched, and why the scope keeps it out."""
+        if standing.device and standing.kind in PAGES and not standing.trail:
+            standing = self._versions.standing_for(url, standing)
+        is_added = standing.device is not None and self._versions.is_on_a_mobile_site(url)
+        where = (standing.depth, standing.nesting, bool(standing.trail), standing.via, is_added)
+        return standing, self._scope.refusal(url, standing.kind, *where)
+
     def _judge(self, url: str, standing: Standing) -> Lead:
-        refusal: str | None = self._scope.refusal(
-            url, standing.kind, standing.depth, standing.nesting, bool(standing.trail), standing.via
-        )
+        standing, refusal = self.way_to(url, standing)
         if standing.kind in PAGES and urls.is_http(url) and not (standing.is_seed and not standing.trail):
             refusal = refusal or self._hazard(url, standing)
         elif standing.kind is Kind.FRAME and self._access.is_signed_in:
@@ -221,12 +236,14 @@ class Follower:
         # Where the site itself sends a reader, a token is part of the address.
         return None if hazard is Hazard.HAS_TOKEN and standing.trail else hazard
 
-    def _sitemaps(self, page: str, zone: Zone) -> Iterator[Lead]:
+    def _sitemaps(self, page: str, zone: Zone, device: Device | None) -> Iterator[Lead]:
         origin = urls.origin_of(page)
         if origin not in self._mapped_origins and self._scope.contains(page) and urls.is_http(page):
             self._mapped_origins.add(origin)
             named = self._named_sitemaps(page)
-            standing = Standing(Kind.SITEMAP, reach=zone, via=origin + "/robots.txt" if named else None)
+            standing = Standing(
+                Kind.SITEMAP, device=device, reach=zone, via=origin + "/robots.txt" if named else None
+            )
             yield from self._linked(named or [origin + "/sitemap.xml"], standing)
 
     def _keep_what_is_in_scope(self, sitemap: Entry, links: dict[Kind, list[str]]) -> None:
@@ -242,6 +259,16 @@ def _standing_below(
     above = parent.standing
     if kind in REQUISITES:
         inherited = import_map if kind is Kind.SCRIPT else None
-        return Standing(kind, above.depth, above.nesting + 1, zone, via=parent.url, import_map=inherited)
+        return Standing(
+            kind,
+            above.depth,
+            above.nesting + 1,
+            zone,
+            via=parent.url,
+            import_map=inherited,
+            device=above.device,
+        )
     nesting = above.nesting + 1 if kind is Kind.SITEMAP else 0
-    return Standing(kind, above.depth + 1, nesting, zone, via=parent.url, is_aside=is_aside)
+    return Standing(
+        kind, above.depth + 1, nesting, zone, via=parent.url, is_aside=is_aside, device=above.device
+    )

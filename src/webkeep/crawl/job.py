@@ -84,7 +84,10 @@ class Crawl:
 
     def _run(self) -> Summary:
         with ExitStack() as stack:
-            workers = [stack.enter_context(closing(Worker())) for _ in range(worker_count())]
+            workers = [
+                stack.enter_context(closing(Worker(self._settings.browser == "never")))
+                for _ in range(worker_count())
+            ]
             from webkeep.crawl.session import conduct  # Slow to load, and the workers start meanwhile.
 
             return conduct(

@@ -14,6 +14,7 @@ from webkeep.crawl.outcomes import outcome_of
 from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.traps import TrapWatch
+from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.db.catalog import Catalog
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
@@ -21,6 +22,7 @@ from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
+from webkeep.model.verdict import Verdict
 from webkeep.policy.harm import Hazard
 from webkeep.replay import proofs
 
@@ -44,6 +46,7 @@ class Ledger:
         settings: Settings,
         access: Access,
         traps: TrapWatch,
+        versions: Versions,
         is_recrawl: bool,
     ) -> None:
         self.pages = self.urls = self.problems = self.rendered = 0
@@ -58,6 +61,7 @@ class Ledger:
         self._seeds = seeds
         self._access = access
         self._traps = traps
+        self._versions = versions
         self._is_recrawl = is_recrawl
         self._renders_all = settings.browser == "always"
         self._routes: Counter[str] = Counter()
@@ -102,10 +106,30 @@ class Ledger:
         with self._catalog.write() as connection:
             return [entry for host in untried for entry in self._frontier.again(connection, host)]
 
-    def retry(self, url: str) -> list[Entry]:
+    def retry(self, url: str, device: str | None) -> list[Entry]:
         with self._catalog.write() as connection:
-            self._renders.drop(connection, url)
-            return self._frontier.again(connection, urls.host_of(url), url)
+            self._renders.drop(connection, url, device)
+            return self._frontier.again(connection, urls.host_of(url), url, device)
+
+    def apply(self, verdict: Verdict, leads: list[Lead]) -> list[Entry]:
+        """Catches up on the pages that were done before it was known how their site treats phones."""
+        url = verdict.final_url or verdict.url
+        if self._versions.fetches_twice(url):
+            done = self._frontier.good_pages(urls.host_of(url))
+            leads = [*leads, *(lead for page, zone in done for lead in self._versions.twin_of(page, zone))]
+        chosen = self._renders.chosen_on(urls.origin_of(url))
+        with self._catalog.write() as connection:
+            self._show_to_a_phone(connection, chosen)
+            return self._frontier.add(connection, leads)
+
+    def _show_to_a_phone(self, connection: Connection, pages: list[PageToRender]) -> None:
+        phone = self._versions.phone.user_agent
+        adapting = [
+            page._replace(device=phone, is_shared=True)
+            for page in pages
+            if self._versions.adapts_itself(page.url)
+        ]
+        self.has_pages_to_render |= self._renders.add(connection, adapting, RenderState.DUE) > 0
 
     def _is_barren(self, entry: Entry, visit: Visit) -> bool:
         status, found, kind = visit.result.status, visit.found, entry.standing.kind
@@ -123,13 +147,10 @@ class Ledger:
 
     def _due(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
         """A page with a flow is rendered whatever it looks like. So is a search, which a script may do."""
+        page, searches = _page_of(entry, visit), self._follower.searches
         has_flow = self._access.flows_for(entry.url, entry.standing.is_seed)
-        if has_flow and self._access.plays_on_seeds and not self._renders.knows_all([entry.url]):
+        if has_flow and self._access.plays_on_seeds and not self._renders.knows_all([entry.url], page.device):
             self._access.awaited.add(entry.url)
-        page, searches = (
-            PageToRender(entry.url, entry.standing.depth, visit.result.zone),
-            self._follower.searches,
-        )
         if has_flow:
             yield page
         elif visit.found.has_scripts and entry.url in searches.made and searches.needs_rendering(entry.url):
@@ -140,8 +161,8 @@ class Ledger:
         scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
         is_trial = entry.url in self._follower.searches.made
         if ((found.has_scripts or frames) and not is_trial) or self._renders_all:
-            page = PageToRender(
-                entry.url, standing.depth, visit.result.zone, found.has_scripts, scripts, frames
+            page = _page_of(entry, visit)._replace(
+                has_scripts=found.has_scripts, scripts=scripts, frames=frames
             )
             yield page
             seed = (*standing.trail, entry.url)[0] if standing.is_seed else None
@@ -156,15 +177,21 @@ class Ledger:
         self.has_pages_to_render = True
         if shown.wants_reload and page.url not in self._tried_again:
             self._tried_again.add(page.url)
-            self._renders.drop(connection, page.url)
-            return self._frontier.again(connection, urls.host_of(page.url), page.document)
+            self._renders.drop(connection, page.url, page.device)
+            return self._frontier.again(connection, urls.host_of(page.url), page.document, page.device)
 
-        known = self._frontier.look_up(page.document)
+        known = self._frontier.look_up(page.document, page.fetched_as)
         standing = known[0].standing if known else Standing(Kind.PAGE)
-        standing = standing._replace(kind=Kind.PAGE, depth=page.depth, nesting=0)
-        is_barren = shown.found.substance is not None and self._traps.weigh_rendering(
-            Entry(0, page.url, standing._replace(is_aside=standing.is_aside or page.url != page.document)),
-            shown.found,
+        standing = standing._replace(kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as)
+        is_barren = (
+            not page.is_shared
+            and shown.found.substance is not None
+            and self._traps.weigh_rendering(
+                Entry(
+                    0, page.url, standing._replace(is_aside=standing.is_aside or page.url != page.document)
+                ),
+                shown.found,
+            )
         )
         held = standing._replace(is_seed=False, trail=(), via=page.document, is_aside=is_barren)
         problem, routes, refused = shown.problem, list[PageToRender](), []
@@ -175,15 +202,22 @@ class Ledger:
             elif self._routes[route.partition("#")[0]] + len(routes) >= MAX_ROUTES:
                 problem = f"it leads to more than {MAX_ROUTES:,} routes"
             else:
-                routes.append(PageToRender(route, page.depth + 1, page.zone))
+                routes.append(
+                    PageToRender(
+                        route, page.depth + 1, page.zone, device=page.device if page.fetched_as else None
+                    )
+                )
         self._routes[page.document] += self._renders.add(connection, routes, RenderState.DUE)
         outcome = {
             "kind": shown.kind,
-            "is_audit": shown.is_audit,
+            "is_audit": shown.is_audit if shown.was_rendered else None,
             "found_more": shown.found_more,
             "problem": problem,
         }
         self._renders.mark(connection, [(page, outcome | {"state": shown.state})])
+        was_chosen = shown.was_rendered and (shown.found_more or not shown.is_audit)
+        if was_chosen and not page.device and page.kind != TRIAL_SEARCH:
+            self._show_to_a_phone(connection, [page])
         leads = self._follower.found_on(Entry(0, page.document, standing), shown.found, page.zone, is_barren)
         forms = [
             Lead(f"{url}#POST", held, Hazard.FORM) for url in map(urls.normalize, shown.posted_forms) if url
@@ -199,3 +233,10 @@ class Ledger:
                     outcome.is_html and outcome.status < 300 and entry.standing.kind in DOCUMENTS
                 )
                 self.latest_url = entry.url
+
+
+def _page_of(entry: Entry, visit: Visit) -> PageToRender:
+    device = entry.standing.device
+    return PageToRender(
+        entry.url, entry.standing.depth, visit.result.zone, device=device.user_agent if device else None
+    )

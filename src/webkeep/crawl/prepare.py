@@ -1,7 +1,6 @@
 """The work on a response that needs CPU. Run as a program, this is a worker process."""
 
 import gc
-import os
 import pickle
 import signal
 import sys
@@ -80,8 +79,6 @@ def serve() -> None:
     """Answers calls until the crawl closes the pipe, as it also does by dying."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its workers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.nice(7)  # With few cores, the crawl's own process is the narrowest place.
     gc.freeze()
     gc.set_threshold(50_000)
     with suppress(EOFError, pickle.UnpicklingError, OSError):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from webkeep import urls
 from webkeep.crawl.prepare import examine
-from webkeep.crawl.traps import Suspicion, TrapWatch
+from webkeep.crawl.traps import Suspicion, TrapWatch, voice_of
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
@@ -54,7 +54,9 @@ class Prober:
         url, first = suspicion.entry.url, suspicion.found
         _, again = await self._ask(suspicion, url)
         if first.substance is not None and again.substance is not None:
-            noise = self._watch.novelty.noise_between(urls.host_of(url), first.substance, again.substance)
+            noise = self._watch.novelty.noise_between(
+                voice_of(suspicion.entry), first.substance, again.substance
+            )
             noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
             noise.labels |= suspicion.shape.noise.labels
             suspicion.shape.noise = noise
@@ -73,7 +75,7 @@ class Prober:
         url = made_up(suspicion.entry.url)
         _, invented = await self._ask(suspicion, url)
         newness = self._watch.novelty.weigh(
-            urls.host_of(url), invented.substance or [], suspicion.shape.noise
+            voice_of(suspicion.entry), invented.substance or [], suspicion.shape.noise
         )
         onward = self._own_links(suspicion, invented) - before - {url}
         if newness > Newness.MIXTURE and onward and all(map(self._is_unknown, onward)):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from webkeep.frontier.history import Report
+    from webkeep.model.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Summary:
     progress: Progress
     seed_errors: list[str]
     """A line for each seed that could not be archived."""
+    mobile: "list[Verdict]"
+    """How each section that was probed is published for phones."""
 
     @property
     def is_complete(self) -> bool:

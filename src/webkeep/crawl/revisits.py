@@ -8,6 +8,7 @@ from webkeep.crawl.visit import Visit
 from webkeep.extract.response import MAX_DOCUMENT, is_searched
 from webkeep.frontier.entry import Entry
 from webkeep.model import clock
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange, Held, Request, Result, Zone
 from webkeep.model.headers import Headers
@@ -30,8 +31,12 @@ class Revisits:
         self._reuses = settings.reuse
         self._usual_interval = min(settings.every or freshness.DAY, freshness.DAY)
 
-    def earlier(self, url: str) -> Capture | None:
-        return next(iter(self._archive.versions(url, self._began, 1)), None) if self.is_recrawl else None
+    def earlier(self, url: str, device: Device | None) -> Capture | None:
+        return (
+            next(iter(self._archive.versions(url, self._began, 1, mark_of(device))), None)
+            if self.is_recrawl
+            else None
+        )
 
     def if_changed(self, request: Request, earlier: Capture | None) -> Request:
         head = self._sound_head(earlier) if self._reuses else None
@@ -53,7 +58,9 @@ class Revisits:
         """A visit that fetches and stores nothing. Its links are still followed, to reach what is due."""
         if not self.skips_what_is_fresh or entry.standing.kind is Kind.SITEMAP:
             return None
-        versions = self._archive.versions(entry.url, self._began, _VERSIONS_COMPARED)
+        versions = self._archive.versions(
+            entry.url, self._began, _VERSIONS_COMPARED, mark_of(entry.standing.device)
+        )
         if not versions or (head := self._sound_head(versions[0])) is None:
             return None
         history = [(each.time, each.digest) for each in reversed(versions)]

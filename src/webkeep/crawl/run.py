@@ -16,6 +16,7 @@ from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.courier import Courier
 from webkeep.crawl.follower import Follower
 from webkeep.crawl.ledger import Ledger
+from webkeep.crawl.mobile import CrawlWeb, MobileProbes, pages_to_probe
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.probes import Prober
 from webkeep.crawl.progress import Progress
@@ -23,6 +24,7 @@ from webkeep.crawl.revisits import Revisits
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.traps import TrapWatch
+from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Visit
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import Client
@@ -32,12 +34,15 @@ from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.history import CrawlRecord
 from webkeep.frontier.renders import UNFINISHED, Renders
 from webkeep.frontier.traps import Traps
+from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Exchange, Result
 from webkeep.model.settings import Settings
+from webkeep.model.verdict import Verdict
 from webkeep.policy.scope import Scope
 from webkeep.replay import proofs
 
 if TYPE_CHECKING:
+    from webkeep.browser.pool import Tabs
     from webkeep.crawl.browsing import Browsing
 
 GRACE = 2.0
@@ -68,7 +73,9 @@ class Run:
         self._renders = Renders(archive.catalog, crawl.id)
         self._frontier = Frontier(archive.catalog, crawl.id, depth_matters=settings.depth is not None)
         self._client = Client(settings, seeds.credentials, writer.spool)
+        self._client.has_one_jar = access.is_signed_in
         self._client.add_cookies(access.cookies)
+        self.versions = Versions(self._scope, settings)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, notify)
         revisits = Revisits(archive, crawl.started, settings)
         self._courier = Courier(
@@ -86,13 +93,14 @@ class Run:
             settings,
             access,
             self._traps,
+            self.versions,
             revisits.skips_what_is_fresh,
             self._fetcher.sitemaps,
             notify,
         )
         stores = (archive.catalog, writer, self._frontier, self._renders)
         self._ledger = Ledger(
-            *stores, self._follower, seeds, settings, access, self._traps, revisits.is_recrawl
+            *stores, self._follower, seeds, settings, access, self._traps, self.versions, revisits.is_recrawl
         )
         self._budget = PageBudget(settings, self._is_over_size)
         self._pipeline = Pipeline(
@@ -100,8 +108,11 @@ class Run:
         )
         parts = (self._frontier, self._fetcher, self._pipeline, self._budget)
         self._scheduler = Scheduler(*parts, access, self._courier, self._follower, self._on_idle)
+        web = CrawlWeb(archive, self._frontier, self._fetcher, self._pipeline, self._running_tabs)
+        self._mobile = MobileProbes(web, self.versions, settings, crawl.started, self._on_verdict)
+        self._tabs: Tabs | None = None
         self._news_due = 0.0
-        self._mistaken: list[str] = []
+        self._mistaken: list[Exchange] = []
         self._changed = asyncio.Event()
         self._began = monotonic()
         self._stopped_by: str | None = None
@@ -128,7 +139,9 @@ class Run:
     def reason_for_stopping(self) -> str | None:
         """None if nothing is left to do."""
         if not (
-            self._frontier.pending or (self._settings.browser != "never" and self._renders.count(*UNFINISHED))
+            self._frontier.pending
+            or self._mobile.unfinished
+            or (self._settings.browser != "never" and self._renders.count(*UNFINISHED))
         ):
             return None
         left = [f"{host} was left for later: {why}" for host, why in self._scheduler.unavailable.items()]
@@ -158,8 +171,9 @@ class Run:
                 storing = group.create_task(self._pipeline.run())
                 self._tasks.append(group.create_task(self._scheduler.run(hosts)))
                 await asyncio.sleep(0)
-                if self._settings.browser != "never" and self._renders.count(*UNFINISHED):
-                    self._wake_browser()
+                self._begin_probes()
+                self._ledger.has_pages_to_render = self._renders.count(*UNFINISHED) > 0
+                self._wake_browser()
                 while monotonic() < self._deadline and self._has_more_to_do():
                     await self._tick(on_tick)
                 self._budget.closed = True
@@ -176,6 +190,8 @@ class Run:
         except ExceptionGroup as errors:
             raise _first_of(errors) from None
         finally:
+            if self._tabs:
+                await self._tabs.close()
             await self._client.close()
 
     def _open_frontier(self) -> list[str]:
@@ -193,8 +209,30 @@ class Run:
         if self._access.plays_on_seeds:  # The session that it made ended with the last run.
             seeds = [*self._seeds.urls, *(entry.url for entry in self._frontier.moved_seeds())]
             self._access.awaited.update(filter(self._renders.redo, seeds))
-        self._add(self._seeds.leads())
+        self._add(self._seeds.leads() if self._settings.mobile != "only" else [])
         return self._frontier.hosts()
+
+    def _begin_probes(self) -> None:
+        """With `--mobile only`, the probe of a seed comes first and says which phone to be."""
+        if self._settings.mobile == "only":
+            for lead in self._seeds.leads():
+                self._mobile.unfinished += 1
+                self._scheduler.spawn(self._mobile.probe(Entry(0, lead.url, lead.standing)))
+        elif self._settings.mobile != "never":
+            for page, _ in self._frontier.good_pages():
+                self._probe_for_phones(page)
+
+    def _probe_for_phones(self, page: Entry, annotation: str | None = None) -> None:
+        if (
+            urls.is_http(page.url)
+            and self._mobile.wants(page, annotation is not None)
+            and not self._budget.closed
+        ):
+            self._scheduler.spawn(self._mobile.probe(page, annotation))
+
+    def _on_verdict(self, verdict: Verdict, leads: list[Lead]) -> None:
+        self._scheduler.note_queued(self._ledger.apply(verdict, leads))
+        self._wake_browser()
 
     def _record_proofs(self) -> None:
         made = self._follower.searches.made.values()
@@ -202,7 +240,7 @@ class Run:
 
     def _disown(self, exchange: Exchange) -> None:
         """For a block page that was stored before it could be known for one."""
-        self._mistaken.append(exchange.url)
+        self._mistaken.append(exchange)
         self._store([proofs.of_block(exchange.url, exchange.time)])
 
     def _store(self, records: list[Packed]) -> None:
@@ -247,7 +285,8 @@ class Run:
         """Queues what was skipped or stored on grounds that have since given way."""
         queued = self._add(self._follower.second_thoughts(self._frontier.skipped_for))
         while self._mistaken:
-            queued += self._ledger.retry(self._mistaken.pop())
+            exchange = self._mistaken.pop()
+            queued += self._ledger.retry(exchange.url, exchange.device)
         return queued
 
     def _on_idle(self) -> None:
@@ -268,13 +307,31 @@ class Run:
         self._ledger.unsaved_proofs = []
         while self._traps.suspicions and not self._budget.closed:
             self._scheduler.spawn(self._prober.look_into(self._traps.suspicions.pop()))
-        if self._ledger.has_pages_to_render and self._settings.browser != "never":
-            self._wake_browser()
+        for visit in visits if self._settings.mobile in ("auto", "always") else ():
+            for page, annotation in pages_to_probe(visit, self._scope):
+                self._probe_for_phones(page, annotation)
+        self._wake_browser()
         if self._scheduler.is_idle:
             self._on_idle()
 
+    def _the_tabs(self) -> "Tabs":
+        from webkeep.browser.pool import Tabs
+
+        settings = self._settings
+        self._tabs = self._tabs or Tabs(settings.browser_path, settings.user_agent, self._access.storage)
+        return self._tabs
+
+    async def _running_tabs(self) -> "Tabs | None":
+        with suppress(NoBrowserError):
+            if self._settings.browser != "never":
+                await self._the_tabs().start()
+                return self._tabs
+        return None
+
     def _wake_browser(self) -> None:
         """The browser starts only when a page first needs it, and only then is its code loaded."""
+        if not self._ledger.has_pages_to_render or self._settings.browser == "never":
+            return
         self._ledger.has_pages_to_render = False
         if self._browsing is None and not self._budget.closed:
             from webkeep.crawl.browsing import Browsing
@@ -304,7 +361,7 @@ class Run:
             self._browsing = Browsing(
                 self._settings, self._access, *parts, self._is_fetching, self._changed.set
             )
-            self._tasks.append(self._group.create_task(self._browsing.run()))
+            self._tasks.append(self._group.create_task(self._browsing.run(self._the_tabs())))
         if self._browsing:
             self._browsing.wake()
 

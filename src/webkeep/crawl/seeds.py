@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from webkeep.frontier.entry import Entry, Lead, Standing
 from webkeep.model.errors import UsageError
-from webkeep.model.exchange import Cause, Result, Zone
+from webkeep.model.exchange import Result, Zone
 from webkeep.model.links import Kind
-from webkeep.model.seed import Seed
+from webkeep.model.seed import WRONG_SCHEME, Seed
 from webkeep.policy.secrets import Credentials
 
 _STANDING = Standing(Kind.PAGE, reach=Zone.ANY, is_seed=True)
-_WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.ROBOTS_UNAVAILABLE})
 
 
 class Seeds:
@@ -31,7 +30,7 @@ class Seeds:
     def fall_back(self, entry: Entry, result: Result) -> Lead | None:
         """The other scheme, if ours was a guess and failed. Credentials never fall back to plain http."""
         fallback = self._fallbacks.get(entry.url)
-        if not fallback or not result.failure or result.failure.cause not in _WRONG_SCHEME:
+        if not fallback or not result.failure or result.failure.cause not in WRONG_SCHEME:
             return None
         if fallback.startswith("http:") and self.credentials.are_sent_to(entry.url):
             return None

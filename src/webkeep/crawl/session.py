@@ -76,11 +76,16 @@ def conduct(
             history.end(crawl)
             if reason is None:
                 history.succeed(crawl)
-        return Summary(history.report(crawl), run.progress, seed_complaints(history, crawl))
+        return Summary(
+            history.report(crawl),
+            run.progress,
+            seed_complaints(history, crawl),
+            list(run.versions.verdicts.values()),
+        )
 
 
 def _identity(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
     coverage = [s.scope, s.depth, sorted(s.include), sorted(s.exclude), s.exclude_related, s.sitemaps]
-    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private])
+    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile])
     return hashlib.sha256(described.encode()).hexdigest()[:24]

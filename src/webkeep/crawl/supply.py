@@ -26,6 +26,7 @@ from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
@@ -74,7 +75,7 @@ class Supply:
         self._scope = scope
         self._fetcher = fetcher
         self._courier = courier
-        self._follower = follower
+        self.follower = follower
         self._scheduler = scheduler
         self._pipeline = pipeline
         self._allow_private = settings.allow_private
@@ -88,7 +89,7 @@ class Supply:
             return await self._get(asking, standing)
         stable = volatile.stable_url(asking.url, [clock.now()])
         asked = Asked.sending(asking.method, asking.body, asking.headers.get("content-type"), clock.now())
-        key = (stable, asked.method, asked.request_key or "", standing.reach)
+        key = (stable, asked.method, asked.request_key or "", standing.reach, mark_of(standing.device) or "")
         is_new = is_afresh or key not in self._sent
         if is_new and (refusal := self._refusal(asking, standing)):
             return self._skip(f"{asking.url}#{asking.method}", standing, refusal)
@@ -107,17 +108,17 @@ class Supply:
 
     async def captured(self, url: str, standing: Standing) -> Capture | None:
         """A requisite that the crawl knows of, once it has got to it."""
-        got = self._guarded(await self._when_finished(url), standing)
+        got = self._guarded(await self._when_finished(url, standing.device), standing)
         return got.response if isinstance(got.response, Capture) else None
 
     async def is_as_it_was(self, url: str, standing: Standing, time: int) -> bool:
         """Whether a URL, and where it redirects to, still has what it had at a time."""
         for _ in range(_REDIRECTS):
-            then = next(iter(self.archive.versions(url, time, 1)), None)
-            is_known = self._frontier.look_up(url) is not None
+            then = next(iter(self.archive.versions(url, time, 1, mark_of(standing.device))), None)
+            is_known = self._frontier.look_up(url, standing.device) is not None
             if not (is_known or (then and await self._scheduler.spawn(self._recheck(url, standing, then)))):
                 return False
-            now = (await self._when_finished(url)).response
+            now = (await self._when_finished(url, standing.device)).response
             if then is None or not isinstance(now, Capture):
                 return then is None and not isinstance(now, Capture)
             if (now.status, now.location or now.digest) != (then.status, then.location or then.digest):
@@ -131,7 +132,7 @@ class Supply:
         """Another answer is not kept: it may only be that the page's script sends headers that we lack."""
         host, trial = self._fetcher.host(urls.host_of(url)), Entry(0, url, standing)
         try:
-            if self._follower.refusal_of_part(url, standing) or await self._fetcher.refusal(
+            if self.follower.refusal_of_part(url, standing) or await self._fetcher.refusal(
                 host, trial.request
             ):
                 return False
@@ -153,14 +154,14 @@ class Supply:
 
     def has_heard_of(self, found: Findings, page: PageToRender) -> bool:
         """Whether the crawl knows all of these links that it would follow."""
-        wanted = {
-            url
-            for kind, links in found.links.items()
-            for url in self._follower.as_fetched(links, kind)
-            if not self._scope.refusal(url, kind, page.depth + (kind in PAGES), 1)
-            and not (kind in PAGES and self.access.guard.of_link(url))
-        }
-        return self._frontier.knows_all(wanted | {found.redirect} if found.redirect else wanted)
+        wanted = {(found.redirect, page.fetched_as)} if found.redirect else set()
+        for kind, links in found.links.items():
+            below = page.standing_of_part(kind)._replace(depth=page.depth + (kind in PAGES))
+            for url in self.follower.as_fetched(links, kind):
+                standing, refusal = self.follower.way_to(url, below)
+                if not (refusal or (kind in PAGES and self.access.guard.of_link(url))):
+                    wanted.add((url, standing.device))
+        return self._frontier.knows_all(wanted)
 
     async def connect(self, asking: Asking, standing: Standing) -> Tunnel | Refused:
         self._skip("ws" + asking.url.removeprefix("http").partition("?")[0], standing, _SOCKET)
@@ -176,8 +177,8 @@ class Supply:
     async def _get(self, asking: Asking, standing: Standing) -> Got:
         if self.access.secrets.out_of_url(asking.url) != asking.url:
             return self._skip(asking.url, standing, CARRIES_SECRET)
-        url = self._follower.first_of_its_like(asking.url)
-        url = asking.url if url == asking.url or self._frontier.look_up(asking.url) else url
+        url = self.follower.first_of_its_like(asking.url)
+        url = asking.url if url == asking.url or self._frontier.look_up(asking.url, standing.device) else url
         entry, outcome, is_new = self._frontier.adopt(Lead(url, standing, self._refusal(asking, standing)))
         if outcome.state in PENDING and not entry.is_started:
             self._scheduler.take_over(entry)
@@ -189,15 +190,17 @@ class Supply:
             needs_archive = visit.held or asking.headers.get("range") or is_playlist(url, media_type)
             if isinstance(result.exchange.body, bytes) and not needs_archive:
                 return self._guarded(Got(result.exchange, result.zone, is_new), standing)
-        return self._guarded((await self._when_finished(url))._replace(is_new=is_new), standing)
+        return self._guarded(
+            (await self._when_finished(url, standing.device))._replace(is_new=is_new), standing
+        )
 
-    async def _when_finished(self, url: str) -> Got:
-        while (known := self._frontier.look_up(url)) and known[1].state in PENDING:
+    async def _when_finished(self, url: str, device: Device | None) -> Got:
+        while (known := self._frontier.look_up(url, device)) and known[1].state in PENDING:
             if why := self._scheduler.unavailable.get(urls.host_of(url)):
                 return Got(Refused(why))
             await self._pipeline.next_commit()
         outcome = known[1] if known else Outcome(State.SKIPPED)
-        capture = self.archive.find(url) if outcome.status else None
+        capture = self.archive.find(url, device=mark_of(device)) if outcome.status else None
         return Got(capture or Refused(outcome.reason or "not captured"), Zone(outcome.zone or Zone.PUBLIC))
 
     async def _fetch(self, entry: Entry | None, asking: Asking, standing: Standing) -> Visit:
@@ -210,6 +213,7 @@ class Supply:
             asking.method,
             asking.body,
             asking.headers_to_pass_on(),
+            device=standing.device,
         )
         if entry and entry.standing.kind in PAGES:
             request = entry.request  # With a script's headers, a site may send a fragment of the page.
@@ -254,7 +258,7 @@ class Supply:
             return hazard
         if asking.url.partition("?")[0] in self._endless_paths:
             return Cause.ENDLESS.value
-        return self._follower.refusal_of_part(asking.url, standing)
+        return self.follower.refusal_of_part(asking.url, standing)
 
     def _skip(self, name: str, standing: Standing, reason: str) -> Got:
         self._frontier.adopt(Lead(self.access.secrets.out_of_url(name), standing, reason))
@@ -308,7 +312,7 @@ class PageSource:
             asker = urls.normalize(asking.headers.get("origin") or asking.headers.get("referer"))
             reach = reach if asker and urls.origin_of(asker) in self._local_origins else Zone.PUBLIC
         kind = Kind.FRAME if asking.is_for_document else Kind.ASSET
-        return Standing(kind, self._page.depth, 1, reach, via=self._page.document)
+        return self._page.standing_of_part(kind)._replace(reach=reach)
 
 
 def _is_blank(response: Capture | Exchange) -> bool:

@@ -104,7 +104,7 @@ class TrapWatch:
         """Says whether a page is barren. `digest` is None for an error or a redirect."""
         host, pattern = urls.host_of(entry.url), self._pattern_of(entry)
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
-        newness = self._newness(entry.url, found, digest, shape)
+        newness = self._newness(entry, found, digest, shape)
         is_fruitful = newness > Newness.NONE
         for watched in {shape, family}:
             is_template = not watched.has_been_read and watched.record.streak > 0
@@ -124,7 +124,7 @@ class TrapWatch:
         """Says whether a page is barren even once its scripts have run."""
         if "#" in entry.url:
             return self.weigh(entry, found, entry.url)
-        newness = self._newness(entry.url, found, "", self._watch(self._pattern_of(entry).shape))
+        newness = self._newness(entry, found, "", self._watch(self._pattern_of(entry).shape))
         if newness > Newness.MIXTURE:
             self._credit(entry.url)
         return entry.url in self._hopes
@@ -199,8 +199,8 @@ class TrapWatch:
             return shape
         return family if family is not shape and family.record.drags_down(shape.record, choices) else None
 
-    def _newness(self, url: str, found: Findings, digest: str | None, shape: Watched) -> Newness:
-        host = urls.host_of(url)
+    def _newness(self, entry: Entry, found: Findings, digest: str | None, shape: Watched) -> Newness:
+        url, host = entry.url, voice_of(entry)
         if digest is None or (digest and not self.novelty.is_new(host, digest)):
             return Newness.NONE
         if found.substance is None:
@@ -280,6 +280,11 @@ class TrapWatch:
         return Trap(
             watched.name, state, watched.cause, watched.record, watched.examples, self._crawl_id, clock.now()
         )
+
+
+def voice_of(entry: Entry) -> str:
+    """A phone's page is no less new for saying what the desktop's has."""
+    return urls.host_of(entry.url) + " to phones" * bool(entry.standing.device)
 
 
 def _source_of(entry: Entry) -> str | None:

@@ -16,8 +16,8 @@ from webkeep.crawl.supply import Supply
 from webkeep.crawl.worker import Worker
 from webkeep.db.catalog import Catalog
 from webkeep.extract.sight import Vocabulary, sights_of, vocabulary_of
-from webkeep.frontier.entry import Standing
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.model.devices import mark_of
 from webkeep.model.links import Kind
 from webkeep.model.sight import Sight
 from webkeep.policy.selection import Selector
@@ -197,12 +197,12 @@ class Triage:
         if page.has_scripts or any([await self._frame_has_scripts(url, page) for url in page.frames]):
             return True
         with self._catalog.write() as connection:
-            self._renders.drop(connection, page.url)
+            self._renders.drop(connection, page.url, page.device)
         return False
 
     async def _choice_for(self, page: PageToRender) -> Choice:
         """Without a set of scripts, it is a page that cannot be judged, and so is rendered."""
-        capture = self._supply.archive.find(page.document)
+        capture = self._supply.archive.find(page.document, device=mark_of(page.fetched_as))
         if capture is None or page.url != page.document:
             return Choice(page)
         for url in page.scripts:
@@ -210,7 +210,9 @@ class Triage:
                 script = await self._capture(url, page, Kind.SCRIPT)
                 self._digests[url] = script.digest if script else ""
         # Scripts count by their content, since their addresses often carry a token.
-        identity = " ".join([urls.host_of(page.url), *sorted({self._digests[url] for url in page.scripts})])
+        identity = " ".join(
+            [urls.host_of(page.url), page.device or "", *sorted({self._digests[url] for url in page.scripts})]
+        )
         name = hashlib.blake2b(identity.encode(), digest_size=6).hexdigest()
         if name not in self._sets:
             if len(self._sets) >= _MOST_SETS:
@@ -258,7 +260,7 @@ class Triage:
 
     async def _capture(self, url: str, page: PageToRender, kind: Kind) -> Capture | None:
         """Of a requisite, at the end of its redirects. Waits for the crawl to fetch it."""
-        standing = Standing(kind, page.depth, 1, page.zone, via=page.document)
+        standing = page.standing_of_part(kind)
         for _ in range(5):
             capture = await self._supply.captured(url, standing)
             if capture is None or not capture.location:

@@ -9,8 +9,8 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.crawl.supply import Supply
 from webkeep.crawl.visit import Shown
-from webkeep.frontier.entry import Standing
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.model.devices import mark_of
 from webkeep.model.links import Findings, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.selection import is_blank
@@ -26,30 +26,37 @@ class Unchanged:
         self._renders = renders
         self._settings = settings
         self._doubted_kinds: set[str] = set()
-        self._checks: dict[tuple[str, int], asyncio.Task[bool]] = {}
+        self._checks: dict[tuple[object, ...], asyncio.Task[bool]] = {}
 
     async def as_before(self, page: PageToRender) -> Shown | None:
         """What the browser found in it last time, so that all of that is visited again."""
         is_possible = self._settings.reuse and self._supply.revisits.is_recrawl
-        before = self._renders.before(page.url, self._settings.explore) if is_possible else None
+        before = self._renders.before(page, self._settings.explore) if is_possible else None
         if before is None or before.kind in self._doubted_kinds:
             return None
         for url in (page.document, *page.scripts, *page.frames):
             if not await self._is_same(url, page, before.time):
                 return None
-        info = self._page_info(page.url)
+        info = self._page_info(page)
         if not info and self._settings.browser == "always":
             return None
         found = Findings({Kind(kind): links for kind, links in info.get("links", {}).items()})
         for url, resource in info.get("urls", {}).items():
             if url == page.document or resource["status"] != 200:
                 continue
-            held = self._supply.revisits.earlier(url)
+            held = self._supply.revisits.earlier(url, page.fetched_as)
             if resource["type"] in _STEERING and await self._may_differ(url, held, page, before.time):
                 self._doubt(before.kind)
                 return None
             found.add(_KINDS.get(resource["type"], Kind.ASSET), held and url)
-        return Shown(page, found, info.get("routes", []), before.kind, state=RenderState.UNCHANGED)
+        return Shown(
+            page,
+            found,
+            info.get("routes", []),
+            before.kind,
+            state=RenderState.UNCHANGED,
+            was_rendered=before.was_chosen,
+        )
 
     async def _may_differ(self, url: str, held: Capture | None, page: PageToRender, time: int) -> bool:
         if held is None:  # A POST, which only the page can send. Another site's is most likely a counter's.
@@ -63,17 +70,19 @@ class Unchanged:
             self._renders.take_back(kind, RenderState.WAITING, among=RenderState.UNCHANGED)
 
     async def _is_same(self, url: str, page: PageToRender, time: int) -> bool:
-        if (url, time) not in self._checks:
+        if (key := (url, time, page.fetched_as)) not in self._checks:
             if len(self._checks) > _MOST_REMEMBERED:
                 self._checks.clear()
-            standing = Standing(Kind.ASSET, page.depth, 1, page.zone, via=page.document)
-            self._checks[url, time] = asyncio.create_task(self._supply.is_as_it_was(url, standing, time))
-        return await self._checks[url, time]
+            standing = page.standing_of_part(Kind.ASSET)
+            self._checks[key] = asyncio.create_task(self._supply.is_as_it_was(url, standing, time))
+        return await self._checks[key]
 
-    def _page_info(self, url: str) -> dict[str, Any]:
+    def _page_info(self, page: PageToRender) -> dict[str, Any]:
         """Empty unless it is one of our own, since another tool's does not list the links."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            info = json.loads(self._supply.archive.made_of("pageinfo", url))
+            info = json.loads(
+                self._supply.archive.made_of("pageinfo", page.url, device=mark_of(page.shown_as))
+            )
             links = [link for kind, each in info["links"].items() if Kind(kind) for link in each]
             named = [*links, *info["urls"], *(route.partition("#")[0] for route in info["routes"])]
             is_whole = all({"status", "type"} <= set(each) for each in info["urls"].values())

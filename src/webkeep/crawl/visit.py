@@ -28,6 +28,8 @@ class Shown(NamedTuple):
     """Whether it set a cookie and asked for itself again."""
     posted_forms: Collection[str] = ()
     state: RenderState = RenderState.RENDERED
+    was_rendered: bool = True
+    """Now, or in the crawl since which it is unchanged."""
 
 
 @dataclass(slots=True)

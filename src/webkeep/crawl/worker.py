@@ -31,8 +31,14 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self) -> None:
+    """With `gives_way` it leaves the CPU to the crawl's own process. A browser would then starve it."""
+
+    def __init__(self, gives_way: bool = False) -> None:
         self._process = _start()
+        if gives_way and sys.platform != "win32":
+            os.setpriority(
+                os.PRIO_PROCESS, self._process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 7, 19)
+            )
         self._thread = ThreadPoolExecutor(1)
         self._turn = asyncio.Lock()
 

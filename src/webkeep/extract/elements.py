@@ -59,6 +59,12 @@ class ElementReader:
             add_css_references(text(), self.resolver, self.found)
         elif tag == "script":
             self._read_script((attributes.get("type") or "").strip().lower(), text)
+        elif (
+            tag == "link"
+            and "media" in attributes
+            and (mobile := mobile_alternate(attributes, self.resolver))
+        ):
+            self.found.for_phones.setdefault("", mobile)
         elif tag == "meta":
             self._read_meta(attributes, inert)
         elif tag == "param" and (attributes.get("name") or "").lower() in ("movie", "src", "url", "filename"):
@@ -148,6 +154,21 @@ def link_kind(rel: str, preloaded_as: str) -> Kind | None:
     if any("icon" in relation or "image" in relation for relation in relations):
         return Kind.ASSET
     return None if relations & _NOT_FETCHED else Kind.PAGE
+
+
+def is_for_small_screens(media: str) -> bool:
+    return re.search(r"handheld|max-(?:device-)?width|width\s*<", media, re.IGNORECASE) is not None
+
+
+def mobile_alternate(attributes: Attributes, resolver: Resolver) -> str | None:
+    """Of a `link` element."""
+    is_alternate = (attributes.get("rel") or "").lower().split() == ["alternate"]
+    href = attributes.get("href")
+    return (
+        resolver.resolve(href)
+        if href and is_alternate and is_for_small_screens(attributes.get("media") or "")
+        else None
+    )
 
 
 def srcset_urls(srcset: str) -> Iterator[str]:

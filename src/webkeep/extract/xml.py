@@ -6,7 +6,7 @@ from io import BytesIO
 from lxml import etree
 
 from webkeep.extract.document import Document, clean_title, parse_xml
-from webkeep.extract.elements import ElementReader
+from webkeep.extract.elements import ElementReader, mobile_alternate
 from webkeep.extract.feeds import FEED_ROOTS, read_feed
 from webkeep.model import clock
 from webkeep.model.links import Findings, Hint, Kind
@@ -57,7 +57,14 @@ def extract_sitemap(document: Document, found: Findings) -> None:
         if kind := _SITEMAP_ENTRIES.get(_local(element.tag)):
             parts = [(_local(part.tag), part) for part in element.iterchildren("{*}*")]
             for name, part in parts:
-                if name in ("loc", "link") and (url := resolver.resolve(part.get("href") or part.text or "")):
+                if name == "link" and part.get("media"):
+                    page = resolver.resolve(element.findtext("{*}loc") or "")
+                    attributes = {str(key): str(value) for key, value in part.items()}
+                    if page and (mobile := mobile_alternate(attributes, resolver)):
+                        found.for_phones[page] = mobile
+                elif name in ("loc", "link") and (
+                    url := resolver.resolve(part.get("href") or part.text or "")
+                ):
                     found.add(kind, url)
                     if name == "loc" and len(parts) > 1 and (hint := _hint(dict(parts))) != Hint():
                         found.hints[url] = hint

@@ -5,6 +5,7 @@ import math
 import socket
 import ssl
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -17,13 +18,15 @@ from webkeep import urls
 from webkeep.fetch import salvage
 from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
+from webkeep.fetch.jars import Jar
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
-from webkeep.model.cookies import Cookie, from_jar_line, jar_line
+from webkeep.model.cookies import Cookie
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, size_of
 from webkeep.model.headers import status_of
@@ -62,18 +65,15 @@ class Client:
 
     def __init__(self, settings: Settings, credentials: Credentials, spool: Path) -> None:
         self.bytes_received = 0
+        self.has_one_jar = False
+        """Each device has cookies of its own, since a site may keep the choice of version in one."""
         self._settings = settings
         self._credentials = credentials
         self._spool = spool
         self._authorities = _authorities(settings.ca_file, spool)
         self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
-        self._idle: list[Transfer] = []
-        self._reusable: set[Transfer] = set()
-        self._shared = pycurl.CurlShare()
-        self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
-        self._jar = pycurl.Curl()
-        self._jar.setopt(pycurl.SHARE, self._shared)
+        self._jars: defaultdict[str | None, Jar] = defaultdict(Jar)
         self._multi = Multi(MAX_CONNECTIONS)
 
     async def send(self, request: Request) -> Result:
@@ -86,17 +86,19 @@ class Client:
             result = await self._send_otherwise(request._replace(reach=reach))
             return result._replace(zone=zone) if zone else result
         if request.browser_headers is None:
-            transfer = self._idle.pop() if self._idle else self._new_transfer(request)
-            self._reusable.add(transfer)
+            jar = self._jar_of(request.device)
+            transfer = jar.idle.pop() if jar.idle else jar.share_with(self._new_transfer())
             result, code = await self._perform(transfer, request, reach)
-            self._idle.append(transfer)
+            jar.idle.append(transfer)
         else:
-            with closing(self._new_transfer(request)) as transfer:
+            with closing(self._new_transfer()) as transfer:
                 result, code = await self._perform(transfer, request, reach)
         sent, may_repeat = transfer.sent, request.method in ("GET", "HEAD")
         if code in _HTTP2_FAULTS and may_repeat:
             result.discard()
-            with closing(self._new_transfer(request, http1=True)) as transfer:
+            with closing(self._new_transfer(http1=True)) as transfer:
+                if request.browser_headers is None:
+                    self._jar_of(request.device).share_with(transfer)
                 result, _ = await self._perform(transfer, request, reach)
         elif code in _JUNK_IN_HEADERS and sent and may_repeat:
             result.discard()
@@ -115,15 +117,14 @@ class Client:
             return None
         return Tunnel(transfer.curl)
 
-    def cookies(self) -> set[Cookie]:
-        return {
-            from_jar_line(line.decode(errors="replace"))
-            for line in self._jar.getinfo_raw(pycurl.INFO_COOKIELIST)
-        }
+    def cookies(self, device: Device | None = None) -> set[Cookie]:
+        return self._jar_of(device).cookies()
 
-    def add_cookies(self, cookies: Iterable[Cookie]) -> None:
-        for cookie in cookies:
-            self._jar.setopt(pycurl.COOKIELIST, jar_line(cookie).encode(errors="replace"))
+    def add_cookies(self, cookies: Iterable[Cookie], device: Device | None = None) -> None:
+        self._jar_of(device).add(cookies)
+
+    def _jar_of(self, device: Device | None) -> Jar:
+        return self._jars[device.name if device and not self.has_one_jar else None]
 
     async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
         """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""
@@ -134,10 +135,8 @@ class Client:
 
     async def close(self) -> None:
         self._multi.close()
-        # The garbage collector would take handles and their shared jar apart in any order, which can abort.
-        for transfer in self._reusable:
-            transfer.close()
-        self._jar.close()
+        for jar in self._jars.values():
+            jar.close()
 
     async def _perform(self, transfer: Transfer, request: Request, reach: Zone) -> tuple[Result, int]:
         curl = transfer.curl
@@ -158,6 +157,8 @@ class Client:
         exchange = transfer.exchange(request.url, truncated)
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
+        if request.device:
+            exchange = exchange._replace(device=request.device.mark)
         if request.body:
             exchange = exchange._replace(request_body=request.body)
         first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
@@ -184,7 +185,7 @@ class Client:
 
     async def _send_otherwise(self, request: Request) -> Result:
         if request.url.startswith(("ftp:", "ftps:")):
-            with closing(self._new_transfer(request._replace(browser_headers=()))) as transfer:
+            with closing(self._new_transfer()) as transfer:
                 login = self._credentials.login_for(request.url)
                 return await FtpSession(transfer, request, login, self._run).fetch()
         if self._settings.proxy:
@@ -220,13 +221,24 @@ class Client:
             return None
         address = "" if self._settings.proxy else transfer.curl.getinfo(pycurl.PRIMARY_IP)
         head, body = parts
-        exchange = Exchange(request.url, began, sent, head, status_of(head), body, address, "", truncated)
+        exchange = Exchange(
+            request.url,
+            began,
+            sent,
+            head,
+            status_of(head),
+            body,
+            address,
+            "",
+            truncated,
+            device=mark_of(request.device),
+        )
         failure = Failure(Cause.BAD_RESPONSE) if truncated else None
         return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
 
     def _bare_connection(self, request: Request, reach: Zone) -> Transfer:
         """A handle that only connects. It shares nothing, so any thread may use it."""
-        transfer = self._new_transfer(request._replace(browser_headers=()), http1=True)
+        transfer = self._new_transfer(http1=True)
         transfer.begin(reach)
         for option, value in (
             (pycurl.URL, request.url),
@@ -252,7 +264,7 @@ class Client:
             return Failure(Cause.PROXY, message)
         return Failure(_CAUSES.get(code, Cause.BAD_RESPONSE), message)
 
-    def _new_transfer(self, request: Request, http1: bool = False) -> Transfer:
+    def _new_transfer(self, http1: bool = False) -> Transfer:
         settings = self._settings
         transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count, self._multi.wake)
         options: dict[int, object] = {
@@ -272,8 +284,6 @@ class Client:
             pycurl.LOW_SPEED_LIMIT: 1,
             pycurl.LOW_SPEED_TIME: math.ceil(settings.timeout),
         }
-        if request.browser_headers is None:
-            options |= {pycurl.SHARE: self._shared, pycurl.COOKIEFILE: ""}
         if http1:
             options[pycurl.HTTP_VERSION] = pycurl.CURL_HTTP_VERSION_1_1
             options[pycurl.FRESH_CONNECT] = True

@@ -32,6 +32,9 @@ class Heads:
             headers = [header for header in headers if not header.lower().startswith(self._user_named)]
         headers += request.conditions
         headers += self._credentials.headers_for(request.url)
+        if request.device:
+            headers = [line for line in headers if not line.lower().startswith(("user-agent", "sec-ch-ua"))]
+            headers += request.device.headers
         return [header.encode(errors="surrogateescape") for header in headers]
 
     def cookies(self, request: Request) -> bytes:

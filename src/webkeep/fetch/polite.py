@@ -51,6 +51,10 @@ class PoliteFetcher:
             self._hosts[name] = Host(name, pace, self._connections)
         return self._hosts[name]
 
+    def forget(self, name: str) -> None:
+        """Gives a host that was given up a new start."""
+        self._hosts.pop(name, None)
+
     async def refusal(self, host: Host, request: Request) -> Failure | None:
         """Why the request must not be made, if it must not. It fetches robots.txt when that is due."""
         mode = self._settings.robots

@@ -5,6 +5,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import NamedTuple
 
+from webkeep.model.devices import Device
 from webkeep.model.exchange import Request, Zone
 from webkeep.model.links import PAGES, REQUISITES, Hint, Kind
 from webkeep.policy.patterns import Pattern
@@ -59,6 +60,7 @@ class Standing(NamedTuple):
     """The URLs that redirected to it, in order."""
     import_map: str | None = None
     hint: Hint | None = None
+    device: Device | None = None
 
     @property
     def is_page(self) -> bool:
@@ -89,7 +91,9 @@ class Entry:
     def request(self) -> Request:
         standing = self.standing
         referrer = None if standing.is_seed else standing.via
-        return Request(self.url, standing.reach, referrer, standing.kind in REQUISITES)
+        return Request(
+            self.url, standing.reach, referrer, standing.kind in REQUISITES, device=standing.device
+        )
 
 
 class Outcome(NamedTuple):
@@ -113,6 +117,6 @@ class Lead(NamedTuple):
     detail: str | None = None
 
 
-def fingerprint_of(url: str) -> bytes:
+def fingerprint_of(url: str, as_a_phone: object = None) -> bytes:
     """Of the exact URL: a SURT key would merge pages that differ in letter case or argument order."""
-    return blake2b(url.encode(), digest_size=16).digest()
+    return blake2b(url.encode(), digest_size=16, person=b"phone" if as_a_phone else b"").digest()

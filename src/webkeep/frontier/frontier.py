@@ -1,7 +1,8 @@
 """The URLs of one crawl, in the catalog."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
@@ -20,13 +21,14 @@ from webkeep.frontier.entry import (
     fingerprint_of,
 )
 from webkeep.frontier.rediscovery import reconsider
+from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
-from webkeep.model.links import Hint, Kind
+from webkeep.model.links import PAGES, Hint, Kind
 
 _c = entries.c
 _ENTRY = select(_c.id, _c.url, *(_c[name] for name in Standing._fields))
 _OF_CRAWL = _c.crawl_id == bindparam("crawl")
-_WITH_OUTCOME = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields))
+_WITH_OUTCOME = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
 _NEXT = (
     _ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
     .where(_c.priority.between(bindparam("first"), bindparam("last")))
@@ -55,32 +57,29 @@ class Frontier:
 
     def add(self, connection: Connection, leads: Sequence[Lead]) -> list[Entry]:
         """Records the leads, and returns the entries that joined the queue or moved up in it."""
-        known = self._known(connection, [lead.url for lead in leads])
-        changed: dict[str, None] = {}
-        for url, standing, refusal, detail in leads:
-            if url not in known:
-                known[url] = (
-                    Entry(0, url, standing),
-                    Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED,
-                )
-                changed[url] = None
+        keys = [fingerprint_of(lead.url, lead.standing.device) for lead in leads]
+        known = self._known(connection, keys)
+        changed: dict[bytes, None] = {}
+        for key, (url, standing, refusal, detail) in zip(keys, leads, strict=True):
+            if key not in known:
+                outcome = Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED
+                known[key], changed[key] = (Entry(0, url, standing), outcome), None
                 self.pending += not refusal
             elif not refusal:
-                entry, outcome = known[url]
+                entry, outcome = known[key]
                 if better := reconsider(url, entry.standing, outcome, standing, self._depth_matters):
                     self.pending += outcome.state not in PENDING
                     entry.standing = better
-                    known[url] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
-                    changed[url] = None
-
+                    known[key] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
+                    changed[key] = None
         new, revised, queued = [], [], []
-        for url in changed:
-            entry, outcome = known[url]
+        for key in changed:
+            entry, outcome = known[key]
             row = _columns(entry.standing, outcome)
             if entry.id:
                 revised.append((*row, entry.id))
             else:
-                new.append((*row, self._crawl_id, url, urls.host_of(url), fingerprint_of(url)))
+                new.append((*row, self._crawl_id, entry.url, urls.host_of(entry.url), key))
             if outcome.state is not State.SKIPPED:
                 queued.append(entry)
         _INSERT.run(connection, new)
@@ -102,31 +101,35 @@ class Frontier:
             _REVISE.run(connection, [(*_columns(entry.standing, _QUEUED), entry.id)])
         del self._claimed[entry.id]
 
-    def look_up(self, url: str) -> tuple[Entry, Outcome] | None:
+    def look_up(self, url: str, device: Device | None = None) -> tuple[Entry, Outcome] | None:
         with self._catalog.read() as connection:
-            return self._known(connection, [url]).get(url)
+            return next(iter(self._known(connection, [fingerprint_of(url, device)]).values()), None)
 
-    def knows_all(self, sought: Collection[str]) -> bool:
+    def knows_all(self, sought: Collection[tuple[str, Device | None]]) -> bool:
         with self._catalog.read() as connection:
-            return len(self._known(connection, sought)) == len(sought)
+            return len(self._known(connection, list(starmap(fingerprint_of, sought)))) == len(sought)
 
     def adopt(self, lead: Lead) -> tuple[Entry, Outcome, bool]:
         """Claims a URL out of turn, unless it is claimed, finished or refused. Says too whether it is new."""
-        known = self.look_up(lead.url)
+        known = self.look_up(lead.url, lead.standing.device)
         if known and known[1].state not in (State.QUEUED, State.SKIPPED):
             return *known, False
         with self._catalog.write() as connection:
             if not known or known[1].state is State.SKIPPED:
                 self.add(connection, [lead])
-            entry, outcome = self._known(connection, [lead.url])[lead.url]
+            ((entry, outcome),) = self._known(
+                connection, [fingerprint_of(lead.url, lead.standing.device)]
+            ).values()
             if outcome.state is State.QUEUED:
                 _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
                 self._claimed[entry.id] = entry
         return entry, outcome, known is None or known[1].state is State.SKIPPED
 
-    def again(self, connection: Connection, host: str, url: str | None = None) -> list[Entry]:
+    def again(
+        self, connection: Connection, host: str, url: str | None = None, device: object = None
+    ) -> list[Entry]:
         """Queues a finished URL once more, or else all that its host denied."""
-        which = _c.fingerprint == fingerprint_of(url) if url else _c.status.in_([401, 403])
+        which = _c.fingerprint == fingerprint_of(url, device) if url else _c.status.in_([401, 403])
         condition = self._mine & (_c.host == host) & which & _c.state.not_in(PENDING)
         queued = list(map(_entry, connection.execute(_ENTRY.where(condition))))
         _FINISH.run(connection, [(*_QUEUED, entry.id) for entry in queued])
@@ -160,6 +163,13 @@ class Frontier:
         """Where seeds ended up after redirects."""
         return self._where(self._mine & _c.is_seed & _c.trail.is_not(None) & _c.status.between(200, 299))
 
+    def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
+        """Those that were fetched as a desktop, each with where it came from."""
+        are_good = self._mine & _c.is_html & (_c.status == 200) & _c.device.is_(None) & _c.kind.in_(PAGES)
+        with self._catalog.read() as connection:
+            query = _ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
+            yield from ((_entry(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id)))
+
     def skipped_for(self, reason: str) -> Iterator[Entry]:
         return self._where(self._mine & (_c.state == State.SKIPPED) & (_c.reason == reason))
 
@@ -171,32 +181,42 @@ class Frontier:
         with self._catalog.read() as connection:
             yield from map(_entry, connection.execute(_ENTRY.where(condition)))
 
-    def _known(self, connection: Connection, sought: Iterable[str]) -> dict[str, tuple[Entry, Outcome]]:
+    def _known(self, connection: Connection, sought: Sequence[bytes]) -> dict[bytes, tuple[Entry, Outcome]]:
         known = {}
-        for row in self._by_fingerprint.run(connection, list(map(fingerprint_of, sought))):
-            state, *rest = tuple(row)[-len(Outcome._fields) :]
+        for row in self._by_fingerprint.run(connection, sought):
+            state, *rest, fingerprint = tuple(row)[-len(Outcome._fields) - 1 :]
             # A claimed entry is revised in place, so that whoever holds it sees the change.
-            entry = self._claimed.get(row[0]) or _entry(row)
-            known[entry.url] = (entry, Outcome(State(state), *rest))
+            known[fingerprint] = (self._claimed.get(row[0]) or _entry(row), Outcome(State(state), *rest))
         return known
 
 
 def _columns(standing: Standing, outcome: Outcome) -> tuple[object, ...]:
-    *plain, trail, import_map, hint = standing
-    return (
-        *plain,
-        " ".join(trail) or None,
-        import_map,
-        hint and json.dumps(hint),
-        standing.priority,
-        *outcome,
-    )
+    *plain, trail, import_map, hint, device = standing
+    as_text = (" ".join(trail) or None, import_map, hint and json.dumps(hint), device and device.user_agent)
+    return (*plain, *as_text, standing.priority, *outcome)
 
 
 def _entry(row: Sequence[Any]) -> Entry:
-    id_, url, kind, depth, nesting, reach, is_seed, via, is_aside, is_lean, trail, import_map, hint, *_ = row
+    (
+        id_,
+        url,
+        kind,
+        depth,
+        nesting,
+        reach,
+        is_seed,
+        via,
+        is_aside,
+        is_lean,
+        trail,
+        import_map,
+        hint,
+        agent,
+        *_,
+    ) = row
     standing = Standing(
         *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
         *(tuple(trail.split()) if trail else (), import_map, hint and Hint(*json.loads(hint))),
+        agent and phone_with(agent),
     )
     return Entry(id_, url, standing)

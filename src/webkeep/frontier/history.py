@@ -73,11 +73,13 @@ class Rendered(NamedTuple):
     """Skipped pages that were rendered after all, as a check."""
     audit_misses: int
     unchanged: int
+    at_phone_size: int
 
     def in_words(self) -> str:
         found = f"more on {self.audit_misses:,}" if self.audit_misses else "nothing missed"
         parts = {
             f"{count_of(self.pages, 'page')} rendered": self.pages,
+            f"{self.at_phone_size:,} again at a phone's size": self.at_phone_size,
             f"{self.skipped:,} skipped as look-alikes": self.skipped,
             f"{self.unchanged:,} unchanged since an earlier crawl": self.unchanged,
             f"{count_of(self.audits, 'audit')} found {found}": self.audits,
@@ -113,11 +115,15 @@ class Report:
 _TELLING = (Change.NEW, Change.CHANGED, Change.GONE)
 _r = renders.c
 _RENDERED = select(
-    *(func.count().filter(_r.state == state) for state in (RenderState.RENDERED, RenderState.SKIPPED)),
+    *(
+        func.count().filter(_r.state == state, ~_r.is_shared)
+        for state in (RenderState.RENDERED, RenderState.SKIPPED)
+    ),
     func.count().filter(_r.state.in_(UNFINISHED)),
     func.count().filter(_r.is_audit),
     func.count().filter(_r.is_audit, _r.found_more),
-    func.count().filter(_r.state == RenderState.UNCHANGED),
+    func.count().filter(_r.state == RenderState.UNCHANGED, ~_r.is_shared),
+    func.count().filter(_r.state == RenderState.RENDERED, _r.is_shared),
 )
 _UNSETTLED = (
     select(_r.problem, func.count(), func.min(_r.url)).where(_r.problem.is_not(None)).group_by(_r.problem)

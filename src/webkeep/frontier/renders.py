@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, renders
-from webkeep.frontier.entry import fingerprint_of
+from webkeep.frontier.entry import Standing, fingerprint_of
+from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
+from webkeep.model.links import Kind
 
 _c = renders.c
 
@@ -42,10 +44,32 @@ class PageToRender(NamedTuple):
     frames: Sequence[str] = ()
     kind: str | None = None
     id: int = 0
+    device: str | None = None
+    """The user agent of the phone as which it is shown."""
+    is_shared: bool = False
+    """Whether the phone is shown the desktop's captures, since the site is the same for both."""
+
+    def standing_of_part(self, kind: Kind) -> Standing:
+        return Standing(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as)
+
+    @property
+    def shown_as(self) -> Device | None:
+        return phone_with(self.device) if self.device else None
+
+    @property
+    def fetched_as(self) -> Device | None:
+        return None if self.is_shared else self.shown_as
 
     @property
     def document(self) -> str:
         return self.url.partition("#")[0]
+
+
+_PAGE = select(*(_c[name] for name in PageToRender._fields))
+
+
+def _page(row: Row[Any]) -> PageToRender:
+    return PageToRender._make(row)._replace(zone=Zone(row.zone))
 
 
 class Before(NamedTuple):
@@ -53,6 +77,8 @@ class Before(NamedTuple):
 
     kind: str | None
     time: int
+    was_chosen: bool
+    """Whether it was rendered for its own sake."""
 
 
 class Renders:
@@ -63,7 +89,7 @@ class Renders:
 
     def add(self, connection: Connection, pages: Iterable[PageToRender], state: RenderState) -> int:
         """Passes over those that are known, and returns the number of the others."""
-        new = {fingerprint_of(page.url): page for page in pages}
+        new = {fingerprint_of(page.url, page.device): page for page in pages}
         if new:
             for known in connection.scalars(
                 select(_c.fingerprint).where(self._mine, _c.fingerprint.in_(new))
@@ -81,14 +107,14 @@ class Renders:
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        query = select(*(_c[name] for name in PageToRender._fields)).where(self._mine, _c.state == state)
+        query = _PAGE.where(self._mine, _c.state == state)
         query = query.where(_c.kind == kind) if kind else query
         with self._catalog.write() as connection:
             # A fingerprint is as good as a random number, and the same in every run.
             rows = connection.execute(
                 query.order_by(_c.fingerprint if at_random else _c.id).limit(most)
             ).all()
-            pages = [PageToRender._make(row)._replace(zone=Zone(row.zone)) for row in rows]
+            pages = list(map(_page, rows))
             self.mark(connection, [(page, {"state": RenderState.CLAIMED}) for page in pages])
         return pages
 
@@ -98,11 +124,13 @@ class Renders:
             rows = [values | {"page_id": page.id} for page, values in changes]
             connection.execute(update(renders).where(_c.id == bindparam("page_id")), rows)
 
-    def drop(self, connection: Connection, url: str) -> None:
-        connection.execute(delete(renders).where(self._mine, _c.fingerprint == fingerprint_of(url)))
+    def drop(self, connection: Connection, url: str, device: object = None) -> None:
+        connection.execute(delete(renders).where(self._mine, _c.fingerprint == fingerprint_of(url, device)))
 
-    def knows_all(self, pages: Collection[str]) -> bool:
-        known = select(func.count()).where(self._mine, _c.fingerprint.in_(list(map(fingerprint_of, pages))))
+    def knows_all(self, pages: Collection[str], device: object = None) -> bool:
+        known = select(func.count()).where(
+            self._mine, _c.fingerprint.in_([fingerprint_of(page, device) for page in pages])
+        )
         with self._catalog.read() as connection:
             return connection.scalar(known) == len(pages)
 
@@ -119,18 +147,31 @@ class Renders:
         """Sends pages that were passed over round again."""
         return self._move((_c.state == among) & _c.kind.startswith(kinds_starting), state)
 
-    def before(self, url: str, explore: str | None) -> Before | None:
+    def before(self, page: PageToRender, explore: str | None) -> Before | None:
         """None unless the last crawl that met the page was done with it, and explored as far."""
         ended = select(crawls.c.id).where(crawls.c.ended.is_not(None), crawls.c.id < self._crawl_id)
-        query = select(_c.kind, _c.state, _c.problem, crawls.c.ended, crawls.c.settings).join_from(
-            renders, crawls
-        )
-        query = query.where(_c.crawl_id.in_(ended), _c.fingerprint == fingerprint_of(url))
+        query = select(
+            _c.kind, _c.state, _c.problem, _c.is_audit, crawls.c.ended, crawls.c.settings
+        ).join_from(renders, crawls)
+        query = query.where(_c.crawl_id.in_(ended), _c.fingerprint == fingerprint_of(page.url, page.device))
         with self._catalog.read() as connection:
             row = connection.execute(query.order_by(_c.crawl_id.desc()).limit(1)).first()
         if row is None or row.state in UNFINISHED or row.problem:
             return None
-        return Before(row.kind, row.ended) if (row.settings or {}).get("explore") == explore else None
+        return (
+            Before(row.kind, row.ended, row.is_audit is False)
+            if (row.settings or {}).get("explore") == explore
+            else None
+        )
+
+    def chosen_on(self, origin: str) -> list[PageToRender]:
+        """The pages that the desktop's browser has been through, but for audits that found nothing."""
+        are_chosen = _c.is_audit.is_not(None) & (~_c.is_audit | _c.found_more) & _c.device.is_(None)
+        with self._catalog.read() as connection:
+            rows = connection.execute(
+                _PAGE.where(self._mine, are_chosen, _c.url.startswith(origin + "/", autoescape=True))
+            )
+            return list(map(_page, rows))
 
     def count(self, *states: RenderState) -> int:
         with self._catalog.read() as connection:

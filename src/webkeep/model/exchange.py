@@ -5,6 +5,8 @@ from enum import Enum, StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from webkeep.model.devices import Device
+
 CHUNK = 1 << 18
 FTP_LISTING = "text/x-ftp-listing"
 
@@ -34,6 +36,8 @@ class Request(NamedTuple):
     """Those of the browser that made the request. They replace ours, and its cookies those of our jar."""
     conditions: tuple[str, ...] = ()
     """Header lines that ask for it only if it has changed."""
+    device: Device | None = None
+    """None for the user agent of the settings."""
 
 
 class Exchange(NamedTuple):
@@ -51,6 +55,7 @@ class Exchange(NamedTuple):
     truncated: str = ""
     """Why the body is not whole, in the words of WARC-Truncated."""
     request_body: bytes = b""
+    device: str | None = None
 
 
 class Held(NamedTuple):
@@ -112,6 +117,14 @@ def stand_in(url: str, time: int, status: int, headers: dict[str, str], body: Bo
     """For a protocol other than HTTP. Its head is never stored."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return Exchange(url, time, b"", f"HTTP/1.1 {status} \r\n{lines}\r\n".encode(), status, body)
+
+
+def in_memory(exchange: Exchange) -> Exchange:
+    """With no more than the start of a large body, so that the file can be let go."""
+    if isinstance(exchange.body, bytes):
+        return exchange
+    with exchange.body.open("rb") as file:
+        return exchange._replace(body=file.read(64 * CHUNK))
 
 
 def size_of(body: Body) -> int:

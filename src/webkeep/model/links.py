@@ -66,6 +66,8 @@ class Findings:
     """The files of each rendition of a video but the best."""
     cut_short: str | None = None
     """Why there is more to it than it refers to."""
+    for_phones: dict[str, str] = field(default_factory=dict)
+    """The mobile URLs that it names for pages: for itself under an empty key, or in a sitemap for others."""
     hints: dict[str, Hint] = field(default_factory=dict)
     substance: Substance | None = None
     """None unless it was asked for, and the response has a text."""

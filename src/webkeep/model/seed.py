@@ -8,8 +8,10 @@ import ada_url
 
 from webkeep import urls
 from webkeep.model.errors import UsageError
-from webkeep.model.exchange import Zone
+from webkeep.model.exchange import Cause, Zone
 
+WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.ROBOTS_UNAVAILABLE})
+"""What calls for a seed's fallback."""
 _SCHEME = re.compile(r"([a-z][a-z\d+-]*):(?!\d+(?:[/?#]|$)|[^/]*@)", re.IGNORECASE)
 _HOSTNAME = re.compile(r"[\w-]+(\.[\w-]+)*\.?|[\da-f:]+")
 

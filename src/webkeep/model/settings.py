@@ -13,12 +13,19 @@ from webkeep.model.version import VERSION
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
 BrowserMode = Literal["auto", "always", "never"]
+MobileMode = Literal["auto", "always", "never", "only"]
 Renditions = Literal["best", "all"]
 ExploreMode = Literal["off", "normal", "deep"]
 
 USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
 
-_CHOICES = {"scope": ScopeName, "robots": RobotsMode, "browser": BrowserMode, "renditions": Renditions}
+_CHOICES = {
+    "scope": ScopeName,
+    "robots": RobotsMode,
+    "browser": BrowserMode,
+    "renditions": Renditions,
+    "mobile": MobileMode,
+}
 _POSITIVE = (
     *("connections", "timeout", "limit_rate", "warc_size", "every"),
     *("max_pages", "max_time", "max_size", "max_host_pages", "max_host_time"),
@@ -40,6 +47,10 @@ class Settings:
     exclude_related: bool = False
     sitemaps: bool = True
     renditions: Renditions = "best"
+
+    mobile: MobileMode = "auto"
+    mobile_user_agent: str | None = None
+    mobile_max_age: float = 7 * 86400
 
     reuse: bool = True
     due: bool = False
@@ -86,7 +97,7 @@ class Settings:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in get_args(choices):
                 raise UsageError(f"{_option(name)} must be one of: {', '.join(get_args(choices))}.")
-        for name in ("depth", "max_rate", "delay", "retries", "retry_wait"):
+        for name in ("depth", "max_rate", "delay", "retries", "retry_wait", "mobile_max_age"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 raise UsageError(f"{_option(name)} must be zero or more.")
         for name in _POSITIVE:
@@ -109,11 +120,18 @@ class Settings:
                 object.__setattr__(self, name, Path(getattr(self, name)))
         for pattern in (*self.include, *self.exclude, *self.allow_post, *self.allow_link, *self.flow_on):
             _check_pattern(pattern)
+        check_user_agent(self.mobile_user_agent)
         # These messages leave the value out, since it may hold a password.
         if not all(map(_HEADER.fullmatch, (*self.headers, f"User-Agent:{self.user_agent}"))):
             raise UsageError("A header must be one line of the form 'Name: value'.")
         if self.proxy and not _PROXY.fullmatch(self.proxy):
             raise UsageError("--proxy must look like http://host:3128 or socks5h://user:password@host:1080.")
+
+
+def check_user_agent(text: str | None) -> str | None:
+    if text and not (text.isprintable() and len(text) <= 1000):
+        raise UsageError("A user agent must be one line, of at most 1,000 characters.")
+    return (text or "").strip() or None
 
 
 def _check_pattern(pattern: str) -> None:

@@ -40,12 +40,19 @@ class Scope:
             self._add(seed, self._folder(seed))
 
     def refusal(
-        self, url: str, kind: Kind, depth: int, nesting: int, redirected: bool = False, via: str | None = None
+        self,
+        url: str,
+        kind: Kind,
+        depth: int,
+        nesting: int,
+        redirected: bool = False,
+        via: str | None = None,
+        is_added: bool = False,
     ) -> Refusal | None:
         """Why not to fetch a URL, or None. A redirect is followed out of scope, as a reader's would be."""
         if len(url) > MAX_URL_LENGTH:
             return Refusal.TOO_LONG
-        if kind in PAGES and not (redirected or self.contains(url) or self._is_offered(url, via)):
+        if kind in PAGES and not (redirected or is_added or self.contains(url) or self._is_offered(url, via)):
             return Refusal.OUT_OF_SCOPE
         if self._exclude and any(pattern.search(url) for pattern in self._exclude):
             return Refusal.EXCLUDED
@@ -74,6 +81,17 @@ class Scope:
 
     def has_site(self, url: str) -> bool:
         return _site(url) in self._folders or (bool(self._domains) and urls.domain_of(url) in self._domains)
+
+    def widest_folder_of(self, url: str) -> str | None:
+        """The path of the largest folder around a URL that is wholly in scope."""
+        if self._settings.scope != "prefix":
+            return "/" if self.contains(url) else None
+        return min(
+            filter(urls.path_of(url).startswith, self._folders.get(_site(url), ())), key=len, default=None
+        )
+
+    def add_folder(self, url: str) -> None:
+        self._add(url, urls.path_of(url))
 
     def follow_seed(self, seed: str, target: str) -> bool:
         """Moves the scope with a seed that redirected. False if the target is a page apart."""

@@ -1,6 +1,7 @@
 """The one rule by which a request finds its capture."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from webkeep.model.headers import Headers
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
+from webkeep.replay.devices import for_device
 from webkeep.replay.proofs import is_block_page, proven_alikes
 
 Period = tuple[int, int]
@@ -36,6 +38,8 @@ class Wanted:
     content_type: str = ""
     first_byte: int = 0
     """Where a range request starts."""
+    device: str | None = None
+    """`phone`, or None for a desktop."""
 
 
 @dataclass
@@ -116,7 +120,11 @@ class Matcher:
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
         keeps_request = capture.status in (307, 308)
-        onward = replace(wanted, url=target) if keeps_request else Wanted(target, wanted.when)
+        onward = (
+            replace(wanted, url=target)
+            if keeps_request
+            else Wanted(target, wanted.when, device=wanted.device)
+        )
         walk.trail.append(_identity(wanted))
         try:
             if (
@@ -144,14 +152,15 @@ class Matcher:
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
         query = query.order_by(*_preference(wanted.when, is_exact))
-        found: list[Capture] = []
+        found, of_its_device = list[Capture](), Counter[str | None]()
         with self._archive.catalog.read() as connection:
             for capture in map(Capture._make, connection.execute(query)):
                 if capture.url == wanted.url or stable == _stable_url_of(capture):
-                    found.append(capture)
-                    if len(found) == _CANDIDATES:
+                    of_its_device[capture.device] += 1
+                    found += [capture] * (of_its_device[capture.device] <= _CANDIDATES)
+                    if of_its_device[wanted.device] == _CANDIDATES:
                         break
-        return found
+        return for_device(self._archive, found, wanted.device, moments[-1])
 
 
 def content_range(headers: Headers) -> tuple[int, int, int | None]:

@@ -8,6 +8,7 @@ from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.tab import Plan
+from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import Request, Zone
@@ -15,7 +16,6 @@ from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.verify.page import ArchiveSource
-from webkeep.verify.patch import Patcher
 
 
 def inspect(url: str, settings: Settings) -> Rendering:
@@ -30,7 +30,7 @@ def inspect(url: str, settings: Settings) -> Rendering:
 
 async def _inspect(archive: Archive, seed: Seed, settings: Settings) -> Rendering:
     async with AsyncExitStack() as stack:
-        patcher = Patcher(archive, settings, [seed])
+        patcher = Collector(archive, settings, [seed], "inspect")
         stack.push_async_callback(patcher.close)
         page = await _fetch_page(archive, patcher, seed)
         tabs = Tabs(settings.browser_path, settings.user_agent)
@@ -39,7 +39,7 @@ async def _inspect(archive: Archive, seed: Seed, settings: Settings) -> Renderin
         return await tabs.render(page.url + (seed.route or ""), ArchiveSource(archive, page, patcher), plan)
 
 
-async def _fetch_page(archive: Archive, patcher: Patcher, seed: Seed) -> Capture:
+async def _fetch_page(archive: Archive, patcher: Collector, seed: Seed) -> Capture:
     request = Request(seed.url, Zone.ANY)
     for _ in range(MAX_REDIRECTS):
         why = await patcher.fetch(request)

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 from webkeep.archive.archive import Archive
 from webkeep.browser.pool import Tabs, tab_count
+from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.frontier.history import History
 from webkeep.model import clock
@@ -17,7 +18,6 @@ from webkeep.model.settings import Settings
 from webkeep.verify import findings
 from webkeep.verify.findings import PageCheck, Verification
 from webkeep.verify.page import check_page
-from webkeep.verify.patch import Patcher
 from webkeep.verify.records import check_records
 from webkeep.verify.sample import every_page, lost_urls, sample
 
@@ -28,6 +28,7 @@ def verify(
     *,
     everything: bool = False,
     patch: bool = False,
+    as_a_phone: bool = False,
     settings: Settings | None = None,
     on_page: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verification:
@@ -42,7 +43,7 @@ def verify(
             records = check_records(archive)
         verification = Verification(clock.now(), records.records, records.problems)
         chosen = [_named_page(archive, url) for url in pages]
-        checker = _Checker(archive, verification, settings or latest_settings(archive), on_page)
+        checker = _Checker(archive, verification, settings or latest_settings(archive), as_a_phone, on_page)
         loop.run(checker.run(chosen, everything, patch))
         if os.access(path, os.W_OK):
             findings.store(archive.catalog, verification)
@@ -60,11 +61,13 @@ class _Checker:
         archive: Archive,
         verification: Verification,
         settings: Settings,
+        as_a_phone: bool,
         on_page: Callable[[int, int], None],
     ) -> None:
         self._archive = archive
         self._verification = verification
         self._settings = settings
+        self._as_a_phone = as_a_phone
         self._on_page = on_page
 
     async def run(self, chosen: list[str], everything: bool, patch: bool) -> None:
@@ -74,7 +77,7 @@ class _Checker:
             if patch:
                 stack.enter_context(archive.folder.writing())
                 seeds = [Seed(seed) for crawl in History(archive.catalog).crawls() for seed in crawl.seeds]
-                patcher = Patcher(archive, self._settings, seeds)
+                patcher = Collector(archive, self._settings, seeds, "patch")
                 stack.push_async_callback(patcher.close)
             holders = await self._look_for_lost(patcher)
             if not chosen:
@@ -97,23 +100,25 @@ class _Checker:
                     check.patched = patched[check.url]
             verification.pages = sorted(checks, key=lambda check: check.url)
 
-    async def _look_for_lost(self, patcher: Patcher | None) -> list[str]:
+    async def _look_for_lost(self, patcher: Collector | None) -> list[str]:
         """Returns some of the pages that held them."""
         lost = lost_urls(self._archive)
-        for url, found_on, zone in lost:
-            if patcher and not await patcher.fetch(Request(url, zone, found_on, requisite=True)):
+        for url, found_on, zone, device in lost:
+            if patcher and not await patcher.fetch(
+                Request(url, zone, found_on, requisite=True, device=device)
+            ):
                 self._verification.restored.append(url)
             else:
                 self._verification.lost[url] = found_on
         return [each.found_on for each in lost if each.found_on][:100]
 
-    async def _check_all(self, tabs: Tabs, urls: list[str], patcher: Patcher | None) -> list[PageCheck]:
+    async def _check_all(self, tabs: Tabs, urls: list[str], patcher: Collector | None) -> list[PageCheck]:
         checks: list[PageCheck | None] = []
         waiting = iter(urls)
 
         async def work() -> None:
             for url in waiting:
-                checks.append(await check_page(self._archive, tabs, url, patcher))
+                checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
                 self._on_page(len(checks), len(urls))
 
         await asyncio.gather(*(work() for _ in range(tab_count())))

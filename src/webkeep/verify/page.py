@@ -16,8 +16,10 @@ from webkeep.browser.pool import Tabs, on_loop
 from webkeep.browser.records import stored_graph, thumbnail_of
 from webkeep.browser.source import Asking, Refused, Tunnel
 from webkeep.browser.tab import Plan
+from webkeep.collect import Collector
 from webkeep.db.schema import crawls, entries
 from webkeep.frontier.entry import fingerprint_of
+from webkeep.model.devices import ANDROID, PHONE
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Request
 from webkeep.model.headers import Headers
@@ -29,7 +31,6 @@ from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
 from webkeep.verify import likeness
 from webkeep.verify.findings import PageCheck
-from webkeep.verify.patch import Patcher
 
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
 
@@ -37,7 +38,10 @@ _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
 class ArchiveSource:
     """Answers as replay would. With a patcher, it first fetches what is missing."""
 
-    def __init__(self, archive: Archive, page: Capture, patcher: Patcher | None) -> None:
+    def __init__(
+        self, archive: Archive, page: Capture, patcher: Collector | None, device: str | None = None
+    ) -> None:
+        self._device = device
         self.missing: dict[str, Asking] = {}
         self.patched: list[str] = []
         self.finds: list[str] = []
@@ -51,7 +55,9 @@ class ArchiveSource:
     async def answer(self, asking: Asking) -> Answer | Refused:
         method = "GET" if asking.method == "HEAD" else asking.method
         when, start = (self._page.time, self._page.time), first_byte(asking.headers.get("range"))
-        wanted = Wanted(asking.url, when, method, asking.body, asking.headers.get("content-type"), start)
+        wanted = Wanted(
+            asking.url, when, method, asking.body, asking.headers.get("content-type"), start, self._device
+        )
         matcher = Matcher(self._archive)
         capture = matcher.find(wanted)
         if capture is None and (other := matcher.under_other_scheme(wanted)):
@@ -60,6 +66,7 @@ class ArchiveSource:
             asking.is_queued = True
             reach = self._archive.zone_of(self._page)
             request = Request(asking.url, reach, None, True, method, asking.body, asking.headers_to_pass_on())
+            request = request._replace(device=ANDROID if self._page.device else None)
             await on_loop(self._patcher.loop, self._patcher.fetch(request))
             if capture := matcher.find(wanted):
                 self.patched.append(asking.url)
@@ -73,15 +80,21 @@ class ArchiveSource:
         return Refused("WebSockets are not archived")
 
 
-async def check_page(archive: Archive, tabs: Tabs, url: str, patcher: Patcher | None) -> PageCheck | None:
+async def check_page(
+    archive: Archive, tabs: Tabs, url: str, patcher: Collector | None, as_a_phone: bool
+) -> PageCheck | None:
     """None for what a browser does not show as a page."""
-    page = Matcher(archive).find(Wanted(url.partition("#")[0]))
+    page = Matcher(archive).find(Wanted(url.partition("#")[0], device=PHONE if as_a_phone else None))
     if page is None or "html" not in page.media_type or not urls.is_http(url):
         return None
-    source, since = ArchiveSource(archive, page, patcher), archive.unchanged_since(page)
-    rendering = await tabs.render(url, source, Plan(as_of=page.time, graph=stored_graph(archive, url, since)))
+    device = PHONE if as_a_phone else page.device
+    source, since = ArchiveSource(archive, page, patcher, device), archive.unchanged_since(page)
+    plan = Plan(
+        as_of=page.time, graph=stored_graph(archive, url, since, device), device=ANDROID if device else None
+    )
+    rendering = await tabs.render(url, source, plan)
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
-    info, text, view = (archive.made_of(kind, url, since) for kind in ("pageinfo", "text", "view"))
+    info, text, view = (archive.made_of(kind, url, since, device) for kind in ("pageinfo", "text", "view"))
     before = _parsed(info)
     for missing, asking in source.missing.items():
         if excuse := _excuse(archive, asking) or _failed_then(before, missing):
@@ -133,7 +146,8 @@ def _excuse(archive: Archive, asking: Asking) -> str | None:
     name = asking.url if asking.method == "GET" else f"{asking.url}#{asking.method}"
     e = entries.c
     query = select(e.reason, e.status).where(
-        e.crawl_id.in_(select(crawls.c.id)), e.fingerprint == fingerprint_of(name)
+        e.crawl_id.in_(select(crawls.c.id)),
+        e.fingerprint.in_([fingerprint_of(name), fingerprint_of(name, PHONE)]),
     )
     with archive.catalog.read() as connection:
         last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()

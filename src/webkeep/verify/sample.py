@@ -12,6 +12,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.pages import Pages
 from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import fingerprint_of
+from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
 
 _LEAST = 20
@@ -24,6 +25,7 @@ class Lost(NamedTuple):
     url: str
     found_on: str | None
     zone: Zone
+    device: Device | None
 
 
 def every_page(archive: Archive) -> Iterator[str]:
@@ -50,7 +52,7 @@ def sample(archive: Archive) -> list[str]:
 
 def lost_urls(archive: Archive) -> list[Lost]:
     e, held = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
-    query = select(e.url, e.via, e.zone).where(
+    query = select(e.url, e.via, e.zone, e.device).where(
         e.crawl_id.in_(_LATEST_CRAWLS),
         e.status.between(200, 399),
         e.url.startswith("http") | (e.status == 200),
@@ -58,5 +60,8 @@ def lost_urls(archive: Archive) -> list[Lost]:
     )
     with archive.catalog.read() as connection:
         return list(
-            {url: Lost(url, via, Zone(zone)) for url, via, zone in connection.execute(query)}.values()
+            {
+                url: Lost(url, via, Zone(zone), agent and phone_with(agent))
+                for url, via, zone, agent in connection.execute(query)
+            }.values()
         )

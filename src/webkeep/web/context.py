@@ -18,11 +18,13 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
+from webkeep.model.devices import PHONE
 from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses, Place
 from webkeep.web.jobs import Jobs
+from webkeep.web.probes import Probes
 
 MAX_BODY = 16_000_000
 EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -44,6 +46,7 @@ class Services:
     texts: TextIndex
     media: Media
     jobs: Jobs
+    probes: Probes
     addresses: Addresses
     access: Access
 
@@ -65,6 +68,13 @@ class Call:
     @property
     def query(self) -> QueryParams:
         return self.request.query_params
+
+    @property
+    def device(self) -> str | None:
+        """The reader's own, unless they have used the banner's switch."""
+        chosen = self.request.cookies.get("webkeep-device")
+        is_phone = self.header("sec-ch-ua-mobile") == "?1" or "Mobi" in self.header("user-agent")
+        return PHONE if (chosen == PHONE if chosen else is_phone) else None
 
     def header(self, name: str) -> str:
         return self.request.headers.get(name, "")

@@ -112,7 +112,11 @@ def _timeline(call: Call) -> Response:
         found = list(map(Capture._make, connection.execute(query)))
     # An error is no version of the page, so what follows it is compared with what came before.
     versions = [capture for capture in found if capture.status < 400]
-    before = dict(pairwise(versions))
+    before = {
+        capture: earlier
+        for device in {each.device for each in versions}
+        for capture, earlier in pairwise(each for each in versions if each.device == device)
+    }
     rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
     similar = [] if found else similar_urls(call.archive, url)
     more = paging(call, found, _CAPTURES)
@@ -121,7 +125,8 @@ def _timeline(call: Call) -> Response:
 
 def _changes(call: Call) -> Response:
     url, matcher = named_url(call.query.get("url", "")).url, Matcher(call.archive)
-    pair = [matcher.find(Wanted(url, clock.period(call.query.get(name, "")))) for name in ("a", "b")]
+    times = [clock.period(call.query.get(name, "")) for name in ("a", "b")]
+    pair = [call.archive.captured_at(url, when[0]) or matcher.find(Wanted(url, when)) for when in times]
     if not (pair[0] and pair[1]):
         raise HTTPException(404, "That URL is not in the archive.")
     old, new = sorted((pair[0], pair[1]), key=lambda capture: capture.time)
@@ -134,7 +139,7 @@ def _changes(call: Call) -> Response:
 
 
 def _thumbnail(call: Call) -> Response:
-    capture = call.archive.find(f"urn:thumbnail:{call.query.get('url')}")
+    capture = call.archive.find(f"urn:thumbnail:{call.query.get('url')}", device=call.query.get("device"))
     if capture is None:
         raise HTTPException(404, "That page has no picture.")
     headers = {"Content-Security-Policy": RAW_POLICY, "Cache-Control": "private, max-age=60"}

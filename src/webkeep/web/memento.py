@@ -30,7 +30,7 @@ def negotiate(call: Call, url: str) -> Response:
     moment = clock.from_http_date(asked) if asked else None
     if asked and moment is None:
         raise UsageError("Accept-Datetime must look like 'Tue, 20 Jun 2000 18:02:59 GMT'.")
-    wanted = Wanted(url, None if moment is None else (moment, moment + clock.SECOND - 1))
+    wanted = Wanted(url, None if moment is None else (moment, moment + clock.SECOND - 1), device=call.device)
     matcher = Matcher(call.archive)
     capture = matcher.find(wanted) or matcher.under_other_scheme(wanted)
     headers = {"Vary": "accept-datetime", "Link": links(call, url)}

@@ -17,9 +17,11 @@ _MOST_HEADER_BYTES = 3000
 """Of archived headers that only inform. Reverse proxies refuse a head over 4 KB by default."""
 
 
-def wanted_by(call: Call, url: str, when: Period | None) -> Wanted:
+def wanted_by(call: Call, url: str, when: Period | None, device: str | None) -> Wanted:
     method = "GET" if call.request.method == "HEAD" else call.request.method
-    return Wanted(url, when, method, call.body, call.header("content-type"), first_byte(call.header("range")))
+    return Wanted(
+        url, when, method, call.body, call.header("content-type"), first_byte(call.header("range")), device
+    )
 
 
 def raw_response(

@@ -15,6 +15,7 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.extract.listing import entries_of
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import sendable
@@ -40,6 +41,16 @@ _FOR_SCRIPTS = re.compile(
     r"x-(?!archive-|frame-|content-|xss-|dns-|accel-|sendfile|redirect-|orig-|proxy-|wabac-|webkeep-).*|link"
 )
 _INDEXING_PATIENCE = 5
+_EXACT_STAMP = 20
+
+
+def stamp_for(moment: int, device: str | None) -> str:
+    """The worker carries a page's time to all its requests and links. The device rides along as a digit."""
+    return clock.exact_stamp(moment) + "1" * bool(device)
+
+
+def device_in(stamp: str) -> str | None:
+    return PHONE if len(stamp) > _EXACT_STAMP else None
 
 
 def can_be_framed(capture: Capture) -> bool:
@@ -81,7 +92,10 @@ def _raw(call: Call) -> Response:
     url = urls.normalize(call.header("x-webkeep-url"))
     if url is None:
         return PlainTextResponse("That is no web address.", 404)
-    wanted, matcher = wanted_by(call, url, clock.period(stamp) if stamp else None), Matcher(call.archive)
+    wanted, matcher = (
+        wanted_by(call, url, clock.period(stamp) if stamp else None, device_in(stamp)),
+        Matcher(call.archive),
+    )
     is_page = destination in ("iframe", "frame")
     capture = matcher.find(wanted)
     if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
@@ -142,12 +156,12 @@ def _own_page(template: str, status: int, headers: dict[str, str], **values: obj
 def _held(call: Call) -> Response:
     """Which of some links are in the archive."""
     links = call.body.decode(errors="replace").split("\n")[:MAX_LINKS]
-    matcher = Matcher(call.archive)
+    matcher, device = Matcher(call.archive), device_in(call.query.get("stamp", ""))
 
     def is_held(link: str) -> bool:
         if (url := urls.normalize(link)) is None:
             return False
-        return matcher.leads_to_a_page(Wanted(url))
+        return matcher.leads_to_a_page(Wanted(url, device=device))
 
     return JSONResponse(list(map(is_held, links)))
 

@@ -19,12 +19,26 @@ from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
 from webkeep.model.errors import UsageError, WebkeepError
-from webkeep.web import cdx, crawls, graph, library, media, memento, report, sandbox, traps, viewer
+from webkeep.model.settings import Settings
+from webkeep.web import (
+    cdx,
+    crawls,
+    graph,
+    library,
+    media,
+    memento,
+    mobilefinder,
+    report,
+    sandbox,
+    traps,
+    viewer,
+)
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses
 from webkeep.web.context import Call, Services
 from webkeep.web.front import Front
 from webkeep.web.jobs import Jobs
+from webkeep.web.probes import Probes
 from webkeep.web.render import page
 
 DEFAULT_PORT = 8200
@@ -42,6 +56,8 @@ class ServerSettings:
     replay_origin: str | None = None
     certificate: Path | None = None
     key: Path | None = None
+    allow_private: bool = False
+    mobile_max_age: float = Settings.mobile_max_age
 
     def addresses(self) -> Addresses:
         addresses = Addresses(self.host, self.certificate is not None, self.public_url, self.replay_origin)
@@ -58,9 +74,19 @@ class Server:
     def __init__(self, archive: Archive, settings: ServerSettings) -> None:
         s = settings
         addresses = settings.addresses()
+        probing = Settings(
+            allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
+        )
         jobs = Jobs(archive.folder.root)
         self._services = Services(
-            archive, Pages(archive), TextIndex(archive), Media(archive), jobs, addresses, Access(s.password)
+            archive,
+            Pages(archive),
+            TextIndex(archive),
+            Media(archive),
+            jobs,
+            Probes(archive, probing),
+            addresses,
+            Access(s.password),
         )
         config = uvicorn.Config(
             _application(self._services),
@@ -94,13 +120,14 @@ class Server:
             self._uvicorn.run([self._socket])
         finally:
             self._services.jobs.close()
+            self._services.probes.close()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True
 
 
 def _application(services: Services) -> Front:
-    parts = (library, media, crawls, traps, report, graph, cdx, memento, viewer)
+    parts = (library, media, mobilefinder, crawls, traps, report, graph, cdx, memento, viewer)
     routes = [route for part in parts for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)

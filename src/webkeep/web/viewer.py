@@ -6,8 +6,11 @@ from urllib.parse import urlencode
 from starlette.responses import PlainTextResponse, Response
 
 from webkeep import urls
+from webkeep.archive import verdicts
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
+from webkeep.model.verdict import Method
 from webkeep.replay.answer import answer
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls, steps_around
@@ -16,9 +19,9 @@ from webkeep.web.context import EVERY_METHOD, Call, named_url, redirect, route
 from webkeep.web.policies import FRAME_SANDBOX
 from webkeep.web.raw import raw_response, wanted_by
 from webkeep.web.render import page
-from webkeep.web.sandbox import can_be_framed
+from webkeep.web.sandbox import can_be_framed, device_in, stamp_for
 
-_ADDRESS = re.compile(r"(?:(\d{4,20}|\*)?(id_|[a-z]{2}_)?/)?(.*)", re.DOTALL)
+_ADDRESS = re.compile(r"(?:(\d{4,21}|\*)?(id_|[a-z]{2}_)?/)?(.*)", re.DOTALL)
 
 
 def _web(call: Call) -> Response:
@@ -27,16 +30,28 @@ def _web(call: Call) -> Response:
     stamp, mode, text = match.groups("")
     root = call.place.prefix
     if mode == "id_" and re.match(r"(?!https?:|ftps?:|localhost:)[a-z]+:\D", text):
-        return _original(call, wanted_by(call, text, clock.period(stamp) if stamp else None), stamp)
+        return _original(
+            call, wanted_by(call, text, clock.period(stamp) if stamp else None, call.device), stamp
+        )
     seed = named_url(text)
     if stamp == "*":
         return redirect(f"{root}/timeline?{urlencode({'url': seed.url})}")
-    wanted = wanted_by(call, seed.url, clock.period(stamp) if stamp else None)
+    when = clock.period(stamp) if stamp else None
+    named = call.archive.captured_at(seed.url, when[0]) if when and when[0] == when[1] else None
+    wanted = wanted_by(
+        call, seed.url, when, _device_for(call, named) if named else device_in(stamp) or call.device
+    )
     if mode == "id_":
         return _original(call, wanted, stamp)
     if not stamp and call.header("accept-datetime"):
         return memento.negotiate(call, seed.url)
-    return _framed(call, Wanted(seed.url, wanted.when), stamp)
+    return _framed(call, Wanted(seed.url, wanted.when, device=wanted.device), stamp)
+
+
+def _device_for(call: Call, named: Capture) -> str | None:
+    """A link to one very capture means its version too, where there are two."""
+    finding = verdicts.finding_for(call.archive, named.url, named.time) if urls.is_http(named.url) else None
+    return named.device if named.device or (finding and finding.differs) else call.device
 
 
 def _original(call: Call, wanted: Wanted, stamp: str) -> Response:
@@ -46,7 +61,7 @@ def _original(call: Call, wanted: Wanted, stamp: str) -> Response:
         if urls.is_web(wanted.url) and (other := matcher.under_other_scheme(wanted)):
             return redirect(start + other.url, status=307)
         return PlainTextResponse(f"{wanted.url} is not in the archive.\n", 404)
-    more = {"Link": memento.links(call, capture.url), "Vary": "accept-encoding"}
+    more = {"Link": memento.links(call, capture.url), "Vary": "accept-encoding, user-agent"}
     if capture.location:
         more["Location"] = start + capture.location
     answered = answer(call.archive, capture, call.header("range"), call.header("accept-encoding"))
@@ -58,6 +73,8 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
     capture = matcher.find(wanted)
     if capture is None and (other := matcher.under_other_scheme(wanted)):
         return redirect(memento.address_of(call, other))
+    if wanted.device and not (capture and capture.device) and (mobile := _separate_page(call, wanted)):
+        return redirect(f"{call.place.prefix}/web/{stamp and stamp + '/'}{mobile}")
     headers = {"Link": memento.links(call, wanted.url)}
     if capture:
         headers["Memento-Datetime"] = clock.http_date(capture.time)
@@ -79,8 +96,16 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
         shell=f"{sandbox.url}/shell?{urlencode(arguments)}",
         frame_sandbox=FRAME_SANDBOX,
         similar=[] if capture else similar_urls(call.archive, wanted.url),
-        **_banner_values(call, wanted.url, clock.exact_stamp(moment), capture),
+        **_banner_values(call, wanted.url, stamp_for(moment, wanted.device), capture),
     )
+
+
+def _separate_page(call: Call, wanted: Wanted) -> str | None:
+    """Where a script or a link sent phones. A server's redirect is a capture, and needs no help."""
+    verdict = verdicts.latest(call.archive, wanted.url, None, 0)
+    mobile = verdict.mobile_url if verdict and verdict.method is Method.SEPARATE else None
+    held = mobile and call.archive.find(mobile, device=PHONE)
+    return mobile if held and held.device else None
 
 
 def _banner(call: Call) -> Response:
@@ -96,7 +121,11 @@ def _banner(call: Call) -> Response:
 
 
 def _banner_values(call: Call, url: str, stamp: str, capture: Capture | None) -> dict[str, object]:
+    device = device_in(stamp)
+    other = None if capture else Matcher(call.archive).find(Wanted(url, device=None if device else PHONE))
     return {
+        "device": device,
+        "has_other_version": other is not None,
         "url": url,
         "stamp": stamp,
         "capture": capture,

@@ -49,7 +49,7 @@ async function markLinks() {
   if (!links.length) return;
   markingUnderWay = true;
   try {
-    const response = await fetch("held", { method: "POST", body: links.map((link) => link.href).join("\n") });
+    const response = await fetch(`held?stamp=${JSON.parse(reported || "{}").stamp ?? ""}`, { method: "POST", body: links.map((link) => link.href).join("\n") });
     (await response.json()).forEach((isHeld, index) => (links[index].dataset.webkeep = isHeld ? "held" : "missing"));
   } finally {
     markingUnderWay = false;

@@ -47,6 +47,14 @@ addEventListener("message", ({ source, origin, data }) => {
 addEventListener("hashchange", () => tell({ type: "hash", hash: location.hash }));
 
 banner.addEventListener("click", ({ target }) => {
+  if (target.closest("#device")) {
+    const { device, stamp, url } = banner.firstElementChild.dataset;
+    document.cookie = `webkeep-device=${device === "phone" ? "desktop" : "phone"}; path=/; samesite=lax`;
+    // To the second only, since the exact time would name this version's capture.
+    const address = new URL(`${document.body.dataset.root}/web/${stamp.slice(0, 14)}/${url}${location.hash}`, location);
+    history.replaceState(null, "", address);
+    return location.reload();
+  }
   if (!target.closest("#mark")) return;
   sessionStorage.marking = isMarking = !isMarking;
   showMarking();

@@ -1,0 +1,97 @@
+"""Fetches single URLs into an archive, under the same rules as a crawl."""
+
+import asyncio
+from collections.abc import Sequence
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.packing import Packed, pack
+from webkeep.archive.writer import Writer
+from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
+from webkeep.fetch.client import Client, check_ca_file
+from webkeep.fetch.host import HostUnavailableError
+from webkeep.fetch.polite import PoliteFetcher
+from webkeep.model import clock
+from webkeep.model.cookies import Cookie
+from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, chunks_of, discard, in_memory
+from webkeep.model.headers import Headers
+from webkeep.model.seed import Seed
+from webkeep.model.settings import Settings
+from webkeep.policy.secrets import Credentials
+
+
+class Collector:
+    """`sites` are the only ones to which the settings' credentials go. `job` names its files' crawl."""
+
+    def __init__(self, archive: Archive, settings: Settings, sites: list[Seed], job: str) -> None:
+        if settings.ca_file:
+            check_ca_file(settings.ca_file)
+        self.loop = asyncio.get_running_loop()
+        self._archive = archive
+        self._keep_secrets = settings.keep_secrets
+        name, about = f"{job}-{clock.stamp(clock.now())}", {"robots": settings.robots}
+        self._writer = Writer(archive.folder, archive.catalog, name, about, settings.warc_size)
+        self._client = Client(
+            settings, Credentials(sites, settings.headers, settings.user), self._writer.spool
+        )
+        self._fetcher = PoliteFetcher(self._client, settings, self._keep, lambda _: None)
+        self.sitemaps = self._fetcher.sitemaps
+        self._unstored: list[Packed] = []
+        self._fetches: dict[tuple[object, ...], asyncio.Task[Result]] = {}
+
+    async def get(self, request: Request) -> Result:
+        """The answer is archived by the next `store`. Of a large body, it has only the start."""
+        host = self._fetcher.host(urls.host_of(request.url))
+        try:
+            if refusal := await self._fetcher.refusal(host, request):
+                return Result(None, refusal)
+            result = await self._fetcher.fetch(host, request)
+        except HostUnavailableError as error:
+            self._fetcher.forget(error.host)
+            return Result(None, Failure(Cause.NO_CONNECTION, str(error)))
+        if result.exchange is None:
+            return result
+        start = in_memory(result.exchange)
+        self._keep(result.exchange)
+        return result._replace(exchange=start)
+
+    async def fetch(self, request: Request) -> str | None:
+        """Returns why the archive still lacks it, if it does. Each request is made once."""
+        key = (request.method, request.url, request.body, request.device)
+        if key not in self._fetches:
+            self._fetches[key] = asyncio.create_task(self._status_only(request))
+        result = await asyncio.shield(self._fetches[key])
+        if result.exchange is None:
+            return result.failure.cause.value if result.failure else None
+        return None if result.status == 200 or urls.is_http(request.url) else f"status {result.status}"
+
+    def store(self, records: Sequence[Packed] = ()) -> None:
+        batch, self._unstored = [*self._unstored, *records], []
+        with self._archive.folder.writing():
+            self._writer.append(batch)
+        with self._archive.catalog.write() as connection:
+            self._writer.commit(connection)
+
+    def cookies(self) -> set[Cookie]:
+        return self._client.cookies()
+
+    async def close(self) -> None:
+        for task in self._fetches.values():
+            task.cancel()
+        await asyncio.gather(*self._fetches.values(), return_exceptions=True)
+        await self._client.close()
+        self.store()
+        self._writer.close()
+
+    async def _status_only(self, request: Request) -> Result:
+        result = await self.get(request)
+        self.store()
+        return result._replace(exchange=result.exchange and result.exchange._replace(body=b""))
+
+    def _keep(self, exchange: Exchange) -> None:
+        if exchange.status == 200 or urls.is_http(exchange.url):
+            headers = Headers(exchange.response_head)
+            media_type = media_type_of(headers, chunks_of(exchange.body))
+            title = find_title(headers, exchange.body) if media_type in HTML_TYPES else None
+            self._unstored.append(pack(exchange, headers, media_type, title, self._keep_secrets))
+        discard(exchange.body)

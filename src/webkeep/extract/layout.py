@@ -1,0 +1,104 @@
+"""What a page shows of how it is made for phones."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborHTMLParser
+
+from webkeep.extract.document import Document, parse_html
+from webkeep.extract.elements import is_for_small_screens
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_CONDITION = re.compile(r"@(?:media|container)\b[^{;]{0,500}|@import\b[^;{]{0,2000}", re.IGNORECASE)
+_ON_WIDTH = re.compile(r"\([^()]*\b(?:width|inline-size)\b", re.IGNORECASE).search
+_ON_PAPER = re.compile(r"\s*(?:@media\s+)?(?:only\s+)?print\b", re.IGNORECASE).match
+_DEVICE_WIDTH = re.compile(r"width\s*=\s*device-width", re.IGNORECASE).search
+_SNIFFS = re.compile(
+    r"Mobi|Android|iP(?:hone|od)|userAgentData|screen\.(?:avail)?width|(?:inner|client)Width\s*\)?\s*<|max-(?:device-)?width"
+    r"|ontouchstart|isMobile",
+    re.IGNORECASE,
+)
+_NAVIGATES = re.compile(
+    r"""location(?:(?:\.(?:href|host\w*|pathname))?\s*=(?!=)|\.(?:replace|assign)\()\s*(?:["']([^"'\s]+)["']\s*[;)}\n])?"""
+)
+_NEARBY = 3000
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_DIGITS = re.compile(r"\S*\d\S*")
+
+
+@dataclass
+class Layout:
+    structure: Counter[str] = field(default_factory=Counter)
+    """Each element as its parent's tag, its own and its classes."""
+    words: Counter[str] = field(default_factory=Counter)
+    has_viewport: bool = False
+    width_query: str | None = None
+    styles: list[str] = field(default_factory=list)
+    scripts: list[str] = field(default_factory=list)
+    inline_styles: str = ""
+    inline_scripts: str = ""
+    alternate: str | None = None
+    canonical: str | None = None
+    amp: str | None = None
+
+
+def layout_of(document: Document) -> Layout:
+    tree, resolver = parse_html(document)
+    layout = Layout(inline_styles="\n".join(node.text() for node in tree.css("style")))
+    queries = list(width_queries(layout.inline_styles))
+    for node in tree.css(":is(link[href], style[media], script, meta[name])"):
+        given = {name: value or "" for name, value in node.attributes.items()}
+        relations, media = given.get("rel", "").lower().split(), given.get("media", "")
+        url = resolver.resolve(reference) if (reference := given.get("href") or given.get("src")) else None
+        if node.tag == "meta":
+            layout.has_viewport |= given["name"].lower() == "viewport" and bool(
+                _DEVICE_WIDTH(given.get("content", ""))
+            )
+        elif node.tag == "script":
+            layout.scripts += filter(None, [url])
+            layout.inline_scripts += node.text() + "\n"
+        elif (node.tag == "style" or "stylesheet" in relations) and not _is_all_for_paper(media):
+            queries += width_queries(f"@media {media}")
+            layout.styles += filter(None, [url])
+        elif "alternate" in relations and is_for_small_screens(media):
+            layout.alternate = layout.alternate or url
+        elif "canonical" in relations:
+            layout.canonical = url
+        elif "amphtml" in relations:
+            layout.amp = url
+    layout.width_query = next(iter(queries), None)
+    layout.inline_scripts += " ".join(node.attributes.get("onload") or "" for node in tree.css("body"))
+    _read_body(tree, layout)
+    return layout
+
+
+def width_queries(css: str) -> Iterator[str]:
+    for condition in _CONDITION.findall(_COMMENT.sub("", css)):
+        if any(
+            _ON_WIDTH(part) and not _ON_PAPER(part)
+            for part in re.sub(r"url\([^)]*\)", "", condition).split(",")
+        ):
+            yield " ".join(condition.split())[:200]
+
+
+def sniffing_redirect(script: str) -> str | None:
+    """Where a script seems to send phones. Empty if only running it would tell, and None if it does not."""
+    for going in _NAVIGATES.finditer(script):
+        if _SNIFFS.search(script, max(going.start() - _NEARBY, 0), going.end()):
+            return going[1] or ""
+    return None
+
+
+def _is_all_for_paper(media: str) -> bool:
+    return all(map(_ON_PAPER, media.split(",")))
+
+
+def _read_body(tree: LexborHTMLParser, layout: Layout) -> None:
+    tree.strip_tags(["script", "style", "noscript", "template"], recursive=True)
+    for node in tree.css("body *"):
+        classes = ".".join(sorted(_DIGITS.sub("", node.attributes.get("class") or "").split()))
+        layout.structure[f"{node.parent and node.parent.tag} > {node.tag}{'.' * bool(classes)}{classes}"] += 1
+    text = tree.body.text(separator=" ") if tree.body else ""
+    layout.words.update(_WORD.findall(_DIGITS.sub("", text).lower()))

@@ -1,0 +1,46 @@
+"""Shows a page to the finder in a browser, without working any of its controls."""
+
+import asyncio
+
+from webkeep.browser.pool import Tabs, on_loop
+from webkeep.browser.rendering import Rendering
+from webkeep.browser.source import Asking, Refused, Tunnel, from_exchange
+from webkeep.browser.tab import Plan
+from webkeep.mobile.live import Fetch
+from webkeep.model.devices import Device
+from webkeep.model.exchange import Request, Zone
+from webkeep.policy.harm import Guard
+from webkeep.replay.answer import Answer
+
+
+async def show(tabs: Tabs, url: str, device: Device | None, reach: Zone, fetch: Fetch) -> Rendering:
+    return await tabs.render(url, _Source(device, reach, fetch), Plan(device=device))
+
+
+class _Source:
+    def __init__(self, device: Device | None, reach: Zone, fetch: Fetch) -> None:
+        self.finds: list[str] = []
+        self._loop = asyncio.get_running_loop()
+        self._device = device
+        self._reach = reach
+        self._fetch = fetch
+
+    def note_secret(self, password: str) -> None:
+        """No flow is played."""
+
+    async def answer(self, asking: Asking) -> Answer | Refused:
+        if hazard := asking.hazard(Guard()):
+            return Refused(hazard)
+        if asking.headers.get("range"):
+            return Refused("a picture needs no video or sound")
+        sent = (asking.method, asking.body, asking.headers_to_pass_on())
+        request = Request(asking.url, self._reach, None, True, *sent, device=self._device)
+
+        async def fetch() -> Answer | Refused:
+            exchange = (await self._fetch(request)).exchange
+            return from_exchange(exchange) if exchange else Refused("no answer")
+
+        return await on_loop(self._loop, fetch())
+
+    async def connect(self, asking: Asking) -> Tunnel | Refused:
+        return Refused("WebSockets are not archived")

@@ -1,0 +1,59 @@
+"""The devices as which webkeep can ask for a page."""
+
+from typing import Literal, NamedTuple
+
+from webkeep.model.version import VERSION
+
+DeviceName = Literal["desktop", "phone"]
+PHONE = "phone"
+"""What a capture by any phone is marked with. Others have no mark."""
+_OURS = f"(compatible; webkeep/{VERSION})"
+_CHROME = 150
+_BLINK = f"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{_CHROME}.0.0.0"
+
+
+class Device(NamedTuple):
+    name: str
+    user_agent: str
+
+    @property
+    def mark(self) -> str | None:
+        return None if self.name == "desktop" else PHONE
+
+    @property
+    def headers(self) -> list[str]:
+        """With the client hints that such a browser sends. Those on an iPhone, and Firefox, send none."""
+        agent = [f"User-Agent: {self.user_agent}"]
+        if "Chrome/" not in self.user_agent:
+            return agent
+        version = self.user_agent.partition("Chrome/")[2].partition(".")[0][:4]
+        return [
+            *agent,
+            f'Sec-CH-UA: "Chromium";v="{version}", "Not.A/Brand";v="99"',
+            f"Sec-CH-UA-Mobile: ?{int('Mobile' in self.user_agent)}",
+            f'Sec-CH-UA-Platform: "{"Android" if "Android" in self.user_agent else "Linux"}"',
+        ]
+
+
+DESKTOP = Device("desktop", f"Mozilla/5.0 (X11; Linux x86_64) {_BLINK} Safari/537.36 {_OURS}")
+ANDROID = Device("android", f"Mozilla/5.0 (Linux; Android 10; K) {_BLINK} Mobile Safari/537.36 {_OURS}")
+IPHONE = Device(
+    "iphone",
+    "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko)"
+    f" Version/26.0 Mobile/15E148 Safari/604.1 {_OURS}",
+)
+
+
+def phones(user_agent: str | None = None) -> list[Device]:
+    """The user's own in place of ours, if they named one."""
+    return [phone_with(user_agent)] if user_agent else [ANDROID, IPHONE]
+
+
+def phone_with(user_agent: str) -> Device:
+    return Device(
+        "iphone" if "iPhone" in user_agent else "android" if "Android" in user_agent else PHONE, user_agent
+    )
+
+
+def mark_of(device: Device | None) -> str | None:
+    return device.mark if device else None
