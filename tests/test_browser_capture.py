@@ -256,7 +256,7 @@ def test_a_rendering_leaves_a_picture_its_text_and_its_resources(serve, browse, 
 
 def test_without_a_browser_pages_stay_pending(serve, browse, archive, tmp_path):
     site = serve({"/": scripted("show('a')", links("plain.html")), "*": by_extension})
-    done = webkeep("crawl", site.url, "-a", archive, "--browser-path", tmp_path / "none")
+    done = webkeep("crawl", site.url, "-a", archive, "--browser-path", tmp_path / "none", "--mobile", "never")
     assert (done.returncode, "Install Chrome" in done.stdout, held(archive, site)) == (
         3,
         True,

@@ -96,7 +96,8 @@ def test_a_config_file_gives_defaults_that_options_override(site, tmp_path):
     (tmp_path / "crawl.toml").write_text(config, encoding="utf-8-sig")
     assert webkeep("crawl", "--config", tmp_path / "crawl.toml", "--user-agent", "typed").returncode == 0
     assert held(tmp_path / "kept", site) == {"/"}
-    assert (site.hits[-1].headers["User-Agent"], site.hits[-1].headers["X-Team"]) == ("typed", "maps")
+    assert (site.hits[0].headers["User-Agent"], site.hits[0].headers["X-Team"]) == ("typed", "maps")
+    assert all("typed" in hit.headers["User-Agent"] for hit in site.hits)
 
 
 @pytest.mark.parametrize(

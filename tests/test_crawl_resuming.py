@@ -39,7 +39,18 @@ def site(serve):
 
 
 def arguments(site, archive):
-    return ["crawl", site.url, "-a", str(archive), "--max-rate", "100", "--browser", "never"]
+    return [
+        "crawl",
+        site.url,
+        "-a",
+        str(archive),
+        "--max-rate",
+        "100",
+        "--browser",
+        "never",
+        "--mobile",
+        "never",
+    ]
 
 
 def start(site, archive, until_hits):

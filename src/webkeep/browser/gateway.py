@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from time import monotonic
 
@@ -38,6 +38,8 @@ class Gateway:
         self.refused: list[str] = []
         self.cause = Cause.LOADING
         """Once an action has been taken it stays so, since nobody can tell what a late request is due to."""
+        self.before_sending: Callable[[], Awaitable[None]] | None = None
+        """Awaited before a request that may carry what a flow has typed."""
         self.changed = asyncio.Event()
         self._tls = tls
         self._handlers: set[asyncio.Task[None]] = set()
@@ -49,7 +51,7 @@ class Gateway:
 
     def use(self, source: Source | None) -> None:
         self.source, self.in_flight, self.requests, self.refused = source, {}, {}, []
-        self.cause = Cause.LOADING
+        self.cause, self.before_sending = Cause.LOADING, None
 
     def close(self) -> None:
         self._server.close()
@@ -86,6 +88,8 @@ class Gateway:
         """Says whether the connection can go on."""
         log, refused = self.requests, self.refused
         with self._tracking(asking):
+            if self.before_sending and (asking.body or "?" in asking.url):
+                await self.before_sending()
             answer = await source.answer(asking)
         if isinstance(answer, Refused):
             log[asking.url] = 0

@@ -15,6 +15,7 @@ from webkeep.model.flows import Flow, FlowStep
 from webkeep.policy.harm import Cause
 
 STEP_TIME, FLOW_TIME = 15.0, 600.0
+_WORD_TIME = 2.0
 
 _SELENIUM_KEYS = {"ESC": "Escape", "BKSP": "Backspace", "PGDN": "PageDown", "PGUP": "PageUp", "DEL": "Delete"}
 _SELENIUM_KEYS |= {way.upper(): f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")}
@@ -31,6 +32,12 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
         await page.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
         await showing.in_frames("setFree", is_free)
 
+    async def hear_the_page_out() -> None:
+        """Its word of a password takes another way than the request that holds it, and must come first."""
+        with suppress(TimeoutError, Error):  # A page that is navigating may not answer.
+            await asyncio.wait_for(page.evaluate("0"), _WORD_TIME)
+
+    showing.gateway.before_sending = hear_the_page_out
     await page.expose_function("__webkeepPassword", note_password)
     page.set_default_timeout(STEP_TIME * 1000)
     showing.allow_time(FLOW_TIME)

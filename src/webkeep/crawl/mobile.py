@@ -164,7 +164,7 @@ class MobileProbes:
         self._on_verdict(verdict, leads)
 
     async def _find(self, page: Entry, annotation: str | None) -> Verdict:
-        devices = phones(self._settings.mobile_user_agent)
+        devices = phones(self._settings.mobile_user_agent, self._settings.user_agent)
         first = self._web.stored(page.url) if page.id else None
         try:
             return await Finder(self._web, None, devices, annotation).find(

@@ -87,5 +87,5 @@ def conduct(
 def _identity(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
     coverage = [s.scope, s.depth, sorted(s.include), sorted(s.exclude), s.exclude_related, s.sitemaps]
-    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile])
+    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
     return hashlib.sha256(described.encode()).hexdigest()[:24]

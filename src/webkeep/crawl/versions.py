@@ -20,7 +20,7 @@ class Versions:
     def __init__(self, scope: Scope, settings: Settings) -> None:
         self.verdicts: dict[str, Verdict] = {}
         """By section."""
-        self.phone = phones(settings.mobile_user_agent)[0]
+        self.phone = phones(settings.mobile_user_agent, settings.user_agent)[0]
         self._scope = scope
         self._mode = settings.mobile
         self._mobile_sites = Scope([], replace(settings, scope="prefix"))

@@ -1,5 +1,6 @@
 """The devices as which webkeep can ask for a page."""
 
+import re
 from typing import Literal, NamedTuple
 
 from webkeep.model.version import VERSION
@@ -44,9 +45,15 @@ IPHONE = Device(
 )
 
 
-def phones(user_agent: str | None = None) -> list[Device]:
-    """The user's own in place of ours, if they named one."""
-    return [phone_with(user_agent)] if user_agent else [ANDROID, IPHONE]
+def phones(user_agent: str | None = None, crawler: str = "") -> list[Device]:
+    """The user's own in place of ours, if they named one. Ours carry the name that they gave the crawler."""
+    if user_agent:
+        return [phone_with(user_agent)]
+    named = re.search(r"\(compatible;.*", crawler)
+    signature = (
+        named[0] if named else f"(compatible; {crawler})" if crawler and "Mozilla/" not in crawler else _OURS
+    )
+    return [each._replace(user_agent=each.user_agent.replace(_OURS, signature)) for each in (ANDROID, IPHONE)]
 
 
 def phone_with(user_agent: str) -> Device:
