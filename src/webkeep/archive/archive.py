@@ -142,7 +142,7 @@ class Archive:
         with self._record(capture) as record:
             head, _ = head_and_payload(record)
         is_borrowed = capture.is_revisit and status_of(head) != capture.status
-        return self.head(self._lender(capture)) if is_borrowed else head
+        return self.head(self.lender(capture)) if is_borrowed else head
 
     def zone_of(self, capture: Capture) -> Zone:
         """Where it came from. An imported file could claim anything, so its captures count as public."""
@@ -150,6 +150,10 @@ class Archive:
             if writer_of(capture.file):
                 return addresses.zone_of(record.fields.get("warc-ip-address"))
         return Zone.PUBLIC
+
+    def record_id(self, capture: Capture) -> str:
+        with self._record(capture) as record:
+            return record.fields.get("warc-record-id")
 
     def payload(self, capture: Capture) -> Iterator[bytes]:
         """The body as the server sent it, in pieces."""
@@ -225,7 +229,7 @@ class Archive:
             raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
         return Capture._make(row)
 
-    def _lender(self, capture: Capture) -> Capture:
+    def lender(self, capture: Capture) -> Capture:
         """The latest capture that has the headers which a 304 confirmed."""
         c = schema.captures.c
         query = of_url(capture.url).where(c.digest == capture.digest, c.time <= capture.time, ~c.borrows_head)

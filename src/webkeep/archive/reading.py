@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from webkeep import urls
@@ -75,7 +76,7 @@ def head_and_payload(record: Record) -> tuple[bytes, Iterator[bytes]]:
         return _made_up_head(record.fields.get("content-type")), record.chunks()
     head = record.read_head()
     if record.type == "response" and not status_of(head):  # HTTP/0.9, which old ARC files hold.
-        return _made_up_head(""), _after(head, record.chunks())
+        return _made_up_head(""), chain([head], record.chunks())
     is_chunked = b"chunked" in head.lower() and "chunked" in Headers(head).get("transfer-encoding").lower()
     return head, coding.dechunk(record.chunks()) if is_chunked else record.chunks()
 
@@ -171,8 +172,3 @@ def _printable(text: str) -> str:
 def _made_up_head(content_type: str) -> bytes:
     typed = f"Content-Type: {content_type}\r\n" if content_type else ""
     return f"HTTP/1.1 200 OK\r\n{typed}\r\n".encode(errors="surrogateescape")
-
-
-def _after(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
-    yield first
-    yield from rest

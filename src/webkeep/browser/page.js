@@ -132,6 +132,7 @@ if (self.ServiceWorkerContainer) watch(ServiceWorkerContainer.prototype, "regist
 // Where the page tries to go. It stays, and the crawl goes there in its turn.
 
 const destinations = new Set();
+const pushed = new Set();
 const postedForms = new Set();
 let redirect = null;
 let reloads = false;
@@ -145,6 +146,7 @@ if (self === top && self.navigation) {
     if (sameDocument) {
       // A replaced query is a page's own bookkeeping.
       if (event.navigationType === "push" || new URL(url).pathname !== location.pathname) destinations.add(url);
+      if (new URL(url).pathname !== location.pathname) pushed.add(url);
       return;
     }
     if (isFree) return void (event.formData || destinations.add(url));
@@ -366,7 +368,7 @@ const api = {
   collect(withText) {
     return quietly(() => {
       const found = { base: document.baseURI, markup: harvest(), routes: routes(), text: "", redirect, reloads, isCutShort };
-      for (const [name, set] of Object.entries({ destinations, postedForms, selectors, names, patterns })) found[name] = [...set];
+      for (const [name, set] of Object.entries({ destinations, history: pushed, postedForms, selectors, names, patterns })) found[name] = [...set];
       if (withText) {
         if (scrollX || scrollY) scrollTo({ top: 0, left: 0, behavior: "instant" });
         const shadows = roots.slice(1).flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));

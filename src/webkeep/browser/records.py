@@ -35,6 +35,7 @@ def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secr
         "errors": rendering.errors,
         "links": links,
         "routes": sorted(rendering.routes),
+        "history": sorted(rendering.history),
     }
     made = {"pageinfo": ("application/json", secrets.out_of_request(json.dumps(info).encode()))}
     if (graph := rendering.graph) and (graph.steps or graph.left_alone):

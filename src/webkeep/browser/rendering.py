@@ -34,6 +34,8 @@ class Rendering:
     """URLs whose fragments are pages of their own."""
     destinations: set[str] = field(default_factory=set)
     """Other places that it tried to go to or to open."""
+    history: set[str] = field(default_factory=set)
+    """The addresses that it gave itself without loading them."""
     redirect: str | None = None
     reloads: bool = False
     resources: dict[str, Resource] = field(default_factory=dict)

@@ -101,6 +101,7 @@ class Showing:
                 rendering.posted_forms.update(map(plain, found["postedForms"]))
                 if frame is self.page.main_frame:
                     rendering.routes.update(map(plain, found["routes"]))
+                    rendering.history.update(map(plain, found["history"]))
                     rendering.redirect = rendering.redirect or plain(found["redirect"] or "") or None
                     rendering.reloads |= bool(found["reloads"])
                     rendering.title = plain(found.get("title", rendering.title))

@@ -11,6 +11,7 @@ from webkeep.cli import (
     capture,
     check,
     exchange,
+    export,
     housekeeping,
     looking,
     mobile,
@@ -18,6 +19,9 @@ from webkeep.cli import (
     serve,
     traps,
     verification,
+    warc,
+    wget,
+    wizard,
 )
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
@@ -31,6 +35,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command("crawl")(capture.crawl)
+app.command("wizard")(wizard.wizard)
+app.command(
+    "wget", add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
+)(wget.wget)
 app.command("inspect")(looking.inspect)
 app.command("mobile")(mobile.mobile)
 app.command("login")(looking.login)
@@ -43,6 +51,8 @@ app.command("report")(verification.report)
 app.command("search")(read.search)
 app.command("serve")(serve.serve)
 app.command("import")(exchange.import_)
+app.add_typer(export.app, name="export")
+app.add_typer(warc.app, name="warc")
 app.command("reindex")(housekeeping.reindex)
 
 

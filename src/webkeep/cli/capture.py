@@ -1,19 +1,15 @@
 """The `crawl` command."""
 
 import dataclasses
-import signal
-import sys
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, SIZE, TIME, ArchivePath, AsJson, Status
 from webkeep.cli.config import load_config
-from webkeep.cli.live import ProgressView
-from webkeep.cli.output import print_json, say, warn
+from webkeep.cli.crawling import conduct
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
 from webkeep.model.settings import (
     BrowserMode,
@@ -24,10 +20,6 @@ from webkeep.model.settings import (
     ScopeName,
     Settings,
 )
-from webkeep.model.units import format_duration, format_size
-
-if TYPE_CHECKING:
-    from webkeep.crawl.progress import Summary
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -53,6 +45,12 @@ def crawl(
         Option(metavar="FILE", help="A TOML file of options.", is_eager=True, callback=load_config),
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Start anew, even if this crawl is unfinished.")] = False,
+    mirror: Annotated[
+        Path | None, Option(metavar="DIR", help="Export a static mirror there afterwards.")
+    ] = None,
+    check_links: Annotated[
+        bool, Option("--check-links", help="Test links to other sites too, and list each dead one.")
+    ] = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
     as_json: AsJson = False,
     scope: Annotated[
@@ -61,6 +59,10 @@ def crawl(
     depth: Annotated[int | None, _scope("Follow at most this many links from a seed.", **_N)] = None,
     include: Annotated[list[str] | None, _scope("Follow only pages that match.", metavar="REGEX")] = None,
     exclude: Annotated[list[str] | None, _scope("Fetch nothing that matches.", metavar="REGEX")] = None,
+    filters: Annotated[
+        list[str] | None,
+        _scope("HTTrack's filters, such as '-*.gif +*.example.org/*'.", "--filter", metavar="RULES"),
+    ] = None,
     exclude_related: Annotated[
         bool, _scope("Fetch no requisites from other hosts.", "--exclude-related")
     ] = False,
@@ -154,49 +156,18 @@ def crawl(
 
     Example: webkeep crawl https://docs.python.org/3/ -a python-docs
     """
-    from webkeep.crawl.job import Crawl
-
     given = locals()
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = Settings(**{name: given[name] for name in names if given[name] is not None})
     good_seeds, has_bad_seeds = parse_seeds(written_seeds(urls, seeds))
-    view = ProgressView(quiet)
-    job = Crawl(good_seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: job.stop())
-    with closing(view):
-        for summary in job.rounds():
-            view.close()
-            for complaint in summary.seed_errors:
-                warn(complaint)
-            _print_summary(summary, archive, as_json, is_last=every is None)
-            sys.stdout.flush()
+    if mirror:
+        from webkeep.export.mirror import check_destination
+
+        check_destination(mirror, archive, force=False)
+    summary = conduct(good_seeds, archive, settings, fresh, quiet, as_json=as_json, mirror=mirror)
     if not summary.is_complete:
         raise Exit(Status.INCOMPLETE)
-    raise Exit(Status.FAILED if has_bad_seeds or summary.seed_errors else Status.DONE)
-
-
-def _print_summary(summary: "Summary", archive: Path, as_json: bool, is_last: bool) -> None:
-    from webkeep.cli.reports import print_next_steps, print_report, report_as_json
-
-    report, progress = summary.report, summary.progress
-    if as_json:
-        run = {"seconds": round(progress.seconds, 3), "bytes_received": progress.bytes_received}
-        print_json(
-            report_as_json(report)
-            | run
-            | {"seed_errors": summary.seed_errors, "mobile": [each.as_json() for each in summary.mobile]}
-        )
-        return
-    if summary.is_complete and summary.seed_errors and not (report.pages or report.other_files):
-        return  # The seeds' own lines have said it all.
-    effort = f"{format_duration(progress.seconds)}, with {format_size(progress.bytes_received)} downloaded"
-    say(
-        f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
+    has_dead_links = check_links and any(
+        tally.state in ("dead", "failed") for tally in summary.report.problems
     )
-    print_report(report, summary.mobile)
-    if not is_last:
-        return
-    if not summary.is_complete:
-        say("The crawl is incomplete. Run the same command again to resume it.")
-    print_next_steps(report, archive)
+    raise Exit(Status.FAILED if has_bad_seeds or summary.seed_errors or has_dead_links else Status.DONE)

@@ -36,3 +36,4 @@ BrowserPath = Annotated[Path | None, Option(metavar="FILE", help="The Chromium, 
 ByDevice = Annotated[DeviceName | None, Option(help="Only what was captured as this.", case_sensitive=False)]
 SIZE: dict[str, Any] = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 TIME: dict[str, Any] = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
+Force = Annotated[bool, Option("--force", help="Overwrite what is there.")]

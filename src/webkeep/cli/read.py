@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson, ByDevice
+from webkeep.cli.filters import ByCrawl, ByHost, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.live import follow
 from webkeep.cli.output import command_line, print_csv, print_json, print_marked, print_table, say, warn
 from webkeep.model import clock
@@ -22,16 +23,14 @@ _MOST_SHOWN = 50_000_000
 
 
 def list_captures(
-    url: Annotated[
-        str | None, Argument(metavar="TEXT", help="Part of the URL. * stands for anything.")
-    ] = None,
+    url: ByUrl = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    host: Annotated[str | None, Option(metavar="NAME", help="A host, with its subdomains.")] = None,
-    status: Annotated[str | None, Option(metavar="CODES", help="Such as 200 or 4xx,5xx.")] = None,
-    media_type: Annotated[str | None, Option("--type", metavar="TYPE", help="Such as html or image.")] = None,
-    since: Annotated[str | None, Option(metavar="DATE", help="Such as 2024 or 2024-05-17, in UTC.")] = None,
-    until: Annotated[str | None, Option(metavar="DATE", help="The last date to include.")] = None,
-    crawl: Annotated[str | None, Option(metavar="NAME", help="A crawl, as 'status' names it.")] = None,
+    host: ByHost = None,
+    status: ByStatus = None,
+    media_type: ByType = None,
+    since: Since = None,
+    until: Until = None,
+    crawl: ByCrawl = None,
     device: ByDevice = None,
     limit: Annotated[int | None, Option(metavar="N", min=0, help="Print at most this many.")] = None,
     as_json: AsJson = False,

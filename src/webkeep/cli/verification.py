@@ -2,6 +2,8 @@
 
 import dataclasses
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +12,8 @@ from typer import Argument, Exit, Option
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, BrowserPath, Status
 from webkeep.cli.output import command_line, print_json, say, warn, write_output
 from webkeep.model.devices import PHONE, DeviceName
-from webkeep.model.settings import RobotsMode
+from webkeep.model.errors import UsageError
+from webkeep.model.settings import RobotsMode, Settings
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ def verify(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
+    mirror: Annotated[Path | None, Option(metavar="DIR", help="Check an exported mirror instead.")] = None,
     device: Annotated[
         DeviceName, Option(help="As which to open the pages.", case_sensitive=False)
     ] = "desktop",
@@ -56,9 +60,7 @@ def verify(
         "proxy": proxy,
         "allow_private": allow_private,
     }
-    with Archive(archive) as opened:
-        changes: dict[str, Any] = {name: value for name, value in given.items() if value}
-        settings = dataclasses.replace(job.latest_settings(opened), **changes)
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value}
     due = time.monotonic() + _PROGRESS_INTERVAL
 
     def on_page(done: int, total: int) -> None:
@@ -67,21 +69,41 @@ def verify(
             due = time.monotonic() + _PROGRESS_INTERVAL
             warn(f"Opened {done:,} of {count_of(total, 'page')}")
 
-    found = job.verify(
-        archive,
-        urls or (),
-        everything=everything,
-        patch=patch,
-        as_a_phone=device == PHONE,
-        settings=settings,
-        on_page=on_page,
-    )
+    if mirror and (patch or urls):
+        raise UsageError("--mirror takes no URL and no --patch. Patch the archive, and export it again.")
+    if mirror:
+        found = _verify_mirror(mirror, archive, everything, Settings(browser_path=browser_path), on_page)
+    else:
+        with Archive(archive) as opened:
+            settings = dataclasses.replace(job.latest_settings(opened), **changes)
+        found = job.verify(
+            archive,
+            urls or (),
+            everything=everything,
+            patch=patch,
+            as_a_phone=device == PHONE,
+            settings=settings,
+            on_page=on_page,
+        )
     if as_json:
         pages = [page.as_json() | {"is_broken": page.is_broken} for page in found.pages]
         print_json({"is_broken": found.is_broken, **found.summary(), "pages": pages})
     else:
-        _print(found, archive, patch)
+        _print(found, archive, patch, is_mirror=mirror is not None)
     raise Exit(Status.FAILED if found.is_broken else Status.DONE)
+
+
+def _verify_mirror(
+    folder: Path, archive: Path, everything: bool, settings: Settings, on_page: Callable[[int, int], None]
+) -> "Verification":
+    from webkeep.archive.archive import Archive
+    from webkeep.export.mirror import listed_files
+    from webkeep.verify.mirror import verify_mirror
+
+    if not (files := listed_files(folder)):
+        raise UsageError(f"{folder} is not a mirror. Make one with 'webkeep export mirror'.")
+    with Archive(archive) if archive.is_dir() else nullcontext() as opened:
+        return verify_mirror(folder, files, opened, everything, settings, on_page)
 
 
 def report(
@@ -103,7 +125,7 @@ def report(
     say(f"Wrote {output}")
 
 
-def _print(found: "Verification", archive: Path, was_patched: bool) -> None:
+def _print(found: "Verification", archive: Path, was_patched: bool, is_mirror: bool) -> None:
     for line in found.damage:
         say(f"Damaged: {line}")
     for url, found_on in found.lost.items():
@@ -119,13 +141,16 @@ def _print(found: "Verification", archive: Path, was_patched: bool) -> None:
             *filter(None, [page.problem]),
         ):
             say(f"    {line}")
-    checked = f"{count_of(found.records, 'record')} checked and {count_of(len(found.pages), 'page')} opened"
+    stored = count_of(found.records, "file" if is_mirror else "record")
+    checked = f"{stored} checked and {count_of(len(found.pages), 'page')} opened"
     if not found.is_broken:
         say(f"The copy works: {checked}{_likeness(found.pages)}.")
     else:
         say(f"The copy is broken: {checked}, {len(found.broken_pages):,} of them broken.")
     if excused := {url for page in found.pages for url in page.excused}:
         say(f"{count_of(len(excused), 'request')} failed through no fault of the archive's.")
+    if is_mirror:
+        return
     say("Next:")
     if found.is_broken and not was_patched:
         say(f"  {command_line(archive, 'verify', '--patch')}  # fetch what is missing")

@@ -10,6 +10,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.flows import Flow
 from webkeep.model.logins import Login, read_cookie_file
 from webkeep.model.settings import Settings
+from webkeep.policy.filters import Filters
 from webkeep.policy.harm import Guard
 from webkeep.policy.masking import Secrets
 
@@ -21,6 +22,7 @@ class Access:
         login = Login.load(settings.login) if settings.login else Login()
         self.cookies = login.cookies + (_cookies_for(seeds, settings) if settings.cookies else [])
         self.storage = login.storage
+        Filters(settings.filters)
         self.guard = Guard(settings.allow_link, settings.allow_post)
         self.flows = tuple(map(read_flow, settings.flows))
         self.awaited: set[str] = set()

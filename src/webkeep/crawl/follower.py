@@ -61,6 +61,7 @@ class Follower:
         self._awaits_sitemaps = awaits_sitemaps and self._reads_sitemaps
         self._set_aside = {_AFTER_SITEMAPS}
         self._takes_all_renditions = settings.renditions == "all"
+        self._checks_links = settings.check_links
         self._named_sitemaps = named_sitemaps
         self._notify = notify
         self._firsts: dict[str, str] = {}
@@ -216,6 +217,9 @@ class Follower:
 
     def _judge(self, url: str, standing: Standing) -> Lead:
         standing, refusal = self.way_to(url, standing)
+        if refusal == Refusal.OUT_OF_SCOPE and self._checks_links and not self._hazard(url, standing):
+            # As a part it is fetched, and its own links are not read.
+            standing, refusal = self.way_to(url, standing._replace(kind=Kind.ASSET))
         if standing.kind in PAGES and urls.is_http(url) and not (standing.is_seed and not standing.trail):
             refusal = refusal or self._hazard(url, standing)
         elif standing.kind is Kind.FRAME and self._access.is_signed_in:

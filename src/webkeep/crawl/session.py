@@ -86,6 +86,15 @@ def conduct(
 
 def _identity(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
-    coverage = [s.scope, s.depth, sorted(s.include), sorted(s.exclude), s.exclude_related, s.sitemaps]
+    coverage = [
+        s.scope,
+        s.depth,
+        sorted(s.include),
+        sorted(s.exclude),
+        list(s.filters),
+        s.check_links,
+        s.exclude_related,
+        s.sitemaps,
+    ]
     described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
     return hashlib.sha256(described.encode()).hexdigest()[:24]

@@ -11,7 +11,7 @@ from webkeep.extract.document import Document
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 
-_MAY_REFER = re.compile(r"url\(|image(?:-set)?\(|src\(|@import|\\", re.IGNORECASE).search
+may_refer = re.compile(r"url\(|image(?:-set)?\(|src\(|@import|\\", re.IGNORECASE).search
 _TAKE_STRINGS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set"})
 
 
@@ -21,17 +21,14 @@ def extract_css(document: Document, found: Findings) -> None:
 
 
 def add_css_references(text: str, resolver: Resolver, found: Findings) -> None:
-    if _MAY_REFER(text):
-        for kind, reference in _references(text):
-            if reference.strip()[:1] not in ("", "#"):
-                found.add(kind, resolver.resolve(reference))
+    if may_refer(text):
+        for kind, token in references(tinycss2.parse_component_value_list(text, skip_comments=True)):
+            found.add(kind, resolver.resolve(token.value))
 
 
-def _references(text: str) -> Iterator[tuple[Kind, str]]:
+def references(parsed: list[tinycss2.ast.Node]) -> Iterator[tuple[Kind, tinycss2.ast.Node]]:
     # Each level holds its tokens, and what a bare string means there. A stack bears any nesting.
-    levels: list[tuple[Iterator[tinycss2.ast.Node], Kind | None]] = [
-        (iter(tinycss2.parse_component_value_list(text, skip_comments=True)), None)
-    ]
+    levels: list[tuple[Iterator[tinycss2.ast.Node], Kind | None]] = [(iter(parsed), None)]
     at_rule = ""
     while levels:
         tokens, string_kind = levels[-1]
@@ -39,7 +36,7 @@ def _references(text: str) -> Iterator[tuple[Kind, str]]:
         if token is None:
             levels.pop()
             continue
-        if token.type == "whitespace":
+        if token.type in ("whitespace", "comment"):
             continue
         kind = Kind.STYLE if at_rule == "import" else Kind.ASSET
         if token.type == "at-keyword":
@@ -48,7 +45,7 @@ def _references(text: str) -> Iterator[tuple[Kind, str]]:
         if at_rule == "namespace" and token != ";":
             continue  # Its URL is a name, not an address.
         if token.type == "url" or (token.type == "string" and (string_kind or at_rule == "import")):
-            yield string_kind or kind, token.value
+            yield from [(string_kind or kind, token)] * (token.value.strip()[:1] not in ("", "#"))
         elif token.type == "function":
             levels.append((iter(token.arguments), kind if token.lower_name in _TAKE_STRINGS else None))
         elif token.type.endswith("block"):

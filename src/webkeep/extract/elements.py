@@ -31,6 +31,7 @@ _MEDIA_META = re.compile(
     r"(?:og|twitter):(?:image|audio|video|player:stream)(?::(?:url|secure_url|src))?"
     r"|msapplication-(?:\w*image|\w*logo|config)|image|thumbnail(?:url)?|contenturl"
 )
+_PARAMETERS = ("movie", "src", "url", "filename")
 _PRELOADED = {"style": Kind.STYLE, "script": Kind.SCRIPT, "worker": Kind.SCRIPT, "document": Kind.PAGE}
 _NOT_FETCHED = frozenset({"preconnect", "dns-prefetch", "pingback", "webmention", "profile"})
 _LOOKS_LIKE_URL = re.compile(
@@ -54,9 +55,9 @@ class ElementReader:
         """`inert` marks content that a browser shows only in some cases, such as a template's."""
         for name, value in attributes.items():
             if value and not (inert and _PLACEHOLDER(value)):
-                self._read_attribute(tag, name, value, attributes)
+                self.read_attribute(tag, name, value, attributes)
         if tag == "style":
-            add_css_references(text(), self.resolver, self.found)
+            self.add_css(text())
         elif tag == "script":
             self._read_script((attributes.get("type") or "").strip().lower(), text)
         elif (
@@ -65,21 +66,21 @@ class ElementReader:
             and (mobile := mobile_alternate(attributes, self.resolver))
         ):
             self.found.for_phones.setdefault("", mobile)
-        elif tag == "meta":
-            self._read_meta(attributes, inert)
-        elif tag == "param" and (attributes.get("name") or "").lower() in ("movie", "src", "url", "filename"):
-            self.add(Kind.ASSET, attributes.get("value") or "")
+        elif tag == "meta" and (attributes.get("http-equiv") or "").strip().lower() == "refresh":
+            self.add_refresh(attributes.get("content") or "", inert)
 
     def add(self, kind: Kind, reference: str) -> None:
         if reference.strip()[:1] not in ("", "#"):
             self.found.add(kind, self.resolver.resolve(reference))
 
+    def add_css(self, text: str) -> None:
+        add_css_references(text, self.resolver, self.found)
+
     def add_refresh(self, content: str, inert: bool = False) -> None:
-        match = _REFRESH.match(content)
-        if not match or not match[2]:
+        delay, target = refresh_of(content)
+        if not target:
             return
-        target = match[2][1:].partition(match[2][0])[0] if match[2][0] in "'\"" else match[2]
-        if inert or int(match[1] or 0) > _LONGEST_REDIRECTING_REFRESH or self.found.redirect:
+        if inert or delay > _LONGEST_REDIRECTING_REFRESH or self.found.redirect:
             self.add(Kind.PAGE, target)
         else:
             self.found.redirect = self.resolver.resolve(target)
@@ -89,7 +90,7 @@ class ElementReader:
         if directives and re.search(r"\b(nofollow|none)\b", directives, re.IGNORECASE):
             self.found.links.setdefault(Kind.NOFOLLOW, []).extend(self.found.links.pop(Kind.PAGE, ()))
 
-    def _read_attribute(self, tag: str, name: str, value: str, attributes: Attributes) -> None:
+    def read_attribute(self, tag: str, name: str, value: str, attributes: Attributes) -> None:
         match name:
             case "href" | "xlink:href":
                 if kind := _href_kind(tag, attributes):
@@ -103,10 +104,14 @@ class ElementReader:
                 self.add(Kind.ASSET, value)
             case "data" if tag == "object":
                 self.add(Kind.FRAME, value)
+            case "value" if tag == "param" and (attributes.get("name") or "").lower() in _PARAMETERS:
+                self.add(Kind.ASSET, value)
+            case "content" if tag == "meta" and _names_media(attributes) and _LOOKS_LIKE_URL(value):
+                self.add(Kind.ASSET, value)
             case "cite" | "longdesc" if _LOOKS_LIKE_URL(value):
                 self.add(Kind.PAGE, value)
             case _ if name == "style" or name in _PAINT_ATTRIBUTES:
-                add_css_references(value, self.resolver, self.found)
+                self.add_css(value)
             case _ if name.startswith("on"):
                 self.found.has_scripts = True
             case _ if name.startswith("data-") and LAZY_ATTRIBUTE.fullmatch(name):
@@ -115,7 +120,7 @@ class ElementReader:
     def _read_lazy(self, tag: str, name: str, value: str) -> None:
         """Scripts give these attributes their meaning, so a value must look like an address."""
         if "url(" in value:
-            add_css_references(value, self.resolver, self.found)
+            self.add_css(value)
             return
         surely_an_address = name == "data-src" and tag in ("img", "iframe", "source") and "{" not in value
         for candidate in srcset_urls(value) if name.endswith("set") else [value]:
@@ -129,13 +134,18 @@ class ElementReader:
             self.found.has_scripts = True
             add_imports(text(), self.resolver, self.found)
 
-    def _read_meta(self, attributes: Attributes, inert: bool) -> None:
-        content = attributes.get("content") or ""
-        name = attributes.get("property") or attributes.get("name") or attributes.get("itemprop") or ""
-        if (attributes.get("http-equiv") or "").strip().lower() == "refresh":
-            self.add_refresh(content, inert)
-        elif _MEDIA_META.fullmatch(name.lower()) and _LOOKS_LIKE_URL(content):
-            self.add(Kind.ASSET, content)
+
+def refresh_of(content: str) -> tuple[int, str]:
+    """Its delay and its target, which may be empty."""
+    match = _REFRESH.match(content)
+    if not match or not match[2]:
+        return 0, ""
+    return int(match[1] or 0), match[2][1:].partition(match[2][0])[0] if match[2][0] in "'\"" else match[2]
+
+
+def _names_media(attributes: Attributes) -> bool:
+    name = attributes.get("property") or attributes.get("name") or attributes.get("itemprop") or ""
+    return _MEDIA_META.fullmatch(name.lower()) is not None
 
 
 def link_kind(rel: str, preloaded_as: str) -> Kind | None:

@@ -7,7 +7,7 @@ from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webkeep.extract.document import Document, parse_html
 from webkeep.model.links import Findings, Search
@@ -40,6 +40,12 @@ def search_forms(document: Document) -> list[SearchForm]:
     tree, resolver = parse_html(document)
     forms = ((_action(form, resolver, document.url), _search_field(form)) for form in tree.css("form"))
     return [SearchForm(action, field) for action, field in forms if action and field]
+
+
+def search_field_of(markup: str) -> str | None:
+    """The name under which one form sends its words, if it is surely a search."""
+    form = LexborHTMLParser(markup).css_first("form")
+    return _search_field(form, is_sure=True) if form else None
 
 
 def search_word(title: str, text: str = "") -> str:

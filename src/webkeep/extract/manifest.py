@@ -7,14 +7,14 @@ from webkeep.extract.document import Document
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 
-_KINDS = {"src": Kind.ASSET, "start_url": Kind.PAGE, "url": Kind.PAGE}
+KINDS = {"src": Kind.ASSET, "start_url": Kind.PAGE, "url": Kind.PAGE}
 
 
 def extract_manifest(document: Document, found: Findings) -> None:
     resolver = Resolver(document.url)
 
     def read_object(members: dict[str, Any]) -> None:
-        for name, kind in _KINDS.items():
+        for name, kind in KINDS.items():
             if isinstance(members.get(name), str):
                 found.add(kind, resolver.resolve(members[name]))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from webkeep.extract.document import Document
@@ -22,7 +23,7 @@ _IMPORT = re.compile(
     """,
     re.VERBOSE,
 )
-_URL_LIKE = re.compile(r"\.{0,2}/|https?:", re.IGNORECASE).match
+is_address = re.compile(r"\.{0,2}/|https?:", re.IGNORECASE).match
 
 Scopes = dict[str, dict[str, str]]
 """From the prefix of an importer's URL ("" for all) to specifiers and their addresses."""
@@ -33,13 +34,22 @@ def extract_script(document: Document, found: Findings) -> None:
 
 
 def add_imports(source: str, resolver: Resolver, found: Findings) -> None:
-    if "import" not in source and "export" not in source:
-        return
-    for match in _IMPORT.finditer("\n" + source):
-        if specifier := match["static"] or match["dynamic"]:
-            found.add(Kind.SCRIPT, _resolve(specifier, resolver, _scopes(found.import_map)))
-        elif match["asset"] and not match["asset"].endswith(("/", ".")):
-            found.add(Kind.ASSET, resolver.resolve(match["asset"]))
+    for kind, start, end in imports(source):
+        reference = source[start:end]
+        found.add(
+            kind,
+            resolver.resolve(reference)
+            if kind is Kind.ASSET
+            else _resolve(reference, resolver, _scopes(found.import_map)),
+        )
+
+
+def imports(source: str) -> Iterator[tuple[Kind, int, int]]:
+    """Where each specifier starts and ends."""
+    for match in _IMPORT.finditer("\n" + source) if "import" in source or "export" in source else ():
+        name = next((name for name in ("static", "dynamic", "asset") if match[name]), None)
+        if name and not (name == "asset" and match[name].endswith(("/", "."))):
+            yield Kind.ASSET if name == "asset" else Kind.SCRIPT, match.start(name) - 1, match.end(name) - 1
 
 
 def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
@@ -54,9 +64,9 @@ def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
         return  # Browsers ignore a malformed map too.
     scopes = {prefix: dict(table) for prefix, table in _scopes(found.import_map).items()}
     for prefix, specifier, address in entries:
-        if isinstance(address, str) and _URL_LIKE(address) and (url := resolver.resolve(address)):
-            key = (_URL_LIKE(specifier) and resolver.resolve(specifier)) or specifier
-            if key.endswith("/") or key != specifier or _URL_LIKE(key):
+        if isinstance(address, str) and is_address(address) and (url := resolver.resolve(address)):
+            key = (is_address(specifier) and resolver.resolve(specifier)) or specifier
+            if key.endswith("/") or key != specifier or is_address(key):
                 scopes.setdefault(prefix, {}).setdefault(key, url)
             if not key.endswith("/"):
                 found.add(Kind.SCRIPT, url)
@@ -65,7 +75,7 @@ def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
 
 
 def _resolve(specifier: str, resolver: Resolver, scopes: Scopes) -> str | None:
-    url = resolver.resolve(specifier) if _URL_LIKE(specifier) else None
+    url = resolver.resolve(specifier) if is_address(specifier) else None
     key = url or specifier
     for prefix in sorted(filter(resolver.base.startswith, scopes), key=len, reverse=True):
         table = scopes[prefix]

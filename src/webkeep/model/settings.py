@@ -44,6 +44,8 @@ class Settings:
     depth: int | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    filters: Sequence[str] = ()
+    check_links: bool = False
     exclude_related: bool = False
     sitemaps: bool = True
     renditions: Renditions = "best"
@@ -105,7 +107,16 @@ class Settings:
                 raise UsageError(f"{_option(name)} must be more than zero.")
         if self.explore not in (None, *get_args(ExploreMode)):
             raise UsageError(f"--explore must be one of: {', '.join(get_args(ExploreMode))}.")
-        for name in ("include", "exclude", "headers", "allow_post", "allow_link", "flows", "flow_on"):
+        for name in (
+            "include",
+            "exclude",
+            "filters",
+            "headers",
+            "allow_post",
+            "allow_link",
+            "flows",
+            "flow_on",
+        ):
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
         object.__setattr__(self, "flows", list(map(Path, self.flows)))

@@ -11,6 +11,7 @@ from enum import StrEnum
 from webkeep import urls
 from webkeep.model.links import PAGES, REQUISITES, Kind
 from webkeep.model.settings import Settings
+from webkeep.policy.filters import Filters
 
 MAX_URL_LENGTH = 8192
 MAX_REDIRECTS = 20
@@ -22,6 +23,7 @@ class Refusal(StrEnum):
     OUT_OF_SCOPE = "out of scope"
     EXCLUDED = "matches --exclude"
     NOT_INCLUDED = "matches no --include"
+    FILTERED = "refused by --filter"
     TOO_DEEP = "beyond --depth"
     OTHER_HOST = "on another host, with --exclude-related"
     TOO_LONG = "URL too long"
@@ -35,6 +37,7 @@ class Scope:
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         # Folders are counted, since two seeds can share one and only one of them may turn out narrower.
         self._folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._filters = Filters(settings.filters)
         self._domains: set[str] = set()
         for seed in seeds:
             self._add(seed, self._folder(seed))
@@ -52,6 +55,10 @@ class Scope:
         """Why not to fetch a URL, or None. A redirect is followed out of scope, as a reader's would be."""
         if len(url) > MAX_URL_LENGTH:
             return Refusal.TOO_LONG
+        is_accepted = self._filters.verdict(url) if self._filters else None
+        if is_accepted is False:
+            return Refusal.FILTERED
+        is_added |= bool(is_accepted)
         if kind in PAGES and not (redirected or is_added or self.contains(url) or self._is_offered(url, via)):
             return Refusal.OUT_OF_SCOPE
         if self._exclude and any(pattern.search(url) for pattern in self._exclude):
@@ -59,7 +66,11 @@ class Scope:
         if nesting > (MAX_NESTED_FRAMES if kind is Kind.FRAME else MAX_NESTED_REQUISITES):
             return Refusal.TOO_NESTED
         if kind in REQUISITES:
-            return Refusal.OTHER_HOST if self._settings.exclude_related and not self.has_site(url) else None
+            return (
+                Refusal.OTHER_HOST
+                if self._settings.exclude_related and not (is_accepted or self.has_site(url))
+                else None
+            )
         if kind in PAGES and not redirected:
             if self._include and not any(pattern.search(url) for pattern in self._include):
                 return Refusal.NOT_INCLUDED

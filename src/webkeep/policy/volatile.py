@@ -36,6 +36,24 @@ _UNRESERVED = re.compile(r"[\w.~-]", re.ASCII)
 _NOW = 600 * clock.SECOND
 
 
+def patterns() -> dict[str, str]:
+    """For a mirror's script, which applies the same rules."""
+    named = {
+        "tracker": _TRACKER,
+        "buster": _BUSTER,
+        "clock": _CLOCK,
+        "callback": _CALLBACK,
+        "meaningful": _MEANINGFUL,
+    }
+    named |= {
+        "time": _TIME,
+        "fraction": _RANDOM_FRACTION,
+        "token": _RANDOM_TOKEN,
+        "generated": _GENERATED_NAME,
+    }
+    return {name: each.pattern for name, each in named.items()}
+
+
 def same_spelling(url: str) -> str:
     """Evens out the escapes that RFC 3986 calls equal: `%7e`, `%7E` and `~`."""
     if "%" not in url:

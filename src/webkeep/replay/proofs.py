@@ -34,6 +34,10 @@ def prove(archive: Archive, search: Search) -> Packed | None:
     )
 
 
+def ignores_search(archive: Archive, address: str) -> bool:
+    return any(_proofs(archive, address))
+
+
 def of_session_id(origin: str, session_id: SessionId) -> Packed:
     content = json.dumps(session_id._asdict()).encode()
     return pack_resource(f"{_SESSION_URN}{origin}/", clock.now(), "application/json", content)

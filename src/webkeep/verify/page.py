@@ -95,23 +95,14 @@ async def check_page(
     rendering = await tabs.render(url, source, plan)
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
     info, text, view = (archive.made_of(kind, url, since, device) for kind in ("pageinfo", "text", "view"))
-    before = _parsed(info)
+    before = parsed_info(info)
     for missing, asking in source.missing.items():
         if excuse := _excuse(archive, asking) or _failed_then(before, missing):
             check.excused[missing] = excuse
         else:
             check.missing.append(missing)
 
-    errors = list(dict.fromkeys(rendering.errors))
-    if "errors" in before:
-        known = {_ERROR_ASIDES.sub("", str(error)) for error in before["errors"]}
-        # With a request refused, even by the live site, an error may read differently and mean nothing new.
-        is_comparable = not (check.excused and known)
-        check.new_errors = [
-            error for error in errors if is_comparable and _ERROR_ASIDES.sub("", error) not in known
-        ]
-    else:
-        check.other_errors = errors
+    check.new_errors, check.other_errors = new_errors(rendering.errors, before, bool(check.excused))
     if rendering.screenshot is None and (view or not info):
         check.problem = rendering.problem
     if text:
@@ -124,7 +115,23 @@ async def check_page(
     return check
 
 
-def _parsed(info: bytes) -> dict[str, Any]:
+def new_errors(
+    errors: list[str], before: dict[str, Any], lacks_something: bool
+) -> tuple[list[str], list[str]]:
+    """Those that the page did not have at capture, and those of which that cannot be known."""
+    errors = list(dict.fromkeys(errors))
+    if "errors" not in before:
+        return [], errors
+    known = {_ERROR_ASIDES.sub("", str(error)) for error in before["errors"]}
+    # With a request refused, even by the live site, an error may read differently and mean nothing new.
+    return [
+        error
+        for error in errors
+        if not (lacks_something and known) and _ERROR_ASIDES.sub("", error) not in known
+    ], []
+
+
+def parsed_info(info: bytes) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(parsed := json.loads(info), dict) and isinstance(parsed.get("urls"), dict):
             return parsed

@@ -74,6 +74,12 @@ class Record:
                 raise CutShortError("the file ends in the middle of a record")
             yield self._taken(chunk)
 
+    def end_in_a_plain_file(self) -> int | None:
+        """Where its block ends, before the line ends that follow. None in gzip."""
+        for _ in self.chunks():
+            pass
+        return None if self._stream.is_gzip else self._stream.offset
+
     def finish(self) -> int:
         """Checks that the record is whole, and returns the offset of its end."""
         for _ in self.chunks():

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import deflate
@@ -62,6 +63,17 @@ def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
         file.writelines(map(packer.compress, block()))
         file.write(packer.compress(_END) + packer.flush())
     return packed
+
+
+def copy_of(header: bytes, block: Iterable[bytes], is_gzip: bool) -> Iterator[bytes]:
+    """Another file's record, byte for byte."""
+    pieces = chain([header], block, [_END])
+    if not is_gzip:
+        yield from pieces
+        return
+    packer = zlib_ng.compressobj(_LEVEL, wbits=_GZIP)
+    yield from map(packer.compress, pieces)
+    yield packer.flush()
 
 
 def warcinfo(filename: str, about: Fields) -> bytes:

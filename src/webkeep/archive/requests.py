@@ -1,0 +1,51 @@
+"""Finds the request record of a capture. The catalog lists only responses, but it lies beside one."""
+
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple
+
+from webkeep.archive import reading
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.warc.reader import Record, read_record
+from webkeep.warc.stream import BrokenStreamError
+
+_NEIGHBOURS = 4
+_LARGEST_BODY = 1 << 20
+
+
+class StoredRequest(NamedTuple):
+    offset: int
+    length: int
+    body: bytes
+
+
+def request_of(archive: Archive, capture: Capture, previous_end: int) -> StoredRequest | None:
+    """`previous_end` is where the capture before it in its file ends."""
+    with suppress(OSError, BrokenStreamError), (archive.folder.warcs / capture.file).open("rb") as file:
+        ids = _ids(read_record(file, capture.offset))
+        return _from(file, previous_end, capture, ids) or _from(
+            file, capture.offset + capture.length, capture, ids
+        )
+    return None
+
+
+def _from(file: BinaryIO, offset: int, capture: Capture, ids: set[str]) -> StoredRequest | None:
+    with suppress(BrokenStreamError):
+        for _ in range(_NEIGHBOURS):
+            record = read_record(file, offset)
+            if record.type not in ("request", "warcinfo", "metadata"):
+                break
+            is_its_own = _ids(record) & ids or len(_ids(record)) == len(ids) == 1
+            if record.type == "request" and is_its_own and reading.url_of(record) == capture.url:
+                body = (
+                    b"".join(reading.head_and_payload(record)[1])
+                    if record.remaining <= _LARGEST_BODY
+                    else b""
+                )
+                return StoredRequest(offset, record.finish() - offset, body)
+            offset = record.finish()
+    return None
+
+
+def _ids(record: Record) -> set[str]:
+    return {record.fields.get("warc-record-id"), *record.fields.all("warc-concurrent-to")}

@@ -1,0 +1,96 @@
+"""Runs a crawl in a terminal, and says how it went."""
+
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from webkeep.cli.live import ProgressView
+from webkeep.cli.output import print_json, say, warn
+from webkeep.model.settings import Settings
+from webkeep.model.units import format_duration, format_size
+
+if TYPE_CHECKING:
+    from webkeep.crawl.dead_links import DeadLink
+    from webkeep.crawl.progress import Summary
+    from webkeep.model.seed import Seed
+
+
+def conduct(
+    seeds: "list[Seed]",
+    archive: Path,
+    settings: Settings,
+    fresh: bool = False,
+    is_quiet: bool = False,
+    is_silent: bool = False,
+    as_json: bool = False,
+    mirror: Path | None = None,
+) -> "Summary":
+    """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
+    from webkeep.crawl.job import Crawl
+
+    view = ProgressView(is_quiet)
+    job = Crawl(seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice)
+    handlers = {stop: signal.signal(stop, lambda *_: job.stop()) for stop in (signal.SIGINT, signal.SIGTERM)}
+    with closing(view):
+        for summary in job.rounds():
+            view.close()
+            for complaint in summary.seed_errors:
+                warn(complaint)
+            dead = _dead_links(summary, archive) if settings.check_links else None
+            if as_json:
+                _print_as_json(summary, dead)
+            elif not is_silent:
+                _print(summary, archive, dead, is_last=settings.every is None)
+            if mirror and (summary.report.pages or summary.report.other_files):
+                _write_mirror(archive, mirror, settings, as_json)
+            sys.stdout.flush()
+    for stop, handler in handlers.items():
+        signal.signal(stop, handler)
+    return summary
+
+
+def _dead_links(summary: "Summary", archive: Path) -> "list[DeadLink]":
+    from webkeep.archive.archive import Archive
+    from webkeep.crawl.dead_links import dead_links
+
+    with Archive(archive) as opened:
+        return dead_links(opened, summary.report.crawl)
+
+
+def _write_mirror(archive: Path, folder: Path, settings: Settings, is_quiet: bool) -> None:
+    from webkeep.cli.export import write_mirror
+    from webkeep.export.mirror import MirrorSettings
+
+    write_mirror(
+        archive, folder, MirrorSettings(device="phone" if settings.mobile == "only" else None), is_quiet
+    )
+
+
+def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:
+    from webkeep.cli.reports import report_as_json
+
+    run = {"seconds": round(summary.progress.seconds, 3), "bytes_received": summary.progress.bytes_received}
+    found = {"seed_errors": summary.seed_errors, "mobile": [each.as_json() for each in summary.mobile]}
+    links = {} if dead is None else {"dead_links": [each._asdict() for each in dead]}
+    print_json(report_as_json(summary.report) | run | found | links)
+
+
+def _print(summary: "Summary", archive: Path, dead: "list[DeadLink] | None", is_last: bool) -> None:
+    from webkeep.cli.reports import print_next_steps, print_report
+
+    report, progress = summary.report, summary.progress
+    if summary.is_complete and summary.seed_errors and not (report.pages or report.other_files):
+        return  # The seeds' own lines have said it all.
+    for link in dead or ():
+        say(f"{link.url}: {link.reason}" + "".join(f"\n    on {page}" for page in link.pages))
+    effort = f"{format_duration(progress.seconds)}, with {format_size(progress.bytes_received)} downloaded"
+    say(
+        f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
+    )
+    print_report(report, summary.mobile)
+    if is_last:
+        if not summary.is_complete:
+            say("The crawl is incomplete. Run the same command again to resume it.")
+        print_next_steps(report, archive)

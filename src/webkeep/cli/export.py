@@ -1,0 +1,127 @@
+"""The `export` commands."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, ByDevice, Force, Status
+from webkeep.cli.filters import ByCrawl, ByHost, ByStatus, ByType, ByUrl, Since, Until
+from webkeep.cli.output import command_line, print_json, say, warn
+from webkeep.model.devices import PHONE, DeviceName
+from webkeep.model.units import count_of, format_size
+
+if TYPE_CHECKING:
+    from webkeep.export.mirror import MirrorReport, MirrorSettings
+
+_MOST_PROBLEMS = 20
+
+app = Typer(no_args_is_help=True, help="Take an archive elsewhere.\n\nExample: webkeep export mirror site")
+
+
+@app.command()
+def mirror(
+    destination: Annotated[Path, Argument(metavar="DEST", help="The folder to write.")],
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    start: Annotated[
+        str | None, Option(metavar="URL", help="The start page.", show_default="the latest seed")
+    ] = None,
+    at: Annotated[str | None, Option(metavar="DATE", help="The nearest captures, not the latest.")] = None,
+    device: Annotated[
+        DeviceName, Option(help="Which version, where there are two.", case_sensitive=False)
+    ] = "desktop",
+    sealed: Annotated[bool, Option("--sealed", help="Leave no link to the live web.")] = False,
+    server_config: Annotated[
+        Literal["nginx", "apache"] | None,
+        Option(help="Write rules that keep the old URLs.", case_sensitive=False),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Write into a folder that holds other files.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write plain files that any web server can host.
+
+    Example: webkeep export mirror site --server-config nginx
+    """
+    from webkeep.export.mirror import MirrorSettings
+
+    mark = PHONE if device == PHONE else None
+    settings = MirrorSettings(
+        start=start, at=at, device=mark, sealed=sealed, force=force, server_config=server_config
+    )
+    report = write_mirror(archive, destination, settings, is_quiet=as_json)
+    if as_json:
+        print_json(asdict(report))
+    raise Exit(Status.FAILED if report.has_lost_files else Status.DONE)
+
+
+def write_mirror(
+    archive: Path, destination: Path, settings: "MirrorSettings", is_quiet: bool
+) -> "MirrorReport":
+    from webkeep.archive.archive import Archive
+    from webkeep.export.mirror import export_mirror
+    from webkeep.export.servers import PATHS
+
+    with Archive(archive) as opened:
+        report = export_mirror(opened, destination, settings)
+    for problem in report.problems[:_MOST_PROBLEMS]:
+        warn(problem)
+    if len(report.problems) > _MOST_PROBLEMS:
+        warn(f"And {len(report.problems) - _MOST_PROBLEMS:,} more, which 'export mirror --json' lists.")
+    if is_quiet:
+        return report
+    say(f"Wrote {count_of(report.files, 'file')}, {format_size(report.size)}, to {destination}")
+    say(f"  Its index.html opens {report.start}")
+    if report.disabled_forms:
+        say(f"  Disabled, with a notice: {count_of(report.disabled_forms, 'form')}.")
+    if report.has_search:
+        say("  The search box now searches the mirror.")
+    if settings.server_config:
+        say(f"  The server's rules are in {destination / PATHS[settings.server_config]}")
+    say(f"Check it with: {command_line(archive, 'verify', '--mirror', str(destination))}")
+    return report
+
+
+def _file_command(kind: str, summary: str) -> None:
+    example = f"webkeep export {kind} site.{'warc.gz' if kind == 'warc' else kind} --since 2024"
+
+    @app.command(kind, help=f"{summary}\n\nExample: {example}")
+    def command(
+        file: Annotated[Path, Argument(metavar="FILE", help="The file to write.")],
+        url: ByUrl = None,
+        archive: ArchivePath = DEFAULT_ARCHIVE,
+        host: ByHost = None,
+        status: ByStatus = None,
+        media_type: ByType = None,
+        since: Since = None,
+        until: Until = None,
+        crawl: ByCrawl = None,
+        device: ByDevice = None,
+        force: Force = False,
+    ) -> None:
+        from webkeep.archive.archive import Archive
+        from webkeep.archive.captures import Selection
+        from webkeep.export.destination import new_file
+        from webkeep.export.wacz import write_wacz
+        from webkeep.export.warc import write_warc
+
+        selection = Selection(
+            url=url,
+            host=host,
+            status=status,
+            media_type=media_type,
+            since=since,
+            until=until,
+            crawl=crawl,
+            device=device,
+        )
+        with Archive(archive) as opened, new_file(file, force) as output:
+            if kind == "wacz":
+                count = write_wacz(opened, selection, output, file.parent, file.stem)
+            else:
+                count = len(write_warc(opened, selection, output, file.name))
+        say(f"Wrote {count_of(count, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
+
+
+_file_command("wacz", "Write a WACZ file, for ReplayWeb.page and Browsertrix.")
+_file_command("warc", "Write one WARC file that needs no other.")

@@ -1,0 +1,100 @@
+"""The `wget` command."""
+
+import os
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import Context, Exit
+
+from webkeep.cli.common import DEFAULT_ARCHIVE
+from webkeep.cli.crawling import conduct
+from webkeep.cli.export import write_mirror
+from webkeep.cli.output import say, warn
+from webkeep.cli.seeds import parse_seeds, written_seeds
+from webkeep.model.errors import ArchiveError, UsageError
+
+if TYPE_CHECKING:
+    from webkeep.cli.wget_flags import WgetCall
+    from webkeep.crawl.progress import Summary
+
+_GENERIC, _FILE_ERROR, _NETWORK, _TLS, _LOGIN, _SERVER = 1, 3, 4, 5, 6, 8
+_BY_REASON = {"untrusted certificate": _TLS, "no secure connection": _TLS, "401 Unauthorized": _LOGIN}
+
+
+def wget(context: Context) -> None:
+    """Take wget's mirroring flags, and leave a mirror and an archive.
+
+    Example: webkeep wget --mirror --page-requisites --convert-links http://example.org/
+    """
+    from webkeep.cli.wget_flags import flags_in_words, read_flags
+
+    call = read_flags(context.args)
+    if "help" in call.given:
+        say(f"Usage: webkeep wget [FLAG]... URL...\n\n{textwrap.dedent('    ' + (wget.__doc__ or ''))}")
+        say(textwrap.fill(f"It takes: {flags_in_words()}.", break_on_hyphens=False))
+        return
+    try:
+        raise Exit(_run(call))
+    except ArchiveError as error:
+        warn(str(error))
+        raise Exit(_FILE_ERROR) from None
+
+
+def _run(call: "WgetCall") -> int:
+    from webkeep import urls
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.captures import Selection
+    from webkeep.cli.wget_flags import settings_of
+    from webkeep.export.destination import new_file
+    from webkeep.export.mirror import MirrorSettings
+    from webkeep.export.snapshot import Snapshot
+    from webkeep.export.warc import write_warc
+
+    seeds, has_bad_seeds = parse_seeds(
+        written_seeds(call.urls, list(map(Path, call.given.get("input-file", ()))))
+    )
+    if not seeds:
+        raise UsageError("Give a URL, as in: webkeep wget --mirror http://example.org/")
+    prefix, is_quiet, settings = (
+        Path(call.last("directory-prefix") or "."),
+        "quiet" in call.given,
+        settings_of(call),
+    )
+    archive = Path(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
+    summary = conduct(
+        seeds, archive, settings, is_quiet=is_quiet or "no-verbose" in call.given, is_silent=is_quiet
+    )
+    with Archive(archive) as opened:
+        found = (
+            Snapshot(opened).final(url)
+            for seed in reversed(seeds)
+            for url in (seed.fallback, seed.url)
+            if url
+        )
+        starts = {urls.host_of(each.url): each.url for each in found if each}
+        if (name := call.last("warc-file")) and starts:
+            with new_file(Path(f"{name}.warc.gz"), force=True) as file:
+                write_warc(
+                    opened, Selection(crawl=summary.report.crawl.name), file, f"{Path(name).name}.warc.gz"
+                )
+    for host, start in starts.items() if not settings.check_links else ():
+        folder = (
+            prefix
+            if "no-host-directories" in call.given
+            else prefix / host.replace(":", "+" if os.name == "nt" else ":")
+        )
+        write_mirror(archive, folder, MirrorSettings(start=start, force=True), is_quiet)
+    return _status_of(summary) or _GENERIC * (has_bad_seeds or not summary.is_complete)
+
+
+def _status_of(summary: "Summary") -> int:
+    """As wget has it, the lowest of those that apply."""
+    reasons = [tally.reason for tally in summary.report.problems if tally.state in ("dead", "failed")]
+    return min(
+        (
+            _BY_REASON.get(each, _SERVER if each[0].isdigit() or "redirect" in each else _NETWORK)
+            for each in reasons
+        ),
+        default=0,
+    )

@@ -1,0 +1,5 @@
+"""Takes an archive elsewhere: as a static mirror, a WARC or a WACZ file. Also the tools for loose WARC files.
+
+A mirror is made in two passes. `snapshot` picks the captures and `names` gives each a path, in a `plan` on
+disk. Then `mirror` writes each file, through `page`, `markup` and `resources`, which ask `links` for paths.
+"""

@@ -1,0 +1,178 @@
+"""Rewrites HTML, SVG and XHTML tag by tag, and leaves all else in them as it was.
+
+`extract.elements` says which parts of a tag are references, so the mirror knows just what the crawl does.
+"""
+
+import html
+import re
+from collections.abc import Callable
+
+from webkeep.export import resources
+from webkeep.export.links import Links
+from webkeep.extract.elements import ElementReader, refresh_of
+from webkeep.model.links import Findings, Kind
+from webkeep.urls import Resolver
+
+_REST_OF_TAG = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+"""
+_HOLDERS = "script|style|textarea|title|xmp"
+_PLAIN = r'(?:span|p|div|li|code|em|dt|dd|td|tr|ul|strong|section)(?: (?:class|id)="[^"]*+")*+>'
+_TOKEN = re.compile(
+    rf"<(?!{_PLAIN})(?:!--.*?(?:-->|\Z)|/(?P<end>form)\s*>"
+    rf"|(?P<holder>{_HOLDERS})(?=[\s>])(?P<its>{_REST_OF_TAG})(?<!/)>(?P<content>.*?)(?=</(?P=holder)|\Z)"
+    rf"|(?P<tag>[a-z][^\s/>]*+)(?P<attributes>{_REST_OF_TAG})(?:>|\Z))",
+    re.IGNORECASE | re.DOTALL,
+)
+_ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
+_PLAIN_LINK = re.compile(
+    r'( class="[^"]*+")? href="(?!javascript:)([^"&#]*+)([^"&]*+"(?: title="[^"]*+")?)'
+).fullmatch
+# In an attribute, `&copy=1` is part of a query.
+_ENTITY = re.compile(r"&(?:#\w+;?|\w+;|amp(?![\w=]))")
+_IS_MARKUP_SCRIPT = re.compile(r"html|template|tmpl").search
+_DROPPED_META = frozenset({"content-type", "content-security-policy"})
+_DEEPEST = 10
+
+Attributes = dict[str, str | None]
+
+
+class _Finder(ElementReader):
+    """Notes what the reader would follow, in place of following it."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        super().__init__(resolver, Findings())
+        self.references: list[tuple[Kind, str]] = []
+        self.is_css = False
+
+    def add(self, kind: Kind, reference: str) -> None:
+        if reference.strip()[:1] not in ("", "#"):
+            self.references.append((kind, reference))
+
+    def add_css(self, text: str) -> None:
+        self.is_css = True
+
+
+class Markup:
+    """`on_tag` may change a tag's attributes, and returns markup to put after it."""
+
+    def __init__(
+        self,
+        links: Links,
+        on_tag: Callable[[str, Attributes, int], str] | None = None,
+        is_xml: bool = False,
+        depth: int = 0,
+    ) -> None:
+        self.has_scripts = False
+        self._links = links
+        self._on_tag = on_tag
+        self._is_xml = is_xml
+        self._depth = depth
+        self._has_base = False
+
+    def rewrite(self, text: str) -> str:
+        return _TOKEN.sub(self._token, text)
+
+    def _token(self, match: re.Match[str]) -> str:
+        name, written = match["tag"], match["attributes"]
+        if name == "a" and (plain := _PLAIN_LINK(written)) and not (self._links.prefix or self._has_base):
+            target = html.escape(self._links.to(Kind.PAGE, plain[2])) if plain[2] else ""
+            return f'<a{plain[1] or ""} href="{target}{plain[3]}>'
+        if name:
+            return self._tag(name, written, match.start()) or match[0]
+        if name := match["holder"]:
+            opening = self._tag(name, match["its"], match.start()) or f"<{name}{match['its']}>"
+            return opening + self._content(
+                name.lower(), _parsed(match["its"]).get("type") or "", match["content"]
+            )
+        if match["end"] and self._on_tag:
+            self._on_tag("/form", {}, match.start())
+        return match[0]
+
+    def _tag(self, name: str, written: str, position: int) -> str | None:
+        """None if it stays as it is."""
+        tag, given = name.lower().rpartition(":")[2], _parsed(written)
+        if tag == "meta" and ("charset" in given or (given.get("http-equiv") or "").lower() in _DROPPED_META):
+            return " "
+        attributes = dict(given)
+        after = self._on_tag(tag, attributes, position) if self._on_tag else ""
+        if tag == "base" and (href := attributes.pop("href", None)) and not self._has_base:
+            self._links.resolver = Resolver(
+                self._links.resolver.resolve(href) or self._links.resolver.base, self._links.resolver.encoding
+            )
+            self._has_base = True
+        for key, value in given.items():
+            if value and attributes.get(key) == value:
+                attributes[key] = self._value(tag, key, value, given)
+        if any(
+            self._links.has(given.get(key) or "#") for key in ("src", "href") if key in given and tag != "a"
+        ):
+            for key in ("integrity", "crossorigin"):  # The file may be rewritten, and file:// has no origin.
+                attributes.pop(key, None)
+        if attributes == given and not after:
+            return None
+        names = {each.lower(): each for each, *_ in _ATTRIBUTE.findall(written)}
+        listed = "".join(
+            f" {names.get(key, key)}" + ("" if value is None else f'="{html.escape(value)}"')
+            for key, value in attributes.items()
+        )
+        closing = "/" * written.endswith(('"/', "'/", " /"))
+        return f"<{name}{listed}{closing}>{after}"
+
+    def _value(self, tag: str, name: str, value: str, attributes: Attributes) -> str:
+        if name == "srcdoc":
+            return self._nested(value)
+        if name.startswith("on") or value.lstrip().lower().startswith("javascript:"):
+            self.has_scripts = True
+            return value
+        if tag == "option" and name == "value":  # A menu that navigates.
+            return (
+                self._links.to(Kind.PAGE, value)
+                if value.startswith("http") and self._links.has(value)
+                else value
+            )
+        if "{{" in value or "${" in value:
+            return value
+        if name == "href" and value[0] == "#" and self._has_base and tag == "a":
+            return self._links.to(Kind.PAGE, value)
+        finder = _Finder(self._links.resolver)
+        finder.read_attribute(tag, name, value, attributes)
+        if name == "content" and (attributes.get("http-equiv") or "").strip().lower() == "refresh":
+            finder.add(Kind.PAGE, refresh_of(value)[1])
+        if finder.is_css:
+            return resources.rewrite_css(value, self._links)
+        pieces, done = [], 0
+        for kind, reference in finder.references:
+            start = value.rindex(reference) if tag == "meta" else value.index(reference, done)
+            pieces += [value[done:start], self._links.to(kind, reference)]
+            done = start + len(reference)
+        return "".join([*pieces, value[done:]])
+
+    def _content(self, tag: str, script_type: str, content: str) -> str:
+        script_type = script_type.strip().lower()
+        if tag == "style":
+            return content if self._is_xml and "&" in content else resources.rewrite_css(content, self._links)
+        if tag != "script":
+            return content
+        if script_type == "importmap":
+            return resources.rewrite_import_map(content, self._links)
+        if _IS_MARKUP_SCRIPT(script_type):
+            return self._nested(content)
+        if script_type in ("", "module") or script_type.endswith("script"):
+            self.has_scripts = True
+            return resources.rewrite_script(content, self._links)
+        return content
+
+    def _nested(self, markup: str) -> str:
+        return (
+            Markup(self._links, depth=self._depth + 1).rewrite(markup) if self._depth < _DEEPEST else markup
+        )
+
+
+def _parsed(written: str) -> Attributes:
+    """The first of two alike counts."""
+    attributes: Attributes = {}
+    for match in _ATTRIBUTE.finditer(written):
+        value = next((each for each in match.groups()[1:] if each is not None), None)
+        attributes.setdefault(
+            match[1].lower(), value and _ENTITY.sub(lambda entity: html.unescape(entity[0]), value)
+        )
+    return attributes

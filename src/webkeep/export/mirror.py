@@ -1,0 +1,201 @@
+"""Writes an archive as plain files that any web server can host."""
+
+import html
+import re
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+from tinycss2.bytes import decode_stylesheet_bytes
+from w3lib.encoding import http_content_type_encoding
+
+from webkeep.archive.archive import Archive
+from webkeep.export import resources
+from webkeep.export.destination import Folder, writing
+from webkeep.export.links import MISSING, Links, Targets
+from webkeep.export.markup import Markup
+from webkeep.export.names import INDEX, OWN
+from webkeep.export.page import Pages
+from webkeep.export.plan import Plan, Planned
+from webkeep.export.runtime import STATIC, write_runtime
+from webkeep.export.search import write_search
+from webkeep.export.servers import PATHS, ServerName, server_config
+from webkeep.export.snapshot import Snapshot, start_page
+from webkeep.extract import coding
+from webkeep.extract.document import Document
+from webkeep.extract.listing import entries_of
+from webkeep.extract.playlists import is_playlist
+from webkeep.extract.response import MAX_DOCUMENT
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError, UsageError
+from webkeep.model.exchange import FTP_LISTING
+from webkeep.model.headers import Headers
+from webkeep.model.links import Kind
+from webkeep.replay.answer import answer_for_a_page
+from webkeep.urls import Resolver
+
+LISTING = f"{OWN}/files.txt"
+"""The mirror's own files, by which a later export knows what it may replace."""
+_REWRITTEN = re.compile(
+    r"\.(?:html?|css|m?js|svg|xhtml|webmanifest|m3u8)$|manifest[^/]*\.json$", re.IGNORECASE
+).search
+_XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MirrorSettings:
+    start: str | None = None
+    at: str | None = None
+    device: str | None = None
+    sealed: bool = False
+    force: bool = False
+    server_config: ServerName | None = None
+
+
+@dataclass
+class MirrorReport:
+    start: str
+    files: int = 0
+    size: int = 0
+    disabled_forms: int = 0
+    has_search: bool = False
+    has_lost_files: bool = False
+    problems: list[str] = field(default_factory=list)
+    """Files that are missing, not whole, or not rewritten."""
+
+
+def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
+    snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
+    with writing(destination):
+        check_destination(destination, archive.folder.root, settings.force)
+        with closing(Plan(snapshot, start_page(archive, settings.start, snapshot))) as plan:
+            return _Mirror(Targets(plan, settings.sealed), Folder(destination), settings).write()
+
+
+def check_destination(destination: Path, archive: Path, force: bool) -> None:
+    if destination.resolve().is_relative_to(archive.resolve()):
+        raise UsageError(f"{destination} is inside the archive. Choose another folder.")
+    if destination.exists() and not destination.is_dir():
+        raise UsageError(f"{destination} is a file. Name a folder.")
+    ours = listed_files(destination)
+    others = (
+        path for path in Folder(destination).files() if path not in ours and not path.startswith(OWN + "/")
+    )
+    if not force and (other := next(others, None)):
+        raise UsageError(
+            f"{destination} holds other files, such as {other}. Choose another folder, or pass --force."
+        )
+
+
+def listed_files(destination: Path) -> set[str]:
+    listing = destination / LISTING
+    return set(listing.read_text("utf-8", "replace").split("\n")) - {""} if listing.is_file() else set()
+
+
+class _Mirror:
+    def __init__(self, targets: Targets, folder: Folder, settings: MirrorSettings) -> None:
+        self._targets = targets
+        self._plan = targets.plan
+        self._archive = targets.plan.snapshot.archive
+        self._folder = folder
+        self._settings = settings
+        self._pages = Pages(targets)
+        self._report = MirrorReport(targets.plan.start)
+
+    def write(self) -> MirrorReport:
+        folder, plan, report, server = self._folder, self._plan, self._report, self._settings.server_config
+        earlier = listed_files(folder.root)
+        for path in [each for each in folder.files() if each in earlier]:
+            folder.remove(path)
+        # The list comes first, so that an export that is cut off can be made again.
+        extras = [INDEX, MISSING, *([PATHS[server]] if server else [])]
+        folder.write(
+            LISTING, (f"{path}\n".encode() for path in chain(extras, (each.path for each in plan.files())))
+        )
+        for file in plan.files():
+            try:
+                report.size += folder.write(file.path, self._content(file))
+                report.files += 1
+            except ArchiveError as error:
+                folder.remove(file.path)
+                report.has_lost_files = True
+                report.problems.append(str(error))
+        if not plan.has_file(INDEX):
+            folder.write(INDEX, [self._redirect(INDEX, plan.start)])
+        folder.write(MISSING, [(STATIC / "missing.html").read_bytes()])
+        if server:
+            folder.write(PATHS[server], server_config(server, self._targets))
+        report.disabled_forms, report.has_search = self._pages.disabled_forms, self._pages.has_server_search
+        made = [
+            *(write_runtime(self._targets, folder) if self._pages.needs_runtime else ()),
+            *(write_search(plan, folder) if report.has_search else ()),
+        ]
+        with (folder.root / LISTING).open("a", encoding="utf-8", newline="") as listing:
+            listing.writelines(f"{path}\n" for path in made)
+        return report
+
+    def _content(self, file: Planned) -> Iterable[bytes]:
+        capture, archive = file.capture, self._archive
+        if capture.location:
+            return [self._redirect(file.path, capture.location)]
+        if capture.truncated:
+            self._report.problems.append(f"{file.url} was not captured whole ({capture.truncated}).")
+        answer = (
+            answer_for_a_page(archive, capture, "") if is_playlist(file.url, capture.media_type) else None
+        )
+        headers = Headers(archive.head(capture))
+        chunks = iter(answer.body if answer else coding.decode_leniently(archive.payload(capture), headers))
+        if not _REWRITTEN(file.path) or capture.method != "GET":
+            return chunks
+        content, _ = coding.read_up_to(chunks, MAX_DOCUMENT)
+        why = "it is too large"
+        if len(content) <= MAX_DOCUMENT:
+            try:
+                return [
+                    self._rewritten(file, Document(file.url, content, headers.get("content-type")), headers)
+                ]
+            except (ValueError, RecursionError) as error:
+                why = f"it could not be parsed ({error})"
+        self._report.problems.append(f"The references in {file.url} were left as they are: {why}.")
+        return chain([content], chunks)
+
+    def _rewritten(self, file: Planned, document: Document, headers: Headers) -> bytes:
+        """Text becomes UTF-8, since a static server cannot say what else it is."""
+        links, extension = (
+            Links(self._targets, Resolver(file.url), file.path),
+            file.path.rpartition(".")[2].lower(),
+        )
+        if file.capture.media_type == FTP_LISTING:
+            items = (
+                f'<li><a href="{html.escape(each.url)}">{html.escape(each.name)}</a>'
+                for each in entries_of(document)
+            )
+            document = Document(
+                file.url, f"<!doctype html><h1>{html.escape(file.url)}</h1><ul>{''.join(items)}</ul>".encode()
+            )
+        if extension in ("html", "htm"):
+            return self._pages.rewrite(file, document, headers.get("refresh"))
+        if extension == "css":
+            text, _ = decode_stylesheet_bytes(
+                document.content, http_content_type_encoding(document.content_type)
+            )
+            return resources.rewrite_sheet(text, links).encode(errors="replace")
+        rewriters: dict[str, Callable[[str, Links], str]] = {
+            **dict.fromkeys(("js", "mjs"), resources.rewrite_script),
+            **dict.fromkeys(("svg", "xhtml"), _rewrite_xml),
+            "m3u8": resources.rewrite_hls,
+        }
+        return rewriters.get(extension, resources.rewrite_manifest)(document.decode()[1], links).encode(
+            errors="replace"
+        )
+
+    def _redirect(self, path: str, url: str) -> bytes:
+        target = html.escape(Links(self._targets, Resolver(url), path).to(Kind.PAGE, url))
+        page = f'<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0; url={target}">'
+        return f'{page}<title>Moved</title><p>This page is <a href="{target}">here</a>.\n'.encode()
+
+
+def _rewrite_xml(text: str, links: Links) -> str:
+    return Markup(links, is_xml=True).rewrite(_XML_DECLARATION.sub("", text))

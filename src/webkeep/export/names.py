@@ -1,0 +1,138 @@
+"""File names for URLs that are valid and distinct on Linux, macOS and Windows."""
+
+import hashlib
+import mimetypes
+import re
+import sqlite3
+import unicodedata
+from itertools import count
+from urllib.parse import unquote
+
+from webkeep import urls
+from webkeep.model.exchange import FTP_LISTING
+
+OWN = "_webkeep"
+"""The folder of the files that no site has."""
+HOSTS = "_hosts"
+INDEX = "index.html"
+_LONGEST_NAME, _LONGEST_QUERY, _LONGEST_PATH = 100, 60, 190
+"""Bytes. Windows allows 260 for a path with its destination."""
+_FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[. ]|[. ]$')
+_RESERVED = re.compile(r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d¹²³]) *(?:\.|$)", re.IGNORECASE)
+# Some servers run a file that has one of these anywhere in its name.
+_PROGRAM = re.compile(r"\.(?=(?:php\d?|phtml|phar|cgi|pl|py|aspx?|ashx|jsp|cfm|shtml)\.)", re.IGNORECASE)
+_RUNS = frozenset({".php", ".phtml", ".phar", ".cgi", ".asp", ".aspx", ".ashx", ".jsp", ".cfm", ".shtml"})
+_ACTIVE = frozenset({".html", ".htm", ".xhtml", ".svg"})
+_TYPES = mimetypes.MimeTypes()  # Python's own table, so that a mirror is the same on every machine.
+_EXTENSIONS = {
+    **dict.fromkeys(("text/html", FTP_LISTING), (".html", ".htm")),
+    **dict.fromkeys(
+        ("text/javascript", "application/javascript", "application/x-javascript"), (".js", ".mjs")
+    ),
+    **dict.fromkeys(("text/xml", "application/xml"), (".xml", ".xsl", ".xsd", ".mpd", ".rss", ".atom")),
+    **dict.fromkeys(("application/rss+xml", "application/atom+xml"), (".xml", ".rss", ".atom")),
+    **dict.fromkeys(("application/vnd.apple.mpegurl", "application/x-mpegurl", "audio/mpegurl"), (".m3u8",)),
+    **dict.fromkeys(("image/x-icon", "image/vnd.microsoft.icon"), (".ico",)),
+    **{f"font/{name}": (f".{name}",) for name in ("woff", "woff2", "ttf", "otf")},
+    "application/json": (".json", ".map", ".webmanifest"),
+    "application/xhtml+xml": (".xhtml",),
+    "application/dash+xml": (".mpd",),
+    "application/gzip": (".gz", ".tgz"),
+    "image/webp": (".webp",),
+    "image/avif": (".avif",),
+    "text/markdown": (".md",),
+    "video/mp4": (".mp4", ".m4s", ".m4v"),
+}
+_ANY_EXTENSION = ("", "text/plain", "application/octet-stream", "binary/octet-stream")
+
+
+class Names:
+    """Remembers what is taken in a table, so that memory stays flat."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute("CREATE TABLE taken (folded TEXT PRIMARY KEY) WITHOUT ROWID")
+        database.execute("CREATE TABLE folders (wanted TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID")
+        for name in (OWN, HOSTS):
+            self.take(name)
+
+    def take(self, path: str) -> bool:
+        """False if a file or a folder has that name already, in any letter case."""
+        folded = unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).upper().casefold())
+        return bool(self._database.execute("INSERT OR IGNORE INTO taken VALUES (?)", [folded]).rowcount)
+
+    def for_url(self, url: str, media_type: str, root: str, note: str | None = None) -> str:
+        """Its own path below `root` where that will do. `note` stands in the name in place of its query."""
+        address, _, query = url.partition("?")
+        note = query if note is None else note
+        *folders, leaf = (
+            unquote(each, errors="backslashreplace") for each in urls.path_of(address)[1:].split("/")
+        )
+        stem, extension = _with_extension(leaf or "index", media_type)
+        if extension == ".html" and leaf and not note and stem + extension != leaf:
+            # As a folder, it keeps its address on any server.
+            own = self._folder(root, [*folders, leaf], must_keep_name=True)
+            if own is not None and self.take(own + INDEX):
+                return own + INDEX
+        folder = self._folder(root, folders) or ""
+        if note:
+            stem += "-" + re.sub(r"[^\w.=,+-]+", "_", unquote(note))[:_LONGEST_QUERY]
+        room = min(_LONGEST_NAME, _LONGEST_PATH - len(folder.encode()))
+        return self._first_free(folder, _PROGRAM.sub("_", stem + ".")[:-1], extension, room, url)
+
+    def root_for(self, host: str, parent: str = HOSTS + "/") -> str:
+        return self._folder(parent, [host]) or ""
+
+    def _folder(self, root: str, names: list[str], must_keep_name: bool = False) -> str | None:
+        path = root
+        for depth, name in enumerate(names):
+            is_too_deep = len(path.encode()) + min(len(name.encode()), _LONGEST_NAME) > _LONGEST_PATH - 45
+            if must_keep_name and (
+                is_too_deep or (depth == len(names) - 1 and _usable(name, _LONGEST_NAME) != name)
+            ):
+                return None
+            wanted = f"{path}\0{'/'.join(names[depth:]) if is_too_deep else name}"
+            known = self._database.execute("SELECT path FROM folders WHERE wanted = ?", [wanted]).fetchone()
+            path = (
+                known[0]
+                if known
+                else self._first_free(path, name, "", 18 if is_too_deep else _LONGEST_NAME, wanted) + "/"
+            )
+            if not known:
+                self._database.execute("INSERT INTO folders VALUES (?, ?)", [wanted, path])
+            if is_too_deep:
+                break
+        return path
+
+    def _first_free(self, folder: str, stem: str, extension: str, room: int, salt: str) -> str:
+        for attempt in count():
+            mark = hashlib.sha256(f"{attempt} {salt}".encode()).hexdigest()[:6]
+            is_plain = not attempt and len((stem + extension).encode()) <= room
+            tail = extension if is_plain else f"-{mark}{extension}"
+            if self.take(path := folder + _usable(_cut(stem, room - len(tail)) + tail, room)):
+                break
+        return path
+
+
+def _with_extension(leaf: str, media_type: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.+)(\.[A-Za-z\d]{1,12})", leaf, re.DOTALL)
+    stem, given = match.groups() if match else (leaf, "")
+    fitting = _EXTENSIONS.get(media_type) or _TYPES.guess_all_extensions(media_type)
+    is_unknown = media_type in _ANY_EXTENSION or not fitting
+    if given.lower() in fitting or (is_unknown and given and given.lower() not in _RUNS | _ACTIVE):
+        return stem, given
+    return leaf, fitting[0] if fitting else ".json" if media_type.endswith("+json") else ".bin"
+
+
+def _usable(name: str, room: int) -> str:
+    name = (
+        "".join(each if unicodedata.category(each) not in ("Cn", "Cs") else "_" for each in name)
+        if not name.isascii()
+        else name
+    )
+    name = _FORBIDDEN.sub("_", _cut(name, room)) or "_"
+    return "_" + name if _RESERVED.match(name) else name
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")

@@ -1,0 +1,96 @@
+"""What the mirror's script needs in order to find files: all that is not where its URL says."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from webkeep import urls
+from webkeep.archive.requests import request_of
+from webkeep.export.destination import Folder
+from webkeep.export.links import Targets
+from webkeep.export.names import INDEX, OWN
+from webkeep.export.page import RUNTIME
+from webkeep.export.plan import Planned
+from webkeep.export.warc import in_file_order
+from webkeep.policy import volatile
+from webkeep.replay import proofs
+
+STATIC = Path(__file__).with_name("static")
+_ENTRIES_IN_A_PART = 2000
+
+
+def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
+    """Gives the paths that it wrote. A large table comes in parts, which pages fetch as they need them."""
+    plan, archive = targets.plan, targets.plan.snapshot.archive
+    database = plan.database
+    database.execute("CREATE TABLE moved (part INT, address TEXT, entry TEXT)")
+    database.executemany("INSERT INTO moved VALUES (?, ?, ?)", (_row(*each) for each in _moved(targets)))
+    parts = -(-database.execute("SELECT count(*) FROM moved").fetchone()[0] // _ENTRIES_IN_A_PART)
+
+    def table(part: int) -> dict[str, list[object]]:
+        entries: dict[str, list[object]] = {}
+        for address, entry in database.execute("SELECT address, entry FROM moved WHERE part = ?", [part]):
+            entries.setdefault(address, []).append(json.loads(entry))
+        return entries
+
+    database.execute("UPDATE moved SET part = part % ?", [max(parts, 1)])
+    database.execute("CREATE INDEX by_part ON moved (part)")
+    for part in range(parts if parts > 1 else 0):
+        folder.write(f"{OWN}/moved/{part}.json", [json.dumps(table(part)).encode()])
+        yield f"{OWN}/moved/{part}.json"
+    mirror = {
+        "roots": {host: quote(root) for host, root in plan.roots.items()},
+        "isSealed": targets.is_sealed,
+        "parts": parts,
+        "moved": table(0) if parts <= 1 else None,
+        "volatile": volatile.patterns(),
+        "sessionIds": {urls.host_of(plan.start): list(proofs.session_ids(archive, plan.start))},
+    }
+    script = f"{{\nconst MIRROR = {json.dumps(mirror)};\n{(STATIC / 'runtime.js').read_text('utf-8')}}}\n"
+    folder.write(RUNTIME, [script.encode()])
+    yield RUNTIME
+
+
+def stays_in_place(targets: Targets, file: Planned) -> bool:
+    """Whether a plain server finds it under its old path."""
+    own = targets.plan.roots[urls.host_of(file.url)] + file.url.split("/", 3)[3]
+    return file.capture.method == "GET" and quote(
+        file.path, "/!$&'()*+,;=@~[]"
+    ) == own + INDEX * own.endswith("/") + INDEX * (not own)
+
+
+def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
+    plan, archive = targets.plan, targets.plan.snapshot.archive
+    posted = {
+        (each.capture.file, each.capture.offset) for each in plan.files() if each.capture.method != "GET"
+    }
+    requests = {
+        (capture.file, capture.offset): request_of(archive, capture, end)
+        for capture, end in (in_file_order(archive) if posted else ())
+        if (capture.file, capture.offset) in posted
+    }
+    for file in plan.files():
+        capture, entry = (
+            file.capture,
+            dict[str, object](path=quote(file.path), time=file.capture.time // 1_000_000),
+        )
+        if request := requests.get((capture.file, capture.offset)):
+            yield file.url, entry | {"body": request.body.decode(errors="replace")}
+        elif capture.method == "GET" and not capture.location:
+            is_search = (
+                capture.media_type == "text/html"
+                and "?" not in file.url
+                and proofs.ignores_search(archive, file.url)
+            )
+            if is_search or not stays_in_place(targets, file):
+                yield file.url, entry | ({"ignoresQuery": True} if is_search else {})
+    for redirect in plan.redirects():
+        if path := targets.path_of(redirect.url):
+            yield redirect.url, {"path": quote(path), "time": redirect.time // 1_000_000}
+
+
+def _row(url: str, entry: dict[str, object]) -> tuple[int, str, str]:
+    address, _, query = url.partition("://")[2].partition("?")
+    return zlib.adler32(address.encode()), address, json.dumps(entry | {"query": query})

@@ -1,0 +1,90 @@
+"""Rules with which nginx or Apache keep a retired site's old URLs, redirects and content types."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from webkeep import urls
+from webkeep.export.links import Targets
+from webkeep.export.names import OWN
+from webkeep.export.runtime import stays_in_place
+from webkeep.model.exchange import FTP_LISTING
+
+ServerName = Literal["nginx", "apache"]
+PATHS = {"nginx": f"{OWN}/nginx.conf", "apache": ".htaccess"}
+_LONGEST_RULE = 3000
+"""nginx reads no longer parameter."""
+
+
+def server_config(server: ServerName, targets: Targets) -> Iterator[bytes]:
+    """For a mirror at the top of the start page's host."""
+    database = targets.plan.database
+    database.execute(
+        "CREATE TABLE rules (path TEXT, query TEXT, target TEXT, PRIMARY KEY (path, query)) WITHOUT ROWID"
+    )
+    database.executemany("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", _rules(targets))
+    rules = database.execute("SELECT * FROM rules ORDER BY path, query")
+    lines = (_nginx if server == "nginx" else _apache)(rules, _types(targets))
+    return (f"{line}\n".encode() for line in lines)
+
+
+def _rules(targets: Targets) -> Iterator[tuple[str, str, str]]:
+    """They redirect, since a page's links are relative to where its file lies."""
+    plan = targets.plan
+    moved = (
+        (each.url, each.path)
+        for each in plan.files()
+        if not (each.capture.location or each.capture.method != "GET" or stays_in_place(targets, each))
+    )
+    sent_on = ((each.url, targets.path_of(each.url) or each.location or "") for each in plan.redirects())
+    for pairs in (moved, sent_on):
+        for url, path in pairs:
+            old, query = unquote(urls.path_of(url)), url.partition("?")[2]
+            target = quote(path, ":/?=&%+,;@") if urls.is_web(path) else "/" + quote(path)
+            is_usable = old.isprintable() and "\ufffd" not in old and 4 * len(url) < _LONGEST_RULE
+            if not plan.roots[urls.host_of(url)] and is_usable and old != "/" + path:
+                yield old, query, target
+
+
+def _types(targets: Targets) -> dict[str, str]:
+    """By extension."""
+    types = {"html": "text/html", "js": "text/javascript", "json": "application/json", "css": "text/css"}
+    for file in targets.plan.files():
+        extension, media_type = file.path.rpartition(".")[2].lower(), file.capture.media_type
+        if extension.isalnum() and media_type and media_type != FTP_LISTING and not file.capture.location:
+            types.setdefault(extension, media_type)
+    return types
+
+
+def _pattern(text: str) -> str:
+    """It matches just that text, and has no character that means anything to either server."""
+    return "".join(
+        chr(byte) if re.match(r"[\w/=,-]", chr(byte), re.ASCII) else f"\\x{byte:02x}"
+        for byte in text.encode()
+    )
+
+
+def _nginx(rules: Iterator[tuple[str, str, str]], types: dict[str, str]) -> Iterator[str]:
+    yield "# Include this in the server block whose root is the mirror."
+    yield from ("absolute_redirect off;", "default_type application/octet-stream;", "types {")
+    yield from (f"    {media_type} {extension};" for extension, media_type in sorted(types.items()))
+    yield "}"
+    for path, alike in groupby(rules, lambda rule: rule[0]):
+        yield 'location = "{}" {{'.format(path.replace("\\", "\\\\").replace('"', '\\"'))
+        yield from (
+            f'    if ($args ~ "^{_pattern(query)}$") {{ return 301 "{target}"; }}'
+            for _, query, target in alike
+        )
+        yield "}"
+
+
+def _apache(rules: Iterator[tuple[str, str, str]], types: dict[str, str]) -> Iterator[str]:
+    yield from ("Options -MultiViews", "RewriteEngine On")
+    yield from (f"AddType {media_type} .{extension}" for extension, media_type in sorted(types.items()))
+    for path, query, target in rules:
+        escaped = target.replace("%", "\\%")
+        yield f"RewriteCond %{{REQUEST_URI}} ^{_pattern(path)}$"
+        yield f"RewriteCond %{{QUERY_STRING}} ^{_pattern(query)}$"
+        yield f"RewriteRule ^ {escaped} [R=301,L,NE{',QSD' * ('?' not in target)}]"

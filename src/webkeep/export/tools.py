@@ -1,0 +1,169 @@
+"""Tools for any WARC or ARC file. They read as a stream, and need no archive."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from webkeep import urls
+from webkeep.archive import reading
+from webkeep.export.destination import Folder, new_file, writing
+from webkeep.export.names import Names
+from webkeep.extract import coding
+from webkeep.extract.response import media_type_of
+from webkeep.model.errors import UsageError
+from webkeep.model.exchange import CHUNK, FTP_LISTING
+from webkeep.model.headers import Headers, status_of
+from webkeep.warc import cdx, reader, records
+
+T = TypeVar("T")
+Complain = Callable[[str], None]
+
+
+class Listed(NamedTuple):
+    file: str
+    offset: int
+    type: str
+    date: str
+    status: int | None
+    size: int
+    url: str
+
+
+def index(path: Path, complain: Complain) -> Iterator[cdx.IndexEntry]:
+    with _opened(path) as file:
+        for item in cdx.index(file, path.name):
+            if isinstance(item, reader.Damage):
+                complain(_described(path, item))
+            else:
+                yield item
+
+
+def listing(path: Path, complain: Complain) -> Iterator[Listed]:
+    def read(record: reader.Record) -> Listed:
+        size, date = record.remaining, record.fields.get("warc-date")
+        status = status_of(record.read_head()) if record.type in ("response", "revisit") else 0
+        return Listed(str(path), record.offset, record.type, date, status or None, size, record.target)
+
+    return _each(path, read, complain)
+
+
+def check(path: Path, complain: Complain) -> int:
+    """Returns the number of whole records."""
+    whole = 0
+    for record in _each(path, reading.read, complain):
+        whole += 1
+        for fault in record.problems + record.quirks:
+            complain(f"{path}, at byte {record.offset}: {fault}.")
+    return whole
+
+
+def extract(paths: Sequence[Path], destination: Path, force: bool, complain: Complain) -> int:
+    """Each good response as a file, with its compression undone. Returns their number."""
+    if not force and destination.is_dir() and any(destination.iterdir()):
+        raise UsageError(f"{destination} is not empty. Choose another folder, or pass --force.")
+    folder, written = Folder(destination), 0
+    with closing(sqlite3.connect("")) as database, writing(destination):
+        names = Names(database)
+
+        def save(record: reader.Record) -> bool:
+            url = urls.normalize(record.target) if record.type in ("response", "resource") else None
+            head, payload = reading.head_and_payload(record) if url else (b"", iter(()))
+            if url is None or status_of(head) != 200:
+                return False
+            headers, first = Headers(head), next(payload, b"")
+            media_type = media_type_of(headers, [first]).replace(FTP_LISTING, "text/plain")
+            path = names.for_url(url, media_type, names.root_for(urls.host_of(url), parent=""))
+            folder.write(path, coding.decode_leniently(chain([first], payload), headers))
+            return True
+
+        for path in paths:
+            written += sum(_each(path, save, complain))
+    return written
+
+
+def concat(paths: Sequence[Path], output: Path, force: bool, complain: Complain) -> int:
+    """Returns the number of records."""
+    with new_file(output, force) as file:
+        written = 0
+        for path in paths:
+            for _, chunks in _whole(path, output.suffix.lower() == ".gz", complain):
+                file.writelines(chunks)
+                written += 1
+        return written
+
+
+def sorted_on_disk(lines: Iterable[str]) -> Iterator[str]:
+    with closing(sqlite3.connect("")) as database:
+        database.execute("CREATE TABLE lines (line BLOB)")
+        database.executemany(
+            "INSERT INTO lines VALUES (?)", ([line.encode(errors="replace")] for line in lines)
+        )
+        yield from (line.decode() for (line,) in database.execute("SELECT line FROM lines ORDER BY line"))
+
+
+def split(path: Path, destination: Path, size: int, force: bool, complain: Complain) -> list[Path]:
+    """A request stays with its response, and each part starts with a warcinfo record."""
+    stem, parts, last_url = path.name.removesuffix(".gz").rpartition(".")[0] or path.name, list[Path](), None
+    with ExitStack() as stack, writing(destination):
+        destination.mkdir(parents=True, exist_ok=True)
+        file: BinaryIO | None = None
+        for url, chunks in _whole(path, True, complain):
+            if file is None or (file.tell() >= size and last_url and url != last_url):
+                stack.close()
+                parts.append(destination / f"{stem}-{len(parts) + 1:05}.warc.gz")
+                file = stack.enter_context(new_file(parts[-1], force))
+                if url:
+                    file.write(
+                        records.warcinfo(
+                            parts[-1].name, {"description": f"A part of {' '.join(path.name.split())}"}
+                        )
+                    )
+            file.writelines(chunks)
+            last_url = url
+    return parts
+
+
+def _whole(path: Path, is_gzip: bool, complain: Complain) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Each record's URL and bytes. A scratch file keeps a damaged one's start from being passed on."""
+    with TemporaryFile() as scratch:
+
+        def copy(record: reader.Record) -> str:
+            scratch.seek(0)
+            scratch.truncate()
+            scratch.writelines(records.copy_of(record.header, record.chunks(), is_gzip))
+            return record.target
+
+        for url in _each(path, copy, complain):
+            scratch.seek(0)
+            yield url, iter(lambda: scratch.read(CHUNK), b"")
+
+
+def _each(path: Path, read: Callable[[reader.Record], T], complain: Complain) -> Iterator[T]:
+    with _opened(path) as file:
+        for item in reader.scan(file, read):
+            if isinstance(item, reader.Damage):
+                complain(_described(path, item))
+            else:
+                yield item[0]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the name.") from None
+    with file:
+        if not file.seekable():
+            raise UsageError(f"{path} is a pipe. Save it as a file first.")
+        yield file
+
+
+def _described(path: Path, damage: reader.Damage) -> str:
+    if damage.offset == 0 and damage.description == reader.NO_RECORD and not damage.resumes_at:
+        return f"{path} is not a WARC or ARC file."
+    return f"{path}, at byte {damage.offset}: {damage.description}."

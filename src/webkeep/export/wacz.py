@@ -1,0 +1,137 @@
+"""A selection of an archive as WACZ 1.1.1."""
+
+import gzip
+import hashlib
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture, Selection
+from webkeep.export.snapshot import start_page
+from webkeep.export.tools import sorted_on_disk
+from webkeep.export.warc import write_warc
+from webkeep.extract.response import HTML_TYPES
+from webkeep.model import clock
+from webkeep.model.exchange import CHUNK
+from webkeep.model.version import VERSION
+from webkeep.warc import cdx
+
+_WARC, _INDEX = "data.warc.gz", "index.cdx.gz"
+_LINES_IN_A_BLOCK = 300
+_LONGEST_TEXT = 200_000
+
+
+def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: Path, title: str) -> int:
+    """Returns the number of captures."""
+    with TemporaryFile(dir=scratch) as warc, zipfile.ZipFile(file, "w") as package:
+        chosen = write_warc(archive, selection, warc, _WARC, for_replay=True)
+        pages = {
+            (each.url, each.digest): each
+            for each in chosen
+            if each.status == 200 and each.media_type in HTML_TYPES and each.method == "GET"
+        }
+        start = start_page(archive) if pages else None
+        main = max(
+            (each for each in pages.values() if each.url == start), key=lambda each: each.time, default=None
+        )
+        blocks: list[bytes] = []
+        warc.seek(0)
+        resources = [
+            _add(package, f"archive/{_WARC}", iter(lambda: warc.read(CHUNK), b"")),
+            _add(package, f"indexes/{_INDEX}", _index(warc, blocks)),
+            _add(package, "indexes/index.idx", blocks),
+            _add(
+                package,
+                "pages/pages.jsonl",
+                _pages(archive, sorted(pages.values(), key=lambda each: each is not main)),
+            ),
+        ]
+        described = {
+            "profile": "data-package",
+            "wacz_version": "1.1.1",
+            "title": title,
+            "resources": resources,
+        }
+        described |= {"created": _date(clock.now()), "software": f"webkeep {VERSION}"}
+        described |= {"mainPageUrl": main.url, "mainPageDate": _date(main.time)} if main else {}
+        digest = _add(package, "datapackage.json", [json.dumps(described, indent=2).encode()])
+        _add(
+            package,
+            "datapackage-digest.json",
+            [json.dumps({"path": digest["path"], "hash": digest["hash"]}).encode()],
+        )
+    return len(chosen)
+
+
+def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes]) -> dict[str, Any]:
+    entry, state = zipfile.ZipInfo(path, clock.to_datetime(clock.now()).timetuple()[:6]), hashlib.sha256()
+    entry.compress_type = zipfile.ZIP_STORED if path.endswith(".gz") else zipfile.ZIP_DEFLATED
+    entry.external_attr = 0o644 << 16
+    with package.open(entry, "w", force_zip64=path.endswith(_WARC)) as member:
+        for chunk in chunks:
+            state.update(chunk)
+            member.write(chunk)
+    return {
+        "name": path.rpartition("/")[2],
+        "path": path,
+        "hash": f"sha256:{state.hexdigest()}",
+        "bytes": entry.file_size,
+    }
+
+
+def _index(warc: BinaryIO, blocks: list[bytes]) -> Iterator[bytes]:
+    """Sorted on disk and compressed in blocks. `blocks` gains a line for each."""
+    blocks.append(b'!meta 0 {"format": "cdxj-gzip-1.0", "filename": "%s"}\n' % _INDEX.encode())
+    entries = (each for each in cdx.index(warc, _WARC) if isinstance(each, cdx.IndexEntry))
+    rest, offset = sorted_on_disk(each.as_cdxj(_key(each.keyed_url)) for each in entries), 0
+    while lines := list(islice(rest, _LINES_IN_A_BLOCK)):
+        block = gzip.compress("\n".join([*lines, ""]).encode(), mtime=0)
+        about = {
+            "offset": offset,
+            "length": len(block),
+            "digest": f"sha256:{hashlib.sha256(block).hexdigest()}",
+        }
+        blocks.append(
+            " ".join([*lines[0].split(" ", 2)[:2], json.dumps(about | {"filename": _INDEX}) + "\n"]).encode()
+        )
+        offset += len(block)
+        yield block
+
+
+def _key(address: str) -> str:
+    """ReplayWeb.page finds a block by its own kind of key, which keeps final slashes and escapes."""
+    url = urls.normalize(address) if urls.is_http(address) else None
+    if url is None:
+        return address.replace(" ", "%20")
+    name, colon, port = re.sub(r"^www\d*\.", "", urls.host_of(url)).partition(":")
+    path, _, query = url.removeprefix(urls.origin_of(url)).lower().partition("?")
+    arguments = "&".join(sorted(query.split("&"), key=lambda each: each.partition("=")[0]))
+    return f"{','.join(reversed(name.split('.')))}{colon}{port}){path}{'?' * bool(query)}{arguments}"
+
+
+def _pages(archive: Archive, pages: list[Capture]) -> Iterator[bytes]:
+    yield b'{"format": "json-pages-1.0", "id": "pages", "title": "Pages", "hasText": true}\n'
+    for page in pages:
+        rendered = archive.made_of("text", page.url, archive.unchanged_since(page), page.device).decode(
+            errors="replace"
+        )
+        line = {
+            "id": hashlib.sha256(f"{page.time} {page.url}".encode()).hexdigest()[:24],
+            "url": page.url,
+            "ts": _date(page.time),
+            "title": page.title or page.url,
+            "size": page.size,
+            "text": (rendered or "\n".join(archive.text(page)))[:_LONGEST_TEXT],
+        }
+        yield json.dumps(line).encode() + b"\n"
+
+
+def _date(moment: int) -> str:
+    return clock.iso(moment)[:23] + "Z"

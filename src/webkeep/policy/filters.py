@@ -1,0 +1,79 @@
+"""HTTrack's filters: `+` accepts, `-` refuses, and the last that matches decides."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webkeep.model.errors import UsageError
+
+_PIECE = re.compile(r"\*\[((?:\\.|[^\]])*)\]|(\*+)|([^*]+)")
+_NAMED = {"file": "[^/?]", "name": "[^/?]", "path": "[^?]"}
+_MOST_WILDCARDS = 12
+
+
+class _Run(NamedTuple):
+    """Literal text, or else any number of the characters that `allows` matches."""
+
+    text: str
+    allows: re.Pattern[str] | None = None
+
+
+class Filters:
+    def __init__(self, written: Iterable[str]) -> None:
+        self._rules = [(rule[0] == "+", _parsed(rule)) for each in written for rule in each.split()][::-1]
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def verdict(self, url: str) -> bool | None:
+        """None if no filter matches."""
+        forms = (url.lower(), url.partition("://")[2].lower())
+        return next(
+            (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms)), None
+        )
+
+
+def _parsed(rule: str) -> list[_Run]:
+    if rule[0] not in "+-" or len(rule) == 1:
+        raise UsageError(f"The filter '{rule}' must start with + or -, as in -*.gif or +www.*.com/*.zip.")
+    if rule[1:].startswith("mime:") or re.search(r"\*\[[<>]", rule):
+        raise UsageError(f"The filter '{rule}' is on type or size, and webkeep filters by address alone.")
+    runs = []
+    for match in _PIECE.finditer(rule[1:].lower()):
+        if match[1] == "param":
+            runs.append(_Run("", re.compile(r"(?:\?.*)?")))
+        elif match[1] or match[2]:
+            runs.append(_Run("", re.compile(f"{_class_of(match[1], rule) if match[1] else '.'}*")))
+        elif match[3]:
+            runs.append(_Run(match[3]))
+    if sum(run.allows is not None for run in runs) > _MOST_WILDCARDS:
+        raise UsageError(f"A filter may have {_MOST_WILDCARDS} wildcards.")
+    return runs
+
+
+def _class_of(listed: str, rule: str) -> str:
+    if listed in _NAMED:
+        return _NAMED[listed]
+    members = re.findall(r"\\?(.)(?:-(.))?,?", listed)
+    if any(last and last < first for first, last in members):
+        raise UsageError(f"The filter '{rule}' has a range that runs backwards.")
+    return (
+        "["
+        + "".join(re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
+        + "]"
+    )
+
+
+def _matches(runs: list[_Run], text: str) -> bool:
+    """It follows all the places that a match can have reached, so that no URL makes it backtrack."""
+    places = [0]
+    for literal, allows in runs:
+        if allows is None:
+            places = [place + len(literal) for place in places if text.startswith(literal, place)]
+        else:
+            reached: list[int] = []
+            for place in places:
+                if (not reached or place > reached[-1]) and (run := allows.match(text, place)):
+                    reached += range(place, run.end() + 1)
+            places = reached
+    return len(text) in places

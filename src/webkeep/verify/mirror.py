@@ -1,0 +1,119 @@
+"""Opens a mirror's pages in a browser that can reach only its folder."""
+
+import asyncio
+import heapq
+import html
+import json
+import mimetypes
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.browser.pool import Tabs, tab_count
+from webkeep.browser.source import Asking, Refused, Tunnel
+from webkeep.browser.tab import Plan
+from webkeep.fetch import loop
+from webkeep.frontier.entry import fingerprint_of
+from webkeep.model import clock
+from webkeep.model.exchange import chunks_of
+from webkeep.model.headers import Headers
+from webkeep.model.settings import Settings
+from webkeep.replay.answer import Answer
+from webkeep.verify.findings import PageCheck, Verification
+from webkeep.verify.page import new_errors, parsed_info
+
+_ROOT = "http://mirror.localhost/some/path/"
+_SAMPLE = 20
+_ABOUT = re.compile(rb'data-page="([^"]*)"')
+
+
+def verify_mirror(
+    folder: Path,
+    files: Iterable[str],
+    archive: Archive | None,
+    everything: bool,
+    settings: Settings,
+    on_page: Callable[[int, int], None],
+) -> Verification:
+    """`files` are those that it should have. `archive` tells what was wrong at capture too."""
+    listed = set(files)
+    verification = Verification(clock.now(), len(listed))
+    verification.lost = dict.fromkeys(sorted(path for path in listed if not (folder / path).is_file()))
+    pages = sorted(
+        path
+        for path in listed - set(verification.lost)
+        if path.endswith((".html", ".htm")) and not path.startswith("_webkeep/")
+    )
+    if not everything:
+        sections = {(path.partition("/")[0] if "/" in path else "", path.count("/")): path for path in pages}
+        chosen = [
+            *heapq.nsmallest(_SAMPLE, sections.values(), fingerprint_of),
+            *heapq.nsmallest(_SAMPLE, pages, fingerprint_of),
+        ]
+        pages = list(dict.fromkeys([*{"index.html"} & set(pages), *chosen]))
+
+    async def open_all() -> None:
+        tabs, waiting = Tabs(settings.browser_path, settings.user_agent), iter(pages)
+
+        async def work() -> None:
+            for path in waiting:
+                verification.pages.append(await _check(tabs, _Source(folder, listed), path, archive))
+                on_page(len(verification.pages), len(pages))
+
+        try:
+            await tabs.start()
+            await asyncio.gather(*(work() for _ in range(tab_count())))
+        finally:
+            await tabs.close()
+
+    loop.run(open_all())
+    return verification
+
+
+class _Source:
+    def __init__(self, folder: Path, listed: set[str]) -> None:
+        self.folder = folder
+        self.finds: list[str] = []
+        self.lacking: list[str] = []
+        self.elsewhere: list[str] = []
+        self._listed = listed
+
+    def note_secret(self, password: str) -> None:
+        """No flow is played."""
+
+    async def answer(self, asking: Asking) -> Answer | Refused:
+        path = unquote(asking.url.partition("?")[0].removeprefix(_ROOT))
+        path += "index.html" * (not path or path.endswith("/"))
+        if path in self._listed and (self.folder / path).is_file():
+            head = f"\nContent-Type: {mimetypes.guess_type(path)[0] or 'application/octet-stream'}"
+            return Answer(200, Headers(head.encode()), {}, chunks_of(self.folder / path))
+        if not asking.url.endswith("/favicon.ico"):
+            (self.lacking if path in self._listed else self.elsewhere).append(asking.url.removeprefix(_ROOT))
+        return Answer(404, Headers(b""), {}, ())
+
+    async def connect(self, asking: Asking) -> Tunnel | Refused:
+        return Refused("WebSockets are not archived")
+
+
+async def _check(tabs: Tabs, source: _Source, path: str, archive: Archive | None) -> PageCheck:
+    rendering = await tabs.render(_ROOT + quote(path), source, Plan(takes_picture=False))
+    check = PageCheck(path, missing=source.lacking, problem=rendering.problem)
+    for url in source.elsewhere:
+        held = archive.find(url) if archive and urls.normalize(url) == url else None
+        if (held and held.status == 200) or url.startswith(urls.origin_of(_ROOT)):
+            check.missing.append(url)
+        else:
+            check.excused[url] = "it is not archived"
+    about = _ABOUT.search(next(chunks_of(source.folder / path), b""))
+    info = (
+        archive.made_of("pageinfo", json.loads(html.unescape(about[1].decode()))["url"])
+        if archive and about
+        else b""
+    )
+    check.new_errors, check.other_errors = new_errors(
+        rendering.errors, parsed_info(info), bool(check.excused)
+    )
+    return check

@@ -1,0 +1,167 @@
+"""Index lines for any WARC or ARC file, as cdxj-indexer writes them."""
+
+import base64
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email import message_from_bytes
+from typing import BinaryIO
+from urllib.parse import unquote_plus, urlencode
+
+from webkeep import urls
+from webkeep.model.headers import Headers, status_of
+from webkeep.warc.reader import Damage, Record, scan
+
+CDX_HEADING = " CDX N b a m s k r M S V g"
+_INDEXED = frozenset({"response", "revisit", "resource", "metadata"})
+_LONGEST_QUERY, _MOST_READ = 4096, 16 << 20
+
+
+@dataclass
+class IndexEntry:
+    url: str
+    stamp: str
+    ids: set[str]
+    fields: dict[str, str] = field(default_factory=dict)
+    """Empty for a record that gets no line."""
+    asked: tuple[str, str] | None = None
+    """A request's method, and its body as a query."""
+
+    @property
+    def keyed_url(self) -> str:
+        """With a body that tells it from other requests to the same address."""
+        if "method" not in self.fields:
+            return self.url
+        arguments = filter(None, [f"__wb_method={self.fields['method']}", self.fields["requestBody"]])
+        return self.url + ("&" if "?" in self.url else "?") + "&".join(arguments)
+
+    @property
+    def key(self) -> str:
+        url = urls.normalize(self.keyed_url)
+        return urls.surt(url) if url else self.keyed_url.replace(" ", "%20")
+
+    def as_cdxj(self, key: str | None = None) -> str:
+        return f"{key or self.key} {self.stamp} {json.dumps(self.fields)}"
+
+    def as_cdx(self) -> str:
+        given = self.fields | {"digest": self.fields.get("digest", "").rpartition(":")[2]}
+        names = ("url", "mime", "status", "digest", "redirect", "meta", "length", "offset", "filename")
+        return " ".join([self.key, self.stamp, *(given.get(name) or "-" for name in names)])
+
+
+def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
+    """In the file's order. A request counts if it lies beside its response."""
+    held: IndexEntry | None = None
+    last_offset = -1
+    for item in scan(file, _read):
+        if isinstance(item, Damage):
+            yield item
+            continue
+        (entry, offset, plain_end), end = item
+        if offset == last_offset or end == offset:
+            yield Damage(
+                offset,
+                "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'",
+            )
+            return
+        last_offset = offset
+        if entry.fields:
+            entry.fields |= {
+                "length": str((plain_end or end) - offset),
+                "offset": str(offset),
+                "filename": name,
+            }
+        if held and held.url == entry.url and held.ids & entry.ids and bool(held.asked) != bool(entry.asked):
+            (method, body), entry = held.asked or entry.asked or ("", ""), held if entry.asked else entry
+            if entry.fields and method != "GET":
+                entry.fields |= {"requestBody": body, "method": method}
+            held = None
+            yield from [entry] * bool(entry.fields)
+        else:
+            yield from [held] if held and held.fields else []
+            held = entry
+    yield from [held] if held and held.fields else []
+
+
+def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
+    given, url = record.fields, record.target.replace(" ", "%20")
+    ids = {given.get("warc-record-id"), *given.all("warc-concurrent-to")}
+    entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), ids)
+    has_head = record.type in ("request", "response", "revisit") and urls.is_http(url.lower())
+    head = record.read_head() if has_head else b""
+    if record.type == "request":
+        method = head.partition(b" ")[0].decode("latin-1").upper() or "GET"
+        body = _start_of(record) if method in ("POST", "PUT") else None
+        entry.asked = (
+            method,
+            "" if body is None else _as_query(body, Headers(head).get("content-type"))[:_LONGEST_QUERY],
+        )
+    elif record.type in _INDEXED and given.get("content-type") != "application/warc-fields":
+        declared = Headers(head).get("content-type") if has_head else given.get("content-type")
+        fields = {
+            "url": url,
+            "mime": "warc/revisit" if record.type == "revisit" else re.split(r"[;\s]", declared)[0],
+            "status": str(status_of(head) or ""),
+            "digest": given.get("warc-payload-digest") or _sha1(record),
+        }
+        entry.fields = {name: value for name, value in fields.items() if value}
+    return entry, record.offset, record.end_in_a_plain_file()
+
+
+def _start_of(record: Record) -> bytes:
+    body = bytearray()
+    for chunk in record.chunks():
+        body += chunk[: max(_MOST_READ - len(body), 0)]
+    return bytes(body)
+
+
+def _sha1(record: Record) -> str:
+    state = hashlib.sha1(usedforsecurity=False)
+    for chunk in record.chunks():
+        state.update(chunk)
+    return "sha1:" + base64.b32encode(state.digest()).decode()
+
+
+def _as_query(body: bytes, content_type: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if content_type.startswith("application/x-www-form-urlencoded"):
+            return unquote_plus(body.decode())
+        if content_type.startswith("multipart/") and "boundary=" in content_type:
+            parts = message_from_bytes(f"Content-Type: {content_type}\n\n".encode() + body).walk()
+            named = (
+                (part.get_param("name", header="content-disposition"), part.get_payload(decode=True))
+                for part in parts
+            )
+            return urlencode(
+                [(str(name), value) for name, value in named if name and isinstance(value, bytes)]
+            )
+        if content_type.startswith(("application/json", "text/plain")):
+            return _flattened(body)
+    return (
+        ""
+        if content_type.startswith("application/json")
+        else "__wb_post_data=" + base64.b64encode(body).decode()
+    )
+
+
+def _flattened(body: bytes) -> str:
+    """Each leaf under its nearest key. A repeated key is numbered."""
+    try:
+        documents = [json.loads(body)]
+    except ValueError:
+        documents = [json.loads(line) for line in body.splitlines() or [b""]]
+    seen: Counter[str] = Counter()
+
+    def leaves(value: object, name: str) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict | list):
+            for key, member in value.items() if isinstance(value, dict) else ((name, each) for each in value):
+                yield from leaves(member, key)
+        elif name:
+            seen[name] += 1
+            yield name if seen[name] == 1 else f"{name}.{seen[name]}_", str(value)
+
+    return urlencode(list(leaves(documents, "")))
