@@ -46,7 +46,7 @@ def index(
     Example: webkeep warc index site.warc.gz --sort > site.cdxj
     """
     from webkeep.export import tools
-    from webkeep.warc.cdx import CDX_HEADING
+    from webkeep.export.cdx import CDX_HEADING
 
     with _complaints() as complain:
         entries = (entry for file in files for entry in tools.index(file, complain))

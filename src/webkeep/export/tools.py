@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 from webkeep import urls
 from webkeep.archive import reading
+from webkeep.export import cdx
 from webkeep.export.destination import Folder, new_file, writing
 from webkeep.export.names import Names
 from webkeep.extract import coding
@@ -17,7 +18,7 @@ from webkeep.extract.response import media_type_of
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import CHUNK, FTP_LISTING
 from webkeep.model.headers import Headers, status_of
-from webkeep.warc import cdx, reader, records
+from webkeep.warc import reader, records
 
 T = TypeVar("T")
 Complain = Callable[[str], None]

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, Selection
+from webkeep.export import cdx
 from webkeep.export.snapshot import start_page
 from webkeep.export.tools import sorted_on_disk
 from webkeep.export.warc import write_warc
@@ -21,7 +22,6 @@ from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.exchange import CHUNK
 from webkeep.model.version import VERSION
-from webkeep.warc import cdx
 
 _WARC, _INDEX = "data.warc.gz", "index.cdx.gz"
 _LINES_IN_A_BLOCK = 300

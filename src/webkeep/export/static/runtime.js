@@ -3,8 +3,11 @@
 
 const page = JSON.parse(document.currentScript.dataset.page);
 const root = new URL("..", document.currentScript.src).href;
-const file = new URL(location.href.split(/[?#]/)[0]);
 const site = new URL(page.url);
+if (location.protocol !== "file:" && site.pathname.endsWith("/") && location.pathname.endsWith("/index.html")) {
+  history.replaceState(null, "", `./${location.search}${location.hash}`); // Its scripts may build on its path.
+}
+const file = new URL(location.href.split(/[?#]/)[0]);
 const NOTHING = `${root}_webkeep/missing`;
 const rules = Object.fromEntries(Object.entries(MIRROR.volatile).map(([name, source]) => [name, new RegExp(`^(?:${source})$`)]));
 const { open } = XMLHttpRequest.prototype;

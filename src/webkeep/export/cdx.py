@@ -13,6 +13,7 @@ from typing import BinaryIO
 from urllib.parse import unquote_plus, urlencode
 
 from webkeep import urls
+from webkeep.extract import coding
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc.reader import Damage, Record, scan
 
@@ -95,7 +96,7 @@ def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
     head = record.read_head() if has_head else b""
     if record.type == "request":
         method = head.partition(b" ")[0].decode("latin-1").upper() or "GET"
-        body = _start_of(record) if method in ("POST", "PUT") else None
+        body = _body_of(record, Headers(head)) if method in ("POST", "PUT") else None
         entry.asked = (
             method,
             "" if body is None else _as_query(body, Headers(head).get("content-type"))[:_LONGEST_QUERY],
@@ -112,11 +113,11 @@ def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
     return entry, record.offset, record.end_in_a_plain_file()
 
 
-def _start_of(record: Record) -> bytes:
-    body = bytearray()
-    for chunk in record.chunks():
-        body += chunk[: max(_MOST_READ - len(body), 0)]
-    return bytes(body)
+def _body_of(record: Record, headers: Headers) -> bytes:
+    is_chunked = "chunked" in headers.get("transfer-encoding").lower()
+    return coding.read_up_to(coding.dechunk(record.chunks()) if is_chunked else record.chunks(), _MOST_READ)[
+        0
+    ]
 
 
 def _sha1(record: Record) -> str:

@@ -1,0 +1,195 @@
+"""What a mirror's files are called, and what they hold."""
+
+import gzip
+import json
+import re
+import sqlite3
+import unicodedata
+from contextlib import closing
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from webkeep import urls
+from webkeep.export.names import Names
+
+from support.archives import webkeep
+from support.site import links
+from support.static import Nginx
+from support.warcs import fill, response
+
+SITE = "http://site.test"
+AWKWARD = [
+    *("news", "News", "news.html", "index.html", "INDEX.HTML", "con", "NUL.txt", "com1", "a.", "a%20", ""),
+    *("%2e%2e", "..%2f..", "%5c", "%00", "c:", "caf%C3%A9", "cafe%CC%81", "%ff", "_webkeep", "_hosts"),
+    *(".htaccess", "x.php", "x" * 400, "x" * 399 + "y", "%E6%97%A5" * 140, "%C3%9F", "ss"),
+]
+URLS = st.builds(
+    lambda host, segments, query: urls.normalize(f"http://{host}/{'/'.join(segments)}{query}"),
+    st.sampled_from(["site.test", "site.test:81", "con", "[::1]"]),
+    st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=6),
+    st.sampled_from(["", "", "?v=1", "?V=1", "?v=2", "?../../x", "?" + "q" * 500]),
+).filter(bool)
+TYPES = st.sampled_from(["text/html", "text/css", "image/png", "text/plain", ""])
+
+
+@pytest.fixture
+def export(archive, tmp_path):
+    def run(*options, status=0):
+        done = webkeep("export", "mirror", tmp_path / "mirror", "-a", archive, *options)
+        assert done.returncode == status, done.stderr
+        return done if status else tmp_path / "mirror"
+
+    return run
+
+
+def page(path, body="", **options):
+    return response(SITE + path, body or f"<p>This is {path}", **options)
+
+
+def file(path, body, media_type, **options):
+    return response(SITE + path, body, media_type=media_type, **options)
+
+
+def references(path):
+    return re.findall(r'(?:href|src)="([^"]*)"', path.read_text())
+
+
+@given(st.dictionaries(URLS, TYPES, max_size=25))
+def test_distinct_urls_get_distinct_portable_paths_inside_the_folder(types):
+    with closing(sqlite3.connect("")) as database:
+        names = Names(database)
+        roots = {host: names.root_for(host) for host in map(urls.host_of, types)} | {"site.test": ""}
+        paths = [names.for_url(url, kind, roots[urls.host_of(url)]) for url, kind in types.items()]
+    folded = [unicodedata.normalize("NFD", path).casefold() for path in paths]
+    assert len(set(folded)) == len(types)
+    assert not any(other.startswith(path + "/") for path in folded for other in folded)
+    for path, media_type in zip(paths, types.values(), strict=True):
+        assert len(path.encode()) <= 200
+        assert not path.startswith("_webkeep/")
+        assert path.lower().endswith((".html", ".htm")) == (media_type == "text/html")
+        for name in path.split("/"):
+            assert re.fullmatch(r'(?![. ])[^<>:"\\|?*\x00-\x1f]+(?<![. ])', name)
+            assert name.partition(".")[0].upper() not in ("CON", "NUL", "COM1")
+
+
+def test_paths_are_kept_where_they_can_be_and_each_link_finds_its_own_file(archive, export):
+    pages = ["/news", "/news/", "/news/1", "/A", "/a", "/show.php?id=1", "/show.php?id=2", "/aux"]
+    scripts = ["/jquery.js?ver=1.12.4", "/app?v=1", "/app?v=2"]
+    fill(
+        archive,
+        page("/", links(*pages, *scripts)),
+        *map(page, pages),
+        *(file(path, f"// This is {path}", "text/javascript") for path in scripts),
+    )
+    mirror = export()
+    found = dict(zip(pages + scripts, references(mirror / "index.html"), strict=True))
+    for path, name in found.items():
+        assert (mirror / name).read_text().endswith(f"This is {path}")
+        assert name.endswith(".js" if path in scripts else ".html")
+    assert [found[path] for path in ("/news/", "/news/1", scripts[0])] == [
+        "news/index.html",
+        "news/1/index.html",
+        "jquery.js",
+    ]
+
+
+def test_no_reference_to_an_archived_file_names_the_old_server(archive, export):
+    picture = f"{SITE}/i/p.png"
+    markup = f"""<base href="{SITE}/i/"><link rel=stylesheet href='{SITE}/s.css' integrity="sha256-x">
+        <IMG SRC={picture} srcset="p.png 1x, {picture} 2x"><video poster="//site.test/i/p.png"></video>
+        <p style="background:url({picture})"><style>@import "{SITE}/s.css";</style>
+        <svg><use xlink:href="{SITE}/v.svg#icon"/></svg><iframe srcdoc="<img src='{picture}'>"></iframe>
+        <meta http-equiv="refresh" content="99; url={SITE}/old"><noscript><img src="{picture}"></noscript>
+        <link rel=manifest href=/m.webmanifest><a href="/unknown?a=1&amp;copy=2#part">Gone</a>"""
+    fill(
+        archive,
+        page("/", markup),
+        page("/new/"),
+        page("/old", status=301, Location="/new/"),
+        file("/i/p.png", "png", "image/png"),
+        file(
+            "/s.css",
+            gzip.compress(f"a{{background:url('{picture}')}}".encode()),
+            "text/css",
+            Content_Encoding="gzip",
+        ),
+        file("/v.svg", f'<svg viewBox="0 0 1 1"><image href="{picture}"/></svg>', "image/svg+xml"),
+        file("/m.webmanifest", json.dumps({"icons": [{"src": picture}]}), "application/manifest+json"),
+    )
+    mirror = export()
+    start = (mirror / "index.html").read_text()
+    assert re.findall(r"site\.test[^\"]*", start) == ["site.test/unknown?a=1&amp;copy=2#part"]
+    assert 'srcset="i/p.png 1x, i/p.png 2x"' in start
+    assert 'xlink:href="v.svg#icon"' in start
+    assert "integrity" not in start
+    assert (mirror / "s.css").read_text() == 'a{background:url("i/p.png")}'
+    assert (mirror / "v.svg").read_text() == '<svg viewBox="0 0 1 1"><image href="i/p.png"/></svg>'
+    assert json.loads((mirror / "m.webmanifest").read_text()) == {"icons": [{"src": "i/p.png"}]}
+    assert references(mirror / "old/index.html") == ["../new/index.html"]
+    assert references(export("--sealed") / "index.html")[-1].startswith("_webkeep/missing.html#")
+
+
+def test_pages_become_utf_8_and_say_so(archive, export):
+    body = '<!doctype html><meta charset="koi8-r"><p>Привет'.encode("cp1251")
+    fill(archive, page("/", body, media_type="text/html; charset=windows-1251"))
+    assert (export() / "index.html").read_text() == '<!doctype html><meta charset="utf-8"> <p>Привет'
+
+
+def test_a_deep_start_page_is_opened_by_the_index(archive, export):
+    fill(archive, page("/docs/start.html"))
+    assert references(export() / "index.html") == ["docs/start.html"]
+
+
+def test_the_time_chooses_the_snapshot_and_an_export_replaces_an_earlier_one(archive, export):
+    fill(archive, page("/", "old", date="2019-01-01"), page("/", "new", date="2023-01-01"))
+    assert (export("--at", "2019") / "index.html").read_text().endswith("old")
+    assert (export() / "index.html").read_text().endswith("new")
+
+
+def test_other_files_are_safe_from_an_export(archive, export, tmp_path):
+    fill(archive, page("/"), page("/out/x.html"))
+    (tmp_path / "mirror").mkdir()
+    (tmp_path / "mirror/notes.txt").write_text("mine")
+    assert "--force" in export(status=2).stderr
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "mirror/out").symlink_to(tmp_path / "elsewhere")
+    assert "outside" in export("--force", status=1).stderr
+    assert not list((tmp_path / "elsewhere").iterdir())
+    (tmp_path / "mirror/out").unlink()
+    assert (export("--force") / "notes.txt").read_text() == "mine"
+
+
+def test_nginx_keeps_old_urls_redirects_and_types(archive, export, servers, tmp_path):
+    pages = [
+        "/?p=1",
+        "/?p=2",
+        "/show.php?q=a%20b&x=$y",
+        "/A",
+        "/a",
+        "/we%22ird;%7B$host%7D%5C?x=1",
+        "/caf%C3%A9",
+    ]
+    fill(
+        archive,
+        page("/"),
+        *map(page, pages),
+        page("/old?id=1", status=301, Location="/?p=2"),
+        file("/feed/", "<rss/>", "application/rss+xml"),
+    )
+    mirror = export("--server-config", "nginx")
+    nginx = servers(Nginx(mirror, mirror / "_webkeep/nginx.conf", tmp_path))
+
+    def get(path):
+        with urlopen(nginx.url + path[1:]) as answer:
+            return answer.headers.get_content_type(), answer.read().decode().rpartition("This is ")[2]
+
+    assert [get(path) for path in ["/", *pages]] == [("text/html", path) for path in ["/", *pages]]
+    assert get("/old?id=1")[1] == "/?p=2"
+    assert get("/feed/") == ("application/rss+xml", "<rss/>")
+    with pytest.raises(HTTPError, match="404") as refusal:
+        get("/old?id=2")
+    refusal.value.close()
