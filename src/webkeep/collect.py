@@ -27,10 +27,9 @@ class Collector:
         if settings.ca_file:
             check_ca_file(settings.ca_file)
         self.loop = asyncio.get_running_loop()
-        self._archive = archive
         self._keep_secrets = settings.keep_secrets
         name, about = f"{job}-{clock.stamp(clock.now())}", {"robots": settings.robots}
-        self._writer = Writer(archive.folder, archive.catalog, name, about, settings.warc_size)
+        self._writer = Writer(archive, name, about, settings.warc_size, gives_way=True)
         self._client = Client(
             settings, Credentials(sites, settings.headers, settings.user), self._writer.spool
         )
@@ -67,10 +66,7 @@ class Collector:
 
     def store(self, records: Sequence[Packed] = ()) -> None:
         batch, self._unstored = [*self._unstored, *records], []
-        with self._archive.folder.writing():
-            self._writer.append(batch)
-        with self._archive.catalog.write() as connection:
-            self._writer.commit(connection)
+        self._writer.store(batch)
 
     def cookies(self) -> set[Cookie]:
         return self._client.cookies()

@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 from sqlalchemy import func, select
 
 from webkeep import urls
+from webkeep.archive import keys, swap
 from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url
 from webkeep.archive.description import key_of
-from webkeep.archive.folder import Folder
+from webkeep.archive.folder import Folder, writer_of
 from webkeep.archive.indexing import Indexer, IndexReport
 from webkeep.archive.reading import head_and_payload, url_of
-from webkeep.archive.writer import writer_of
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog, DamagedCatalogError
 from webkeep.extract import coding
@@ -41,8 +41,11 @@ class Totals(NamedTuple):
 class Archive:
     """An open archive. It may be read while crawls write to it."""
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
-        self.folder = Folder(Path(path))
+    def __init__(
+        self, path: str | os.PathLike[str], *, create: bool = False, passphrase: str | None = None
+    ) -> None:
+        """Once an encrypted archive has been opened, the same process needs no passphrase for it again."""
+        self.folder = _unlocked(Path(path), passphrase)
         if create:
             self.folder.create()
         elif not os.path.exists(self.folder.catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
@@ -51,7 +54,10 @@ class Archive:
             raise ArchiveError(
                 f"There is no archive in {path}. Name one with -a, or start one with 'webkeep crawl'."
             )
-        self.catalog = Catalog(self.folder.catalog)
+        self.catalog = Catalog(self.folder.catalog, self.folder.key)
+        if self.folder.swap.exists():
+            with self.folder.writing(), self.folder.turn():
+                swap.finish(self.folder, self.catalog)
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +94,15 @@ class Archive:
                 ).first():
                     return Capture._make(row)
         return None
+
+    def latest_posted(self, url: str) -> Capture | None:
+        c = schema.captures.c
+        query = ALL_CAPTURES.where(c.key == key_of(url), c.url == url, c.method != "GET").order_by(
+            c.time.desc()
+        )
+        with self.catalog.read() as connection:
+            row = connection.execute(query.limit(1)).first()
+        return Capture._make(row) if row else None
 
     def captured_at(self, url: str, time: int) -> Capture | None:
         c = schema.captures.c
@@ -200,7 +215,7 @@ class Archive:
     @classmethod
     def reindex(cls, path: str | os.PathLike[str]) -> IndexReport:
         """Rebuilds the captures from the WARC files. A damaged catalog is set aside for a new one."""
-        folder = Folder(Path(path))
+        folder = _unlocked(Path(path))
         if not folder.warcs.is_dir():
             raise ArchiveError(f"There is no archive in {path}: it has no 'warcs' folder. Name one with -a.")
         with folder.writing():
@@ -241,7 +256,7 @@ class Archive:
     def _record(self, capture: Capture) -> Iterator[Record]:
         path = self.folder.warcs / capture.file
         try:
-            with path.open("rb") as file:
+            with self.folder.open(path) as file:
                 record = read_record(file, capture.offset)
                 if record.type == "request" or capture.url not in (record.target, url_of(record)):
                     raise BrokenStreamError("another record lies there")
@@ -251,3 +266,12 @@ class Archive:
             raise ArchiveError(
                 f"Cannot read {path} at byte {capture.offset}: {why}. Restore it, or run 'webkeep reindex'."
             ) from None
+
+
+def _unlocked(root: Path, passphrase: str | None = None) -> Folder:
+    folder = Folder(root)
+    if os.path.exists(folder.draft_key):  # noqa: PTH110
+        raise ArchiveError(f"{root} is only partly encrypted. Run 'webkeep encrypt' again to finish.")
+    if os.path.exists(folder.key_file):  # noqa: PTH110
+        folder.key = keys.unlock(folder.key_file, passphrase)
+    return folder

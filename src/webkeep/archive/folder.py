@@ -1,16 +1,42 @@
 """Where things lie in an archive's folder, and who is at work there."""
 
 import errno
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from webkeep import sealed
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, DiskFullError
 
+GIVES_WAY = "gives-way"
+"""A file in the spool of a writer that lets a purge happen between its batches."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+IMPORTED_PREFIX = "imported-"
+_FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
+
+
+def writer_of(file_name: str) -> str | None:
+    """The name of the writer that made a file, which is also that of its lock and its spool."""
+    match = _FILE_NAME.fullmatch(file_name)
+    return match[1] if match else None
+
+
+def sync_folder(path: Path) -> None:
+    """Makes its files' names durable, where the system allows that."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class Folder:
@@ -21,6 +47,34 @@ class Folder:
         self.views = root / "views"
         self.spools = root / "tmp"
         self.locks = root / "locks"
+        self.preferences = root / "preferences.json"
+        self.profile = root / "profile.tar.gz"
+        self.key_file, self.draft_key = root / "key.json", root / "key.json.draft"
+        self.swap, self.draft_swap = root / "purge", root / "purge.draft"
+        self.key: bytes | None = None
+        """That of an encrypted archive, once it is unlocked."""
+
+    def open(self, path: Path, mode: sealed.Mode = "rb", is_lenient: bool = False) -> BinaryIO:
+        return sealed.open_file(path, mode, self.key, is_lenient)
+
+    def size_of(self, path: Path) -> int:
+        return sealed.size_of_file(path, self.key)
+
+    def replace(self, path: Path, chunks: Iterable[bytes], is_sealed: bool = True) -> None:
+        """A crash leaves either the old file or the new."""
+        draft = path.with_name(f".{path.name}.part")
+        with sealed.open_file(draft, "wb", self.key if is_sealed else None) as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        sync_folder(path.parent)
+
+    def make_private(self) -> None:
+        self.root.chmod(0o700)
+
+    def catalogs_set_aside(self) -> list[Path]:
+        return list(self.root.glob("damaged-*.sqlite*"))
 
     def create(self) -> None:
         with self.writing():
@@ -54,12 +108,26 @@ class Folder:
             lock.release()
         return lock is None
 
+    def turn(self) -> BaseFileLock:
+        """A purge holds it throughout. A writer takes it to start, and for each batch if it gives way."""
+        return FileLock(self.locks / "turn", is_singleton=True, poll_interval=0.01)
+
+    @contextmanager
+    def alone(self, may_interrupt: bool = True) -> Iterator[None]:
+        with self.turn():
+            for spool in self.spools.iterdir():
+                if self.is_locked(spool.name) and not (may_interrupt and (spool / GIVES_WAY).exists()):
+                    raise ArchiveError(f"A crawl or another job is writing to {self.root}. Stop it first.")
+            yield
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Turns the system's errors into ones that tell the user what to do."""
         try:
             yield
         except OSError as error:
+            if isinstance(error, sealed.AlteredError):
+                raise ArchiveError(f"Cannot read {error.filename}: {error.strerror}.") from error
             if error.errno in _NO_ROOM:
                 raise DiskFullError(
                     f"There is no room left in {self.root}. Free some space first."

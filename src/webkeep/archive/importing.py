@@ -18,12 +18,12 @@ from typing import BinaryIO, cast
 from sqlalchemy import Connection, bindparam, select
 from zlib_ng import zlib_ng
 
-from webkeep.archive import reading
+from webkeep.archive import reading, space
 from webkeep.archive.archive import Archive
-from webkeep.archive.writer import IMPORTED_PREFIX
+from webkeep.archive.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, imported_records
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError
+from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.warc import reader, records
 
 _FILE_SIZE = 1_000_000_000
@@ -56,7 +56,8 @@ def import_files(archive: Archive, paths: list[Path], on_file: Callable[[ImportR
         stack.callback(lock.release)
         archive.recover()
         spool = archive.folder.spools / "import"
-        spool.mkdir(exist_ok=True)
+        with archive.folder.turn():
+            spool.mkdir(exist_ok=True)
         stack.callback(shutil.rmtree, spool, ignore_errors=True)
         for path in paths:
             report = ImportReport(str(path))
@@ -187,7 +188,7 @@ class _Import:
 
     def _begin_file(self) -> None:
         self._name = f"{IMPORTED_PREFIX}{clock.stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"
-        self._out = self._draft.open("wb")
+        self._out = self._archive.folder.open(self._draft, "wb")
         source = " ".join(Path(self._report.source).name.split())
         self._kept = self._out.write(records.warcinfo(self._name, {"description": f"Imported from {source}"}))
         self._fingerprints: set[bytes] = set()
@@ -195,9 +196,13 @@ class _Import:
 
     def _end_file(self) -> None:
         self._out.truncate(self._kept)
+        self._out.flush()
         os.fsync(self._out.fileno())
         self._out.close()
         if self._has_content:
+            room, size = space.room(self._archive.folder, self._archive.catalog), self._draft.stat().st_size
+            if room is not None and size > room:
+                raise QuotaError(size)
             self._draft.rename(self._archive.folder.warcs / self._name)
             self._archive.recover()  # Which indexes it, as it also would after a crash at this point.
 

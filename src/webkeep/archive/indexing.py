@@ -11,10 +11,9 @@ from typing import Any
 from sqlalchemy import Connection, delete, insert, select, update
 
 from webkeep.archive import reading
-from webkeep.archive.folder import Folder
+from webkeep.archive.folder import IMPORTED_PREFIX, Folder, writer_of
 from webkeep.archive.pairing import Pairing
 from webkeep.archive.revisits import resolve_revisits
-from webkeep.archive.writer import IMPORTED_PREFIX, writer_of
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import captures, edition, imported_records, warc_files
 from webkeep.warc import reader
@@ -39,7 +38,7 @@ class Indexer:
         self._catalog = catalog
         self._report = IndexReport()
 
-    def recover(self) -> IndexReport:
+    def recover(self, resolves_all: bool = False) -> IndexReport:
         """Keeps the whole records that a dead writer never committed, and cuts off its torn last one."""
         for spool in self._folder.spools.iterdir():
             if lock := self._folder.try_lock(spool.name):
@@ -48,17 +47,17 @@ class Indexer:
         with self._catalog.read() as connection:
             committed = {file.name: file.length for file in connection.execute(select(warc_files))}
         for path in self._paths():
-            if not 0 < path.stat().st_size <= committed.get(path.name, 0):
+            if not 0 < self._folder.size_of(path) <= committed.get(path.name, 0):
                 with self._claim(path) as claimed:
                     if claimed:
                         self._index(path)
-        return self._finished()
+        return self._finished(resolves_all)
 
     def rebuild(self) -> IndexReport:
         with self._catalog.write() as connection:
             for file in connection.execute(select(warc_files)).all():
                 if not (self._folder.warcs / file.name).exists() and file.length:
-                    _forget(connection, file.id)
+                    forget_file(connection, file.id)
                     connection.execute(delete(warc_files).where(warc_files.c.id == file.id))
                     self._report.problems.append(f"{file.name} is missing, so its captures were dropped.")
         for path in self._paths():
@@ -85,10 +84,13 @@ class Indexer:
             new = insert(warc_files).values(name=path.name, length=0)
             file_id = known.id if known else connection.execute(new).lastrowid
             if afresh:
-                _forget(connection, file_id)
+                forget_file(connection, file_id)
+        if self._folder.key and not self._folder.size_of(path) and (known is None or known.length):
+            self._note_damage(path, 0, "it is not encrypted with this archive's key")
+            return
         batch = _Batch(self._catalog, file_id, is_imported=path.name.startswith(IMPORTED_PREFIX))
-        committed, length = known.length if known else 0, path.stat().st_size
-        with path.open("rb") as file:
+        committed, length = known.length if known else 0, self._folder.size_of(path)
+        with self._folder.open(path, is_lenient=True) as file:
             for item in reader.scan(file, reading.read, 0 if afresh else committed):
                 if not isinstance(item, reader.Damage):
                     batch.add(*item)
@@ -99,7 +101,7 @@ class Indexer:
                     break
                 else:
                     self._note_damage(path, item.offset, item.description)
-        _cut(path, length)
+        _cut(self._folder, path, length)
         batch.commit(length)
         self._report.files += bool(length)
 
@@ -108,8 +110,8 @@ class Indexer:
             f"{path.name} is damaged at byte {offset}: {each}." for each in descriptions
         ]
 
-    def _finished(self) -> IndexReport:
-        if self._report.captures:
+    def _finished(self, resolves_all: bool = False) -> IndexReport:
+        if self._report.captures or resolves_all:
             resolve_revisits(self._catalog)
         return self._report
 
@@ -149,7 +151,7 @@ class _Batch:
         self._pairing.forget_responses()
 
 
-def _forget(connection: Connection, file_id: int) -> None:
+def forget_file(connection: Connection, file_id: int) -> None:
     for table in (captures, imported_records):
         connection.execute(delete(table).where(table.c.file_id == file_id))
     connection.execute(update(warc_files).where(warc_files.c.id == file_id).values(length=0))
@@ -163,9 +165,9 @@ def _is_torn_tail(path: Path, damage: reader.Damage, committed: int, was_known: 
     return uncommitted and (damage.cut_short or (was_known and damage.resumes_at is None))
 
 
-def _cut(path: Path, length: int) -> None:
+def _cut(folder: Folder, path: Path, length: int) -> None:
     if not length:
         path.unlink()
-    elif length < path.stat().st_size:
-        with path.open("r+b") as file:
+    elif length < folder.size_of(path):
+        with folder.open(path, "r+b") as file:
             file.truncate(length)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from webkeep import urls
+from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked, Description, key_of, stable_key_of
 from webkeep.extract.headers import redirect_target
 from webkeep.model import clock
@@ -26,7 +27,7 @@ class Packed(NamedTuple):
     head: bytes
     """With `fields`, all that is needed to write a revisit record in place of `response`."""
     is_confirmation: bool = False
-    """Whether `response` is the revisit record of a 304."""
+    """Whether `response` is a revisit record already, as that of a 304 is."""
 
 
 def pack(
@@ -150,6 +151,25 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
         "WARC-Truncated": "length",
     }
     return records.record(fields, packed.head)
+
+
+def seen_again(capture: Capture, head: bytes, original: Capture, time: int) -> Packed:
+    """A revisit record for a part that a page used again, from the server or from the browser's cache."""
+    fields = {
+        "WARC-Type": "revisit",
+        "WARC-Record-ID": (record_id := records.new_record_id()),
+        "WARC-Date": clock.iso(time),
+        "WARC-Target-URI": capture.url,
+        "WARC-Profile": records.IDENTICAL_PAYLOAD,
+        "WARC-Payload-Digest": capture.digest,
+        "WARC-Refers-To-Target-URI": original.url,
+        "WARC-Refers-To-Date": clock.iso(original.time),
+        "Content-Type": "application/http;msgtype=response",
+    }
+    key, stable_key = key_of(capture.url), stable_key_of(capture.url, capture.time)
+    same = (capture.status, capture.media_type, capture.title, capture.location, capture.digest, capture.size)
+    description = Description(capture.url, key, stable_key, time, *same, capture.truncated, record_id)
+    return Packed(description, Asked(), records.record(fields, head), b"", fields, head, is_confirmation=True)
 
 
 def confirmation(packed: Packed, held: Held) -> Packed:

@@ -21,7 +21,10 @@ class StoredRequest(NamedTuple):
 
 def request_of(archive: Archive, capture: Capture, previous_end: int) -> StoredRequest | None:
     """`previous_end` is where the capture before it in its file ends."""
-    with suppress(OSError, BrokenStreamError), (archive.folder.warcs / capture.file).open("rb") as file:
+    with (
+        suppress(OSError, BrokenStreamError),
+        archive.folder.open(archive.folder.warcs / capture.file) as file,
+    ):
         ids = _ids(read_record(file, capture.offset))
         return _from(file, previous_end, capture, ids) or _from(
             file, capture.offset + capture.length, capture, ids

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.db import driver
 from webkeep.db.schema import captures, edition
 from webkeep.model.errors import ArchiveError
 
@@ -72,9 +73,10 @@ class View(ABC):
 
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:
+        key = self._archive.folder.key
         try:
             self._path.parent.mkdir(exist_ok=True)
-            with closing(sqlite3.connect(self._path, timeout=120, isolation_level=None)) as database:
+            with closing(driver.connect(self._path, key)) as database:
                 database.executescript("PRAGMA synchronous=NORMAL; PRAGMA cache_size=-100000")
                 if not database.execute("PRAGMA user_version").fetchone()[0]:
                     database.execute("PRAGMA journal_mode=WAL")
@@ -84,7 +86,7 @@ class View(ABC):
                         f"{creation}; PRAGMA user_version=1; COMMIT"
                     )
                 yield database
-        except (OSError, sqlite3.DatabaseError) as error:
+        except (OSError, driver.driver(key).DatabaseError) as error:
             raise ArchiveError(
                 f"Cannot use {self._path}: {error}. If its disk has room, delete it to have it made again."
             ) from error

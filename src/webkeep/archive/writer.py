@@ -1,10 +1,9 @@
 """Appends captures to WARC files that no other writer touches."""
 
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,20 +11,21 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from webkeep.archive import space, swap
+from webkeep.archive.archive import Archive
 from webkeep.archive.captures import IS_WEB
 from webkeep.archive.description import Asked, Description
-from webkeep.archive.folder import Folder
+from webkeep.archive.folder import GIVES_WAY, sync_folder
 from webkeep.archive.packing import Packed, revisit
 from webkeep.db.bulk import Bulk, Lookup
-from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
-from webkeep.model.exchange import Body, chunks_of, discard
+from webkeep.model.errors import ArchiveError, QuotaError
+from webkeep.model.exchange import Body, chunks_of, discard, size_of
+from webkeep.model.headers import status_of
+from webkeep.model.spool import Spool
 from webkeep.warc import records
 
-IMPORTED_PREFIX = "imported-"
-
-_FILE_NAME = re.compile(r"webkeep-\d{14}-\d{5,}-([\da-f]{8})\.warc\.gz")
 _ORIGINALS = Lookup(
     select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
         IS_ORIGINAL, IS_WEB, captures.c.truncated.is_(None)
@@ -36,18 +36,15 @@ _INSERT_CAPTURES = Bulk(
     insert(captures),
     (*Description._fields, *Asked._fields, "is_revisit", "borrows_head", "file_id", "offset", "length"),
 )
+_ROW_SIZE = 700
+"""About what a capture adds to the catalog."""
 _SET_LENGTH = update(warc_files).where(warc_files.c.id == bindparam("file_id"))
-
-
-def writer_of(file_name: str) -> str | None:
-    """The name of the writer that made a file, which is also that of its lock and its spool."""
-    match = _FILE_NAME.fullmatch(file_name)
-    return match[1] if match else None
 
 
 @dataclass
 class _File:
     id: int
+    path: Path
     handle: BinaryIO
     length: int = 0
 
@@ -59,10 +56,16 @@ class Writer:
     """
 
     def __init__(
-        self, folder: Folder, catalog: Catalog, crawl: str, about: records.Fields, file_size: int
+        self,
+        archive: Archive,
+        crawl: str,
+        about: records.Fields,
+        file_size: int = 10**9,
+        gives_way: bool = False,
     ) -> None:
-        self._folder = folder
-        self._catalog = catalog
+        """One that gives way uses `store` alone, and lets a purge happen between its batches."""
+        self._folder = folder = archive.folder
+        self._catalog = archive.catalog
         self._crawl = crawl
         self._about = {**about, "isPartOf": crawl}
         self._file_size = file_size
@@ -71,13 +74,33 @@ class Writer:
         self._file: _File | None = None
         self._rows: list[tuple[object, ...]] = []
         self._lengths: dict[int, int] = {}
-        self._lock = folder.try_lock(self._name)
-        self.spool = folder.spools / self._name
-        self.spool.mkdir(parents=True)
+        self.spool = Spool(folder.spools / self._name, is_encrypted=folder.key is not None)
+        with folder.turn():
+            swap.finish(folder, self._catalog)
+            self._lock = folder.try_lock(self._name)
+            self.spool.folder.mkdir(parents=True)
+            if gives_way:
+                (self.spool.folder / GIVES_WAY).touch()
 
-    def append(self, batch: Sequence[Packed]) -> None:
+    def store(self, batch: Sequence[Packed], heeds_quota: bool = True) -> None:
+        with self._folder.writing(), self._folder.turn():
+            swap.finish(self._folder, self._catalog)
+            if self._file and not self._file.path.exists():  # A purge has written it anew.
+                self._file.handle.close()
+                self._file = None
+            try:
+                self.append(batch, heeds_quota)
+                with self._catalog.write() as connection:
+                    self.commit(connection)
+            except (OSError, ArchiveError):
+                self._abandon_file()
+                raise
+
+    def append(self, batch: Sequence[Packed], heeds_quota: bool = True) -> None:
         """Blocks on the disk. A payload that the archive already holds becomes a revisit record."""
         originals = self._originals([packed.description.digest for packed in batch])
+        if batch and heeds_quota:
+            self._check_quota(batch, originals)
         for packed in batch:
             about = packed.description
             may_share = about.size and not (
@@ -93,7 +116,7 @@ class Writer:
             offset = file.length
             self._write(file, revisit(packed, *original) if original else packed.response)
             is_revisit = original is not None or packed.is_confirmation
-            borrows_head = packed.is_confirmation or (is_revisit and not packed.head)
+            borrows_head = is_revisit and status_of(packed.head) in (0, 304)
             self._rows.append(
                 (*about, *packed.asked, is_revisit, borrows_head, file.id, offset, file.length - offset)
             )
@@ -112,14 +135,26 @@ class Writer:
         self._rows, self._lengths = [], {}
 
     def close(self) -> None:
-        if self._file:
-            with suppress(OSError):  # All that counts was synced. On a full disk the rest cannot be.
-                self._file.handle.close()
-        shutil.rmtree(self.spool, ignore_errors=True)
+        self._abandon_file()
+        shutil.rmtree(self.spool.folder, ignore_errors=True)
         if self._lock:
             self._lock.release()
             with suppress(OSError):
                 Path(self._lock.lock_file).unlink()
+
+    def _abandon_file(self) -> None:
+        if self._file:
+            with suppress(OSError):  # All that counts was synced. On a full disk the rest cannot be.
+                self._file.handle.close()
+        self._file, self._rows, self._lengths = None, [], {}
+
+    def _check_quota(self, batch: Sequence[Packed], held: Container[str]) -> None:
+        if (room := space.room(self._folder, self._catalog)) is not None:
+            new = {each.description.digest: each for each in batch if each.description.digest not in held}
+            needed = sum(size_of(each.response) for each in new.values())
+            needed += sum(len(each.request) + len(each.head) + 2 * _ROW_SIZE for each in batch)
+            if needed > room:
+                raise QuotaError(needed)
 
     def _originals(self, digests: list[str]) -> dict[str, tuple[str, str, int]]:
         with self._catalog.read() as connection:
@@ -135,9 +170,10 @@ class Writer:
         with self._catalog.write() as connection:
             row = insert(warc_files).values(name=name, crawl=self._crawl, length=0)
             file_id = connection.execute(row).lastrowid
-        self._file = _File(file_id, (self._folder.warcs / name).open("xb", buffering=1 << 20))
+        path = self._folder.warcs / name
+        self._file = _File(file_id, path, self._folder.open(path, "xb"))
         self._write(self._file, records.warcinfo(name, self._about))
-        self._sync_folder()
+        sync_folder(self._folder.warcs)
         return self._file
 
     def _write(self, file: _File, record: Body) -> None:
@@ -148,12 +184,3 @@ class Writer:
         assert self._file
         self._file.handle.flush()
         os.fsync(self._file.handle.fileno())
-
-    def _sync_folder(self) -> None:
-        """Makes a new file's name durable, where the system allows that."""
-        with suppress(OSError):
-            descriptor = os.open(self._folder.warcs, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)

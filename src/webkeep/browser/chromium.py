@@ -20,16 +20,19 @@ _ON_PATH = (
 _ON_MACOS = ("Google Chrome", "Chromium", "Microsoft Edge")
 _ON_WINDOWS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/Application/msedge.exe")
 _DOWNLOAD_PATIENCE = 600
-_FLAGS = [
-    # Nothing may go round the gateway: not loopback, WebRTC, or a look-up made ahead of need.
-    "--proxy-bypass-list=<-loopback>",
+# Nothing may go round the gateway, not even to loopback. Nor may the browser call home.
+_THROUGH_THE_GATEWAY = (
+    *("--proxy-bypass-list=<-loopback>", "--disable-quic", "--disable-domain-reliability"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"),
+)
+_NO_WEBRTC_OR_LOOK_UPS = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--disable-quic",
-    # Nor may the browser call home.
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"),
-    "--disable-domain-reliability",
+)
+_FLAGS = [
+    *_THROUGH_THE_GATEWAY,
+    *_NO_WEBRTC_OR_LOOK_UPS,
     "--disable-gpu",
     "--disable-smooth-scrolling",
     "--mute-audio",
@@ -87,6 +90,28 @@ class Chromium:
             f"No browser could be started ({why}). "
             "Install Chrome, Edge or Chromium, or name one with --browser-path."
         )
+
+
+def window_command(
+    program: Path, profile: Path, cache: Path, port: int, key_digest: str, is_offline: bool
+) -> list[str]:
+    """For a person. `--test-type` spares them a warning about the gateway's certificate."""
+    return [
+        str(program),
+        *(f"--user-data-dir={profile}", f"--disk-cache-dir={cache}", "--disk-cache-size=100000000"),
+        *(
+            f"--proxy-server=127.0.0.1:{port}",
+            f"--ignore-certificate-errors-spki-list={key_digest}",
+            "--test-type",
+        ),
+        *_THROUGH_THE_GATEWAY,
+        *(_NO_WEBRTC_OR_LOOK_UPS if is_offline else ()),
+        "--disable-features=NetworkTimeServiceQuerying,OptimizationHints,AutofillServerCommunication,Prerender2,"
+        "HttpsUpgrades,BackForwardCache",
+        *("--disable-blink-features=AutomationControlled", "--no-first-run", "--no-default-browser-check"),
+        *(() if may_use_sandbox() else ["--no-sandbox"]),
+        "about:blank",
+    ]
 
 
 def may_use_sandbox() -> bool:

@@ -75,7 +75,7 @@ class Gateway:
                 url, source = urls.normalize(origin + target), self.source
                 if url is None or source is None:
                     break
-                head = _head_of(request)
+                head = head_of(request)
                 asking = Asking(request.method.decode(), url, Headers(head), body, self.cause)
                 if asking.headers.get("upgrade").lower() == "websocket":
                     await self._relay(wire, source, asking, head)
@@ -98,7 +98,7 @@ class Gateway:
             await wire.write(b"HTTP/1.1 502 Refused\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
             return False
         log[asking.url] = answer.status
-        await wire.send(h11.Response(status_code=max(answer.status, 200), headers=_headers_for(answer)))
+        await wire.send(h11.Response(status_code=max(answer.status, 200), headers=headers_for(answer)))
         if asking.method != "HEAD" and answer.status not in (204, 304):
             for chunk in answer.body:
                 await wire.send(h11.Data(chunk))
@@ -153,13 +153,13 @@ class Gateway:
             self.changed.set()
 
 
-def _head_of(request: h11.Request) -> bytes:
+def head_of(request: h11.Request) -> bytes:
     lines = [b"%s %s HTTP/1.1" % (request.method, request.target)]
     lines += [b"%s: %s" % pair for pair in request.headers.raw_items()]
     return b"\r\n".join([*lines, b"", b""])
 
 
-def _headers_for(answer: Answer) -> list[tuple[bytes, bytes]]:
+def headers_for(answer: Answer) -> list[tuple[bytes, bytes]]:
     headers = [
         (name, sendable(value))
         for name, value in answer.archived_headers

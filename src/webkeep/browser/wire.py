@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import h11
@@ -26,21 +27,35 @@ class Wire:
     def is_secure(self) -> bool:
         return self._tls is not None
 
+    @property
+    def is_idle(self) -> bool:
+        return self._http.our_state is h11.IDLE
+
     async def next_request(self) -> tuple[h11.Request, bytes] | None:
-        request, body = None, bytearray()
-        while len(body) <= MAX_REQUEST_BODY:
-            match event := self._http.next_event():
-                case h11.Request():
-                    request = event
-                case h11.Data():
-                    body += event.data
-                case h11.EndOfMessage() if request:
-                    return request, bytes(body)
-                case h11.NEED_DATA:
-                    self._http.receive_data(await self.read())
-                case _:
-                    break
-        return None
+        request, body = await self.next_event(), bytearray()
+        if not isinstance(request, h11.Request):
+            return None
+        async for chunk in self.request_body():
+            body += chunk
+            if len(body) > MAX_REQUEST_BODY:
+                return None
+        return request, bytes(body)
+
+    async def next_event(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            self._http.receive_data(await self.read())
+        return event
+
+    async def request_body(self) -> AsyncIterator[bytes]:
+        if self._http.they_are_waiting_for_100_continue:
+            await self.send(h11.InformationalResponse(status_code=100, headers=[]))
+        while isinstance(event := await self.next_event(), h11.Data):
+            yield bytes(event.data)
+
+    async def closed(self) -> None:
+        """Returns once the browser has hung up."""
+        while data := await self.read():
+            self._http.receive_data(data)
 
     async def enter_tunnel(self, context: ssl.SSLContext) -> None:
         await self.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -54,7 +69,7 @@ class Wire:
 
     async def send(self, *events: h11.Event) -> None:
         await self.write(b"".join([self._http.send(event) or b"" for event in events]))
-        if self._http.our_state is h11.DONE:
+        if self._http.our_state is self._http.their_state is h11.DONE:
             self._http.start_next_cycle()
 
     async def read(self) -> bytes:

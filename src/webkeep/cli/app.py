@@ -7,16 +7,21 @@ from typing import Annotated
 
 import typer
 
+from webkeep.archive import keys
 from webkeep.cli import (
     capture,
     check,
+    encryption,
     exchange,
     export,
     housekeeping,
     looking,
     mobile,
     read,
+    record,
     serve,
+    space,
+    stats,
     traps,
     verification,
     warc,
@@ -25,7 +30,7 @@ from webkeep.cli import (
 )
 from webkeep.cli.common import Status
 from webkeep.cli.output import say, warn
-from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
+from webkeep.model.errors import DiskFullError, QuotaError, UsageError, WebkeepError
 from webkeep.model.version import VERSION
 
 app = typer.Typer(
@@ -35,6 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command("crawl")(capture.crawl)
+app.command("record")(record.record)
 app.command("wizard")(wizard.wizard)
 app.command(
     "wget", add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
@@ -53,6 +59,12 @@ app.command("serve")(serve.serve)
 app.command("import")(exchange.import_)
 app.add_typer(export.app, name="export")
 app.add_typer(warc.app, name="warc")
+app.command("stats")(stats.stats)
+app.command("init")(encryption.init)
+app.command("encrypt")(encryption.encrypt)
+app.command("quota")(space.quota)
+app.command("purge")(space.purge)
+app.command("pin")(space.pin)
 app.command("reindex")(housekeeping.reindex)
 
 
@@ -79,11 +91,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # A redirected stream on Windows could not hold most titles.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(50_000)  # The default spends a twentieth of a crawl on looking for cycles.
+    keys.ask = encryption.ask_passphrase
     try:
         app(prog_name="webkeep")
     except WebkeepError as error:
         warn(str(error))
-        statuses = {UsageError: Status.USAGE, DiskFullError: Status.INCOMPLETE}
+        statuses = {UsageError: Status.USAGE, DiskFullError: Status.INCOMPLETE, QuotaError: Status.INCOMPLETE}
         sys.exit(statuses.get(type(error), Status.FAILED))
     finally:
         gc.freeze()  # Spares the interpreter a last collection on its way out.

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from webkeep.cli.output import harmless, warn
+from webkeep.cli.output import warn
+from webkeep.model.harmless import harmless
 from webkeep.model.units import count_of, format_duration, format_size
 
 if TYPE_CHECKING:

@@ -1,9 +1,7 @@
 """Prints text, tables, JSON and CSV, such that nothing from a site can act on a terminal or a spreadsheet."""
 
-import csv
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -14,16 +12,12 @@ from typing import TextIO
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
 from webkeep.model.errors import WebkeepError
+from webkeep.model.harmless import harmless, write_csv
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MEASURED_ROWS = 500
 _WIDEST_COLUMN = 80
 
 Row = Mapping[str, object]
-
-
-def harmless(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
@@ -47,9 +41,7 @@ def print_json(value: object) -> None:
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Row], file: TextIO | None = None) -> None:
-    writer = csv.writer(file or sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_not_a_formula(row[column]) for column in columns] for row in rows)
+    write_csv(file or sys.stdout, columns, ([row[column] for column in columns] for row in rows))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
@@ -68,12 +60,6 @@ def command_line(archive: Path, *words: str) -> str:
     arguments = [*words, *(() if archive == usual else ("-a", str(archive)))]
     program = os.environ.get("WEBKEEP_COMMAND", "webkeep")  # Set by scripts/run.
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *arguments])
-
-
-def _not_a_formula(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return harmless("'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value)
 
 
 def write_output(path: Path, content: bytes) -> None:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.archive.packing import Packed, confirmation, pack
-from webkeep.crawl.scrubbing import harmful_links, scrubbed, text_of
+from webkeep.archive.scrubbing import scrubbed, text_of
+from webkeep.crawl.harmful_links import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, Held, chunks_of

@@ -4,7 +4,7 @@ from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.browser.records import records_of
 from webkeep.browser.rendering import Rendering
-from webkeep.crawl.scrubbing import harmful_links
+from webkeep.crawl.harmful_links import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.html import extract_html
 from webkeep.extract.substance import substance_of

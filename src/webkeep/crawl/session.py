@@ -19,8 +19,10 @@ from webkeep.fetch import loop
 from webkeep.fetch.client import check_ca_file
 from webkeep.frontier.history import CrawlState, History
 from webkeep.model import clock
-from webkeep.model.errors import DiskFullError, WebkeepError
+from webkeep.model.errors import DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
+from webkeep.model.units import count_of
+from webkeep.purge.job import make_room
 
 
 def conduct(
@@ -52,8 +54,6 @@ def conduct(
             notify("The crawl is signed in, so no controls are worked. To work them, pass --explore normal.")
 
         about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
-        writer = Writer(archive.folder, archive.catalog, crawl.name, about, settings.warc_size)
-        run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
         def tick() -> None:
@@ -61,14 +61,23 @@ def conduct(
                 run.stop("it was stopped from the library")
             on_tick(run)
 
-        try:
-            with closing(writer), archive.folder.writing():
-                loop.run(run.run(tick))
-            reason = run.reason_for_stopping
-        except DiskFullError:
-            reason = f"there is no room left in {path}. Free some space first"
-            with suppress(DiskFullError):
-                archive.recover()
+        while True:
+            writer = Writer(archive, crawl.name, about, settings.warc_size)
+            run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
+            try:
+                with closing(writer), archive.folder.writing():
+                    loop.run(run.run(tick))
+                reason = run.reason_for_stopping
+            except QuotaError as error:
+                reason = "the archive has reached its quota. Raise it with 'webkeep quota', or purge"
+                if removed := make_room(archive, error.needed, keep_since=crawl.started):
+                    notify(f"Purged {count_of(removed, 'earlier page')} to stay within the quota.")
+                    continue
+            except DiskFullError:
+                reason = f"there is no room left in {path}. Free some space first"
+                with suppress(DiskFullError):
+                    archive.recover()
+            break
 
         state = CrawlState.FINISHED if reason is None else CrawlState.INCOMPLETE
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())

@@ -9,6 +9,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
+from webkeep.archive.scrubbing import text_of
 from webkeep.browser.pool import on_loop
 from webkeep.browser.source import Asking, Refused, Tunnel, from_exchange
 from webkeep.crawl.access import Access
@@ -16,7 +17,6 @@ from webkeep.crawl.courier import Courier
 from webkeep.crawl.follower import CARRIES_SECRET, Follower
 from webkeep.crawl.pipeline import Pipeline
 from webkeep.crawl.scheduler import Scheduler
-from webkeep.crawl.scrubbing import text_of
 from webkeep.crawl.visit import Visit
 from webkeep.extract.playlists import is_playlist
 from webkeep.fetch.host import HostUnavailableError

@@ -9,11 +9,10 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event, insert, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
-from webkeep.db import schema
+from webkeep.db import driver, schema
 from webkeep.model.errors import ArchiveError, DiskFullError
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_LOCK_PATIENCE = 120
 
 
 class DamagedCatalogError(ArchiveError):
@@ -24,15 +23,16 @@ class DamagedCatalogError(ArchiveError):
 class Catalog:
     """Any number of processes may read while one at a time writes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, key: bytes | None = None) -> None:
         self.path = path
-        url = URL.create("sqlite", database=str(path))
-        if not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
-            # On read-only media SQLite cannot make the side file through which readers take turns.
-            url = URL.create(
-                "sqlite", database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"}
-            )
-        self._engine = create_engine(url, connect_args={"timeout": _LOCK_PATIENCE}, max_overflow=-1)
+        # On read-only media SQLite cannot make the side file through which readers take turns.
+        is_immutable = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            module=driver.driver(key),
+            creator=lambda: driver.connect(path, key, is_immutable),
+            max_overflow=-1,
+        )
         event.listen(self._engine, "connect", _configure)
         try:
             self._bring_up_to_date()
@@ -69,6 +69,18 @@ class Catalog:
             connection.connection.cursor().executescript(
                 "PRAGMA incremental_vacuum"
             )  # It must run to its end.
+
+    def compact(self) -> None:
+        with self.read() as connection:
+            for statement in driver.COMPACTION:
+                connection.exec_driver_sql(statement)
+
+    def size(self) -> int:
+        with self.read() as connection:
+            pages, size = (
+                connection.exec_driver_sql(f"PRAGMA page_{name}").scalar_one() for name in ("count", "size")
+            )
+        return int(pages) * int(size)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -115,7 +127,6 @@ def _version(connection: Connection) -> str | None:
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None
     if not connection.execute("PRAGMA page_count").fetchone()[0]:  # It can be chosen only for a new file.
         connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
     # A power cut may undo the last commits but cannot corrupt. Recovery finds their records again.

@@ -42,11 +42,11 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
             (each for each in pages.values() if each.url == start), key=lambda each: each.time, default=None
         )
         blocks: list[bytes] = []
-        warc.seek(0)
+        size = warc.tell()
         resources = [
-            _add(package, f"archive/{_WARC}", iter(lambda: warc.read(CHUNK), b"")),
             _add(package, f"indexes/{_INDEX}", _index(warc, blocks)),
             _add(package, "indexes/index.idx", blocks),
+            _add(package, f"archive/{_WARC}", _from_the_start(warc), size),
             _add(
                 package,
                 "pages/pages.jsonl",
@@ -70,11 +70,13 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
     return len(chosen)
 
 
-def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes]) -> dict[str, Any]:
+def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes], size: int = 0) -> dict[str, Any]:
+    """`size` tells whether it needs ZIP64."""
     entry, state = zipfile.ZipInfo(path, clock.to_datetime(clock.now()).timetuple()[:6]), hashlib.sha256()
     entry.compress_type = zipfile.ZIP_STORED if path.endswith(".gz") else zipfile.ZIP_DEFLATED
     entry.external_attr = 0o644 << 16
-    with package.open(entry, "w", force_zip64=path.endswith(_WARC)) as member:
+    entry.file_size = size
+    with package.open(entry, "w") as member:
         for chunk in chunks:
             state.update(chunk)
             member.write(chunk)
@@ -84,6 +86,11 @@ def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes]) -> dict[s
         "hash": f"sha256:{state.hexdigest()}",
         "bytes": entry.file_size,
     }
+
+
+def _from_the_start(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    yield from iter(lambda: file.read(CHUNK), b"")
 
 
 def _index(warc: BinaryIO, blocks: list[bytes]) -> Iterator[bytes]:

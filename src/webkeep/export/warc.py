@@ -108,9 +108,9 @@ def _plain_revisit(archive: Archive, capture: Capture) -> bytes:
 
 def _bytes_at(archive: Archive, name: str, offset: int, length: int) -> Iterator[bytes]:
     path = archive.folder.warcs / name
-    if not path.is_file() or path.stat().st_size < offset + length:
+    if not path.is_file() or archive.folder.size_of(path) < offset + length:
         raise ArchiveError(f"{path} is missing or cut short. Restore it, or run 'webkeep reindex'.")
-    with path.open("rb") as file:
+    with archive.folder.writing(), archive.folder.open(path) as file:
         file.seek(offset)
         for start in range(0, length, CHUNK):
             yield file.read(min(CHUNK, length - start))

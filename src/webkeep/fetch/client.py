@@ -21,6 +21,7 @@ from webkeep.fetch.heads import Heads
 from webkeep.fetch.jars import Jar
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
+from webkeep.fetch.relay import Relay
 from webkeep.fetch.throttle import Throttle
 from webkeep.fetch.transfer import Transfer
 from webkeep.fetch.tunnel import Tunnel
@@ -31,6 +32,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.settings import Settings
+from webkeep.model.spool import Spool
 from webkeep.policy import addresses
 from webkeep.policy.secrets import Credentials
 
@@ -61,16 +63,16 @@ _HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
 class Client:
-    """Runs on a loop from `loop.new_event_loop`. `spool` is a folder for large bodies."""
+    """Runs on a loop from `loop.new_event_loop`."""
 
-    def __init__(self, settings: Settings, credentials: Credentials, spool: Path) -> None:
+    def __init__(self, settings: Settings, credentials: Credentials, spool: Spool) -> None:
         self.bytes_received = 0
         self.has_one_jar = False
         """Each device has cookies of its own, since a site may keep the choice of version in one."""
         self._settings = settings
         self._credentials = credentials
         self._spool = spool
-        self._authorities = _authorities(settings.ca_file, spool)
+        self._authorities = _authorities(settings.ca_file, spool.folder)
         self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
         self._jars: defaultdict[str | None, Jar] = defaultdict(Jar)
@@ -105,6 +107,15 @@ class Client:
             result = await self._salvage(request, reach, sent) or Result(None, result.failure)
         return result._replace(zone=zone) if zone else result
 
+    async def relay(self, request: Request, relay: Relay) -> Result:
+        """For a person's browser: no retries, and the response goes to `relay` as it comes."""
+        reach = Zone.ANY if self._settings.allow_private else request.reach
+        zone, failure = await self._check_target(request.url, reach)
+        if failure:
+            return Result(None, failure)
+        with closing(self._new_transfer()) as transfer, relay.attached(transfer, zone):
+            return (await self._perform(transfer, request, reach, relay))[0]
+
     async def connect(self, request: Request) -> Tunnel | None:
         reach = Zone.ANY if self._settings.allow_private else request.reach
         if (await self._check_target(request.url, reach))[1]:
@@ -138,7 +149,9 @@ class Client:
         for jar in self._jars.values():
             jar.close()
 
-    async def _perform(self, transfer: Transfer, request: Request, reach: Zone) -> tuple[Result, int]:
+    async def _perform(
+        self, transfer: Transfer, request: Request, reach: Zone, relay: Relay | None = None
+    ) -> tuple[Result, int]:
         curl = transfer.curl
         transfer.begin(reach)
         curl.setopt(pycurl.URL, request.url)
@@ -146,11 +159,16 @@ class Client:
         curl.setopt(pycurl.COOKIE, self._heads.cookies(request) or None)
         curl.setopt(pycurl.NOBODY, request.method == "HEAD")
         curl.setopt(pycurl.HTTPHEADER, self._heads.lines(request))
-        if request.method not in ("GET", "HEAD"):
+        if relay and relay.upload_size is not None:
+            curl.setopt(pycurl.UPLOAD, True)
+            curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+        elif request.method not in ("GET", "HEAD"):
             curl.setopt(pycurl.POSTFIELDSIZE, len(request.body))
             curl.setopt(pycurl.COPYPOSTFIELDS, request.body)
             curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-        code, failure = await self._run(transfer, is_for_a_page=request.browser_headers is not None)
+        code, failure = await self._run(
+            transfer, is_for_a_page=request.browser_headers is not None and not relay
+        )
         truncated = (
             "" if not failure else "time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect"
         )

@@ -27,7 +27,7 @@ class Heads:
                 for name, value in request.browser_headers
             }
             headers = [line for name, line in (_UNLESS_GIVEN | given).items() if name != "cookie"]
-            headers.append(_ACCEPT_ENCODING)
+            headers += [_ACCEPT_ENCODING] * ("accept-encoding" not in given)
         if self._user_named:
             headers = [header for header in headers if not header.lower().startswith(self._user_named)]
         headers += request.conditions

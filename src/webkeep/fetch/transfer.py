@@ -3,12 +3,10 @@
 import asyncio
 import re
 import socket
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.client import responses
-from pathlib import Path
 from typing import IO, Any
 
 import pycurl
@@ -17,6 +15,7 @@ from webkeep.fetch.throttle import Throttle
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Zone, discard
 from webkeep.model.headers import Headers, status_of
+from webkeep.model.spool import Spool, Spooled
 from webkeep.policy import addresses, streams
 
 _IN_MEMORY = 1 << 20
@@ -30,7 +29,7 @@ class Transfer:
 
     def __init__(
         self,
-        spool: Path,
+        spool: Spool,
         throttle: Throttle | None,
         guarded: bool,
         on_bytes: Callable[[int], None],
@@ -42,11 +41,12 @@ class Transfer:
         self._on_resume = on_resume
         self._header_lines: list[bytes] = []
         self._chunks: list[bytes] = []
-        self._file: IO[bytes] | None = None
+        self._file: tuple[Spooled, IO[bytes]] | None = None
         self._resume: asyncio.TimerHandle | None = None
         self.curl = pycurl.Curl()
-        self.curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
-        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self.on_header = self._header_lines.append
+        self.curl.setopt(pycurl.HEADERFUNCTION, self.on_header)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self.on_body)
         # The debug callback is the only source of the request as it was sent.
         self.curl.setopt(pycurl.DEBUGFUNCTION, self._on_debug)
         self.curl.setopt(pycurl.VERBOSE, True)
@@ -99,9 +99,12 @@ class Transfer:
             return False
         return self._mark is not None or "event-stream" in headers.get("content-type")
 
+    def head(self) -> bytes | None:
+        match = _FINAL_HEAD.search(b"".join(self._header_lines))
+        return match[0] if match else None
+
     def _headers(self) -> Headers | None:
-        head = _FINAL_HEAD.search(b"".join(self._header_lines))
-        return head and Headers(head[0])
+        return Headers(head) if (head := self.head()) else None
 
     def _is_live(self) -> bool:
         """Judges the stretch since the last mark, if that is long enough."""
@@ -132,12 +135,12 @@ class Transfer:
         self._chunks.clear()
         if file is None:
             return content
-        file.close()
-        return Path(file.name)
+        file[1].close()
+        return file[0]
 
-    def _on_body(self, data: bytes) -> int | None:
+    def on_body(self, data: bytes) -> int | None:
         if self._throttle and (wait := self._throttle.admit(len(data))):
-            self._resume = asyncio.get_running_loop().call_later(wait, self._unpause)
+            self._resume = asyncio.get_running_loop().call_later(wait, self.unpause)
             self._was_held_up = True
             return pycurl.WRITEFUNC_PAUSE
         self._size += len(data)
@@ -146,8 +149,8 @@ class Transfer:
         self._chunks.append(data)
         if self._size > _IN_MEMORY:
             try:
-                self._file = self._file or tempfile.NamedTemporaryFile(dir=self._spool, delete=False)  # noqa: SIM115
-                self._file.writelines(self._chunks)
+                self._file = self._file or (spooled := self._spool.new(), spooled.open("wb"))
+                self._file[1].writelines(self._chunks)
             except OSError as error:
                 self.disk_error = error
                 return 0
@@ -155,7 +158,7 @@ class Transfer:
         self.was_cut = self._heard - self._began > streams.OPENING_BURST and self._is_live()
         return 0 if self.was_cut else None
 
-    def _unpause(self) -> None:
+    def unpause(self) -> None:
         with suppress(pycurl.error):  # The transfer reports its own failure.
             self.curl.pause(pycurl.PAUSE_CONT)
         self._on_resume()

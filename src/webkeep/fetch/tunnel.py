@@ -1,5 +1,7 @@
 """A raw connection that libcurl has made, for a WebSocket."""
 
+import asyncio
+
 import pycurl
 
 from webkeep.model.exchange import CHUNK
@@ -28,6 +30,18 @@ class Tunnel:
         except pycurl.error as error:
             raise ConnectionError from error
         raise ConnectionError
+
+    async def readable(self) -> None:
+        loop, ready, socket = (
+            asyncio.get_running_loop(),
+            asyncio.Event(),
+            self._curl.getinfo(pycurl.ACTIVESOCKET),
+        )
+        loop.add_reader(socket, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(socket)
 
     def close(self) -> None:
         self._curl.close()

@@ -19,3 +19,11 @@ class DiskFullError(ArchiveError):
 
 class NoBrowserError(WebkeepError):
     """Chromium is needed, and none will start."""
+
+
+class QuotaError(DiskFullError):
+    """The archive's quota has no room for `needed` bytes more."""
+
+    def __init__(self, needed: int) -> None:
+        super().__init__("The archive has reached its quota. Raise it with 'webkeep quota', or purge.")
+        self.needed = needed

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from enum import Enum, StrEnum
-from pathlib import Path
 from typing import NamedTuple
 
 from webkeep.model.devices import Device
+from webkeep.model.spool import Spooled
 
 CHUNK = 1 << 18
 FTP_LISTING = "text/x-ftp-listing"
 
-Body = bytes | Path
+Body = bytes | Spooled
 """Small bodies stay in memory. A large one is a temporary file, which its last user discards."""
 
 
@@ -128,7 +128,7 @@ def in_memory(exchange: Exchange) -> Exchange:
 
 
 def size_of(body: Body) -> int:
-    return len(body) if isinstance(body, bytes) else body.stat().st_size
+    return len(body) if isinstance(body, bytes) else body.size()
 
 
 def chunks_of(body: Body) -> Iterator[bytes]:
@@ -141,5 +141,5 @@ def chunks_of(body: Body) -> Iterator[bytes]:
 
 
 def discard(body: Body) -> None:
-    if isinstance(body, Path):
-        body.unlink(missing_ok=True)
+    if isinstance(body, Spooled):
+        body.path.unlink(missing_ok=True)

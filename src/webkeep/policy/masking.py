@@ -14,7 +14,9 @@ _PASSWORD = (
 )
 _SESSION = r"(?:access|refresh|auth|id|session|api)[_-]?(?:token|key)|(?:client_?)?secret|session_?id|jwt"
 # Not `token` alone, which often says which page of results is meant.
-_NAME = f"(?:{_PASSWORD}|{_SESSION})".encode()
+_CARD = r"[\w.%\[\]-]{0,40}?(?:(?:card|cc)(?:_|-|\[|%5B)?(?:number|num|no)|cv[cv]2?|csc)(?:\]|%5D)?"
+_NAME = f"(?:{_PASSWORD}|{_SESSION}|{_CARD})".encode()
+_CARD_NUMBER = re.compile(rb'(?<=[="\n])(?:2[2-7]|[3-6]\d)(?:(?:[ +-]|%20)?\d){12,14}(?=[&"\r]|$)')
 _FIELDS = [
     re.compile(pattern % _NAME, re.IGNORECASE)
     for pattern in (
@@ -26,14 +28,29 @@ _FIELDS = [
 _GRANTED = re.compile(r'"(\w{1,40})"\s*:\s*"([^"\\]{16,4000})"')
 _NAMES_A_SESSION = re.compile(r"token|jwt|sess|auth|secret|key|sid$|login|remember", re.IGNORECASE)
 _IS_UNGUESSABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s/:]\S{11,}").fullmatch
-_MOST_SEARCHED = 1 << 20
+MOST_SEARCHED = 1 << 20
 
 
 def mask_fields(body: bytes) -> bytes:
     """A request's body without the values of fields that are named as secrets."""
-    for pattern in _FIELDS if 0 < len(body) <= _MOST_SEARCHED else ():
+    for pattern in _FIELDS if 0 < len(body) <= MOST_SEARCHED else ():
         body = pattern.sub(rb"\1" + MASK, body)
     return body
+
+
+def secret_fields(body: bytes) -> list[bytes]:
+    return [match[2] for pattern in _FIELDS for match in pattern.finditer(body[:MOST_SEARCHED])]
+
+
+def mask_card_numbers(body: bytes) -> bytes:
+    """Under any name. They are known by their check digit."""
+
+    def masked(match: re.Match[bytes]) -> bytes:
+        digits = [digit - ord("0") for digit in re.sub(rb"%20|\D", b"", match[0])][::-1]
+        total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
+        return match[0] if total % 10 else MASK
+
+    return _CARD_NUMBER.sub(masked, body)
 
 
 @dataclass(repr=False)

@@ -21,6 +21,7 @@ from webkeep.model import clock
 from webkeep.model.exchange import chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.settings import Settings
+from webkeep.model.spool import Spooled
 from webkeep.replay.answer import Answer
 from webkeep.verify.findings import PageCheck, Verification
 from webkeep.verify.page import new_errors, parsed_info
@@ -89,7 +90,7 @@ class _Source:
         path += "index.html" * (not path or path.endswith("/"))
         if path in self._listed and (self.folder / path).is_file():
             head = f"\nContent-Type: {mimetypes.guess_type(path)[0] or 'application/octet-stream'}"
-            return Answer(200, Headers(head.encode()), {}, chunks_of(self.folder / path))
+            return Answer(200, Headers(head.encode()), {}, chunks_of(Spooled(self.folder / path)))
         if not asking.url.endswith("/favicon.ico"):
             (self.lacking if path in self._listed else self.elsewhere).append(asking.url.removeprefix(_ROOT))
         return Answer(404, Headers(b""), {}, ())
@@ -107,7 +108,7 @@ async def _check(tabs: Tabs, source: _Source, path: str, archive: Archive | None
             check.missing.append(url)
         else:
             check.excused[url] = "it is not archived"
-    about = _ABOUT.search(next(chunks_of(source.folder / path), b""))
+    about = _ABOUT.search(next(chunks_of(Spooled(source.folder / path)), b""))
     info = (
         archive.made_of("pageinfo", json.loads(html.unescape(about[1].decode()))["url"])
         if archive and about

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from webkeep.archive import reading
 from webkeep.archive.archive import Archive
-from webkeep.archive.writer import IMPORTED_PREFIX
+from webkeep.archive.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, warc_files
 from webkeep.model.units import count_of
 from webkeep.warc import reader
@@ -49,7 +49,7 @@ def check_records(archive: Archive) -> RecordCheck:
 def _check_file(
     archive: Archive, name: str, length: int, expected: set[tuple[object, ...]], check: RecordCheck
 ) -> None:
-    with (archive.folder.warcs / name).open("rb") as file:
+    with archive.folder.open(archive.folder.warcs / name, is_lenient=True) as file:
         for item in reader.scan(file, reading.read):
             if isinstance(item, reader.Damage):
                 check.problems.append(f"{name} is damaged at byte {item.offset}: {item.description}.")

@@ -2,15 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
-from pathlib import Path
 
 import deflate
 from zlib_ng import zlib_ng
 
 from webkeep.model import clock
 from webkeep.model.exchange import Body, chunks_of, size_of
+from webkeep.model.spool import Spooled
 from webkeep.model.version import VERSION
 
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
@@ -52,17 +52,22 @@ def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
     if isinstance(body, bytes):
         return record(fields, head + body)
 
-    def block() -> Iterable[bytes]:
-        yield head
-        yield from chunks_of(body)
-
-    packed = body.with_suffix(".gz")
-    packer = zlib_ng.compressobj(_level_for(_middle_of(body)), wbits=_GZIP)
+    packed = body.beside(".gz")
     with packed.open("wb") as file:
-        file.write(packer.compress(_header(fields, len(head) + size_of(body), digest_of(block()))))
-        file.writelines(map(packer.compress, block()))
-        file.write(packer.compress(_END) + packer.flush())
+        file.writelines(
+            streamed(fields, head, lambda: chunks_of(body), size_of(body), _level_for(_middle_of(body)))
+        )
     return packed
+
+
+def streamed(
+    fields: Fields, head: bytes, body: Callable[[], Iterable[bytes]], size: int, level: int = _LEVEL
+) -> Iterator[bytes]:
+    """A record of any size. `body` is read twice, since the digest comes first."""
+    packer = zlib_ng.compressobj(level, wbits=_GZIP)
+    header = _header(fields, len(head) + size, digest_of(chain([head], body())))
+    yield from map(packer.compress, chain([header, head], body(), [_END]))
+    yield packer.flush()
 
 
 def copy_of(header: bytes, block: Iterable[bytes], is_gzip: bool) -> Iterator[bytes]:
@@ -105,7 +110,7 @@ def _level_for(data: bytes) -> int:
     return 0 if len(zlib_ng.compress(sample, _LEVEL)) > 0.98 * len(sample) else _LEVEL
 
 
-def _middle_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        file.seek(size_of(path) // 2)
+def _middle_of(body: Spooled) -> bytes:
+    with body.open("rb") as file:
+        file.seek(body.size() // 2)
         return file.read(8 * _SAMPLE)

@@ -28,8 +28,10 @@ from webkeep.web import (
     media,
     memento,
     mobilefinder,
+    purging,
     report,
     sandbox,
+    stats,
     traps,
     viewer,
 )
@@ -127,7 +129,7 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    parts = (library, media, mobilefinder, crawls, traps, report, graph, cdx, memento, viewer)
+    parts = (library, media, mobilefinder, crawls, traps, stats, purging, report, graph, cdx, memento, viewer)
     routes = [route for part in parts for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)

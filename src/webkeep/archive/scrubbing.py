@@ -1,12 +1,10 @@
-"""The extra care that a signed-in crawl takes over each response. This runs in the worker processes."""
+"""Takes known secrets out of an exchange before it is stored."""
 
 import re
 
 from webkeep.extract import coding
-from webkeep.extract.document import Document, parse_html
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.policy import harm
 from webkeep.policy.masking import Secrets
 
 _MOST_READ = 32 << 20
@@ -37,19 +35,3 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     return exchange._replace(
         body=masked, response_head=_DESCRIBES_BODY.sub(b"\nX-Archive-Orig-", exchange.response_head)
     )
-
-
-def harmful_links(document: Document) -> dict[str, str]:
-    """Those whose address gives nothing away, but whose words do."""
-    tree, resolver = parse_html(document)
-    harmful: dict[str, str] = {}
-    for link in tree.css("a[href]:not([href^='#'], [data-method], [data-turbo-method])"):
-        attributes = link.attributes
-        hazard = harm.of_label(
-            link.text().strip() or attributes.get("aria-label") or attributes.get("title") or ""
-        )
-        if not hazard and ("data-confirm" in attributes or "confirm(" in (attributes.get("onclick") or "")):
-            hazard = harm.Hazard.ACTS
-        if hazard and (url := resolver.resolve(attributes["href"] or "")):
-            harmful[url] = hazard
-    return harmful

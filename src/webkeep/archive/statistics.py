@@ -1,0 +1,125 @@
+"""What a person has visited, and what takes the archive's room."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+
+from webkeep import urls
+from webkeep.archive import space
+from webkeep.archive.archive import Archive
+from webkeep.archive.visits import Visits
+from webkeep.db.schema import captures
+from webkeep.model import clock
+
+_DAY = 86400 * clock.SECOND
+_RECENT_DAYS = 90
+_c = captures.c
+
+
+class Table(NamedTuple):
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+
+class Totals(NamedTuple):
+    visits: int
+    pages_visited: int
+    seconds_in_view: float
+    bytes_on_disk: int
+    saved_by_deduplication: int
+    saved_by_compression: int
+    growth_in_a_year: int
+    """At the rate of the last 90 days."""
+
+
+_OF_VISITS = {
+    "days": (
+        "Visits over time",
+        ("day", "visits"),
+        "SELECT date(time / 1000000, 'unixepoch'), count(*) FROM visits GROUP BY 1 ORDER BY 1 DESC",
+    ),
+    "sites": (
+        "Top sites",
+        ("site", "visits", "seconds"),
+        "SELECT site, count(*), round(sum(seconds)) FROM visits GROUP BY 1 ORDER BY 2 DESC, 1",
+    ),
+    "pages": (
+        "Top pages",
+        ("url", "title", "visits", "seconds"),
+        "SELECT url, title, visits, seconds FROM (SELECT url, title, max(time), count(*) AS visits,"
+        " round(sum(seconds)) AS seconds FROM visits GROUP BY url) ORDER BY 3 DESC, 1",
+    ),
+    "paths": (
+        "Common paths",
+        ("from", "to", "visits"),
+        "SELECT came_from, url, count(*) FROM visits WHERE came_from != url"
+        " GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+    ),
+    "visits": (
+        "Latest visits",
+        ("time", "url", "title", "came_from", "seconds"),
+        "SELECT datetime(time / 1000000, 'unixepoch'), url, title, came_from, seconds FROM visits"
+        " ORDER BY time DESC",
+    ),
+}
+_OF_SPACE = {"space-by-site": ("Space by site", "site"), "space-by-type": ("Space by type", "type")}
+TABLES = (*_OF_VISITS, *_OF_SPACE)
+
+
+class Statistics:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self.visits = Visits(archive)
+        self.visits.update()
+
+    def table(self, name: str, limit: int | None = None) -> Table:
+        if name in _OF_VISITS:
+            title, columns, query = _OF_VISITS[name]
+            return Table(title, columns, self.visits.query(f"{query} LIMIT ?", limit or -1))
+        title, column = _OF_SPACE[name]
+        sizes: Counter[str] = Counter()
+        with self._archive.catalog.read() as connection:
+            for url, media_type, length in connection.execute(select(_c.url, _c.media_type, _c.length)):
+                is_made = url.startswith("urn:")
+                page = url.split(":", 2)[-1] if is_made else url
+                site = urls.without_www(urls.host_of(page)) if urls.is_web(page) else "other"
+                sizes[
+                    site
+                    if column == "site"
+                    else "texts, pictures and visits"
+                    if is_made
+                    else media_type or "unknown"
+                ] += length
+        return Table(title, (column, "bytes"), list(sizes.most_common(limit)))
+
+    def totals(self) -> Totals:
+        archive, now = self._archive, clock.now()
+        ((visits, pages, seconds),) = self.visits.query(
+            "SELECT count(*), count(DISTINCT url), total(seconds) FROM visits"
+        )
+        sums = select(
+            func.sum(_c.size).filter(_c.is_revisit),
+            func.sum(_c.size - _c.length).filter(~_c.is_revisit, _c.size > _c.length),
+            func.sum(_c.length).filter(_c.time > now - _RECENT_DAYS * _DAY),
+            func.min(_c.time),
+        )
+        with archive.catalog.read() as connection:
+            shared, packed, recent, first = (each or 0 for each in connection.execute(sums).one())
+        days = min(max((now - first) / _DAY, 1), _RECENT_DAYS)
+        used = space.used(archive.folder, archive.catalog)
+        return Totals(
+            visits,
+            pages,
+            round(seconds),
+            used,
+            shared + self._not_stored_again(),
+            packed,
+            round(recent * 365 / days),
+        )
+
+    def _not_stored_again(self) -> int:
+        """A visit to an unchanged page leaves no record of its parts."""
+        query = "SELECT total(size) FROM visits WHERE version < time"
+        return int(self.visits.query(query)[0][0])

@@ -1,0 +1,82 @@
+"""Replaces some WARC files with others in one step, and wipes what the old ones left behind.
+
+The new files are written to `purge.draft`. Renaming that to `purge` is the step. All that follows can be
+repeated, and whoever finds that folder finishes it.
+"""
+
+import json
+import shutil
+from contextlib import closing
+
+from sqlalchemy import delete, select
+
+from webkeep.archive.folder import Folder, sync_folder
+from webkeep.archive.indexing import Indexer, forget_file
+from webkeep.db import driver
+from webkeep.db.catalog import Catalog
+from webkeep.db.forgetting import forget_urls
+from webkeep.db.schema import warc_files
+from webkeep.model.errors import ArchiveError
+
+_PLAN = "plan.json"
+
+
+def begin(folder: Folder) -> None:
+    shutil.rmtree(folder.draft_swap, ignore_errors=True)
+    folder.draft_swap.mkdir()
+
+
+def commit(folder: Folder, replaced: list[str], urls: list[str], hosts: list[str]) -> None:
+    """`urls` and `hosts` are those of which nothing is left."""
+    plan = {"replaced": replaced, "urls": urls, "hosts": hosts}
+    folder.replace(folder.draft_swap / _PLAN, [json.dumps(plan).encode()])
+    folder.draft_swap.rename(folder.swap)
+    sync_folder(folder.root)
+
+
+def finish(folder: Folder, catalog: Catalog) -> None:
+    """The caller has the folder's turn."""
+    shutil.rmtree(folder.draft_swap, ignore_errors=True)
+    if (folder.swap / _PLAN).exists():
+        with folder.open(folder.swap / _PLAN) as file:
+            plan = json.load(file)
+        for path in folder.swap.glob("*.warc.gz"):
+            path.rename(folder.warcs / path.name)
+        sync_folder(folder.warcs)
+        for name in plan["replaced"]:
+            (folder.warcs / name).unlink(missing_ok=True)
+        with catalog.write() as connection:
+            for name in plan["replaced"]:
+                for file_id in connection.scalars(
+                    select(warc_files.c.id).where(warc_files.c.name == name)
+                ).all():
+                    forget_file(connection, file_id)
+                    connection.execute(delete(warc_files).where(warc_files.c.id == file_id))
+            forget_urls(connection, set(plan["urls"]), set(plan["hosts"]))
+        Indexer(folder, catalog).recover(resolves_all=True)
+        catalog.compact()
+        _empty_views(folder)
+        for aside in folder.catalogs_set_aside():
+            aside.unlink()
+    shutil.rmtree(folder.swap, ignore_errors=True)
+
+
+def _empty_views(folder: Folder) -> None:
+    """In place, since a server may have them open."""
+    for path in folder.views.glob("*.sqlite"):
+        try:
+            with closing(driver.connect(path, folder.key)) as database:
+                database.execute("BEGIN IMMEDIATE")
+                tables = dict(
+                    database.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'")
+                )
+                indexes = [name for name, page in tables.items() if not page]
+                for name in tables:
+                    if not name.startswith(tuple(f"{index}_" for index in indexes)):
+                        database.execute(f"DELETE FROM {name}")
+                for name in indexes:  # Deleted words stay in a text index until then.
+                    database.execute(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
+                database.execute("COMMIT")
+                database.executescript(";".join(driver.COMPACTION))
+        except driver.driver(folder.key).DatabaseError as error:
+            raise ArchiveError(f"Cannot empty {path}: {error}. Delete it, and it is made again.") from None

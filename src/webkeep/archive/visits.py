@@ -1,0 +1,127 @@
+"""A person's visits and pins. Each is a record, so they outlast the catalog."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import Any, ClassVar, NamedTuple
+
+from sqlalchemy import ColumnElement
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture, key_starts_with
+from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.views import View
+from webkeep.archive.writer import Writer
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError, WebkeepError
+
+VISIT, PIN = "urn:visit:", "urn:pin:"
+_LONGEST_TRAIL = 50
+
+
+class Visit(NamedTuple):
+    url: str
+    time: int
+    title: str = ""
+    came_from: str | None = None
+    seconds: float = 0
+    """How long it was in view."""
+    version: int = 0
+    """The time of the stored version that was seen."""
+    size: int = 0
+    """Of the page and its parts."""
+
+    def as_record(self) -> Packed:
+        """A later record of the same URL and time tells more of the same visit."""
+        return pack_resource(
+            VISIT + self.url, self.time, "application/json", json.dumps(self._asdict()).encode()
+        )
+
+    @classmethod
+    def read(cls, archive: Archive, record: Capture) -> "Visit | None":
+        with suppress(ArchiveError, ValueError, TypeError):
+            given = cls(**json.loads(archive.document(record).content))
+            url, source = record.url.removeprefix(VISIT), given.came_from
+            if urls.is_web(url):
+                source = source if isinstance(source, str) and urls.is_web(source) else None
+                return cls(
+                    url,
+                    record.time,
+                    str(given.title),
+                    source,
+                    float(given.seconds),
+                    int(given.version),
+                    int(given.size),
+                )
+        return None
+
+
+class Visits(View):
+    name = "visits-1"
+    batch = 5000
+    tables: ClassVar = {
+        "visits": "CREATE TABLE IF NOT EXISTS visits"
+        " (url, time, title, came_from, seconds, version, size, site, PRIMARY KEY (url, time));"
+        " CREATE INDEX IF NOT EXISTS by_time ON visits (time)",
+        "pins": "CREATE TABLE IF NOT EXISTS pins (url PRIMARY KEY, time, is_pinned)",
+    }
+
+    def wanted(self) -> list[ColumnElement[bool]]:
+        return [key_starts_with(VISIT) | key_starts_with(PIN)]
+
+    def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
+        for record in batch:
+            if record.url.startswith(PIN):
+                database.execute(
+                    "INSERT INTO pins VALUES (?1, ?2, ?3)"
+                    " ON CONFLICT DO UPDATE SET time = ?2, is_pinned = ?3 WHERE ?2 >= time",
+                    (record.url.removeprefix(PIN), record.time, record.title == "pinned"),
+                )
+            elif visit := Visit.read(self._archive, record):
+                database.execute(
+                    "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                    " SET title = ?3, seconds = ?5, version = ?6, size = ?7 WHERE ?5 >= seconds",
+                    (*visit, urls.without_www(urls.host_of(visit.url))),
+                )
+
+    def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        with self.database() as database:
+            return database.execute(sql, values).fetchall()
+
+    def latest(self, limit: int = -1, url: str | None = None, before: int = 1 << 62) -> list[Visit]:
+        query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE time < ?1 AND "
+        query += "url = ?2" if url else "?2 IS NULL"
+        with self.database() as database:
+            return list(
+                map(
+                    Visit._make,
+                    database.execute(f"{query} ORDER BY time DESC LIMIT ?3", (before, url, limit)),
+                )
+            )
+
+    def trail(self, url: str) -> list[Visit]:
+        """The visits that led to a page's latest one, the first first."""
+        trail = self.latest(1, url)
+        while trail and trail[0].came_from and len(trail) < _LONGEST_TRAIL:
+            if not (earlier := self.latest(1, trail[0].came_from, before=trail[0].time)):
+                break
+            trail = earlier + trail
+        return trail
+
+    def pinned(self) -> set[str]:
+        return {str(url) for (url,) in self.query("SELECT url FROM pins WHERE is_pinned")}
+
+
+def pin(archive: Archive, pages: Sequence[str], is_pinned: bool = True) -> None:
+    found = []
+    for url in pages:
+        held = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
+        if held is None:
+            raise WebkeepError(f"{url} is not in the archive. See what is with 'webkeep list'.")
+        found.append(held.url.split(":", 2)[2] if held.url.startswith("urn:") else held.url)
+    word = "pinned" if is_pinned else "unpinned"
+    with archive.folder.writing(), closing(Writer(archive, "pins", {}, gives_way=True)) as writer:
+        notes = [pack_resource(PIN + url, clock.now(), "text/plain", word.encode(), word) for url in found]
+        writer.store(notes, heeds_quota=False)

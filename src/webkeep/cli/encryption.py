@@ -1,0 +1,87 @@
+"""The `init` and `encrypt` commands."""
+
+import os
+import sys
+from getpass import getpass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath
+from webkeep.cli.output import say
+from webkeep.model.errors import UsageError
+
+_NEW_PASSPHRASE = "WEBKEEP_NEW_PASSPHRASE"
+
+
+def ask_passphrase(archive: Path) -> str:
+    return getpass(f"Passphrase for {archive}: ") if sys.stdin and sys.stdin.isatty() else ""
+
+
+def init(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    is_encrypted: Annotated[bool, Option("--encrypt", help="Protect it with a passphrase.")] = False,
+) -> None:
+    """Make an empty archive that only you can read.
+
+    Example: webkeep init -a my-web --encrypt
+    """
+    from webkeep.archive import encrypting, keys
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.folder import Folder
+
+    if os.path.exists(Folder(archive).catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
+        raise UsageError(f"{archive} is an archive already. 'webkeep encrypt' encrypts one.")
+    if is_encrypted:
+        encrypting.encrypt(archive, _chosen(keys.VARIABLE))
+    with Archive(archive, create=True) as made:
+        made.folder.make_private()
+    say(f"Made {'an encrypted' if is_encrypted else 'an'} archive in {archive}")
+
+
+def encrypt(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    change_passphrase: Annotated[
+        bool,
+        Option(
+            "--change-passphrase", help=f"Of an encrypted archive. The new one may be in {_NEW_PASSPHRASE}."
+        ),
+    ] = False,
+) -> None:
+    """Encrypt an archive with a passphrase, from a prompt or WEBKEEP_PASSPHRASE.
+
+    Example: webkeep encrypt -a my-web
+    """
+    from webkeep.archive import encrypting, keys
+    from webkeep.archive.archive import Archive
+    from webkeep.archive.folder import Folder
+    from webkeep.record.profile import take_in_profile
+
+    folder = Folder(archive)
+    if not folder.draft_key.exists():
+        with Archive(archive) as opened:
+            if change_passphrase != bool(opened.folder.key):
+                is_not = (
+                    "is not encrypted. Leave out" if change_passphrase else "is encrypted already. There is"
+                )
+                raise UsageError(f"{archive} {is_not} --change-passphrase.")
+            if change_passphrase:
+                encrypting.change_passphrase(opened, _chosen(_NEW_PASSPHRASE))
+                say("The passphrase is changed.")
+                return
+    encrypting.encrypt(archive, _chosen(keys.VARIABLE))
+    with Archive(archive) as opened:
+        take_in_profile(opened.folder)
+    say(f"{archive} is encrypted. Without the passphrase, nobody can open it.")
+
+
+def _chosen(variable: str) -> str:
+    if passphrase := os.environ.get(variable):
+        return passphrase
+    if not sys.stdin.isatty():
+        raise UsageError(f"There is no terminal to ask for a passphrase. Put it in {variable}.")
+    passphrase = getpass("New passphrase: ")
+    if not passphrase or passphrase != getpass("Once more: "):
+        raise UsageError("The two differ, or are empty. Nothing was changed.")
+    return passphrase

@@ -1,0 +1,68 @@
+"""Takes purged URLs out of the crawls' queues, reports and traps."""
+
+import json
+import re
+import zlib
+from collections.abc import Callable
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from webkeep.db.schema import checks, crawl_logs, crawls, entries, patterns, renders
+
+PURGED = "http://purged.invalid/"
+_URL = re.compile(r'(?:https?|ftps?)://([^/\s"]+)[^\s"#]*')
+
+
+def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None:
+    def mentions(*values: object) -> bool:
+        return any(found[0] in urls or found[1] in hosts for found in _URL.finditer(json.dumps(values)))
+
+    c, gone, unlinked = entries.c, [], []
+    for number, url, state, *sources in connection.execute(
+        select(c.id, c.url, c.state, c.via, c.trail, c.detail, c.import_map)
+    ):
+        # A link that was never followed is known from the purged page alone.
+        if mentions(url) or (state == "skipped" and mentions(*sources)):
+            gone.append({"number": number})
+        elif mentions(*sources):
+            unlinked.append({"number": number})
+    one = c.id == bindparam("number")
+    if gone:
+        connection.execute(delete(entries).where(one), gone)
+    if unlinked:
+        connection.execute(
+            update(entries).where(one).values(via=None, trail=None, detail=None, import_map=None), unlinked
+        )
+
+    for key, texts in (
+        (renders.c.id, [renders.c.url, renders.c.scripts, renders.c.frames]),
+        (checks.c.id, [checks.c.findings]),
+        (patterns.c.pattern, [patterns.c.examples]),
+    ):
+        for value in [row[0] for row in connection.execute(select(key, *texts)) if mentions(*row[1:])]:
+            connection.execute(delete(key.table).where(key == value))
+    for number, seeds, settings in connection.execute(
+        select(crawls.c.id, crawls.c.seeds, crawls.c.settings)
+    ).all():
+        if mentions(seeds, settings):
+            kept = [seed for seed in seeds if not mentions(seed)] or [PURGED]
+            connection.execute(update(crawls).where(crawls.c.id == number).values(seeds=kept, settings=None))
+    _forget_in_logs(connection, mentions)
+
+
+def _forget_in_logs(connection: Connection, mentions: Callable[..., bool]) -> None:
+    for number, crawl_id in connection.execute(select(crawl_logs.c.id, crawl_logs.c.crawl_id)).all():
+        log, crawl = crawl_logs.c.id == number, crawls.c.id == crawl_id
+        packed = connection.execute(select(crawl_logs.c.lines).where(log)).scalar_one()
+        lines = json.loads(zlib.decompress(packed))
+        if len(kept := [line for line in lines if not mentions(line)]) < len(lines):
+            connection.execute(
+                update(crawl_logs).where(log).values(lines=zlib.compress(json.dumps(kept).encode(), 9))
+            )
+            # Its totals give some of those lines' URLs as examples.
+            dropped = {
+                found[0] for found in _URL.finditer(json.dumps([line for line in lines if mentions(line)]))
+            }
+            totals = json.dumps(connection.scalar(select(crawls.c.totals).where(crawl)))
+            cleaned = "".join(PURGED if piece in dropped else piece for piece in re.split('(")', totals))
+            connection.execute(update(crawls).where(crawl).values(totals=json.loads(cleaned)))

@@ -1,0 +1,183 @@
+"""The versions of pages that an archive holds, and the captures that each of them needs."""
+
+import json
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.visits import Visit, Visits
+from webkeep.db.schema import captures
+from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Exchange
+from webkeep.model.headers import Headers
+from webkeep.model.links import REQUISITES, Findings, Kind
+from webkeep.replay.matcher import Matcher, Wanted
+
+RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure")
+
+
+@dataclass(eq=False)
+class Version:
+    """A page at one time, or a file that no page needs."""
+
+    url: str
+    time: int
+    title: str = ""
+    needs: set[Capture] = field(default_factory=set)
+    visits: list[Visit] = field(default_factory=list)
+
+    @property
+    def last_used(self) -> int:
+        return max([self.time, *(visit.time for visit in self.visits)])
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.needs)
+
+
+def subject_of(capture: Capture) -> str:
+    """The page that a `urn:` record is about, or any other's own URL."""
+    return capture.url.split(":", 2)[-1] if capture.url.startswith("urn:") else capture.url
+
+
+class Inventory:
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._matcher = archive, Matcher(archive)
+        self.by_url: defaultdict[str, list[Capture]] = defaultdict(list)
+        with archive.catalog.read() as connection:
+            self.captures = list(
+                map(Capture._make, connection.execute(ALL_CAPTURES.order_by(captures.c.time)))
+            )
+        for capture in self.captures:
+            self.by_url[capture.url].append(capture)
+        log = Visits(archive)
+        log.update()
+        self.visits, self.pinned = log.latest(), log.pinned()
+        self._references: dict[tuple[str, str], list[tuple[str, Kind]]] = {}
+        self._loaded_by_scripts: defaultdict[tuple[str | None, str], set[Capture]] = defaultdict(set)
+        self._with_scripts: set[str] = set()
+
+        self.pages: defaultdict[str, list[Version]] = defaultdict(list)
+        for version in sorted(self._versions(), key=lambda each: each.time):
+            self.pages[version.url].append(version)
+        for versions in self.pages.values():
+            self._add_renderings(versions)
+        for visit in self.visits:
+            if versions := self.pages.get(visit.url, []):
+                seen = min(versions, key=lambda each: abs(each.time - (visit.version or visit.time)))
+                seen.visits.append(visit)
+                seen.title = seen.title or visit.title
+
+    def _versions(self) -> Iterator[Version]:
+        """A recording lists all its parts. A crawl's page is read for them."""
+        listed = [
+            self._from_listing(record)
+            for record in self.captures
+            if record.url.startswith("urn:pageinfo:")
+            and ((record.crawl or "").startswith("record-") or subject_of(record) not in self.by_url)
+        ]
+        known = {
+            each for version in listed for each in version.needs if each.url == version.url.partition("#")[0]
+        }
+        web = [each for each in self.captures if urls.is_web(each.url)]
+        read = {
+            each: self._from_page(each) for each in web if each.media_type in HTML_TYPES and each not in known
+        }
+        for page, version in read.items():
+            # A page that was not rendered may load whatever its look-alikes did.
+            if page.digest in self._with_scripts and f"urn:pageinfo:{page.url}" not in self.by_url:
+                version.needs |= self._loaded_by_scripts.get((page.crawl, urls.host_of(page.url)), set())
+        parts = {
+            each for version in (*listed, *read.values()) for each in version.needs if each.url != version.url
+        }
+        own = self.pinned | {visit.url for visit in self.visits}
+        versions = listed + [
+            version for page, version in read.items() if page not in parts or page.url in own
+        ]
+        yield from versions
+        needed = {each for version in versions for each in version.needs}
+        for each in web:
+            if each not in needed or (each.url in own and each not in known and each not in read):
+                yield read.get(each) or Version(each.url, each.time, each.title or "", {each})
+
+    def _from_listing(self, record: Capture) -> Version:
+        version = Version(subject_of(record), record.time, needs={record})
+        listed: dict[str, Any] = {version.url.partition("#")[0]: {}, **self._listing(record)}
+        for url, about in listed.items():
+            self._need(version, url, None, about.get("digest") if isinstance(about, dict) else None)
+        return version
+
+    def _from_page(self, page: Capture) -> Version:
+        version = Version(page.url, page.time, page.title or "", {page})
+        for url, kind in self._references_of(page, Kind.PAGE):
+            self._need(version, url, kind)
+        written = set(version.needs)
+        later = next((each.time for each in self.by_url[page.url] if each.time > page.time), 1 << 62)
+        for record in self._made_for("pageinfo", page.url, page.time, later):
+            for url in self._listing(record):
+                self._need(version, url, Kind.ASSET)
+        self._loaded_by_scripts[page.crawl, urls.host_of(page.url)] |= version.needs - written
+        return version
+
+    def _need(self, version: Version, url: str, kind: Kind | None, digest: str | None = None) -> None:
+        """With what it leads to. It is read for further parts only if it has a `kind`."""
+        waiting = [(url, kind)]
+        while waiting:
+            url, kind = waiting.pop()
+            for capture in set(self._answers(url, version.time, digest)) - version.needs:
+                version.needs.add(capture)
+                if capture.location:
+                    waiting.append((capture.location, kind))
+                elif kind:
+                    waiting += self._references_of(capture, kind)
+
+    def _answers(self, url: str, time: int, digest: str | None) -> Iterable[Capture]:
+        """What replay gives, and all answers to other methods, since no listing tells those apart."""
+        held = self.by_url.get(url, [])
+        if len(held) == 1 or not urls.is_web(url):
+            return held
+        found = [each for each in held if each.method != "GET"]
+        same = [each for each in held if each.digest == digest]
+        found += sorted(same, key=lambda each: abs(each.time - time))[:1]
+        for device in {each.device for each in held} | {None}:
+            found += filter(None, [self._matcher.find(Wanted(url, (time, time), device=device))])
+        return found
+
+    def _references_of(self, capture: Capture, kind: Kind) -> list[tuple[str, Kind]]:
+        key = (capture.url, capture.digest)
+        if key not in self._references:
+            found = Findings()
+            if capture.size <= MAX_DOCUMENT and is_searched(capture.url, capture.media_type, kind):
+                with suppress(ArchiveError):
+                    head, body = self._archive.head(capture), b"".join(self._archive.payload(capture))
+                    found = find_references(
+                        Exchange(capture.url, 0, b"", head, 200, body), Headers(head), kind
+                    )
+            self._references[key] = [(url, each) for each in REQUISITES for url in found.links.get(each, ())]
+            self._with_scripts.update([capture.digest] * found.has_scripts)
+        return self._references[key]
+
+    def _listing(self, record: Capture) -> dict[str, Any]:
+        with suppress(ArchiveError, ValueError, LookupError, TypeError):
+            return dict(json.loads(self._archive.document(record).content)["urls"])
+        return {}
+
+    def _add_renderings(self, versions: list[Version]) -> None:
+        times = [each.time for each in versions] + [1 << 62]
+        for version in versions:
+            later = times[bisect_left(times, version.time + 1)]
+            for kind in RENDERINGS:
+                version.needs.update(self._made_for(kind, version.url, version.time, later))
+
+    def _made_for(self, kind: str, url: str, time: int, later: int) -> list[Capture]:
+        """Those made between two versions. An unchanged page goes on using the last from before."""
+        records = [each for each in self.by_url.get(f"urn:{kind}:{url}", ()) if each.time < later]
+        latest = {each.device: each for each in records}
+        return [each for each in records if each.time >= time or latest[each.device] is each]

@@ -1,0 +1,64 @@
+"""Purging, and keeping to the quota."""
+
+import shutil
+from collections.abc import Collection
+
+from webkeep.archive import space, swap
+from webkeep.archive.archive import Archive
+from webkeep.archive.preferences import Preferences
+from webkeep.purge.choice import Criteria, Removal, by_criteria, by_quota
+from webkeep.purge.inventory import Inventory
+from webkeep.purge.rewriting import Rewriter
+
+_HEADROOM = 0.1
+"""Of the quota. Purging is slow, so it makes room for more than the next page."""
+
+
+def preview(archive: Archive, criteria: Criteria) -> Removal:
+    return by_criteria(Inventory(archive), criteria)
+
+
+def purge(archive: Archive, criteria: Criteria) -> Removal:
+    with archive.folder.writing(), archive.folder.alone():
+        inventory = _take_stock(archive)
+        removal = by_criteria(inventory, criteria)
+        _remove(archive, inventory, removal, is_thorough=True)
+    return removal
+
+
+def make_room(
+    archive: Archive, needed: int = 0, keep_since: int = 1 << 62, in_use: Collection[str] = ()
+) -> int:
+    """If the user has allowed it, and if that can make enough. Returns the number of versions that went."""
+    folder, chosen = archive.folder, Preferences.of(archive.folder)
+    limit, removed = chosen.limit(folder), 0
+    if limit is None or chosen.when_full != "auto":
+        return 0
+    with folder.writing(), folder.alone():
+        while (lack := needed - (space.room(folder, archive.catalog) or 0)) > 0:
+            inventory = _take_stock(archive)
+            removal = by_quota(inventory, lack + int(limit * _HEADROOM), keep_since, in_use)
+            if not removal.captures or (needed and removal.size < lack):
+                break
+            _remove(archive, inventory, removal, is_thorough=False)
+            removed += len(removal.versions)
+    return removed
+
+
+def _take_stock(archive: Archive) -> Inventory:
+    swap.finish(archive.folder, archive.catalog)
+    archive.recover()
+    return Inventory(archive)
+
+
+def _remove(archive: Archive, inventory: Inventory, removal: Removal, is_thorough: bool) -> None:
+    if not removal.captures:
+        return
+    rewriter = Rewriter(archive, inventory, removal, is_thorough)
+    swap.begin(archive.folder)
+    try:
+        rewriter.write_all()
+        swap.commit(archive.folder, rewriter.files, sorted(removal.urls), sorted(removal.hosts))
+    finally:
+        shutil.rmtree(archive.folder.draft_swap, ignore_errors=True)
+    swap.finish(archive.folder, archive.catalog)

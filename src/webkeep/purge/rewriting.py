@@ -1,0 +1,140 @@
+"""Writes WARC files anew without the purged records, and without mention of them in those that stay."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from webkeep import urls
+from webkeep.archive import reading
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.visits import VISIT, Visit
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import CHUNK, chunks_of
+from webkeep.purge.choice import Removal
+from webkeep.purge.inventory import Inventory
+from webkeep.warc import reader, records
+
+_TOKEN = re.compile(r"(?:-[\da-f]{8})?\.warc\.gz$")
+_REFERRER = re.compile(rb"\nreferer: *(\S+)\r?(?=\n)", re.IGNORECASE)
+_OF_THE_BLOCK = re.compile(
+    r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
+)
+_LARGEST_REQUEST = 1 << 20
+
+
+class Rewriter:
+    def __init__(self, archive: Archive, inventory: Inventory, removal: Removal, is_thorough: bool) -> None:
+        """If it is thorough, it also looks for mentions in the other files of the same crawls."""
+        self._archive, self._removal = archive, removal
+        self._at = {(each.file, each.offset): each for each in inventory.captures}
+        staying = [each for each in inventory.captures if each not in removal.captures]
+        touched = {each.digest for each in removal.captures}
+        # Each body whose sharers change stays with one of them: its own record, or else the earliest.
+        self._holders: dict[str, Capture] = {}
+        for each in sorted(staying, key=lambda each: (each.is_revisit, not urls.is_web(each.url))):
+            if each.digest in touched:
+                self._holders.setdefault(each.digest, each)
+        led_on = {
+            (VISIT + each.url, each.time) for each in inventory.visits if each.came_from in removal.urls
+        }
+        self._changed = {
+            each
+            for each in staying
+            if (each.is_revisit and each.digest in touched) or (each.url, each.time) in led_on
+        }
+        crawls = (
+            {each.crawl for each in removal.captures if each.crawl} if is_thorough and removal.urls else set()
+        )
+        self.files = sorted(
+            {each.file for each in removal.captures | self._changed}
+            | {each.file for each in staying if each.crawl in crawls}
+        )
+
+    def write_all(self) -> None:
+        folder = self._archive.folder
+        for name in self.files:
+            path = folder.draft_swap / _TOKEN.sub(f"-{secrets.token_hex(4)}.warc.gz", name)
+            with folder.open(path, "xb") as out:
+                has_content = self._copy(name, out)
+                out.flush()
+                os.fsync(out.fileno())
+            if not has_content:
+                path.unlink()
+
+    def _copy(self, name: str, out: BinaryIO) -> bool:
+        folder, has_content = self._archive.folder, False
+        with folder.open(folder.warcs / name) as file, folder.open(folder.warcs / name) as source:
+            gone_ids = {
+                reader.read_record(source, each.offset).fields.get("warc-record-id")
+                for each in self._removal.captures
+                if each.file == name
+            } - {""}
+            for item in reader.scan(file, _glance):
+                if isinstance(item, reader.Damage):
+                    raise ArchiveError(
+                        f"{name} is damaged at byte {item.offset}, so nothing was purged. Restore it from a "
+                        "backup, or move it out of the archive, run 'webkeep reindex' and import it."
+                    )
+                (record, request), end = item
+                capture = self._at.get((name, record.offset))
+                if capture in self._removal.captures or (not capture and self._goes_along(record, gone_ids)):
+                    continue
+                has_content |= record.type != "warcinfo"
+                if capture and capture in self._changed:
+                    out.writelines(self._anew(capture, record))
+                elif (referrer := _REFERRER.search(request)) and self._is_gone(referrer[1].decode("latin-1")):
+                    block = request[: referrer.start()] + request[referrer.end() :]
+                    out.write(records.record({"WARC-Type": "request", **_fields_of(record)}, block))
+                else:
+                    out.writelines(_bytes_between(source, record.offset, end))
+        return has_content
+
+    def _is_gone(self, url: str) -> bool:
+        return url in self._removal.urls or (urls.is_web(url) and urls.host_of(url) in self._removal.hosts)
+
+    def _goes_along(self, record: reader.Record, gone_ids: set[str]) -> bool:
+        """For a request, or another record that the catalog does not list."""
+        return bool(gone_ids.intersection(record.fields.all("warc-concurrent-to"))) or self._is_gone(
+            reading.url_of(record) or ""
+        )
+
+    def _anew(self, capture: Capture, record: reader.Record) -> Iterable[bytes]:
+        archive = self._archive
+        if capture.url.startswith(VISIT) and (visit := Visit.read(archive, capture)):
+            source = None if visit.came_from in self._removal.urls else visit.came_from
+            return chunks_of(visit._replace(came_from=source).as_record().response)
+        is_http, holder = urls.is_http(capture.url), self._holders[capture.digest]
+        head = (
+            archive.head(capture).replace(b"\nTransfer-Encoding:", b"\nX-Archive-Orig-Transfer-Encoding:")
+            * is_http
+        )
+        fields = {**_fields_of(record), "WARC-Payload-Digest": capture.digest}
+        if capture == holder:
+            kind = {"WARC-Type": "response" if is_http else "resource", "WARC-Truncated": capture.truncated}
+            return records.streamed(kind | fields, head, lambda: archive.payload(capture), capture.size)
+        original = {
+            "WARC-Profile": records.IDENTICAL_PAYLOAD,
+            "WARC-Refers-To-Target-URI": holder.url,
+            "WARC-Refers-To-Date": clock.iso(holder.time),
+        }
+        return [records.record({"WARC-Type": "revisit", **fields, **original}, head)]
+
+
+def _glance(record: reader.Record) -> tuple[reader.Record, bytes]:
+    is_read = record.type == "request" and record.remaining <= _LARGEST_REQUEST
+    return record, b"".join(record.chunks()) if is_read else b""
+
+
+def _fields_of(record: reader.Record) -> dict[str, str]:
+    """Those that stay true when its block changes."""
+    return {name: value for name, value in record.fields if not _OF_THE_BLOCK.fullmatch(name.lower())}
+
+
+def _bytes_between(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    file.seek(start)
+    for place in range(start, end, CHUNK):
+        yield file.read(min(CHUNK, end - place))

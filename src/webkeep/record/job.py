@@ -1,0 +1,140 @@
+"""A recording: the proxy, what stores its traffic, and the window."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from webkeep.archive.archive import Archive
+from webkeep.browser.authority import Authority
+from webkeep.browser.certificate import make_certificate
+from webkeep.browser.chromium import installed_browser, window_command
+from webkeep.fetch import loop
+from webkeep.fetch.client import Client, check_ca_file
+from webkeep.model.errors import NoBrowserError, WebkeepError
+from webkeep.model.settings import Settings
+from webkeep.policy.secrets import Credentials
+from webkeep.record.askers import Askers
+from webkeep.record.backlog import Backlog
+from webkeep.record.guesses import Guesses
+from webkeep.record.keeper import Keeper
+from webkeep.record.privacy import Privacy
+from webkeep.record.profile import profile_of, scratch_folder
+from webkeep.record.proxy import Proxy
+from webkeep.record.traffic import Traffic
+from webkeep.record.window import Window
+
+
+@dataclass
+class Recorded:
+    visits: int
+    left_out: Counter[str]
+
+
+class Recording:
+    """With a `port` it is a proxy for other programs, and opens no window."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        settings: Settings,
+        on_notice: Callable[[str], None],
+        *,
+        url: str | None = None,
+        port: int | None = None,
+        is_offline: bool = False,
+    ) -> None:
+        self._archive, self._settings, self._on_notice = archive, settings, on_notice
+        self._url, self._port, self._is_offline = url, port, is_offline
+        self._is_stopping = False
+        self._window: Window | None = None
+
+    def run(self) -> Recorded:
+        """Until the window is closed or `stop` is called."""
+        if self._settings.ca_file:
+            check_ca_file(self._settings.ca_file)
+        with self._archive.folder.writing(), scratch_folder() as scratch:
+            self._archive.folder.make_private()
+            for problem in self._archive.recover().problems:
+                self._on_notice(problem)
+            return loop.run(self._record(scratch))
+
+    def stop(self) -> None:
+        self._is_stopping = True
+
+    async def _record(self, scratch: Path) -> Recorded:
+        running, archive = asyncio.get_running_loop(), self._archive
+
+        def notify(text: str) -> None:
+            running.call_soon_threadsafe(self._tell, text)
+
+        async with AsyncExitStack() as stack:
+            privacy, askers = Privacy(archive.folder), Askers(has_window=self._port is None)
+            keeper = stack.enter_context(closing(Keeper(archive, privacy, notify)))
+            client = Client(self._settings, Credentials((), ()), keeper.spool)
+            stack.push_async_callback(client.close)
+            backlog = Backlog(keeper, notify)
+            backlog.is_private = askers.is_private
+            traffic = Traffic(archive, client, backlog, privacy, askers)
+            traffic.is_offline, traffic.has_window = self._is_offline, self._port is None
+            if self._port is None:
+                command = await self._prepare_window(traffic, scratch, stack)
+                self._window = Window(command, traffic, backlog, privacy, askers)
+                stack.push_async_callback(self._window.close)
+                await self._window.open(self._url)
+            else:
+                traffic.on_kept, backlog.fetch = Guesses(backlog).note, traffic.fetch_skipped
+                await self._start_proxy(traffic, self._port, scratch, stack)
+            storing = asyncio.create_task(backlog.run())
+            await self._wait_for_the_end(privacy)
+            storing.cancel()
+            await backlog.close()
+        return Recorded(backlog.visits, backlog.left_out)
+
+    async def _prepare_window(self, traffic: Traffic, scratch: Path, stack: AsyncExitStack) -> list[str]:
+        folder, program = (
+            self._archive.folder,
+            self._settings.browser_path or installed_browser(needs_window=True),
+        )
+        if program is None:
+            raise NoBrowserError(
+                "No browser was found. Install Chrome, Edge or Chromium, or name one with --browser-path."
+            )
+        if (lock := folder.try_lock("window")) is None:
+            raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
+        stack.callback(lock.release)
+        certificate = make_certificate()
+        proxy = Proxy(traffic, lambda _: certificate.context)
+        port = await proxy.start(0)
+        stack.push_async_callback(proxy.close)
+        profile = stack.enter_context(profile_of(folder, scratch))
+        return window_command(
+            program, profile, scratch / "cache", port, certificate.key_digest, self._is_offline
+        )
+
+    async def _start_proxy(self, traffic: Traffic, port: int, scratch: Path, stack: AsyncExitStack) -> None:
+        authority = Authority(scratch)
+        proxy = Proxy(traffic, authority.context_for)
+        port = await proxy.start(port)
+        stack.push_async_callback(proxy.close)
+        self._tell(f"The proxy is at http://127.0.0.1:{port}")
+        self._tell(f"For https, have your browser trust {authority.certificate_file}")
+
+    async def _wait_for_the_end(self, privacy: Privacy) -> None:
+        was_paused = False
+        while not (self._is_stopping or (self._window and self._window.ended.is_set())):
+            if was_paused != (is_paused := not privacy.allows()):
+                self._tell(
+                    "Recording is paused, until 'webkeep record --resume'."
+                    if is_paused
+                    else "Recording again."
+                )
+            was_paused = is_paused
+            await asyncio.sleep(0.1)
+
+    def _tell(self, text: str) -> None:
+        self._on_notice(text)
+        if self._window:
+            self._window.show_notice(text)

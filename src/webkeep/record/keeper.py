@@ -1,0 +1,179 @@
+"""Stores what was browsed, without needless copies. It blocks, so it runs in a thread of its own."""
+
+import io
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.packing import Packed, pack, pack_resource, seen_again
+from webkeep.archive.visits import Visit
+from webkeep.archive.writer import Writer
+from webkeep.browser.records import thumbnail_of
+from webkeep.extract.document import clean_title
+from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError, QuotaError
+from webkeep.model.exchange import Exchange, chunks_of, discard
+from webkeep.model.headers import Headers
+from webkeep.model.units import count_of
+from webkeep.purge.job import make_room
+from webkeep.record.privacy import Privacy
+from webkeep.record.viewing import Viewing
+from webkeep.replay.matcher import Matcher, Wanted
+
+_FILE_SIZE = 64_000_000
+"""Small, since a purge writes whole files anew."""
+_STILL_IN_USE = 20 * clock.SECOND
+
+
+class Keeper:
+    def __init__(self, archive: Archive, privacy: Privacy, notify: Callable[[str], None]) -> None:
+        self._archive, self._privacy, self._notify = archive, privacy, notify
+        self._matcher = Matcher(archive)
+        self._writer = Writer(archive, f"record-{clock.stamp(clock.now())}", {}, _FILE_SIZE, gives_way=True)
+        self._in_use: dict[str, int] = {}
+        self.spool = self._writer.spool
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def keep_exchanges(self, exchanges: Sequence[Exchange]) -> None:
+        """One that is as the archive has it leaves no record."""
+        try:
+            for exchange in exchanges:
+                self._privacy.note_secrets_of(exchange)
+            masked = list(map(self._privacy.masked, exchanges))
+            self._note_use(each.url for each in masked)
+            self._store(lambda: self._new_among(masked))
+        finally:
+            for exchange in exchanges:
+                discard(exchange.body)
+
+    def _new_among(self, exchanges: Sequence[Exchange]) -> list[Packed]:
+        batch: dict[object, Packed] = {}
+        for exchange in exchanges:
+            headers = Headers(exchange.response_head)
+            media_type = media_type_of(headers, chunks_of(exchange.body))
+            title = find_title(headers, exchange.body) if media_type in HTML_TYPES else None
+            packed = pack(exchange, headers, media_type, title, keep_secrets=False)
+            key = (exchange.url, packed.asked, packed.description.digest, exchange.status)
+            if key in batch or self._is_held(exchange, packed):
+                discard(packed.response)
+            else:
+                batch[key] = packed
+        return list(batch.values())
+
+    def lacking(self, parts: Iterable[str]) -> list[str]:
+        return [url for url in parts if not self.held(url)]
+
+    def held(self, url: str) -> Capture | None:
+        return self._matcher.find(Wanted(self._privacy.masked_url(url)))
+
+    def keep_visit(self, viewing: Viewing, parts: Collection[str]) -> None:
+        """If the URL is known, and its HTML and its parts are the same, the visit is all that is added."""
+        self._note_use(map(self._privacy.masked_url, parts))
+        self._store(lambda: self._records_of(viewing, parts))
+
+    def _records_of(self, viewing: Viewing, parts: Iterable[str]) -> list[Packed]:
+        url, batch = self._privacy.masked_url(viewing.url), list[Packed]()
+        held = {each.url: each for part in parts if (each := self.held(part) or self._posted(part))}
+        page = held.get(url.partition("#")[0])
+        title = clean_title(self._privacy.masked_text(viewing.title, url)) or (page and page.title) or ""
+        last = self._archive.find(f"urn:pageinfo:{url}")
+        known = self._listing(last) if last else {}
+        if not held:  # Storing has failed, so there is no version to point to.
+            return []
+        if not last or any(known.get(part, {}).get("digest") != each.digest for part, each in held.items()):
+            # Each record of this visit's version is a microsecond later, so that the fullest is the latest.
+            time = last.time + 1 if last and last.time >= viewing.time else viewing.time
+            batch += self._as_seen_now(held.values(), viewing.time)
+            batch.append(_listing_of(url, time, held))
+            viewing.version, viewing.is_new_version = time, True
+        else:
+            viewing.version = last.time
+        if viewing.is_new_version:
+            batch += self._renderings(viewing, url, title)
+        source = self._privacy.masked_url(viewing.came_from) if viewing.came_from else None
+        visit = Visit(
+            url,
+            viewing.time,
+            title,
+            source,
+            viewing.seconds,
+            viewing.version,
+            sum(each.size for each in held.values()),
+        )
+        return [*batch, visit.as_record()]
+
+    def _is_held(self, exchange: Exchange, packed: Packed) -> bool:
+        content_type, about = Headers(exchange.request_head).get("content-type"), packed.description
+        held = self._matcher.find(
+            Wanted(exchange.url, None, packed.asked.method, exchange.request_body, content_type)
+        )
+        return held is not None and (held.digest, held.status, held.location) == (
+            about.digest,
+            about.status,
+            about.location,
+        )
+
+    def _posted(self, url: str) -> Capture | None:
+        return self._archive.latest_posted(self._privacy.masked_url(url))
+
+    def _listing(self, record: Capture) -> dict[str, Any]:
+        with suppress(ArchiveError, ValueError, LookupError, TypeError):
+            return dict(json.loads(self._archive.document(record).content)["urls"])
+        return {}
+
+    def _as_seen_now(self, parts: Iterable[Capture], time: int) -> list[Packed]:
+        """Replay takes the capture nearest in time, so a new version's older parts are dated anew."""
+        archive, older = (
+            self._archive,
+            (each for each in parts if each.time < time - clock.SECOND and each.method == "GET"),
+        )
+        return [seen_again(each, archive.head(each), archive.original(each), time) for each in older]
+
+    def _renderings(self, viewing: Viewing, url: str, title: str) -> list[Packed]:
+        made, time = [], viewing.version
+        text = self._privacy.masked_text(viewing.text.strip(), url).encode()
+        if text and text != self._archive.made_of("text", url, viewing.time):
+            last = self._archive.find(f"urn:text:{url}")
+            later = max(time, last.time + 1 if last else 0)
+            made.append(pack_resource(f"urn:text:{url}", later, "text/plain; charset=utf-8", text, title))
+        if viewing.picture and not self._archive.made_of("thumbnail", url, viewing.time):
+            picture = thumbnail_of(Image.open(io.BytesIO(viewing.picture)).convert("RGB"))
+            made.append(pack_resource(f"urn:thumbnail:{url}", time, "image/jpeg", picture))
+        return made
+
+    def _note_use(self, urls: Iterable[str]) -> None:
+        now = clock.now()
+        self._in_use = {url: time for url, time in self._in_use.items() if time > now - _STILL_IN_USE}
+        self._in_use |= dict.fromkeys(urls, now)
+
+    def _store(self, make: Callable[[], list[Packed]]) -> None:
+        """What is to be stored depends on what is held, so it is made anew after a purge."""
+        with self._archive.folder.turn():
+            while True:
+                batch = make()
+                try:
+                    return self._writer.store(batch)
+                except QuotaError as error:
+                    if not (removed := make_room(self._archive, error.needed, in_use=self._in_use)):
+                        raise
+                    self._notify(f"Purged {count_of(removed, 'earlier page')} to stay within the quota.")
+                finally:
+                    for packed in batch:
+                        discard(packed.response)
+
+
+def _listing_of(url: str, time: int, parts: dict[str, Capture]) -> Packed:
+    listed = {
+        part: {"status": each.status, "mime": each.media_type, "digest": each.digest}
+        for part, each in parts.items()
+    }
+    info = {"url": url, "ts": clock.iso(time), "urls": listed}
+    return pack_resource(f"urn:pageinfo:{url}", time, "application/json", json.dumps(info).encode())

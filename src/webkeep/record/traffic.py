@@ -1,0 +1,206 @@
+"""Decides for each request where its answer comes from, and whether that is kept."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.browser.source import Asking
+from webkeep.extract.headers import redirect_target
+from webkeep.fetch.client import Client
+from webkeep.fetch.relay import Relay
+from webkeep.fetch.tunnel import Tunnel
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Cause, Request, Result, Zone
+from webkeep.model.headers import Headers, status_of
+from webkeep.record import notices
+from webkeep.record.askers import Asker, Askers
+from webkeep.record.backlog import Backlog
+from webkeep.record.privacy import Privacy
+from webkeep.record.viewing import Viewing
+from webkeep.replay.answer import Answer, answer_for_a_page, first_byte
+from webkeep.replay.matcher import Matcher, Wanted, content_range
+
+LARGEST_KEPT = 4_000_000_000
+_OF_ONE_HOP = re.compile(
+    r"host|connection|proxy-.*|keep-alive|te|content-length|transfer-encoding|expect|.*dictionary.*"
+)
+_CONDITIONS = ("if-none-match", "if-modified-since")
+_CODINGS = re.compile(r"\b(?:gzip|deflate|br|zstd)\b")
+_REMEMBERED_RANGES = 1000
+
+Outcome = Answer | bool
+"""An answer of our own, or whether the server's was passed on whole."""
+
+
+class Traffic:
+    def __init__(
+        self, archive: Archive, client: Client, backlog: Backlog, privacy: Privacy, askers: Askers
+    ) -> None:
+        self.is_offline = self.has_live_tab = self.has_window = False
+        self.own_pages: dict[str, bool] = {}
+        """The URLs that were last answered with a page of ours, and whether that was an offer."""
+        self.on_kept: Callable[[Asking, bytes], None] = lambda *_: None
+        """Sees each request that is recorded, with its response's head."""
+        self._archive, self._client, self._matcher = archive, client, Matcher(archive)
+        self._backlog, self._privacy, self._askers = backlog, privacy, askers
+        self._ranged: dict[str, Request] = {}
+        self._user_agent = ""
+
+    def relay_for(self, asking: Asking, upload_size: int | None) -> Relay:
+        is_kept = self._may_keep(asking)
+        if is_kept and upload_size is not None:
+            self._backlog.leave_out(asking.url, "it is an upload, too large to be searched for secrets")
+        return Relay(
+            lambda head: is_kept and upload_size is None and _is_whole(head), LARGEST_KEPT, upload_size
+        )
+
+    def start(self, asking: Asking, relay: Relay) -> asyncio.Task[Outcome]:
+        task = asyncio.create_task(self._pass_on(asking, relay))
+        task.add_done_callback(lambda _: relay.end())
+        return task
+
+    async def connect(self, asking: Asking) -> Tunnel | None:
+        if self.is_offline and not self.has_live_tab:
+            return None
+        return await self._client.connect(Request(asking.url, self._askers.proven_reach(asking)))
+
+    async def fetch_skipped(self, url: str, viewing: Viewing, cookies: str = "") -> None:
+        """A part that the browser did not load, or not all of."""
+        if not self._privacy.allows(url):
+            return
+        headers = [
+            ("User-Agent", self._user_agent),
+            ("Referer", urls.origin_of(viewing.url) + "/"),
+            ("Cookie", cookies),
+        ]
+        request = self._ranged.pop(url, None) or Request(
+            url, self._askers.reach_of(viewing.url), browser_headers=tuple(headers)
+        )
+        relay = Relay(_is_whole, LARGEST_KEPT, is_passed_on=False)
+        result = await self._client.relay(request, relay)
+        self._keep(url, result, relay)
+        if result.exchange and (
+            target := redirect_target(url, result.status, Headers(result.exchange.response_head))
+        ):
+            viewing.add_part(target)
+
+    async def _pass_on(self, asking: Asking, relay: Relay) -> Outcome:
+        url, mode = asking.url, "save"
+        self.own_pages.pop(url, None)
+        if self.is_offline:
+            asker = await self._askers.of(url) if self.has_live_tab else None
+            if (mode := asker.mode if asker else "archive") == "archive":
+                return self._from_archive(asking)
+        self._user_agent = asking.headers.get("user-agent")
+        request = Request(
+            url,
+            self._askers.proven_reach(asking),
+            method=asking.method,
+            body=asking.body,
+            browser_headers=self._headers(asking),
+        )
+        self._backlog.in_flight[url] += 1
+        relay.on_head = lambda head, zone: self._on_head(asking, request, head, zone, mode == "save")
+        try:
+            result = await self._client.relay(request, relay)
+            is_refused = result.failure and result.failure.cause is Cause.LOCAL_ADDRESS
+            if is_refused and (asker := await self._askers.of(url, reaches=True)):
+                request = request._replace(reach=self._askers.reach_of(asker.page))
+                self._askers.spend(url)
+                result = await self._client.relay(request, relay)
+        finally:
+            self._backlog.in_flight[url] -= 1
+            if not self._backlog.in_flight[url]:
+                del self._backlog.in_flight[url]
+        if mode == "save" and self._may_keep(asking):
+            self._keep(url, result, relay)
+        else:
+            result.discard()
+        if result.failure and not relay.head and (asking.is_for_document or not self.has_window):
+            self.own_pages |= {url: False} if self.has_window else {}
+            return notices.failure_page(url, result.failure, self.has_window)
+        return result.failure is None
+
+    def _on_head(self, asking: Asking, request: Request, head: bytes, zone: Zone, is_saved: bool) -> None:
+        self._askers.note_zone(asking.url, zone)
+        if zone is not Zone.PUBLIC and (
+            target := redirect_target(asking.url, status_of(head), Headers(head))
+        ):
+            self._askers.tell(target, Asker(asking.url, "save" if is_saved else "live"))
+        if is_saved and self._may_keep(asking):
+            self.on_kept(asking, head)
+            if status_of(head) == 206:
+                whole = tuple(
+                    each
+                    for each in request.browser_headers or ()
+                    if each[0].lower() not in ("range", "if-range")
+                )
+                self._ranged[asking.url] = request._replace(browser_headers=whole)
+                if len(self._ranged) > _REMEMBERED_RANGES:
+                    del self._ranged[next(iter(self._ranged))]
+
+    def _keep(self, url: str, result: Result, relay: Relay) -> None:
+        if result.exchange and relay.is_kept and not result.failure:
+            self._backlog.add(result.exchange)
+            return
+        result.discard()
+        if reason := relay.not_kept or (relay.is_kept and "its response broke off"):
+            self._backlog.leave_out(url, reason)
+
+    def _may_keep(self, asking: Asking) -> bool:
+        headers = asking.headers
+        is_browsers_own = (
+            headers.get("sec-fetch-site") == "none" and headers.get("sec-fetch-mode") == "no-cors"
+        )
+        return (
+            asking.method not in ("HEAD", "OPTIONS")
+            and not is_browsers_own
+            and self._privacy.allows(asking.url, headers.get("referer"), headers.get("origin") + "/")
+        )
+
+    def _headers(self, asking: Asking) -> tuple[tuple[str, str], ...]:
+        """A 304 is of use only if the archive has what the browser's cache does."""
+        dropped = ["accept-encoding"]
+        if validators := [value for name in _CONDITIONS if (value := asking.headers.get(name))]:
+            head = b""
+            with suppress(ArchiveError):
+                head = self._archive.head(held) if (held := self._archive.find(asking.url)) else b""
+            if validators[0].encode(errors="surrogateescape") not in head and self._may_keep(asking):
+                dropped += _CONDITIONS
+        codings = ", ".join(_CODINGS.findall(asking.headers.get("accept-encoding"))) or "identity"
+        passed = (
+            each
+            for each in asking.headers
+            if not (_OF_ONE_HOP.fullmatch(each[0].lower()) or each[0].lower() in dropped)
+        )
+        return (*passed, ("Accept-Encoding", codings))
+
+    def _from_archive(self, asking: Asking) -> Outcome:
+        wanted_range = asking.headers.get("range")
+        method = "GET" if asking.method == "HEAD" else asking.method
+        wanted = Wanted(
+            asking.url,
+            None,
+            method,
+            asking.body,
+            asking.headers.get("content-type"),
+            first_byte(wanted_range),
+        )
+        if capture := self._matcher.find(wanted):
+            return answer_for_a_page(self._archive, capture, wanted_range)
+        if other := self._matcher.under_other_scheme(wanted):
+            return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
+        if not asking.is_for_document:
+            return False
+        self.own_pages[asking.url] = True
+        return notices.offer_page(asking.url)
+
+
+def _is_whole(head: bytes) -> bool:
+    if status_of(head) == 206:
+        start, end, total = content_range(Headers(head))
+        return (start, end + 1) == (0, total)
+    return status_of(head) != 304

@@ -1,0 +1,259 @@
+"""Follows the window's tabs: which page each shows, what that loads, and how long it is in view."""
+
+import asyncio
+import base64
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from webkeep import urls
+from webkeep.model.errors import NoBrowserError
+from webkeep.record.askers import Asker, Askers, Mode
+from webkeep.record.backlog import Backlog
+from webkeep.record.devtools import DevTools, Message
+from webkeep.record.privacy import Privacy
+from webkeep.record.traffic import Traffic
+from webkeep.record.viewing import Viewing
+
+_WORLD = "webkeep"
+_SCRIPT = Path(__file__).with_name("watch.js").read_text("utf-8")
+_ATTACH: Message = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
+_NO_PART = frozenset({"Ping", "EventSource", "Preflight", "CSPViolationReport", "Prefetch", "Other"})
+_MOST_LINKS = 5000
+
+
+@dataclass(eq=False)
+class _Tab:
+    session: str
+    frame: str
+    mode: Mode
+    url: str = ""
+    """Or, until it has a page of its own, that of the tab which opened it."""
+    viewing: Viewing | None = None
+    world: int | None = None
+    is_private: bool = False
+    is_led_by_page: bool = True
+    """Whether a page, rather than the user, began the navigation that is under way."""
+    chosen_for: str = ""
+    """The URL for which the user has left the archive."""
+    arriving: dict[str, bool] = field(default_factory=dict)
+    """The next page's URL and those that redirected to it, and whether each may be fetched again."""
+    came_from: str | None = None
+
+
+class Window:
+    def __init__(
+        self, command: list[str], traffic: Traffic, backlog: Backlog, privacy: Privacy, askers: Askers
+    ) -> None:
+        self._traffic, self._backlog, self._privacy, self._askers = traffic, backlog, privacy, askers
+        self._usual: Mode = "archive" if traffic.is_offline else "save"
+        self._tabs: dict[str, _Tab] = {}
+        """By their own sessions, and by those of their frames and workers."""
+        self._has_tab, self._tasks = asyncio.Event(), set[asyncio.Task[None]]()
+        self._tools = DevTools(command, self._on_event)
+        self.ended = self._tools.ended
+        backlog.fetch, backlog.picture = self._fetch, self._picture
+
+    async def open(self, url: str | None) -> None:
+        self._tools.tell("Target.setAutoAttach", **_ATTACH)
+        started = [asyncio.create_task(each.wait()) for each in (self._has_tab, self.ended)]
+        await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED, timeout=120)
+        for each in started:
+            each.cancel()
+        if not self._tabs:
+            raise NoBrowserError(
+                "The browser did not open. It needs a screen. Without one, use --proxy-only."
+            )
+        if url:
+            # Until it has answered, the tab would not tell of its first page.
+            await self._tools.ask("Runtime.evaluate", next(iter(self._tabs)), expression="0")
+            self._askers.tell(url.partition("#")[0], Asker(None, self._usual))
+            self._tools.tell("Page.navigate", next(iter(self._tabs)), url=url)
+
+    async def close(self) -> None:
+        await self._tools.close()
+
+    def show_notice(self, text: str) -> None:
+        for tab in set(self._tabs.values()):
+            self._call(tab, "showNotice", text)
+
+    def _on_event(self, message: Message) -> None:
+        method, about, session = message["method"], message.get("params", {}), message.get("sessionId", "")
+        tab = self._tabs.get(session)
+        is_top = (
+            tab
+            and session == tab.session
+            and (about.get("frameId") or about.get("frame", {}).get("id")) == tab.frame
+        )
+        if method == "Target.attachedToTarget":
+            self._attach(about["sessionId"], about["targetInfo"], tab)
+        elif method == "Target.detachedFromTarget":
+            if (closed := self._tabs.pop(about["sessionId"], None)) and closed.session == about["sessionId"]:
+                self._leave(closed)
+        elif tab is None:
+            return
+        elif method == "Network.requestWillBeSent":
+            self._on_request(tab, about, is_page=bool(is_top) and about.get("type") == "Document")
+        elif method == "Network.loadingFinished" and tab.viewing and not tab.viewing.version:
+            tab.viewing.touch()
+        elif method == "Runtime.bindingCalled":
+            with suppress(ValueError, LookupError, TypeError):
+                self._on_word(tab, json.loads(about["payload"]), about["executionContextId"])
+        elif is_top and method == "Page.frameRequestedNavigation":
+            tab.is_led_by_page |= about.get("disposition") == "currentTab"
+        elif is_top and method == "Page.frameNavigated":
+            self._on_page(tab, about["frame"])
+        elif is_top and method == "Page.navigatedWithinDocument":
+            self._on_route(tab, about["url"])
+
+    def _attach(self, session: str, target: Message, parent: _Tab | None) -> None:
+        tell, kind = self._tools.tell, target["type"]
+        if kind == "page" and not target.get("subtype"):
+            opener = next(
+                (each for each in self._tabs.values() if each.frame == target.get("openerId")), None
+            )
+            is_blank = target["url"].startswith(("about:", "chrome:", "edge:")) and "openerId" not in target
+            url = opener.url if opener else target["url"] if is_blank else ""
+            parent = _Tab(session, target["targetId"], self._usual, url, is_led_by_page=not is_blank)
+        if parent and kind in ("page", "iframe", "worker"):
+            self._tabs[session] = parent
+            tell("Network.enable", session, maxTotalBufferSize=1, maxResourceBufferSize=1, maxPostDataSize=1)
+            tell("Target.setAutoAttach", session, **_ATTACH)
+        if parent and kind in ("page", "iframe"):
+            tell("Page.enable", session)
+            tell("Runtime.enable", session)
+            tell("Runtime.addBinding", session, name="tellWebkeep", executionContextName=_WORLD)
+            source = f"self.isOffline = {json.dumps(self._traffic.is_offline)};\n{_SCRIPT}"
+            tell(
+                "Page.addScriptToEvaluateOnNewDocument",
+                session,
+                source=source,
+                worldName=_WORLD,
+                runImmediately=True,
+            )
+            self._has_tab.set()
+        tell("Runtime.runIfWaitingForDebugger", session)
+
+    def _on_request(self, tab: _Tab, about: Message, is_page: bool) -> None:
+        request, redirect = about["request"], about.get("redirectResponse")
+        if not (url := _normal(request["url"])):
+            return
+        may_repeat = request["method"] == "GET"
+        page: str | None = redirect["url"] if redirect else tab.url
+        if is_page and not redirect:
+            referrer = _normal(request["headers"].get("Referer", ""))
+            tab.came_from = _normal(tab.url, with_route=True) if tab.is_led_by_page else None
+            tab.came_from, tab.arriving = tab.came_from or referrer, {}
+            page = page if tab.is_led_by_page else None
+            if url != tab.chosen_for:
+                self._set_mode(tab, self._usual)
+        if is_page:
+            tab.arriving[url] = may_repeat
+        elif tab.viewing and about.get("type") not in _NO_PART:
+            tab.viewing.add_part(url)
+            tab.viewing.sought.update([url] * (not may_repeat))
+        self._askers.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
+
+    def _on_page(self, tab: _Tab, frame: Message) -> None:
+        self._leave(tab)
+        tab.url, tab.world, tab.is_led_by_page = frame["url"] + frame.get("urlFragment", ""), None, False
+        if viewing := self._begin(tab, tab.came_from):
+            viewing.parts.update(tab.arriving)
+            viewing.sought.update(url for url, may_repeat in tab.arriving.items() if not may_repeat)
+        tab.came_from, tab.arriving = None, {}
+
+    def _on_route(self, tab: _Tab, url: str) -> None:
+        before, earlier = _normal(tab.url, with_route=True), tab.viewing
+        tab.url, tab.is_led_by_page = url, False
+        if _normal(url, with_route=True) != before:
+            was_in_view = bool(earlier and earlier.is_in_view)
+            self._leave(tab)
+            if (viewing := self._begin(tab, before)) and earlier:
+                viewing.show(was_in_view)
+                viewing.parts |= earlier.parts
+                viewing.sought |= earlier.sought
+
+    def _begin(self, tab: _Tab, came_from: str | None) -> Viewing | None:
+        url = _normal(tab.url, with_route=True)
+        tab.is_private = not self._privacy.allows(url)
+        if url and tab.mode == "save" and not tab.is_private and _normal(url) not in self._traffic.own_pages:
+            tab.viewing = Viewing(
+                url, came_from if self._privacy.allows(came_from) else None, parts={url.partition("#")[0]}
+            )
+            self._backlog.watch(tab.viewing)
+        return tab.viewing
+
+    def _leave(self, tab: _Tab) -> None:
+        if tab.viewing:
+            tab.viewing.end()
+        tab.viewing = None
+
+    def _on_word(self, tab: _Tab, said: Message, world: int) -> None:
+        viewing, kind = tab.viewing if self._privacy.allows(tab.url) else None, said["kind"]
+        if kind == "secret":
+            self._privacy.note_password(said["value"])
+        elif kind == "view":
+            tab.world = world
+            if tab.viewing:
+                tab.viewing.show(said["isInView"])
+                tab.viewing.touch()
+        elif kind == "choice" and self._traffic.own_pages.get(url := _normal(tab.url) or ""):
+            tab.chosen_for = url
+            self._set_mode(tab, "save" if said["choice"] == "save" else "live")
+            self._askers.tell(url, Asker(None, tab.mode))
+            self._tools.tell("Page.reload", tab.session)
+        elif kind == "page":
+            if viewing and _normal(said["url"], with_route=True) == viewing.url:
+                if (said["title"], said["text"]) != (viewing.title, viewing.text) and not viewing.version:
+                    viewing.touch()
+                viewing.title, viewing.text = said["title"], said["text"]
+                for part in filter(None, (_normal(each) for each in said["parts"] if each)):
+                    viewing.add_part(part)
+            if said["links"]:
+                task = asyncio.create_task(self._mark_links(tab, said["links"][:_MOST_LINKS]))
+                self._tasks.add(task)
+                task.add_done_callback(self._tasks.discard)
+
+    def _set_mode(self, tab: _Tab, mode: Mode) -> None:
+        tab.mode = mode
+        self._traffic.has_live_tab = any(each.mode != "archive" for each in self._tabs.values())
+
+    async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
+        def look_up() -> dict[str, bool]:
+            return {link: bool(self._backlog.keeper.held(url)) for link in links if (url := _normal(link))}
+
+        self._call(tab, "markLinks", await asyncio.to_thread(look_up))
+
+    def _call(self, tab: _Tab, function: str, argument: object) -> None:
+        if tab.world is not None:
+            self._tools.tell(
+                "Runtime.evaluate",
+                tab.session,
+                expression=f"{function}({json.dumps(argument)})",
+                contextId=tab.world,
+            )
+
+    async def _fetch(self, url: str, viewing: Viewing) -> None:
+        """With the cookies that the browser would send, if it is the page's own site."""
+        cookies = []
+        if self._tabs and urls.domain_of(url) == urls.domain_of(viewing.url):
+            session = next(iter(self._tabs.values())).session
+            cookies = (await self._tools.ask("Network.getCookies", session, urls=[url])).get("cookies", [])
+        await self._traffic.fetch_skipped(
+            url, viewing, "; ".join(f"{each['name']}={each['value']}" for each in cookies)
+        )
+
+    async def _picture(self, viewing: Viewing) -> None:
+        if tab := next((each for each in self._tabs.values() if each.viewing is viewing), None):
+            shot = await self._tools.ask("Page.captureScreenshot", tab.session, format="jpeg", quality=70)
+            if tab.viewing is viewing:
+                viewing.picture = base64.b64decode(shot.get("data", ""))
+
+
+def _normal(url: str, with_route: bool = False) -> str | None:
+    """A fragment that looks like a path is a page of its own. Any other is a place in one."""
+    normal, fragment = urls.normalize(url), url.partition("#")[2]
+    if not (normal and urls.is_http(normal)):
+        return None
+    return f"{normal}#{fragment}" if with_route and fragment.startswith(("/", "!")) else normal

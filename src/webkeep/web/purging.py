@@ -1,0 +1,44 @@
+"""Pinning and purging from the library."""
+
+from urllib.parse import parse_qs
+
+from starlette.responses import Response
+
+from webkeep.archive.visits import pin
+from webkeep.model.errors import UsageError
+from webkeep.model.units import parse_size
+from webkeep.purge import job
+from webkeep.purge.choice import Criteria, moment_of_age
+from webkeep.web.context import Call, redirect, route
+from webkeep.web.render import page
+
+
+def _pages(call: Call) -> list[str]:
+    return parse_qs(call.body.decode(errors="replace")).get("page", [])
+
+
+def _purge(call: Call) -> Response:
+    form, pages = call.form(), _pages(call)
+    criteria = Criteria(
+        pages=pages or (),
+        sites=form.get("site", "").split() or (),
+        patterns=form.get("pattern", "").split() or (),
+        before=moment_of_age(form["age"]) if form.get("age") else None,
+        larger_than=parse_size(form["size"]) if form.get("size") else None,
+    )
+    if criteria == Criteria():
+        raise UsageError("Select some pages, or fill in a field.")
+    is_done = "confirmed" in form
+    removal = (job.purge if is_done else job.preview)(call.archive, criteria)
+    fields = [(name, value) for name, value in form.items() if name != "page"] + [
+        ("page", url) for url in pages
+    ]
+    return page(call, "purge.html", removal=removal, is_done=is_done, fields=fields)
+
+
+def _pin(call: Call) -> Response:
+    pin(call.archive, _pages(call), is_pinned="undo" not in call.form())
+    return redirect(f"{call.place.prefix}/stats#pinned", status=303)
+
+
+ROUTES = [route("/purge", _purge, ("POST",)), route("/pin", _pin, ("POST",))]
