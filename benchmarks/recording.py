@@ -35,9 +35,8 @@ async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
             "svg": ("image/svg+xml", f'<svg xmlns="http://www.w3.org/2000/svg"><!-- {filler} --></svg>'),
         }.get(path.rpartition(".")[2], ("text/html", page))
         await asyncio.sleep(_LATENCY)
-        writer.write(
-            f"HTTP/1.1 200 OK\r\nContent-Type: {media_type}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-        )
+        head = f"HTTP/1.1 200 OK\r\nContent-Type: {media_type}\r\nContent-Length: {len(body)}\r\n\r\n"
+        writer.write((head + body).encode())
 
 
 async def serve(port: int) -> None:

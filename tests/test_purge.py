@@ -251,6 +251,8 @@ def test_stats_and_the_librarys_pages(archive, library, tab):
     assert (
         tab.request.get(f"{address}/stats.csv?table=paths").body().decode("utf-8-sig").splitlines() == paths
     )
+    tab.goto(f"{address}/stats")
+    assert tab.locator(".tiles dd").first.inner_text() == "4"
     tab.goto(f"{address}/trail?url={SITE}c")
     assert tab.locator("li > a").all_inner_texts() == [f"Title of {SITE}{name}" for name in ("a", "=b", "c")]
     for names, button in ((["a"], "Pin"), (["a", "c"], "Purge…")):

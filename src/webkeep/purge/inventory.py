@@ -47,6 +47,10 @@ def subject_of(capture: Capture) -> str:
     return capture.url.split(":", 2)[-1] if capture.url.startswith("urn:") else capture.url
 
 
+def _is_recorded(capture: Capture) -> bool:
+    return (capture.crawl or "").startswith("record-")
+
+
 class Inventory:
     def __init__(self, archive: Archive) -> None:
         self._archive, self._matcher = archive, Matcher(archive)
@@ -81,7 +85,7 @@ class Inventory:
             self._from_listing(record)
             for record in self.captures
             if record.url.startswith("urn:pageinfo:")
-            and ((record.crawl or "").startswith("record-") or subject_of(record) not in self.by_url)
+            and (_is_recorded(record) or subject_of(record) not in self.by_url)
         ]
         known = {
             each for version in listed for each in version.needs if each.url == version.url.partition("#")[0]
@@ -177,7 +181,7 @@ class Inventory:
                 version.needs.update(self._made_for(kind, version.url, version.time, later))
 
     def _made_for(self, kind: str, url: str, time: int, later: int) -> list[Capture]:
-        """Those made between two versions. An unchanged page goes on using the last from before."""
+        """Those made between two versions. A page that a crawl found unchanged uses the last from before."""
         records = [each for each in self.by_url.get(f"urn:{kind}:{url}", ()) if each.time < later]
-        latest = {each.device: each for each in records}
-        return [each for each in records if each.time >= time or latest[each.device] is each]
+        latest = {each.device: each for each in records if not _is_recorded(each)}
+        return [each for each in records if each.time >= time or latest.get(each.device) is each]

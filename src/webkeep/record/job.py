@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from webkeep.archive.archive import Archive
 from webkeep.browser.authority import Authority
@@ -21,7 +20,7 @@ from webkeep.record.backlog import Backlog
 from webkeep.record.guesses import Guesses
 from webkeep.record.keeper import Keeper
 from webkeep.record.privacy import Privacy
-from webkeep.record.profile import profile_of, scratch_folder
+from webkeep.record.profile import profile_of, scratch_folder, window_scratch
 from webkeep.record.proxy import Proxy
 from webkeep.record.traffic import Traffic
 from webkeep.record.window import Window
@@ -55,16 +54,16 @@ class Recording:
         """Until the window is closed or `stop` is called."""
         if self._settings.ca_file:
             check_ca_file(self._settings.ca_file)
-        with self._archive.folder.writing(), scratch_folder() as scratch:
+        with self._archive.folder.writing():
             self._archive.folder.make_private()
             for problem in self._archive.recover().problems:
                 self._on_notice(problem)
-            return loop.run(self._record(scratch))
+            return loop.run(self._record())
 
     def stop(self) -> None:
         self._is_stopping = True
 
-    async def _record(self, scratch: Path) -> Recorded:
+    async def _record(self) -> Recorded:
         running, archive = asyncio.get_running_loop(), self._archive
 
         def notify(text: str) -> None:
@@ -80,20 +79,20 @@ class Recording:
             traffic = Traffic(archive, client, backlog, privacy, askers)
             traffic.is_offline, traffic.has_window = self._is_offline, self._port is None
             if self._port is None:
-                command = await self._prepare_window(traffic, scratch, stack)
+                command = await self._prepare_window(traffic, stack)
                 self._window = Window(command, traffic, backlog, privacy, askers)
                 stack.push_async_callback(self._window.close)
                 await self._window.open(self._url)
             else:
                 traffic.on_kept, backlog.fetch = Guesses(backlog).note, traffic.fetch_skipped
-                await self._start_proxy(traffic, self._port, scratch, stack)
+                await self._start_proxy(traffic, self._port, stack)
             storing = asyncio.create_task(backlog.run())
             await self._wait_for_the_end(privacy)
             storing.cancel()
             await backlog.close()
         return Recorded(backlog.visits, backlog.left_out)
 
-    async def _prepare_window(self, traffic: Traffic, scratch: Path, stack: AsyncExitStack) -> list[str]:
+    async def _prepare_window(self, traffic: Traffic, stack: AsyncExitStack) -> list[str]:
         folder, program = (
             self._archive.folder,
             self._settings.browser_path or installed_browser(needs_window=True),
@@ -109,13 +108,14 @@ class Recording:
         proxy = Proxy(traffic, lambda _: certificate.context)
         port = await proxy.start(0)
         stack.push_async_callback(proxy.close)
+        scratch = stack.enter_context(window_scratch(folder))
         profile = stack.enter_context(profile_of(folder, scratch))
         return window_command(
             program, profile, scratch / "cache", port, certificate.key_digest, self._is_offline
         )
 
-    async def _start_proxy(self, traffic: Traffic, port: int, scratch: Path, stack: AsyncExitStack) -> None:
-        authority = Authority(scratch)
+    async def _start_proxy(self, traffic: Traffic, port: int, stack: AsyncExitStack) -> None:
+        authority = Authority(stack.enter_context(scratch_folder()))
         proxy = Proxy(traffic, authority.context_for)
         port = await proxy.start(port)
         stack.push_async_callback(proxy.close)

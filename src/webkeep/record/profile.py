@@ -19,7 +19,7 @@ _REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", 
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(prefix: str = "webkeep-") -> Iterator[Path]:
     """Private, and in memory where the system has such a place."""
     in_memory = next(
         (
@@ -29,8 +29,18 @@ def scratch_folder() -> Iterator[Path]:
         ),
         None,
     )
-    with tempfile.TemporaryDirectory(prefix="webkeep-", dir=in_memory, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=in_memory, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
+
+
+@contextmanager
+def window_scratch(folder: Folder) -> Iterator[Path]:
+    """For the one window of an archive. What a killed one left behind is removed."""
+    prefix = f"webkeep-{_plain_profile(folder).name}-"
+    with scratch_folder(prefix) as scratch:
+        for stale in set(scratch.parent.glob(prefix + "*")) - {scratch}:
+            shutil.rmtree(stale, ignore_errors=True)
+        yield scratch
 
 
 @contextmanager

@@ -150,7 +150,7 @@ class Window:
                 self._set_mode(tab, self._usual)
         if is_page:
             tab.arriving[url] = may_repeat
-        elif tab.viewing and about.get("type") not in _NO_PART:
+        elif tab.viewing and about.get("type") not in _NO_PART and self._privacy.allows(url):
             tab.viewing.add_part(url)
             tab.viewing.sought.update([url] * (not may_repeat))
         self._askers.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
