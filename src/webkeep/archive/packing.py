@@ -1,10 +1,9 @@
 """Turns an exchange into WARC records and a catalog entry. This runs in the worker processes."""
 
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep import urls
-from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked, Description, key_of, stable_key_of
 from webkeep.extract.headers import redirect_target
 from webkeep.model import clock
@@ -13,6 +12,9 @@ from webkeep.model.headers import Headers
 from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
+
+if TYPE_CHECKING:  # The workers would be slow to start with the catalog.
+    from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
 _LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
@@ -153,7 +155,7 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
     return records.record(fields, packed.head)
 
 
-def seen_again(capture: Capture, head: bytes, original: Capture, time: int) -> Packed:
+def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) -> Packed:
     """A revisit record for a part that a page used again, from the server or from the browser's cache."""
     fields = {
         "WARC-Type": "revisit",

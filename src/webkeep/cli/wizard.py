@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from typer import Context, confirm, prompt
+from typer import confirm, prompt
 
+from webkeep.cli.app import application
 from webkeep.cli.output import command_line, say, warn
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import Settings
@@ -18,7 +19,7 @@ _JOBS = {
 }
 
 
-def wizard(context: Context) -> None:
+def wizard() -> None:
     """Ask what to copy, show the equal command, and run it.
 
     Example: webkeep wizard
@@ -43,7 +44,7 @@ def wizard(context: Context) -> None:
     shown = [re.sub(r"(?<=:)[^:/@]+(?=@)", "PASSWORD", each) for each in (*urls, *options)]
     say(f"\nThat is the same as:\n\n  {command_line(folder / 'archive', 'crawl', *shown)}\n")
     if confirm("Run it now?", default=True):
-        context.find_root().command.main(["crawl", *urls, *options, "-a", str(folder / "archive")], "webkeep")
+        application(["crawl"])(["crawl", *urls, *options, "-a", str(folder / "archive")], "webkeep")
 
 
 def _ask(question: str, check: Callable[[str], object] = str, default: str | None = None) -> str:

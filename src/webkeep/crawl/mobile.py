@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _PAGES_OF_A_HOST = 5
 _AT_ONCE = 20
-_REDIRECTS = 5
+_REDIRECTS, _PARTS_KEPT = 5, 30
 _PATIENCE, _POLL = 120, 0.05
 _ANNOTATIONS = 1000
 
@@ -54,6 +54,7 @@ class CrawlWeb:
         self._frontier = frontier
         self._fetcher = fetcher
         self._tabs = tabs
+        self._parts: dict[str, Document] = {}
 
     async def page(self, request: Request) -> Result:
         host = self._fetcher.host(urls.host_of(request.url))
@@ -69,6 +70,12 @@ class CrawlWeb:
         return result._replace(exchange=start)
 
     async def part(self, url: str, reach: Zone) -> Document | None:
+        """A site's pages share their scripts and style sheets, so the latest are kept."""
+        if url not in self._parts and (document := await self._captured(url)):
+            self._parts = dict(list(self._parts.items())[-_PARTS_KEPT:]) | {url: document}
+        return self._parts.get(url)
+
+    async def _captured(self, url: str) -> Document | None:
         for _ in range(_REDIRECTS):
             deadline = monotonic() + _PATIENCE
             while (known := self._frontier.look_up(url)) and known[1].state in PENDING:

@@ -22,7 +22,6 @@ from webkeep.model import clock
 from webkeep.model.errors import DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.model.units import count_of
-from webkeep.purge.job import make_room
 
 
 def conduct(
@@ -69,6 +68,8 @@ def conduct(
                     loop.run(run.run(tick))
                 reason = run.reason_for_stopping
             except QuotaError as error:
+                from webkeep.purge.job import make_room
+
                 reason = "the archive has reached its quota. Raise it with 'webkeep quota', or purge"
                 if removed := make_room(archive, error.needed, keep_since=crawl.started):
                     notify(f"Purged {count_of(removed, 'earlier page')} to stay within the quota.")

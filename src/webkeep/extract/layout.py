@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -30,9 +31,7 @@ _DIGITS = re.compile(r"\S*\d\S*")
 
 @dataclass
 class Layout:
-    structure: Counter[str] = field(default_factory=Counter)
-    """Each element as its parent's tag, its own and its classes."""
-    words: Counter[str] = field(default_factory=Counter)
+    document: Document
     has_viewport: bool = False
     width_query: str | None = None
     styles: list[str] = field(default_factory=list)
@@ -43,10 +42,31 @@ class Layout:
     canonical: str | None = None
     amp: str | None = None
 
+    @cached_property
+    def structure(self) -> Counter[str]:
+        """Each element as its parent's tag, its own and its classes."""
+        found: Counter[str] = Counter()
+        for node in self._shown.css("body *"):
+            classes = ".".join(sorted(_DIGITS.sub("", node.attributes.get("class") or "").split()))
+            found[f"{node.parent and node.parent.tag} > {node.tag}{'.' * bool(classes)}{classes}"] += 1
+        return found
+
+    @cached_property
+    def words(self) -> Counter[str]:
+        text = self._shown.body.text(separator=" ") if self._shown.body else ""
+        return Counter(_WORD.findall(_DIGITS.sub("", text).lower()))
+
+    @cached_property
+    def _shown(self) -> LexborHTMLParser:
+        """Read only when needed: most sites send phones the very same bytes."""
+        tree, _ = parse_html(self.document)
+        tree.strip_tags(["script", "style", "noscript", "template"], recursive=True)
+        return tree
+
 
 def layout_of(document: Document) -> Layout:
     tree, resolver = parse_html(document)
-    layout = Layout(inline_styles="\n".join(node.text() for node in tree.css("style")))
+    layout = Layout(document, inline_styles="\n".join(node.text() for node in tree.css("style")))
     queries = list(width_queries(layout.inline_styles))
     for node in tree.css(":is(link[href], style[media], script, meta[name])"):
         given = {name: value or "" for name, value in node.attributes.items()}
@@ -70,7 +90,6 @@ def layout_of(document: Document) -> Layout:
             layout.amp = url
     layout.width_query = next(iter(queries), None)
     layout.inline_scripts += " ".join(node.attributes.get("onload") or "" for node in tree.css("body"))
-    _read_body(tree, layout)
     return layout
 
 
@@ -93,12 +112,3 @@ def sniffing_redirect(script: str) -> str | None:
 
 def _is_all_for_paper(media: str) -> bool:
     return all(map(_ON_PAPER, media.split(",")))
-
-
-def _read_body(tree: LexborHTMLParser, layout: Layout) -> None:
-    tree.strip_tags(["script", "style", "noscript", "template"], recursive=True)
-    for node in tree.css("body *"):
-        classes = ".".join(sorted(_DIGITS.sub("", node.attributes.get("class") or "").split()))
-        layout.structure[f"{node.parent and node.parent.tag} > {node.tag}{'.' * bool(classes)}{classes}"] += 1
-    text = tree.body.text(separator=" ") if tree.body else ""
-    layout.words.update(_WORD.findall(_DIGITS.sub("", text).lower()))

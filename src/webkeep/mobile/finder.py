@@ -1,7 +1,8 @@
 """Asks for one page as a desktop and as phones, and says how it is published."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Protocol
 
 from webkeep import urls
@@ -22,6 +23,9 @@ from webkeep.policy.blocks import looks_like_block_page
 _MOST_REDIRECTS, _MOST_SHEETS, _MOST_SCRIPTS = 10, 30, 8
 _LARGEST_PAGE, _LARGEST_SNIFFER = 8_000_000, 60_000
 _APP_STORES = frozenset({"apps.apple.com", "itunes.apple.com", "play.google.com", "market.android.com"})
+
+_LONGEST_IMPORT = 2000
+_sniffing_redirect = lru_cache(maxsize=32)(sniffing_redirect)
 
 
 class Web(Protocol):
@@ -72,6 +76,8 @@ class Finder:
         self._desktop = desktop
         self._phones = phones
         self.desktops: list[Landing] = []
+        self._read: dict[object, Landing] = {}
+        """Most sites send every device the same bytes."""
 
     async def find(self, url: str, reach: Zone, first: Result | None = None) -> Verdict:
         """`first` is the desktop's answer, if the caller has it. Raises ProbeError."""
@@ -139,7 +145,7 @@ class Finder:
         for url in phone.layout.scripts[:_MOST_SCRIPTS]:
             script = await self._web.part(url, phone.zone)
             scripts += [script.decode()[1]] if script and len(script.content) < _LARGEST_SNIFFER else []
-        guess = next((each for each in map(sniffing_redirect, scripts) if each is not None), None)
+        guess = next((each for each in map(_sniffing_redirect, scripts) if each is not None), None)
         if guess is None:
             return None
         target = await self._web.destination(phone.url, phone.device, phone.zone)
@@ -219,12 +225,20 @@ class Finder:
             exchange = _sound(result)
             headers = Headers(exchange.response_head)
             varies |= "user-agent" in ",".join(headers.all("vary")).lower()
+            if (
+                same := self._read.get((url, exchange.status, headers.get("refresh"), exchange.body))
+            ) is not None:
+                return replace(same, device=device, zone=result.zone, hops=hops, varies=varies)
             found = find_references(exchange, headers)
             if looks_like_block_page(found.title):
                 raise ProbeError(f"it answered with a block page, '{found.title}'")
             if not found.redirect or urls.hostname_of(found.redirect) in _APP_STORES:
                 document = _document_of(exchange, headers)
-                return Landing(device, url, result.zone, document.content, layout_of(document), hops, varies)
+                landing = Landing(
+                    device, url, result.zone, document.content, layout_of(document), hops, varies
+                )
+                self._read[url, exchange.status, headers.get("refresh"), exchange.body] = landing
+                return landing
             hops[url] = exchange.status >= 300
             url, reach, result = found.redirect, result.zone, None
         raise ProbeError("endless redirects")
@@ -252,9 +266,10 @@ def _document_of(exchange: Exchange, headers: Headers) -> Document:
 
 
 def _imports_of(sheet: Document) -> list[str]:
-    found = Findings()
-    if b"@import" in sheet.content.lower():
-        extract_css(sheet, found)
+    """They stand before all rules, so the rest of a sheet need not be parsed."""
+    found, last = Findings(), sheet.content.lower().rfind(b"@import")
+    if last >= 0:
+        extract_css(Document(sheet.url, sheet.content[: last + _LONGEST_IMPORT], sheet.content_type), found)
     return found.links.get(Kind.STYLE, [])
 
 
