@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webkeep import sealed
+from webkeep import Archive, sealed
+from webkeep.verify.records import check_records
 
 from support.archives import held, webkeep
 from support.client import ask
@@ -127,3 +128,18 @@ def test_an_existing_archive_is_encrypted_and_its_passphrase_changed(crawl, serv
         done = webkeep("verify", "-a", archive)
         assert done.returncode == 1
         assert "damaged" in (done.stdout + done.stderr).lower()
+
+
+def test_a_killed_writers_whole_records_are_recovered(crawl, serve, archive):
+    site = serve({"/": "<title>Quokka</title>" + links("/b"), "/b": Reply(os.urandom(200_000), "image/png")})
+    webkeep("init", "--encrypt", "-a", archive)
+    crawl(site.url, sitemaps=False)
+    (path,) = (archive / "warcs").iterdir()
+    os.truncate(path, path.stat().st_size - 90_000)
+    with Archive(archive) as opened:
+        with opened.catalog.write() as connection:
+            connection.exec_driver_sql("DELETE FROM captures")
+            connection.exec_driver_sql("UPDATE warc_files SET length = 0")
+        assert opened.recover().problems == []
+        assert (opened.find(site.url).title, opened.find(site.url + "b")) == ("Quokka", None)
+        assert check_records(opened).problems == []

@@ -17,7 +17,7 @@ from webkeep import urls
 from webkeep.export.names import Names
 
 from support.archives import webkeep
-from support.site import links
+from support.site import links, prose
 from support.static import Nginx
 from support.warcs import fill, response
 
@@ -193,3 +193,13 @@ def test_nginx_keeps_old_urls_redirects_and_types(archive, export, servers, tmp_
     with pytest.raises(HTTPError, match="404") as refusal:
         get("/old?id=2")
     refusal.value.close()
+
+
+def test_the_device_chooses_the_snapshot(crawl, serve, export):
+    def by_device(hit):
+        is_phone = "Mobile" in hit.headers["User-Agent"]
+        return f"<nav>{prose('phone')}</nav>Small" if is_phone else f"<main>{prose('desk')}</main>Large"
+
+    crawl(serve({"/": by_device}).url, mobile="auto")
+    assert (export() / "index.html").read_text().endswith("Large")
+    assert (export("--device", "phone") / "index.html").read_text().endswith("Small")

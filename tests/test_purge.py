@@ -1,6 +1,7 @@
 """Purging, pins and the quota."""
 
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -28,7 +29,7 @@ from webkeep.verify.records import check_records
 from support.archives import everything_in, held, records, webkeep
 from support.recorder import visits_in
 from support.site import Reply, image, links, prose, redirect
-from support.warcs import fill, response
+from support.warcs import fill, record, response
 
 SITE = "http://site.test/"
 # Dies at the nth step that changes a file or the catalog.
@@ -265,3 +266,16 @@ def test_stats_and_the_librarys_pages(archive, library, tab):
     tab.click("button:text-is('Purge')")
     tab.wait_for_selector("text=Purged 1 page")
     assert held(archive) == {SITE + "a", SITE + "=b"}
+
+
+def test_a_look_alike_keeps_what_scripts_loaded_but_not_the_page_that_was_rendered(archive):
+    listing = json.dumps({"urls": {SITE + "shown": {}, SITE + "data.json": {}}}).encode()
+    fill(
+        archive,
+        *(response(SITE + "shown", "<script>a()</script>", date=day) for day in ("2020-01-01", "2020-01-02")),
+        record("resource", f"urn:pageinfo:{SITE}shown", listing),
+        response(SITE + "alike", "<script>b()</script>"),
+        response(SITE + "data.json", "{}", media_type="application/json"),
+    )
+    webkeep("purge", "shown", "--yes", "-a", archive)
+    assert held(archive) == {SITE + "alike", SITE + "data.json"}

@@ -171,6 +171,9 @@ def test_a_public_page_cannot_reach_this_machine_and_a_bad_certificate_is_refuse
     assert router.paths == []
     tab.reload()
     expect(tab.locator("body")).to_have_text("Router")
+    tab.goto("http://public.test/")
+    tab.evaluate("url => fetch(url, {method: 'POST', mode: 'no-cors'}).catch(() => {})", router.url + "c")
+    assert router.paths == ["/c"]
     open_window.stop()
 
     tab = window().new_tab(forged.url)

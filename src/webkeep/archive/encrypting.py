@@ -23,13 +23,14 @@ def encrypt(path: Path, passphrase: str) -> None:
         with Archive(path, create=True) as archive:
             archive.recover()
     with folder.writing(), folder.alone(may_interrupt=False):
+        folder.create()
         folder.make_private()
         if not folder.draft_key.exists():
             if Path(f"{folder.catalog}-wal").exists():
                 raise ArchiveError(f"Another program has {path} open. Close it first.")
             folder.replace(folder.draft_key, [keys.wrapped(os.urandom(32), passphrase)], is_sealed=False)
         folder.key = keys.unlock(folder.draft_key, passphrase)
-        for derived in (folder.views, *folder.spools.iterdir()):
+        for derived in (folder.views, folder.draft_swap, *folder.spools.iterdir()):
             shutil.rmtree(derived, ignore_errors=True)
         for aside in folder.catalogs_set_aside():
             aside.unlink()

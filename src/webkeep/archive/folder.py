@@ -115,7 +115,7 @@ class Folder:
     @contextmanager
     def alone(self, may_interrupt: bool = True) -> Iterator[None]:
         with self.turn():
-            for spool in self.spools.iterdir():
+            for spool in self.spools.glob("*"):
                 if self.is_locked(spool.name) and not (may_interrupt and (spool / GIVES_WAY).exists()):
                     raise ArchiveError(f"A crawl or another job is writing to {self.root}. Stop it first.")
             yield

@@ -40,7 +40,7 @@ class Indexer:
 
     def recover(self, resolves_all: bool = False) -> IndexReport:
         """Keeps the whole records that a dead writer never committed, and cuts off its torn last one."""
-        for spool in self._folder.spools.iterdir():
+        for spool in self._folder.spools.glob("*"):
             if lock := self._folder.try_lock(spool.name):
                 shutil.rmtree(spool, ignore_errors=True)
                 lock.release()

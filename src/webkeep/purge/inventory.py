@@ -126,8 +126,9 @@ class Inventory:
         later = next((each.time for each in self.by_url[page.url] if each.time > page.time), 1 << 62)
         for record in self._made_for("pageinfo", page.url, page.time, later):
             for url in self._listing(record):
-                self._need(version, url, Kind.ASSET)
-        self._loaded_by_scripts[page.crawl, urls.host_of(page.url)] |= version.needs - written
+                self._need(version, url, Kind.FRAME)
+        loaded = {each for each in version.needs - written if each.media_type not in HTML_TYPES}
+        self._loaded_by_scripts[page.crawl, urls.host_of(page.url)] |= loaded
         return version
 
     def _need(self, version: Version, url: str, kind: Kind | None, digest: str | None = None) -> None:

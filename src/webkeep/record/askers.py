@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 from typing import Literal, NamedTuple
 
 from webkeep import urls
@@ -10,7 +11,7 @@ from webkeep.model.exchange import Zone
 
 Mode = Literal["save", "live", "archive"]
 _REMEMBERED = 20_000
-_PATIENCE = 1.0
+_PATIENCE, _GOOD_FOR = 1.0, 10.0
 
 
 class Asker(NamedTuple):
@@ -18,6 +19,7 @@ class Asker(NamedTuple):
     """None for the user, who typed it or reloaded."""
     mode: Mode
     is_private: bool = False
+    told_at: float = 0
 
 
 class Askers:
@@ -31,15 +33,15 @@ class Askers:
 
     def tell(self, url: str, asker: Asker) -> None:
         self._by_url.pop(url, None)
-        self._by_url[url] = asker
+        self._by_url[url] = asker._replace(told_at=monotonic())
         if len(self._by_url) > _REMEMBERED:
             del self._by_url[next(iter(self._by_url))]
         self._told.set()
 
     def spend(self, url: str) -> None:
-        """The user's word holds for one request."""
-        if (asker := self._by_url.get(url)) and asker.page is None:
-            self._by_url[url] = asker._replace(page="")
+        """What the window said holds for one request, or another page could follow in its wake."""
+        if asker := self._by_url.get(url):
+            self._by_url[url] = asker._replace(told_at=0)
 
     def is_private(self, url: str) -> bool:
         return url in self._by_url and self._by_url[url].is_private
@@ -48,12 +50,14 @@ class Askers:
         """Waits a moment for the window to tell. With `reaches`, for one that may go beyond the web."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE * self._has_window):
-                while not (asker := self._by_url.get(url)) or (
-                    reaches and self.reach_of(asker.page) is Zone.PUBLIC
-                ):
+                while True:
+                    asker = self._by_url.get(url)
+                    is_fresh = asker and asker.told_at and monotonic() - asker.told_at < _GOOD_FOR
+                    if asker and is_fresh and not (reaches and self.reach_of(asker.page) is Zone.PUBLIC):
+                        return asker
                     self._told.clear()
                     await self._told.wait()
-        return self._by_url.get(url)
+        return None
 
     def note_zone(self, url: str, zone: Zone) -> None:
         """A name that was ever public stays so, or a site could point its own name at this machine."""

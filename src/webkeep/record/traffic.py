@@ -39,7 +39,9 @@ class Traffic:
     def __init__(
         self, archive: Archive, client: Client, backlog: Backlog, privacy: Privacy, askers: Askers
     ) -> None:
-        self.is_offline = self.has_live_tab = self.has_window = False
+        self.is_offline = self.has_window = False
+        self.live_origins: set[str] = set()
+        """Offline, those of the tabs in which the user has left the archive."""
         self.own_pages: dict[str, bool] = {}
         """The URLs that were last answered with a page of ours, and whether that was an offer."""
         self.on_kept: Callable[[Asking, bytes], None] = lambda *_: None
@@ -63,7 +65,7 @@ class Traffic:
         return task
 
     async def connect(self, asking: Asking) -> Tunnel | None:
-        if self.is_offline and not self.has_live_tab:
+        if self.is_offline and asking.headers.get("origin") not in self.live_origins:
             return None
         return await self._client.connect(Request(asking.url, self._askers.proven_reach(asking)))
 
@@ -91,7 +93,7 @@ class Traffic:
         url, mode = asking.url, "save"
         self.own_pages.pop(url, None)
         if self.is_offline:
-            asker = await self._askers.of(url) if self.has_live_tab else None
+            asker = await self._askers.of(url) if self.live_origins else None
             if (mode := asker.mode if asker else "archive") == "archive":
                 return self._from_archive(asking)
         self._user_agent = asking.headers.get("user-agent")
@@ -126,6 +128,7 @@ class Traffic:
 
     def _on_head(self, asking: Asking, request: Request, head: bytes, zone: Zone, is_saved: bool) -> None:
         self._askers.note_zone(asking.url, zone)
+        self._askers.spend(asking.url)
         if zone is not Zone.PUBLIC and (
             target := redirect_target(asking.url, status_of(head), Headers(head))
         ):

@@ -217,7 +217,8 @@ class Window:
 
     def _set_mode(self, tab: _Tab, mode: Mode) -> None:
         tab.mode = mode
-        self._traffic.has_live_tab = any(each.mode != "archive" for each in self._tabs.values())
+        live = (each.chosen_for for each in self._tabs.values() if each.mode != self._usual)
+        self._traffic.live_origins = set(map(urls.origin_of, live))
 
     async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
         def look_up() -> dict[str, bool]:
