@@ -200,3 +200,21 @@ def test_offline_marks_links_and_offers_to_save_or_open_what_is_missing(window, 
         expect(tab.locator("body")).to_have_text(f"/{name}.html")
     open_window.stop()
     assert held(archive, site) == {"/", "/a.png", "/saved.html"}
+
+
+def test_frames_and_downloads_are_kept_and_nothing_is_fetched_that_was_blocked(window, serve, archive):
+    other = serve({"/": "<img src=/framed.png>", "*": by_extension})
+    start = f"""<meta http-equiv=Content-Security-Policy content="img-src 'none'"><img src=/blocked.png>
+        <iframe src={other.url}></iframe><a href=/report.zip>Download</a>
+        <script>fetch('/slow-action', {{signal: AbortSignal.timeout(500)}})</script>"""
+    download = Reply(b"PK", "application/zip", headers={"Content-Disposition": "attachment"})
+    site = serve({"/": start, "/report.zip": download, "/slow-action": Reply(wait=3)})
+    open_window = window()
+    open_window.tab.goto(site.url)
+    with open_window.tab.expect_download() as started:
+        open_window.tab.click("text=Download")
+    assert started.value.path().read_bytes() == b"PK"
+    open_window.wait_for(lambda: visits_in(archive))
+    open_window.stop()
+    assert {site.url + "report.zip", other.url + "framed.png"} <= held(archive)
+    assert sorted(site.paths) == ["/", "/report.zip", "/slow-action"]

@@ -334,7 +334,7 @@ def test_the_library_takes_rulings(archive, library):
         assert Traps(opened.catalog).rulings() == {"a.test/<b>*": Ruling.BLOCKED}
 
 
-@pytest.mark.parametrize("limit", [{"max_host_pages": 10}, {"max_host_time": 0.5, "max_rate": 20}])
+@pytest.mark.parametrize("limit", [{"max_host_pages": 10}, {"max_host_time": 5, "max_rate": 10}])
 def test_a_hosts_budget_spares_other_hosts(serve, crawl, archive, limit):
     large, small = serve({"/view": chain(400, prose)}), serve({"/": links("a"), "/a": "a"})
     summary = crawl(large.url + "view?n=0", small.url, **limit)

@@ -45,8 +45,9 @@ class Relay:
         options: dict[int, object] = {
             pycurl.HEADERFUNCTION: self._on_header,
             pycurl.WRITEFUNCTION: self._on_body,
-            pycurl.LOW_SPEED_TIME: _LONGEST_SILENCE,
         }
+        if self._is_passed_on:  # The browser decides how long to wait.
+            options[pycurl.LOW_SPEED_TIME] = _LONGEST_SILENCE
         if self.upload_size is not None:
             options |= {pycurl.INFILESIZE_LARGE: self.upload_size, pycurl.READFUNCTION: self._to_send}
         for option, value in options.items():

@@ -82,7 +82,13 @@ class Traffic:
             url, self._askers.reach_of(viewing.url), browser_headers=tuple(headers)
         )
         relay = Relay(_is_whole, LARGEST_KEPT, is_passed_on=False)
-        result = await self._client.relay(request, relay)
+        try:
+            result = await self._client.relay(request, relay)
+        except asyncio.CancelledError:
+            self._backlog.leave_out(url, "the recording ended before it was fetched")
+            raise
+        if result.failure and not relay.head:
+            self._backlog.leave_out(url, f"fetching it failed ({result.failure.cause.value})")
         self._keep(url, result, relay)
         if result.exchange and (
             target := redirect_target(url, result.status, Headers(result.exchange.response_head))

@@ -40,6 +40,8 @@ class _Tab:
     arriving: dict[str, bool] = field(default_factory=dict)
     """The next page's URL and those that redirected to it, and whether each may be fetched again."""
     came_from: str | None = None
+    loading: dict[str, str] = field(default_factory=dict)
+    """The URLs of its GET requests that are under way, by their ids."""
 
 
 class Window:
@@ -95,8 +97,8 @@ class Window:
             return
         elif method == "Network.requestWillBeSent":
             self._on_request(tab, about, is_page=bool(is_top) and about.get("type") == "Document")
-        elif method == "Network.loadingFinished" and tab.viewing and not tab.viewing.version:
-            tab.viewing.touch()
+        elif method.startswith("Network.") and tab.viewing:
+            _on_progress(tab, tab.viewing, method.removeprefix("Network."), about)
         elif method == "Runtime.bindingCalled":
             with suppress(ValueError, LookupError, TypeError):
                 self._on_word(tab, json.loads(about["payload"]), about["executionContextId"])
@@ -152,11 +154,16 @@ class Window:
             tab.arriving[url] = may_repeat
         elif tab.viewing and about.get("type") not in _NO_PART and self._privacy.allows(url):
             tab.viewing.add_part(url)
-            tab.viewing.sought.update([url] * (not may_repeat))
+            # A script's request may do something, so it is made again only if a cache answered it.
+            is_scripts = about.get("type") in ("XHR", "Fetch")
+            tab.viewing.sought.update([url] * (is_scripts or not may_repeat))
+            if may_repeat:
+                tab.loading[about["requestId"]] = url
         self._askers.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
 
     def _on_page(self, tab: _Tab, frame: Message) -> None:
         self._leave(tab)
+        tab.loading.clear()
         tab.url, tab.world, tab.is_led_by_page = frame["url"] + frame.get("urlFragment", ""), None, False
         if viewing := self._begin(tab, tab.came_from):
             viewing.parts.update(tab.arriving)
@@ -250,6 +257,24 @@ class Window:
             shot = await self._tools.ask("Page.captureScreenshot", tab.session, format="jpeg", quality=70)
             if tab.viewing is viewing:
                 viewing.picture = base64.b64decode(shot.get("data", ""))
+
+
+def _on_progress(tab: _Tab, viewing: Viewing, event: str, about: Message) -> None:
+    if (url := tab.loading.get(about.get("requestId", ""))) is None:
+        return
+    response = about.get("response", {})
+    if (
+        event == "requestServedFromCache"
+        or response.get("fromDiskCache")
+        or response.get("fromServiceWorker")
+    ):
+        viewing.sought.discard(url)
+    elif event == "loadingFailed" and not about.get("canceled"):
+        viewing.sought.add(url)  # What the user's blocker has stopped must not be fetched behind its back.
+    if event in ("loadingFinished", "loadingFailed"):
+        del tab.loading[about["requestId"]]
+        if not viewing.version:
+            viewing.touch()
 
 
 def _normal(url: str, with_route: bool = False) -> str | None:
