@@ -5,7 +5,6 @@ import json
 import secrets
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from random import Random
 from xml.etree import ElementTree
 
 import pytest
@@ -46,9 +45,8 @@ def site_of(serve, page, **routes):
 
 
 def with_advert(hit):
-    shape = Random(secrets.token_hex()).choice(
-        ["<aside><b>{}</b></aside>", "<div class=ad><a><i>{}</i></a></div>"]
-    )
+    """The worst of luck: desktops always draw one shape, and phones the other."""
+    shape = "<aside><b>{}</b></aside>" if is_phone(hit) else "<div class=ad><a><i>{}</i></a></div>"
     return (
         wide(hit, VIEWPORT)
         + "".join(f"<p class=c{each}x>" + prose(each, 5) for each in "abcdefghij")

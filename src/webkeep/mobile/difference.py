@@ -6,6 +6,7 @@ from webkeep import urls
 from webkeep.extract.layout import Layout
 
 _OTHER_STRUCTURE, _OTHER_TEXT = 0.2, 0.6
+_ELEMENTS_OF_AN_ADVERT, _MOST_ALLOWED = 4, 0.15
 _MARGIN = 1.5
 """Times the difference between two desktop fetches."""
 
@@ -14,7 +15,9 @@ def difference(phone: Layout, desktops: list[Layout]) -> str | None:
     """In words. What differs among the desktop's own answers does not count."""
     first, last = desktops[0], desktops[-1]
     structure = min(_structural(phone, each) for each in desktops)
-    if structure > _OTHER_STRUCTURE + _MARGIN * (noise := _structural(first, last)):
+    # The desktop may draw the same advert twice, and on a small page one advert is much of the structure.
+    allowance = min(_ELEMENTS_OF_AN_ADVERT / max(first.structure.total(), 1), _MOST_ALLOWED)
+    if structure > _OTHER_STRUCTURE + allowance + _MARGIN * (noise := _structural(first, last)):
         return f"{structure:.0%} of its structure differs, against {noise:.0%} between desktop fetches"
     if phone.has_viewport and not any(each.has_viewport for each in desktops):
         return "only a phone is given a viewport tag"

@@ -1,16 +1,15 @@
 """The versions of pages that an archive holds, and the captures that each of them needs."""
 
-import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.listings import listed_parts
 from webkeep.archive.visits import Visit, Visits
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
@@ -113,9 +112,9 @@ class Inventory:
 
     def _from_listing(self, record: Capture) -> Version:
         version = Version(subject_of(record), record.time, needs={record})
-        listed: dict[str, Any] = {version.url.partition("#")[0]: {}, **self._listing(record)}
-        for url, about in listed.items():
-            self._need(version, url, None, about.get("digest") if isinstance(about, dict) else None)
+        listed = {version.url.partition("#")[0]: None, **listed_parts(self._archive, record)}
+        for url, digest in listed.items():
+            self._need(version, url, None, digest)
         return version
 
     def _from_page(self, page: Capture) -> Version:
@@ -125,7 +124,7 @@ class Inventory:
         written = set(version.needs)
         later = next((each.time for each in self.by_url[page.url] if each.time > page.time), 1 << 62)
         for record in self._made_for("pageinfo", page.url, page.time, later):
-            for url in self._listing(record):
+            for url in listed_parts(self._archive, record):
                 self._need(version, url, Kind.FRAME)
         loaded = {each for each in version.needs - written if each.media_type not in HTML_TYPES}
         self._loaded_by_scripts[page.crawl, urls.host_of(page.url)] |= loaded
@@ -168,11 +167,6 @@ class Inventory:
             self._references[key] = [(url, each) for each in REQUISITES for url in found.links.get(each, ())]
             self._with_scripts.update([capture.digest] * found.has_scripts)
         return self._references[key]
-
-    def _listing(self, record: Capture) -> dict[str, Any]:
-        with suppress(ArchiveError, ValueError, LookupError, TypeError):
-            return dict(json.loads(self._archive.document(record).content)["urls"])
-        return {}
 
     def _add_renderings(self, versions: list[Version]) -> None:
         times = [each.time for each in versions] + [1 << 62]

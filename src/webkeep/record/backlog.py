@@ -11,9 +11,9 @@ from typing import TypeVar
 from webkeep.model.errors import DiskFullError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.record.keeper import Keeper
-from webkeep.record.viewing import Viewing
+from webkeep.record.viewing import LONGEST_WAIT, QUIET, Viewing
 
-_TICK, _QUIET, _LONGEST_WAIT = 0.2, 0.8, 10.0
+_TICK = 0.2
 _CONNECTIONS = 3
 
 T = TypeVar("T")
@@ -55,16 +55,11 @@ class Backlog:
         while True:
             await asyncio.sleep(_TICK)
             now = monotonic()
-            is_quiet = now - self._last_at > _QUIET
-            if self._exchanges and (is_quiet or now - self._first_at > _LONGEST_WAIT):
+            is_quiet = now - self._last_at > QUIET
+            if self._exchanges and (is_quiet or now - self._first_at > LONGEST_WAIT):
                 await self._flush()
             for viewing, task in list(self._viewings.items()):
-                has_settled = is_quiet and now - viewing.active_at > _QUIET
-                if (
-                    viewing.changed_at
-                    and not task
-                    and (has_settled or now - viewing.changed_at > _LONGEST_WAIT)
-                ):
+                if not task and viewing.is_due(is_quiet):
                     self._viewings[viewing] = asyncio.create_task(self._settle(viewing))
 
     async def close(self) -> None:
@@ -72,7 +67,7 @@ class Backlog:
         for viewing in self._viewings:
             viewing.end()
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_WAIT):
+            async with asyncio.timeout(LONGEST_WAIT):
                 await asyncio.gather(*filter(None, self._viewings.values()))
                 await asyncio.gather(*map(self._settle, list(self._viewings)))
         self.fetch = None
@@ -94,6 +89,7 @@ class Backlog:
             await asyncio.gather(*(self._fetch(url, viewing) for url in lacking))
             await self._flush()
         await self._in_thread(self.keeper.keep_visit, viewing, set(viewing.parts))
+        viewing.times_stored += 1
         self.visits += bool(viewing.version) and not was_stored
         if had_ended:
             del self._viewings[viewing]

@@ -1,15 +1,13 @@
 """Stores what was browsed, without needless copies. It blocks, so it runs in a thread of its own."""
 
 import io
-import json
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
 
 from PIL import Image
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.listings import listed_parts, listing_of
 from webkeep.archive.packing import Packed, pack, pack_resource, seen_again
 from webkeep.archive.visits import Visit
 from webkeep.archive.writer import Writer
@@ -17,7 +15,7 @@ from webkeep.browser.records import thumbnail_of
 from webkeep.extract.document import clean_title
 from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError, QuotaError
+from webkeep.model.errors import QuotaError
 from webkeep.model.exchange import Exchange, chunks_of, discard
 from webkeep.model.headers import Headers
 from webkeep.model.units import count_of
@@ -85,14 +83,14 @@ class Keeper:
         page = held.get(url.partition("#")[0])
         title = clean_title(self._privacy.masked_text(viewing.title, url)) or (page and page.title) or ""
         last = self._archive.find(f"urn:pageinfo:{url}")
-        known = self._listing(last) if last else {}
+        known = listed_parts(self._archive, last) if last else {}
         if not held:  # Storing has failed, so there is no version to point to.
             return []
-        if not last or any(known.get(part, {}).get("digest") != each.digest for part, each in held.items()):
+        if not last or any(known.get(part) != each.digest for part, each in held.items()):
             # Each record of this visit's version is a microsecond later, so that the fullest is the latest.
             time = last.time + 1 if last and last.time >= viewing.time else viewing.time
             batch += self._as_seen_now(held.values(), viewing.time)
-            batch.append(_listing_of(url, time, held))
+            batch.append(listing_of(url, time, held))
             viewing.version, viewing.is_new_version = time, True
         else:
             viewing.version = last.time
@@ -123,11 +121,6 @@ class Keeper:
 
     def _posted(self, url: str) -> Capture | None:
         return self._archive.latest_posted(self._privacy.masked_url(url))
-
-    def _listing(self, record: Capture) -> dict[str, Any]:
-        with suppress(ArchiveError, ValueError, LookupError, TypeError):
-            return dict(json.loads(self._archive.document(record).content)["urls"])
-        return {}
 
     def _as_seen_now(self, parts: Iterable[Capture], time: int) -> list[Packed]:
         """Replay takes the capture nearest in time, so a new version's older parts are dated anew."""
@@ -168,12 +161,3 @@ class Keeper:
                 finally:
                     for packed in batch:
                         discard(packed.response)
-
-
-def _listing_of(url: str, time: int, parts: dict[str, Capture]) -> Packed:
-    listed = {
-        part: {"status": each.status, "mime": each.media_type, "digest": each.digest}
-        for part, each in parts.items()
-    }
-    info = {"url": url, "ts": clock.iso(time), "urls": listed}
-    return pack_resource(f"urn:pageinfo:{url}", time, "application/json", json.dumps(info).encode())

@@ -5,6 +5,9 @@ from time import monotonic
 
 from webkeep.model import clock
 
+QUIET, LONGEST_WAIT = 0.8, 10.0
+"""Seconds without traffic after which a page has settled, and after which it is stored anyway."""
+
 
 @dataclass(eq=False)
 class Viewing:
@@ -25,6 +28,7 @@ class Viewing:
     """When it first changed since it was stored."""
     active_at: float = field(default_factory=monotonic)
     has_ended: bool = False
+    times_stored: int = 0
     _seconds: float = 0
     _shown_at: float | None = None
 
@@ -35,6 +39,14 @@ class Viewing:
     @property
     def is_in_view(self) -> bool:
         return self._shown_at is not None
+
+    def is_due(self, is_quiet: bool) -> bool:
+        """A page that never rests is stored ever more seldom, since each time lists all its parts."""
+        if self.changed_at is None:
+            return False
+        now, least = monotonic(), 0 if self.has_ended else self.times_stored**2 // 4
+        has_settled = is_quiet and now - self.active_at > QUIET
+        return now - self.changed_at > least + (0 if has_settled else LONGEST_WAIT)
 
     def show(self, is_in_view: bool) -> None:
         self._seconds += monotonic() - self._shown_at if self._shown_at else 0

@@ -40,6 +40,8 @@ class _Tab:
     arriving: dict[str, bool] = field(default_factory=dict)
     """The next page's URL and those that redirected to it, and whether each may be fetched again."""
     came_from: str | None = None
+    shell: set[str] = field(default_factory=set)
+    """What a single-page app loaded before its first change of route. Each route needs that too."""
     loading: dict[str, str] = field(default_factory=dict)
     """The URLs of its GET requests that are under way, by their ids."""
 
@@ -163,7 +165,7 @@ class Window:
 
     def _on_page(self, tab: _Tab, frame: Message) -> None:
         self._leave(tab)
-        tab.loading.clear()
+        tab.loading, tab.shell = {}, set()
         tab.url, tab.world, tab.is_led_by_page = frame["url"] + frame.get("urlFragment", ""), None, False
         if viewing := self._begin(tab, tab.came_from):
             viewing.parts.update(tab.arriving)
@@ -174,12 +176,13 @@ class Window:
         before, earlier = _normal(tab.url, with_route=True), tab.viewing
         tab.url, tab.is_led_by_page = url, False
         if _normal(url, with_route=True) != before:
+            tab.shell = tab.shell or set(earlier.parts if earlier else ())
             was_in_view = bool(earlier and earlier.is_in_view)
             self._leave(tab)
             if (viewing := self._begin(tab, before)) and earlier:
                 viewing.show(was_in_view)
-                viewing.parts |= earlier.parts
-                viewing.sought |= earlier.sought
+                viewing.parts |= tab.shell
+                viewing.sought |= earlier.sought & tab.shell
 
     def _begin(self, tab: _Tab, came_from: str | None) -> Viewing | None:
         url = _normal(tab.url, with_route=True)
