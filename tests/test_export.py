@@ -76,6 +76,9 @@ def test_a_wacz_has_its_digests_pages_and_an_index_that_fits(crawled_twice, arch
     assert webkeep("export", "wacz", tmp_path / "x.wacz", "-a", archive, "--crawl", name).returncode == 0
     with zipfile.ZipFile(tmp_path / "x.wacz") as package:
         files = {name: package.read(name) for name in package.namelist()}
+        # ReplayWeb.page finds no record in a WARC file that comes first and is marked ZIP64.
+        assert package.getinfo("archive/data.warc.gz").header_offset > 0
+        assert package.getinfo("archive/data.warc.gz").extract_version < zipfile.ZIP64_VERSION
     described = json.loads(files["datapackage.json"])
     assert (described["wacz_version"], described["mainPageUrl"]) == ("1.1.1", site.url)
     for each in [*described["resources"], json.loads(files["datapackage-digest.json"])]:

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 
+import av
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -218,3 +219,32 @@ def test_frames_and_downloads_are_kept_and_nothing_is_fetched_that_was_blocked(w
     open_window.stop()
     assert {site.url + "report.zip", other.url + "framed.png"} <= held(archive)
     assert sorted(site.paths) == ["/", "/report.zip", "/slow-action"]
+
+
+def test_a_video_that_is_sent_in_ranges_plays_and_is_kept_whole(window, serve, archive):
+    file = io.BytesIO()
+    with av.open(file, "w", format="webm") as film:
+        stream = film.add_stream("libvpx", rate=10, width=64, height=64)
+        for shade in range(10):
+            film.mux(
+                stream.encode(av.VideoFrame.from_image(Image.effect_noise((64, 64), shade).convert("RGB")))
+            )
+        film.mux(stream.encode())
+    whole = file.getvalue()
+
+    def in_ranges(hit):
+        if not hit.headers["Range"]:
+            return Reply(whole, "video/webm")
+        start = int(hit.headers["Range"][6:].partition("-")[0])
+        part = whole[start : start + len(whole) // 2]
+        return Reply(
+            part, "video/webm", 206, {"Content-Range": f"bytes {start}-{start + len(part) - 1}/{len(whole)}"}
+        )
+
+    site = serve({"/": "<video src=/v.webm autoplay muted></video>", "/v.webm": in_ranges})
+    for options in ([], ["--offline"]):
+        open_window = window(*options, site.url)
+        open_window.tab.wait_for_function("document.querySelector('video')?.ended")
+        open_window.stop()
+        site.is_up = False
+    assert [each.content for each in records(archive, "response") if "webm" in each.url] == [whole]

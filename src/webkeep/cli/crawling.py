@@ -1,5 +1,6 @@
 """Runs a crawl in a terminal, and says how it went."""
 
+import gc
 import signal
 import sys
 from contextlib import closing
@@ -13,7 +14,7 @@ from webkeep.model.units import format_duration, format_size
 
 if TYPE_CHECKING:
     from webkeep.crawl.dead_links import DeadLink
-    from webkeep.crawl.progress import Summary
+    from webkeep.crawl.progress import Progress, Summary
     from webkeep.model.seed import Seed
 
 
@@ -31,7 +32,15 @@ def conduct(
     from webkeep.crawl.job import Crawl
 
     view = ProgressView(is_quiet)
-    job = Crawl(seeds, archive, settings, fresh=fresh, on_progress=view.progress, on_notice=view.notice)
+    gc.disable()  # Until the crawl has begun: what the imports make is never garbage.
+
+    def on_progress(progress: "Progress") -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
+        view.progress(progress)
+
+    job = Crawl(seeds, archive, settings, fresh=fresh, on_progress=on_progress, on_notice=view.notice)
     handlers = {stop: signal.signal(stop, lambda *_: job.stop()) for stop in (signal.SIGINT, signal.SIGTERM)}
     with closing(view):
         for summary in job.rounds():

@@ -76,12 +76,10 @@ captures = Table(
     Column("offset", BigInteger, nullable=False),
     Column("length", BigInteger, nullable=False),
     Index("captures_by_key", "key", "time"),
-    Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL, postgresql_where=IS_ORIGINAL),
-    Index(
-        "captures_by_stable_key", "stable_key", sqlite_where=HAS_STABLE_KEY, postgresql_where=HAS_STABLE_KEY
-    ),
-    Index("captures_by_alias", "alias", sqlite_where=HAS_ALIAS, postgresql_where=HAS_ALIAS),
-    Index("unresolved_revisits", "id", sqlite_where=IS_UNRESOLVED, postgresql_where=IS_UNRESOLVED),
+    Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL),
+    Index("captures_by_stable_key", "stable_key", sqlite_where=HAS_STABLE_KEY),
+    Index("captures_by_alias", "alias", sqlite_where=HAS_ALIAS),
+    Index("unresolved_revisits", "id", sqlite_where=IS_UNRESOLVED),
 )
 
 imported_records = Table(
@@ -148,7 +146,7 @@ entries = Table(
     Column("zone", Text),
     Column("change", Text),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
-    Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED, postgresql_where=IS_QUEUED),
+    Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED),
 )
 
 renders = Table(

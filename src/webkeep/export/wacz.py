@@ -43,7 +43,7 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
         )
         blocks: list[bytes] = []
         size = warc.tell()
-        resources = [
+        resources = [  # In py-wacz's order: ReplayWeb.page cannot read a WARC file that comes first as ZIP64.
             _add(package, f"indexes/{_INDEX}", _index(warc, blocks)),
             _add(package, "indexes/index.idx", blocks),
             _add(package, f"archive/{_WARC}", _from_the_start(warc), size),

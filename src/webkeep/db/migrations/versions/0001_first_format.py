@@ -147,4 +147,4 @@ def upgrade() -> None:
 
 
 def _partial_index(name: str, condition: str, *columns: str) -> sa.Index:
-    return sa.Index(name, *columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
+    return sa.Index(name, *columns, sqlite_where=sa.text(condition))
