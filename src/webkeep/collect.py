@@ -5,16 +5,14 @@ from collections.abc import Sequence
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.packing import Packed, pack
+from webkeep.archive.packing import Packed, pack_unsearched
 from webkeep.archive.writer import Writer
-from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.fetch.client import Client, check_ca_file
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
-from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, chunks_of, discard, in_memory
-from webkeep.model.headers import Headers
+from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials
@@ -40,11 +38,8 @@ class Collector:
 
     async def get(self, request: Request) -> Result:
         """The answer is archived by the next `store`. Of a large body, it has only the start."""
-        host = self._fetcher.host(urls.host_of(request.url))
         try:
-            if refusal := await self._fetcher.refusal(host, request):
-                return Result(None, refusal)
-            result = await self._fetcher.fetch(host, request)
+            result = await self._fetcher.fetch_if_allowed(request)
         except HostUnavailableError as error:
             self._fetcher.forget(error.host)
             return Result(None, Failure(Cause.NO_CONNECTION, str(error)))
@@ -86,8 +81,5 @@ class Collector:
 
     def _keep(self, exchange: Exchange) -> None:
         if exchange.status == 200 or urls.is_http(exchange.url):
-            headers = Headers(exchange.response_head)
-            media_type = media_type_of(headers, chunks_of(exchange.body))
-            title = find_title(headers, exchange.body) if media_type in HTML_TYPES else None
-            self._unstored.append(pack(exchange, headers, media_type, title, self._keep_secrets))
+            self._unstored.append(pack_unsearched(exchange, self._keep_secrets))
         discard(exchange.body)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from webkeep import urls
 from webkeep.archive.description import Asked, Description, key_of, stable_key_of
 from webkeep.extract.headers import redirect_target
+from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Held, chunks_of, size_of
 from webkeep.model.headers import Headers
@@ -101,6 +102,14 @@ def pack(
     request = records.record(request_fields, sent + sent_body)
     asked = Asked.of(sent, sent_body, exchange.time)
     return Packed(description, asked, response, request, response_fields, head)
+
+
+def pack_unsearched(exchange: Exchange, keep_secrets: bool) -> Packed:
+    """For a response whose links are not wanted, so that its type and title are not known yet."""
+    headers = Headers(exchange.response_head)
+    media_type = media_type_of(headers, chunks_of(exchange.body))
+    title = find_title(headers, exchange.body) if media_type in HTML_TYPES else None
+    return pack(exchange, headers, media_type, title, keep_secrets)
 
 
 def pack_resource(

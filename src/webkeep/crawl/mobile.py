@@ -57,11 +57,8 @@ class CrawlWeb:
         self._parts: dict[str, Document] = {}
 
     async def page(self, request: Request) -> Result:
-        host = self._fetcher.host(urls.host_of(request.url))
         try:
-            if refusal := await self._fetcher.refusal(host, request):
-                return Result(None, refusal)
-            result = await self._fetcher.fetch(host, request)
+            result = await self._fetcher.fetch_if_allowed(request)
         except HostUnavailableError as error:
             return Result(None, Failure(Cause.NO_CONNECTION, str(error)))
         start = result.exchange and in_memory(result.exchange)

@@ -55,6 +55,13 @@ class PoliteFetcher:
         """Gives a host that was given up a new start."""
         self._hosts.pop(name, None)
 
+    async def fetch_if_allowed(self, request: Request) -> Result:
+        """For a request from outside the queue. Raises HostUnavailableError."""
+        host = self.host(urls.host_of(request.url))
+        if refusal := await self.refusal(host, request):
+            return Result(None, refusal)
+        return await self.fetch(host, request)
+
     async def refusal(self, host: Host, request: Request) -> Failure | None:
         """Why the request must not be made, if it must not. It fetches robots.txt when that is due."""
         mode = self._settings.robots

@@ -8,15 +8,14 @@ from PIL import Image
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.listings import listed_parts, listing_of
-from webkeep.archive.packing import Packed, pack, pack_resource, seen_again
+from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.visits import Visit
 from webkeep.archive.writer import Writer
 from webkeep.browser.records import thumbnail_of
 from webkeep.extract.document import clean_title
-from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
 from webkeep.model.errors import QuotaError
-from webkeep.model.exchange import Exchange, chunks_of, discard
+from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
 from webkeep.model.units import count_of
 from webkeep.purge.job import make_room
@@ -55,10 +54,7 @@ class Keeper:
     def _new_among(self, exchanges: Sequence[Exchange]) -> list[Packed]:
         batch: dict[object, Packed] = {}
         for exchange in exchanges:
-            headers = Headers(exchange.response_head)
-            media_type = media_type_of(headers, chunks_of(exchange.body))
-            title = find_title(headers, exchange.body) if media_type in HTML_TYPES else None
-            packed = pack(exchange, headers, media_type, title, keep_secrets=False)
+            packed = pack_unsearched(exchange, keep_secrets=False)
             key = (exchange.url, packed.asked, packed.description.digest, exchange.status)
             if key in batch or self._is_held(exchange, packed):
                 discard(packed.response)
