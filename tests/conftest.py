@@ -14,6 +14,7 @@ from webkeep.frontier.entry import State
 from webkeep.frontier.history import History
 from webkeep.web.server import Server, ServerSettings
 
+from support.cluster import S3, Cluster, Postgres, postgres_programs
 from support.proxy import Proxy
 from support.site import Site
 
@@ -96,8 +97,8 @@ def library(archive):
     """Starts the web server on the archive, and gives its address without a final slash."""
     running = []
 
-    def start(**options):
-        opened = Archive(archive, create=True)
+    def start(address=archive, **options):
+        opened = Archive(address, create=True)
         server = Server(opened, ServerSettings(**{"port": 0, **options}))
         thread = threading.Thread(target=server.run)
         thread.start()
@@ -135,3 +136,26 @@ def browse(crawl):
     if not installed_browser() and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
     return lambda *seeds, **options: crawl(*seeds, **{"browser": "auto", "sitemaps": False, **options})
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_programs() and not os.environ.get("CI"):
+        pytest.skip("needs PostgreSQL")
+    server = Postgres()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    server = S3()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def cluster(postgres, s3, servers, tmp_path, monkeypatch):
+    for name, value in {**s3.environment, "XDG_CACHE_HOME": str(tmp_path / "cache")}.items():
+        monkeypatch.setenv(name, value)
+    return servers(Cluster(postgres.new_database(), tmp_path))

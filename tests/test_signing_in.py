@@ -1,5 +1,3 @@
-import gzip
-import json
 import os
 import shutil
 import stat
@@ -12,64 +10,20 @@ import pytest
 from webkeep import Archive, WebkeepError
 from webkeep.model.logins import Login, path_of, read_cookie_file
 
-from support.site import Reply, by_extension, links, redirect, scripted
-
-PASSWORD, SESSION = "correct horse", "s3ss10n0f7c1a9b2d4e6"
-FORM = "<form method=post action=/login><input id=u name=u><input id=p name=word type=password><button>In</button></form>"
-HOME = scripted(
-    f"const session='{SESSION}';$('b').onclick=()=>get('item',{{method:'DELETE'}});$('i').onclick=()=>get('tab')",
-    links("/logout", "/items/1/delete", *(f"/{n}.html" for n in range(30)))
-    + "<a href=/x7>Log out</a><b>Tidy</b> <i>Tab</i>",
-)
-RECORDING = [
-    {"type": "change", "selectors": [["#u"]], "value": "reader"},
-    {"type": "change", "selectors": [["#gone"], ["#p"]], "value": PASSWORD},
-    {"type": "click", "selectors": [["aria/In"]]},
-]
-SELENIUM = [
-    {"command": "type", "target": "id=u", "value": "reader"},
-    {"command": "type", "target": "name=word", "value": PASSWORD},
-    {"command": "sendKeys", "target": "css=#p", "value": "${KEY_ENTER}"},
-]
-FLOWS = {
-    "in.json": json.dumps({"title": "In", "steps": RECORDING}),
-    "in.side": json.dumps({"url": "", "tests": [{"commands": SELENIUM}]}),
-    "in.py": f"async def flow(page):\n    await page.fill('#p', {PASSWORD!r})\n    await page.click('button')\n",
-}
+from support.archives import everything_in
+from support.members import FLOWS, PASSWORD, SESSION, members_area
+from support.site import Reply, by_extension, links
 
 
 @pytest.fixture
 def members(serve):
-    def answer(hit):
-        if hit.path == "/login":
-            is_right = b"correct+horse" in hit.body
-            return redirect("/", 303, **{"Set-Cookie": f"m={SESSION}; HttpOnly"}) if is_right else FORM
-        if hit.path == "/robots.txt":
-            return None
-        if SESSION not in hit.headers.get("Cookie", "") or len(site.hits) > site.session_lasts:
-            return redirect("/login")
-        return (
-            Reply(gzip.compress(HOME.encode()), headers={"Content-Encoding": "gzip"})
-            if hit.path == "/"
-            else by_extension(hit)
-        )
-
-    site = serve({"*": answer})
-    site.session_lasts = 1000
-    return site
+    return members_area(serve)
 
 
 @pytest.fixture
 def cookies(tmp_path):
     (tmp_path / "cookies.txt").write_text(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tm\t{SESSION}\n")
     return tmp_path / "cookies.txt"
-
-
-def everything_in(archive):
-    files = [path for path in archive.rglob("*") if path.is_file()]
-    return b"".join(
-        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files
-    )
 
 
 def assert_whole_and_harmless(site, archive):

@@ -49,6 +49,23 @@ def derived(key: bytes, purpose: bytes) -> bytes:
     return HKDF(SHA256(), 32, None, purpose).derive(key)
 
 
+def boxed(key: bytes, content: bytes) -> bytes:
+    """For a small value that is kept outside a file."""
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    return (nonce := os.urandom(12)) + AESGCM(key).encrypt(nonce, content, None)
+
+
+def unboxed(key: bytes, box: bytes) -> bytes:
+    from cryptography.exceptions import InvalidTag
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    try:
+        return AESGCM(key).decrypt(box[:12], box[12:], None)
+    except InvalidTag:
+        raise OSError(errno.EBADMSG, "It was encrypted with another key") from None
+
+
 class _Frame(NamedTuple):
     place: int
     """In the file."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 from sqlalchemy import func, select
 
@@ -16,12 +16,14 @@ from webkeep.archive.folder import Folder, writer_of
 from webkeep.archive.indexing import Indexer, IndexReport
 from webkeep.archive.reading import head_and_payload, url_of
 from webkeep.db import schema
-from webkeep.db.catalog import Catalog, DamagedCatalogError
+from webkeep.db.catalog import Catalog
+from webkeep.db.sqlite import DamagedCatalogError, SqliteCatalog
 from webkeep.extract import coding
 from webkeep.extract.document import Document
 from webkeep.extract.response import MAX_DOCUMENT
 from webkeep.extract.text import lines_of
 from webkeep.model import clock
+from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Zone
 from webkeep.model.headers import Headers, status_of
@@ -45,6 +47,15 @@ class Archive:
         self, path: str | os.PathLike[str], *, create: bool = False, passphrase: str | None = None
     ) -> None:
         """Once an encrypted archive has been opened, the same process needs no passphrase for it again."""
+        self.address = Address.of(path)
+        self.folder: Folder
+        self.catalog: Catalog
+        if self.address.is_database:
+            from webkeep.archive.shared import SharedArchive
+
+            shared = SharedArchive(self.address)
+            self.folder, self.catalog = shared.folder, shared.catalog
+            return
         self.folder = _unlocked(Path(path), passphrase)
         if create:
             self.folder.create()
@@ -54,10 +65,8 @@ class Archive:
             raise ArchiveError(
                 f"There is no archive in {path}. Name one with -a, or start one with 'webkeep crawl'."
             )
-        self.catalog = Catalog(self.folder.catalog, self.folder.key)
-        if self.folder.swap.exists():
-            with self.folder.writing(), self.folder.turn():
-                swap.finish(self.folder, self.catalog)
+        self.catalog = SqliteCatalog(self.folder.catalog, self.folder.key)
+        self._finish_purge()
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +80,7 @@ class Archive:
     def captures(self, selection: Selection | None = None, limit: int | None = None) -> Iterator[Capture]:
         """In the order of their URLs' keys, and then oldest first."""
         query = ALL_CAPTURES.where(*(selection or Selection()).conditions())
-        with self.catalog.read() as connection:
+        with self.catalog.scan() as connection:
             rows = connection.execute(
                 query.order_by(schema.captures.c.key, schema.captures.c.time).limit(limit)
             )
@@ -215,6 +224,10 @@ class Archive:
     @classmethod
     def reindex(cls, path: str | os.PathLike[str]) -> IndexReport:
         """Rebuilds the captures from the WARC files. A damaged catalog is set aside for a new one."""
+        if Address.of(path).is_database:
+            with cls(path) as archive, archive.folder.writing(), archive.folder.alone():
+                archive._finish_purge()
+                return Indexer(archive.folder, archive.catalog).rebuild()
         folder = _unlocked(Path(path))
         if not folder.warcs.is_dir():
             raise ArchiveError(f"There is no archive in {path}: it has no 'warcs' folder. Name one with -a.")
@@ -252,17 +265,26 @@ class Archive:
             row = connection.execute(query.order_by(c.time.desc()).limit(1)).first()
         return Capture._make(row) if row else self.original(capture)
 
+    def _finish_purge(self) -> None:
+        with self.folder.writing():
+            if swap.is_under_way(self.folder):
+                with self.folder.turn():
+                    swap.finish(self.folder, self.catalog)
+
+    def _file_of(self, capture: Capture) -> BinaryIO:
+        return self.folder.open_warc(capture.file)
+
     @contextmanager
     def _record(self, capture: Capture) -> Iterator[Record]:
-        path = self.folder.warcs / capture.file
         try:
-            with self.folder.open(path) as file:
+            with self._file_of(capture) as file:
                 record = read_record(file, capture.offset)
                 if record.type == "request" or capture.url not in (record.target, url_of(record)):
                     raise BrokenStreamError("another record lies there")
                 yield record
         except (OSError, BrokenStreamError) as error:
             why = error.strerror if isinstance(error, OSError) else error
+            path = f"{self.folder.store}/warcs/{capture.file}"
             raise ArchiveError(
                 f"Cannot read {path} at byte {capture.offset}: {why}. Restore it, or run 'webkeep reindex'."
             ) from None

@@ -3,14 +3,16 @@
 import errno
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from webkeep import sealed
+from webkeep.archive.store import Directory, Store, sync_folder
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, DiskFullError
 
@@ -29,17 +31,14 @@ def writer_of(file_name: str) -> str | None:
     return match[1] if match else None
 
 
-def sync_folder(path: Path) -> None:
-    """Makes its files' names durable, where the system allows that."""
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+class Lock(Protocol):
+    def release(self) -> None: ...
 
 
 class Folder:
+    can_append = True
+    """Whether a WARC file may grow where it is stored. If not, it is put there once it is whole."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.catalog = root / "catalog.sqlite"
@@ -54,11 +53,21 @@ class Folder:
         self.key: bytes | None = None
         """That of an encrypted archive, once it is unlocked."""
 
+    @property
+    def store(self) -> Store:
+        return Directory(self.root, self.key)
+
+    def open_warc(self, name: str, is_lenient: bool = False) -> BinaryIO:
+        return self.store.open(f"warcs/{name}", is_lenient)
+
+    def size_of_warc(self, name: str) -> int | None:
+        """None if it is not there."""
+        with suppress(FileNotFoundError):
+            return self.store.size_of(f"warcs/{name}")
+        return None
+
     def open(self, path: Path, mode: sealed.Mode = "rb", is_lenient: bool = False) -> BinaryIO:
         return sealed.open_file(path, mode, self.key, is_lenient)
-
-    def size_of(self, path: Path) -> int:
-        return sealed.size_of_file(path, self.key)
 
     def replace(self, path: Path, chunks: Iterable[bytes], is_sealed: bool = True) -> None:
         """A crash leaves either the old file or the new."""
@@ -88,7 +97,7 @@ class Folder:
                 Path(f"{self.catalog}{suffix}").rename(f"{aside}{suffix}")
         return aside
 
-    def try_lock(self, name: str, patience: float = 0) -> BaseFileLock | None:
+    def try_lock(self, name: str, patience: float = 0) -> Lock | None:
         """The system frees a lock when its process ends, however it ends."""
         lock = FileLock(self.locks / name, thread_local=False)
         try:
@@ -96,6 +105,13 @@ class Folder:
         except Timeout:
             return None
         return lock
+
+    def sweep(self) -> None:
+        """Clears away the spools of writers that were killed."""
+        for spool in self.spools.glob("*"):
+            if lock := self.try_lock(spool.name):
+                shutil.rmtree(spool, ignore_errors=True)
+                lock.release()
 
     def is_locked(self, name: str) -> bool:
         if not (self.locks / name).exists():
@@ -108,7 +124,7 @@ class Folder:
             lock.release()
         return lock is None
 
-    def turn(self) -> BaseFileLock:
+    def turn(self) -> AbstractContextManager[object]:
         """A purge holds it throughout. A writer takes it to start, and for each batch if it gives way."""
         return FileLock(self.locks / "turn", is_singleton=True, poll_interval=0.01)
 

@@ -203,7 +203,7 @@ class _Import:
             room, size = space.room(self._archive.folder, self._archive.catalog), self._draft.stat().st_size
             if room is not None and size > room:
                 raise QuotaError(size)
-            self._draft.rename(self._archive.folder.warcs / self._name)
+            self._archive.folder.store.put(f"warcs/{self._name}", self._draft)
             self._archive.recover()  # Which indexes it, as it also would after a crash at this point.
 
     def _problem(self, text: str) -> None:

@@ -1,11 +1,7 @@
 """Reads WARC files into the catalog: after a crash, and to rebuild it."""
 
 import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -40,75 +36,66 @@ class Indexer:
 
     def recover(self, resolves_all: bool = False) -> IndexReport:
         """Keeps the whole records that a dead writer never committed, and cuts off its torn last one."""
-        for spool in self._folder.spools.glob("*"):
-            if lock := self._folder.try_lock(spool.name):
-                shutil.rmtree(spool, ignore_errors=True)
-                lock.release()
+        self._folder.sweep()
         with self._catalog.read() as connection:
             committed = {file.name: file.length for file in connection.execute(select(warc_files))}
-        for path in self._paths():
-            if not 0 < self._folder.size_of(path) <= committed.get(path.name, 0):
-                with self._claim(path) as claimed:
-                    if claimed:
-                        self._index(path)
+        for name, size in self._folder.store.sizes("warcs").items():
+            if not 0 < size <= committed.get(name, 0):
+                self._index_if_free(name)
         return self._finished(resolves_all)
 
     def rebuild(self) -> IndexReport:
         with self._catalog.write() as connection:
+            stored = self._folder.store.sizes("warcs")
             for file in connection.execute(select(warc_files)).all():
-                if not (self._folder.warcs / file.name).exists() and file.length:
+                if file.name not in stored and file.length:
                     forget_file(connection, file.id)
                     connection.execute(delete(warc_files).where(warc_files.c.id == file.id))
                     self._report.problems.append(f"{file.name} is missing, so its captures were dropped.")
-        for path in self._paths():
-            with self._claim(path) as claimed:
-                if claimed:
-                    self._index(path, afresh=True)
+        for name in stored:
+            self._index_if_free(name, afresh=True)
         return self._finished()
 
-    def _paths(self) -> list[Path]:
-        return sorted(self._folder.warcs.glob("*.warc.gz"))
-
-    @contextmanager
-    def _claim(self, path: Path) -> Iterator[bool]:
-        lock = self._folder.try_lock(writer_of(path.name) or "indexer")
-        try:
-            yield lock is not None and path.exists()
-        finally:
-            if lock:
+    def _index_if_free(self, name: str, afresh: bool = False) -> None:
+        if lock := self._folder.try_lock(writer_of(name) or "indexer"):
+            try:
+                if (size := self._folder.size_of_warc(name)) is not None:
+                    self._index(name, size, afresh)
+            finally:
                 lock.release()
 
-    def _index(self, path: Path, afresh: bool = False) -> None:
+    def _index(self, name: str, size: int, afresh: bool) -> None:
         with self._catalog.write() as connection:
-            known = connection.execute(select(warc_files).where(warc_files.c.name == path.name)).first()
-            new = insert(warc_files).values(name=path.name, length=0)
-            file_id = known.id if known else connection.execute(new).lastrowid
+            known = connection.execute(select(warc_files).where(warc_files.c.name == name)).first()
+            file_id = known.id if known else add_file(connection, name)
             if afresh:
                 forget_file(connection, file_id)
-        if self._folder.key and not self._folder.size_of(path) and (known is None or known.length):
-            self._note_damage(path, 0, "it is not encrypted with this archive's key")
+        if self._folder.key and not size and (known is None or known.length):
+            self._note_damage(name, 0, "it is not encrypted with this archive's key")
             return
-        batch = _Batch(self._catalog, file_id, is_imported=path.name.startswith(IMPORTED_PREFIX))
-        committed, length = known.length if known else 0, self._folder.size_of(path)
-        with self._folder.open(path, is_lenient=True) as file:
+        batch = _Batch(self._catalog, file_id, is_imported=name.startswith(IMPORTED_PREFIX))
+        committed, length = known.length if known else 0, size
+        with self._folder.open_warc(name, is_lenient=True) as file:
             for item in reader.scan(file, reading.read, 0 if afresh else committed):
                 if not isinstance(item, reader.Damage):
                     batch.add(*item)
                     self._report.captures += item[0].capture is not None
-                    self._note_damage(path, item[0].offset, *item[0].problems)
-                elif _is_torn_tail(path, item, committed, was_known=known is not None):
+                    self._note_damage(name, item[0].offset, *item[0].problems)
+                elif self._folder.can_append and _is_torn_tail(name, item, committed, known is not None):
                     length = item.offset
                     break
                 else:
-                    self._note_damage(path, item.offset, item.description)
-        _cut(self._folder, path, length)
+                    self._note_damage(name, item.offset, item.description)
+        if not length:
+            self._folder.store.delete(f"warcs/{name}")
+        elif length < size:
+            with self._folder.open(self._folder.warcs / name, "r+b") as file:
+                file.truncate(length)
         batch.commit(length)
         self._report.files += bool(length)
 
-    def _note_damage(self, path: Path, offset: int, *descriptions: str) -> None:
-        self._report.problems += [
-            f"{path.name} is damaged at byte {offset}: {each}." for each in descriptions
-        ]
+    def _note_damage(self, name: str, offset: int, *descriptions: str) -> None:
+        self._report.problems += [f"{name} is damaged at byte {offset}: {each}." for each in descriptions]
 
     def _finished(self, resolves_all: bool = False) -> IndexReport:
         if self._report.captures or resolves_all:
@@ -151,6 +138,11 @@ class _Batch:
         self._pairing.forget_responses()
 
 
+def add_file(connection: Connection, name: str, crawl: str | None = None) -> int:
+    new = insert(warc_files).values(name=name, crawl=crawl, length=0)
+    return int(connection.execute(new.returning(warc_files.c.id)).scalar_one())
+
+
 def forget_file(connection: Connection, file_id: int) -> None:
     for table in (captures, imported_records):
         connection.execute(delete(table).where(table.c.file_id == file_id))
@@ -159,15 +151,7 @@ def forget_file(connection: Connection, file_id: int) -> None:
     connection.execute(insert(edition).values(token=secrets.token_hex(8)))
 
 
-def _is_torn_tail(path: Path, damage: reader.Damage, committed: int, was_known: bool) -> bool:
+def _is_torn_tail(name: str, damage: reader.Damage, committed: int, was_known: bool) -> bool:
     """Whether the damage is one of our own writes that never finished, and so may be cut off."""
-    uncommitted = damage.offset >= committed and writer_of(path.name) is not None
+    uncommitted = damage.offset >= committed and writer_of(name) is not None
     return uncommitted and (damage.cut_short or (was_known and damage.resumes_at is None))
-
-
-def _cut(folder: Folder, path: Path, length: int) -> None:
-    if not length:
-        path.unlink()
-    elif length < folder.size_of(path):
-        with folder.open(path, "r+b") as file:
-            file.truncate(length)

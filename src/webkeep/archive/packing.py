@@ -32,6 +32,14 @@ class Packed(NamedTuple):
     is_confirmation: bool = False
     """Whether `response` is a revisit record already, as that of a 304 is."""
 
+    @property
+    def may_share(self) -> bool:
+        """Whether its payload may stand for another's, or another's for it."""
+        about = self.description
+        return about.size > 0 and not (
+            about.truncated or self.is_confirmation or about.url.startswith("urn:")
+        )
+
 
 def pack(
     exchange: Exchange, headers: Headers, media_type: str, title: str | None, keep_secrets: bool

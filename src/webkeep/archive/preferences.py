@@ -36,6 +36,10 @@ class Preferences:
 
     @classmethod
     def change(cls, folder: Folder, **changes: Any) -> Self:
+        if not folder.can_append:
+            raise UsageError(
+                "Quotas and recording work on an archive in a folder, and not on one in a database."
+            )
         changed = dataclasses.replace(cls.of(folder), **changes)
         changed.limit(folder)
         with folder.writing():

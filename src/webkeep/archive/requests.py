@@ -23,7 +23,7 @@ def request_of(archive: Archive, capture: Capture, previous_end: int) -> StoredR
     """`previous_end` is where the capture before it in its file ends."""
     with (
         suppress(OSError, BrokenStreamError),
-        archive.folder.open(archive.folder.warcs / capture.file) as file,
+        archive.folder.open_warc(capture.file) as file,
     ):
         ids = _ids(read_record(file, capture.offset))
         return _from(file, previous_end, capture, ids) or _from(

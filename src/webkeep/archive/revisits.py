@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from webkeep import urls
 from webkeep.archive.description import key_of
@@ -24,7 +24,7 @@ def resolve_revisits(catalog: Catalog) -> int:
             revisits = connection.execute(waiting).all()
             for revisit in revisits:
                 if original := _original_of(connection, revisit):
-                    _join(connection, revisit, original)
+                    _join(connection, revisit, original, catalog.next_id(captures))
                 else:
                     unresolved += 1
         if len(revisits) < _BATCH:
@@ -58,11 +58,11 @@ def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:
     return next(filter(None, (connection.execute(query.limit(1)).first() for query in queries)), None)
 
 
-def _join(connection: Connection, revisit: Row[Any], original: Row[Any]) -> None:
+def _join(connection: Connection, revisit: Row[Any], original: Row[Any], new_id: ColumnElement[int]) -> None:
     has_own_head = not revisit.borrows_head
     values = {
         # As a new row, for the indexes that follow the catalog by its row numbers.
-        "id": select(func.max(_c.id) + 1).scalar_subquery(),
+        "id": new_id,
         "refers_to": None,
         "status": revisit.status if has_own_head else original.status,
         "location": revisit.location if has_own_head else original.location,

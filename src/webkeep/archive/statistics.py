@@ -80,7 +80,7 @@ class Statistics:
             return Table(title, columns, self.visits.query(f"{query} LIMIT ?", limit or -1))
         title, column = _OF_SPACE[name]
         sizes: Counter[str] = Counter()
-        with self._archive.catalog.read() as connection:
+        with self._archive.catalog.scan() as connection:
             for url, media_type, length in connection.execute(select(_c.url, _c.media_type, _c.length)):
                 is_made = url.startswith("urn:")
                 page = url.split(":", 2)[-1] if is_made else url

@@ -1,16 +1,16 @@
 """Replaces some WARC files with others in one step, and wipes what the old ones left behind.
 
-The new files are written to `purge.draft`. Renaming that to `purge` is the step. All that follows can be
-repeated, and whoever finds that folder finishes it.
+The new files go to the store's `purge` folder. Putting the plan beside them is the step. All that follows
+can be repeated, and whoever finds the plan finishes it.
 """
 
 import json
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 
 from sqlalchemy import delete, select
 
-from webkeep.archive.folder import Folder, sync_folder
+from webkeep.archive.folder import Folder
 from webkeep.archive.indexing import Indexer, forget_file
 from webkeep.db import driver
 from webkeep.db.catalog import Catalog
@@ -18,38 +18,45 @@ from webkeep.db.forgetting import forget_urls
 from webkeep.db.schema import warc_files
 from webkeep.model.errors import ArchiveError
 
-_PLAN = "plan.json"
+_PLAN = "purge/plan.json"
 
 
 def begin(folder: Folder) -> None:
+    """The new files are then written to `folder.draft_swap`."""
     shutil.rmtree(folder.draft_swap, ignore_errors=True)
     folder.draft_swap.mkdir()
+    for name in folder.store.sizes("purge"):
+        folder.store.delete(f"purge/{name}")
 
 
 def commit(folder: Folder, replaced: list[str], urls: list[str], hosts: list[str]) -> None:
     """`urls` and `hosts` are those of which nothing is left."""
-    plan = {"replaced": replaced, "urls": urls, "hosts": hosts}
-    folder.replace(folder.draft_swap / _PLAN, [json.dumps(plan).encode()])
-    folder.draft_swap.rename(folder.swap)
-    sync_folder(folder.root)
+    for path in list(folder.draft_swap.iterdir()):
+        folder.store.put(f"purge/{path.name}", path)
+    plan, draft = {"replaced": replaced, "urls": urls, "hosts": hosts}, folder.draft_swap / "plan"
+    folder.replace(draft, [json.dumps(plan).encode()])
+    folder.store.put(_PLAN, draft)
+
+
+def is_under_way(folder: Folder) -> bool:
+    with suppress(FileNotFoundError):
+        return folder.store.size_of(_PLAN) >= 0
+    return False
 
 
 def finish(folder: Folder, catalog: Catalog) -> None:
     """The caller has the folder's turn."""
     shutil.rmtree(folder.draft_swap, ignore_errors=True)
-    if (folder.swap / _PLAN).exists():
-        with folder.open(folder.swap / _PLAN) as file:
+    if is_under_way(folder):
+        with folder.store.open(_PLAN) as file:
             plan = json.load(file)
-        for path in folder.swap.glob("*.warc.gz"):
-            path.rename(folder.warcs / path.name)
-        sync_folder(folder.warcs)
+        for name in folder.store.sizes("purge"):
+            folder.store.move(f"purge/{name}", f"warcs/{name}")
         for name in plan["replaced"]:
-            (folder.warcs / name).unlink(missing_ok=True)
+            folder.store.delete(f"warcs/{name}")
         with catalog.write() as connection:
             for name in plan["replaced"]:
-                for file_id in connection.scalars(
-                    select(warc_files.c.id).where(warc_files.c.name == name)
-                ).all():
+                if file_id := connection.scalar(select(warc_files.c.id).where(warc_files.c.name == name)):
                     forget_file(connection, file_id)
                     connection.execute(delete(warc_files).where(warc_files.c.id == file_id))
             forget_urls(connection, set(plan["urls"]), set(plan["hosts"]))
@@ -58,6 +65,7 @@ def finish(folder: Folder, catalog: Catalog) -> None:
         _empty_views(folder)
         for aside in folder.catalogs_set_aside():
             aside.unlink()
+        folder.store.delete(_PLAN)
     shutil.rmtree(folder.swap, ignore_errors=True)
 
 

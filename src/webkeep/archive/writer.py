@@ -15,8 +15,10 @@ from webkeep.archive import space, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import IS_WEB
 from webkeep.archive.description import Asked, Description
-from webkeep.archive.folder import GIVES_WAY, sync_folder
+from webkeep.archive.folder import GIVES_WAY
+from webkeep.archive.indexing import add_file
 from webkeep.archive.packing import Packed, revisit
+from webkeep.archive.store import sync_folder
 from webkeep.db.bulk import Bulk, Lookup
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
@@ -101,13 +103,15 @@ class Writer:
         originals = self._originals([packed.description.digest for packed in batch])
         if batch and heeds_quota:
             self._check_quota(batch, originals)
+        self._write_all(batch, originals)
+        for packed in batch:
+            discard(packed.response)
+
+    def _write_all(self, batch: Sequence[Packed], originals: dict[str, tuple[str, str, int]]) -> None:
         for packed in batch:
             about = packed.description
-            may_share = about.size and not (
-                about.truncated or packed.is_confirmation or about.url.startswith("urn:")
-            )
-            original = originals.get(about.digest) if may_share else None
-            if may_share and not original:
+            original = originals.get(about.digest) if packed.may_share else None
+            if packed.may_share and not original:
                 originals[about.digest] = (about.record_id, about.url, about.time)
             file = self._file if self._file and self._file.length < self._file_size else self._next_file()
             # A response that a crash parts from its request is taken for the answer to a GET.
@@ -122,9 +126,10 @@ class Writer:
             )
             self._write(file, packed.request if is_get else b"")
             self._lengths[file.id] = file.length
-            discard(packed.response)
-        if batch:
+        if batch and self._folder.can_append:
             self._sync()
+        elif batch:
+            self._end_file()
 
     def commit(self, connection: Connection) -> None:
         if self._rows:
@@ -140,7 +145,7 @@ class Writer:
         if self._lock:
             self._lock.release()
             with suppress(OSError):
-                Path(self._lock.lock_file).unlink()
+                (self._folder.locks / self._name).unlink()
 
     def _abandon_file(self) -> None:
         if self._file:
@@ -162,19 +167,27 @@ class Writer:
             return {digest: (record_id, url, time) for digest, record_id, url, time in rows}
 
     def _next_file(self) -> _File:
-        if self._file:
-            self._sync()
-            self._file.handle.close()
+        self._end_file()
         self._serial += 1
         name = f"webkeep-{clock.stamp(clock.now())}-{self._serial:05}-{self._name}.warc.gz"
         with self._catalog.write() as connection:
-            row = insert(warc_files).values(name=name, crawl=self._crawl, length=0)
-            file_id = connection.execute(row).lastrowid
-        path = self._folder.warcs / name
+            file_id = add_file(connection, name, self._crawl)
+        path = (self._folder.warcs if self._folder.can_append else self.spool.folder) / name
         self._file = _File(file_id, path, self._folder.open(path, "xb"))
         self._write(self._file, records.warcinfo(name, self._about))
-        sync_folder(self._folder.warcs)
+        sync_folder(path.parent)
         return self._file
+
+    def _end_file(self) -> None:
+        if file := self._file:
+            self._sync()
+            file.handle.close()
+            self._file = None
+            if not self._folder.can_append:
+                self._upload(file.path)
+
+    def _upload(self, path: Path) -> None:
+        self._folder.store.put(f"warcs/{path.name}", path)
 
     def _write(self, file: _File, record: Body) -> None:
         for chunk in chunks_of(record):

@@ -19,6 +19,8 @@ from webkeep.model.version import VERSION
 _COMMANDS = {
     "crawl": "capture.crawl",
     "record": "record.record",
+    "worker": "cluster.worker",
+    "stop": "cluster.stop",
     "wizard": "wizard.wizard",
     "wget": "wget.wget",
     "inspect": "looking.inspect",

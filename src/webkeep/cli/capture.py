@@ -9,10 +9,12 @@ from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, SIZE, TIME, ArchivePath, AsJson, Status
 from webkeep.cli.config import load_config
-from webkeep.cli.crawling import conduct
+from webkeep.cli.crawling import conduct, hand_over
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
+from webkeep.model.errors import UsageError
 from webkeep.model.settings import (
     BrowserMode,
+    Division,
     ExploreMode,
     MobileMode,
     Renditions,
@@ -32,7 +34,7 @@ def _panel(title: str) -> Callable[..., Any]:
 _scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
 _limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
 _acting, _signing = _panel("Working a page's controls"), _panel("Signing in")
-_again, _phones = _panel("Crawling again"), _panel("Phones")
+_again, _phones, _cluster = _panel("Crawling again"), _panel("Phones"), _panel("Many machines")
 _N = {"metavar": "N"}
 
 
@@ -144,6 +146,8 @@ def crawl(
     warc_size: Annotated[
         int, Option(help="Start a new WARC file at this size.", show_default="1GB", **SIZE)
     ] = Settings.warc_size,
+    divide: Annotated[Division, _cluster("What a job is.", case_sensitive=False)] = Settings.divide,
+    detach: Annotated[bool, _cluster("Hand it to the workers, and do not wait.", "--detach")] = False,
     insecure: Annotated[bool, _safety("Accept any certificate.", "--insecure")] = False,
     allow_private: Annotated[
         bool, _safety("Let public pages lead to local addresses.", "--allow-private")
@@ -160,6 +164,11 @@ def crawl(
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = Settings(**{name: given[name] for name in names if given[name] is not None})
     good_seeds, has_bad_seeds = parse_seeds(written_seeds(urls, seeds))
+    if detach:
+        if mirror or check_links:
+            raise UsageError("--mirror and --check-links report when the crawl ends. Leave out --detach.")
+        hand_over(good_seeds, archive, settings, fresh, as_json)
+        raise Exit(Status.FAILED if has_bad_seeds else Status.DONE)
     if mirror:
         from webkeep.export.mirror import check_destination
 

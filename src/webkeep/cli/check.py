@@ -1,6 +1,5 @@
 """The `status` command."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -9,11 +8,12 @@ from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson
 from webkeep.cli.output import print_csv, print_json, print_table, say
 from webkeep.model import clock
 from webkeep.model.errors import UsageError, WebkeepError
-from webkeep.model.units import count_of, format_size
+from webkeep.model.units import count_of, format_duration, format_size
 
 if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
     from webkeep.frontier.history import CrawlRecord, History
+    from webkeep.frontier.runs import Member
 
 Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new", "changed", "gone"]
 
@@ -43,7 +43,7 @@ def status(
         if crawl and not chosen:
             raise UsageError(f"This archive has no crawl named '{crawl}'. Leave out --crawl to list them.")
         if not show:
-            _print_overview(opened, archive, history, chosen, as_json)
+            _print_overview(opened, history, chosen, as_json)
         elif chosen:
             _print_urls(history, chosen[-1], show, as_json, as_csv)
         else:
@@ -51,18 +51,26 @@ def status(
 
 
 def _print_overview(
-    archive: "Archive", path: Path, history: "History", crawls: "list[CrawlRecord]", as_json: bool
+    archive: "Archive", history: "History", crawls: "list[CrawlRecord]", as_json: bool
 ) -> None:
     from webkeep.cli.reports import print_report, report_as_json
+    from webkeep.crawl.status import cluster_runs, cluster_workers
 
-    totals = archive.totals()
+    totals, workers = archive.totals(), cluster_workers(archive)
     if as_json:
-        print_json(totals._asdict() | {"crawls": [report_as_json(history.report(crawl)) for crawl in crawls]})
+        about = {"crawls": [report_as_json(history.report(crawl)) for crawl in crawls]}
+        print_json(
+            totals._asdict()
+            | about
+            | ({} if workers is None else {"workers": [each._asdict() for each in workers]})
+        )
         return
     say(
-        f"{path}: {count_of(totals.captures, 'capture')} ({totals.revisits:,} deduplicated), "
+        f"{archive.address}: {count_of(totals.captures, 'capture')} ({totals.revisits:,} deduplicated), "
         f"{format_size(totals.stored_bytes)} in {count_of(totals.files, 'WARC file')}"
     )
+    if workers is not None:
+        _print_workers(workers)
     if not crawls:
         return
     say()
@@ -71,8 +79,26 @@ def _print_overview(
     say()
     say(f"Crawl {latest.name} is {latest.state}" + (f": {latest.reason}." if latest.reason else "."))
     print_report(history.report(latest))
-    if latest.reason:
+    if (run := cluster_runs(archive).get(latest.id)) and run.next_round_in is not None:
+        say(f"Its next round is due in {format_duration(run.next_round_in)}. 'webkeep stop' ends them.")
+    elif latest.reason:
         say("Run its command again to resume it.")
+
+
+def _print_workers(workers: "list[Member]") -> None:
+    say()
+    if not workers:
+        say("No worker is running. Start some with 'webkeep worker'.")
+        return
+    rows = (
+        [
+            *(each.name, each.health, "yes" if each.has_browser else "no", str(each.jobs)),
+            *(f"{each.urls_per_second:,.1f}", format_size(round(each.bytes_per_second)), f"{each.urls:,}"),
+        ]
+        for each in workers
+    )
+    figures = ["JOBS", "URLS/S", "BYTES/S", "URLS"]
+    print_table(["WORKER", "HEALTH", "BROWSER", *figures], rows, right=figures)
 
 
 def _cells(crawl: "CrawlRecord") -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from webkeep.model.address import Address
 from webkeep.model.devices import DeviceName
 from webkeep.model.units import parse_duration, parse_size
 
@@ -17,17 +18,17 @@ class Status(IntEnum):
     INCOMPLETE = 3
 
 
-DEFAULT_ARCHIVE = Path("web-archive")
+DEFAULT_ARCHIVE = Address.of("web-archive")
 
 ArchivePath = Annotated[
-    Path,
+    Address,
     Option(
         "--archive",
         "-a",
         envvar="WEBKEEP_ARCHIVE",
         metavar="DIR",
-        help="The archive's folder.",
-        readable=False,
+        help="The archive's folder, or its postgresql:// address.",
+        parser=Address.of,
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

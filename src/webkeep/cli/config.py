@@ -40,7 +40,7 @@ def load_config(context: Context, path: Path | None) -> None:
             raise UsageError(f"{path} sets '{key}' twice. Remove one.")
         texts = [str(item) for item in (value if isinstance(value, list) else [value])]
         if parameter.name in _PATHS:  # So that the file means the same from any folder.
-            texts = [str(path.parent / Path(text).expanduser()) for text in texts]
+            texts = [text if "://" in text else str(path.parent / Path(text).expanduser()) for text in texts]
         takes_many = parameter.multiple or parameter.nargs == -1
         if len(texts) != 1 and not takes_many:
             raise UsageError(f"In {path}, '{key}' takes one value, not a list.")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from webkeep.cli.live import ProgressView
-from webkeep.cli.output import print_json, say, warn
+from webkeep.cli.output import command_line, print_json, say, warn
+from webkeep.model.address import Address
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration, format_size
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def conduct(
     seeds: "list[Seed]",
-    archive: Path,
+    archive: Address,
     settings: Settings,
     fresh: bool = False,
     is_quiet: bool = False,
@@ -60,7 +61,17 @@ def conduct(
     return summary
 
 
-def _dead_links(summary: "Summary", archive: Path) -> "list[DeadLink]":
+def hand_over(seeds: "list[Seed]", archive: Address, settings: Settings, fresh: bool, as_json: bool) -> None:
+    from webkeep.crawl.job import Crawl
+
+    name = Crawl(seeds, archive, settings, fresh=fresh, on_notice=warn).detach()
+    if as_json:
+        print_json({"crawl": name})
+    else:
+        say(f"The workers have crawl {name}. Watch it with: {command_line(archive, 'status')}")
+
+
+def _dead_links(summary: "Summary", archive: Address) -> "list[DeadLink]":
     from webkeep.archive.archive import Archive
     from webkeep.crawl.dead_links import dead_links
 
@@ -68,7 +79,7 @@ def _dead_links(summary: "Summary", archive: Path) -> "list[DeadLink]":
         return dead_links(opened, summary.report.crawl)
 
 
-def _write_mirror(archive: Path, folder: Path, settings: Settings, is_quiet: bool) -> None:
+def _write_mirror(archive: Address, folder: Path, settings: Settings, is_quiet: bool) -> None:
     from webkeep.cli.export import write_mirror
     from webkeep.export.mirror import MirrorSettings
 
@@ -86,7 +97,7 @@ def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:
     print_json(report_as_json(summary.report) | run | found | links)
 
 
-def _print(summary: "Summary", archive: Path, dead: "list[DeadLink] | None", is_last: bool) -> None:
+def _print(summary: "Summary", archive: Address, dead: "list[DeadLink] | None", is_last: bool) -> None:
     from webkeep.cli.reports import print_next_steps, print_report
 
     report, progress = summary.report, summary.progress

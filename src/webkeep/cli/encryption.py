@@ -9,8 +9,9 @@ from typing import Annotated
 from typer import Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath
-from webkeep.cli.output import say
+from webkeep.cli.output import command_line, say
 from webkeep.model.errors import UsageError
+from webkeep.model.units import count_of
 
 _NEW_PASSPHRASE = "WEBKEEP_NEW_PASSPHRASE"
 
@@ -22,8 +23,12 @@ def ask_passphrase(archive: Path) -> str:
 def init(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     is_encrypted: Annotated[bool, Option("--encrypt", help="Protect it with a passphrase.")] = False,
+    storage: Annotated[
+        str | None,
+        Option(metavar="WHERE", help="For a database: s3://bucket/prefix, or a shared folder."),
+    ] = None,
 ) -> None:
-    """Make an empty archive that only you can read.
+    """Make an empty archive: a private folder, or a database for many machines.
 
     Example: webkeep init -a my-web --encrypt
     """
@@ -31,10 +36,22 @@ def init(
     from webkeep.archive.archive import Archive
     from webkeep.archive.folder import Folder
 
-    if os.path.exists(Folder(archive).catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
+    if archive.is_database != bool(storage):
+        raise UsageError("A postgresql:// address needs --storage, and a folder takes none.")
+    if storage and not is_encrypted:
+        from webkeep.archive.shared import create_shared
+
+        held = create_shared(archive, storage)
+        say(f"Made an archive in {archive}, with its files in {storage}")
+        if held:
+            say(f"It has {count_of(held, 'WARC file')}. To take them in: {command_line(archive, 'reindex')}")
+        say(f"On each machine, run: {command_line(archive, 'worker')}")
+        return
+    root = archive.folder("Encryption")
+    if os.path.exists(Folder(root).catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
         raise UsageError(f"{archive} is an archive already. 'webkeep encrypt' encrypts one.")
     if is_encrypted:
-        encrypting.encrypt(archive, _chosen(keys.VARIABLE))
+        encrypting.encrypt(root, _chosen(keys.VARIABLE))
     with Archive(archive, create=True) as made:
         made.folder.make_private()
     say(f"Made {'an encrypted' if is_encrypted else 'an'} archive in {archive}")
@@ -58,7 +75,7 @@ def encrypt(
     from webkeep.archive.folder import Folder
     from webkeep.record.profile import take_in_profile
 
-    folder = Folder(archive)
+    folder = Folder(archive.folder("Encryption"))
     if not folder.draft_key.exists():
         with Archive(archive) as opened:
             if change_passphrase != bool(opened.folder.key):
@@ -70,7 +87,7 @@ def encrypt(
                 encrypting.change_passphrase(opened, _chosen(_NEW_PASSPHRASE))
                 say("The passphrase is changed.")
                 return
-    encrypting.encrypt(archive, _chosen(keys.VARIABLE))
+    encrypting.encrypt(folder.root, _chosen(keys.VARIABLE))
     with Archive(archive) as opened:
         take_in_profile(opened.folder)
     say(f"{archive} is encrypted. Without the passphrase, nobody can open it.")

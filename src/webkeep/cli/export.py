@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, ByDevice, Force, Status
 from webkeep.cli.filters import ByCrawl, ByHost, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.output import command_line, print_json, say, warn
+from webkeep.model.address import Address
 from webkeep.model.devices import PHONE, DeviceName
 from webkeep.model.units import count_of, format_size
 
@@ -56,7 +57,7 @@ def mirror(
 
 
 def write_mirror(
-    archive: Path, destination: Path, settings: "MirrorSettings", is_quiet: bool
+    archive: Address, destination: Path, settings: "MirrorSettings", is_quiet: bool
 ) -> "MirrorReport":
     from webkeep.archive.archive import Archive
     from webkeep.export.mirror import export_mirror

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, AsJson, BrowserPath, Status
 from webkeep.cli.output import print_csv, print_json, say, warn, write_output
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
+from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import RobotsMode, Settings, check_user_agent
 from webkeep.model.units import count_of
@@ -108,7 +109,7 @@ def mobile(
 
 
 def _probe(
-    path: Path, settings: Settings, questions: "list[Question]", as_json: bool, is_listed: bool
+    path: Address, settings: Settings, questions: "list[Question]", as_json: bool, is_listed: bool
 ) -> "list[Verdict]":
     """In the order of the questions, and printed as soon as those before them are."""
     from webkeep.archive.archive import Archive

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
+from webkeep.model.address import Address
 from webkeep.model.errors import WebkeepError
 from webkeep.model.harmless import harmless, write_csv
 
@@ -54,9 +55,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: S
         say("  ".join(cell.rjust(n) if name in right else cell.ljust(n) for name, cell, n in cells).rstrip())
 
 
-def command_line(archive: Path, *words: str) -> str:
+def command_line(archive: Address, *words: str) -> str:
     """A webkeep command on this archive, quoted for the user's shell."""
-    usual = Path(os.environ.get("WEBKEEP_ARCHIVE") or DEFAULT_ARCHIVE)
+    usual = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or DEFAULT_ARCHIVE)
     arguments = [*words, *(() if archive == usual else ("-a", str(archive)))]
     program = os.environ.get("WEBKEEP_COMMAND", "webkeep")  # Set by scripts/run.
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *arguments])

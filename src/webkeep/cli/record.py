@@ -64,7 +64,7 @@ def record(
     start = url and Seed.parse(url).url + "".join(url.partition("#")[1:])
     settings = Settings(allow_private=allow_private, ca_file=ca_file, proxy=proxy, browser_path=browser_path)
     os.umask(0o077)
-    with Archive(archive, create=not offline and pause is None) as opened:
+    with Archive(archive.folder("Recording"), create=not offline and pause is None) as opened:
         known = Preferences.of(opened.folder)
         sites = tuple(
             each

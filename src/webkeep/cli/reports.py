@@ -1,7 +1,6 @@
 """A crawl's report, as text and as JSON."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from webkeep.cli.output import command_line, say
@@ -9,6 +8,7 @@ from webkeep.frontier.entry import Change, State
 from webkeep.frontier.history import Report
 from webkeep.frontier.traps import PARKED
 from webkeep.model import clock
+from webkeep.model.address import Address
 from webkeep.model.units import count_of, format_size
 from webkeep.model.verdict import Verdict
 
@@ -44,7 +44,7 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
         say(f"  {'Pending':12}{count_of(report.pending, 'URL')}")
 
 
-def print_next_steps(report: Report, archive: Path) -> None:
+def print_next_steps(report: Report, archive: Address) -> None:
     steps = {}
     if report.pages or report.other_files:
         steps[command_line(archive, "serve", "--open")] = "read it in your browser"

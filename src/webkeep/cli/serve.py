@@ -60,7 +60,7 @@ def serve(
         mobile_max_age=mobile_max_age,
     )
     settings.addresses()  # Wrong settings are refused before a folder is made.
-    is_new = not archive.exists() or (archive.is_dir() and not any(archive.iterdir()))
+    is_new = not archive.is_database and _is_vacant(archive.folder())
     with Archive(archive, create=is_new) as opened, suppress(KeyboardInterrupt):
         server = Server(opened, settings)
         warn(f"Serving {'a new, empty archive in ' * is_new}{archive} at {server.url} (Ctrl-C to stop)")
@@ -68,3 +68,7 @@ def serve(
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.run()
+
+
+def _is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, BrowserPath, Status
 from webkeep.cli.output import command_line, print_json, say, warn, write_output
+from webkeep.model.address import Address
 from webkeep.model.devices import PHONE, DeviceName
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import RobotsMode, Settings
@@ -94,7 +95,7 @@ def verify(
 
 
 def _verify_mirror(
-    folder: Path, archive: Path, everything: bool, settings: Settings, on_page: Callable[[int, int], None]
+    folder: Path, archive: Address, everything: bool, settings: Settings, on_page: Callable[[int, int], None]
 ) -> "Verification":
     from webkeep.archive.archive import Archive
     from webkeep.export.mirror import listed_files
@@ -102,7 +103,7 @@ def _verify_mirror(
 
     if not (files := listed_files(folder)):
         raise UsageError(f"{folder} is not a mirror. Make one with 'webkeep export mirror'.")
-    with Archive(archive) if archive.is_dir() else nullcontext() as opened:
+    with Archive(archive) if archive.is_database or archive.folder().is_dir() else nullcontext() as opened:
         return verify_mirror(folder, files, opened, everything, settings, on_page)
 
 
@@ -125,7 +126,7 @@ def report(
     say(f"Wrote {output}")
 
 
-def _print(found: "Verification", archive: Path, was_patched: bool, is_mirror: bool) -> None:
+def _print(found: "Verification", archive: Address, was_patched: bool, is_mirror: bool) -> None:
     for line in found.damage:
         say(f"Damaged: {line}")
     for url, found_on in found.lost.items():

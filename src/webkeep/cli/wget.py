@@ -12,6 +12,7 @@ from webkeep.cli.crawling import conduct
 from webkeep.cli.export import write_mirror
 from webkeep.cli.output import say, warn
 from webkeep.cli.seeds import parse_seeds, written_seeds
+from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def _run(call: "WgetCall") -> int:
         "quiet" in call.given,
         settings_of(call),
     )
-    archive = Path(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
+    archive = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
     summary = conduct(
         seeds, archive, settings, is_quiet=is_quiet or "no-verbose" in call.given, is_silent=is_quiet
     )

@@ -8,6 +8,7 @@ from typer import confirm, prompt
 
 from webkeep.cli.app import application
 from webkeep.cli.output import command_line, say, warn
+from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import Settings
 
@@ -42,7 +43,7 @@ def wizard() -> None:
     if "--check-links" not in options:
         options += ["--mirror", str(folder / "mirror")]
     shown = [re.sub(r"(?<=:)[^:/@]+(?=@)", "PASSWORD", each) for each in (*urls, *options)]
-    say(f"\nThat is the same as:\n\n  {command_line(folder / 'archive', 'crawl', *shown)}\n")
+    say(f"\nThat is the same as:\n\n  {command_line(Address.of(folder / 'archive'), 'crawl', *shown)}\n")
     if confirm("Run it now?", default=True):
         application(["crawl"])(["crawl", *urls, *options, "-a", str(folder / "archive")], "webkeep")
 

@@ -18,8 +18,8 @@ from webkeep.policy.masking import Secrets
 class Access:
     """Reads the user's files at once, so that a fault in one is reported before anything is fetched."""
 
-    def __init__(self, settings: Settings, seeds: Seeds) -> None:
-        login = Login.load(settings.login) if settings.login else Login()
+    def __init__(self, settings: Settings, seeds: Seeds, login: Login | None = None) -> None:
+        login = login or (Login.load(settings.login) if settings.login else Login())
         self.cookies = login.cookies + (_cookies_for(seeds, settings) if settings.cookies else [])
         self.storage = login.storage
         Filters(settings.filters)
@@ -47,6 +47,14 @@ class Access:
     @property
     def plays_on_seeds(self) -> bool:
         return bool(self.flows) and not self._flow_on
+
+    def notice_for(self, settings: Settings) -> str | None:
+        is_held_back = self.is_signed_in and not settings.explore and settings.browser != "never"
+        return (
+            "The crawl is signed in, so no controls are worked. To work them, pass --explore normal."
+            if is_held_back
+            else None
+        )
 
     def flows_for(self, url: str, is_seed: bool) -> tuple[Flow, ...]:
         is_due = any(pattern.search(url) for pattern in self._flow_on) if self._flow_on else is_seed

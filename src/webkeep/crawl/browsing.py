@@ -1,72 +1,55 @@
 """The crawl's browser tier: renders the chosen pages, and hands what they showed to the frontier."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from webkeep import urls
 from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.browser.tab import Plan
-from webkeep.crawl.access import Access
-from webkeep.crawl.budget import PageBudget
 from webkeep.crawl.ledger import MAX_ROUTES
-from webkeep.crawl.pipeline import Pipeline
+from webkeep.crawl.page_source import PageSource
 from webkeep.crawl.rendered import digest_rendering
 from webkeep.crawl.searches import TRIAL_SEARCH
-from webkeep.crawl.supply import PageSource, Supply
+from webkeep.crawl.supply import Supply
 from webkeep.crawl.triage import Choice, Triage
 from webkeep.crawl.unchanged import Unchanged
 from webkeep.crawl.visit import Shown, Visit
-from webkeep.crawl.worker import Worker
-from webkeep.fetch.client import Client
-from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.frontier.renders import PageToRender, RenderState
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Result
 from webkeep.model.links import Findings, Kind
-from webkeep.model.settings import Settings
 from webkeep.policy.habits import Habits
 from webkeep.policy.patterns import is_side_view
-from webkeep.policy.scope import Scope
+
+if TYPE_CHECKING:
+    from webkeep.crawl.crawler import Crawler
 
 _TICK = 0.1
 _IDLE_BEFORE_AUDITS = 1.0
 
 
 class Browsing:
-    """`is_fetching` says whether the HTTP tier still has work, and so may bring more pages."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        access: Access,
-        renders: Renders,
-        supply: Supply,
-        scope: Scope,
-        client: Client,
-        pipeline: Pipeline,
-        budget: PageBudget,
-        workers: Sequence[Worker],
-        is_fetching: Callable[[], bool],
-        on_idle: Callable[[], None],
-    ) -> None:
+    def __init__(self, crawler: "Crawler") -> None:
         self.is_idle = False
         self.no_browser: str | None = None
         self.hosts_with_new_cookies: set[str] = set()
-        self._settings = settings
-        self._access = access
+        ground = crawler.ground
+        self._settings = crawler.settings
+        self._access = crawler.access
         self._habits: dict[str, Habits] = {}
-        self._renders = renders
-        self._supply = supply
-        self._scope = scope
-        self._client = client
-        self._pipeline = pipeline
-        self._budget = budget
-        self._workers = workers
-        self._is_fetching = is_fetching
-        self._on_idle = on_idle
-        self._unchanged = Unchanged(supply, renders, settings)
-        self._triage = Triage(supply.archive.catalog, renders, supply, workers, self._carry_over)
+        self._renders = ground.renders
+        self._supply = supply = Supply(crawler)
+        self._scope = ground.scope
+        self._client = crawler.client
+        self._pipeline = crawler.pipeline
+        self._budget = ground.budget
+        self._workers = crawler.workers
+        self._is_fetching = crawler.may_bring_pages
+        self._on_idle = crawler.changed.set
+        self._unchanged = Unchanged(supply, ground.renders, crawler.settings)
+        self._triage = Triage(ground.renders, supply, crawler.workers, self._carry_over)
         self._changed = asyncio.Event()
         self._due: list[Choice] = []
         self._rendering = self._finishing = 0
@@ -132,8 +115,9 @@ class Browsing:
             if choice.page.url == choice.page.document or choice.page.is_shared:
                 return choice
             if self._budget.has_room_for(host := urls.host_of(choice.page.url)):
-                self._budget.spend(host)  # A route is a page. Past a limit it stays for the next run.
+                self._budget.spend(host)  # A route is a page.
                 return choice
+            self._renders.leave_for_later(choice.page)
         return self._triage.next()
 
     def _wind_up(self) -> None:

@@ -9,6 +9,8 @@ from webkeep.frontier.entry import Standing
 from webkeep.model.links import REQUISITES
 from webkeep.model.settings import Settings
 
+GRACE = 2.0
+"""Seconds that a stopping crawl spends on the requisites of the pages that it has."""
 _MOST_OWED = 200
 
 

@@ -54,11 +54,11 @@ class Follower:
         self._traps = traps
         self._versions = versions
         self._access = access
-        self._harmful: dict[str, str] = {}
+        self.harmful: dict[str, str] = {}
         self._depth_matters = settings.depth is not None
         # A sitemap would put every page one link from the seed, which would empty --depth of meaning.
         self._reads_sitemaps = settings.sitemaps and settings.scope != "page" and not self._depth_matters
-        self._awaits_sitemaps = awaits_sitemaps and self._reads_sitemaps
+        self.awaits_sitemaps = awaits_sitemaps and self._reads_sitemaps
         self._set_aside = {_AFTER_SITEMAPS}
         self._takes_all_renditions = settings.renditions == "all"
         self._checks_links = settings.check_links
@@ -99,7 +99,7 @@ class Follower:
 
     def found_on(self, entry: Entry, found: Findings, zone: Zone, is_barren: bool) -> Iterator[Lead]:
         standing = entry.standing
-        self._harmful |= found.harmful
+        self.harmful |= found.harmful
         if found.redirect and len(standing.trail) < MAX_REDIRECTS:
             yield self._judge(
                 found.redirect, standing._replace(reach=zone, trail=(*standing.trail, entry.url))
@@ -140,11 +140,11 @@ class Follower:
         reason = None
         if standing.kind is Kind.SITEMAP:  # One blog on a huge host must not cost all of its sitemaps.
             reason = _BARREN if self._barren_sitemaps[urls.host_of(url)] >= MOST_BARREN_SITEMAPS else None
-        elif url in self._harmful:
+        elif url in self.harmful:
             reason = self._hazard(url, standing)
         elif standing.kind in PAGES and not standing.trail and self.session_ids.evened(url) != url:
             reason = _OTHER_SESSION
-        elif self._awaits_sitemaps and standing.kind in PAGES and not standing.hint:
+        elif self.awaits_sitemaps and standing.kind in PAGES and not standing.hint:
             reason = _AFTER_SITEMAPS
         refusal = (reason, None) if reason else self._traps.refusal(url, standing)
         return Lead(url, standing, *refusal) if refusal else None
@@ -184,7 +184,7 @@ class Follower:
 
     def second_thoughts(self, skipped_for: Callable[[str], Iterable[Entry]]) -> list[Lead]:
         """Links that were skipped for a reason that may no longer hold. For when all else is done."""
-        reasons, self._set_aside, self._awaits_sitemaps = self._set_aside, set(), False
+        reasons, self._set_aside, self.awaits_sitemaps = self._set_aside, set(), False
         if self._traps.has_second_thoughts:
             self._traps.has_second_thoughts = False
             reasons |= {PARKED, BLOCKED}
@@ -234,8 +234,8 @@ class Follower:
         guard = self._access.guard
         if standing.via in self.searches.made and self.searches.goes_on(standing.via or "", url):
             return MORE_RESULTS
-        if url in self._harmful and not guard.allows_link(url):
-            return self._harmful[url]
+        if url in self.harmful and not guard.allows_link(url):
+            return self.harmful[url]
         hazard = guard.of_link(url)
         # Where the site itself sends a reader, a token is part of the address.
         return None if hazard is Hazard.HAS_TOKEN and standing.trail else hazard

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from webkeep.crawl.progress import Progress, Summary
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.worker import Worker, worker_count
+from webkeep.model.address import Address
+from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
@@ -42,16 +44,33 @@ class Crawl:
         self._seeds = Seeds(
             [seeds] if isinstance(seeds, str) else seeds, self._settings.headers, self._settings.user
         )
-        self._path = archive
+        self._address = Address.of(archive)
         self._fresh = fresh
         self._on_progress = on_progress
         self._notify = on_notice
         self._stop_requests = 0
+        self._is_left = False
         self._reopens_at = math.inf
 
     def stop(self) -> None:
         """Winds the crawl down; a second call cuts that short. Safe in any thread or signal handler."""
         self._stop_requests += 1
+
+    def leave(self) -> None:
+        """As `stop`, except that a cluster's workers go on."""
+        if self._address.is_database:
+            self._is_left = True
+        else:
+            self.stop()
+
+    def detach(self) -> str:
+        """Hands it to a cluster's workers, and returns its name at once."""
+        if not self._address.is_database:
+            raise UsageError("--detach needs an archive in a database, whose workers run the crawl.")
+        from webkeep.crawl.dispatch import Dispatch
+
+        with closing(Dispatch(self._address, self._notify, lambda _: None)) as dispatch:
+            return dispatch.submit(self._seeds, self._settings, self._fresh)
 
     def run(self) -> Summary:
         """Blocks until the crawl ends. Ctrl-C winds it down, and is then raised."""
@@ -68,6 +87,9 @@ class Crawl:
 
     def rounds(self) -> Iterator[Summary]:
         """Runs once, and with `every` in the settings again and again, until it is stopped."""
+        if self._address.is_database:
+            yield from self._in_the_cluster()
+            return
         while True:
             began = time.monotonic()
             yield self.run()
@@ -82,7 +104,25 @@ class Crawl:
             if self._stop_requests:
                 return
 
+    def _in_the_cluster(self) -> Generator[Summary, None, None]:
+        from webkeep.crawl.dispatch import Dispatch
+
+        def on_tick(progress: Progress | None) -> None:
+            if self._stop_requests:
+                dispatch.stop()
+            if self._stop_requests > 1 or self._is_left:
+                dispatch.leave()
+            if progress:
+                self._on_progress(progress)
+
+        with closing(Dispatch(self._address, self._notify, on_tick)) as dispatch:
+            dispatch.submit(self._seeds, self._settings, self._fresh)
+            yield from dispatch.rounds()
+
     def _run(self) -> Summary:
+        if self._address.is_database:
+            with closing(self._in_the_cluster()) as rounds:
+                return next(rounds)
         with ExitStack() as stack:
             workers = [
                 stack.enter_context(closing(Worker(self._settings.browser == "never")))
@@ -91,11 +131,11 @@ class Crawl:
             from webkeep.crawl.session import conduct  # Slow to load, and the workers start meanwhile.
 
             return conduct(
-                self._seeds, self._path, self._settings, self._fresh, workers, self._notify, self._on_tick
+                self._seeds, self._address, self._settings, self._fresh, workers, self._notify, self._on_tick
             )
 
     def _on_tick(self, run: "Run") -> None:
         if self._stop_requests:
             run.stop("it was interrupted", at_once=self._stop_requests > 1)
-        self._reopens_at = run.reopens_at
+        self._reopens_at = run.crawler.fetcher.reopens_at
         self._on_progress(run.progress)

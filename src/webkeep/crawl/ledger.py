@@ -7,19 +7,16 @@ from sqlalchemy import Connection
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
-from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
 from webkeep.crawl.follower import Follower
+from webkeep.crawl.ground import Ground
 from webkeep.crawl.outcomes import outcome_of
 from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.seeds import Seeds
-from webkeep.crawl.traps import TrapWatch
 from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Shown, Visit
-from webkeep.db.catalog import Catalog
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
-from webkeep.frontier.frontier import Frontier
-from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.frontier.renders import PageToRender, RenderState
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
 from webkeep.model.verdict import Verdict
@@ -37,33 +34,27 @@ class Ledger:
 
     def __init__(
         self,
-        catalog: Catalog,
-        writer: Writer,
-        frontier: Frontier,
-        renders: Renders,
+        ground: Ground,
         follower: Follower,
         seeds: Seeds,
         settings: Settings,
         access: Access,
-        traps: TrapWatch,
         versions: Versions,
         is_recrawl: bool,
     ) -> None:
         self.pages = self.urls = self.problems = self.rendered = 0
         self.latest_url = ""
         self.unsaved_proofs: list[Packed] = []
-        self.has_pages_to_render = False
-        self._catalog = catalog
-        self._writer = writer
-        self._frontier = frontier
-        self._renders = renders
+        self._writer = ground.writer
+        self._frontier = ground.frontier
+        self._renders = ground.renders
         self._follower = follower
         self._seeds = seeds
         self._access = access
-        self._traps = traps
+        self._traps = ground.traps
         self._versions = versions
         self._is_recrawl = is_recrawl
-        self._renders_all = settings.browser == "always"
+        self.renders_all = settings.browser == "always"
         self._routes: Counter[str] = Counter()
         self._tried_again: set[str] = set()
 
@@ -88,12 +79,12 @@ class Ledger:
                 if is_page and visit.result.status < 300:
                     to_render += self._to_render(entry, visit)
                     due += self._due(entry, visit)
-        with self._catalog.write() as connection:
+        with self._frontier.transaction() as connection:
             self._writer.commit(connection)
             self._frontier.finish(connection, finished)
             queued = self._frontier.add(connection, leads)
-            self.has_pages_to_render |= self._renders.add(connection, due, RenderState.DUE) > 0
-            self.has_pages_to_render |= self._renders.add(connection, to_render, RenderState.WAITING) > 0
+            self._renders.add(connection, due, RenderState.DUE)
+            self._renders.add(connection, to_render, RenderState.WAITING)
             for visit in visits:
                 queued += self._commit_shown(connection, visit.shown) if visit.shown else ()
         self._count(finished)
@@ -101,13 +92,14 @@ class Ledger:
 
     def retry_denied(self, hosts: Iterable[str]) -> list[Entry]:
         """Once for each host: what it denied may have needed a cookie that a script has since set."""
-        untried = set(hosts) - self._tried_again
+        if not (untried := set(hosts) - self._tried_again):
+            return []
         self._tried_again |= untried
-        with self._catalog.write() as connection:
+        with self._frontier.transaction() as connection:
             return [entry for host in untried for entry in self._frontier.again(connection, host)]
 
     def retry(self, url: str, device: str | None) -> list[Entry]:
-        with self._catalog.write() as connection:
+        with self._frontier.transaction() as connection:
             self._renders.drop(connection, url, device)
             return self._frontier.again(connection, urls.host_of(url), url, device)
 
@@ -118,7 +110,7 @@ class Ledger:
             done = self._frontier.good_pages(urls.host_of(url))
             leads = [*leads, *(lead for page, zone in done for lead in self._versions.twin_of(page, zone))]
         chosen = self._renders.chosen_on(urls.origin_of(url))
-        with self._catalog.write() as connection:
+        with self._frontier.transaction() as connection:
             self._show_to_a_phone(connection, chosen)
             return self._frontier.add(connection, leads)
 
@@ -129,7 +121,7 @@ class Ledger:
             for page in pages
             if self._versions.adapts_itself(page.url)
         ]
-        self.has_pages_to_render |= self._renders.add(connection, adapting, RenderState.DUE) > 0
+        self._renders.add(connection, adapting, RenderState.DUE)
 
     def _is_barren(self, entry: Entry, visit: Visit) -> bool:
         status, found, kind = visit.result.status, visit.found, entry.standing.kind
@@ -160,7 +152,7 @@ class Ledger:
         found, standing = visit.found, entry.standing
         scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
         is_trial = entry.url in self._follower.searches.made
-        if ((found.has_scripts or frames) and not is_trial) or self._renders_all:
+        if ((found.has_scripts or frames) and not is_trial) or self.renders_all:
             page = _page_of(entry, visit)._replace(
                 has_scripts=found.has_scripts, scripts=scripts, frames=frames
             )
@@ -174,7 +166,7 @@ class Ledger:
         page = shown.page
         self.rendered += shown.state is RenderState.RENDERED
         self._access.awaited.discard(page.url)
-        self.has_pages_to_render = True
+        self._renders.has_news = True
         if shown.wants_reload and page.url not in self._tried_again:
             self._tried_again.add(page.url)
             self._renders.drop(connection, page.url, page.device)

@@ -126,12 +126,13 @@ class MobileProbes:
         on_verdict: Callable[[Verdict, list[Lead]], None],
     ) -> None:
         self.unfinished = 0
+        self.asked: dict[str, str] = {}
+        """The sections that have had a probe, and their hosts."""
         self._web = web
         self._versions = versions
         self._settings = settings
         self._fresh_since = min(began, clock.now() - round(settings.mobile_max_age * clock.SECOND))
         self._on_verdict = on_verdict
-        self._sections: set[str] = set()
         self._probed: Counter[str] = Counter()
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
@@ -146,12 +147,17 @@ class MobileProbes:
                 page.url
             )
             is_wanted |= page.standing.is_seed
-        if not is_wanted or section in self._sections:
+        if not is_wanted or section in self.asked:
             return False
-        self._sections.add(section)
+        self.asked[section] = host
         self._probed[host] += 1
         self.unfinished += 1
         return True
+
+    def note_probed(self, section: str, host: str) -> None:
+        """By another worker."""
+        self._probed[host] += section not in self.asked
+        self.asked[section] = host
 
     async def probe(self, page: Entry, annotation: str | None = None) -> None:
         agent = self._settings.mobile_user_agent

@@ -1,6 +1,7 @@
 """Decides what is fetched next. Each host with work has a task of its own, so none waits for another."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -98,6 +99,12 @@ class Scheduler:
             woken.add(name)
         for name in woken:
             self._wake(name)
+
+    def withdraw(self, entries: set[Entry]) -> None:
+        """Those that were claimed and not yet started, so that another may have them."""
+        for name in {urls.host_of(entry.url) for entry in entries} & self._queues.keys():
+            for lane in (self._queues[name].requisites, self._queues[name].pages):
+                lane.claimed = deque(entry for entry in lane.claimed if entry not in entries)
 
     def _wake(self, name: str) -> None:
         if name in self._active or name in self.unavailable or not self._running:

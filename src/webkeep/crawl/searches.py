@@ -14,18 +14,18 @@ class Searches:
     def __init__(self) -> None:
         self.made: dict[str, Search] = {}
         """By URL."""
+        self.found_on: dict[str, str] = {}
         self._forms: set[tuple[str, str]] = set()
 
     def is_first(self, search: Search, page: str) -> bool:
-        """A form that submits to whatever page it is on is one form."""
-        address, _, query = search.url.partition("?")
-        names = " ".join(sorted(dict(parse_qsl(query, keep_blank_values=True))))
-        forms = {(address, names)} | ({("", names)} if address == page.partition("?")[0] else set())
-        if forms & self._forms or len(self.made) >= _MOST:
+        if _forms_of(search, page) & self._forms or len(self.made) >= _MOST:
             return False
-        self._forms |= forms
-        self.made[search.url] = search
+        self.adopt(search, page)
         return True
+
+    def adopt(self, search: Search, page: str) -> None:
+        self._forms |= _forms_of(search, page)
+        self.made[search.url], self.found_on[search.url] = search, page
 
     def needs_rendering(self, url: str) -> bool:
         """Several forms may lead to one page of results, whose scripts need to be run only once."""
@@ -37,3 +37,10 @@ class Searches:
         search = self.made.get(page)
         words = search and dict(parse_qsl(page.partition("?")[2])).get(search.field)
         return bool(words) and any(value == words for _, value in parse_qsl(link.partition("?")[2]))
+
+
+def _forms_of(search: Search, page: str) -> set[tuple[str, str]]:
+    """A form that submits to whatever page it is on is one form."""
+    address, _, query = search.url.partition("?")
+    names = " ".join(sorted(dict(parse_qsl(query, keep_blank_values=True))))
+    return {(address, names)} | ({("", names)} if address == page.partition("?")[0] else set())

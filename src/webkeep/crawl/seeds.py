@@ -17,6 +17,7 @@ class Seeds:
         parsed = [seed if isinstance(seed, Seed) else Seed.parse(seed) for seed in seeds]
         if not parsed:
             raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
+        self.given = parsed
         self._reaches = {seed.url: seed.reach for seed in parsed}
         self.urls = list(self._reaches)
         self.routes = [(seed.url, seed.route) for seed in parsed if seed.route]

@@ -1,7 +1,5 @@
 """Opens a crawl in its archive, runs it, and records how it ended."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -13,7 +11,7 @@ from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import Summary
 from webkeep.crawl.run import Run
 from webkeep.crawl.seeds import Seeds
-from webkeep.crawl.status import lock_name, stop_request, storable
+from webkeep.crawl.status import identity_of, lock_name, stop_request, storable
 from webkeep.crawl.worker import Worker
 from webkeep.fetch import loop
 from webkeep.fetch.client import check_ca_file
@@ -37,7 +35,7 @@ def conduct(
         check_ca_file(settings.ca_file)
     access = Access(settings, seeds)
     with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
-        identity = _identity(seeds, settings)
+        identity = identity_of(seeds, settings)
         lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
         if lock is None:
             raise WebkeepError(f"The same crawl is already running in {path}. See 'webkeep status'.")
@@ -49,19 +47,17 @@ def conduct(
         if resumed:
             notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
 
-        if access.is_signed_in and not settings.explore and settings.browser != "never":
-            notify("The crawl is signed in, so no controls are worked. To work them, pass --explore normal.")
-
-        about = {"robots": settings.robots, "http-header-user-agent": settings.user_agent}
+        if notice := access.notice_for(settings):
+            notify(notice)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
         def tick() -> None:
             if stop_request(archive, crawl).exists():
-                run.stop("it was stopped from the library")
+                run.stop("it was stopped")
             on_tick(run)
 
         while True:
-            writer = Writer(archive, crawl.name, about, settings.warc_size)
+            writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
             run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
             try:
                 with closing(writer), archive.folder.writing():
@@ -90,21 +86,5 @@ def conduct(
             history.report(crawl),
             run.progress,
             seed_complaints(history, crawl),
-            list(run.versions.verdicts.values()),
+            list(run.crawler.versions.verdicts.values()),
         )
-
-
-def _identity(seeds: Seeds, s: Settings) -> str:
-    """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
-    coverage = [
-        s.scope,
-        s.depth,
-        sorted(s.include),
-        sorted(s.exclude),
-        list(s.filters),
-        s.check_links,
-        s.exclude_related,
-        s.sitemaps,
-    ]
-    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
-    return hashlib.sha256(described.encode()).hexdigest()[:24]

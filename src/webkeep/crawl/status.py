@@ -1,13 +1,34 @@
 """The crawls of an archive as they stand now, for a process other than the one that runs them."""
 
+import hashlib
+import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from webkeep.archive.archive import Archive
 from webkeep.crawl.seeds import Seeds
 from webkeep.frontier.history import CrawlRecord, CrawlState, History
 from webkeep.model.settings import Settings
+
+if TYPE_CHECKING:
+    from webkeep.frontier.runs import Member, RunRecord, Runs
+
+
+def identity_of(seeds: Seeds, s: Settings) -> str:
+    """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
+    coverage = [
+        s.scope,
+        s.depth,
+        sorted(s.include),
+        sorted(s.exclude),
+        list(s.filters),
+        s.check_links,
+        s.exclude_related,
+        s.sitemaps,
+    ]
+    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
+    return hashlib.sha256(described.encode()).hexdigest()[:24]
 
 
 def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
@@ -35,6 +56,45 @@ def stop_request(archive: Archive, crawl: CrawlRecord) -> Path:
     return archive.folder.locks / f"stop-{crawl.id}"
 
 
+def request_stop(archive: Archive, crawl: CrawlRecord) -> None:
+    if run := cluster_runs(archive).get(crawl.id):
+        from webkeep.frontier.ending import stop_run
+
+        stop_run(archive.catalog, run, "it was stopped")
+    elif crawl.state is CrawlState.RUNNING:
+        with archive.folder.writing():
+            stop_request(archive, crawl).touch()
+
+
+def is_stopping(archive: Archive, crawl: CrawlRecord) -> bool:
+    run = cluster_runs(archive).get(crawl.id)
+    return bool(run.stopped_by) if run else stop_request(archive, crawl).exists()
+
+
+def stoppable_crawls(archive: Archive) -> list[CrawlRecord]:
+    """Those that are running, or that a cluster is to run again."""
+    repeated = {crawl_id for crawl_id, run in cluster_runs(archive).items() if run.next_round_in is not None}
+    return [
+        each for each in current_crawls(archive) if each.state is CrawlState.RUNNING or each.id in repeated
+    ]
+
+
+def cluster_runs(archive: Archive) -> "dict[int, RunRecord]":
+    """By their crawls' ids."""
+    return {run.crawl_id: run for run in _runs_of(archive).all()} if archive.address.is_database else {}
+
+
+def cluster_workers(archive: Archive) -> "list[Member] | None":
+    """None for an archive in a folder."""
+    return _runs_of(archive).members() if archive.address.is_database else None
+
+
+def _runs_of(archive: Archive) -> "Runs":
+    from webkeep.frontier.runs import Runs
+
+    return Runs(archive.catalog)
+
+
 def lock_name(identity: str) -> str:
     return f"crawl-{identity}"
 
@@ -42,6 +102,8 @@ def lock_name(identity: str) -> str:
 def current_crawls(archive: Archive) -> list[CrawlRecord]:
     """The oldest first. A killed crawl could not say that it ended, but its lock is free."""
     crawls = History(archive.catalog).crawls()
+    if archive.address.is_database:
+        return crawls
     latest = {crawl.identity: crawl.id for crawl in crawls}
 
     def was_killed(crawl: CrawlRecord) -> bool:

@@ -2,41 +2,31 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep import urls
-from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
 from webkeep.archive.scrubbing import text_of
-from webkeep.browser.pool import on_loop
-from webkeep.browser.source import Asking, Refused, Tunnel, from_exchange
-from webkeep.crawl.access import Access
-from webkeep.crawl.courier import Courier
-from webkeep.crawl.follower import CARRIES_SECRET, Follower
-from webkeep.crawl.pipeline import Pipeline
-from webkeep.crawl.scheduler import Scheduler
+from webkeep.browser.source import Asking, Refused, Tunnel
+from webkeep.crawl.follower import CARRIES_SECRET
 from webkeep.crawl.visit import Visit
 from webkeep.extract.playlists import is_playlist
 from webkeep.fetch.host import HostUnavailableError
-from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State
-from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.devices import Device, mark_of
-from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of, size_of
+from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.model.settings import Settings
 from webkeep.policy import addresses, harm, volatile
 from webkeep.policy.masking import mask_fields
-from webkeep.policy.scope import Scope
-from webkeep.policy.selection import is_blank
-from webkeep.replay.answer import Answer, answer_for_a_page
 from webkeep.warc.records import digest_of
+
+if TYPE_CHECKING:
+    from webkeep.crawl.crawler import Crawler
 
 _SOCKET = "a WebSocket, which is not archived"
 _REMEMBERED = 200
@@ -53,32 +43,20 @@ class Got(NamedTuple):
 class Supply:
     """Lives on the crawl's loop. A GET becomes an entry of the frontier, so neither tier fetches it twice."""
 
-    def __init__(
-        self,
-        archive: Archive,
-        frontier: Frontier,
-        scope: Scope,
-        fetcher: PoliteFetcher,
-        courier: Courier,
-        follower: Follower,
-        scheduler: Scheduler,
-        pipeline: Pipeline,
-        access: Access,
-        settings: Settings,
-    ) -> None:
-        self.archive = archive
-        self.access = access
-        self.best_only = settings.renditions == "best"
-        self.revisits = courier.revisits
+    def __init__(self, crawler: "Crawler") -> None:
+        self.archive = crawler.ground.archive
+        self.access = crawler.access
+        self.follower = crawler.follower
+        self.revisits = crawler.courier.revisits
+        self.best_only = crawler.settings.renditions == "best"
         self.loop = asyncio.get_running_loop()
-        self._frontier = frontier
-        self._scope = scope
-        self._fetcher = fetcher
-        self._courier = courier
-        self.follower = follower
-        self._scheduler = scheduler
-        self._pipeline = pipeline
-        self._allow_private = settings.allow_private
+        self._frontier = crawler.ground.frontier
+        self._scope = crawler.ground.scope
+        self._fetcher = crawler.fetcher
+        self._courier = crawler.courier
+        self._scheduler = crawler.scheduler
+        self._pipeline = crawler.pipeline
+        self._allow_private = crawler.settings.allow_private
         self._sent: OrderedDict[tuple[str, ...], asyncio.Task[Visit]] = OrderedDict()
         self._endless_paths: set[str] = set()
 
@@ -268,57 +246,6 @@ class Supply:
         """A public page may not read a local one, even from the archive."""
         is_allowed = self._allow_private or addresses.permits(standing.reach, got.zone)
         return got if is_allowed else Got(Refused(Cause.LOCAL_ADDRESS.value))
-
-
-class PageSource:
-    """The supply as one page's gateway sees it, on the browser's loop."""
-
-    def __init__(self, supply: Supply, page: PageToRender, is_own_site: Callable[[str], bool]) -> None:
-        self.finds: list[str] = []
-        """What the page asked for that the crawl had not heard of."""
-        self._supply = supply
-        self._page = page
-        self._is_own_site = is_own_site
-        self._local_origins = {urls.origin_of(page.url)}
-        self._has_public_frame = False
-
-    def note_secret(self, password: str) -> None:
-        self._supply.loop.call_soon_threadsafe(self._supply.access.secrets.add_password, password)
-
-    async def answer(self, asking: Asking) -> Answer | Refused:
-        got = await on_loop(self._supply.loop, self._supply.get(asking, self._standing(asking)))
-        response = got.response
-        if isinstance(response, Refused):
-            return response
-        if got.zone is not Zone.PUBLIC:
-            self._local_origins.add(urls.origin_of(asking.url))
-        elif asking.is_for_document:
-            self._has_public_frame = True
-        # Another site's empty answer is a counter's, whose address differs on every page.
-        if got.is_new and (self._is_own_site(asking.url) or not _is_blank(response)):
-            self.finds.append(asking.url)
-        if isinstance(response, Capture):
-            return answer_for_a_page(
-                self._supply.archive, response, asking.headers.get("range"), self._supply.best_only
-            )
-        return from_exchange(response)
-
-    async def connect(self, asking: Asking) -> Tunnel | Refused:
-        return await on_loop(self._supply.loop, self._supply.connect(asking, self._standing(asking)))
-
-    def _standing(self, asking: Asking) -> Standing:
-        reach = self._page.zone
-        if self._has_public_frame:  # Then a request must show that it does not come from there.
-            asker = urls.normalize(asking.headers.get("origin") or asking.headers.get("referer"))
-            reach = reach if asker and urls.origin_of(asker) in self._local_origins else Zone.PUBLIC
-        kind = Kind.FRAME if asking.is_for_document else Kind.ASSET
-        return self._page.standing_of_part(kind)._replace(reach=reach)
-
-
-def _is_blank(response: Capture | Exchange) -> bool:
-    if isinstance(response, Capture):
-        return is_blank(response.size, response.media_type)
-    return is_blank(size_of(response.body), Headers(response.response_head).get("content-type"))
 
 
 def _reason(result: Result) -> str:

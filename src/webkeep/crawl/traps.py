@@ -60,7 +60,7 @@ class Suspicion(NamedTuple):
         return self.shape.record.is_spent(choices_of(self.entry.url, self.shape.name))
 
 
-class _Hope(NamedTuple):
+class Hope(NamedTuple):
     """A barren page, which still earns credit if what it leads to has content."""
 
     pattern: Pattern
@@ -79,7 +79,7 @@ class TrapWatch:
         self._crawl_id = crawl_id
         self._watched: dict[str, Watched] = {}
         self._unsaved: set[Watched] = set()
-        self._hopes: OrderedDict[str, _Hope] = OrderedDict()
+        self._hopes: OrderedDict[str, Hope] = OrderedDict()
         self._doubt: dict[str, int] = {}
         self._rulings = traps.rulings()
         self._has_mazes = False
@@ -219,7 +219,7 @@ class TrapWatch:
 
     def _hope(self, entry: Entry, found: Findings, shape: Watched) -> None:
         media = sum(self.novelty.is_new("", url) for url in found.links.get(Kind.ASSET, ()))
-        self._hopes[entry.url] = _Hope(self._pattern_of(entry), _source_of(entry), media > shape.noise.media)
+        self._hopes[entry.url] = Hope(self._pattern_of(entry), _source_of(entry), media > shape.noise.media)
         if len(self._hopes) > _MOST_HOPES:
             self._hopes.popitem(last=False)
 

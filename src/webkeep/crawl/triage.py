@@ -14,7 +14,6 @@ from webkeep.archive.captures import Capture
 from webkeep.browser.rendering import Rendering
 from webkeep.crawl.supply import Supply
 from webkeep.crawl.worker import Worker
-from webkeep.db.catalog import Catalog
 from webkeep.extract.sight import Vocabulary, sights_of, vocabulary_of
 from webkeep.frontier.renders import PageToRender, Renders, RenderState
 from webkeep.model.devices import mark_of
@@ -56,14 +55,12 @@ class Triage:
 
     def __init__(
         self,
-        catalog: Catalog,
         renders: Renders,
         supply: Supply,
         workers: Sequence[Worker],
         carry_over: Callable[[PageToRender], Awaitable[bool]],
     ) -> None:
         self._carry_over = carry_over
-        self._catalog = catalog
         self._renders = renders
         self._supply = supply
         self._workers = workers
@@ -181,7 +178,7 @@ class Triage:
 
     def _skip(self, choices: list[Choice]) -> None:
         if choices:
-            with self._catalog.write() as connection:
+            with self._renders.transaction() as connection:
                 changes = [
                     (each.page, {"state": RenderState.SKIPPED, "kind": self._kind(each)}) for each in choices
                 ]
@@ -196,7 +193,7 @@ class Triage:
         """A page that runs none, in itself or in its frames, is none of the browser's business."""
         if page.has_scripts or any([await self._frame_has_scripts(url, page) for url in page.frames]):
             return True
-        with self._catalog.write() as connection:
+        with self._renders.transaction() as connection:
             self._renders.drop(connection, page.url, page.device)
         return False
 

@@ -20,6 +20,8 @@ class Versions:
     def __init__(self, scope: Scope, settings: Settings) -> None:
         self.verdicts: dict[str, Verdict] = {}
         """By section."""
+        self.adopted: dict[tuple[str, int], tuple[Verdict, bool]] = {}
+        """All of them, by their URL and time, each with whether it is a seed's."""
         self.phone = phones(settings.mobile_user_agent, settings.user_agent)[0]
         self._scope = scope
         self._mode = settings.mobile
@@ -30,6 +32,7 @@ class Versions:
         """Returns the way in to a separate site."""
         url, standing = verdict.final_url or verdict.url, page.standing
         self.verdicts[section_of(url)] = verdict
+        self.adopted[verdict.url, verdict.time] = (verdict, standing.is_seed)
         if standing.is_seed and verdict.method:
             self._of_hosts.setdefault(urls.origin_of(url), verdict)
         if verdict.method is not Method.SEPARATE or not verdict.mobile_url:

@@ -47,6 +47,10 @@ class Lookup:
             self._sql[dialect.name] = str(
                 self._query.compile(dialect=dialect, compile_kwargs={"literal_binds": True})
             )
+        if dialect.name == "postgresql":
+            sql = self._sql[dialect.name].replace(f"IN ({_VALUES})", "= ANY(%s)")
+            yield from connection.exec_driver_sql(sql, (list(values),)).all() if values else ()
+            return
         for start in range(0, len(values), _MOST_PARAMETERS):
             group = tuple(values[start : start + _MOST_PARAMETERS])
             sql = self._sql[dialect.name].replace(_VALUES, ",".join("?" * len(group)))

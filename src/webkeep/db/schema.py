@@ -1,4 +1,9 @@
-"""The catalog's tables. A change here needs a migration and a new `FORMAT`."""
+"""The catalog's tables. A change here needs a migration and a new `FORMAT`.
+
+The indexes are SQLite's. PostgreSQL's, and its order of text, are in the migrations alone.
+"""
+
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -10,6 +15,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    SmallInteger,
     Table,
     Text,
     text,
@@ -29,6 +35,12 @@ HAS_STABLE_KEY = text("stable_key IS NOT NULL")
 IS_QUEUED = text("state = 'queued'")
 
 metadata = MetaData()
+
+
+def _for_a_cluster() -> list[Column[Any]]:
+    """Its key among the jobs, or null if none may take it; the worker that has it; how many died with it."""
+    return [Column("part", Text), Column("holder", BigInteger), Column("strikes", SmallInteger)]
+
 
 format_version = Table("format_version", metadata, Column("version_num", Text, primary_key=True))
 
@@ -145,6 +157,7 @@ entries = Table(
     Column("detail", Text),
     Column("zone", Text),
     Column("change", Text),
+    *_for_a_cluster(),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED),
 )
@@ -170,6 +183,7 @@ renders = Table(
     # Whether the browser found a URL that the parser had not.
     Column("found_more", Boolean),
     Column("problem", Text),
+    *_for_a_cluster(),
     Index("renders_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("renders_by_state", "crawl_id", "state", "id"),
 )

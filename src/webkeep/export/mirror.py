@@ -29,6 +29,7 @@ from webkeep.extract.listing import entries_of
 from webkeep.extract.playlists import is_playlist
 from webkeep.extract.response import MAX_DOCUMENT
 from webkeep.model import clock
+from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError
 from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import Headers
@@ -69,13 +70,13 @@ class MirrorReport:
 def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
     snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
     with writing(destination):
-        check_destination(destination, archive.folder.root, settings.force)
+        check_destination(destination, archive.address, settings.force)
         with closing(Plan(snapshot, start_page(archive, settings.start, snapshot))) as plan:
             return _Mirror(Targets(plan, settings.sealed), Folder(destination), settings).write()
 
 
-def check_destination(destination: Path, archive: Path, force: bool) -> None:
-    if destination.resolve().is_relative_to(archive.resolve()):
+def check_destination(destination: Path, archive: Address, force: bool) -> None:
+    if not archive.is_database and destination.resolve().is_relative_to(archive.folder().resolve()):
         raise UsageError(f"{destination} is inside the archive. Choose another folder.")
     if destination.exists() and not destination.is_dir():
         raise UsageError(f"{destination} is a file. Name a folder.")

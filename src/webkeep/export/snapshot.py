@@ -29,7 +29,7 @@ class Snapshot:
     def captures(self) -> Iterator[Capture]:
         """One for each distinct request that has an answer other than an error."""
         query = ALL_CAPTURES.add_columns(_c.request_key).where(IS_WEB, _c.method.in_(["GET", "POST"]))
-        with self.archive.catalog.read() as connection:
+        with self.archive.catalog.scan() as connection:
             has_blocks = connection.scalar(
                 select(_c.id).where(_c.key.between("urn:block-page:", "urn:block-page;")).limit(1)
             )

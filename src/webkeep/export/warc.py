@@ -10,9 +10,9 @@ from webkeep.archive.requests import request_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, WebkeepError
-from webkeep.model.exchange import CHUNK
 from webkeep.replay.proofs import is_block_page
 from webkeep.warc import records
+from webkeep.warc.stream import BrokenStreamError, bytes_between
 
 _c = captures.c
 
@@ -107,10 +107,9 @@ def _plain_revisit(archive: Archive, capture: Capture) -> bytes:
 
 
 def _bytes_at(archive: Archive, name: str, offset: int, length: int) -> Iterator[bytes]:
-    path = archive.folder.warcs / name
-    if not path.is_file() or archive.folder.size_of(path) < offset + length:
-        raise ArchiveError(f"{path} is missing or cut short. Restore it, or run 'webkeep reindex'.")
-    with archive.folder.writing(), archive.folder.open(path) as file:
-        file.seek(offset)
-        for start in range(0, length, CHUNK):
-            yield file.read(min(CHUNK, length - start))
+    try:
+        with archive.folder.open_warc(name) as file:
+            yield from bytes_between(file, offset, offset + length)
+    except (OSError, BrokenStreamError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise ArchiveError(f"Cannot read {name}: {why}. Restore it, or run 'webkeep reindex'.") from None

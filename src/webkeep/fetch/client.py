@@ -18,6 +18,7 @@ from webkeep import urls
 from webkeep.fetch import salvage
 from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
+from webkeep.fetch.host import MAX_CONNECTIONS
 from webkeep.fetch.jars import Jar
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
@@ -35,9 +36,6 @@ from webkeep.model.settings import Settings
 from webkeep.model.spool import Spool
 from webkeep.policy import addresses
 from webkeep.policy.secrets import Credentials
-
-MAX_CONNECTIONS = 100
-"""Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
 
 _SUPPRESS_CONNECT_HEADERS = 265  # pycurl has no name for this option.
 _CAUSES = {
@@ -73,9 +71,9 @@ class Client:
         self._credentials = credentials
         self._spool = spool
         self._authorities = _authorities(settings.ca_file, spool.folder)
-        self._throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
+        self.throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
-        self._jars: defaultdict[str | None, Jar] = defaultdict(Jar)
+        self.jars: defaultdict[str | None, Jar] = defaultdict(Jar)
         self._multi = Multi(MAX_CONNECTIONS)
 
     async def send(self, request: Request) -> Result:
@@ -135,7 +133,7 @@ class Client:
         self._jar_of(device).add(cookies)
 
     def _jar_of(self, device: Device | None) -> Jar:
-        return self._jars[device.name if device and not self.has_one_jar else None]
+        return self.jars[device.name if device and not self.has_one_jar else None]
 
     async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
         """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""
@@ -146,7 +144,7 @@ class Client:
 
     async def close(self) -> None:
         self._multi.close()
-        for jar in self._jars.values():
+        for jar in self.jars.values():
             jar.close()
 
     async def _perform(
@@ -284,13 +282,13 @@ class Client:
 
     def _new_transfer(self, http1: bool = False) -> Transfer:
         settings = self._settings
-        transfer = Transfer(self._spool, self._throttle, not settings.proxy, self._count, self._multi.wake)
+        transfer = Transfer(self._spool, self.throttle, not settings.proxy, self._count, self._multi.wake)
         options: dict[int, object] = {
             pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
             pycurl.PATH_AS_IS: True,
             pycurl.NOSIGNAL: True,
             pycurl.HTTP_CONTENT_DECODING: False,
-            pycurl.BUFFERSIZE: 1 << 12 if self._throttle else 1 << 17,
+            pycurl.BUFFERSIZE: 1 << 12 if self.throttle else 1 << 17,
             pycurl.USERAGENT: settings.user_agent.encode(errors="surrogateescape"),
             pycurl.PROXY: settings.proxy or "",
             pycurl.NOPROXY: "",

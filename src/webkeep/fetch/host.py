@@ -2,16 +2,20 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import NamedTuple
 
 from webkeep.model import clock
 from webkeep.model.exchange import Failure, Request, Result, Zone
+from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
 from webkeep.policy import retry
 from webkeep.policy.pace import Pace
-from webkeep.policy.robots import Rules
+from webkeep.policy.robots import LIFETIME, Rules
 
+MAX_CONNECTIONS = 100
+"""Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
 LONGEST_WAIT = 900
 """Seconds. A host that asks for a longer pause is left for a later run."""
 
@@ -68,7 +72,8 @@ class Host:
                 await self.ready()
                 await self._connections.acquire()
                 now = monotonic()
-                if not self.pace.wait(now):  # A pause may have begun during the wait for a connection.
+                # A pause may have begun during the wait for a connection.
+                if not self.pace.wait(now) and self._is_granted():
                     self.pace.start(now)
                     return
                 self._connections.release()
@@ -77,6 +82,13 @@ class Host:
         self.pace.end(monotonic())
         self._connections.release()
         self._freed.set()
+
+    async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
+        return KnownRobots(await fetch(), monotonic() + LIFETIME)
+
+    def _is_granted(self) -> bool:
+        """By whoever else asks this host."""
+        return True
 
     def note_block_lifted(self) -> None:
         """The pace that drew a block would draw the next."""
@@ -102,3 +114,19 @@ class Host:
                 and not (request.requisite and self.known_good)
             ):
                 self.known_good, self.answered_at = request._replace(conditions=()), now
+
+
+class Hosts(dict[str, Host]):
+    """Makes each when it is first asked for."""
+
+    def __init__(self, settings: Settings, connections: asyncio.Semaphore | None = None) -> None:
+        self._settings = settings
+        self._connections = connections or asyncio.Semaphore(MAX_CONNECTIONS)
+
+    def __missing__(self, name: str) -> Host:
+        s = self._settings
+        self[name] = self._new(name, Pace(s.connections, s.max_rate, s.delay, most_caution=4 * s.retry_wait))
+        return self[name]
+
+    def _new(self, name: str, pace: Pace) -> Host:
+        return Host(name, pace, self._connections)

@@ -9,8 +9,8 @@ from time import monotonic
 from webkeep import urls
 from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
-from webkeep.fetch.client import MAX_CONNECTIONS, Client
-from webkeep.fetch.host import LONGEST_WAIT, Host, HostUnavailableError, KnownRobots
+from webkeep.fetch.client import Client
+from webkeep.fetch.host import LONGEST_WAIT, Host, Hosts, HostUnavailableError, KnownRobots
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, chunks_of
@@ -18,7 +18,6 @@ from webkeep.model.headers import Headers
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
 from webkeep.policy import retry, robots
-from webkeep.policy.pace import Pace
 
 _OUTAGE_PROBES = 7
 _UNREACHABLE_ROBOTS_LIFETIME = 600
@@ -34,6 +33,7 @@ class PoliteFetcher:
         settings: Settings,
         keep: Callable[[Exchange], None],
         notify: Callable[[str], None],
+        hosts: Hosts | None = None,
     ) -> None:
         self.reopens_at = math.inf
         """When the first host that was left for its Visit-time may be asked again."""
@@ -41,14 +41,9 @@ class PoliteFetcher:
         self._settings = settings
         self._keep = keep
         self._notify = notify
-        self._hosts: dict[str, Host] = {}
-        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
+        self._hosts = Hosts(settings) if hosts is None else hosts
 
     def host(self, name: str) -> Host:
-        if name not in self._hosts:
-            s = self._settings
-            pace = Pace(s.connections, s.max_rate, s.delay, most_caution=4 * s.retry_wait)
-            self._hosts[name] = Host(name, pace, self._connections)
         return self._hosts[name]
 
     def forget(self, name: str) -> None:
@@ -175,15 +170,15 @@ class PoliteFetcher:
         async with host.robots_lock:
             if (known := host.robots.get(origin)) and known.expires > monotonic():
                 return known.rules
-            rules = await self._fetch_robots(Request(origin + "/robots.txt", request.reach, requisite=True))
-            lifetime = robots.LIFETIME
+            asking = Request(origin + "/robots.txt", request.reach, requisite=True)
+            rules, expires = await host.find_robots(origin, lambda: self._fetch_robots(asking))
             if isinstance(rules, robots.Rules):
                 self._adopt_delay(host, rules.delay)
             elif rules.cause is Cause.LOCAL_ADDRESS:
                 return rules  # That holds for this request alone.
             else:
-                rules, lifetime = known.rules if known else rules, _UNREACHABLE_ROBOTS_LIFETIME
-            host.robots[origin] = KnownRobots(rules, monotonic() + lifetime)
+                rules, expires = known.rules if known else rules, monotonic() + _UNREACHABLE_ROBOTS_LIFETIME
+            host.robots[origin] = KnownRobots(rules, expires)
             return rules
 
     async def _fetch_robots(self, request: Request) -> robots.Rules | Failure:

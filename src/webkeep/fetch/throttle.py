@@ -7,7 +7,7 @@ _BURST = 0.1
 
 class Throttle:
     def __init__(self, bytes_per_second: int) -> None:
-        self._rate = bytes_per_second
+        self.rate: float = bytes_per_second
         self._paid_until = 0.0
 
     def admit(self, size: int) -> float:
@@ -15,5 +15,5 @@ class Throttle:
         now = time.monotonic()
         if self._paid_until > now:
             return self._paid_until - now
-        self._paid_until = max(self._paid_until, now - _BURST) + size / self._rate
+        self._paid_until = max(self._paid_until, now - _BURST) + size / self.rate
         return 0

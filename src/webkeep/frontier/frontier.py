@@ -1,11 +1,20 @@
 """The URLs of one crawl, in the catalog."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import starmap
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Connection,
+    bindparam,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from webkeep import urls
 from webkeep.db.bulk import Bulk, Lookup
@@ -16,33 +25,38 @@ from webkeep.frontier.entry import (
     Entry,
     Lead,
     Outcome,
-    Standing,
     State,
     fingerprint_of,
 )
 from webkeep.frontier.rediscovery import reconsider
-from webkeep.model.devices import Device, phone_with
+from webkeep.frontier.rows import CHANGING, ENTRY, columns_of, entry_of
+from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES, Hint, Kind
+from webkeep.model.links import PAGES
 
 _c = entries.c
-_ENTRY = select(_c.id, _c.url, *(_c[name] for name in Standing._fields))
 _OF_CRAWL = _c.crawl_id == bindparam("crawl")
-_WITH_OUTCOME = _ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
+_WITH_OUTCOME = ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
 _NEXT = (
-    _ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
+    ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
     .where(_c.priority.between(bindparam("first"), bindparam("last")))
     .order_by(_c.priority, _c.id)
     .limit(bindparam("most"))
 )
 _BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
-_CHANGING = (*Standing._fields, "priority", *Outcome._fields)
-_INSERT = Bulk(insert(entries), (*_CHANGING, "crawl_id", "url", "host", "fingerprint"))
-_REVISE = Bulk(_BY_ID, (*_CHANGING, "entry_id"))
+_INSERT = Bulk(insert(entries), (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_REVISE = Bulk(_BY_ID, (*CHANGING, "entry_id"))
 _SET_STATE = Bulk(_BY_ID, ("state", "entry_id"))
 _FINISH = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
+# Spelled out, as PostgreSQL's partial indexes have them.
+IS_GOOD_PAGE = literal_column("(status = 200 AND is_html)", Boolean)
+_IS_DENIED = literal_column("(status IN (401, 403))", Boolean)
 _QUEUED = Outcome(State.QUEUED)
 _CLAIMED = Outcome(State.CLAIMED)
+
+
+Revision = tuple[bytes, Entry, Outcome, bool]
+"""With its fingerprint, and whether it was pending before."""
 
 
 class Frontier:
@@ -55,33 +69,22 @@ class Frontier:
         self._claimed: dict[int, Entry] = {}
         self._by_fingerprint = Lookup(_WITH_OUTCOME.where(self._mine), _c.fingerprint)
 
+    def transaction(self) -> AbstractContextManager[Connection]:
+        return self._catalog.write()
+
     def add(self, connection: Connection, leads: Sequence[Lead]) -> list[Entry]:
         """Records the leads, and returns the entries that joined the queue or moved up in it."""
         keys = [fingerprint_of(lead.url, lead.standing.device) for lead in leads]
-        known = self._known(connection, keys)
-        changed: dict[bytes, None] = {}
-        for key, (url, standing, refusal, detail) in zip(keys, leads, strict=True):
-            if key not in known:
-                outcome = Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED
-                known[key], changed[key] = (Entry(0, url, standing), outcome), None
-                self.pending += not refusal
-            elif not refusal:
-                entry, outcome = known[key]
-                if better := reconsider(url, entry.standing, outcome, standing, self._depth_matters):
-                    self.pending += outcome.state not in PENDING
-                    entry.standing = better
-                    known[key] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
-                    changed[key] = None
         new, revised, queued = [], [], []
-        for key in changed:
-            entry, outcome = known[key]
-            row = _columns(entry.standing, outcome)
+        for key, entry, outcome, was_pending in self._changes(keys, leads, self._known(connection, keys)):
+            row = columns_of(entry.standing, outcome)
             if entry.id:
                 revised.append((*row, entry.id))
             else:
                 new.append((*row, self._crawl_id, entry.url, urls.host_of(entry.url), key))
             if outcome.state is not State.SKIPPED:
                 queued.append(entry)
+                self.pending += not was_pending
         _INSERT.run(connection, new)
         _REVISE.run(connection, revised)
         return queued
@@ -90,7 +93,7 @@ class Frontier:
         """A host's next entries, among those of some priorities."""
         with self._catalog.write() as connection:
             wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
-            claimed = [_entry(row) for row in connection.execute(_NEXT, wanted).all()]
+            claimed = [entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
             _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
         self._claimed.update((entry.id, entry) for entry in claimed)
         return claimed
@@ -98,7 +101,7 @@ class Frontier:
     def put_back(self, entry: Entry) -> None:
         """A claimed entry, to wait for the turn that its standing now gives it."""
         with self._catalog.write() as connection:
-            _REVISE.run(connection, [(*_columns(entry.standing, _QUEUED), entry.id)])
+            _REVISE.run(connection, [(*columns_of(entry.standing, _QUEUED), entry.id)])
         del self._claimed[entry.id]
 
     def look_up(self, url: str, device: Device | None = None) -> tuple[Entry, Outcome] | None:
@@ -129,9 +132,7 @@ class Frontier:
         self, connection: Connection, host: str, url: str | None = None, device: object = None
     ) -> list[Entry]:
         """Queues a finished URL once more, or else all that its host denied."""
-        which = _c.fingerprint == fingerprint_of(url, device) if url else _c.status.in_([401, 403])
-        condition = self._mine & (_c.host == host) & which & _c.state.not_in(PENDING)
-        queued = list(map(_entry, connection.execute(_ENTRY.where(condition))))
+        queued = self._finished_among(connection, host, url, device)
         _FINISH.run(connection, [(*_QUEUED, entry.id) for entry in queued])
         self.pending += len(queued)
         return queued
@@ -146,7 +147,11 @@ class Frontier:
         """Queues again what an earlier run left in hand or failed to get."""
         unfinished = self._mine & _c.state.in_([State.CLAIMED, State.FAILED])
         with self._catalog.write() as connection:
-            connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
+            connection.execute(
+                update(entries)
+                .where(unfinished)
+                .values(_QUEUED._asdict() | {"strikes": None, "holder": None})
+            )
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
 
     def hosts(self) -> list[str]:
@@ -165,10 +170,10 @@ class Frontier:
 
     def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
         """Those that were fetched as a desktop, each with where it came from."""
-        are_good = self._mine & _c.is_html & (_c.status == 200) & _c.device.is_(None) & _c.kind.in_(PAGES)
-        with self._catalog.read() as connection:
-            query = _ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
-            yield from ((_entry(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id)))
+        are_good = self._mine & IS_GOOD_PAGE & _c.device.is_(None) & _c.kind.in_(PAGES)
+        with self._catalog.scan() as connection:
+            query = ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
+            yield from ((entry_of(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id)))
 
     def skipped_for(self, reason: str) -> Iterator[Entry]:
         return self._where(self._mine & (_c.state == State.SKIPPED) & (_c.reason == reason))
@@ -178,45 +183,37 @@ class Frontier:
         return _c.crawl_id == self._crawl_id
 
     def _where(self, condition: ColumnElement[bool]) -> Iterator[Entry]:
-        with self._catalog.read() as connection:
-            yield from map(_entry, connection.execute(_ENTRY.where(condition)))
+        with self._catalog.scan() as connection:
+            yield from map(entry_of, connection.execute(ENTRY.where(condition)))
+
+    def _finished_among(
+        self, connection: Connection, host: str, url: str | None, device: object
+    ) -> list[Entry]:
+        which = _c.fingerprint == fingerprint_of(url, device) if url else _IS_DENIED
+        query = ENTRY.where(self._mine, _c.host == host, which, _c.state.not_in(PENDING))
+        return list(map(entry_of, connection.execute(query)))
+
+    def _changes(
+        self, keys: list[bytes], leads: Sequence[Lead], known: dict[bytes, tuple[Entry, Outcome]]
+    ) -> list[Revision]:
+        """One for each URL that the leads bring in, or give a better standing."""
+        was_pending: dict[bytes, bool] = {}
+        for key, (url, standing, refusal, detail) in zip(keys, leads, strict=True):
+            if key not in known:
+                outcome = Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED
+                known[key], was_pending[key] = (Entry(0, url, standing), outcome), False
+            elif not refusal:
+                entry, outcome = known[key]
+                if better := reconsider(url, entry.standing, outcome, standing, self._depth_matters):
+                    was_pending.setdefault(key, outcome.state in PENDING)
+                    entry.standing = better
+                    known[key] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
+        return [(key, *known[key], was) for key, was in was_pending.items()]
 
     def _known(self, connection: Connection, sought: Sequence[bytes]) -> dict[bytes, tuple[Entry, Outcome]]:
         known = {}
         for row in self._by_fingerprint.run(connection, sought):
             state, *rest, fingerprint = tuple(row)[-len(Outcome._fields) - 1 :]
             # A claimed entry is revised in place, so that whoever holds it sees the change.
-            known[fingerprint] = (self._claimed.get(row[0]) or _entry(row), Outcome(State(state), *rest))
+            known[fingerprint] = (self._claimed.get(row[0]) or entry_of(row), Outcome(State(state), *rest))
         return known
-
-
-def _columns(standing: Standing, outcome: Outcome) -> tuple[object, ...]:
-    *plain, trail, import_map, hint, device = standing
-    as_text = (" ".join(trail) or None, import_map, hint and json.dumps(hint), device and device.user_agent)
-    return (*plain, *as_text, standing.priority, *outcome)
-
-
-def _entry(row: Sequence[Any]) -> Entry:
-    (
-        id_,
-        url,
-        kind,
-        depth,
-        nesting,
-        reach,
-        is_seed,
-        via,
-        is_aside,
-        is_lean,
-        trail,
-        import_map,
-        hint,
-        agent,
-        *_,
-    ) = row
-    standing = Standing(
-        *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
-        *(tuple(trail.split()) if trail else (), import_map, hint and Hint(*json.loads(hint))),
-        agent and phone_with(agent),
-    )
-    return Entry(id_, url, standing)

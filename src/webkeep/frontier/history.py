@@ -159,7 +159,7 @@ class History:
                     started=now,
                     state=CrawlState.RUNNING,
                 )
-                crawl_id = connection.execute(new).lastrowid
+                crawl_id = connection.execute(new.returning(crawls.c.id)).scalar_one()
             return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one()), resumed
 
     def end(self, crawl: CrawlRecord) -> None:
@@ -189,6 +189,10 @@ class History:
         """The oldest first."""
         with self._catalog.read() as connection:
             return [_record(row) for row in connection.execute(select(crawls).order_by(crawls.c.id))]
+
+    def numbered(self, crawl_id: int) -> CrawlRecord:
+        with self._catalog.read() as connection:
+            return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one())
 
     def report(self, crawl: CrawlRecord) -> Report:
         if totals := crawl.totals:
@@ -237,7 +241,7 @@ class History:
     ) -> Iterator[Problem]:
         c, names = entries.c, ["pending" if state in PENDING else state for state in states]
         conditions = [c.state.in_(states), *[c.reason == reason] * bool(reason), *[c.is_seed] * seeds_only]
-        with self._catalog.read() as connection:
+        with self._catalog.scan() as connection:
             for problem, _, is_seed in _lines(connection, crawl, *conditions):
                 if (
                     problem.state in names
@@ -247,7 +251,7 @@ class History:
                     yield problem
 
     def changes(self, crawl: CrawlRecord, change: Change) -> Iterator[Problem]:
-        with self._catalog.read() as connection:
+        with self._catalog.scan() as connection:
             lines = _lines(connection, crawl, entries.c.change == change)
             yield from (line.problem._replace(state=change) for line in lines if line.change == change)
 

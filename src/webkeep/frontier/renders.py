@@ -2,10 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, renders
@@ -15,6 +28,7 @@ from webkeep.model.exchange import Zone
 from webkeep.model.links import Kind
 
 _c = renders.c
+_URL_START = literal_column("substr(url, 1, 300)", Text)  # As PostgreSQL's index has it.
 
 
 class RenderState(StrEnum):
@@ -23,6 +37,8 @@ class RenderState(StrEnum):
     DUE = "due"
     """To be rendered, whatever it looks like."""
     CLAIMED = "claimed"
+    TAKEN = "taken"
+    """Due, and claimed."""
     SKIPPED = "skipped"
     """It looks like pages in which the browser found nothing."""
     RENDERED = "rendered"
@@ -30,7 +46,11 @@ class RenderState(StrEnum):
     """It is as an earlier crawl found it, and so are its scripts."""
 
 
-UNFINISHED = (RenderState.WAITING, RenderState.DUE, RenderState.CLAIMED)
+UNFINISHED = (RenderState.WAITING, RenderState.DUE, RenderState.CLAIMED, RenderState.TAKEN)
+
+
+def once_claimed(state: RenderState) -> RenderState:
+    return RenderState.TAKEN if state is RenderState.DUE else RenderState.CLAIMED
 
 
 class PageToRender(NamedTuple):
@@ -65,10 +85,10 @@ class PageToRender(NamedTuple):
         return self.url.partition("#")[0]
 
 
-_PAGE = select(*(_c[name] for name in PageToRender._fields))
+PAGE = select(*(_c[name] for name in PageToRender._fields))
 
 
-def _page(row: Row[Any]) -> PageToRender:
+def page_of(row: Row[Any]) -> PageToRender:
     return PageToRender._make(row)._replace(zone=Zone(row.zone))
 
 
@@ -83,9 +103,14 @@ class Before(NamedTuple):
 
 class Renders:
     def __init__(self, catalog: Catalog, crawl_id: int) -> None:
+        self.has_news = False
+        """Whether there may be more to render than when the browser last looked."""
         self._catalog = catalog
         self._crawl_id = crawl_id
         self._mine = _c.crawl_id == crawl_id
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        return self._catalog.write()
 
     def add(self, connection: Connection, pages: Iterable[PageToRender], state: RenderState) -> int:
         """Passes over those that are known, and returns the number of the others."""
@@ -101,22 +126,25 @@ class Renders:
             for fingerprint, page in new.items()
         ]
         if rows:
-            connection.execute(insert(renders), rows)
+            self._insert(connection, rows)
         return len(rows)
 
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        query = _PAGE.where(self._mine, _c.state == state)
+        query = PAGE.where(self._mine, _c.state == state)
         query = query.where(_c.kind == kind) if kind else query
         with self._catalog.write() as connection:
             # A fingerprint is as good as a random number, and the same in every run.
             rows = connection.execute(
                 query.order_by(_c.fingerprint if at_random else _c.id).limit(most)
             ).all()
-            pages = list(map(_page, rows))
-            self.mark(connection, [(page, {"state": RenderState.CLAIMED}) for page in pages])
+            pages = list(map(page_of, rows))
+            self.mark(connection, [(page, {"state": once_claimed(state)}) for page in pages])
         return pages
+
+    def leave_for_later(self, page: PageToRender) -> None:
+        """It stays claimed, and the next run takes it up."""
 
     def mark(self, connection: Connection, changes: Sequence[tuple[PageToRender, dict[str, Any]]]) -> None:
         """All the changes must name the same columns."""
@@ -135,7 +163,8 @@ class Renders:
             return connection.scalar(known) == len(pages)
 
     def reopen(self) -> None:
-        self._move((_c.state == RenderState.CLAIMED), RenderState.WAITING)
+        for state in (RenderState.WAITING, RenderState.DUE):
+            self._move(_c.state == once_claimed(state), state)
 
     def redo(self, url: str) -> bool:
         """Says whether the page is known."""
@@ -169,14 +198,14 @@ class Renders:
         are_chosen = _c.is_audit.is_not(None) & (~_c.is_audit | _c.found_more) & _c.device.is_(None)
         with self._catalog.read() as connection:
             rows = connection.execute(
-                _PAGE.where(self._mine, are_chosen, _c.url.startswith(origin + "/", autoescape=True))
+                PAGE.where(self._mine, are_chosen, _URL_START.between(f"{origin}/", f"{origin}/\x7f"))
             )
-            return list(map(_page, rows))
+            return list(map(page_of, rows))
 
     def count(self, *states: RenderState) -> int:
         with self._catalog.read() as connection:
             return connection.execute(
-                select(func.count()).where(self._mine, _c.state.in_(states))
+                select(func.count()).where(self._within_reach(), _c.state.in_(states))
             ).scalar_one()
 
     def skipped_and_audited(self) -> tuple[Counter[str], Counter[str]]:
@@ -187,12 +216,19 @@ class Renders:
         )
         with self._catalog.read() as connection:
             rows = connection.execute(
-                select(_c.kind, skipped, audited).where(self._mine).group_by(_c.kind)
+                select(_c.kind, skipped, audited).where(self._within_reach()).group_by(_c.kind)
             ).all()
         return Counter({row[0]: row[1] for row in rows}), Counter({row[0]: row[2] for row in rows})
 
+    def _within_reach(self) -> ColumnElement[bool]:
+        return self._mine
+
+    def _insert(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
+        connection.execute(insert(renders), rows)
+        self.has_news = True
+
     def _move(self, condition: ColumnElement[bool], state: RenderState) -> int:
-        with self._catalog.write() as connection:
+        with self.transaction() as connection:
             return connection.execute(
                 update(renders).where(self._mine, condition).values(state=state)
             ).rowcount

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, text, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
@@ -19,6 +19,7 @@ from webkeep.policy.yields import Yield
 
 PARKED = "parked as a trap"
 BLOCKED = "in a pattern that you blocked"
+IS_RULED = text("patterns.state IN ('allowed', 'blocked')")
 _MAX_WILDCARD = 2000
 _p, _e = patterns.c, entries.c
 
@@ -55,6 +56,17 @@ class Trap(NamedTuple):
         return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 
+STORED = select(*(_p[name] for name in Trap._fields[:-1]))
+
+
+def trap_of(row: Row[Any]) -> Trap:
+    return Trap._make([*row, 0])._replace(state=Ruling(row.state), record=Yield(**row.record))
+
+
+def row_of(trap: Trap) -> dict[str, Any]:
+    return dict(zip(Trap._fields[:-1], trap, strict=False)) | {"record": asdict(trap.record)}
+
+
 class Traps:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -77,12 +89,12 @@ class Traps:
 
     def stored(self) -> list[Trap]:
         with self._catalog.read() as connection:
-            rows = connection.execute(select(*(_p[name] for name in Trap._fields[:-1]))).all()
-        return [Trap(*row)._replace(state=Ruling(row.state), record=Yield(**row.record)) for row in rows]
+            rows = connection.execute(STORED).all()
+        return list(map(trap_of, rows))
 
     def rulings(self) -> dict[str, Ruling]:
         """The user's, the latest first."""
-        ruled = select(_p.pattern, _p.state).where(_p.state.in_([Ruling.ALLOWED, Ruling.BLOCKED]))
+        ruled = select(_p.pattern, _p.state).where(IS_RULED)
         with self._catalog.read() as connection:
             return {name: Ruling(state) for name, state in connection.execute(ruled.order_by(_p.time.desc()))}
 
@@ -120,9 +132,8 @@ def _checked(wildcard: str) -> str:
 
 
 def _replace(connection: Connection, trap: Trap) -> None:
-    values = dict(zip(Trap._fields[:-1], trap, strict=False)) | {"record": asdict(trap.record)}
     connection.execute(delete(patterns).where(_p.pattern == trap.pattern))
-    connection.execute(insert(patterns).values(values))
+    connection.execute(insert(patterns).values(row_of(trap)))
 
 
 def _reopen_crawls(connection: Connection, wildcard: str) -> int:

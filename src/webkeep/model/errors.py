@@ -27,3 +27,7 @@ class QuotaError(DiskFullError):
     def __init__(self, needed: int) -> None:
         super().__init__("The archive has reached its quota. Raise it with 'webkeep quota', or purge.")
         self.needed = needed
+
+
+class OutageError(WebkeepError):
+    """The database or the store does not answer. Unlike an ArchiveError, it says nothing of any record."""

@@ -16,6 +16,7 @@ BrowserMode = Literal["auto", "always", "never"]
 MobileMode = Literal["auto", "always", "never", "only"]
 Renditions = Literal["best", "all"]
 ExploreMode = Literal["off", "normal", "deep"]
+Division = Literal["host", "range", "url"]
 
 USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
 
@@ -25,6 +26,7 @@ _CHOICES = {
     "browser": BrowserMode,
     "renditions": Renditions,
     "mobile": MobileMode,
+    "divide": Division,
 }
 _POSITIVE = (
     *("connections", "timeout", "limit_rate", "warc_size", "every"),
@@ -91,6 +93,7 @@ class Settings:
     max_host_pages: int = 2_000_000
     max_host_time: float = 7 * 86400
     warc_size: int = 1_000_000_000
+    divide: Division = "host"
 
     allow_private: bool = False
     keep_secrets: bool = False
@@ -137,6 +140,9 @@ class Settings:
             raise UsageError("A header must be one line of the form 'Name: value'.")
         if self.proxy and not _PROXY.fullmatch(self.proxy):
             raise UsageError("--proxy must look like http://host:3128 or socks5h://user:password@host:1080.")
+
+    def for_warcinfo(self) -> dict[str, str | None]:
+        return {"robots": self.robots, "http-header-user-agent": self.user_agent}
 
 
 def check_user_agent(text: str | None) -> str | None:

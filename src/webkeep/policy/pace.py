@@ -34,12 +34,24 @@ class Pace:
         self._typical = 0.0
         self._calm_rounds_due = 0
 
+    @property
+    def most_in_flight(self) -> int:
+        return 1 if self.delay else self.connections
+
+    @property
+    def gap(self) -> float:
+        """Between the starts of two requests."""
+        return max(self._interval, self._caution)
+
+    def rest(self, now: float) -> float:
+        """Seconds for which the host is to be left alone, after an answer that came just now."""
+        return max(self.delay, self._paused_until - now)
+
     def wait(self, now: float) -> float:
         """Seconds until the next request may start. Infinite while all connections are busy."""
-        if self.in_flight >= (1 if self.delay else self.connections):
+        if self.in_flight >= self.most_in_flight:
             return math.inf
-        spaced = self._last_start + max(self._interval, self._caution)
-        return max(spaced, self._last_end + self.delay, self._paused_until, now) - now
+        return max(self._last_start + self.gap, self._last_end + self.delay, self._paused_until, now) - now
 
     def pause(self, until: float) -> None:
         self._paused_until = max(self._paused_until, until)

@@ -11,7 +11,7 @@ from webkeep import urls
 
 _MOST_SECTIONS = 50
 """Of a host. With more, its first segment is taken for a name, such as a user's."""
-_DEEPEST = 6
+_DEEPEST, _LONGEST = 6, 1000
 _MOST_CACHED = 10_000
 _HAS_DIGIT = re.compile(r"\d").search
 _EXTENSION = re.compile(r"\.[a-zA-Z][a-zA-Z\d]{1,4}$")
@@ -43,6 +43,9 @@ class Patterns:
 
     def of(self, url: str) -> Pattern:
         folder, _, leaf = url.rpartition("/")
+        if len(url) > _LONGEST and len((pattern := self._of(url)).shape) > _LONGEST:
+            family = pattern.family if len(pattern.family) <= _LONGEST else f"{urls.host_of(url)}/**"
+            return Pattern(family, family)
         if not leaf.endswith((".html", ".htm")) or "?" in url or "#" in url:
             return self._of(url)
         key = (folder, leaf[-4:])  # The commonest kind of address is worth a short cut.

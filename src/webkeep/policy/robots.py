@@ -17,6 +17,7 @@ class Rules:
     def __init__(self, url: str, content: bytes, user_agent: str) -> None:
         if len(content) > MAX_SIZE:
             content = content[:MAX_SIZE].rpartition(b"\n")[0]
+        self.url, self.content = url, content
         self._rules = Protego.parse(content.decode("utf-8-sig", "replace"))
         self._token = product_token(user_agent)
         self._forbids_nothing = not content

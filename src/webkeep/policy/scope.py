@@ -14,6 +14,7 @@ from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters
 
 MAX_URL_LENGTH = 8192
+_MAX_HOST_LENGTH = 260
 MAX_REDIRECTS = 20
 MAX_NESTED_FRAMES = 5
 MAX_NESTED_REQUISITES = 50
@@ -32,6 +33,7 @@ class Refusal(StrEnum):
 
 class Scope:
     def __init__(self, seeds: Iterable[str], settings: Settings) -> None:
+        self.moves: dict[tuple[str, str], bool] = {}
         self._settings = settings
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
@@ -53,7 +55,9 @@ class Scope:
         is_added: bool = False,
     ) -> Refusal | None:
         """Why not to fetch a URL, or None. A redirect is followed out of scope, as a reader's would be."""
-        if len(url) > MAX_URL_LENGTH:
+        if len(url) > _MAX_HOST_LENGTH and (
+            len(url) > MAX_URL_LENGTH or len(urls.host_of(url)) > _MAX_HOST_LENGTH
+        ):
             return Refusal.TOO_LONG
         is_accepted = self._filters.verdict(url) if self._filters else None
         if is_accepted is False:
@@ -106,6 +110,11 @@ class Scope:
 
     def follow_seed(self, seed: str, target: str) -> bool:
         """Moves the scope with a seed that redirected. False if the target is a page apart."""
+        if (seed, target) not in self.moves:
+            self.moves[seed, target] = self._move(seed, target)
+        return self.moves[seed, target]
+
+    def _move(self, seed: str, target: str) -> bool:
         if _site(seed) != _site(target) and urls.domain_of(seed) != urls.domain_of(target):
             return self.contains(target)
         folder, target_folder = self._folder(seed), self._folder(target)

@@ -5,7 +5,7 @@ reader would click it. Only links from barren pages can be parked, and only thos
 The one exception is a maze, whose every page looks like content.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _PATIENCE = {1: 120, 2: 120, 3: 40, 4: 15}
 """Barren pages in a row, by the number of things that vary. The most is five years of months, each way."""
@@ -76,6 +76,20 @@ class Yield:
         if self.debt < allowed or shape.is_finite or has_proved_itself:
             return False
         return shape.streak >= (_TRIES_IN_A_BARREN_FAMILY if self.debt < 2 * allowed or choices <= 2 else 0)
+
+    def merged(self, theirs: "Yield", shared: "Yield") -> "Yield":
+        """With what another worker has seen since both knew `shared`."""
+        has_found = self.fruitful > shared.fruitful or self.streak < shared.streak
+        return replace(
+            self,
+            pages=theirs.pages + self.pages - shared.pages,
+            fruitful=theirs.fruitful + self.fruitful - shared.fruitful,
+            streak=self.streak if has_found else theirs.streak + self.streak - shared.streak,
+            debt=max(theirs.debt + self.debt - shared.debt, 0),
+            longest_gap=max(self.longest_gap, theirs.longest_gap),
+            is_finite=self.is_finite or theirs.is_finite,
+            maze=self.maze or theirs.maze,
+        )
 
     def for_a_later_crawl(self) -> "Yield":
         return Yield(longest_gap=self.longest_gap, fruitful_before=self.fruitful, maze=self.maze)

@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import BinaryIO
 
 from webkeep import urls
@@ -13,10 +13,11 @@ from webkeep.archive.captures import Capture
 from webkeep.archive.visits import VISIT, Visit
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import CHUNK, chunks_of
+from webkeep.model.exchange import chunks_of
 from webkeep.purge.choice import Removal
 from webkeep.purge.inventory import Inventory
 from webkeep.warc import reader, records
+from webkeep.warc.stream import bytes_between
 
 _TOKEN = re.compile(r"(?:-[\da-f]{8})?\.warc\.gz$")
 _REFERRER = re.compile(rb"\nreferer: *(\S+)\r?(?=\n)", re.IGNORECASE)
@@ -67,7 +68,7 @@ class Rewriter:
 
     def _copy(self, name: str, out: BinaryIO) -> bool:
         folder, has_content = self._archive.folder, False
-        with folder.open(folder.warcs / name) as file, folder.open(folder.warcs / name) as source:
+        with folder.open_warc(name) as file, folder.open_warc(name) as source:
             gone_ids = {
                 reader.read_record(source, each.offset).fields.get("warc-record-id")
                 for each in self._removal.captures
@@ -90,7 +91,7 @@ class Rewriter:
                     block = request[: referrer.start()] + request[referrer.end() :]
                     out.write(records.record({"WARC-Type": "request", **_fields_of(record)}, block))
                 else:
-                    out.writelines(_bytes_between(source, record.offset, end))
+                    out.writelines(bytes_between(source, record.offset, end))
         return has_content
 
     def _is_gone(self, url: str) -> bool:
@@ -132,9 +133,3 @@ def _glance(record: reader.Record) -> tuple[reader.Record, bytes]:
 def _fields_of(record: reader.Record) -> dict[str, str]:
     """Those that stay true when its block changes."""
     return {name: value for name, value in record.fields if not _OF_THE_BLOCK.fullmatch(name.lower())}
-
-
-def _bytes_between(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
-    file.seek(start)
-    for place in range(start, end, CHUNK):
-        yield file.read(min(CHUNK, end - place))

@@ -58,7 +58,7 @@ class CdxQuery:
         query = self._query
         if self._page is not None:
             query = query.limit(self.page_size).offset(self._page * self.page_size)
-        with archive.catalog.read() as connection:
+        with archive.catalog.scan() as connection:
             lines: Iterable[Line] = map(_line, connection.execute(query))
             lines = (line for line in lines if all(holds(line) for holds in self._filters))
             for key in self._collapses:

@@ -45,7 +45,7 @@ def verify(
         chosen = [_named_page(archive, url) for url in pages]
         checker = _Checker(archive, verification, settings or latest_settings(archive), as_a_phone, on_page)
         loop.run(checker.run(chosen, everything, patch))
-        if os.access(path, os.W_OK):
+        if os.access(archive.folder.root, os.W_OK):
             findings.store(archive.catalog, verification)
         return verification
 

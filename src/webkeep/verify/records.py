@@ -49,7 +49,7 @@ def check_records(archive: Archive) -> RecordCheck:
 def _check_file(
     archive: Archive, name: str, length: int, expected: set[tuple[object, ...]], check: RecordCheck
 ) -> None:
-    with archive.folder.open(archive.folder.warcs / name, is_lenient=True) as file:
+    with archive.folder.open_warc(name, is_lenient=True) as file:
         for item in reader.scan(file, reading.read):
             if isinstance(item, reader.Damage):
                 check.problems.append(f"{name} is damaged at byte {item.offset}: {item.description}.")

@@ -56,8 +56,8 @@ def lost_urls(archive: Archive) -> list[Lost]:
         e.crawl_id.in_(_LATEST_CRAWLS),
         e.status.between(200, 399),
         e.url.startswith("http") | (e.status == 200),
-        e.url.not_in(held),
     )
+    query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(held)))
     with archive.catalog.read() as connection:
         return list(
             {

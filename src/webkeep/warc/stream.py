@@ -1,5 +1,6 @@
 """The bytes of a file of records, whether it is plain, one gzip stream, or many."""
 
+from collections.abc import Iterator
 from typing import BinaryIO, cast
 
 from zlib_ng import zlib_ng
@@ -110,3 +111,13 @@ class Stream:
         data = self._file.read(_READ)
         self._file_position += len(data)
         return data
+
+
+def bytes_between(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    """As they are stored, in pieces."""
+    file.seek(start)
+    while start < end:
+        if not (piece := file.read(min(CHUNK, end - start))):
+            raise BrokenStreamError("it is cut short")
+        start += len(piece)
+        yield piece

@@ -10,9 +10,9 @@ from starlette.responses import Response
 
 from webkeep import urls
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.status import current_crawls, stop_request
+from webkeep.crawl.status import cluster_runs, cluster_workers, current_crawls, is_stopping, request_stop
 from webkeep.frontier.entry import PENDING, State
-from webkeep.frontier.history import CrawlRecord, CrawlState, History
+from webkeep.frontier.history import CrawlRecord, History
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.exchange import Zone
 from webkeep.model.settings import Settings
@@ -27,7 +27,15 @@ _SAVING_PATIENCE = 25
 
 def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
     crawls = current_crawls(call.archive)[::-1]
-    return page(call, "crawls.html", status, crawls=crawls, form=call.form(), problem=problem)
+    return page(
+        call,
+        "crawls.html",
+        status,
+        crawls=crawls,
+        workers=cluster_workers(call.archive),
+        form=call.form(),
+        problem=problem,
+    )
 
 
 def _start(call: Call) -> Response:
@@ -60,7 +68,9 @@ def _report(call: Call) -> Response:
         report=history.report(crawl),
         complaints=seed_complaints(history, crawl)[:_LISTED],
         error=call.services.jobs.error_of(crawl.name),
-        is_stopping=stop_request(call.archive, crawl).exists(),
+        is_stopping=is_stopping(call.archive, crawl),
+        run=cluster_runs(call.archive).get(crawl.id),
+        workers=cluster_workers(call.archive),
         listed=list(islice(problems, _LISTED + 1)),
         most_listed=_LISTED,
     )
@@ -68,9 +78,7 @@ def _report(call: Call) -> Response:
 
 def _stop(call: Call) -> Response:
     crawl = _named(call)
-    if crawl.state is CrawlState.RUNNING:
-        with call.archive.folder.writing():
-            stop_request(call.archive, crawl).touch()
+    request_stop(call.archive, crawl)
     return _to_crawl(call, crawl.name)
 
 

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from pathlib import Path
 
 from webkeep.crawl.job import Crawl
 from webkeep.crawl.progress import Progress, Summary
+from webkeep.model.address import Address
 from webkeep.model.errors import WebkeepError
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
@@ -15,7 +15,7 @@ MAX_JOBS = 8
 
 
 class Job:
-    def __init__(self, seeds: Sequence[str | Seed], archive: Path, settings: Settings) -> None:
+    def __init__(self, seeds: Sequence[str | Seed], archive: Address, settings: Settings) -> None:
         self.name: Future[str] = Future()
         self.summary: Future[Summary] = Future()
         self.crawl = Crawl(seeds, archive, settings, on_progress=self._on_progress)
@@ -39,7 +39,7 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, archive: Path) -> None:
+    def __init__(self, archive: Address) -> None:
         self._archive = archive
         self._jobs: list[Job] = []
         self._lock = threading.Lock()
@@ -61,8 +61,8 @@ class Jobs:
         return latest.summary.exception() if latest and latest.summary.done() else None
 
     def close(self) -> None:
-        """Leaves them resumable."""
+        """Leaves them resumable, or to a cluster's workers."""
         for job in self._jobs:
-            job.crawl.stop()
+            job.crawl.leave()
         for job in self._jobs:
             job.thread.join()

@@ -79,7 +79,7 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        jobs = Jobs(archive.folder.root)
+        jobs = Jobs(archive.address)
         self._services = Services(
             archive,
             Pages(archive),

@@ -1,10 +1,15 @@
-"""Captures and their files, the frontier, traps and verifications."""
+"""Captures and their files, the frontier, traps, verifications, and what a cluster's workers share."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0001"
 down_revision = None
+
+# Keys are compared as ranges, which the rules of a server's language would break up.
+_BYTEWISE = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
@@ -21,8 +26,8 @@ def upgrade() -> None:
         "captures",
         sa.Column("id", row_id, primary_key=True),
         sa.Column("url", sa.Text, nullable=False),
-        sa.Column("key", sa.Text, nullable=False),
-        sa.Column("stable_key", sa.Text),
+        sa.Column("key", _BYTEWISE, nullable=False),
+        sa.Column("stable_key", _BYTEWISE),
         sa.Column("method", sa.Text, nullable=False),
         sa.Column("request_digest", sa.Text),
         sa.Column("request_key", sa.Text),
@@ -102,15 +107,15 @@ def upgrade() -> None:
         sa.Column("detail", sa.Text),
         sa.Column("zone", sa.Text),
         sa.Column("change", sa.Text),
+        *_for_a_cluster(),
         sa.Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
-        _partial_index("queue", "state = 'queued'", "crawl_id", "host", "priority", "id"),
     )
     op.create_table(
         "renders",
         sa.Column("id", row_id, primary_key=True),
         sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id"), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary, nullable=False),
-        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("url", _BYTEWISE, nullable=False),
         sa.Column("depth", sa.Integer, nullable=False),
         sa.Column("zone", sa.Text, nullable=False),
         sa.Column("has_scripts", sa.Boolean, nullable=False),
@@ -123,6 +128,7 @@ def upgrade() -> None:
         sa.Column("is_audit", sa.Boolean),
         sa.Column("found_more", sa.Boolean),
         sa.Column("problem", sa.Text),
+        *_for_a_cluster(),
         sa.Index("renders_by_fingerprint", "crawl_id", "fingerprint", unique=True),
         sa.Index("renders_by_state", "crawl_id", "state", "id"),
     )
@@ -136,7 +142,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "patterns",
-        sa.Column("pattern", sa.Text, primary_key=True),
+        sa.Column("pattern", _BYTEWISE, primary_key=True),
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("cause", sa.Text),
         sa.Column("record", sa.JSON, nullable=False),
@@ -144,7 +150,122 @@ def upgrade() -> None:
         sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id")),
         sa.Column("time", sa.BigInteger, nullable=False),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        _add_the_cluster()
+    else:
+        _add_index("entries", "queue", "state = 'queued'", "crawl_id", "host", "priority", "id")
+
+
+def _add_the_cluster() -> None:
+    _add_index("entries", "queue", "state = 'queued'", "crawl_id", "part", "priority", "id")
+    _add_index("entries", "held_entries", "holder IS NOT NULL", "holder")
+    _add_index("entries", "denied", "status IN (401, 403)", "crawl_id", "host")
+    _add_index("entries", "good_pages", "status = 200 AND is_html", "crawl_id", "host")
+    _add_index("renders", "renders_by_part", "part IS NOT NULL", "crawl_id", "state", "part", "id")
+    _add_index("renders", "held_renders", "holder IS NOT NULL", "holder")
+    _add_index("renders", "chosen", "is_audit IS NOT NULL", "crawl_id", "substr(url, 1, 300)")
+    _add_index("entries", "moved_seeds", "is_seed AND trail IS NOT NULL", "crawl_id")
+    _add_index("patterns", "rulings", "state IN ('allowed', 'blocked')", "time")
+    op.create_index("captures_by_file", "captures", ["file_id"])
+    # Each URL leaves two dead rows. By default they would be cleared only once they were a fifth of all.
+    op.execute("ALTER TABLE entries SET (autovacuum_vacuum_scale_factor = 0.01)")
+    op.execute("ALTER TABLE entries SET (autovacuum_analyze_scale_factor = 0.01)")
+    op.create_table(
+        "storage",
+        sa.Column("token", sa.Text, primary_key=True),
+        sa.Column("address", sa.Text, nullable=False),
+        sa.Column("options", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "orders",
+        sa.Column("identity", sa.Text, primary_key=True),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("identity", sa.Text, nullable=False, unique=True),
+        sa.Column("crawl_id", sa.Integer, nullable=False),
+        sa.Column("divide", sa.Text, nullable=False),
+        sa.Column("stage", sa.Text, nullable=False),
+        sa.Column("reviews", sa.Integer, nullable=False, server_default="0"),
+        sa.Column("reviewed_at", sa.BigInteger, nullable=False, server_default="-1"),
+        sa.Column("began", sa.Double, nullable=False),
+        sa.Column("reopens_at", sa.Double),
+        sa.Column("limits", sa.JSON, nullable=False),
+        sa.Column("stopped_by", sa.Text),
+        sa.Column("stopped_at", sa.Double),
+        sa.Column("cursors", sa.JSON, nullable=False),
+        sa.Column("latest_url", sa.Text, nullable=False, server_default=""),
+        *(
+            sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+            for name in ("pages", "urls", "rendered", "pending", "problems", "bytes_received")
+        ),
+    )
+    op.create_table(
+        "ranges",
+        sa.Column("run_id", sa.Integer, primary_key=True),
+        sa.Column("start", _BYTEWISE, primary_key=True),
+    )
+    op.create_table(
+        "allowances",
+        sa.Column("run_id", sa.Integer, primary_key=True),
+        sa.Column("host", sa.Text, primary_key=True),
+        sa.Column("drawn", sa.BigInteger, nullable=False),
+        sa.Column("began", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "notes",
+        sa.Column("run_id", sa.Integer, primary_key=True),
+        sa.Column("topic", sa.Text, primary_key=True),
+        sa.Column("name", sa.LargeBinary, primary_key=True),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "robots",
+        sa.Column("run_id", sa.Integer, primary_key=True),
+        sa.Column("origin", sa.Text, primary_key=True),
+        sa.Column("holder", sa.BigInteger),
+        sa.Column("url", sa.Text),
+        sa.Column("content", sa.LargeBinary),
+        sa.Column("expires", sa.Double),
+    )
+    _add_index("robots", "held_robots", "holder IS NOT NULL", "holder")
+    op.create_table(
+        "paces",
+        sa.Column("host", sa.Text, primary_key=True),
+        sa.Column("next_start", sa.Double, nullable=False),
+        sa.Column("busy", sa.ARRAY(sa.BigInteger), nullable=False),
+        sa.Column("is_exclusive", sa.Boolean, nullable=False),
+        sa.Column("first_in_line", sa.BigInteger),
+        sa.Column("in_line_until", sa.Double),
+        postgresql_with={"fillfactor": 50},
+    )
+    op.create_table(
+        "members",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("client", sa.Text, nullable=False),
+        sa.Column("has_browser", sa.Boolean, nullable=False),
+        sa.Column("runs", sa.ARRAY(sa.Integer), nullable=False),
+        sa.Column("seen", sa.Double, nullable=False),
+        sa.Column("figures", sa.JSON, nullable=False),
+    )
+    op.create_table("new_bodies", sa.Column("digest", sa.Text, primary_key=True), prefixes=["UNLOGGED"])
+
+
+def _for_a_cluster() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("part", _BYTEWISE),
+        sa.Column("holder", sa.BigInteger),
+        sa.Column("strikes", sa.SmallInteger),
+    ]
 
 
 def _partial_index(name: str, condition: str, *columns: str) -> sa.Index:
-    return sa.Index(name, *columns, sqlite_where=sa.text(condition))
+    return sa.Index(name, *columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
+
+
+def _add_index(table: str, name: str, condition: str, *columns: str) -> None:
+    op.execute(f"CREATE INDEX {name} ON {table} ({', '.join(columns)}) WHERE {condition}")

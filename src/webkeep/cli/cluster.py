@@ -1,0 +1,116 @@
+"""The `worker` and `stop` commands."""
+
+import re
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, BrowserPath
+from webkeep.cli.output import say
+from webkeep.cluster.options import WorkerOptions
+from webkeep.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from webkeep.cluster.service import Service
+
+_SHORTEST_LEASE = 4
+
+
+def worker(
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="What status calls it.", show_default="host name and process")
+    ] = None,
+    max_connections: Annotated[
+        int, Option(metavar="N", min=1, max=1000, help="The most requests at once, to all hosts together.")
+    ] = WorkerOptions.max_connections,
+    browser: Annotated[
+        Literal["auto", "never"],
+        Option(help="never leaves rendering to the other workers.", case_sensitive=False),
+    ] = "auto",
+    browser_path: BrowserPath = None,
+    lease: Annotated[
+        float,
+        Option(help="Take over the work of one that is silent for so long.", show_default="20s", **TIME),
+    ] = WorkerOptions.lease,
+    metrics: Annotated[
+        str | None,
+        Option(
+            metavar="[HOST:]PORT", help="Serve Prometheus metrics there. The host is loopback by default."
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Log JSON even to a terminal.")] = False,
+) -> None:
+    """Work on a cluster's crawls, until stopped.
+
+    Example: webkeep worker -a postgresql://webkeep@db.example.org/web --metrics 9100
+    """
+    import asyncio
+
+    if not archive.is_database:
+        raise UsageError("A worker needs an archive in a database, as in -a postgresql://user@host/name.")
+    if lease < _SHORTEST_LEASE:
+        raise UsageError(f"--lease must be {_SHORTEST_LEASE}s or more.")
+    listening = re.fullmatch(r"(?:\[?(\S+?)\]?:)?(\d{1,5})", metrics or "0")
+    if not listening or int(listening[2]) > 65535:
+        raise UsageError("--metrics is a port, or a host and a port, as in 0.0.0.0:9100.")
+    import webkeep.archive.shared  # noqa: F401 (It says what to install, if something is missing.)
+
+    # isort: split
+    from webkeep.cluster.logs import log_to_standard_error
+    from webkeep.cluster.meter import Meter
+    from webkeep.cluster.service import Service
+
+    options = WorkerOptions(
+        name=name or WorkerOptions().name,
+        max_connections=max_connections,
+        has_browser=browser != "never",
+        browser_path=browser_path,
+        lease=lease,
+    )
+    log_to_standard_error(options.name, as_json or not sys.stderr.isatty())
+    meter = Meter()
+    if metrics:
+        meter.serve(listening[1] or "127.0.0.1", int(listening[2]))
+    asyncio.run(_serve(Service(archive, options, meter)))
+
+
+async def _serve(service: "Service") -> None:
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+
+    def wind_down(*_: object) -> None:
+        for each in (signal.SIGINT, signal.SIGTERM):  # A second one ends it at once.
+            signal.signal(each, signal.SIG_DFL)
+        loop.call_soon_threadsafe(service.stopping.set)
+
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, wind_down)
+    await service.run()
+
+
+def stop(
+    crawl: Annotated[str | None, Argument(metavar="[NAME]", help="Needed if several are running.")] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+) -> None:
+    """Stop a running crawl and its later rounds. Its command resumes it.
+
+    Example: webkeep stop -a postgresql://webkeep@db.example.org/web
+    """
+    from webkeep.archive.archive import Archive
+    from webkeep.crawl.status import request_stop, stoppable_crawls
+
+    with Archive(archive) as opened:
+        chosen = [each for each in stoppable_crawls(opened) if crawl in (None, each.name)]
+        if len(chosen) > 1:
+            raise UsageError(
+                f"Several crawls are running. Name one: {', '.join(each.name for each in chosen)}"
+            )
+        if crawl and not chosen:
+            raise UsageError(f"No crawl named '{crawl}' is running. See 'webkeep status'.")
+        for each in chosen:
+            request_stop(opened, each)
+        say(f"Crawl {chosen[0].name} is stopping." if chosen else "No crawl is running.")

@@ -1,0 +1,135 @@
+"""Hosts that other workers ask too: each request needs a grant, and robots.txt is fetched once for all."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from time import monotonic
+
+from sqlalchemy import Connection, Row, and_, delete, select, text, update
+
+from webkeep.cluster.paces import Paces
+from webkeep.db.catalog import Catalog
+from webkeep.db.cluster import NOW, robots
+from webkeep.fetch.host import Host, Hosts, KnownRobots
+from webkeep.model.errors import OutageError
+from webkeep.model.exchange import Failure, Request, Result
+from webkeep.model.settings import Settings
+from webkeep.policy.pace import Pace
+from webkeep.policy.robots import LIFETIME, Rules
+
+_POLL, _STARVING, _ROBOTS_POLL = 0.02, 0.5, 0.1
+_UNTIL_STORED = 1
+"""Seconds between looks at a robots.txt that is not stored yet. If its worker dies, it is fetched anew."""
+_RESERVE = text(
+    f"""INSERT INTO robots (run_id, origin, holder) VALUES (:run, :origin, :me) ON CONFLICT (run_id, origin)
+    DO UPDATE SET holder = :me, url = NULL, expires = NULL WHERE robots.expires < {NOW.name} RETURNING 1"""
+)
+_r = robots.c
+
+
+class SharedHosts(Hosts):
+    """`on_meeting` is told of each new host before it is used. No request starts if `has_room` is clear."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        connections: asyncio.Semaphore,
+        paces: Paces,
+        catalog: Catalog,
+        run_id: int,
+        me: int,
+    ) -> None:
+        super().__init__(settings, connections)
+        self.paces = paces
+        self.on_meeting: Callable[[str], None] = lambda _: None
+        self.has_room = asyncio.Event()
+        self.has_room.set()
+        self.has_new_cookies = False
+        self.unsealed_robots: list[str] = []
+        self._catalog = catalog
+        self._run_id = run_id
+        self._me = me
+
+    def __missing__(self, name: str) -> Host:
+        host = super().__missing__(name)
+        self.on_meeting(name)
+        return host
+
+    async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
+        this = and_(_r.run_id == self._run_id, _r.origin == origin)
+        while row := self._another_s(origin):
+            if row.url:
+                lifetime = _UNTIL_STORED if row.holder else row.lifetime
+                return KnownRobots(
+                    Rules(row.url, row.content, self._settings.user_agent), monotonic() + lifetime
+                )
+            await asyncio.sleep(_ROBOTS_POLL)
+        rules = None
+        try:
+            rules = await fetch()
+        finally:
+            with suppress(OutageError), self._catalog.read() as connection:
+                if isinstance(rules, Rules):
+                    found = {"url": rules.url, "content": rules.content, "expires": NOW + LIFETIME}
+                    connection.execute(update(robots).where(this, _r.holder == self._me).values(found))
+                    self.unsealed_robots.append(origin)
+                else:
+                    connection.execute(delete(robots).where(this, _r.holder == self._me))
+        return KnownRobots(rules, monotonic() + LIFETIME)
+
+    def settle(self, connection: Connection, origins: list[str]) -> None:
+        own = update(robots).where(_r.run_id == self._run_id, _r.origin.in_(origins), _r.holder == self._me)
+        connection.execute(own.values(holder=None))
+
+    def _another_s(self, origin: str) -> "Row[tuple[object, ...]] | None":
+        """None if it is this worker's to fetch."""
+        known = select(robots, (_r.expires - NOW).label("lifetime")).where(
+            _r.run_id == self._run_id, _r.origin == origin
+        )
+        with self._catalog.read() as connection:
+            while not connection.scalar(_RESERVE, {"run": self._run_id, "origin": origin, "me": self._me}):
+                if row := connection.execute(known).first():
+                    return row
+        return None
+
+    def _new(self, name: str, pace: Pace) -> Host:
+        return _SharedHost(name, pace, self._connections, self)
+
+
+class _SharedHost(Host):
+    def __init__(self, name: str, pace: Pace, connections: asyncio.Semaphore, hosts: SharedHosts) -> None:
+        super().__init__(name, pace, connections)
+        self._hosts = hosts
+        self._not_before = 0.0
+        self._refused_since: float | None = None
+
+    async def ready(self) -> None:
+        await self._hosts.has_room.wait()
+        if (wait := self._not_before - monotonic()) > 0:
+            await asyncio.sleep(wait)
+        await super().ready()
+
+    def leave(self) -> None:
+        self._hosts.paces.release_soon(self.name, self.pace)
+        super().leave()
+
+    def learn(self, request: Request, result: Result, started: float) -> None:
+        super().learn(request, result, started)
+        self._hosts.has_new_cookies |= bool(
+            result.exchange and b"set-cookie" in result.exchange.response_head.lower()
+        )
+
+    async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
+        return await self._hosts.find_robots(origin, fetch)
+
+    def _is_granted(self) -> bool:
+        now = monotonic()
+        self._refused_since = self._refused_since or now
+        wait = self._hosts.paces.ask(self.name, self.pace, is_starving=now - self._refused_since > _STARVING)
+        if wait is None:
+            self._refused_since = None
+        elif wait > 1:
+            self.pace.pause(now + wait)
+        else:
+            self._not_before = now + (wait if wait > 0 else _POLL)
+        return wait is None

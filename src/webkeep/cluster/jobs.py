@@ -1,0 +1,125 @@
+"""The tasks that Procrastinate runs. Their arguments name a run and a key, and nothing else."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from procrastinate import App, JobContext, RetryStrategy
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Status
+
+from webkeep.archive.shared import SharedArchive
+from webkeep.cluster import janitor, steward
+from webkeep.cluster.floor import Floor
+from webkeep.cluster.meter import Meter
+from webkeep.frontier.ending import end_run
+from webkeep.frontier.history import History
+from webkeep.frontier.runs import Runs, Stage
+from webkeep.model.errors import OutageError
+
+CHORES = "chores"
+_RETRY = RetryStrategy(max_attempts=3, linear_wait=1)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Jobs:
+    app: App
+    archive: SharedArchive
+    floor: Floor
+    meter: Meter
+    lease: float
+
+    def register(self) -> None:
+        app = self.app
+        for task, queue, function in (
+            ("fetch", "fetch", self._turn),
+            ("render", "render", self._turn),
+            ("review", CHORES, self._review),
+            ("end", CHORES, self._end),
+            ("repeat", CHORES, self._repeat),
+        ):
+            app.task(name=task, queue=queue, pass_context=True, retry=_RETRY)(function)
+        stewarding = app.task(name="steward", queue=CHORES, lock="steward")(self._steward)
+        # It has no lock, since it is the one to free the lock of a worker that died.
+        tidying = app.task(name="janitor", queue=CHORES)(self.tidy_up)
+        app.periodic(cron="* * * * * *")(stewarding)
+        app.periodic(cron="* * * * * */3")(tidying)
+
+    async def call_steward(self) -> None:
+        """Not with a queueing lock, since the server would log every clash as an error."""
+        if await asyncio.to_thread(steward.calls_waiting, self.archive.catalog) == 0:
+            await self.app.configure_task("steward").defer_async()
+
+    async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
+        """A stalled job is dropped and not retried, since a frozen worker could still end it for its heir."""
+        manager, catalog = self.app.job_manager, self.archive.catalog
+        await manager.prune_stalled_workers(self.lease)
+        await asyncio.to_thread(janitor.tidy_up, catalog, catalog.client, leaver, is_to_blame)
+        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self.lease):
+            with suppress(ConnectorException):  # Another janitor was quicker.
+                await manager.finish_job(job, Status.FAILED, delete_job=True)
+
+    async def _steward(self, timestamp: int = 0) -> None:
+        try:
+            lacking = await asyncio.to_thread(steward.lacking_jobs, self.archive.catalog)
+        except OutageError:
+            return
+        except Exception:
+            _log.exception("The steward has failed.")
+            raise
+        jobs = [
+            self.app.configure_task(
+                each.task, lock=each.lock, schedule_in={"seconds": round(each.wait)} if each.wait else None
+            ).make_new_job(**each.arguments)
+            for each in lacking
+        ]
+        if jobs:
+            await self.app.job_manager.batch_defer_jobs_async(jobs)
+
+    async def _turn(self, context: JobContext, run: int, start: str) -> None:
+        self.meter.jobs += 1
+        try:
+            await self._tried(context, run, self.floor.take_turn(context.job.task_name, run, start))
+        finally:
+            self.meter.jobs -= 1
+
+    async def _review(self, context: JobContext, run: int) -> None:
+        await self._tried(context, run, self.floor.review(run))
+        await self.call_steward()
+
+    async def _end(self, context: JobContext, run: int) -> None:
+        def end() -> None:
+            if (record := Runs(self.archive.catalog).numbered(run)) and record.stage is Stage.ENDING:
+                reason = end_run(self.archive.catalog, record)
+                _log.info(
+                    "A crawl has %s.", f"stopped: {reason}" if reason else "finished", extra={"run": run}
+                )
+
+        await self._tried(context, run, asyncio.to_thread(end))
+
+    async def _repeat(self, context: JobContext, run: int) -> None:
+        def repeat() -> None:
+            runs, history = Runs(self.archive.catalog), History(self.archive.catalog)
+            with self.archive.folder.turn():
+                if (last := runs.numbered(run)) and last.next_round_in is not None and last.next_round_in < 1:
+                    earlier = history.numbered(last.crawl_id)
+                    crawl, _ = history.begin(last.identity, earlier.seeds, earlier.settings, fresh=False)
+                    runs.begin(last.identity, crawl.id, last.divide, last.limits, order=None)
+
+        await self._tried(context, run, asyncio.to_thread(repeat))
+
+    async def _tried(self, context: JobContext, run_id: int, work: Awaitable[None]) -> None:
+        """Procrastinate tries a failed job again. If its last try fails too, the run is stopped."""
+        try:
+            await work
+        except OutageError:
+            pass  # That is no fault of the job's, and the steward will make it again.
+        except Exception as error:
+            _log.error("A %s job has failed: %s", context.job.task_name, error, extra={"run": run_id})
+            runs = Runs(self.archive.catalog)
+            if context.job.attempts >= (_RETRY.max_attempts or 0) and (run := runs.numbered(run_id)):
+                runs.stop(run, f"its jobs keep failing: {str(error).rstrip('.')}")
+            raise

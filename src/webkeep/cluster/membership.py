@@ -1,0 +1,57 @@
+"""This worker's row among the members. Whatever it holds is its own for as long as that lasts."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, insert, select, update
+
+from webkeep.archive.shared import SharedArchive
+from webkeep.db.cluster import NOW, members
+from webkeep.model.errors import OutageError
+
+_c = members.c
+
+
+class DismissedError(OutageError):
+    def __init__(self) -> None:
+        super().__init__("This worker was silent for too long, and its work has been given to others.")
+
+
+class Membership:
+    """`id_` is the one under which Procrastinate follows its heartbeat."""
+
+    def __init__(self, archive: SharedArchive, id_: int, name: str, has_browser: bool) -> None:
+        self.id = id_
+        self.trouble: str | None = None
+        self._archive = archive
+        self._busy_with: dict[object, int] = {}
+        row = {"id": id_, "name": name, "has_browser": has_browser, "runs": [], "figures": {}}
+        with archive.catalog.read() as connection:
+            connection.execute(insert(members).values(**row, client=archive.catalog.client, seen=NOW))
+
+    def confirm(self, connection: Connection) -> None:
+        """The check at commit. It cannot be dismissed from here to the end of the transaction."""
+        if self._archive.catalog.has_failed or self._archive.folder.has_failed:
+            # A tab may have taken that for a missing file.
+            raise OutageError("The database or the store failed while this work was done.")
+        if (
+            connection.scalar(
+                select(_c.id).where(_c.id == self.id).with_for_update(read=True, key_share=True)
+            )
+            is None
+        ):
+            raise DismissedError
+
+    def report(self, figures: Mapping[str, object]) -> None:
+        self._change(seen=NOW, figures={**figures, "trouble": self.trouble})
+
+    def note_busy(self, stint: object, run_id: int | None) -> bool:
+        """A run does not end while a member is busy with it. Says whether this is news."""
+        if is_news := self._busy_with.get(stint) != run_id:
+            self._busy_with = {each: run for each, run in (self._busy_with | {stint: run_id}).items() if run}
+            self._change(runs=list(self._busy_with.values()))
+        return is_news
+
+    def _change(self, **values: object) -> None:
+        with self._archive.catalog.read() as connection:
+            if not connection.execute(update(members).where(_c.id == self.id).values(values)).rowcount:
+                raise DismissedError

@@ -1,0 +1,168 @@
+"""A worker process. Whatever goes wrong, it drops what it has not stored, waits, and joins again."""
+
+import asyncio
+import logging
+import os
+import secrets
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+import psycopg
+from procrastinate import App, PsycopgConnector
+from procrastinate.exceptions import ConnectorException
+
+from webkeep.archive.shared import SharedArchive
+from webkeep.browser.pool import Tabs, tab_count
+from webkeep.cluster.floor import Floor
+from webkeep.cluster.jobs import CHORES, Jobs
+from webkeep.cluster.membership import Membership
+from webkeep.cluster.meter import Meter
+from webkeep.cluster.options import WorkerOptions
+from webkeep.model.address import Address
+from webkeep.model.errors import NoBrowserError, OutageError, WebkeepError
+from webkeep.model.settings import USER_AGENT
+
+_HEARTBEAT, _POLL, _PAUSE = 1.0, 0.2, 2.0
+_CHORES_AT_ONCE = 8
+_OUTAGES = (OutageError, ConnectorException, psycopg.OperationalError)
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, address: Address, options: WorkerOptions, meter: Meter) -> None:
+        self.stopping = asyncio.Event()
+        self._address = address
+        self._options = options
+        self._meter = meter
+        self._former_self = 0
+        self._is_to_blame = False
+
+    async def run(self) -> None:
+        """Until `stopping` is set. Raises only if it cannot join for a reason that waiting will not mend."""
+        await self._find_browser()
+        said = None
+        while not self.stopping.is_set():
+            has_joined = self._former_self
+            try:
+                await self._be_a_member()
+            except (*_OUTAGES, WebkeepError, OSError) as error:
+                if not (has_joined or self._former_self or isinstance(error, _OUTAGES)):
+                    raise
+                if isinstance(error, NoBrowserError):
+                    self._options = replace(self._options, has_browser=False)
+                why = str(error) if isinstance(error, WebkeepError | OSError) else "The database has failed."
+                if why != said or self._former_self != has_joined:
+                    _log.warning("%s Waiting to join again.", said := why)
+            except Exception:
+                self._is_to_blame = True  # Some URL may have caused it.
+                _log.exception("The worker has failed, and will join again.")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stopping.wait(), _PAUSE)
+
+    async def _find_browser(self) -> None:
+        if self._options.has_browser:
+            tabs = Tabs(self._options.browser_path, USER_AGENT)
+            try:
+                await tabs.start()
+            except NoBrowserError as error:
+                _log.warning("This worker leaves rendering to the others. %s", error)
+                self._options = replace(self._options, has_browser=False)
+            finally:
+                await tabs.close()
+
+    async def _be_a_member(self) -> None:
+        options = self._options
+        async with AsyncExitStack() as stack:
+            archive = stack.enter_context(
+                SharedArchive(self._address, f"webkeep worker {secrets.token_hex(6)}")
+            )
+            archive.folder.cluster_key  # noqa: B018 (Fails now if the store is out of reach.)
+            archive.folder.sweep()
+            app = await stack.enter_async_context(self._app(archive).open_async())
+            member = Membership(
+                archive, await app.job_manager.register_worker(), options.name, options.has_browser
+            )
+            loop, calls = asyncio.get_running_loop(), asyncio.Event()
+            floor = Floor(archive, member, self._meter, options, lambda: loop.call_soon_threadsafe(calls.set))
+            jobs = Jobs(app, archive, floor, self._meter, options.lease)
+            stack.push_async_callback(self._leave, jobs)
+            stack.push_async_callback(floor.close)
+            await self._leave(jobs)
+            self._former_self, self._is_to_blame = member.id, False
+            jobs.register()
+            self._meter.joins.inc()
+            self._meter.is_member.set(1)
+            stack.callback(self._meter.is_member.set, 0)
+            _log.info("Joined %s.", self._address, extra={"member": member.id})
+            await self._work(jobs, member, calls)
+            _log.info("Left the cluster.")
+
+    async def _work(self, jobs: Jobs, member: Membership, calls: asyncio.Event) -> None:
+        slots = {CHORES: _CHORES_AT_ONCE, "fetch": self._options.max_connections}
+        slots |= {"render": 2 * tab_count()} if self._options.has_browser else {}
+        parts = [self._take_jobs(jobs.app, queue, most) for queue, most in slots.items()]
+        parts += [self._beat(jobs, member), self._pass_on_calls(jobs, calls), self._until_stopped(jobs.floor)]
+        tasks = [asyncio.ensure_future(each) for each in (*parts, asyncio.wrap_future(jobs.floor.failure))]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+        except Exception as error:
+            self._is_to_blame = not isinstance(error, (*_OUTAGES, WebkeepError, OSError))
+            raise
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _take_jobs(self, app: App, queue: str, most: int) -> None:
+        await app.run_worker_async(
+            queues=[queue],
+            concurrency=most,
+            delete_jobs="always",
+            listen_notify=False,  # Polling needs no connection of its own.
+            fetch_job_polling_interval=_POLL,
+            abort_job_polling_interval=3600,
+            update_heartbeat_interval=_HEARTBEAT,
+            stalled_worker_timeout=self._options.lease,
+            shutdown_graceful_timeout=0,
+            install_signal_handlers=False,
+        )
+        raise OutageError("The database has failed.")
+
+    async def _beat(self, jobs: Jobs, member: Membership) -> None:
+        while True:
+            await jobs.app.job_manager.update_heartbeat(member.id)
+            await asyncio.to_thread(member.report, self._meter.figures())
+            await asyncio.sleep(_HEARTBEAT)
+
+    async def _pass_on_calls(self, jobs: Jobs, calls: asyncio.Event) -> None:
+        while await calls.wait():
+            calls.clear()
+            await jobs.call_steward()
+            await asyncio.sleep(_POLL)
+
+    async def _until_stopped(self, floor: Floor) -> None:
+        await self.stopping.wait()
+        await floor.wind_down()
+
+    async def _leave(self, jobs: Jobs) -> None:
+        """Frees at once what it held. If the database is down, that waits until it has joined again."""
+        if self._former_self and not jobs.archive.catalog.has_failed:
+            await jobs.tidy_up(leaver=self._former_self, is_to_blame=self._is_to_blame)
+            await jobs.app.job_manager.unregister_worker(self._former_self)
+
+    def _app(self, archive: SharedArchive) -> App:
+        async def configure(connection: psycopg.AsyncConnection) -> None:
+            await connection.set_autocommit(True)  # So that a worker cannot freeze inside a transaction.
+
+        options: dict[str, Any] = {
+            "kwargs": archive.catalog.options,
+            "min_size": 1,
+            "max_size": 2,
+            "timeout": 5,
+        }
+        return App(
+            connector=PsycopgConnector(conninfo=os.fspath(self._address), configure=configure, **options)
+        )

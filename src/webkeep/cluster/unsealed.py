@@ -1,0 +1,77 @@
+"""A shared archive as one worker sees it: with the captures that it has not stored yet."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.packing import Packed
+from webkeep.archive.shared import SharedArchive
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Body, discard, size_of
+from webkeep.warc.reader import Record
+
+_UNSEALED = "unsealed:"
+
+
+class ArchiveInHand(Archive):
+    def __init__(self, shared: SharedArchive) -> None:
+        self.address, self.folder, self.catalog = shared.address, shared.folder, shared.catalog
+        self._by_url: dict[str, list[Capture]] = {}
+        self._records: dict[str, Body] = {}
+        self._lingering: dict[str, Body] = {}
+
+    def hold(self, batch: Iterable[Packed], crawl: str) -> None:
+        for packed in batch:
+            about, name = packed.description._asdict(), _UNSEALED + packed.description.record_id
+            where = {"crawl": crawl, "file": name, "offset": 0, "length": size_of(packed.response)}
+            values = about | where | {"method": packed.asked.method, "is_revisit": packed.is_confirmation}
+            self._records[name] = packed.response
+            capture = Capture._make(values[field] for field in Capture._fields)
+            self._by_url[capture.url] = [capture, *self._by_url.get(capture.url, ())]
+
+    def let_go(self, batch: Iterable[Packed]) -> None:
+        """They are stored. Their records stay until the next time, for a tab that is about to read one."""
+        names = {_UNSEALED + packed.description.record_id: packed.description.url for packed in batch}
+        stale, self._lingering = self._lingering, {name: self._records[name] for name in names}
+        for name, url in names.items():
+            del self._records[name]
+            if rest := [each for each in self._by_url[url] if each.file != name]:
+                self._by_url[url] = rest
+            else:
+                del self._by_url[url]
+        for record in stale.values():
+            discard(record)
+
+    def find(self, url: str, at: str | None = None, device: str | None = None) -> Capture | None:
+        held = [each for each in self._by_url.get(url, ()) if each.method == "GET"]
+        own = (each for each in held if each.device == device)
+        return next(own, None) or super().find(url, at, device) or next(iter(held), None)
+
+    def captured_at(self, url: str, time: int) -> Capture | None:
+        held = (each for each in self._by_url.get(url, ()) if each.time == time)
+        return next(held, None) or super().captured_at(url, time)
+
+    def original(self, capture: Capture) -> Capture:
+        return super().original(self._as_it_is_now(capture))
+
+    @contextmanager
+    def _record(self, capture: Capture) -> Iterator[Record]:
+        is_at_hand = capture.file in self._lingering or capture.file in self._records
+        with super()._record(capture if is_at_hand else self._as_it_is_now(capture)) as record:
+            yield record
+
+    def _file_of(self, capture: Capture) -> BinaryIO:
+        record = self._records.get(capture.file) or self._lingering.get(capture.file)
+        if record is None:
+            return super()._file_of(capture)
+        return io.BytesIO(record) if isinstance(record, bytes) else record.open("rb")
+
+    def _as_it_is_now(self, capture: Capture) -> Capture:
+        if not capture.file.startswith(_UNSEALED) or capture.file in self._records:
+            return capture
+        if stored := super().captured_at(capture.url, capture.time):
+            return stored
+        raise ArchiveError(f"{capture.url} is no longer in the archive.")

@@ -1,0 +1,97 @@
+"""A catalog in a file, which is created or migrated on opening."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, ColumnElement, Connection, Table, create_engine, event, func, insert, select
+from sqlalchemy.exc import DBAPIError
+
+from webkeep.db import driver, schema
+from webkeep.db.catalog import Catalog, format_of, migrate
+from webkeep.model.errors import ArchiveError, DiskFullError
+
+
+class DamagedCatalogError(ArchiveError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged. Run 'webkeep reindex' to rebuild it.")
+
+
+class SqliteCatalog(Catalog):
+    def __init__(self, path: Path, key: bytes | None = None) -> None:
+        self._path = path
+        # On read-only media SQLite cannot make the side file through which readers take turns.
+        is_immutable = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+        engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            module=driver.driver(key),
+            creator=lambda: driver.connect(path, key, is_immutable),
+            max_overflow=-1,
+        )
+        event.listen(engine, "connect", _configure)
+        super().__init__(engine)
+        try:
+            self._bring_up_to_date()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def next_id(self, table: Table) -> ColumnElement[int]:
+        return select(func.max(table.c.id) + 1).scalar_subquery()
+
+    def check(self) -> None:
+        with self.read() as connection:
+            if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                raise DamagedCatalogError(self._path)
+
+    def give_back_space(self) -> None:
+        with self.read() as connection:  # As a script, since it must run to its end.
+            connection.connection.cursor().executescript("PRAGMA incremental_vacuum")
+
+    def compact(self) -> None:
+        with self.read() as connection:
+            for statement in driver.COMPACTION:
+                connection.exec_driver_sql(statement)
+
+    def size(self) -> int:
+        with self.read() as connection:
+            pages, size = (
+                connection.exec_driver_sql(f"PRAGMA page_{name}").scalar_one() for name in ("count", "size")
+            )
+        return int(pages) * int(size)
+
+    def _bring_up_to_date(self) -> None:
+        with self.read() as connection:
+            if format_of(connection, self._path.parent) == schema.FORMAT:
+                return
+        with self.write() as connection:
+            if format_of(connection, self._path.parent):
+                migrate(connection)
+            else:  # Quicker than importing Alembic, and tested to be the same.
+                schema.metadata.create_all(connection)
+                connection.execute(insert(schema.format_version).values(version_num=schema.FORMAT))
+
+    def _explained(self, error: DBAPIError) -> ArchiveError:
+        name = getattr(error.orig, "sqlite_errorname", "")
+        if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+            return DiskFullError(f"There is no room to write {self._path}. Free some space, then try again.")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return DamagedCatalogError(self._path)
+        return ArchiveError(f"Cannot use {self._path}: {error.orig}. Check its permissions and its disk.")
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:  # It can be chosen only for a new file.
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
+    # A power cut may undo the last commits but cannot corrupt. Recovery finds their records again.
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-48000", "wal_autocheckpoint=8000"):
+        connection.execute(f"PRAGMA {pragma}")

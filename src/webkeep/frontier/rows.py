@@ -1,0 +1,35 @@
+"""Entries as rows of the catalog."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from webkeep.db.schema import entries
+from webkeep.frontier.entry import Entry, Outcome, Standing
+from webkeep.model.devices import phone_with
+from webkeep.model.exchange import Zone
+from webkeep.model.links import Hint, Kind
+
+ENTRY = select(*(entries.c[name] for name in ("id", "url", *Standing._fields)))
+CHANGING = (*Standing._fields, "priority", *Outcome._fields)
+
+
+def columns_of(standing: Standing, outcome: Outcome) -> tuple[object, ...]:
+    """In the order of `CHANGING`."""
+    *plain, trail, import_map, hint, device = standing
+    as_text = (" ".join(trail) or None, import_map, hint and json.dumps(hint), device and device.user_agent)
+    return (*plain, *as_text, standing.priority, *outcome)
+
+
+def entry_of(row: Sequence[Any]) -> Entry:
+    """From a row that starts with the columns of `ENTRY`."""
+    id_, url, kind, depth, nesting, reach, is_seed, via, is_aside, is_lean = row[:10]
+    trail, import_map, hint, agent = row[10:14]
+    standing = Standing(
+        *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
+        *(tuple(trail.split()) if trail else (), import_map, hint and Hint(*json.loads(hint))),
+        agent and phone_with(agent),
+    )
+    return Entry(id_, url, standing)
