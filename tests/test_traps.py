@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webkeep import Archive, urls
+from webkeep import Archive, Selection, urls
 from webkeep.frontier.traps import PARKED, Ruling, Traps
 from webkeep.policy.growth import overgrowth
 from webkeep.policy.patterns import Patterns, covers, made_up
@@ -382,8 +382,17 @@ def test_a_block_that_lifts_costs_nothing(serve, crawl, archive, notices):
     def answer(hit):
         return BLOCKS["challenge"](hit) if 10 < len(site.hits) < 15 else None
 
-    assert crawl(site.url, sitemaps=False).report.pages == 31
+    assert crawl(site.url, sitemaps=False, connections=1).report.pages == 31
     assert "Backing off" in notices[0]
+
+
+def test_a_block_too_short_to_confirm_is_not_taken_for_the_page(serve, crawl, archive):
+    site = serve(
+        {"/": links("/a"), "/a": lambda hit: BLOCKS["challenge"](hit) if hit.nth == 1 else "<title>A</title>"}
+    )
+    crawl(site.url)
+    with Archive(archive) as opened:
+        assert [each.title for each in opened.captures(Selection(url="/a"))] == ["A"]
 
 
 def test_a_closed_area_is_no_block(serve, crawl, problems):

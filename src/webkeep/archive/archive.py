@@ -171,7 +171,7 @@ class Archive:
     def zone_of(self, capture: Capture) -> Zone:
         """Where it came from. An imported file could claim anything, so its captures count as public."""
         with suppress(ValueError, ArchiveError), self._record(capture) as record:
-            if writer_of(capture.file):
+            if self._is_own(capture):
                 return addresses.zone_of(record.fields.get("warc-ip-address"))
         return Zone.PUBLIC
 
@@ -270,6 +270,9 @@ class Archive:
             if swap.is_under_way(self.folder):
                 with self.folder.turn():
                     swap.finish(self.folder, self.catalog)
+
+    def _is_own(self, capture: Capture) -> bool:
+        return writer_of(capture.file) is not None
 
     def _file_of(self, capture: Capture) -> BinaryIO:
         return self.folder.open_warc(capture.file)

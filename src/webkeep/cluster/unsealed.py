@@ -63,6 +63,9 @@ class ArchiveInHand(Archive):
         with super()._record(capture if is_at_hand else self._as_it_is_now(capture)) as record:
             yield record
 
+    def _is_own(self, capture: Capture) -> bool:
+        return capture.file.startswith(_UNSEALED) or super()._is_own(capture)
+
     def _file_of(self, capture: Capture) -> BinaryIO:
         record = self._records.get(capture.file) or self._lingering.get(capture.file)
         if record is None:

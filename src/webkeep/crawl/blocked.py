@@ -29,7 +29,7 @@ _HAS_TOKEN = re.compile(rb"[\da-zA-Z]{16}").search
 _NEAR_SIZE = 300
 _SHORT_PAGE = 3000
 _SUSPECT_RUN, _LONGEST_RUN = 5, 64
-_PAUSES = 6
+_PAUSES, _MOST_TRIED_AGAIN = 6, 20
 _WITNESSES = 3
 
 Look = tuple[int, int]
@@ -49,6 +49,7 @@ class _Memory:
     """The latest answers, for as long as they are alike."""
     witnesses: list[_Answer] = field(default_factory=list)
     seen: Counter[Look] = field(default_factory=Counter)
+    tried_again: set[str] = field(default_factory=set)
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
     block: Look | None = None
 
@@ -97,7 +98,7 @@ class BlockWatch:
                 # Asking ever more rarely keeps a page that is honestly shared cheap.
                 is_due = memory.seen[look].bit_count() == 1 or memory.seen[look] % _LONGEST_RUN == 0
                 if not (is_due and await self._is_everywhere(host, answer)):
-                    return False
+                    return _deserves_another_try(answer, memory)
                 memory.block = look
                 for earlier in run[:-1]:
                     self._disown(earlier.exchange)
@@ -136,6 +137,23 @@ class BlockWatch:
         return again is not None and _look(again) == look
 
 
+def _deserves_another_try(answer: _Answer, memory: _Memory) -> bool:
+    """A short block may have lifted before it could be confirmed."""
+    url = answer.request.url
+    if (
+        url in memory.tried_again
+        or len(memory.tried_again) >= _MOST_TRIED_AGAIN
+        or not _has_a_block_s_title(answer)
+    ):
+        return False
+    memory.tried_again.add(url)
+    return True
+
+
+def _has_a_block_s_title(answer: _Answer) -> bool:
+    return looks_like_block_page(answer.title.decode("latin-1").strip())
+
+
 def _read(request: Request, result: Result) -> _Answer | None:
     """None for what is plainly no block page."""
     exchange = result.exchange
@@ -164,7 +182,7 @@ def _are_alike(one: _Answer, other: _Answer) -> bool:
 
 
 def _says_so(answer: _Answer) -> bool:
-    if looks_like_block_page(answer.title.decode("latin-1").strip()):
+    if _has_a_block_s_title(answer):
         return True
     return len(answer.content) < _SHORT_PAGE and speaks_of_a_block(answer.content.decode("latin-1"))
 
