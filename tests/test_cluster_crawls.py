@@ -1,6 +1,7 @@
 """Several workers do what one machine does, and keep to each host's limits together."""
 
 import json
+import os
 from collections import Counter
 from itertools import pairwise
 
@@ -98,6 +99,24 @@ def test_a_host_that_asks_for_hours_is_left_for_later(cluster, serve):
     summary = cluster.crawl(busy.url, other.url, divide="url", connections=1)
     assert f"{busy.host} was left for later: it asks for a pause" in summary.report.crawl.reason
     assert (busy.paths, other.paths) == (["/", "/a"], ["/"])
+
+
+def test_a_host_name_too_long_for_the_database_is_no_address(cluster, serve):
+    far = f"http://{os.urandom(2000).hex()}.test/"
+    site = serve({"/robots.txt": redirect(far), "/": f"<title>A\0</title><img src={far}>"})
+    cluster.init().start(1)
+    assert cluster.crawl(site.url).report.pages == 1
+
+
+def test_what_was_denied_is_asked_again_with_a_script_s_cookie(cluster, serve):
+    def members_only(hit):
+        return prose(1) if "pass=1" in hit.headers.get("Cookie", "") else Reply(status=403)
+
+    site = serve({"/": scripted("document.cookie='pass=1'", links("/inside")), "/inside": members_only})
+    cluster.init().start(1)
+    cluster.start(1, browser="auto")
+    assert cluster.crawl(site.url, browser="auto", divide="url").is_complete
+    assert (site.url + "inside", 200, None) in captured(cluster.address)
 
 
 def test_a_worker_without_a_browser_leaves_rendering_to_one_with(cluster, serve, browse, archive):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+_LONGEST_HOST = 260
+"""A name in the DNS, and a port."""
 _BLANKS = "".join(map(chr, range(0x21)))
 # A path that the WHATWG parser would leave as it is: no escapes, dot segments or empty segments.
 _PLAIN_PATH = re.compile(r"/?+(?:[A-Za-z0-9_-][A-Za-z0-9_.-]*+/?+)++").fullmatch
@@ -174,6 +176,8 @@ def _web_only(href: str) -> str | None:
     if not is_web(href):
         return None
     url = href.partition("#")[0]
+    if len(url) > _LONGEST_HOST and len(host_of(url).rpartition("@")[2]) > _LONGEST_HOST:
+        return None
     if not is_http(url):  # The WHATWG rules tidy the host and path of only a few schemes.
         match = re.fullmatch(r"([^/]+//)(?:[^/?]*@)?([^/?@]+)/?(.*)", url)
         return match and f"{match[1]}{match[2].lower()}/{match[3]}"

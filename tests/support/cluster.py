@@ -180,7 +180,8 @@ class Cluster:
 
     def query(self, sql, *values):
         with psycopg.connect(self.address, autocommit=True) as connection:
-            return connection.execute(sql, values or None).fetchall()
+            cursor = connection.execute(sql, values or None)
+            return cursor.fetchall() if cursor.description else []
 
     def is_idle(self):
         return not self.query("SELECT 1 FROM runs WHERE stage != 'ended'")

@@ -127,7 +127,8 @@ class _Ranges(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
             return 0
-        if not self._start <= self._position < (end := self._start + len(self._held)):
+        end = self._start + len(self._held)
+        if not self._start <= self._position < end:
             length = min(4 * len(self._held), _LARGEST_READ) if self._position == end else 0
             length = min(max(length, _FIRST_READ), self._size - self._position)
             self._start, self._held = self._position, memoryview(self._read(self._position, length))

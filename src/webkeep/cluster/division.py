@@ -54,6 +54,9 @@ class ByHost:
     def span_of(self, connection: Connection, key: str) -> Span:
         return Span.of_one(key)
 
+    def site_of(self, key: str) -> Span:
+        return Span.of_one(key)
+
     def narrowed(self, connection: Connection, span: Span) -> Span:
         """What is left of it, once other jobs have been given all that it can spare."""
         return span
@@ -65,8 +68,12 @@ class ByRange(ByHost):
 
     def span_of(self, connection: Connection, key: str) -> Span:
         start, end = connection.execute(_RANGE_OF, {"run": self._run.id, "key": key}).one()
-        site = key.partition(")")[0]  # No range has two sites, lest a slow one hold up the other.
-        return Span(max(start or "", site + ")"), min(end or site + "*", site + "*"))
+        site = self.site_of(key)  # No range has two sites, lest a slow one hold up the other.
+        return Span(max(start or "", site.start), min(end or site.end, site.end))
+
+    def site_of(self, key: str) -> Span:
+        name = key.partition(")")[0]
+        return Span(name + ")", name + "*")
 
     def narrowed(self, connection: Connection, span: Span) -> Span:
         connection.execute(_SPLIT, {"run": self._run.id, "crawl": self._run.crawl_id, **span._asdict()})

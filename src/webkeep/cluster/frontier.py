@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Text, cast, literal_column, text
+from sqlalchemy import Connection, Text, cast, func, literal_column, select, text, update
 
 from webkeep import urls
 from webkeep.cluster.allowance import Allowance
@@ -18,7 +18,16 @@ from webkeep.cluster.rows import as_json, given, inserting, locking
 from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
-from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State, fingerprint_of
+from webkeep.frontier.entry import (
+    PENDING,
+    REQUISITE_PRIORITY,
+    Entry,
+    Lead,
+    Outcome,
+    Standing,
+    State,
+    fingerprint_of,
+)
 from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.rediscovery import reconsider
 from webkeep.frontier.rows import CHANGING, ENTRY, columns_of, entry_of
@@ -90,6 +99,7 @@ class SharedFrontier(Frontier):
         self.finished: dict[int, Finished] = {}
         self.repeats: list[tuple[str, str | None, object]] = []
         self.keys_with_news: set[str] = set()
+        self.has_new_requisites = False
         self._me = me
         self._division = division
         self._allowance = allowance
@@ -132,11 +142,9 @@ class SharedFrontier(Frontier):
                 query, {"crawl": self._crawl_id, "me": self._me, "most": most, **span._asdict()}
             )
             # One that is in hand already was borrowed from a worker that has since let it go.
-            taken = [
-                (entry_of(row), row.strikes or 0)
-                for row in rows
-                if row.id not in self._claimed and row.id not in self.finished
-            ]
+            taken = [(entry_of(row), row.strikes or 0) for row in rows if row.id not in self._claimed]
+        for entry, _ in taken:  # The seal that has just queued it again may not have reported back yet.
+            self.finished.pop(entry.id, None)
         self._claimed.update((entry.id, entry) for entry, _ in taken)
         return sorted(taken, key=lambda pair: (pair[0].standing.priority, pair[0].id))
 
@@ -240,7 +248,10 @@ class SharedFrontier(Frontier):
 
     def reopen(self) -> None:
         """Also keys the queue anew, since this run may be divided in another way than the last."""
-        super().reopen()
+        failed = update(entries).where(self._mine, _c.state == State.FAILED)
+        with self._catalog.read() as connection:
+            connection.execute(failed.values(Outcome(State.QUEUED)._asdict() | {"strikes": None}))
+            self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
         rekey(self._catalog, entries, self._mine & IS_QUEUED, self._division)
 
     def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
@@ -273,6 +284,7 @@ class SharedFrontier(Frontier):
             row: dict[str, object] = dict(zip(CHANGING, columns_of(entry.standing, outcome), strict=True))
             if outcome.state is not State.SKIPPED:
                 self.keys_with_news.add(part := self._division.key_of(entry.url))
+                self.has_new_requisites |= row["priority"] == REQUISITE_PRIORITY
                 row["part"] = part
             if entry.id:
                 revised.append(row | {"id": entry.id, "url": versions[entry.id]})

@@ -77,6 +77,18 @@ class SharedHosts(Hosts):
                     connection.execute(delete(robots).where(this, _r.holder == self._me))
         return KnownRobots(rules, monotonic() + LIFETIME)
 
+    def adopt_delay(self, host: str) -> None:
+        origins = [f"{scheme}://{host}" for scheme in ("http", "https")]
+        known = select(_r.url, _r.content).where(
+            _r.run_id == self._run_id, _r.origin.in_(origins), _r.url.is_not(None)
+        )
+        with self._catalog.read() as connection:
+            delays = [
+                Rules(row.url, row.content, self._settings.user_agent).delay
+                for row in connection.execute(known)
+            ]
+        self[host].pace.delay = max([self[host].pace.delay, *delays])
+
     def settle(self, connection: Connection, origins: list[str]) -> None:
         own = update(robots).where(_r.run_id == self._run_id, _r.origin.in_(origins), _r.holder == self._me)
         connection.execute(own.values(holder=None))

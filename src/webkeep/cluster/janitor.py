@@ -32,11 +32,10 @@ _FREE_ENTRIES = text(
             reason = CASE WHEN {_IS_GUILTY} THEN :reason END
         WHERE {_ORPHANED.format("entries")} RETURNING crawl_id, host, kind, state, url
     ), refunded AS (
-        UPDATE allowances SET drawn = drawn - pages FROM (
-            SELECT runs.id, coalesce(host, '') AS host, count(*) AS pages
-            FROM freed JOIN runs USING (crawl_id)
-            WHERE kind IN ('page', 'nofollow') GROUP BY runs.id, ROLLUP (host)
-        ) AS owed WHERE run_id = owed.id AND allowances.host = owed.host
+        INSERT INTO allowances SELECT runs.id, coalesce(host, ''), -count(*), {NOW.name}
+        FROM freed JOIN runs USING (crawl_id) WHERE kind IN ('page', 'nofollow') AND stage != 'ended'
+        GROUP BY runs.id, ROLLUP (host) ORDER BY 1, 2
+        ON CONFLICT (run_id, host) DO UPDATE SET drawn = greatest(allowances.drawn + excluded.drawn, 0)
     ) SELECT url FROM freed WHERE state = 'failed'"""
 )
 _FREE_RENDERS = text(

@@ -14,6 +14,7 @@ from webkeep.archive.shared import SharedArchive
 from webkeep.cluster import janitor, steward
 from webkeep.cluster.floor import Floor
 from webkeep.cluster.meter import Meter
+from webkeep.cluster.options import WorkerOptions
 from webkeep.frontier.ending import end_run
 from webkeep.frontier.history import History
 from webkeep.frontier.runs import Runs, Stage
@@ -30,7 +31,7 @@ class Jobs:
     archive: SharedArchive
     floor: Floor
     meter: Meter
-    lease: float
+    options: WorkerOptions
 
     def register(self) -> None:
         app = self.app
@@ -56,11 +57,11 @@ class Jobs:
     async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
         """A stalled job is dropped and not retried, since a frozen worker could still end it for its heir."""
         manager, catalog = self.app.job_manager, self.archive.catalog
-        await manager.prune_stalled_workers(self.lease)
+        await manager.prune_stalled_workers(self.options.lease)
         await asyncio.to_thread(janitor.tidy_up, catalog, catalog.client, leaver, is_to_blame)
-        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self.lease):
+        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self.options.lease):
             with suppress(ConnectorException):  # Another janitor was quicker.
-                await manager.finish_job(job, Status.FAILED, delete_job=True)
+                await manager.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
 
     async def _steward(self, timestamp: int = 0) -> None:
         try:
@@ -121,5 +122,7 @@ class Jobs:
             _log.error("A %s job has failed: %s", context.job.task_name, error, extra={"run": run_id})
             runs = Runs(self.archive.catalog)
             if context.job.attempts >= (_RETRY.max_attempts or 0) and (run := runs.numbered(run_id)):
-                runs.stop(run, f"its jobs keep failing: {str(error).rstrip('.')}")
+                runs.stop(
+                    run, f"its jobs keep failing, last on {self.options.name}: {str(error).rstrip('.')}"
+                )
             raise

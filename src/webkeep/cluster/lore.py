@@ -15,6 +15,8 @@ from webkeep.model.links import Kind, Search
 from webkeep.model.verdict import Verdict
 from webkeep.policy.session_ids import SessionId
 
+SCRIPTED_COOKIES = " scripted cookies"
+"""For the review, which asks those hosts again for what they denied."""
 _EVERYONE = ""
 _EXPIRED = 1
 
@@ -76,6 +78,8 @@ class Lore:
             )
         for host, why in crawler.scheduler.unavailable.items():
             yield Note(host, "unavailable", host, why)
+        for host in crawler.browsing.hosts_with_new_cookies if crawler.browsing else ():
+            yield Note(SCRIPTED_COOKIES, "host", host)
         yield from self._secrets()
 
     def _secrets(self) -> Iterator[Note]:

@@ -12,6 +12,8 @@ from webkeep.db.postgres import PostgresCatalog
 from webkeep.model.errors import OutageError
 from webkeep.policy.pace import Pace
 
+_LONGEST_REST = 3600.0
+"""The run leaves a host that asks for more. A later run may ask it again, as on one machine."""
 _NOW = NOW.name
 _GRANT = f"""
     INSERT INTO paces VALUES (%(host)s, {_NOW} + %(gap)s, ARRAY[%(me)s::bigint], %(is_exclusive)s)
@@ -73,7 +75,8 @@ class Paces:
             while self._released:
                 host, pace = self._released.pop()
                 self._cursor.execute(
-                    _RELEASE, {"host": host, "me": self._me, "rest": float(pace.rest(monotonic()))}
+                    _RELEASE,
+                    {"host": host, "me": self._me, "rest": min(pace.rest(monotonic()), _LONGEST_REST)},
                 )
 
     def _release_quietly(self) -> None:

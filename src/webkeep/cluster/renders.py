@@ -24,7 +24,7 @@ _INSERT = inserting(
 _LET_GO = text(
     f"""{locking("renders")} UPDATE renders SET holder = NULL FROM locked, {given("renders")} AS old
     WHERE renders.id = locked.id AND old.id = locked.id
-        AND renders.state = old.state AND renders.holder = :me"""
+        AND renders.state IN (old.state, 'waiting', 'due') AND renders.holder = :me"""
 )
 _GIVE_BACK = text(
     f"""{locking("renders")} UPDATE renders SET holder = NULL, strikes = nullif(strikes - 1, 0),
@@ -116,7 +116,7 @@ class SharedRenders(Renders):
             return bool(connection.scalar(select(_c.id).where(self._mine, unclaimed, _within(span)).limit(1)))
 
     def reopen(self) -> None:
-        super().reopen()
+        """What was claimed is the janitor's to free."""
         rekey(self._catalog, renders, self._mine, self._division)
 
     def _claim(self, wanted: Any, state: RenderState) -> list[PageToRender]:

@@ -34,6 +34,7 @@ async def review(stint: Stint, catalog: Catalog) -> None:
         ruled_or_parked = [trap for trap in Traps(catalog).stored() if trap.state is not Ruling.WATCHED]
         stint.learn(trap.pattern.partition("/")[0] for trap in ruled_or_parked)
         crawler.think_again()
+        crawler.ledger.retry_denied(stint.hosts_to_try_again())
         crawler.record_proofs()
         while crawler.is_fetching:
             await stint.step()

@@ -21,7 +21,7 @@ from webkeep.warc import records
 LONGEST_HELD = 15
 """Seconds. With the upload, that keeps what a kill repeats under 30."""
 _MOST_IN_MEMORY = 100_000_000
-_RETRY_PAUSE, _QUIET = 2, 1
+_RETRY_PAUSE, _UPLOAD_PATIENCE, _QUIET = 2, 60, 1
 _ANNOUNCE = text("INSERT INTO new_bodies SELECT * FROM unnest(CAST(:digests AS text[])) ORDER BY 1")
 _FORGET = text("DELETE FROM new_bodies WHERE digest = ANY(CAST(:digests AS text[]))")
 _log = logging.getLogger(__name__)
@@ -103,6 +103,8 @@ class SealingWriter(Writer):
             self.archive.let_go(batch)
 
     def _upload(self, path: Path) -> None:
+        """It gives up in the end, since others may be waiting for a body that it has announced."""
+        deadline = monotonic() + _UPLOAD_PATIENCE
         while True:
             try:
                 super()._upload(path)
@@ -111,7 +113,7 @@ class SealingWriter(Writer):
                 if not self._member.trouble:
                     _log.warning("Waiting for the store: %s", error)
                 self._member.trouble = "waiting for the store"
-                if self.is_abandoned.wait(_RETRY_PAUSE):
+                if self.is_abandoned.wait(_RETRY_PAUSE) or monotonic() > deadline:
                     raise
         self._member.trouble = None
         self._uploaded.append(f"warcs/{path.name}")

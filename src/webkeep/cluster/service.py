@@ -6,6 +6,7 @@ import os
 import secrets
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from time import monotonic
 from typing import Any
 
 import psycopg
@@ -15,6 +16,7 @@ from procrastinate.exceptions import ConnectorException
 from webkeep.archive.shared import SharedArchive
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.cluster.floor import Floor
+from webkeep.cluster.intake import Intake
 from webkeep.cluster.jobs import CHORES, Jobs
 from webkeep.cluster.membership import Membership
 from webkeep.cluster.meter import Meter
@@ -23,7 +25,7 @@ from webkeep.model.address import Address
 from webkeep.model.errors import NoBrowserError, OutageError, WebkeepError
 from webkeep.model.settings import USER_AGENT
 
-_HEARTBEAT, _POLL, _PAUSE = 1.0, 0.2, 2.0
+_HEARTBEAT, _POLL, _PAUSE, _LONGEST_PAUSE = 1.0, 0.2, 2.0, 120.0
 _CHORES_AT_ONCE = 8
 _OUTAGES = (OutageError, ConnectorException, psycopg.OperationalError)
 _log = logging.getLogger(__name__)
@@ -41,24 +43,26 @@ class Service:
     async def run(self) -> None:
         """Until `stopping` is set. Raises only if it cannot join for a reason that waiting will not mend."""
         await self._find_browser()
-        said = None
+        said, pause = None, _PAUSE
         while not self.stopping.is_set():
-            has_joined = self._former_self
+            was, began = self._former_self, monotonic()
             try:
                 await self._be_a_member()
             except (*_OUTAGES, WebkeepError, OSError) as error:
-                if not (has_joined or self._former_self or isinstance(error, _OUTAGES)):
+                if not (self._former_self or isinstance(error, _OUTAGES)):
                     raise
                 if isinstance(error, NoBrowserError):
                     self._options = replace(self._options, has_browser=False)
                 why = str(error) if isinstance(error, WebkeepError | OSError) else "The database has failed."
-                if why != said or self._former_self != has_joined:
+                if why != said or self._former_self != was:
                     _log.warning("%s Waiting to join again.", said := why)
             except Exception:
-                self._is_to_blame = True  # Some URL may have caused it.
                 _log.exception("The worker has failed, and will join again.")
+            # One that joins only to fail again must not keep fetching the same URLs.
+            fails_often = self._former_self != was and monotonic() - began < _LONGEST_PAUSE
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopping.wait(), _PAUSE)
+                await asyncio.wait_for(self.stopping.wait(), pause if fails_often else _PAUSE)
+            pause = min(2 * pause, _LONGEST_PAUSE) if fails_often else _PAUSE
 
     async def _find_browser(self) -> None:
         if self._options.has_browser:
@@ -85,7 +89,7 @@ class Service:
             )
             loop, calls = asyncio.get_running_loop(), asyncio.Event()
             floor = Floor(archive, member, self._meter, options, lambda: loop.call_soon_threadsafe(calls.set))
-            jobs = Jobs(app, archive, floor, self._meter, options.lease)
+            jobs = Jobs(app, archive, floor, self._meter, options)
             stack.push_async_callback(self._leave, jobs)
             stack.push_async_callback(floor.close)
             await self._leave(jobs)
@@ -99,17 +103,20 @@ class Service:
             _log.info("Left the cluster.")
 
     async def _work(self, jobs: Jobs, member: Membership, calls: asyncio.Event) -> None:
-        slots = {CHORES: _CHORES_AT_ONCE, "fetch": self._options.max_connections}
+        # More turns than connections, since a polite turn spends much of its time waiting.
+        slots = {CHORES: _CHORES_AT_ONCE, "fetch": 2 * self._options.max_connections}
         slots |= {"render": 2 * tab_count()} if self._options.has_browser else {}
+        jobs.app.job_manager = intake = Intake(jobs.app, self._meter)
         parts = [self._take_jobs(jobs.app, queue, most) for queue, most in slots.items()]
         parts += [self._beat(jobs, member), self._pass_on_calls(jobs, calls), self._until_stopped(jobs.floor)]
+        parts.append(self._until_track_is_lost(intake))
         tasks = [asyncio.ensure_future(each) for each in (*parts, asyncio.wrap_future(jobs.floor.failure))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
         except Exception as error:
-            self._is_to_blame = not isinstance(error, (*_OUTAGES, WebkeepError, OSError))
+            self._is_to_blame = not isinstance(error, (*_OUTAGES, NoBrowserError, OSError))
             raise
         finally:
             for task in tasks:
@@ -142,6 +149,10 @@ class Service:
             calls.clear()
             await jobs.call_steward()
             await asyncio.sleep(_POLL)
+
+    async def _until_track_is_lost(self, intake: Intake) -> None:
+        await intake.has_lost_track.wait()
+        raise OutageError("The end of a job could not be recorded.")
 
     async def _until_stopped(self, floor: Floor) -> None:
         await self.stopping.wait()

@@ -5,8 +5,9 @@ queue short, since taking a job costs time in proportion to that. The long queue
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, text
@@ -20,9 +21,10 @@ from webkeep.frontier.runs import RunRecord, Runs, Stage
 BATCH = 25
 """URLs in a job from the shared queue."""
 _READY_JOBS, _MOST_PROBES = 100, 1000
+_EVERYTHING = Span("", "\x7f")
 _LIVE_JOBS = text(
     """SELECT task_name, args, status = 'todo' AND coalesce(scheduled_at <= now(), true) AS is_ready
-    FROM procrastinate_jobs WHERE status IN ('todo', 'doing')"""
+    FROM procrastinate_jobs WHERE status IN ('todo', 'doing') ORDER BY id DESC"""
 )
 _CALLS = text("SELECT count(*) FROM procrastinate_jobs WHERE status = 'todo' AND task_name = 'steward'")
 _WORK = {
@@ -130,13 +132,18 @@ class _Round:
         return [] if is_live else [NewJob(task, {"run": self._run.id}, f"{task} {self._run.id}", wait)]
 
     def _turns(self, task: str, cursors: dict[str, str]) -> list[NewJob]:
-        """It goes round the keys, so that every span gets its turn."""
+        """It goes round the sites, and round each one's spans, so that all get their turn."""
         taken = {job.args["start"] for job in self._live if job.task_name == task}
-        jobs, cursor, room = [], cursors.get(task, ""), _READY_JOBS - self._ready[task]
-        spans = chain(self._spans(task, cursor), self._spans(task, "", cursor))
-        for span in islice(spans, _MOST_PROBES if room > 0 else 0):
-            cursors[task] = span.end
-            if span.start not in taken:
+        busy = Counter(map(self._division.site_of, taken))
+        jobs, room = list[NewJob](), _READY_JOBS - self._ready[task]
+        sites = self._round_from(task, _EVERYTHING, cursors.get(task, ""), self._division.site_of)
+        for site in islice(sites, _MOST_PROBES if room > 0 else 0):
+            cursors[task] = site.end
+            free = (span for span in self._spans_of(task, site) if span.start not in taken)
+            # More turns than the site allows connections would only wait, in the place of other sites.
+            for span in islice(
+                free, max(min(self._run.limits.connections - busy[site], room - len(jobs)), 0)
+            ):
                 taken.add(span.start)
                 arguments = {"run": self._run.id, "start": span.start}
                 jobs.append(
@@ -146,13 +153,24 @@ class _Round:
                 break
         return jobs
 
-    def _spans(self, task: str, start: str, end: str | None = None) -> Iterator[Span]:
-        """Those that have work."""
-        while keys := [key for key in self._ask(task, "SELECT min(part) {}", start) if key is not None]:
-            if end is not None and min(keys) >= end:
-                return
-            yield (span := self._division.span_of(self._connection, min(keys)))
-            start = span.end
+    def _spans_of(self, task: str, site: Span) -> Iterable[Span]:
+        if site.is_one_key:
+            return [site]
+        latest = next(
+            (job.args["start"] for job in self._live if site.holds(job.args.get("start", ""))), site.start
+        )
+        return self._round_from(task, site, latest, partial(self._division.span_of, self._connection))
+
+    def _round_from(
+        self, task: str, within: Span, first: str, span_of: Callable[[str], Span]
+    ) -> Iterator[Span]:
+        """The spans that have work, from a key to the end and then from the start to that key."""
+        for start, end in ((first, within.end), (within.start, first)):
+            while (keys := [key for key in self._ask(task, "SELECT min(part) {}", start) if key]) and min(
+                keys
+            ) < end:
+                yield (span := span_of(min(keys)))
+                start = span.end
 
     def _batches(self, task: str) -> list[NewJob]:
         waiting = sum(

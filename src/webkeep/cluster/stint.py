@@ -16,7 +16,7 @@ from webkeep.cluster.allowance import Allowance, PrepaidBudget
 from webkeep.cluster.division import division_of
 from webkeep.cluster.frontier import SharedFrontier
 from webkeep.cluster.hosts import SharedHosts
-from webkeep.cluster.lore import Lore
+from webkeep.cluster.lore import SCRIPTED_COOKIES, Lore
 from webkeep.cluster.membership import Membership
 from webkeep.cluster.meter import Meter
 from webkeep.cluster.paces import Paces
@@ -186,6 +186,12 @@ class Stint:
         self._traps.read_up_on(hosts)
         return self._lore.learn(hosts)
 
+    def hosts_to_try_again(self) -> list[str]:
+        """Those on which a script has set a cookie since they were last given."""
+        notes = [note for note in self._notes.news([SCRIPTED_COOKIES]) if not note.value]
+        self._notes.put(note._replace(value="tried again") for note in notes)
+        return [note.key for note in notes]
+
     def _take_up(self, run: RunRecord) -> None:
         self.run = run
         self.crawler.ground.budget.closed |= run.stopped_by is not None
@@ -252,7 +258,7 @@ class Stint:
         if self._sealing:
             return
         is_idle = monotonic() - self._busy_at > _IDLE_BEFORE_SEALING
-        if frontier.repeats or renders.unsealed or renders.dropped:
+        if frontier.finished or frontier.repeats or renders.unsealed or renders.dropped:
             writer.append([])
         if writer.is_empty:
             if is_idle and self._station.member.note_busy(self, None):
@@ -304,6 +310,8 @@ class Stint:
 
     def _meet(self, host: str) -> None:
         self.learn([host])
+        if self.crawler.settings.robots == "pages":  # Then its requisites alone never lead to its robots.txt.
+            self._hosts.adopt_delay(host)
         if witness := self.frontier.witness(host):
             self.crawler.recall(witness)
 

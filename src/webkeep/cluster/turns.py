@@ -56,17 +56,17 @@ class FetchTurns:
         """Says whether there may be work that no job has."""
         news, self._frontier.keys_with_news = self._frontier.keys_with_news, set()
         self._set_aside_what_is_unavailable()
-        unclaimed, ended = set(news), []
+        unclaimed, taken = set(news), dict[Turn, list[tuple[Entry, int]]]()
         for turn in self.turns:
-            is_open = self._division.is_exclusive
+            is_open = self._division.is_exclusive or turn.batch > 0
             own = {turn.span.start} & news if turn.span.is_one_key else set(filter(turn.span.holds, news))
             unclaimed -= own if is_open else set()
-            turn.entries = [entry for entry in turn.entries if self._frontier.in_hand.get(entry.id) is entry]
+            turn.entries = [entry for entry in turn.entries if self._is_in_hand(entry)]
             turn.may_have_more |= is_open and bool(own)
             if turn.may_have_more and monotonic() < turn.deadline and not turn.is_over.done():
-                self._refill(turn, run, has_news=bool(own))
-            if self._has_ended(turn):
-                ended.append(turn)
+                taken[turn] = self._take_more(turn, run, has_news=bool(own))
+        self._take_on(taken)
+        ended = list(filter(self._has_ended, self.turns))
         for turn in ended:
             self.end(turn)
         self._try_suspects()
@@ -86,27 +86,39 @@ class FetchTurns:
         if not turn.is_over.done():
             turn.is_over.set_result(None)
 
-    def _refill(self, turn: Turn, run: RunRecord, has_news: bool) -> None:
-        waiting = sum(not entry.is_started for entry in turn.entries)
-        if waiting <= turn.batch // 2:
+    def _take_more(self, turn: Turn, run: RunRecord, has_news: bool) -> list[tuple[Entry, int]]:
+        waiting, taken = sum(not entry.is_started for entry in turn.entries), []
+        if not self._division.is_exclusive:  # It takes one batch, but may fill that with what it finds.
+            taken = self._frontier.take(turn.span, gate_of(run), turn.batch)
+            turn.batch, turn.may_have_more = turn.batch - len(taken), False
+        elif waiting <= turn.batch // 3:
             with self._frontier.transaction() as connection:
                 turn.span = self._division.narrowed(connection, turn.span)
             taken = self._frontier.take(turn.span, gate_of(run), turn.batch)
-            turn.may_have_more = self._division.is_exclusive and len(taken) == turn.batch
+            turn.may_have_more = len(taken) == turn.batch
             turn.batch = min(turn.batch * (1 + turn.may_have_more), _LARGEST_BATCH)
-        elif has_news and waiting < 2 * _LARGEST_BATCH:  # A page's requisites go before the pages in hand.
+        elif has_news and self._frontier.has_new_requisites and waiting < 2 * _LARGEST_BATCH:
             taken = self._frontier.take(turn.span, "priority = 0", _LARGEST_BATCH)
-        else:
-            return
-        for why, beyond in self._allowance.pay_for([entry for entry, _ in taken]).items():
-            self._frontier.release(beyond, why)
-            turn.may_have_more &= why is not None
-        taken = [(entry, strikes) for entry, strikes in taken if entry.id in self._frontier.in_hand]
-        if taken:
-            self._on_claim({urls.host_of(entry.url) for entry, _ in taken})
-        turn.entries += [entry for entry, _ in taken]
-        self._suspects.update((entry, min(strikes, 2)) for entry, strikes in taken if strikes)
-        self._deal([entry for entry, strikes in taken if not strikes])
+        return taken
+
+    def _take_on(self, taken: dict[Turn, list[tuple[Entry, int]]]) -> None:
+        """All turns' at once, since each step is a trip to the database."""
+        self._frontier.has_new_requisites = False
+        strikes = {entry: count for each in taken.values() for entry, count in each}
+        beyond = self._allowance.pay_for(list(strikes))
+        for why, entries in beyond.items():
+            self._frontier.release(entries, why)
+        kept = list(filter(self._is_in_hand, strikes))
+        if kept:
+            self._on_claim({urls.host_of(entry.url) for entry in kept})
+        for turn, each in taken.items():
+            turn.entries += [entry for entry, _ in each if self._is_in_hand(entry)]
+            turn.may_have_more &= None not in beyond
+        self._suspects.update((entry, min(strikes[entry], 2)) for entry in kept if strikes[entry])
+        self._deal([entry for entry in kept if not strikes[entry]])
+
+    def _is_in_hand(self, entry: Entry) -> bool:
+        return self._frontier.in_hand.get(entry.id) is entry
 
     def _has_ended(self, turn: Turn) -> bool:
         now = monotonic()
@@ -131,11 +143,10 @@ class FetchTurns:
             self._frontier.release(entries, f"{host} was left for later: {unavailable[host]}")
 
     def _try_suspects(self) -> None:
-        in_hand = self._frontier.in_hand
-        cleared = [entry for entry in self._on_trial if in_hand.get(entry.id) is not entry]
+        cleared = [entry for entry in self._on_trial if not self._is_in_hand(entry)]
         self._frontier.strike(cleared, 0)
         self._on_trial = {entry: strikes for entry, strikes in self._on_trial.items() if entry not in cleared}
-        self._suspects = {entry: n for entry, n in self._suspects.items() if in_hand.get(entry.id) is entry}
+        self._suspects = {entry: n for entry, n in self._suspects.items() if self._is_in_hand(entry)}
         for strikes, most in _SUSPECTS_AT_ONCE.items():
             room = most - sum(each == strikes for each in self._on_trial.values())
             chosen = [entry for entry, each in self._suspects.items() if each == strikes][:room]

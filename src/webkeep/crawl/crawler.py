@@ -171,13 +171,11 @@ class Crawler:
         return self._add(self.follower.second_thoughts(self.ground.frontier.skipped_for))
 
     def try_again(self) -> list[Entry]:
-        """Queues what got a block page, and what was denied before a script had set its cookie."""
+        """Queues what was stored with a block page."""
         queued = []
         while self._mistaken:
             exchange = self._mistaken.pop()
             queued += self.ledger.retry(exchange.url, exchange.device)
-        if self.browsing and self.browsing.is_idle and not self.ground.budget.closed:
-            queued += self.ledger.retry_denied(self.browsing.hosts_with_new_cookies)
         return queued
 
     def record_proofs(self) -> None:

@@ -131,5 +131,8 @@ class Run:
         crawler = self.crawler
         if not crawler.is_fetching:
             self._ground.budget.forgive()
-            crawler.scheduler.note_queued(crawler.think_again() + crawler.try_again())
+            queued = crawler.think_again() + crawler.try_again()
+            if crawler.browsing and not crawler.is_rendering:
+                queued += crawler.ledger.retry_denied(crawler.browsing.hosts_with_new_cookies)
+            crawler.scheduler.note_queued(queued)
         return crawler.is_rendering or crawler.is_fetching

@@ -132,8 +132,7 @@ class Scheduler:
                     await self._start(host, entry)
             self._rest(host.name)
         except HostUnavailableError as error:
-            self.give_up(error)
-            self.unavailable.setdefault(host.name, f"its robots.txt is on {error.host}, and {error}")
+            self.give_up(host, error)
         finally:
             self._active.remove(host.name)
         while self._in_line and len(self._active) < _MOST_ACTIVE_HOSTS:
@@ -160,7 +159,7 @@ class Scheduler:
         try:
             visit = await self._courier.fetch(host, entry, entry.request)
         except HostUnavailableError as error:
-            self.give_up(error)
+            self.give_up(host, error)
         else:
             self._hand_on(visit, is_page)
 
@@ -170,9 +169,10 @@ class Scheduler:
             self._budget.refund()
         self._pipeline.put(visit)
 
-    def give_up(self, error: HostUnavailableError) -> None:
+    def give_up(self, host: Host, error: HostUnavailableError) -> None:
         """The host's entries stay pending, for the next run."""
         self.unavailable.setdefault(error.host, str(error))
+        self.unavailable.setdefault(host.name, f"its robots.txt is on {error.host}, and {error}")
 
     def _has_work(self, name: str) -> bool:
         queue = self._queues.get(name)

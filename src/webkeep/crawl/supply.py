@@ -208,7 +208,7 @@ class Supply:
                 else:
                     visit = Visit(None, await self._fetcher.fetch(host, request, entered=True))
         except HostUnavailableError as error:
-            self._scheduler.give_up(error)
+            self._scheduler.give_up(host, error)
             return Visit(entry, Result(None))
         result = visit.result
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:

@@ -24,7 +24,7 @@ from webkeep.model.errors import ArchiveError, DiskFullError, OutageError, Webke
 _STREAMED_ROWS = 5000
 _LOCK_POLL = 0.05
 _WILL_NOT_PASS = re.compile(r"authentication|no password|does not exist|pg_hba|invalid |permission denied")
-_DISK_FULL = "53100"
+_DISK_FULL, _TOO_LARGE = "53100", "54"
 
 
 class AdvisoryLock:
@@ -150,7 +150,10 @@ class PostgresCatalog(Catalog):
         why = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
         if error.sqlstate == _DISK_FULL:
             return DiskFullError(f"There is no room left for {self.address}. Free some space on its server.")
-        if isinstance(error, psycopg.OperationalError) and not _WILL_NOT_PASS.search(why):
+        is_passing = isinstance(error, psycopg.OperationalError) and not (error.sqlstate or "").startswith(
+            _TOO_LARGE
+        )
+        if is_passing and not _WILL_NOT_PASS.search(why):
             self.has_failed = True
             return OutageError(f"Cannot reach {self.address}: {why}.")
         return ArchiveError(f"Cannot use {self.address}: {why}.")

@@ -147,11 +147,7 @@ class Frontier:
         """Queues again what an earlier run left in hand or failed to get."""
         unfinished = self._mine & _c.state.in_([State.CLAIMED, State.FAILED])
         with self._catalog.write() as connection:
-            connection.execute(
-                update(entries)
-                .where(unfinished)
-                .values(_QUEUED._asdict() | {"strikes": None, "holder": None})
-            )
+            connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
 
     def hosts(self) -> list[str]:

@@ -31,10 +31,11 @@ class Limits(NamedTuple):
     max_size: int | None
     every: float | None
     renders: bool
+    connections: int
 
     @classmethod
     def of(cls, s: Settings) -> "Limits":
-        return cls(s.max_pages, s.max_time, s.max_size, s.every, s.browser != "never")
+        return cls(s.max_pages, s.max_time, s.max_size, s.every, s.browser != "never", s.connections)
 
 
 class Counts(NamedTuple):

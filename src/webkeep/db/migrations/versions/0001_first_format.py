@@ -158,6 +158,7 @@ def upgrade() -> None:
 
 def _add_the_cluster() -> None:
     _add_index("entries", "queue", "state = 'queued'", "crawl_id", "part", "priority", "id")
+    _add_index("entries", "urgent", "state = 'queued' AND (priority = 0 OR is_seed)", "crawl_id", "part")
     _add_index("entries", "held_entries", "holder IS NOT NULL", "holder")
     _add_index("entries", "denied", "status IN (401, 403)", "crawl_id", "host")
     _add_index("entries", "good_pages", "status = 200 AND is_html", "crawl_id", "host")
