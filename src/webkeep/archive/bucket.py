@@ -101,7 +101,7 @@ class Bucket:
         except exceptions.BaseError as error:
             if not is_repeatable:
                 self._on_outage()
-            why = str(error).partition("\n")[0]
+            why = str(error).partition("\n")[0].rpartition(" - ")[2]
             hint = "" if os.environ.get("AWS_ACCESS_KEY_ID") else " AWS_ACCESS_KEY_ID is not set."
             raise OutageError(f"Cannot reach {self}: {why[:300]}.{hint}") from None
 

@@ -144,6 +144,9 @@ def _print(found: "Verification", archive: Address, was_patched: bool, is_mirror
             say(f"    {line}")
     stored = count_of(found.records, "file" if is_mirror else "record")
     checked = f"{stored} checked and {count_of(len(found.pages), 'page')} opened"
+    if not (found.is_broken or found.records):
+        say("There is nothing to check: the archive is empty.")
+        return
     if not found.is_broken:
         say(f"The copy works: {checked}{_likeness(found.pages)}.")
     else:

@@ -200,6 +200,8 @@ class Triage:
     async def _choice_for(self, page: PageToRender) -> Choice:
         """Without a set of scripts, it is a page that cannot be judged, and so is rendered."""
         capture = self._supply.archive.find(page.document, device=mark_of(page.fetched_as))
+        if capture is None and page.url == page.document:  # A cluster's worker died with it.
+            capture = await self._capture(page.url, page, Kind.FRAME)
         if capture is None or page.url != page.document:
             return Choice(page)
         for url in page.scripts:
