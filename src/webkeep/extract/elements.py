@@ -25,6 +25,10 @@ _PAINT_ATTRIBUTES = (
     "marker-end",
 )
 
+_SAY_NOTHING = frozenset(
+    {"class", "id", "title", "type", "rel", "name", "alt", "role", "width", "height", "d"}
+)
+"""The commonest attributes that are no references, which saves looking further."""
 _FRAMES = frozenset({"iframe", "frame", "object", "embed", "amp-iframe"})
 _SVG_EMBEDDERS = frozenset({"image", "use", "feimage", "feImage", "pattern", "textpath", "textPath", "mpath"})
 _MEDIA_META = re.compile(
@@ -54,7 +58,7 @@ class ElementReader:
     def read(self, tag: str, attributes: Attributes, text: Callable[[], str], inert: bool = False) -> None:
         """`inert` marks content that a browser shows only in some cases, such as a template's."""
         for name, value in attributes.items():
-            if value and not (inert and _PLACEHOLDER(value)):
+            if value and name not in _SAY_NOTHING and not (inert and _PLACEHOLDER(value)):
                 self.read_attribute(tag, name, value, attributes)
         if tag == "style":
             self.add_css(text())

@@ -1,26 +1,20 @@
 """References in HTML, parsed as browsers parse it."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from webkeep.extract.document import Document, clean_title
-from webkeep.extract.elements import LAZY_ATTRIBUTE, ElementReader
+from webkeep.extract.elements import ElementReader
 from webkeep.extract.forms import add_form_requests
+from webkeep.extract.skim import skim
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 
 _MAX_NESTED_DOCUMENTS = 10
-_MAX_LAZY_NAMES = _MAX_FORMS = 100
-_DATA_ATTRIBUTE = re.compile(r"data-[\w-]{1,60}", re.ASCII)
-# Naming the commonest tags that bear no reference is quicker than naming every attribute that does.
-_BEARERS = (
-    "[href],[style],[onclick],[onmouseover],:not(span,p,li,code,div,a,em,strong,b,i,br,ul,dd,dt,pre,option)"
-)
-# Highlighted code is mostly these. They refer to nothing, and are quicker taken out than parsed.
-_PLAIN_SPAN = re.compile(r'<span class="[\w -]*+">[^<>"]*+</span>', re.ASCII)
-_LARGE = 30_000
+_MAX_FORMS = 100
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
 _HOLDERS = frozenset({"title", "style", "script", "template", "noframes", "form"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
@@ -48,13 +42,9 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
         found.problem = f"it nests documents more than {_MAX_NESTED_DOCUMENTS} deep"
         return
     page = resolver.base
-    names = set(_DATA_ATTRIBUTE.findall(text)) if "data-" in text else ()
-    lazy = islice(filter(LAZY_ATTRIBUTE.fullmatch, map(str.lower, names)), _MAX_LAZY_NAMES)
-    selector = f":is({_BEARERS}{''.join(f',[{name}]' for name in lazy)})"
-    plain = _PLAIN_SPAN.sub("", text) if len(text) > _LARGE else text
-    hrefs, elements = _sort_out(
-        LexborHTMLParser(plain, options=LexborDocumentOptions.WO_EVENTS).css(selector)
-    )
+    targets, rest = skim(text)
+    root = LexborHTMLParser(rest, options=LexborDocumentOptions.WO_EVENTS).root
+    hrefs, elements = _sort_out(root.traverse() if root else (), targets)
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
     if base and (url := resolver.resolve(base)):
         resolver = Resolver(url, resolver.encoding)
@@ -70,7 +60,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
         for node, tag, attributes in part:
             reader.read(tag, attributes, node.text, inert or (tag == "meta" and _is_inside(node, "noscript")))
             if tag == "template":
-                inside = [node for fragment in node.template_fragments() for node in fragment.css(selector)]
+                inside = [node for fragment in node.template_fragments() for node in fragment.traverse()]
                 parts.append(([(node, node.tag or "", node.attributes) for node in inside], True))
             elif tag == "meta" and (attributes.get("name") or "").lower() in ("robots", "webkeep"):
                 robots += f" {attributes.get('content')}"
@@ -83,9 +73,9 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
             add_form_requests(form, resolver, page, text, found)
 
 
-def _sort_out(nodes: list[LexborNode]) -> tuple[dict[str, None], list[Element]]:
+def _sort_out(nodes: Iterable[LexborNode], targets: list[str]) -> tuple[dict[str, None], list[Element]]:
     """Sets apart the targets of plain links, which are most of any page's references."""
-    hrefs: dict[str, None] = {}
+    hrefs = dict.fromkeys(targets)
     elements = []
     for node in nodes:
         tag, attributes = node.tag or "", node.attributes
