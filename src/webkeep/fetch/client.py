@@ -287,6 +287,7 @@ class Client:
             pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
             pycurl.PATH_AS_IS: True,
             pycurl.NOSIGNAL: True,
+            pycurl.SOCKOPTFUNCTION: self._multi.on_socket,
             pycurl.HTTP_CONTENT_DECODING: False,
             pycurl.BUFFERSIZE: 1 << 12 if self.throttle else 1 << 17,
             pycurl.USERAGENT: settings.user_agent.encode(errors="surrogateescape"),

@@ -5,13 +5,16 @@ time. This one turns to the loop's watchers only when no transfer can go on with
 """
 
 import asyncio
+import sys
 from contextlib import suppress
 from functools import cached_property
 
 import pycurl
 
 _LONGEST_WAIT = 0.1
-"""Seconds. libcurl cannot name every socket that it waits for, such as one with a very high number."""
+"""Seconds. libcurl has no socket to name for some of what it waits for."""
+_FD_SETSIZE, _POLL = 1024, 0.002
+"""`fdset` silently leaves out descriptors from that number on, so those are polled."""
 
 
 class Multi:
@@ -20,6 +23,7 @@ class Multi:
         self._multi.setopt(pycurl.M_MAXCONNECTS, kept_alive)
         self._running: dict[pycurl.Curl, asyncio.Future[None]] = {}
         self._is_due = False
+        self._longest_wait = _LONGEST_WAIT
         self._timer: asyncio.TimerHandle | None = None
         self._reading: list[int] = []
         self._writing: list[int] = []
@@ -46,6 +50,12 @@ class Multi:
             self.stop(curl)
         self._stop_waiting()
         self._multi.close()
+
+    def on_socket(self, descriptor: int, _purpose: int) -> int:
+        """For each handle's SOCKOPTFUNCTION."""
+        if descriptor >= _FD_SETSIZE and sys.platform != "win32":  # There a set is a list of any numbers.
+            self._longest_wait = _POLL
+        return 0
 
     def wake(self) -> None:
         if not self._is_due:
@@ -76,7 +86,9 @@ class Multi:
 
     def _wait(self) -> None:
         due = self._multi.timeout() / 1000
-        self._timer = self._loop.call_later(min(due, _LONGEST_WAIT) if due >= 0 else _LONGEST_WAIT, self.wake)
+        self._timer = self._loop.call_later(
+            due if 0 <= due < self._longest_wait else self._longest_wait, self.wake
+        )
         self._reading, self._writing, _ = self._multi.fdset()
         for descriptor in self._reading:
             self._loop.add_reader(descriptor, self.wake)

@@ -4,7 +4,7 @@ libcurl makes the connection, and we repeat the request on it and take all that 
 """
 
 import re
-import select
+import selectors
 import threading
 import time
 
@@ -39,7 +39,9 @@ def converse(
                     request = request[curl.send(request) :]
                 chunk = curl.recv(CHUNK)
             except BlockingIOError:
-                select.select([connection], [], [], _POLL)
+                with selectors.DefaultSelector() as selector:  # `select` fails on descriptors over 1023.
+                    selector.register(connection, selectors.EVENT_READ)
+                    selector.select(_POLL)
                 continue
             received += chunk
             heard = time.monotonic()
