@@ -85,6 +85,6 @@ def _empty_views(folder: Folder) -> None:
                 for name in indexes:  # Deleted words stay in a text index until then.
                     database.execute(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
                 database.execute("COMMIT")
-                database.executescript(";".join(driver.COMPACTION))
+                driver.compact(database.execute, path)
         except driver.driver(folder.key).DatabaseError as error:
             raise ArchiveError(f"Cannot empty {path}: {error}. Delete it, and it is made again.") from None

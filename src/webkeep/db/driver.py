@@ -1,18 +1,20 @@
 """SQLite, or SQLCipher for an encrypted archive."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from webkeep import sealed
+from webkeep.model.errors import ArchiveError
 
-COMPACTION = ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
-"""These leave no trace of deleted rows, in the database or in its journal."""
+_LEAST_VERSION = (3, 35)
+"""For RETURNING. Python uses the system's SQLite, which is older on RHEL 9. SQLCipher brings its own."""
 _LOCK_PATIENCE = 120
 
 
 def driver(key: bytes | None) -> Any:
-    if key is None:
+    if key is None and sqlite3.sqlite_version_info >= _LEAST_VERSION:
         return sqlite3
     from sqlcipher3 import dbapi2
 
@@ -24,7 +26,8 @@ def key_literal(key: bytes) -> str:
 
 
 def connect(path: Path, key: bytes | None, is_immutable: bool = False) -> sqlite3.Connection:
-    name = path.resolve().as_uri() + "?immutable=1" * is_immutable
+    # Not a URI unless it must be: SQLite refuses one that names a host, as that of a Windows share does.
+    name = f"{path.resolve().as_uri()}?immutable=1" if is_immutable else str(path.resolve())
     connection: sqlite3.Connection = driver(key).connect(
         name, uri=True, timeout=_LOCK_PATIENCE, isolation_level=None, check_same_thread=False
     )
@@ -32,3 +35,15 @@ def connect(path: Path, key: bytes | None, is_immutable: bool = False) -> sqlite
         for pragma in ("cipher_log_level=NONE", f"key={key_literal(key)}", "temp_store=MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
     return connection
+
+
+def compact(execute: Callable[[str], Any], path: Path) -> None:
+    """Leaves no trace of deleted rows, in the database or in its journal."""
+    execute("VACUUM")
+    # A reader that outlasts our patience keeps the old pages alive, and SQLite says so only in this row.
+    is_blocked, *_ = execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_blocked:
+        raise ArchiveError(
+            f"Another program is reading {path}, so what was purged is still in it. "
+            "Close that program, and the next command finishes the purge."
+        )

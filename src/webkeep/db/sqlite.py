@@ -59,8 +59,7 @@ class SqliteCatalog(Catalog):
 
     def compact(self) -> None:
         with self.read() as connection:
-            for statement in driver.COMPACTION:
-                connection.exec_driver_sql(statement)
+            driver.compact(connection.exec_driver_sql, self._path)
 
     def size(self) -> int:
         with self.read() as connection:
