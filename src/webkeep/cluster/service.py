@@ -128,7 +128,7 @@ class Service:
             queues=[queue],
             concurrency=most,
             delete_jobs="always",
-            listen_notify=False,  # Polling needs no connection of its own.
+            listen_notify=queue == CHORES,  # A run waits on each of those. Polling needs no connection.
             fetch_job_polling_interval=_POLL,
             abort_job_polling_interval=3600,
             update_heartbeat_interval=_HEARTBEAT,

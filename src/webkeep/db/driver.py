@@ -1,6 +1,7 @@
 """SQLite, or SQLCipher for an encrypted archive."""
 
 import sqlite3
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,12 @@ from webkeep.model.errors import ArchiveError
 _LEAST_VERSION = (3, 35)
 """For RETURNING. Python uses the system's SQLite, which is older on RHEL 9. SQLCipher brings its own."""
 _LOCK_PATIENCE = 120
+
+if sys.version_info < (3, 12):
+    # For each such value it would raise and catch an error, which nearly doubles the cost of a row.
+    sqlite3.register_adapter(type(None), dict[None, None]().get)
+    sqlite3.register_adapter(bool, int)
+    sqlite3.register_adapter(bytes, bytes)
 
 
 def driver(key: bytes | None) -> Any:

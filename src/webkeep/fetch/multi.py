@@ -15,6 +15,7 @@ _LONGEST_WAIT = 0.1
 """Seconds. libcurl has no socket to name for some of what it waits for."""
 _FD_SETSIZE, _POLL = 1024, 0.002
 """`fdset` silently leaves out descriptors from that number on, so those are polled."""
+_LINGERING = 4
 
 
 class Multi:
@@ -74,9 +75,17 @@ class Multi:
         for curl, code, message in failed:
             self._end(curl, pycurl.error(code, message))
         if succeeded or failed:
-            self.wake()
+            self._is_due = True
+            self._linger(_LINGERING)
         else:
             self._wait()
+
+    def _linger(self, passes: int) -> None:
+        """Answers lead to further requests within a few passes of the loop, and one step serves them all."""
+        if passes:
+            self._loop.call_soon(self._linger, passes - 1)
+        else:
+            self._step()
 
     def _end(self, curl: pycurl.Curl, error: Exception | None) -> None:
         self._multi.remove_handle(curl)

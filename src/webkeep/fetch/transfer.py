@@ -20,7 +20,7 @@ from webkeep.policy import addresses, streams
 
 _IN_MEMORY = 1 << 20
 _FINAL_HEAD = re.compile(
-    rb"^HTTP/\S+ +(?!1\d\d)\d.*?(?:\n\r?\n|\Z)", re.MULTILINE | re.DOTALL | re.IGNORECASE
+    rb"^HTTP/\S+ +(?!1\d\d)\d[^\n]*+(?:\n(?!\r?\n)[^\n]*+)*+(?:\n\r?\n)?", re.MULTILINE | re.IGNORECASE
 )
 
 
