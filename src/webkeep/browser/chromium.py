@@ -41,7 +41,8 @@ _FLAGS = [
 _DISABLED_FEATURES = (
     "NetworkTimeServiceQuerying,OptimizationHints,AutofillServerCommunication,MediaRouter,DialMediaRouteProvider,"
     "Translate,HttpsUpgrades,PaintHolding,RenderDocument,AvoidUnnecessaryBeforeUnloadCheckSync,"
-    "LocalNetworkAccessChecks"
+    "LocalNetworkAccessChecks,HttpsFirstBalancedModeAutoEnable,PreconnectToSearch,AimEnabled,"
+    "msForceBrowserSignIn,msEdgeUpdateLaunchServicesPreferredVersion"
 )
 
 
