@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import ssl
+import sys
 import threading
 from contextlib import closing
 from http.client import HTTPConnection, HTTPSConnection
@@ -133,3 +134,23 @@ def test_a_full_archive_is_told_of_and_browsing_goes_on(proxy, serve, archive):
     recorder.stop()
     assert held(archive) == set()
     assert "there is no room" in recorder.said
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs root, to pose as another user")
+def test_other_users_reach_neither_the_proxy_nor_the_library(proxy, serve, library):
+    os.seteuid(65534)
+    try:
+        sockets = [socket.socket(), socket.socket()]
+    finally:
+        os.seteuid(0)
+
+    def status_for_nobody(port, target):
+        with sockets.pop() as theirs:
+            theirs.connect(("127.0.0.1", port))
+            theirs.sendall(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            return int(theirs.recv(999).split()[1])
+
+    site, recorder = serve({"/": "Mine"}), proxy("--allow-private")
+    assert (status_for_nobody(recorder.port, site.url), site.hits) == (403, [])
+    assert ask(recorder, site.url) == (200, b"Mine")
+    assert status_for_nobody(int(library().rpartition(":")[2]), "/") == 403

@@ -82,6 +82,9 @@ class Folder:
     def make_private(self) -> None:
         self.root.chmod(0o700)
 
+    def is_private(self) -> bool:
+        return self.can_append and not self.root.stat().st_mode & 0o077
+
     def catalogs_set_aside(self) -> list[Path]:
         return list(self.root.glob("damaged-*.sqlite*"))
 

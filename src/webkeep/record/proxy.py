@@ -12,6 +12,7 @@ from webkeep import urls
 from webkeep.browser.gateway import head_of, headers_for
 from webkeep.browser.source import Asking
 from webkeep.browser.wire import Wire
+from webkeep.fetch.peers import is_another_users
 from webkeep.fetch.relay import Relay
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model.errors import ArchiveError, WebkeepError
@@ -48,11 +49,17 @@ class Proxy:
         assert handler
         self._handlers.add(handler)
         wire, tunnel = Wire(reader, writer), ""
+        is_stranger = is_another_users(writer.get_extra_info("peername"), writer.get_extra_info("sockname"))
         with (
             closing(writer),
             suppress(OSError, ValueError, h11.ProtocolError, ArchiveError, asyncio.CancelledError),
         ):
             while isinstance(request := await wire.next_event(), h11.Request):
+                if is_stranger:
+                    await wire.write(
+                        b"HTTP/1.1 403 This proxy is another user's\r\nContent-Length: 0\r\n\r\n"
+                    )
+                    break
                 target = request.target.decode("latin-1")
                 if request.method == b"CONNECT" and (address := urls.normalize(f"https://{target}/")):
                     tunnel = target

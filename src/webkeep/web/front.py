@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from webkeep.fetch.peers import is_another_users
 from webkeep.web.addresses import Place
 from webkeep.web.context import Services, redirect, sent_address
 from webkeep.web.policies import TICKET_COOKIE, library_headers, sandbox_headers
@@ -19,8 +20,14 @@ class Front:
         self._services = services
         self._library = library
         self._sandbox = sandbox
+        # Without a password, the port would open to all users what the folder keeps from them.
+        self._is_for_one_user = services.access.is_open and services.archive.folder.is_private()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._is_for_one_user and is_another_users(scope["client"], scope["server"]):
+            why = "This archive is another user's. They can share it by setting WEBKEEP_PASSWORD."
+            await PlainTextResponse(why, 403)(scope, receive, send)
+            return
         request, addresses = Request(scope), self._services.addresses
         host = request.headers.get("host", "").lower()
         if place := addresses.sandbox_at(host):
