@@ -248,3 +248,18 @@ def test_a_video_that_is_sent_in_ranges_plays_and_is_kept_whole(window, serve, a
         open_window.stop()
         site.is_up = False
     assert [each.content for each in records(archive, "response") if "webm" in each.url] == [whole]
+
+
+def test_the_profile_keeps_a_login_and_no_history(window, serve, archive):
+    page = Reply(
+        "<title>Ailments</title><script src=/ailments.js></script>",
+        headers={"Set-Cookie": "m=1; Max-Age=999"},
+    )
+    site = serve({"/ailments.html": page, "*": by_extension})
+    open_window = window(site.url + "ailments.html")
+    open_window.wait_for(lambda: visits_in(archive))
+    open_window.stop()
+    files = [path for path in (archive.parent / "home").rglob("*") if path.is_file()]
+    assert [path for path in files if b"ailments" in path.read_bytes()] == []
+    window(site.url + "next.html").wait_for(lambda: site.hits_of("/next.html"))
+    assert site.hits_of("/next.html")[0].headers["Cookie"] == "m=1"

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from webkeep.archive import space, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.preferences import Preferences
+from webkeep.archive.profile import WINDOW_LOCK, forget_history, plain_profile
 from webkeep.purge.choice import Criteria, Removal, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory
 from webkeep.purge.rewriting import Rewriter
@@ -23,6 +24,9 @@ def purge(archive: Archive, criteria: Criteria) -> Removal:
         inventory = _take_stock(archive)
         removal = by_criteria(inventory, criteria)
         _remove(archive, inventory, removal, is_thorough=True)
+        if lock := archive.folder.try_lock(WINDOW_LOCK):  # A window that was killed has left its history.
+            forget_history(plain_profile(archive.folder))
+            lock.release()
     return removal
 
 

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.profile import WINDOW_LOCK
 from webkeep.browser.authority import Authority
 from webkeep.browser.certificate import make_certificate
 from webkeep.browser.chromium import installed_browser, window_command
@@ -93,15 +94,13 @@ class Recording:
         return Recorded(backlog.visits, backlog.left_out)
 
     async def _prepare_window(self, traffic: Traffic, stack: AsyncExitStack) -> list[str]:
-        folder, program = (
-            self._archive.folder,
-            self._settings.browser_path or installed_browser(needs_window=True),
-        )
+        folder = self._archive.folder
+        program = self._settings.browser_path or installed_browser(needs_window=True)
         if program is None:
             raise NoBrowserError(
                 "No browser was found. Install Chrome, Edge or Chromium, or name one with --browser-path."
             )
-        if (lock := folder.try_lock("window")) is None:
+        if (lock := folder.try_lock(WINDOW_LOCK)) is None:
             raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
         stack.callback(lock.release)
         certificate = make_certificate()

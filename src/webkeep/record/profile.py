@@ -1,6 +1,5 @@
 """Where the window keeps its logins and settings between recordings."""
 
-import hashlib
 import io
 import os
 import shutil
@@ -10,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-
 from webkeep.archive.folder import Folder
+from webkeep.archive.profile import forget_history, plain_profile
 from webkeep.model.errors import ArchiveError
 
 _REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", "Safe Browsing")
@@ -21,14 +19,8 @@ _REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", 
 @contextmanager
 def scratch_folder(prefix: str = "webkeep-") -> Iterator[Path]:
     """Private, and in memory where the system has such a place."""
-    in_memory = next(
-        (
-            each
-            for each in (os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm")
-            if each and os.access(each, os.W_OK)
-        ),
-        None,
-    )
+    places = (os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm")
+    in_memory = next((each for each in places if each and os.access(each, os.W_OK)), None)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=in_memory, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
@@ -36,7 +28,7 @@ def scratch_folder(prefix: str = "webkeep-") -> Iterator[Path]:
 @contextmanager
 def window_scratch(folder: Folder) -> Iterator[Path]:
     """For the one window of an archive. What a killed one left behind is removed."""
-    prefix = f"webkeep-{_plain_profile(folder).name}-"
+    prefix = f"webkeep-{plain_profile(folder).name}-"
     with scratch_folder(prefix) as scratch:
         for stale in set(scratch.parent.glob(prefix + "*")) - {scratch}:
             shutil.rmtree(stale, ignore_errors=True)
@@ -45,36 +37,25 @@ def window_scratch(folder: Folder) -> Iterator[Path]:
 
 @contextmanager
 def profile_of(folder: Folder, scratch: Path) -> Iterator[Path]:
-    """An encrypted archive holds its own, since a profile has the browser's history."""
-    if folder.key is None:
-        _plain_profile(folder).mkdir(0o700, parents=True, exist_ok=True)
-        yield _plain_profile(folder)
-        return
-    unpacked = scratch / "profile"
-    unpacked.mkdir()
-    if folder.profile.exists():
-        try:
-            with folder.open(folder.profile) as file, tarfile.open(fileobj=file, mode="r|gz") as package:
-                package.extractall(unpacked)  # Only the key's holder can have made it.
-        except (OSError, tarfile.TarError) as error:
-            raise ArchiveError(f"Cannot read {folder.profile}: {error}. Delete it to start anew.") from None
+    """An encrypted archive holds its own, since cookies tell where one has been."""
+    profile = scratch / "profile" if folder.key else plain_profile(folder)
+    profile.mkdir(0o700, parents=True, exist_ok=True)
+    if folder.key and folder.profile.exists():
+        _unpack(folder, profile)
     try:
-        yield unpacked
+        yield profile
     finally:
-        _pack(unpacked, folder)
+        forget_history(profile)
+        if folder.key:
+            _pack(profile, folder)
 
 
 def take_in_profile(folder: Folder) -> None:
     """For an archive that has just been encrypted."""
-    if _plain_profile(folder).is_dir():
-        _pack(_plain_profile(folder), folder)
-        shutil.rmtree(_plain_profile(folder))
-
-
-def _plain_profile(folder: Folder) -> Path:
-    """Outside the archive, so that its cookies are not handed on with that."""
-    name = hashlib.sha256(bytes(folder.root.resolve())).hexdigest()[:16]
-    return platformdirs.user_data_path("webkeep") / "profiles" / name
+    if (profile := plain_profile(folder)).is_dir():
+        forget_history(profile)
+        _pack(profile, folder)
+        shutil.rmtree(profile)
 
 
 def _pack(profile: Path, folder: Folder) -> None:
@@ -85,3 +66,11 @@ def _pack(profile: Path, folder: Folder) -> None:
                 profile, ".", filter=lambda each: None if any(name in each.name for name in _REMADE) else each
             )
         folder.replace(folder.profile, [packed.getvalue()])
+
+
+def _unpack(folder: Folder, profile: Path) -> None:
+    try:
+        with folder.open(folder.profile) as file, tarfile.open(fileobj=file, mode="r|gz") as package:
+            package.extractall(profile)  # Only the key's holder can have made it.
+    except (OSError, tarfile.TarError) as error:
+        raise ArchiveError(f"Cannot read {folder.profile}: {error}. Delete it to start anew.") from None
