@@ -75,6 +75,8 @@ class Indexer:
             return
         batch = _Batch(self._catalog, file_id, is_imported=name.startswith(IMPORTED_PREFIX))
         committed, length = known.length if known else 0, size
+        if size < committed:  # Cut between two records, or two encrypted frames, it would seem whole.
+            self._note_damage(name, size, f"it ends there, though it had {committed:,} bytes")
         with self._folder.open_warc(name, is_lenient=True) as file:
             for item in reader.scan(file, reading.read, 0 if afresh else committed):
                 if not isinstance(item, reader.Damage):

@@ -1,5 +1,6 @@
 """Checks that every record is whole, matches its digests, and lies where the catalog says."""
 
+import os
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
@@ -23,15 +24,10 @@ def check_records(archive: Archive) -> RecordCheck:
     with archive.catalog.read() as connection:
         for file in connection.execute(select(warc_files).where(warc_files.c.length > 0)).all():
             # A running crawl may have added more since, which is left for next time.
-            listed = select(captures.c.offset, captures.c.record_id)
-            expected = {
-                *map(
-                    tuple,
-                    connection.execute(
-                        listed.where(captures.c.file_id == file.id, captures.c.offset < file.length)
-                    ),
-                )
-            }
+            listed = select(captures.c.offset, captures.c.record_id).where(
+                captures.c.file_id == file.id, captures.c.offset < file.length
+            )
+            expected = {(offset, record_id) for offset, record_id in connection.execute(listed)}
             try:
                 _check_file(archive, file.name, file.length, expected, check)
             except OSError as error:
@@ -47,7 +43,7 @@ def check_records(archive: Archive) -> RecordCheck:
 
 
 def _check_file(
-    archive: Archive, name: str, length: int, expected: set[tuple[object, ...]], check: RecordCheck
+    archive: Archive, name: str, length: int, expected: set[tuple[int, str]], check: RecordCheck
 ) -> None:
     with archive.folder.open_warc(name, is_lenient=True) as file:
         for item in reader.scan(file, reading.read):
@@ -64,3 +60,5 @@ def _check_file(
                 check.problems += [f"{where}: {fault}." for fault in record.problems + record.quirks]
             if end >= length:
                 return
+        if (size := file.seek(0, os.SEEK_END)) < length:
+            check.problems.append(f"{name} ends at byte {size}, though it had {length:,} bytes.")
