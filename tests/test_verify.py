@@ -5,9 +5,10 @@ import pytest
 from webkeep import Archive
 from webkeep.verify.job import verify
 
-from support.archives import warcs, webkeep
+from support.archives import everything_in, warcs, webkeep
 from support.client import ask
-from support.site import Raw, Reply, by_extension, links, script, scripted
+from support.members import SESSION
+from support.site import Raw, Reply, by_extension, data, links, redirect, script, scripted
 
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1 1'><rect width='1' height='1'/></svg>"
 
@@ -104,3 +105,29 @@ def test_a_changed_byte_is_found(serve, browse, archive):
     content[-30] ^= 1
     path.write_bytes(content)
     assert "is damaged at byte" in verify(archive).damage[0]
+
+
+def test_a_members_area_is_patched_as_a_member_or_not_at_all(serve, browse, archive, tmp_path):
+    def for_members(hit):
+        return data({"session": SESSION}) if SESSION in hit.headers.get("Cookie", "") else redirect("/login")
+
+    site = serve({"/": scripted("get('a')"), "/a.json": for_members, "/login": "Sign in"})
+    cookies = tmp_path / "cookies.txt"
+    cookies.write_text(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tm\t{SESSION}\n")
+    browse(site.url, browser="never", cookies=cookies)
+    (page,) = verify(archive, patch=True).pages
+    assert (page.missing, "--login" in page.problem) == ([site.url + "a.json"], True)
+    done = webkeep("verify", "-a", archive, "--patch", "--cookies", cookies)
+    assert (done.returncode, f"Patched: {site.url}a.json" in done.stdout) == (0, True)
+    assert SESSION.encode() not in everything_in(archive)
+
+
+def test_a_file_that_was_cut_between_records_is_found(serve, crawl, archive):
+    site = serve({"/": Reply("plain", "text/plain")})
+    crawl(site.url, sitemaps=False)
+    with Archive(archive) as opened:
+        last = opened.find(site.url)
+    (path,) = warcs(archive)
+    path.write_bytes(path.read_bytes()[: last.offset + last.length])
+    assert "though it had" in verify(archive).damage[0]
+    assert "though it had" in Archive.reindex(archive).problems[0]

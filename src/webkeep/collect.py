@@ -6,15 +6,20 @@ from collections.abc import Sequence
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_unsearched
+from webkeep.archive.scrubbing import scrubbed
 from webkeep.archive.writer import Writer
+from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import Client, check_ca_file
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
+from webkeep.model.headers import Headers
+from webkeep.model.logins import is_sent_to_sign_in, login_for
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
+from webkeep.policy.masking import Secrets
 from webkeep.policy.secrets import Credentials
 
 
@@ -24,13 +29,20 @@ class Collector:
     def __init__(self, archive: Archive, settings: Settings, sites: list[Seed], job: str) -> None:
         if settings.ca_file:
             check_ca_file(settings.ca_file)
+        self.members_only: set[str] = set()
+        """Hosts whose refusals are not stored, since they would stand for what a member saw."""
+        self.turned_away: set[str] = set()
+        self.login = login_for(settings, [site.url for site in sites])
+        credentials = Credentials(sites, settings.headers, settings.user)
+        self._secrets = Secrets.of(self.login, credentials)
         self.loop = asyncio.get_running_loop()
         self._keep_secrets = settings.keep_secrets
         name, about = f"{job}-{clock.stamp(clock.now())}", {"robots": settings.robots}
         self._writer = Writer(archive, name, about, settings.warc_size, gives_way=True)
-        self._client = Client(
-            settings, Credentials(sites, settings.headers, settings.user), self._writer.spool
-        )
+        self._client = Client(settings, credentials, self._writer.spool)
+        if self.login.cookies:
+            self._client.has_one_jar = True
+            self._client.add_cookies(self.login.cookies)
         self._fetcher = PoliteFetcher(self._client, settings, self._keep, lambda _: None)
         self.sitemaps = self._fetcher.sitemaps
         self._unstored: list[Packed] = []
@@ -55,6 +67,8 @@ class Collector:
         if key not in self._fetches:
             self._fetches[key] = asyncio.create_task(self._status_only(request))
         result = await asyncio.shield(self._fetches[key])
+        if request.url in self.turned_away:
+            return "it is for members only"
         if result.exchange is None:
             return result.failure.cause.value if result.failure else None
         return None if result.status == 200 or urls.is_http(request.url) else f"status {result.status}"
@@ -80,6 +94,14 @@ class Collector:
         return result._replace(exchange=result.exchange and result.exchange._replace(body=b""))
 
     def _keep(self, exchange: Exchange) -> None:
-        if exchange.status == 200 or urls.is_http(exchange.url):
-            self._unstored.append(pack_unsearched(exchange, self._keep_secrets))
+        if urls.host_of(exchange.url) in self.members_only and _turns_away(exchange):
+            self.turned_away.add(exchange.url)
+        elif exchange.status == 200 or urls.is_http(exchange.url):
+            kept = scrubbed(exchange, self._secrets) if self._secrets and not self._keep_secrets else exchange
+            self._unstored.append(pack_unsearched(kept, self._keep_secrets))
         discard(exchange.body)
+
+
+def _turns_away(exchange: Exchange) -> bool:
+    target = redirect_target(exchange.url, exchange.status, Headers(exchange.response_head))
+    return is_sent_to_sign_in(exchange.url, target) if target else exchange.status in (401, 403)

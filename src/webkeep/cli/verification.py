@@ -42,6 +42,11 @@ def verify(
     headers: Annotated[
         list[str] | None, _patching("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
     ] = None,
+    login: Annotated[str | None, _patching("A session saved by 'webkeep login'.", metavar="NAME")] = None,
+    cookies: Annotated[Path | None, _patching("A cookies.txt from a browser.", metavar="FILE")] = None,
+    user: Annotated[
+        str | None, _patching("For HTTP Basic.", metavar="NAME:PASSWORD", envvar="WEBKEEP_USER")
+    ] = None,
     proxy: Annotated[str | None, _patching("An HTTP or SOCKS proxy.", metavar="URL")] = None,
     allow_private: Annotated[
         bool, _patching("Let any page lead to local addresses.", "--allow-private")
@@ -58,6 +63,9 @@ def verify(
         "browser_path": browser_path,
         "robots": robots,
         "headers": headers,
+        "login": login,
+        "cookies": cookies,
+        "user": user,
         "proxy": proxy,
         "allow_private": allow_private,
     }

@@ -2,13 +2,10 @@
 
 import re
 
-from webkeep import urls
 from webkeep.crawl.flowfile import read_flow
 from webkeep.crawl.seeds import Seeds
-from webkeep.model.cookies import Cookie
-from webkeep.model.errors import UsageError
 from webkeep.model.flows import Flow
-from webkeep.model.logins import Login, read_cookie_file
+from webkeep.model.logins import Login, login_for
 from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters
 from webkeep.policy.harm import Guard
@@ -19,8 +16,8 @@ class Access:
     """Reads the user's files at once, so that a fault in one is reported before anything is fetched."""
 
     def __init__(self, settings: Settings, seeds: Seeds, login: Login | None = None) -> None:
-        login = login or (Login.load(settings.login) if settings.login else Login())
-        self.cookies = login.cookies + (_cookies_for(seeds, settings) if settings.cookies else [])
+        login = login_for(settings, seeds.urls, login)
+        self.cookies = login.cookies
         self.storage = login.storage
         Filters(settings.filters)
         self.guard = Guard(settings.allow_link, settings.allow_post)
@@ -30,13 +27,7 @@ class Access:
         self.is_signed_in = bool(self.cookies or self.storage) or any(
             map(seeds.credentials.are_sent_to, seeds.urls)
         )
-        self.secrets = Secrets()
-        self.secrets.add_cookies(self.cookies)
-        for value in seeds.credentials.values():
-            self.secrets.add_session(value)
-        for items in self.storage.values():
-            for name, value in items.items():
-                self.secrets.add_named(name, value)
+        self.secrets = Secrets.of(login, seeds.credentials)
         self._explore = settings.explore
         self._flow_on = list(map(re.compile, settings.flow_on))
 
@@ -59,19 +50,3 @@ class Access:
     def flows_for(self, url: str, is_seed: bool) -> tuple[Flow, ...]:
         is_due = any(pattern.search(url) for pattern in self._flow_on) if self._flow_on else is_seed
         return self.flows if is_due else ()
-
-
-def _cookies_for(seeds: Seeds, settings: Settings) -> list[Cookie]:
-    """A browser's export holds the user's sessions everywhere. A page must not get to use the others."""
-    assert settings.cookies
-    sites = set(map(urls.domain_of, seeds.urls))
-    cookies = [
-        each
-        for each in read_cookie_file(settings.cookies)
-        if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites
-    ]
-    if not cookies:
-        raise UsageError(
-            f"{settings.cookies} holds no cookie for {', '.join(sorted(sites)[:3])}. Export it again."
-        )
-    return cookies

@@ -11,10 +11,8 @@ from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model.exchange import Request, Result, chunks_of
 from webkeep.model.headers import Headers
+from webkeep.model.logins import is_sent_to_sign_in
 
-_LOGIN_ADDRESS = re.compile(
-    r"log[-_]?[io]n|sign[-_]?in|\bsso\b|\bauth|session|anmeld|connexion", re.IGNORECASE
-)
 _PASSWORD_FIELD = re.compile(rb"<input[^<>]{0,500}\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _SEARCHED = 1 << 20
 _SAME_TARGET, _WITNESSES = 3, 3
@@ -47,9 +45,7 @@ class SessionWatch:
             return
         is_redirect = refusal.startswith("http")
         self._targets[refusal] += 1
-        leads_to_login = (
-            is_redirect and _LOGIN_ADDRESS.search(refusal) and not _LOGIN_ADDRESS.search(request.url)
-        )
+        leads_to_login = is_redirect and is_sent_to_sign_in(request.url, refusal)
         if is_redirect and not leads_to_login and self._targets[refusal] < _SAME_TARGET:
             return
         async with self._asking:

@@ -4,16 +4,22 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from webkeep import urls
 from webkeep.model.cookies import Cookie, from_jar_line
 from webkeep.model.errors import UsageError, WebkeepError
+from webkeep.model.settings import Settings
 from webkeep.model.textfile import read_text
 
 _COOKIE_LINE = re.compile(
     r"(\S+)\s+(TRUE|FALSE)\s+(/\S*)\s+(TRUE|FALSE)\s+(-?\d{0,19})(?:\.\d*)?\s+([^\t]+(?=\t)|\S+)[ \t]*(.*)",
     re.I,
+)
+_LOGIN_ADDRESS = re.compile(
+    r"log[-_]?[io]n|sign[-_]?in|\bsso\b|\bauth|session|anmeld|connexion", re.IGNORECASE
 )
 
 
@@ -48,6 +54,30 @@ class Login:
             raise UsageError(
                 f"There is no usable login '{name}' (saved: {known}). Make it with 'webkeep login URL'."
             ) from None
+
+
+def is_sent_to_sign_in(url: str, redirect_target: str) -> bool:
+    return bool(_LOGIN_ADDRESS.search(redirect_target.partition("?")[0])) and not _LOGIN_ADDRESS.search(url)
+
+
+def login_for(settings: Settings, seeds: Iterable[str], saved: Login | None = None) -> Login:
+    """From `--login` and `--cookies`. `saved` stands for the first where it was read on another machine."""
+    saved = saved or (Login.load(settings.login) if settings.login else Login())
+    exported = _cookies_for(seeds, settings.cookies) if settings.cookies else []
+    return Login(saved.cookies + exported, saved.storage)
+
+
+def _cookies_for(seeds: Iterable[str], path: Path) -> list[Cookie]:
+    """A browser's export holds the user's sessions everywhere. A page must not get to use the others."""
+    sites = set(map(urls.domain_of, seeds))
+    cookies = [
+        each
+        for each in read_cookie_file(path)
+        if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites
+    ]
+    if not cookies:
+        raise UsageError(f"{path} holds no cookie for {', '.join(sorted(sites)[:3])}. Export it again.")
+    return cookies
 
 
 def path_of(name: str) -> Path:

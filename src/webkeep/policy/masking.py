@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, quote_plus, unquote
 
 from webkeep.model.cookies import Cookie
-from webkeep.policy.secrets import MASK
+from webkeep.model.logins import Login
+from webkeep.policy.secrets import MASK, Credentials
 
 _PASSWORD = (
     r"[\w.%\[\]$:-]{0,40}?(?:pass(?:w(?:or)?[dt]|phrase|code)|pwd|kennwort)[\w%\[\]-]{0,20}|pass|pw|t?otp"
@@ -60,6 +61,17 @@ class Secrets:
     passwords: set[bytes] = field(default_factory=set)
     unguessable: set[bytes] = field(default_factory=set)
     """Those that could not stand in a page by chance, and so can be masked there too."""
+
+    @classmethod
+    def of(cls, login: Login, credentials: Credentials) -> "Secrets":
+        secrets = cls()
+        secrets.add_cookies(login.cookies)
+        for value in credentials.values():
+            secrets.add_session(value)
+        for items in login.storage.values():
+            for name, value in items.items():
+                secrets.add_named(name, value)
+        return secrets
 
     def __bool__(self) -> bool:
         return bool(self.passwords or self.unguessable)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.collect import Collector
@@ -76,19 +77,15 @@ class _Checker:
             patcher = None
             if patch:
                 stack.enter_context(archive.folder.writing())
-                seeds = [Seed(seed) for crawl in History(archive.catalog).crawls() for seed in crawl.seeds]
-                patcher = Collector(archive, self._settings, seeds, "patch")
+                patcher = _patcher(archive, self._settings)
                 stack.push_async_callback(patcher.close)
             holders = await self._look_for_lost(patcher)
             if not chosen:
-                chosen = (
-                    list(every_page(archive))
-                    if everything
-                    else list(dict.fromkeys(sample(archive) + holders))
-                )
+                chosen = list(every_page(archive) if everything else dict.fromkeys(sample(archive) + holders))
             if not chosen:
                 return
-            tabs = Tabs(self._settings.browser_path, self._settings.user_agent)
+            storage = patcher.login.storage if patcher else None
+            tabs = Tabs(self._settings.browser_path, self._settings.user_agent, storage)
             stack.push_async_callback(tabs.close)
             await tabs.start()
             checks = await self._check_all(tabs, chosen, patcher)
@@ -98,6 +95,9 @@ class _Checker:
                 checks = [again.get(check.url, check) for check in checks]
                 for check in again.values():
                     check.patched = patched[check.url]
+            for check in checks:
+                if patcher and patcher.turned_away.intersection(check.missing):
+                    check.problem = "its site is for members only. Pass --login, --cookies or --user"
             verification.pages = sorted(checks, key=lambda check: check.url)
 
     async def _look_for_lost(self, patcher: Collector | None) -> list[str]:
@@ -112,17 +112,27 @@ class _Checker:
                 self._verification.lost[url] = found_on
         return [each.found_on for each in lost if each.found_on][:100]
 
-    async def _check_all(self, tabs: Tabs, urls: list[str], patcher: Collector | None) -> list[PageCheck]:
+    async def _check_all(self, tabs: Tabs, pages: list[str], patcher: Collector | None) -> list[PageCheck]:
         checks: list[PageCheck | None] = []
-        waiting = iter(urls)
+        waiting = iter(pages)
 
         async def work() -> None:
             for url in waiting:
                 checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
-                self._on_page(len(checks), len(urls))
+                self._on_page(len(checks), len(pages))
 
         await asyncio.gather(*(work() for _ in range(tab_count())))
         return [check for check in checks if check]
+
+
+def _patcher(archive: Archive, settings: Settings) -> Collector:
+    crawls = History(archive.catalog).crawls()
+    patcher = Collector(archive, settings, [Seed(seed) for crawl in crawls for seed in crawl.seeds], "patch")
+    # A crawl that was given credentials stores no settings.
+    patcher.members_only = {
+        urls.host_of(seed) for crawl in crawls if not crawl.settings for seed in crawl.seeds
+    }
+    return patcher
 
 
 def _named_page(archive: Archive, url: str) -> str:

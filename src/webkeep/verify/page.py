@@ -90,7 +90,10 @@ async def check_page(
     device = PHONE if as_a_phone else page.device
     source, since = ArchiveSource(archive, page, patcher, device), archive.unchanged_since(page)
     plan = Plan(
-        as_of=page.time, graph=stored_graph(archive, url, since, device), device=ANDROID if device else None
+        patcher.cookies() if patcher else set(),
+        as_of=page.time,
+        graph=stored_graph(archive, url, since, device),
+        device=ANDROID if device else None,
     )
     rendering = await tabs.render(url, source, plan)
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
