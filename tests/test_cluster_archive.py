@@ -49,7 +49,7 @@ def test_the_commands_work_as_on_a_folder(cluster, site, tmp_path, monkeypatch, 
     cluster.start(1)
     crawled = webkeep("crawl", site.url, "--browser", "never", "--mobile", "never")
     assert (crawled.returncode, "4 pages, 3 other files" in crawled.stdout) == (0, True)
-    assert webkeep("list", "ODD", "--host", site.host).stdout.count(site.url) == 1
+    assert webkeep("list", "ODD", "--site", site.host).stdout.count(site.url) == 1
     assert site.url + "herons" in webkeep("search", "herons").stdout
     assert site.url + "gone" in webkeep("status", "--show", "dead").stdout
     assert webkeep("stats").returncode == 0

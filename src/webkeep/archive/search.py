@@ -77,7 +77,10 @@ class TextIndex(View):
                 database.execute("INSERT INTO texts (rowid, title, body) VALUES (?, ?, ?)", texts)
 
     def search(self, words: str, site: str | None = None, limit: int = 20, offset: int = 0) -> list[Hit]:
-        """The best first, with each URL once, in its latest version that matches. `site` is any URL of it."""
+        """The best first, with each URL once, in its latest version that matches.
+
+        `site` is any URL of it, and takes in its subdomains.
+        """
         if not (query := _fts_query(words)):
             return []
         with self.database() as database:
@@ -85,7 +88,8 @@ class TextIndex(View):
             best = database.execute(
                 """SELECT id, url, max(time), versions.title FROM
                    (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
-                   JOIN versions USING (id) WHERE ?2 IS NULL OR site = ?2
+                   JOIN versions USING (id)
+                   WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
                    GROUP BY url ORDER BY score, url LIMIT ?3 OFFSET ?4""",
                 (query, site and _site(site), limit, offset),
             ).fetchall()

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import secrets
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -27,7 +28,8 @@ try:
     from webkeep.db.postgres import PostgresCatalog
 except ImportError as error:
     raise WebkeepError(
-        f"An archive in a database needs {error.name}. Install it with: pip install '.[cluster]'"
+        f"An archive in a database needs the cluster extra ({error.name} is missing). "
+        f'Install it with: {sys.executable} -m pip install "webkeep[cluster]"'
     ) from None
 
 _KEY = "cluster.key"

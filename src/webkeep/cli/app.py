@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from webkeep.archive import keys
 from webkeep.cli.common import Status
@@ -16,56 +17,83 @@ from webkeep.cli.output import say, warn
 from webkeep.model.errors import DiskFullError, UsageError, WebkeepError
 from webkeep.model.version import VERSION
 
-_COMMANDS = {
-    "crawl": "capture.crawl",
-    "record": "record.record",
-    "worker": "cluster.worker",
-    "stop": "cluster.stop",
-    "wizard": "wizard.wizard",
-    "wget": "wget.wget",
-    "inspect": "looking.inspect",
-    "mobile": "mobile.mobile",
-    "login": "looking.login",
-    "list": "read.list_captures",
-    "show": "read.show",
-    "status": "check.status",
-    "traps": "traps.traps",
-    "verify": "verification.verify",
-    "report": "verification.report",
-    "search": "read.search",
-    "serve": "serve.serve",
-    "stats": "stats.stats",
-    "import": "exchange.import_",
-    "export": "export.app",
-    "warc": "warc.app",
-    "init": "encryption.init",
-    "encrypt": "encryption.encrypt",
-    "quota": "space.quota",
-    "purge": "space.purge",
-    "pin": "space.pin",
-    "reindex": "housekeeping.reindex",
+_SECTIONS = {
+    "Capturing": {
+        "crawl": "capture.crawl",
+        "record": "record.record",
+        "login": "looking.login",
+        "stop": "cluster.stop",
+        "wizard": "wizard.wizard",
+        "wget": "wget.wget",
+        "worker": "cluster.worker",
+    },
+    "Reading": {
+        "serve": "serve.serve",
+        "search": "read.search",
+        "list": "read.list_captures",
+        "show": "read.show",
+        "stats": "stats.stats",
+    },
+    "Checking": {
+        "status": "check.status",
+        "verify": "verification.verify",
+        "report": "verification.report",
+        "traps": "traps.traps",
+        "inspect": "looking.inspect",
+        "mobile": "mobile.mobile",
+    },
+    "Exchanging": {"import": "exchange.import_", "export": "export.app", "warc": "warc.app"},
+    "Housekeeping": {
+        "init": "encryption.init",
+        "encrypt": "encryption.encrypt",
+        "quota": "space.quota",
+        "purge": "space.purge",
+        "pin": "space.pin",
+        "reindex": "housekeeping.reindex",
+    },
 }
+_COMMANDS = {name: (section, home) for section, homes in _SECTIONS.items() for name, home in homes.items()}
 _READS_ITS_OWN_FLAGS: dict[str, Any] = {
     "add_help_option": False,
     "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
 }
 
 
+class _PlainHelp:
+    def get_help(self, context: Any) -> str:
+        from webkeep.cli.help import as_text, help_of
+
+        return as_text(help_of(self, context.command_path))
+
+
+class _Command(_PlainHelp, TyperCommand):
+    pass
+
+
+class _Group(_PlainHelp, TyperGroup):
+    pass
+
+
 def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="webkeep",
+        cls=_Group,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
     app.callback()(_options)
     for name in names:
-        module, _, member = _COMMANDS[name].partition(".")
+        section, home = _COMMANDS[name]
+        module, _, member = home.partition(".")
         command = getattr(import_module(f"webkeep.cli.{module}"), member)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            for each in command.registered_commands:
+                each.cls = _Command
+            app.add_typer(command, name=name, cls=_Group, no_args_is_help=True, rich_help_panel=section)
         else:
-            app.command(name, **_READS_ITS_OWN_FLAGS if name == "wget" else {})(command)
+            more = _READS_ITS_OWN_FLAGS if name == "wget" else {}
+            app.command(name, cls=_Command, rich_help_panel=section, **more)(command)
     return app
 
 
@@ -80,10 +108,17 @@ def _options(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Archive web sites as WARC files.
+    """Archive web sites as WARC files, and read them again. Each command has a --help of its own.
 
     Example: webkeep crawl example.org
     """
+
+
+def _with_advice(error: typer.TyperException) -> str:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    if context is None or message.startswith("Usage:"):  # A bare group answers with its help.
+        return message
+    return f"{message}{'.' * (not message.endswith(('.', '?')))} See '{context.command_path} --help'."
 
 
 def main() -> None:
@@ -94,7 +129,14 @@ def main() -> None:
     keys.ask = ask_passphrase
     try:
         # Setting up all the commands would hold up the one that is wanted.
-        application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)(prog_name="webkeep")
+        app = application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
+        sys.exit(app(prog_name="webkeep", standalone_mode=False))
+    except typer.Abort:
+        warn("Cancelled.")
+        sys.exit(Status.FAILED)
+    except typer.TyperException as error:
+        warn(_with_advice(error))
+        sys.exit(error.exit_code)
     except WebkeepError as error:
         warn(str(error))
         is_resumable = isinstance(error, DiskFullError)

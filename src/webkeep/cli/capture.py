@@ -7,7 +7,20 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, SIZE, TIME, ArchivePath, AsJson, Status
+from webkeep.cli.common import (
+    DEFAULT_ARCHIVE,
+    SIZE,
+    TIME,
+    AllowPrivate,
+    ArchivePath,
+    AsJson,
+    BrowserPath,
+    CaFile,
+    Proxy,
+    Robots,
+    Status,
+    Timeout,
+)
 from webkeep.cli.config import load_config
 from webkeep.cli.crawling import conduct, hand_over
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
@@ -18,7 +31,6 @@ from webkeep.model.settings import (
     ExploreMode,
     MobileMode,
     Renditions,
-    RobotsMode,
     ScopeName,
     Settings,
 )
@@ -32,7 +44,7 @@ def _panel(title: str) -> Callable[..., Any]:
 
 
 _scope, _manners, _network = _panel("What to fetch"), _panel("Manners"), _panel("Network")
-_limits, _safety = _panel("Limits on one run (the same command resumes)"), _panel("Safety")
+_limits = _panel("Limits on one run (the same command resumes)")
 _acting, _signing = _panel("Working a page's controls"), _panel("Signing in")
 _again, _phones, _cluster = _panel("Crawling again"), _panel("Phones"), _panel("Many machines")
 _N = {"metavar": "N"}
@@ -76,9 +88,7 @@ def crawl(
         BrowserMode,
         _scope("When to run a page's scripts. auto renders those that need it.", case_sensitive=False),
     ] = Settings.browser,
-    browser_path: Annotated[
-        Path | None, _scope("The Chromium, Chrome or Edge to use.", metavar="FILE")
-    ] = None,
+    browser_path: BrowserPath = None,
     mobile: Annotated[
         MobileMode,
         _phones("When to crawl as a phone. auto finds out where that matters.", case_sensitive=False),
@@ -92,7 +102,7 @@ def crawl(
     reuse: Annotated[bool, _again("Trust a 304, and render only what has changed.")] = Settings.reuse,
     explore: Annotated[
         ExploreMode | None,
-        _acting("How far.", case_sensitive=False, show_default="normal, or off when signed in"),
+        _acting("How far to go.", case_sensitive=False, show_default="normal, or off when signed in"),
     ] = None,
     allow_post: Annotated[
         list[str] | None, _acting("Let actions POST to URLs that match.", metavar="REGEX")
@@ -112,29 +122,27 @@ def crawl(
     user: Annotated[
         str | None, _signing("For HTTP Basic.", metavar="NAME:PASSWORD", envvar="WEBKEEP_USER")
     ] = None,
-    robots: Annotated[
-        RobotsMode, _manners("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False)
-    ] = Settings.robots,
+    robots: Robots = Settings.robots,
     connections: Annotated[
         int, _manners("The most requests at once to a host.", "--connections", "-c", **_N)
     ] = Settings.connections,
     max_rate: Annotated[
         float, _manners("Requests a second to a host. 0 lifts it.", **_N)
     ] = Settings.max_rate,
-    delay: Annotated[float, _manners("A pause between requests to a host.", **TIME)] = Settings.delay,
+    delay: Annotated[
+        float, _manners("A pause between requests to a host, such as 0.5s.", **TIME)
+    ] = Settings.delay,
     limit_rate: Annotated[int | None, _manners("Bytes a second in all, such as 500kB.", **SIZE)] = None,
-    user_agent: Annotated[str, _network("How to name the crawler.", metavar="TEXT")] = Settings.user_agent,
+    user_agent: Annotated[str, _network("The user agent to send.", metavar="TEXT")] = Settings.user_agent,
     headers: Annotated[
         list[str] | None, _network("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
     ] = None,
-    proxy: Annotated[str | None, _network("An HTTP or SOCKS proxy.", metavar="URL")] = None,
-    ca_file: Annotated[
-        Path | None, _network("More certificate authorities to trust.", metavar="FILE")
-    ] = None,
-    timeout: Annotated[float, _network("How long a server may stay silent.", **TIME)] = Settings.timeout,
+    proxy: Proxy = None,
+    ca_file: CaFile = None,
+    timeout: Timeout = Settings.timeout,
     retries: Annotated[int, _network("Further tries after a passing fault.", **_N)] = Settings.retries,
     retry_wait: Annotated[
-        float, _network("The first wait, which then doubles.", **TIME)
+        float, _network("Seconds before the first of them. The wait then doubles.", **TIME)
     ] = Settings.retry_wait,
     max_pages: Annotated[int | None, _limits("Stop after this many pages.", **_N)] = None,
     max_time: Annotated[float | None, _limits("Stop after this long, such as 90s or 2h.", **TIME)] = None,
@@ -146,14 +154,14 @@ def crawl(
     warc_size: Annotated[
         int, Option(help="Start a new WARC file at this size.", show_default="1GB", **SIZE)
     ] = Settings.warc_size,
-    divide: Annotated[Division, _cluster("What a job is.", case_sensitive=False)] = Settings.divide,
+    divide: Annotated[
+        Division, _cluster("What one worker takes at a time.", case_sensitive=False)
+    ] = Settings.divide,
     detach: Annotated[bool, _cluster("Hand it to the workers, and do not wait.", "--detach")] = False,
-    insecure: Annotated[bool, _safety("Accept any certificate.", "--insecure")] = False,
-    allow_private: Annotated[
-        bool, _safety("Let public pages lead to local addresses.", "--allow-private")
-    ] = False,
+    insecure: Annotated[bool, _network("Accept any certificate.", "--insecure")] = False,
+    allow_private: AllowPrivate = False,
     keep_secrets: Annotated[
-        bool, _safety("Store cookies and credentials unmasked.", "--keep-secrets")
+        bool, _signing("Store cookies and credentials unmasked.", "--keep-secrets")
     ] = False,
 ) -> None:
     """Archive sites. Run it again to resume, or to add a new snapshot.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson
+from webkeep.cli.filters import ByCrawl
 from webkeep.cli.output import print_csv, print_json, print_table, say
 from webkeep.model import clock
 from webkeep.model.errors import UsageError, WebkeepError
@@ -20,9 +21,13 @@ Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new",
 
 def status(
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    crawl: Annotated[str | None, Option(metavar="NAME", help="A crawl other than the latest.")] = None,
+    crawl: ByCrawl = None,
     show: Annotated[
-        Shown | None, Option(help="List the URLs that were not captured whole, or that changed.")
+        Shown | None,
+        Option(
+            help="List the latest crawl's URLs that were not captured whole, or that changed.",
+            case_sensitive=False,
+        ),
     ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,

@@ -93,7 +93,9 @@ async def _serve(service: "Service") -> None:
 
 
 def stop(
-    crawl: Annotated[str | None, Argument(metavar="[NAME]", help="Needed if several are running.")] = None,
+    crawl: Annotated[
+        str | None, Argument(metavar="NAME", help="The crawl. It is needed if several are running.")
+    ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
 ) -> None:
     """Stop a running crawl and its later rounds. Its command resumes it.

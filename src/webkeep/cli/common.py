@@ -8,6 +8,7 @@ from typer import Option
 
 from webkeep.model.address import Address
 from webkeep.model.devices import DeviceName
+from webkeep.model.settings import RobotsMode
 from webkeep.model.units import parse_duration, parse_size
 
 
@@ -34,7 +35,22 @@ ArchivePath = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
 BrowserPath = Annotated[Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")]
-ByDevice = Annotated[DeviceName | None, Option(help="Only what was captured as this.", case_sensitive=False)]
+AsDevice = Annotated[DeviceName, Option(help="Which version, where there are two.", case_sensitive=False)]
+At = Annotated[str | None, Option(metavar="DATE", help="The captures nearest to it, not the latest.")]
 SIZE: dict[str, Any] = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 TIME: dict[str, Any] = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
-Force = Annotated[bool, Option("--force", help="Overwrite what is there.")]
+Force = Annotated[bool, Option("--force", help="Write even where there are files already.")]
+
+NETWORK: dict[str, Any] = {"rich_help_panel": "Network"}
+Robots = Annotated[
+    RobotsMode,
+    Option(help="Whether robots.txt holds. pages exempts requisites.", case_sensitive=False, **NETWORK),
+]
+Proxy = Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS proxy.", **NETWORK)]
+CaFile = Annotated[
+    Path | None, Option(metavar="FILE", help="More certificate authorities to trust.", **NETWORK)
+]
+Timeout = Annotated[float, Option(help="How many seconds a server may stay silent.", **TIME, **NETWORK)]
+AllowPrivate = Annotated[
+    bool, Option("--allow-private", help="Let anything lead to local addresses.", **NETWORK)
+]

@@ -52,9 +52,11 @@ def conduct(
             if as_json:
                 _print_as_json(summary, dead)
             elif not is_silent:
-                _print(summary, archive, dead, is_last=settings.every is None)
+                _print(summary, dead)
             if mirror and (summary.report.pages or summary.report.other_files):
                 _write_mirror(archive, mirror, settings, as_json)
+            if not (as_json or is_silent or settings.every):
+                _print_advice(summary, archive)
             sys.stdout.flush()
     for stop, handler in handlers.items():
         signal.signal(stop, handler)
@@ -97,12 +99,12 @@ def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:
     print_json(report_as_json(summary.report) | run | found | links)
 
 
-def _print(summary: "Summary", archive: Address, dead: "list[DeadLink] | None", is_last: bool) -> None:
-    from webkeep.cli.reports import print_next_steps, print_report
+def _print(summary: "Summary", dead: "list[DeadLink] | None") -> None:
+    from webkeep.cli.reports import print_report
 
     report, progress = summary.report, summary.progress
-    if summary.is_complete and summary.seed_errors and not (report.pages or report.other_files):
-        return  # The seeds' own lines have said it all.
+    if _has_only_seed_errors(summary):
+        return
     for link in dead or ():
         say(f"{link.url}: {link.reason}" + "".join(f"\n    on {page}" for page in link.pages))
     effort = f"{format_duration(progress.seconds)}, with {format_size(progress.bytes_received)} downloaded"
@@ -110,7 +112,18 @@ def _print(summary: "Summary", archive: Address, dead: "list[DeadLink] | None", 
         f"Finished in {effort}." if summary.is_complete else f"Stopped after {effort}: {report.crawl.reason}."
     )
     print_report(report, summary.mobile)
-    if is_last:
-        if not summary.is_complete:
-            say("The crawl is incomplete. Run the same command again to resume it.")
-        print_next_steps(report, archive)
+
+
+def _print_advice(summary: "Summary", archive: Address) -> None:
+    from webkeep.cli.reports import print_next_steps
+
+    if not summary.is_complete:
+        say("The crawl is incomplete. Run the same command again to resume it.")
+    if not _has_only_seed_errors(summary):
+        print_next_steps(summary.report, archive)
+
+
+def _has_only_seed_errors(summary: "Summary") -> bool:
+    """Then the seeds' own lines have said it all."""
+    report = summary.report
+    return summary.is_complete and bool(summary.seed_errors) and not (report.pages or report.other_files)

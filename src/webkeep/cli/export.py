@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, ByDevice, Force, Status
-from webkeep.cli.filters import ByCrawl, ByHost, ByStatus, ByType, ByUrl, Since, Until
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, At, Force, Status
+from webkeep.cli.filters import ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.output import command_line, print_json, say, warn
 from webkeep.model.address import Address
-from webkeep.model.devices import PHONE, DeviceName
+from webkeep.model.devices import PHONE
 from webkeep.model.units import count_of, format_size
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_PROBLEMS = 20
 
-app = Typer(no_args_is_help=True, help="Take an archive elsewhere.\n\nExample: webkeep export mirror site")
+app = Typer(help="Take an archive elsewhere.\n\nExample: webkeep export mirror site")
 
 
 @app.command()
@@ -28,16 +28,14 @@ def mirror(
     start: Annotated[
         str | None, Option(metavar="URL", help="The start page.", show_default="the latest seed")
     ] = None,
-    at: Annotated[str | None, Option(metavar="DATE", help="The nearest captures, not the latest.")] = None,
-    device: Annotated[
-        DeviceName, Option(help="Which version, where there are two.", case_sensitive=False)
-    ] = "desktop",
+    at: At = None,
+    device: AsDevice = "desktop",
     sealed: Annotated[bool, Option("--sealed", help="Leave no link to the live web.")] = False,
     server_config: Annotated[
         Literal["nginx", "apache"] | None,
         Option(help="Write rules that keep the old URLs.", case_sensitive=False),
     ] = None,
-    force: Annotated[bool, Option("--force", help="Write into a folder that holds other files.")] = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Write plain files that any web server can host.
@@ -91,7 +89,7 @@ def _file_command(kind: str, summary: str) -> None:
         file: Annotated[Path, Argument(metavar="FILE", help="The file to write.")],
         url: ByUrl = None,
         archive: ArchivePath = DEFAULT_ARCHIVE,
-        host: ByHost = None,
+        site: BySite = None,
         status: ByStatus = None,
         media_type: ByType = None,
         since: Since = None,
@@ -108,7 +106,7 @@ def _file_command(kind: str, summary: str) -> None:
 
         selection = Selection(
             url=url,
-            host=host,
+            host=site,
             status=status,
             media_type=media_type,
             since=since,

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from webkeep.cli.common import AsJson, BrowserPath
+from webkeep.cli.common import AsJson, BrowserPath, CaFile, Proxy, Robots
 from webkeep.cli.output import print_json, print_table, say, warn, write_output
 from webkeep.model.errors import WebkeepError
-from webkeep.model.settings import RobotsMode, Settings
+from webkeep.model.settings import Settings
 from webkeep.model.units import count_of
 
 _SHOWN_SOURCE = 60
@@ -22,11 +22,9 @@ def inspect(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Where to save the picture.")
     ] = Path("controls.png"),
-    robots: Annotated[RobotsMode, Option(help="Whether robots.txt holds.")] = Settings.robots,
-    ca_file: Annotated[
-        Path | None, Option(metavar="FILE", help="More certificate authorities to trust.")
-    ] = None,
-    proxy: Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS proxy.")] = None,
+    robots: Robots = Settings.robots,
+    ca_file: CaFile = None,
+    proxy: Proxy = None,
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -73,7 +71,7 @@ def inspect(
 def login(
     url: Annotated[str, Argument(metavar="URL", help="Where to sign in.")],
     name: Annotated[
-        str | None, Option(metavar="NAME", help="What to call it. By default the host's name.")
+        str | None, Option(metavar="NAME", help="What to call it.", show_default="the host's name")
     ] = None,
     browser_path: BrowserPath = None,
 ) -> None:

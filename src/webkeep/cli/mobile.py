@@ -8,12 +8,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, AsJson, BrowserPath, Status
+from webkeep.cli.common import (
+    DEFAULT_ARCHIVE,
+    TIME,
+    ArchivePath,
+    AsJson,
+    BrowserPath,
+    CaFile,
+    Proxy,
+    Robots,
+    Status,
+    Timeout,
+)
 from webkeep.cli.output import print_csv, print_json, say, warn, write_output
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
-from webkeep.model.settings import RobotsMode, Settings, check_user_agent
+from webkeep.model.settings import Settings, check_user_agent
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
@@ -36,24 +47,27 @@ _COLUMNS = (
     "time",
 )
 _MANY: dict[str, Any] = {"rich_help_panel": "For many sites"}
-_NETWORK: dict[str, Any] = {"rich_help_panel": "Network"}
 
 
 def mobile(
     urls: Annotated[list[str] | None, Argument(metavar="URL", help="The pages to probe.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     seeds: SeedFiles = None,
-    user_agent: Annotated[str | None, Option(metavar="TEXT", help="Ask as this phone alone.")] = None,
+    user_agent: Annotated[
+        str | None, Option(metavar="TEXT", help="The user agent to send as the phone.")
+    ] = None,
     max_age: Annotated[
         float, Option(help="Reuse a finding that is no older.", show_default="7d", **TIME)
     ] = Settings.mobile_max_age,
     screenshots: Annotated[
-        bool | None, Option(help="Take one as each device.", show_default="except in a survey")
+        bool | None, Option(help="Take one as each device.", show_default="on, except in a survey")
     ] = None,
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
     sample: Annotated[int | None, Option(metavar="N", min=1, help="Probe a random sample.", **_MANY)] = None,
-    sample_seed: Annotated[int, Option(metavar="N", help="Another number draws another.", **_MANY)] = 0,
+    sample_seed: Annotated[
+        int, Option(metavar="N", help="Another number draws another sample.", **_MANY)
+    ] = 0,
     survey: Annotated[
         Path | None, Option(metavar="FILE", help="Write a page of charts, and a CSV beside it.", **_MANY)
     ] = None,
@@ -61,12 +75,10 @@ def mobile(
         Path | None,
         Option(metavar="DIR", help="Write seeds there, or hand them to its running job.", **_MANY),
     ] = None,
-    robots: Annotated[RobotsMode, Option(help="Whether robots.txt holds.", **_NETWORK)] = Settings.robots,
-    timeout: Annotated[float, Option(help="How long a server may stay silent.", **TIME, **_NETWORK)] = 15,
-    proxy: Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS proxy.", **_NETWORK)] = None,
-    ca_file: Annotated[
-        Path | None, Option(metavar="FILE", help="More certificate authorities to trust.", **_NETWORK)
-    ] = None,
+    robots: Robots = Settings.robots,
+    timeout: Timeout = 15,
+    proxy: Proxy = None,
+    ca_file: CaFile = None,
 ) -> None:
     """Find out how sites publish for phones: responsive, dynamic, separate or none.
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsJson, ByDevice
-from webkeep.cli.filters import ByCrawl, ByHost, ByStatus, ByType, ByUrl, Since, Until
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsDevice, AsJson, At
+from webkeep.cli.filters import ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.live import follow
 from webkeep.cli.output import command_line, print_csv, print_json, print_marked, print_table, say, warn
 from webkeep.model import clock
-from webkeep.model.devices import PHONE, DeviceName
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import WebkeepError
 from webkeep.model.headers import Headers
 from webkeep.model.units import format_size
@@ -25,7 +25,7 @@ _MOST_SHOWN = 50_000_000
 def list_captures(
     url: ByUrl = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    host: ByHost = None,
+    site: BySite = None,
     status: ByStatus = None,
     media_type: ByType = None,
     since: Since = None,
@@ -45,7 +45,7 @@ def list_captures(
 
     selection = Selection(
         url=url,
-        host=host,
+        host=site,
         status=status,
         media_type=media_type,
         since=since,
@@ -71,8 +71,8 @@ def list_captures(
 def show(
     url: Annotated[str, Argument(metavar="URL", help="The captured URL.")],
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    at: Annotated[str | None, Option(metavar="DATE", help="The nearest capture, not the latest.")] = None,
-    device: Annotated[DeviceName, Option(help="Which version, where there are two.")] = "desktop",
+    at: At = None,
+    device: AsDevice = "desktop",
     headers: Annotated[bool, Option("--headers", help="Print the headers instead.")] = False,
     raw: Annotated[bool, Option("--raw", help="Leave the body compressed, as it was sent.")] = False,
 ) -> None:
@@ -104,7 +104,7 @@ def search(
         list[str], Argument(metavar="WORDS", help='Words, "a phrase", pre*, or -unwanted after --.')
     ],
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    site: Annotated[str | None, Option(metavar="HOST", help="Search this host alone.")] = None,
+    site: BySite = None,
     limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="Print at most this many.")] = 20,
     as_json: AsJson = False,
 ) -> None:

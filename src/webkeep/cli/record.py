@@ -2,12 +2,11 @@
 
 import os
 import signal
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, BrowserPath
+from webkeep.cli.common import DEFAULT_ARCHIVE, AllowPrivate, ArchivePath, BrowserPath, CaFile, Proxy
 from webkeep.cli.output import command_line, say, warn
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import Settings
@@ -17,7 +16,7 @@ _DEFAULT_PORT = 8280
 
 
 def record(
-    url: Annotated[str | None, Argument(metavar="[URL]", help="The page to open first.")] = None,
+    url: Annotated[str | None, Argument(metavar="URL", help="The page to open first.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     offline: Annotated[
         bool, Option("--offline", help="Browse the archive, at the pages' real addresses.")
@@ -27,7 +26,13 @@ def record(
     ] = False,
     port: Annotated[
         int | None,
-        Option(metavar="N", min=0, max=65535, help="The proxy's port.", show_default=str(_DEFAULT_PORT)),
+        Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port to listen on, with --proxy-only.",
+            show_default=str(_DEFAULT_PORT),
+        ),
     ] = None,
     skip: Annotated[
         list[str] | None, Option(metavar="SITE", help="From now on, never record this host or pattern.")
@@ -41,11 +46,9 @@ def record(
             show_default=False,
         ),
     ] = None,
-    allow_private: Annotated[
-        bool, Option("--allow-private", help="Let any page reach local addresses.")
-    ] = False,
-    ca_file: Annotated[Path | None, Option(metavar="FILE", help="Trust these authorities too.")] = None,
-    proxy: Annotated[str | None, Option(metavar="URL", help="Reach the web through this proxy.")] = None,
+    allow_private: AllowPrivate = False,
+    ca_file: CaFile = None,
+    proxy: Proxy = None,
     browser_path: BrowserPath = None,
 ) -> None:
     """Browse as usual, and keep every page that you see.

@@ -21,7 +21,14 @@ def _shared(text: str, metavar: str, **more: Any) -> Any:
 def serve(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     port: Annotated[
-        int | None, Option(metavar="N", min=0, max=65535, show_default="8200, or the next free")
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port to listen on.",
+            show_default="8200, or the next free",
+        ),
     ] = None,
     open_browser: Annotated[bool, Option("--open", help="Open the library in your browser.")] = False,
     allow_private: Annotated[
@@ -34,7 +41,7 @@ def serve(
         str, _shared("Where to listen. Any but loopback needs a password.", "ADDRESS")
     ] = "127.0.0.1",
     password: Annotated[
-        str | None, _shared("Better set in the environment.", "TEXT", envvar="WEBKEEP_PASSWORD")
+        str | None, _shared("What visitors must give.", "TEXT", envvar="WEBKEEP_PASSWORD")
     ] = None,
     public_url: Annotated[str | None, _shared("The library's address, with any path prefix.", "URL")] = None,
     replay_origin: Annotated[str | None, _shared("A second host name, for archived pages.", "URL")] = None,

@@ -19,7 +19,8 @@ _SHOWN = 20
 
 def quota(
     limit: Annotated[
-        str | None, Argument(metavar="[LIMIT]", help="none, a size, or a share of the disk.")
+        str | None,
+        Argument(metavar="LIMIT", help="A size such as 20GB, a share of the disk such as 10%, or none."),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     when_full: Annotated[
@@ -62,11 +63,11 @@ def quota(
 def purge(
     patterns: Annotated[
         list[str] | None,
-        Argument(metavar="[PATTERN]", help="Text that the URL contains. * stands for anything."),
+        Argument(metavar="TEXT", help="Part of the URL. * stands for anything."),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     sites: Annotated[
-        list[str] | None, Option("--site", "--host", metavar="HOST", help="This host and its subdomains.")
+        list[str] | None, Option("--site", metavar="HOST", help="Only this host and its subdomains.")
     ] = None,
     older_than: Annotated[
         str | None, Option(metavar="AGE", help="Not stored or visited for so long, as 90d, or since a date.")
@@ -120,7 +121,7 @@ def _preview(removal: "Removal") -> None:
 
 def pin(
     urls: Annotated[
-        list[str] | None, Argument(metavar="[URL]", help="Without one, the pins are listed.")
+        list[str] | None, Argument(metavar="URL", help="Without one, the pins are listed.")
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     undo: Annotated[bool, Option("--undo", help="Take the pins off.")] = False,

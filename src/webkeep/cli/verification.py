@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, BrowserPath, Status
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, BrowserPath, Status
 from webkeep.cli.output import command_line, print_json, say, warn, write_output
 from webkeep.model.address import Address
-from webkeep.model.devices import PHONE, DeviceName
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import RobotsMode, Settings
 from webkeep.model.units import count_of
@@ -33,12 +33,13 @@ def verify(
     everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
     mirror: Annotated[Path | None, Option(metavar="DIR", help="Check an exported mirror instead.")] = None,
-    device: Annotated[
-        DeviceName, Option(help="As which to open the pages.", case_sensitive=False)
-    ] = "desktop",
+    device: AsDevice = "desktop",
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
-    robots: Annotated[RobotsMode | None, _patching("Whether robots.txt holds.")] = None,
+    robots: Annotated[
+        RobotsMode | None,
+        _patching("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False),
+    ] = None,
     headers: Annotated[
         list[str] | None, _patching("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
     ] = None,
@@ -49,7 +50,7 @@ def verify(
     ] = None,
     proxy: Annotated[str | None, _patching("An HTTP or SOCKS proxy.", metavar="URL")] = None,
     allow_private: Annotated[
-        bool, _patching("Let any page lead to local addresses.", "--allow-private")
+        bool, _patching("Let anything lead to local addresses.", "--allow-private")
     ] = False,
 ) -> None:
     """Check the records, and open pages in a browser that can reach only the archive.

@@ -14,9 +14,7 @@ from webkeep.model.units import count_of
 Files = Annotated[list[Path], Argument(metavar="FILE", help="WARC or ARC files, compressed or not.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 
-app = Typer(
-    no_args_is_help=True, help="Work on any WARC or ARC file.\n\nExample: webkeep warc list site.warc.gz"
-)
+app = Typer(help="Work on any WARC or ARC file.\n\nExample: webkeep warc list site.warc.gz")
 
 
 @contextmanager

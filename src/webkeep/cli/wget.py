@@ -32,7 +32,7 @@ def wget(context: Context) -> None:
 
     call = read_flags(context.args)
     if "help" in call.given:
-        say(f"Usage: webkeep wget [FLAG]... URL...\n\n{textwrap.dedent('    ' + (wget.__doc__ or ''))}")
+        say(f"{context.get_help()}\n")
         say(textwrap.fill(f"It takes: {flags_in_words()}.", break_on_hyphens=False))
         return
     try:

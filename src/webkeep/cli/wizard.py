@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from typer import confirm, prompt
+from typer import Exit, confirm, prompt
 
 from webkeep.cli.app import application
 from webkeep.cli.output import command_line, say, warn
@@ -45,7 +45,8 @@ def wizard() -> None:
     shown = [re.sub(r"(?<=:)[^:/@]+(?=@)", "PASSWORD", each) for each in (*urls, *options)]
     say(f"\nThat is the same as:\n\n  {command_line(Address.of(folder / 'archive'), 'crawl', *shown)}\n")
     if confirm("Run it now?", default=True):
-        application(["crawl"])(["crawl", *urls, *options, "-a", str(folder / "archive")], "webkeep")
+        arguments = ["crawl", *urls, *options, "-a", str(folder / "archive")]
+        raise Exit(application(["crawl"])(arguments, "webkeep", standalone_mode=False))
 
 
 def _ask(question: str, check: Callable[[str], object] = str, default: str | None = None) -> str:
