@@ -126,7 +126,8 @@ def test_links_seen_before_a_seed_moved_are_judged_again(serve, crawl):
 
 def test_a_seed_without_a_scheme_tries_the_other(serve, proxy_to, crawl, archive, tls, ca_file):
     site = serve({"/": links("a"), "/a": "a"}, tls=tls)
-    assert crawl(site.host, ca_file=ca_file, retries=0).seed_errors == []
+    summary = crawl(site.host, ca_file=ca_file, retries=0)
+    assert (summary.seed_errors, summary.report.problems) == ([], [])
     assert held(archive, site) == {"/", "/a"}
 
 

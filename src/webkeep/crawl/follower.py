@@ -75,7 +75,7 @@ class Follower:
         if outcome.state not in (State.DONE, State.PARTIAL):
             return
         standing, found, zone = entry.standing, visit.found, visit.result.zone
-        is_good = visit.result.status < 300
+        is_good = 0 < visit.result.status < 300
         if (
             is_good
             and standing.is_seed
