@@ -80,6 +80,10 @@ def test_bad_seeds_get_a_line_each_and_the_rest_are_crawled(site, archive, tmp_p
         (["list"], 1, "no archive in web-archive"),
         (["list", "--since", "May"], 2, "not a date"),
         (["reindex"], 1, "no archive"),
+        (["crwal"], 2, "Did you mean 'crawl'?"),
+        (["crawl", "URL", "--depht", "1"], 2, "--depth"),
+        (["crawl", "URL", "--depth", "x"], 2, "See 'webkeep crawl --help'"),
+        (["export", "mirror"], 2, "Missing argument 'DEST'"),
     ],
 )
 def test_bad_input_gets_one_line(site, tmp_path, arguments, status, message):
@@ -112,3 +116,18 @@ def test_a_bad_config_file_is_explained(tmp_path, config, message):
     (tmp_path / "crawl.toml").write_text(config)
     done = webkeep("crawl", "--config", tmp_path / "crawl.toml")
     assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_site_takes_in_subdomains_in_every_command(serve, proxy_to, crawl, archive):
+    site, hosts = serve({"/": "<p>herons"}), ["site.test", "blog.site.test", "website.test"]
+    crawl(*(f"http://{host}/" for host in hosts), proxy=proxy_to(dict.fromkeys(hosts, site)).address)
+    for command in (["list"], ["search", "herons"], ["purge", "--dry-run"]):
+        shown = webkeep(*command, "--site", "site.test", "-a", archive).stdout
+        assert [host for host in hosts if f"//{host}/" in shown] == hosts[:2]
+
+
+def test_without_the_cluster_extra_a_database_says_what_to_install(tmp_path):
+    (tmp_path / "obstore.py").write_text("raise ImportError(name='obstore')")
+    done = webkeep("list", "-a", "postgresql://127.0.0.1:9/web", cwd=tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, line.endswith('pip install "webkeep[cluster]"')) == (1, True)

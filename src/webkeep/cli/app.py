@@ -55,6 +55,7 @@ _SECTIONS = {
 _COMMANDS = {name: (section, home) for section, homes in _SECTIONS.items() for name, home in homes.items()}
 _READS_ITS_OWN_FLAGS: dict[str, Any] = {
     "add_help_option": False,
+    "options_metavar": "[FLAG...] URL...",
     "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
 }
 
@@ -121,12 +122,21 @@ def _with_advice(error: typer.TyperException) -> str:
     return f"{message}{'.' * (not message.endswith(('.', '?')))} See '{context.command_path} --help'."
 
 
+def _mend_zsh_completion() -> None:
+    """zsh loads Typer's script at the first Tab, which that script then leaves unanswered."""
+    from typer._completion_shared import _completion_scripts
+
+    _completion_scripts["zsh"] += '[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s "$@"\n'
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A redirected stream on Windows could not hold most titles.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(50_000)  # The default spends a twentieth of a crawl on looking for cycles.
     keys.ask = ask_passphrase
+    if sys.argv[1:2] in (["--install-completion"], ["--show-completion"]):
+        _mend_zsh_completion()
     try:
         # Setting up all the commands would hold up the one that is wanted.
         app = application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)

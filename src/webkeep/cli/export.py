@@ -70,7 +70,7 @@ def write_mirror(
     if is_quiet:
         return report
     say(f"Wrote {count_of(report.files, 'file')}, {format_size(report.size)}, to {destination}")
-    say(f"  Its index.html opens {report.start}")
+    say(f"  Its index.html leads to the copy of {report.start}")
     if report.disabled_forms:
         say(f"  Disabled, with a notice: {count_of(report.disabled_forms, 'form')}.")
     if report.has_search:

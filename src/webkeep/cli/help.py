@@ -37,8 +37,8 @@ def help_of(command: Any, path: str) -> Help:
             heading, term = "Arguments", parameter.metavar + "..." * (parameter.nargs == -1)
             usage.append(term if parameter.required else f"[{term}]")
         sections.setdefault(heading, []).append((term, _meaning(parameter)))
-    if command.params and not isinstance(command, TyperGroup):
-        usage.append("[OPTIONS]")
+    if not isinstance(command, TyperGroup):
+        usage.append(command.options_metavar)
     return Help(" ".join(usage), summary, example, sections)
 
 

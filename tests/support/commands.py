@@ -1,0 +1,30 @@
+"""The tree of commands, for tests that hold all of them to one rule."""
+
+from typer.main import get_command
+
+from webkeep.cli.app import application
+
+ROOT = get_command(application())
+
+
+def all_commands(command=ROOT, path="webkeep"):
+    """By how each is called."""
+    found = {path: command}
+    for name, member in getattr(command, "commands", {}).items():
+        found |= all_commands(member, f"{path} {name}")
+    return found
+
+
+def named_by(words):
+    """The command that the words after `webkeep` call, and the words that are left for it."""
+    command = ROOT
+    while words and words[0] in getattr(command, "commands", {}):
+        command, words = command.commands[words[0]], words[1:]
+    return command, words
+
+
+def parse(words):
+    """Raises if the command line would be refused. It runs nothing."""
+    command, rest = named_by(words)
+    assert not hasattr(command, "commands"), f"{words} names no command"
+    command.make_context("webkeep", list(rest))
