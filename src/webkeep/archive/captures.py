@@ -45,6 +45,11 @@ class Capture(NamedTuple):
         return clock.to_datetime(self.time)
 
 
+def subject_of(url: str) -> str:
+    """The page that a `urn:` record is about. Any other URL is its own subject."""
+    return url.split(":", 2)[-1] if url.startswith("urn:") else url
+
+
 _OF_FILE = {"crawl": warc_files.c.crawl, "file": warc_files.c.name}
 ALL_CAPTURES: Select[Any] = (
     select(*(_OF_FILE[name] if name in _OF_FILE else captures.c[name] for name in Capture._fields))

@@ -158,15 +158,34 @@ def pack_resource(
     return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
 
 
+def pointer_to(url: str, time: int, digest: str, profile: str = records.IDENTICAL_PAYLOAD) -> dict[str, str]:
+    """The fields that make a record a revisit of the one with that URL and time."""
+    return {
+        "WARC-Type": "revisit",
+        "WARC-Profile": profile,
+        "WARC-Payload-Digest": digest,
+        "WARC-Refers-To-Target-URI": url,
+        "WARC-Refers-To-Date": clock.iso(time),
+    }
+
+
+def revisit_fields(capture: "Capture", original: "Capture", record_id: str) -> records.Fields:
+    return {
+        **pointer_to(original.url, original.time, capture.digest),
+        "WARC-Record-ID": record_id,
+        "WARC-Date": clock.iso(capture.time),
+        "WARC-Target-URI": capture.url,
+        "Webkeep-Device": capture.device,
+        "Content-Type": "application/http;msgtype=response",
+    }
+
+
 def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
     """The response's headers, and a pointer to the record that holds the same payload."""
     fields = {
         **packed.fields,
-        "WARC-Type": "revisit",
-        "WARC-Profile": records.IDENTICAL_PAYLOAD,
+        **pointer_to(url, time, packed.description.digest),
         "WARC-Refers-To": record_id,
-        "WARC-Refers-To-Target-URI": url,
-        "WARC-Refers-To-Date": clock.iso(time),
         "WARC-Truncated": "length",
     }
     return records.record(fields, packed.head)
@@ -174,17 +193,8 @@ def revisit(packed: Packed, record_id: str, url: str, time: int) -> bytes:
 
 def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) -> Packed:
     """A revisit record for a part that a page used again, from the server or from the browser's cache."""
-    fields = {
-        "WARC-Type": "revisit",
-        "WARC-Record-ID": (record_id := records.new_record_id()),
-        "WARC-Date": clock.iso(time),
-        "WARC-Target-URI": capture.url,
-        "WARC-Profile": records.IDENTICAL_PAYLOAD,
-        "WARC-Payload-Digest": capture.digest,
-        "WARC-Refers-To-Target-URI": original.url,
-        "WARC-Refers-To-Date": clock.iso(original.time),
-        "Content-Type": "application/http;msgtype=response",
-    }
+    record_id = records.new_record_id()
+    fields = revisit_fields(capture._replace(time=time, device=None), original, record_id)
     key, stable_key = key_of(capture.url), stable_key_of(capture.url, capture.time)
     same = (capture.status, capture.media_type, capture.title, capture.location, capture.digest, capture.size)
     description = Description(capture.url, key, stable_key, time, *same, capture.truncated, record_id)
@@ -196,14 +206,8 @@ def confirmation(packed: Packed, held: Held) -> Packed:
 
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
-    fields = {
-        **packed.fields,
-        "WARC-Type": "revisit",
-        "WARC-Profile": records.NOT_MODIFIED,
-        "WARC-Payload-Digest": held.digest,
-        "WARC-Refers-To-Target-URI": held.original_url,
-        "WARC-Refers-To-Date": clock.iso(held.original_time),
-    }
+    pointer = pointer_to(held.original_url, held.original_time, held.digest, records.NOT_MODIFIED)
+    fields = {**packed.fields, **pointer}
     description = packed.description._replace(status=200, digest=held.digest, size=held.size)
     return packed._replace(
         request=b"",

@@ -1,11 +1,13 @@
 """Finds the request record of a capture. The catalog lists only responses, but it lies beside one."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from webkeep.archive import reading
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture
+from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.db.schema import captures
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
 
@@ -21,14 +23,9 @@ class StoredRequest(NamedTuple):
 
 def request_of(archive: Archive, capture: Capture, previous_end: int) -> StoredRequest | None:
     """`previous_end` is where the capture before it in its file ends."""
-    with (
-        suppress(OSError, BrokenStreamError),
-        archive.folder.open_warc(capture.file) as file,
-    ):
-        ids = _ids(read_record(file, capture.offset))
-        return _from(file, previous_end, capture, ids) or _from(
-            file, capture.offset + capture.length, capture, ids
-        )
+    with suppress(OSError, BrokenStreamError), archive.folder.open_warc(capture.file) as file:
+        ids, own_end = _ids(read_record(file, capture.offset)), capture.offset + capture.length
+        return _from(file, previous_end, capture, ids) or _from(file, own_end, capture, ids)
     return None
 
 
@@ -40,11 +37,8 @@ def _from(file: BinaryIO, offset: int, capture: Capture, ids: set[str]) -> Store
                 break
             is_its_own = _ids(record) & ids or len(_ids(record)) == len(ids) == 1
             if record.type == "request" and is_its_own and reading.url_of(record) == capture.url:
-                body = (
-                    b"".join(reading.head_and_payload(record)[1])
-                    if record.remaining <= _LARGEST_BODY
-                    else b""
-                )
+                is_read = record.remaining <= _LARGEST_BODY
+                body = b"".join(reading.head_and_payload(record)[1]) if is_read else b""
                 return StoredRequest(offset, record.finish() - offset, body)
             offset = record.finish()
     return None
@@ -52,3 +46,17 @@ def _from(file: BinaryIO, offset: int, capture: Capture, ids: set[str]) -> Store
 
 def _ids(record: Record) -> set[str]:
     return {record.fields.get("warc-record-id"), *record.fields.all("warc-concurrent-to")}
+
+
+def in_file_order(archive: Archive, wanted: Iterable[Capture]) -> Iterator[tuple[Capture, int]]:
+    """Each once, with the end of the capture before it in its file."""
+    places = {(each.file, each.offset) for each in wanted}
+    if not places:
+        return
+    name, end = "", 0
+    with archive.catalog.scan() as connection:
+        rows = connection.execute(ALL_CAPTURES.order_by(captures.c.file_id, captures.c.offset))
+        for capture in map(Capture._make, rows):
+            if (capture.file, capture.offset) in places:
+                yield capture, end if capture.file == name else 0
+            name, end = capture.file, capture.offset + capture.length

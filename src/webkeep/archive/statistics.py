@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from webkeep import urls
 from webkeep.archive import space
 from webkeep.archive.archive import Archive
+from webkeep.archive.captures import subject_of
 from webkeep.archive.visits import Visits
 from webkeep.db.schema import captures
 from webkeep.model import clock
@@ -82,16 +83,7 @@ class Statistics:
         sizes: Counter[str] = Counter()
         with self._archive.catalog.scan() as connection:
             for url, media_type, length in connection.execute(select(_c.url, _c.media_type, _c.length)):
-                is_made = url.startswith("urn:")
-                page = url.split(":", 2)[-1] if is_made else url
-                site = urls.without_www(urls.host_of(page)) if urls.is_web(page) else "other"
-                sizes[
-                    site
-                    if column == "site"
-                    else "texts, pictures and visits"
-                    if is_made
-                    else media_type or "unknown"
-                ] += length
+                sizes[_site_of(url) if column == "site" else _type_of(url, media_type)] += length
         return Table(title, (column, "bytes"), list(sizes.most_common(limit)))
 
     def totals(self) -> Totals:
@@ -123,3 +115,12 @@ class Statistics:
         """A visit to an unchanged page leaves no record of its parts."""
         query = "SELECT total(size) FROM visits WHERE version < time"
         return int(self.visits.query(query)[0][0])
+
+
+def _site_of(url: str) -> str:
+    page = subject_of(url)
+    return urls.without_www(urls.host_of(page)) if urls.is_web(page) else "other"
+
+
+def _type_of(url: str, media_type: str) -> str:
+    return "texts, pictures and visits" if url.startswith("urn:") else media_type or "unknown"

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, key_starts_with
+from webkeep.archive.captures import Capture, key_starts_with, subject_of
 from webkeep.archive.packing import Packed, pack_resource
 from webkeep.archive.views import View
 from webkeep.archive.writer import Writer
@@ -94,12 +94,8 @@ class Visits(View):
         query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE time < ?1 AND "
         query += "url = ?2" if url else "?2 IS NULL"
         with self.database() as database:
-            return list(
-                map(
-                    Visit._make,
-                    database.execute(f"{query} ORDER BY time DESC LIMIT ?3", (before, url, limit)),
-                )
-            )
+            rows = database.execute(f"{query} ORDER BY time DESC LIMIT ?3", (before, url, limit))
+            return list(map(Visit._make, rows))
 
     def trail(self, url: str) -> list[Visit]:
         """The visits that led to a page's latest one, the first first."""
@@ -120,7 +116,7 @@ def pin(archive: Archive, pages: Sequence[str], is_pinned: bool = True) -> None:
         held = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
         if held is None:
             raise WebkeepError(f"{url} is not in the archive. See what is with 'webkeep list'.")
-        found.append(held.url.split(":", 2)[2] if held.url.startswith("urn:") else held.url)
+        found.append(subject_of(held.url))
     word = "pinned" if is_pinned else "unpinned"
     with archive.folder.writing(), closing(Writer(archive, "pins", {}, gives_way=True)) as writer:
         notes = [pack_resource(PIN + url, clock.now(), "text/plain", word.encode(), word) for url in found]

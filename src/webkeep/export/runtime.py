@@ -1,19 +1,19 @@
 """What the mirror's script needs in order to find files: all that is not where its URL says."""
 
 import json
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
 from webkeep import urls
-from webkeep.archive.requests import request_of
+from webkeep.archive.requests import in_file_order, request_of
 from webkeep.export.destination import Folder
 from webkeep.export.links import Targets
 from webkeep.export.names import INDEX, OWN
 from webkeep.export.page import RUNTIME
 from webkeep.export.plan import Planned
-from webkeep.export.warc import in_file_order
 from webkeep.policy import volatile
 from webkeep.replay import proofs
 
@@ -27,7 +27,7 @@ def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
     database = plan.database
     database.execute("CREATE TABLE moved (part INT, address TEXT, entry TEXT)")
     database.executemany("INSERT INTO moved VALUES (?, ?, ?)", (_row(*each) for each in _moved(targets)))
-    parts = -(-database.execute("SELECT count(*) FROM moved").fetchone()[0] // _ENTRIES_IN_A_PART)
+    parts = math.ceil(database.execute("SELECT count(*) FROM moved").fetchone()[0] / _ENTRIES_IN_A_PART)
 
     def table(part: int) -> dict[str, list[object]]:
         entries: dict[str, list[object]] = {}
@@ -56,26 +56,21 @@ def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
 def stays_in_place(targets: Targets, file: Planned) -> bool:
     """Whether a plain server finds it under its old path."""
     own = targets.plan.roots[urls.host_of(file.url)] + file.url.split("/", 3)[3]
-    return file.capture.method == "GET" and quote(
-        file.path, "/!$&'()*+,;=@~[]"
-    ) == own + INDEX * own.endswith("/") + INDEX * (not own)
+    if not own or own.endswith("/"):
+        own += INDEX
+    return file.capture.method == "GET" and quote(file.path, "/!$&'()*+,;=@~[]") == own
 
 
 def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
     plan, archive = targets.plan, targets.plan.snapshot.archive
-    posted = {
-        (each.capture.file, each.capture.offset) for each in plan.files() if each.capture.method != "GET"
-    }
+    posted = (each.capture for each in plan.files() if each.capture.method != "GET")
     requests = {
         (capture.file, capture.offset): request_of(archive, capture, end)
-        for capture, end in (in_file_order(archive) if posted else ())
-        if (capture.file, capture.offset) in posted
+        for capture, end in in_file_order(archive, posted)
     }
     for file in plan.files():
-        capture, entry = (
-            file.capture,
-            dict[str, object](path=quote(file.path), time=file.capture.time // 1_000_000),
-        )
+        capture = file.capture
+        entry: dict[str, object] = {"path": quote(file.path), "time": capture.time // 1_000_000}
         if request := requests.get((capture.file, capture.offset)):
             yield file.url, entry | {"body": request.body.decode(errors="replace")}
         elif capture.method == "GET" and not capture.location:

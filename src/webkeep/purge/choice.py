@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from webkeep import urls
-from webkeep.archive.captures import Capture
+from webkeep.archive.captures import Capture, subject_of
 from webkeep.archive.visits import VISIT
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.units import parse_duration
 from webkeep.policy.sites import SitePatterns
-from webkeep.purge.inventory import RENDERINGS, Inventory, Version, subject_of
+from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,8 @@ def by_criteria(inventory: Inventory, criteria: Criteria) -> Removal:
         raise UsageError("A pattern must not be empty. For everything, write '*'.")
     if criteria == Criteria():
         raise UsageError("Say what to purge: a pattern, --site, --older-than or --larger-than.")
-    matches, before = criteria.test_of_urls(), 1 << 62 if criteria.before is None else criteria.before
+    matches = criteria.test_of_urls()
+    before = 1 << 62 if criteria.before is None else criteria.before
     chosen = [
         version
         for url, versions in inventory.pages.items()
@@ -74,7 +75,7 @@ def by_criteria(inventory: Inventory, criteria: Criteria) -> Removal:
     is_by_url = criteria.larger_than is None
 
     def is_named(record: Capture) -> bool:
-        url = subject_of(record)
+        url = subject_of(record.url)
         return is_by_url and record.time < before and url not in inventory.pinned and matches(url)
 
     removal = _removal(inventory, [each for each in chosen if each.url not in inventory.pinned], is_named)
@@ -137,8 +138,10 @@ class _Ledger:
         if capture not in self.unneeded:
             self.unneeded.add(capture)
             self._sharers[capture.digest] -= 1
-            is_last = not self._sharers[capture.digest]
-            self.freed += capture.length * capture.is_revisit + self._bodies.get(capture.digest, 0) * is_last
+            if capture.is_revisit:
+                self.freed += capture.length
+            if not self._sharers[capture.digest]:
+                self.freed += self._bodies.get(capture.digest, 0)
 
 
 def _removal(
@@ -168,7 +171,8 @@ def _removal(
     for record in inventory.captures:
         if urls.is_web(record.url) or ledger.users[record]:
             continue
-        about, kind = subject_of(record), [*record.url.split(":"), ""][1]
+        about = subject_of(record.url)
+        kind = record.url.partition(":")[2].partition(":")[0]
         if urls.is_web(about) and urls.host_of(about) in hosts:
             ledger.remove(record)
         elif record.url.startswith(VISIT) or kind in RENDERINGS:
@@ -176,5 +180,5 @@ def _removal(
                 ledger.remove(record)
         elif kind != "session-id" and (about in gone or (about not in left and is_named(record))):
             ledger.remove(record)
-    gone |= {subject_of(each) for each in ledger.unneeded} - left
+    gone |= {subject_of(each.url) for each in ledger.unneeded} - left
     return Removal(versions, ledger.unneeded, ledger.freed, gone, hosts)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.captures import ALL_CAPTURES, Capture, subject_of
 from webkeep.archive.listings import listed_parts
 from webkeep.archive.visits import Visit, Visits
 from webkeep.db.schema import captures
@@ -41,11 +41,6 @@ class Version:
         return sum(each.size for each in self.needs)
 
 
-def subject_of(capture: Capture) -> str:
-    """The page that a `urn:` record is about, or any other's own URL."""
-    return capture.url.split(":", 2)[-1] if capture.url.startswith("urn:") else capture.url
-
-
 def _is_recorded(capture: Capture) -> bool:
     return (capture.crawl or "").startswith("record-")
 
@@ -55,9 +50,8 @@ class Inventory:
         self._archive, self._matcher = archive, Matcher(archive)
         self.by_url: defaultdict[str, list[Capture]] = defaultdict(list)
         with archive.catalog.read() as connection:
-            self.captures = list(
-                map(Capture._make, connection.execute(ALL_CAPTURES.order_by(captures.c.time)))
-            )
+            rows = connection.execute(ALL_CAPTURES.order_by(captures.c.time))
+            self.captures = list(map(Capture._make, rows))
         for capture in self.captures:
             self.by_url[capture.url].append(capture)
         log = Visits(archive)
@@ -84,7 +78,7 @@ class Inventory:
             self._from_listing(record)
             for record in self.captures
             if record.url.startswith("urn:pageinfo:")
-            and (_is_recorded(record) or subject_of(record) not in self.by_url)
+            and (_is_recorded(record) or subject_of(record.url) not in self.by_url)
         ]
         known = {
             each for version in listed for each in version.needs if each.url == version.url.partition("#")[0]
@@ -111,7 +105,7 @@ class Inventory:
                 yield read.get(each) or Version(each.url, each.time, each.title or "", {each})
 
     def _from_listing(self, record: Capture) -> Version:
-        version = Version(subject_of(record), record.time, needs={record})
+        version = Version(subject_of(record.url), record.time, needs={record})
         listed = {version.url.partition("#")[0]: None, **listed_parts(self._archive, record)}
         for url, digest in listed.items():
             self._need(version, url, None, digest)
@@ -165,7 +159,8 @@ class Inventory:
                         Exchange(capture.url, 0, b"", head, 200, body), Headers(head), kind
                     )
             self._references[key] = [(url, each) for each in REQUISITES for url in found.links.get(each, ())]
-            self._with_scripts.update([capture.digest] * found.has_scripts)
+            if found.has_scripts:
+                self._with_scripts.add(capture.digest)
         return self._references[key]
 
     def _add_renderings(self, versions: list[Version]) -> None:

@@ -10,8 +10,8 @@ from webkeep import urls
 from webkeep.archive import reading
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.packing import pointer_to
 from webkeep.archive.visits import VISIT, Visit
-from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import chunks_of
 from webkeep.purge.choice import Removal
@@ -47,9 +47,8 @@ class Rewriter:
             for each in staying
             if (each.is_revisit and each.digest in touched) or (each.url, each.time) in led_on
         }
-        crawls = (
-            {each.crawl for each in removal.captures if each.crawl} if is_thorough and removal.urls else set()
-        )
+        is_searched = is_thorough and bool(removal.urls)
+        crawls = {each.crawl for each in removal.captures if each.crawl and is_searched}
         self.files = sorted(
             {each.file for each in removal.captures | self._changed}
             | {each.file for each in staying if each.crawl in crawls}
@@ -109,20 +108,13 @@ class Rewriter:
             source = None if visit.came_from in self._removal.urls else visit.came_from
             return chunks_of(visit._replace(came_from=source).as_record().response)
         is_http, holder = urls.is_http(capture.url), self._holders[capture.digest]
-        head = (
-            archive.head(capture).replace(b"\nTransfer-Encoding:", b"\nX-Archive-Orig-Transfer-Encoding:")
-            * is_http
-        )
+        head = archive.head(capture) if is_http else b""
+        head = head.replace(b"\nTransfer-Encoding:", b"\nX-Archive-Orig-Transfer-Encoding:")
         fields = {**_fields_of(record), "WARC-Payload-Digest": capture.digest}
         if capture == holder:
             kind = {"WARC-Type": "response" if is_http else "resource", "WARC-Truncated": capture.truncated}
             return records.streamed(kind | fields, head, lambda: archive.payload(capture), capture.size)
-        original = {
-            "WARC-Profile": records.IDENTICAL_PAYLOAD,
-            "WARC-Refers-To-Target-URI": holder.url,
-            "WARC-Refers-To-Date": clock.iso(holder.time),
-        }
-        return [records.record({"WARC-Type": "revisit", **fields, **original}, head)]
+        return [records.record(pointer_to(holder.url, holder.time, capture.digest) | fields, head)]
 
 
 def _glance(record: reader.Record) -> tuple[reader.Record, bytes]:
