@@ -28,13 +28,8 @@ def compare(old: list[str], new: list[str]) -> list[list[Passage]]:
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if max(len(old), len(new)) > _MOST_LINES:
         kept = set(old) & set(new)
-        return [
-            list(
-                _replaced(
-                    [line for line in old if line not in kept], [line for line in new if line not in kept]
-                )
-            )
-        ]
+        gone, come = ([line for line in lines if line not in kept] for lines in (old, new))
+        return [list(_replaced(gone, come))]
     places = []
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         passages: list[Passage] = []
@@ -54,13 +49,13 @@ def _replaced(old: list[str], new: list[str]) -> Iterator[Passage]:
         yield from ([Piece("added", line)] for line in new)
         return
     pieces = []
-    for action, old_from, old_to, new_from, new_to in SequenceMatcher(
-        str.isspace, before, after
-    ).get_opcodes():
+    matcher = SequenceMatcher(str.isspace, before, after)
+    for action, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         gone, come = "".join(before[old_from:old_to]), "".join(after[new_from:new_to])
-        pieces += (
-            [Piece("same", gone)] if action == "equal" else [Piece("removed", gone), Piece("added", come)]
-        )
+        if action == "equal":
+            pieces.append(Piece("same", gone))
+        else:
+            pieces += [Piece("removed", gone), Piece("added", come)]
     yield [piece for piece in pieces if piece.text]
 
 

@@ -106,10 +106,8 @@ class _Import:
                 self._problem(
                     f"its ZIP directory is missing at byte {path.stat().st_size}, so it was cut short"
                 )
-                yield (
-                    "",
-                    file,
-                )  # WACZ stores its WARC files uncompressed, so their records can still be found.
+                # WACZ stores its WARC files uncompressed, so their records can still be found.
+                yield "", file
             else:
                 yield from self._zipped_parts(file)
 

@@ -19,6 +19,7 @@ from webkeep.model.errors import ArchiveError
 
 KINDS = ("image", "video", "audio")
 _HEAD_SIZE = 1 << 20
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "ICO", "BMP", "TIFF")
 _IS_SEGMENT = re.compile(r"\.(?:ts|m4s|cmf[av])$|/init[^/]*\.mp4$").search
 _SVG = re.compile(rb"<svg\b[^<>]{0,5000}>")
 _LENGTH = rb"""\s%s=["']([\d.]{1,9})(?:px)?["']"""
@@ -80,10 +81,8 @@ class Media(View):
 
     def _dimensions(self, capture: Capture) -> tuple[int | None, int | None]:
         with suppress(ArchiveError):
-            return dimensions_of(coding.read_up_to(self._archive.content(capture), _HEAD_SIZE)[0]) or (
-                None,
-                None,
-            )
+            start, _ = coding.read_up_to(self._archive.content(capture), _HEAD_SIZE)
+            return dimensions_of(start) or (None, None)
         return None, None
 
 
@@ -98,8 +97,6 @@ def dimensions_of(start: bytes) -> tuple[int, int] | None:
                 [side[1] for side in sides if side] if all(sides) else _VIEW_BOX.findall(svg[0])[0]
             )
             return round(float(width)), round(float(height))
-        with Image.open(
-            io.BytesIO(start), formats=("PNG", "JPEG", "GIF", "WEBP", "AVIF", "ICO", "BMP", "TIFF")
-        ) as image:
+        with Image.open(io.BytesIO(start), formats=_FORMATS) as image:
             return image.size
     return None

@@ -84,9 +84,8 @@ def head_and_payload(record: Record) -> tuple[bytes, Iterator[bytes]]:
 def _read_block(record: Record, reading: Reading, time: int) -> None:
     if record.type == "warcinfo":
         about = Headers(b"\n" + record.read_head())
-        reading.crawl = (
-            about.get("ispartof") or None if about.get("software").startswith("webkeep/") else None
-        )
+        if about.get("software").startswith("webkeep/"):
+            reading.crawl = about.get("ispartof") or None
     elif record.type == "request" and reading.url:
         head, body = head_and_payload(record)
         reading.asked = Asked.of(head, coding.read_up_to(body, MAX_DOCUMENT)[0], time)
@@ -95,11 +94,8 @@ def _read_block(record: Record, reading: Reading, time: int) -> None:
 
 
 def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None:
-    fields, is_revisit, is_empty = (
-        record.fields,
-        record.type == "revisit",
-        record.type == "response" and not record.remaining,
-    )
+    fields, is_revisit = record.fields, record.type == "revisit"
+    is_empty = record.type == "response" and not record.remaining
     head, payload = head_and_payload(record)
     # Tools differ on whether this digest covers the chunk framing.
     declared = fields.get("warc-payload-digest")
@@ -111,6 +107,10 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
     truncated = None if is_revisit else fields.get("warc-truncated") or ("unspecified" if is_empty else None)
     status, headers = status_of(head), Headers(head)
     media_type = media_type_of(headers, [content])
+    if media_type in HTML_TYPES and size:
+        title = find_title(headers, content)
+    else:
+        title = _printable(fields.get("webkeep-title")) or None
     description = Description(
         url=url,
         key=key_of(url),
@@ -118,9 +118,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         time=time,
         status=status,
         media_type=media_type,
-        title=find_title(headers, content)
-        if media_type in HTML_TYPES and size
-        else _printable(fields.get("webkeep-title")) or None,
+        title=title,
         location=redirect_target(url, status, headers),
         # Our own digest, since a wrong one that we trusted would give a later capture another's body.
         digest=(framed.expected or "") if is_revisit else digest,

@@ -47,11 +47,8 @@ def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:
             originals.where(HAS_ALIAS, _c.alias == revisit.digest),
         ]
     try:
-        queries.append(
-            of_url.where(_c.time.between(*clock.period(date[:19])), _c.status != 304).order_by(
-                _c.is_revisit, _c.status
-            )
-        )
+        dated = of_url.where(_c.time.between(*clock.period(date[:19])), _c.status != 304)
+        queries.append(dated.order_by(_c.is_revisit, _c.status))
     except UsageError:
         if revisit.status == 304:  # Not modified since whatever the crawler had last.
             queries.append(of_url.where(_c.time <= revisit.time, _c.status == 200).order_by(_c.time.desc()))

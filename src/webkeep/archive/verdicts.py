@@ -54,7 +54,9 @@ def latest(archive: Archive, url: str, asked_as: str | None, since: int) -> Verd
 def listed(archive: Archive, method: str | None, limit: int, offset: int) -> list[Verdict]:
     """The latest of each URL, the newest first."""
     newest = select(func.max(_c.id)).where(key_starts_with(_URN)).group_by(_c.url)
-    query = ALL_CAPTURES.where(_c.id.in_(newest), *[_c.title == method] * bool(method))
+    query = ALL_CAPTURES.where(_c.id.in_(newest))
+    if method:
+        query = query.where(_c.title == method)
     with archive.catalog.read() as connection:
         rows = connection.execute(query.order_by(_c.id.desc()).limit(limit).offset(offset)).all()
     return list(filter(None, (_read(archive, Capture._make(row)) for row in rows)))

@@ -45,6 +45,12 @@ class IndexEntry:
         url = urls.normalize(self.keyed_url)
         return urls.surt(url) if url else self.keyed_url.replace(" ", "%20")
 
+    def add_request(self, request: "IndexEntry") -> None:
+        assert request.asked
+        method, body = request.asked
+        if self.fields and method != "GET":
+            self.fields |= {"requestBody": body, "method": method}
+
     def as_cdxj(self, key: str | None = None) -> str:
         return f"{key or self.key} {self.stamp} {json.dumps(self.fields)}"
 
@@ -57,6 +63,7 @@ class IndexEntry:
 def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
     """In the file's order. A request counts if it lies beside its response."""
     held: IndexEntry | None = None
+    finished: IndexEntry | None
     last_offset = -1
     for item in scan(file, _read):
         if isinstance(item, Damage):
@@ -76,16 +83,20 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
                 "offset": str(offset),
                 "filename": name,
             }
-        if held and held.url == entry.url and held.ids & entry.ids and bool(held.asked) != bool(entry.asked):
-            (method, body), entry = held.asked or entry.asked or ("", ""), held if entry.asked else entry
-            if entry.fields and method != "GET":
-                entry.fields |= {"requestBody": body, "method": method}
-            held = None
-            yield from [entry] * bool(entry.fields)
+        if held and _are_a_pair(held, entry):
+            request, response = (entry, held) if entry.asked else (held, entry)
+            response.add_request(request)
+            finished, held = response, None
         else:
-            yield from [held] if held and held.fields else []
-            held = entry
-    yield from [held] if held and held.fields else []
+            finished, held = held, entry
+        if finished and finished.fields:
+            yield finished
+    if held and held.fields:
+        yield held
+
+
+def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:
+    return one.url == other.url and bool(one.ids & other.ids) and bool(one.asked) != bool(other.asked)
 
 
 def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
@@ -96,11 +107,10 @@ def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
     head = record.read_head() if has_head else b""
     if record.type == "request":
         method = head.partition(b" ")[0].decode("latin-1").upper() or "GET"
-        body = _body_of(record, Headers(head)) if method in ("POST", "PUT") else None
-        entry.asked = (
-            method,
-            "" if body is None else _as_query(body, Headers(head).get("content-type"))[:_LONGEST_QUERY],
-        )
+        headers, query = Headers(head), ""
+        if method in ("POST", "PUT"):
+            query = _as_query(_body_of(record, headers), headers.get("content-type"))
+        entry.asked = (method, query[:_LONGEST_QUERY])
     elif record.type in _INDEXED and given.get("content-type") != "application/warc-fields":
         declared = Headers(head).get("content-type") if has_head else given.get("content-type")
         fields = {
@@ -115,9 +125,8 @@ def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
 
 def _body_of(record: Record, headers: Headers) -> bytes:
     is_chunked = "chunked" in headers.get("transfer-encoding").lower()
-    return coding.read_up_to(coding.dechunk(record.chunks()) if is_chunked else record.chunks(), _MOST_READ)[
-        0
-    ]
+    chunks = coding.dechunk(record.chunks()) if is_chunked else record.chunks()
+    return coding.read_up_to(chunks, _MOST_READ)[0]
 
 
 def _sha1(record: Record) -> str:
@@ -142,11 +151,9 @@ def _as_query(body: bytes, content_type: str) -> str:
             )
         if content_type.startswith(("application/json", "text/plain")):
             return _flattened(body)
-    return (
-        ""
-        if content_type.startswith("application/json")
-        else "__wb_post_data=" + base64.b64encode(body).decode()
-    )
+    if content_type.startswith("application/json"):
+        return ""
+    return "__wb_post_data=" + base64.b64encode(body).decode()
 
 
 def _flattened(body: bytes) -> str:

@@ -25,9 +25,10 @@ class Targets:
     def _path_of(self, url: str) -> str | None:
         if urls.host_of(url) not in self.plan.roots:
             return None
-        return self.plan.path_of(url) or (
-            (capture := self.plan.snapshot.final(url)) and self.plan.path_of(capture.url)
-        )
+        if path := self.plan.path_of(url):
+            return path
+        capture = self.plan.snapshot.final(url)
+        return self.plan.path_of(capture.url) if capture else None
 
 
 class Links:
@@ -49,11 +50,8 @@ class Links:
             return self.to_file(path) + mark + fragment
         if not self.targets.is_sealed:
             return url + mark + fragment
-        return (
-            self.to_file(MISSING if kind in PAGES or kind is Kind.FRAME else f"{OWN}/missing")
-            + "#"
-            + quote(url, ":/?=&%")
-        )
+        missing = MISSING if kind in PAGES or kind is Kind.FRAME else f"{OWN}/missing"
+        return f"{self.to_file(missing)}#{quote(url, ':/?=&%')}"
 
     def has(self, reference: str) -> bool:
         url = self.resolver.resolve(reference)

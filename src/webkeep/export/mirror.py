@@ -153,10 +153,9 @@ class _Mirror:
         content, _ = coding.read_up_to(chunks, MAX_DOCUMENT)
         why = "it is too large"
         if len(content) <= MAX_DOCUMENT:
+            document = Document(file.url, content, headers.get("content-type"))
             try:
-                return [
-                    self._rewritten(file, Document(file.url, content, headers.get("content-type")), headers)
-                ]
+                return [self._rewritten(file, document, headers)]
             except (ValueError, RecursionError) as error:
                 why = f"it could not be parsed ({error})"
         self._report.problems.append(f"The references in {file.url} were left as they are: {why}.")
@@ -164,18 +163,10 @@ class _Mirror:
 
     def _rewritten(self, file: Planned, document: Document, headers: Headers) -> bytes:
         """Text becomes UTF-8, since a static server cannot say what else it is."""
-        links, extension = (
-            Links(self._targets, Resolver(file.url), file.path),
-            file.path.rpartition(".")[2].lower(),
-        )
+        links = Links(self._targets, Resolver(file.url), file.path)
+        extension = file.path.rpartition(".")[2].lower()
         if file.capture.media_type == FTP_LISTING:
-            items = (
-                f'<li><a href="{html.escape(each.url)}">{html.escape(each.name)}</a>'
-                for each in entries_of(document)
-            )
-            document = Document(
-                file.url, f"<!doctype html><h1>{html.escape(file.url)}</h1><ul>{''.join(items)}</ul>".encode()
-            )
+            document = _listing_as_a_page(document)
         if extension in ("html", "htm"):
             return self._pages.rewrite(file, document, headers.get("refresh"))
         if extension == "css":
@@ -183,14 +174,8 @@ class _Mirror:
                 document.content, http_content_type_encoding(document.content_type)
             )
             return resources.rewrite_sheet(text, links).encode(errors="replace")
-        rewriters: dict[str, Callable[[str, Links], str]] = {
-            **dict.fromkeys(("js", "mjs"), resources.rewrite_script),
-            **dict.fromkeys(("svg", "xhtml"), _rewrite_xml),
-            "m3u8": resources.rewrite_hls,
-        }
-        return rewriters.get(extension, resources.rewrite_manifest)(document.decode()[1], links).encode(
-            errors="replace"
-        )
+        rewrite = _REWRITERS.get(extension, resources.rewrite_manifest)
+        return rewrite(document.decode()[1], links).encode(errors="replace")
 
     def _redirect(self, path: str, url: str) -> bytes:
         target = html.escape(Links(self._targets, Resolver(url), path).to(Kind.PAGE, url))
@@ -198,5 +183,23 @@ class _Mirror:
         return f'{page}<title>Moved</title><p>This page is <a href="{target}">here</a>.\n'.encode()
 
 
+def _listing_as_a_page(listing: Document) -> Document:
+    items = "".join(
+        f'<li><a href="{html.escape(each.url)}">{html.escape(each.name)}</a>' for each in entries_of(listing)
+    )
+    return Document(
+        listing.url, f"<!doctype html><h1>{html.escape(listing.url)}</h1><ul>{items}</ul>".encode()
+    )
+
+
 def _rewrite_xml(text: str, links: Links) -> str:
     return Markup(links, is_xml=True).rewrite(_XML_DECLARATION.sub("", text))
+
+
+_REWRITERS: dict[str, Callable[[str, Links], str]] = {
+    "js": resources.rewrite_script,
+    "mjs": resources.rewrite_script,
+    "svg": _rewrite_xml,
+    "xhtml": _rewrite_xml,
+    "m3u8": resources.rewrite_hls,
+}

@@ -93,12 +93,10 @@ class Names:
                 return None
             wanted = f"{path}\0{'/'.join(names[depth:]) if is_too_deep else name}"
             known = self._database.execute("SELECT path FROM folders WHERE wanted = ?", [wanted]).fetchone()
-            path = (
-                known[0]
-                if known
-                else self._first_free(path, name, "", 18 if is_too_deep else _LONGEST_NAME, wanted) + "/"
-            )
-            if not known:
+            if known:
+                (path,) = known
+            else:
+                path = self._first_free(path, name, "", 18 if is_too_deep else _LONGEST_NAME, wanted) + "/"
                 self._database.execute("INSERT INTO folders VALUES (?, ?)", [wanted, path])
             if is_too_deep:
                 break
@@ -125,11 +123,8 @@ def _with_extension(leaf: str, media_type: str) -> tuple[str, str]:
 
 
 def _usable(name: str, room: int) -> str:
-    name = (
-        "".join(each if unicodedata.category(each) not in ("Cn", "Cs") else "_" for each in name)
-        if not name.isascii()
-        else name
-    )
+    if not name.isascii():
+        name = "".join("_" if unicodedata.category(each) in ("Cn", "Cs") else each for each in name)
     name = _FORBIDDEN.sub("_", _cut(name, room)) or "_"
     return "_" + name if _RESERVED.match(name) else name
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from webkeep import urls
-from webkeep.export.links import AS_IT_IS, Links, Targets
+from webkeep.export.links import AS_IT_IS, MISSING, Links, Targets
 from webkeep.export.markup import Attributes, Markup
 from webkeep.export.names import OWN
 from webkeep.export.plan import Planned
@@ -86,18 +86,13 @@ class Pages:
 
     def _on_form(self, attributes: Attributes, position: int) -> str:
         given, links = attributes.get("action"), self._links
-        action, method = (
-            links.resolver.resolve(given) if given else self._url,
-            (attributes.get("method") or "").strip().lower(),
-        )
+        action = links.resolver.resolve(given) if given else self._url
+        method = (attributes.get("method") or "").strip().lower()
         if action is None or method == "dialog":
             return ""
         end = _FORM_END.search(self._text, position)
-        field = (
-            _search_field(self._text[position : end.start()])
-            if end and end.start() - position < _LONGEST_FORM
-            else None
-        )
+        is_short = end is not None and end.start() - position < _LONGEST_FORM
+        field = _search_field(self._text[position : end.start()]) if end and is_short else None
         address = action.partition("?")[0]
         if (
             field
@@ -117,9 +112,7 @@ class Pages:
             return _NOTICE
         elif urls.host_of(action) in self._targets.plan.roots or self._targets.is_sealed:
             self._has_menu_form = True
-            attributes.update(
-                {"data-webkeep-action": address, "action": links.to_file(f"{OWN}/missing.html")}
-            )
+            attributes.update({"data-webkeep-action": address, "action": links.to_file(MISSING)})
         return ""
 
 

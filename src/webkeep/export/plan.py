@@ -33,7 +33,7 @@ class Plan:
         self.roots = {urls.host_of(start): ""}
         self.database = sqlite3.connect("")
         self.database.executescript(
-            "CREATE TABLE files (url TEXT, method TEXT, address TEXT, rank INT, is_page INT, digest TEXT,"
+            "CREATE TABLE files (url TEXT, method TEXT, address TEXT, rank TEXT, is_page INT, digest TEXT,"
             " capture TEXT, path TEXT);"
             "CREATE INDEX by_url ON files (url, method); CREATE INDEX by_address ON files (address);"
             "CREATE INDEX by_digest ON files (digest) WHERE is_page; CREATE INDEX by_path ON files (path);"
@@ -79,21 +79,16 @@ class Plan:
         """Those that could keep their own path are named first."""
         address, _, query = url.partition("?")
         is_redirect, leaf = capture.location is not None, address.rpartition("/")[2]
-        rank = (
-            8 * is_redirect + 4 * bool(query or capture.method != "GET") + 2 * bool(leaf and "." not in leaf)
+        drawbacks = (  # The gravest first.
+            is_redirect,
+            bool(query) or capture.method != "GET",
+            bool(leaf) and "." not in leaf,
+            urls.origin_of(url) != urls.origin_of(self.start) or leaf == INDEX,
         )
-        rank += urls.origin_of(url) != urls.origin_of(self.start) or leaf == INDEX
+        rank = "" if url == self.start else "".join("1" if each else "0" for each in drawbacks)
         is_page = capture.media_type == "text/html" and not is_redirect
         digest = None if is_redirect else capture.digest
-        return (
-            url,
-            capture.method,
-            address,
-            -1 if url == self.start else rank,
-            is_page,
-            digest,
-            json.dumps(capture),
-        )
+        return url, capture.method, address, rank, is_page, digest, json.dumps(capture)
 
     def _add_routes(self) -> None:
         """Those that only a script knew. The server had no such pages."""
@@ -103,15 +98,17 @@ class Plan:
                 info = json.loads(archive.document(record).content)
                 routes = [url for url in map(urls.normalize, info["history"]) if url]
                 if routes and (page := self.snapshot.final(info["url"].partition("#")[0])):
-                    self.database.executemany(
-                        "INSERT OR IGNORE INTO routed VALUES (?)", [[page.url], *zip(routes)]
-                    )
-                    for url in routes:
-                        is_known = self.database.execute(
-                            "SELECT 1 FROM files WHERE url = ?", [url]
-                        ).fetchone()
-                        if not is_known and urls.origin_of(url) == urls.origin_of(page.url):
-                            self.database.execute(_INSERT, self._row(url, page))
+                    self._add_routes_of(page, routes)
+
+    def _add_routes_of(self, page: Capture, routes: list[str]) -> None:
+        database = self.database
+        database.executemany(
+            "INSERT OR IGNORE INTO routed VALUES (?)", ([url] for url in (page.url, *routes))
+        )
+        for url in routes:
+            is_known = database.execute("SELECT 1 FROM files WHERE url = ?", [url]).fetchone()
+            if not is_known and urls.origin_of(url) == urls.origin_of(page.url):
+                database.execute(_INSERT, self._row(url, page))
 
     def _name_all(self) -> None:
         if self.start.removesuffix(INDEX) != urls.origin_of(self.start) + "/":

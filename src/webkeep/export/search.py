@@ -13,6 +13,7 @@ from webkeep.export.names import OWN
 from webkeep.export.page import SEARCH
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC
+from webkeep.export.snapshot import text_as_shown
 from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model.errors import ArchiveError, WebkeepError
@@ -63,8 +64,7 @@ def _pages(plan: Plan) -> Iterator[Planned]:
 
 def _as_text(plan: Plan, page: Planned) -> bytes:
     archive, capture = plan.snapshot.archive, page.capture
-    rendered = archive.made_of("text", page.url, archive.unchanged_since(capture), capture.device)
-    lines = rendered.decode(errors="replace").splitlines() or archive.text(capture)
+    lines = text_as_shown(archive, capture, page.url)
     head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{quote(page.path)}">'
     body = f"<h1>{html.escape(capture.title or page.url)}</h1>" + "".join(
         f"<p>{html.escape(line)}</p>" for line in lines

@@ -87,4 +87,5 @@ def _apache(rules: Iterator[tuple[str, str, str]], types: dict[str, str]) -> Ite
         escaped = target.replace("%", "\\%")
         yield f"RewriteCond %{{REQUEST_URI}} ^{_pattern(path)}$"
         yield f"RewriteCond %{{QUERY_STRING}} ^{_pattern(query)}$"
-        yield f"RewriteRule ^ {escaped} [R=301,L,NE{',QSD' * ('?' not in target)}]"
+        flags = "R=301,L,NE" if "?" in target else "R=301,L,NE,QSD"
+        yield f"RewriteRule ^ {escaped} [{flags}]"

@@ -81,3 +81,9 @@ def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | 
         if capture := snapshot.final(url):
             return capture.url
     raise WebkeepError(f"{named or 'A start page'} is not in the archive. See what is with 'webkeep list'.")
+
+
+def text_as_shown(archive: Archive, page: Capture, url: str) -> list[str]:
+    """Its lines after its scripts ran, if it was rendered. `url` may be one of its routes."""
+    rendered = archive.made_of("text", url, archive.unchanged_since(page), page.device)
+    return rendered.decode(errors="replace").splitlines() or archive.text(page)

@@ -108,7 +108,10 @@ def sorted_on_disk(lines: Iterable[str]) -> Iterator[str]:
 
 def split(path: Path, destination: Path, size: int, force: bool, complain: Complain) -> list[Path]:
     """A request stays with its response, and each part starts with a warcinfo record."""
-    stem, parts, last_url = path.name.removesuffix(".gz").rpartition(".")[0] or path.name, list[Path](), None
+    stem = path.name.removesuffix(".gz").rpartition(".")[0] or path.name
+    about = {"description": f"A part of {' '.join(path.name.split())}"}
+    parts: list[Path] = []
+    last_url = None
     with ExitStack() as stack, writing(destination):
         destination.mkdir(parents=True, exist_ok=True)
         file: BinaryIO | None = None
@@ -118,11 +121,7 @@ def split(path: Path, destination: Path, size: int, force: bool, complain: Compl
                 parts.append(destination / f"{stem}-{len(parts) + 1:05}.warc.gz")
                 file = stack.enter_context(new_file(parts[-1], force))
                 if url:
-                    file.write(
-                        records.warcinfo(
-                            parts[-1].name, {"description": f"A part of {' '.join(path.name.split())}"}
-                        )
-                    )
+                    file.write(records.warcinfo(parts[-1].name, about))
             file.writelines(chunks)
             last_url = url
     return parts

@@ -15,7 +15,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, Selection
 from webkeep.export import cdx
-from webkeep.export.snapshot import start_page
+from webkeep.export.snapshot import start_page, text_as_shown
 from webkeep.export.tools import sorted_on_disk
 from webkeep.export.warc import write_warc
 from webkeep.extract.response import HTML_TYPES
@@ -119,23 +119,21 @@ def _key(address: str) -> str:
         return address.replace(" ", "%20")
     name, colon, port = re.sub(r"^www\d*\.", "", urls.host_of(url)).partition(":")
     path, _, query = url.removeprefix(urls.origin_of(url)).lower().partition("?")
+    mark = "?" if query else ""
     arguments = "&".join(sorted(query.split("&"), key=lambda each: each.partition("=")[0]))
-    return f"{','.join(reversed(name.split('.')))}{colon}{port}){path}{'?' * bool(query)}{arguments}"
+    return f"{','.join(reversed(name.split('.')))}{colon}{port}){path}{mark}{arguments}"
 
 
 def _pages(archive: Archive, pages: list[Capture]) -> Iterator[bytes]:
     yield b'{"format": "json-pages-1.0", "id": "pages", "title": "Pages", "hasText": true}\n'
     for page in pages:
-        rendered = archive.made_of("text", page.url, archive.unchanged_since(page), page.device).decode(
-            errors="replace"
-        )
         line = {
             "id": hashlib.sha256(f"{page.time} {page.url}".encode()).hexdigest()[:24],
             "url": page.url,
             "ts": _date(page.time),
             "title": page.title or page.url,
             "size": page.size,
-            "text": (rendered or "\n".join(archive.text(page)))[:_LONGEST_TEXT],
+            "text": "\n".join(text_as_shown(archive, page, page.url))[:_LONGEST_TEXT],
         }
         yield json.dumps(line).encode() + b"\n"
 

@@ -108,15 +108,8 @@ class Finder:
                 return self._leads_to(phone, reason, f"a phone is sent to {phone.url}")
         named = [(Reason.ALTERNATE_LINK, desktop.layout.alternate, self._phones[0])]
         for phone in self.landings:
-            named.insert(
-                0,
-                (
-                    Reason.SCRIPT_REDIRECT,
-                    await self._scripted(phone, desktop),
-                    phone.device or self._phones[0],
-                ),
-            )
-            if named[0][1]:
+            if url := await self._scripted(phone, desktop):
+                named.insert(0, (Reason.SCRIPT_REDIRECT, url, phone.device or self._phones[0]))
                 break
         for reason, url, device in named:
             if verdict := await self._confirmed(reason, url, device):
@@ -127,15 +120,13 @@ class Finder:
     async def _confirmed(self, reason: Reason, url: str | None, device: Device) -> Verdict | None:
         """A marker may outlive the site that it names."""
         desktop = self.desktops[0]
+        if not (url and _is_elsewhere(url, desktop.url)):
+            return None
         try:
-            phone = (
-                await self._land(url, device, desktop.zone)
-                if url and _is_elsewhere(url, desktop.url)
-                else None
-            )
+            phone = await self._land(url, device, desktop.zone)
         except ProbeError:
             return None
-        if phone is None or not _is_elsewhere(phone.url, desktop.url):
+        if not _is_elsewhere(phone.url, desktop.url):
             return None
         self.landings.insert(0, phone)
         return self._leads_to(phone, reason, f"the {reason.message.lower()} leads to {url}")
@@ -144,7 +135,8 @@ class Finder:
         scripts = [phone.layout.inline_scripts]
         for url in phone.layout.scripts[:_MOST_SCRIPTS]:
             script = await self._web.part(url, phone.zone)
-            scripts += [script.decode()[1]] if script and len(script.content) < _LARGEST_SNIFFER else []
+            if script and len(script.content) < _LARGEST_SNIFFER:
+                scripts.append(script.decode()[1])
         guess = next((each for each in map(_sniffing_redirect, scripts) if each is not None), None)
         if guess is None:
             return None
@@ -176,9 +168,8 @@ class Finder:
         for url in sheets:
             if query is None and (sheet := await self._web.part(url, desktop.zone)):
                 query, place = next(width_queries(sheet.decode()[1]), None), url
-                sheets += [each for each in _imports_of(sheet) if each not in sheets][
-                    : _MOST_SHEETS - len(sheets)
-                ]
+                imported = [each for each in _imports_of(sheet) if each not in sheets]
+                sheets += imported[: _MOST_SHEETS - len(sheets)]
         if query:
             reason = (
                 Reason.CONTAINER_QUERIES if query.lower().startswith("@container") else Reason.MEDIA_QUERIES
@@ -225,9 +216,8 @@ class Finder:
             exchange = _sound(result)
             headers = Headers(exchange.response_head)
             varies |= "user-agent" in ",".join(headers.all("vary")).lower()
-            if (
-                same := self._read.get((url, exchange.status, headers.get("refresh"), exchange.body))
-            ) is not None:
+            key = (url, exchange.status, headers.get("refresh"), exchange.body)
+            if same := self._read.get(key):
                 return replace(same, device=device, zone=result.zone, hops=hops, varies=varies)
             found = find_references(exchange, headers)
             if looks_like_block_page(found.title):
@@ -237,7 +227,7 @@ class Finder:
                 landing = Landing(
                     device, url, result.zone, document.content, layout_of(document), hops, varies
                 )
-                self._read[url, exchange.status, headers.get("refresh"), exchange.body] = landing
+                self._read[key] = landing
                 return landing
             hops[url] = exchange.status >= 300
             url, reach, result = found.redirect, result.zone, None
@@ -246,7 +236,8 @@ class Finder:
 
 def _sound(result: Result) -> Exchange:
     if failure := result.failure:
-        raise ProbeError(failure.cause.value + f" ({failure.detail})" * bool(failure.detail), failure.cause)
+        detail = f" ({failure.detail})" if failure.detail else ""
+        raise ProbeError(failure.cause.value + detail, failure.cause)
     assert result.exchange
     if result.status >= 400:
         raise ProbeError(f"it answered with status {result.status}")
@@ -256,10 +247,8 @@ def _sound(result: Result) -> Exchange:
 def _document_of(exchange: Exchange, headers: Headers) -> Document:
     if exchange.status >= 300:
         raise ProbeError("it redirects to an app, or to no web page")
-    if (media_type := media_type_of(headers, chunks_of(exchange.body))) not in {
-        *HTML_TYPES,
-        "application/vnd.wap.xhtml+xml",
-    }:
+    media_type = media_type_of(headers, chunks_of(exchange.body))
+    if media_type not in (*HTML_TYPES, "application/vnd.wap.xhtml+xml"):
         raise ProbeError(f"it is not a page, but {media_type or 'of no type'}")
     content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), _LARGEST_PAGE)
     return Document(exchange.url, content, headers.get("content-type"))

@@ -68,10 +68,9 @@ class LiveWeb:
             if exchange:
                 found = find_references(exchange, Headers(exchange.response_head), Kind.SITEMAP)
                 sitemaps += found.links.get(Kind.SITEMAP, [])[:_MOST_SITEMAPS]
-                if mobile := next(
-                    (to for page, to in found.for_phones.items() if urls.surt(page) == urls.surt(url)), None
-                ):
-                    return mobile
+                for page, mobile in found.for_phones.items():
+                    if urls.surt(page) == urls.surt(url):
+                        return mobile
         return None
 
     async def _at_last(self, url: str, reach: Zone) -> Result:

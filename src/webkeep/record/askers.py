@@ -49,7 +49,7 @@ class Askers:
     async def of(self, url: str, reaches: bool = False) -> Asker | None:
         """Waits a moment for the window to tell. With `reaches`, for one that may go beyond the web."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE * self._has_window):
+            async with asyncio.timeout(_PATIENCE if self._has_window else 0):
                 while True:
                     asker = self._by_url.get(url)
                     is_fresh = asker and asker.told_at and monotonic() - asker.told_at < _GOOD_FOR

@@ -83,14 +83,14 @@ class Backlog:
         arriving = {url for url in viewing.parts if self.in_flight[url]}
         await self._flush()
         if self.fetch and not self._is_failing:
-            lacking = (
-                await self._in_thread(self.keeper.lacking, viewing.parts - viewing.sought - arriving) or []
-            )
+            unsought = viewing.parts - viewing.sought - arriving
+            lacking = await self._in_thread(self.keeper.lacking, unsought) or []
             await asyncio.gather(*(self._fetch(url, viewing) for url in lacking))
             await self._flush()
         await self._in_thread(self.keeper.keep_visit, viewing, set(viewing.parts))
         viewing.times_stored += 1
-        self.visits += bool(viewing.version) and not was_stored
+        if viewing.version and not was_stored:
+            self.visits += 1
         if had_ended:
             del self._viewings[viewing]
         else:
@@ -120,5 +120,6 @@ class Backlog:
             self.left_out[reason] += 1
             self._is_failing = True
             return None
-        self._is_failing &= not stores
+        if stores:
+            self._is_failing = False
         return result

@@ -70,10 +70,8 @@ class DevTools:
 
     def _listen(self, descriptor: int) -> None:
         pieces: list[bytes] = []
-        with (
-            os.fdopen(descriptor, "rb", buffering=0) as pipe,
-            suppress(RuntimeError),
-        ):  # The loop may be gone.
+        # The loop may be gone, and then raises RuntimeError.
+        with os.fdopen(descriptor, "rb", buffering=0) as pipe, suppress(RuntimeError):
             while data := pipe.read(1 << 20):
                 pieces.append(data)
                 if b"\0" in data:

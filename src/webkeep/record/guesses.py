@@ -28,7 +28,8 @@ class Guesses:
                 self._open.pop(next(iter(self._open))).end()
         elif referrer and (viewing := self._page_of(referrer)):
             viewing.add_part(url)
-            viewing.sought.update([url] * (status_of(head) != 206))
+            if status_of(head) != 206:
+                viewing.sought.add(url)
 
     def _page_of(self, referrer: str) -> Viewing | None:
         """The referrer may be just its origin, or one of its style sheets."""

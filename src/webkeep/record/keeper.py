@@ -109,21 +109,16 @@ class Keeper:
         held = self._matcher.find(
             Wanted(exchange.url, None, packed.asked.method, exchange.request_body, content_type)
         )
-        return held is not None and (held.digest, held.status, held.location) == (
-            about.digest,
-            about.status,
-            about.location,
-        )
+        same = (about.digest, about.status, about.location)
+        return held is not None and (held.digest, held.status, held.location) == same
 
     def _posted(self, url: str) -> Capture | None:
         return self._archive.latest_posted(self._privacy.masked_url(url))
 
     def _as_seen_now(self, parts: Iterable[Capture], time: int) -> list[Packed]:
         """Replay takes the capture nearest in time, so a new version's older parts are dated anew."""
-        archive, older = (
-            self._archive,
-            (each for each in parts if each.time < time - clock.SECOND and each.method == "GET"),
-        )
+        archive = self._archive
+        older = (each for each in parts if each.time < time - clock.SECOND and each.method == "GET")
         return [seen_again(each, archive.head(each), archive.original(each), time) for each in older]
 
     def _renderings(self, viewing: Viewing, url: str, title: str) -> list[Packed]:

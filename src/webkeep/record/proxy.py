@@ -65,7 +65,8 @@ class Proxy:
                     tunnel = target
                     await wire.enter_tunnel(self._tls_for(urls.hostname_of(address)))
                     continue
-                url = urls.normalize(f"http{'s' * wire.is_secure}://{tunnel}{target}" if tunnel else target)
+                scheme = "https" if wire.is_secure else "http"
+                url = urls.normalize(f"{scheme}://{tunnel}{target}" if tunnel else target)
                 if url is None or not urls.is_http(url):
                     await wire.write(b"HTTP/1.1 400 This is a proxy\r\nContent-Length: 0\r\n\r\n")
                     break
@@ -94,9 +95,8 @@ class Proxy:
                 await relay.upload(bytes(start), body)
             await wire.closed()
 
-        answering, listening = (
-            asyncio.create_task(each) for each in (self._answer(wire, asking, relay), listen())
-        )
+        answering = asyncio.create_task(self._answer(wire, asking, relay))
+        listening = asyncio.create_task(listen())
         try:
             await asyncio.wait([answering, listening], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -116,21 +116,11 @@ class Proxy:
         finally:
             fetching.cancel()
         if isinstance(outcome, Answer) and not head:
-            headers = [
-                each
-                for each in headers_for(outcome)
-                if each[0].lower() not in (b"set-cookie", b"cache-control")
-            ]
-            await wire.send(
-                h11.Response(status_code=outcome.status, headers=[*headers, (b"Cache-Control", b"no-store")])
-            )
-            for chunk in outcome.body if asking.method != "HEAD" and outcome.status not in (204, 304) else ():
-                await wire.send(h11.Data(chunk))
+            await _send_own(wire, asking, outcome)
         elif outcome is not True:
             # Chromium asks again after a silent close, but takes a broken response as final.
-            await wire.write(
-                b"" if head else b"HTTP/1.1 502 Failed\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n"
-            )
+            if not head:
+                await wire.write(b"HTTP/1.1 502 Failed\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
             return False
         await wire.send(h11.EndOfMessage())
         return True
@@ -145,6 +135,19 @@ class Proxy:
                     for pump in pumps:
                         pump.cancel()
                     await asyncio.gather(*pumps, return_exceptions=True)
+
+
+async def _send_own(wire: Wire, asking: Asking, answer: Answer) -> None:
+    """What comes from the archive must leave nothing in a profile that also sees the live web."""
+    headers = [
+        each for each in headers_for(answer) if each[0].lower() not in (b"set-cookie", b"cache-control")
+    ]
+    await wire.send(
+        h11.Response(status_code=answer.status, headers=[*headers, (b"Cache-Control", b"no-store")])
+    )
+    if asking.method != "HEAD" and answer.status not in (204, 304):
+        for chunk in answer.body:
+            await wire.send(h11.Data(chunk))
 
 
 async def _up(wire: Wire, tunnel: Tunnel, data: bytes) -> None:

@@ -20,7 +20,7 @@ from webkeep.record.askers import Asker, Askers
 from webkeep.record.backlog import Backlog
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
-from webkeep.replay.answer import Answer, answer_for_a_page, first_byte
+from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
 from webkeep.replay.matcher import Matcher, Wanted, content_range
 
 LARGEST_KEPT = 4_000_000_000
@@ -128,7 +128,8 @@ class Traffic:
         else:
             result.discard()
         if result.failure and not relay.head and (asking.is_for_document or not self.has_window):
-            self.own_pages |= {url: False} if self.has_window else {}
+            if self.has_window:
+                self.own_pages[url] = False
             return notices.failure_page(url, result.failure, self.has_window)
         return result.failure is None
 
@@ -188,20 +189,11 @@ class Traffic:
         return (*passed, ("Accept-Encoding", codings))
 
     def _from_archive(self, asking: Asking) -> Outcome:
-        wanted_range = asking.headers.get("range")
-        method = "GET" if asking.method == "HEAD" else asking.method
-        wanted = Wanted(
-            asking.url,
-            None,
-            method,
-            asking.body,
-            asking.headers.get("content-type"),
-            first_byte(wanted_range),
-        )
+        wanted = Wanted.asked(asking.method, asking.url, asking.headers.get, asking.body, None, None)
         if capture := self._matcher.find(wanted):
-            return answer_for_a_page(self._archive, capture, wanted_range)
+            return answer_for_a_page(self._archive, capture, asking.headers.get("range"))
         if other := self._matcher.under_other_scheme(wanted):
-            return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
+            return redirect_to(other.url)
         if not asking.is_for_document:
             return False
         self.own_pages[asking.url] = True

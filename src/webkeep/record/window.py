@@ -157,8 +157,8 @@ class Window:
         elif tab.viewing and about.get("type") not in _NO_PART and self._privacy.allows(url):
             tab.viewing.add_part(url)
             # A script's request may do something, so it is made again only if a cache answered it.
-            is_scripts = about.get("type") in ("XHR", "Fetch")
-            tab.viewing.sought.update([url] * (is_scripts or not may_repeat))
+            if about.get("type") in ("XHR", "Fetch") or not may_repeat:
+                tab.viewing.sought.add(url)
             if may_repeat:
                 tab.loading[about["requestId"]] = url
         self._askers.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
@@ -200,7 +200,8 @@ class Window:
         tab.viewing = None
 
     def _on_word(self, tab: _Tab, said: Message, world: int) -> None:
-        viewing, kind = tab.viewing if self._privacy.allows(tab.url) else None, said["kind"]
+        viewing = tab.viewing if self._privacy.allows(tab.url) else None
+        kind = said["kind"]
         if kind == "secret":
             self._privacy.note_password(said["value"])
         elif kind == "view":

@@ -12,6 +12,7 @@ from webkeep.extract.playlists import is_playlist, narrowed
 from webkeep.model.headers import Headers
 from webkeep.replay.matcher import content_range
 
+_ACCEPTED = re.compile(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b")
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
@@ -23,9 +24,8 @@ class Answer(NamedTuple):
     body: Iterable[bytes]
 
 
-def first_byte(range_header: str) -> int:
-    match = _RANGE.fullmatch(range_header)
-    return int(match[1]) if match and match[1] else 0
+def redirect_to(url: str) -> Answer:
+    return Answer(307, Headers(f"\nLocation: {url}".encode()), {}, ())
 
 
 def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_codings: str = "") -> Answer:
@@ -34,9 +34,7 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
     if capture.status in (204, 205):
         return Answer(capture.status, headers, {}, ())
     codings = coding.codings_of(headers)
-    if not set(codings) <= set(
-        re.findall(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b", accepted_codings.lower())
-    ):
+    if not set(codings) <= set(_ACCEPTED.findall(accepted_codings.lower())):
         return Answer(capture.status, headers, {}, coding.decode_leniently(archive.payload(capture), headers))
 
     framing = {"Content-Encoding": ", ".join(codings)} if codings else {}

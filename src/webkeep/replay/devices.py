@@ -13,14 +13,12 @@ def for_device(archive: Archive, candidates: list[Capture], device: str | None, 
     if not candidates or not (device or any(each.device for each in candidates)):
         return candidates
     own = [each for each in candidates if each.device == device]
-    finding = (
-        verdicts.finding_for(archive, candidates[0].url, moment) if urls.is_http(candidates[0].url) else None
-    )
+    url = candidates[0].url
+    finding = verdicts.finding_for(archive, url, moment) if urls.is_http(url) else None
     if finding and not finding.differs and device:
         # The probes that showed it to be the same are no version of their own.
-        own = [each for each in own if each.time > finding.time] or [
-            each for each in candidates if not each.device
-        ]
+        later = [each for each in own if each.time > finding.time]
+        own = later or [each for each in candidates if not each.device]
     if own or not (finding and finding.method == Method.DYNAMIC):
         return own or candidates
     return [each for each in candidates if each.media_type not in HTML_TYPES]

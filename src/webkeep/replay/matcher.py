@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,6 +41,21 @@ class Wanted:
     """Where a range request starts."""
     device: str | None = None
     """`phone`, or None for a desktop."""
+
+    @classmethod
+    def asked(
+        cls,
+        method: str,
+        url: str,
+        header: Callable[[str], str],
+        body: bytes,
+        when: Period | None,
+        device: str | None,
+    ) -> "Wanted":
+        """By an HTTP request. `header` gives the value of one of its headers."""
+        method = "GET" if method == "HEAD" else method
+        start = re.fullmatch(r"bytes=(\d{1,18})-\d{0,18}", header("range"))
+        return cls(url, when, method, body, header("content-type"), int(start[1]) if start else 0, device)
 
 
 @dataclass
@@ -157,7 +173,8 @@ class Matcher:
             for capture in map(Capture._make, connection.execute(query)):
                 if capture.url == wanted.url or stable == _stable_url_of(capture):
                     of_its_device[capture.device] += 1
-                    found += [capture] * (of_its_device[capture.device] <= _CANDIDATES)
+                    if of_its_device[capture.device] <= _CANDIDATES:
+                        found.append(capture)
                     if of_its_device[wanted.device] == _CANDIDATES:
                         break
         return for_device(self._archive, found, wanted.device, moments[-1])
@@ -193,8 +210,7 @@ def _stable_url_of(capture: Capture) -> str:
 
 
 def _other_scheme(url: str) -> str:
-    if not urls.is_http(
-        url
-    ):  # FTP has no redirect to store, so a folder named without its slash ends up here.
+    if not urls.is_http(url):
+        # FTP has no redirect to store, so a folder named without its slash ends up here.
         return url + "/"
     return "http" + url[5:] if url.startswith("https") else "https" + url[4:]

@@ -61,7 +61,8 @@ def is_block_page(archive: Archive, capture: Capture) -> bool:
 
 def proven_alikes(archive: Archive, url: str) -> Iterator[str]:
     """Other URLs that the site is known to answer in the same way."""
-    yield from filter(None, [_same_search(archive, url)])
+    if search := _same_search(archive, url):
+        yield search
     evened = url
     for session_id in session_ids(archive, url):
         if (other := session_id.put_into(evened)) != evened:

@@ -49,12 +49,7 @@ def verify_mirror(
         if path.endswith((".html", ".htm")) and not path.startswith("_webkeep/")
     )
     if not everything:
-        sections = {(path.partition("/")[0] if "/" in path else "", path.count("/")): path for path in pages}
-        chosen = [
-            *heapq.nsmallest(_SAMPLE, sections.values(), fingerprint_of),
-            *heapq.nsmallest(_SAMPLE, pages, fingerprint_of),
-        ]
-        pages = list(dict.fromkeys([*{"index.html"} & set(pages), *chosen]))
+        pages = _sample(pages)
 
     async def open_all() -> None:
         tabs, waiting = Tabs(settings.browser_path, settings.user_agent), iter(pages)
@@ -74,6 +69,15 @@ def verify_mirror(
     return verification
 
 
+def _sample(pages: list[str]) -> list[str]:
+    """The start page, one from each of some sections, and some more as good as at random."""
+    sections = {(path.partition("/")[0] if "/" in path else "", path.count("/")): path for path in pages}
+    chosen = ["index.html"] if "index.html" in pages else []
+    chosen += heapq.nsmallest(_SAMPLE, sections.values(), fingerprint_of)
+    chosen += heapq.nsmallest(_SAMPLE, pages, fingerprint_of)
+    return list(dict.fromkeys(chosen))
+
+
 class _Source:
     def __init__(self, folder: Path, listed: set[str]) -> None:
         self.folder = folder
@@ -87,7 +91,8 @@ class _Source:
 
     async def answer(self, asking: Asking) -> Answer | Refused:
         path = unquote(asking.url.partition("?")[0].removeprefix(_ROOT))
-        path += "index.html" * (not path or path.endswith("/"))
+        if not path or path.endswith("/"):
+            path += "index.html"
         if path in self._listed and (self.folder / path).is_file():
             head = f"\nContent-Type: {mimetypes.guess_type(path)[0] or 'application/octet-stream'}"
             return Answer(200, Headers(head.encode()), {}, chunks_of(Spooled(self.folder / path)))
@@ -109,11 +114,9 @@ async def _check(tabs: Tabs, source: _Source, path: str, archive: Archive | None
         else:
             check.excused[url] = "it is not archived"
     about = _ABOUT.search(next(chunks_of(Spooled(source.folder / path)), b""))
-    info = (
-        archive.made_of("pageinfo", json.loads(html.unescape(about[1].decode()))["url"])
-        if archive and about
-        else b""
-    )
+    info = b""
+    if archive and about:
+        info = archive.made_of("pageinfo", json.loads(html.unescape(about[1].decode()))["url"])
     check.new_errors, check.other_errors = new_errors(
         rendering.errors, parsed_info(info), bool(check.excused)
     )

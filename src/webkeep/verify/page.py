@@ -22,16 +22,16 @@ from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.devices import ANDROID, PHONE
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Request
-from webkeep.model.headers import Headers
 from webkeep.policy.harm import Guard
 from webkeep.policy.scope import Refusal
 from webkeep.policy.selection import is_blank
-from webkeep.replay.answer import Answer, answer_for_a_page, first_byte
+from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
 from webkeep.verify import likeness
 from webkeep.verify.findings import PageCheck
 
+_NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
 
 
@@ -53,20 +53,23 @@ class ArchiveSource:
         """No flow is played against an archive, and nothing of a rendering is stored."""
 
     async def answer(self, asking: Asking) -> Answer | Refused:
-        method = "GET" if asking.method == "HEAD" else asking.method
-        when, start = (self._page.time, self._page.time), first_byte(asking.headers.get("range"))
-        wanted = Wanted(
-            asking.url, when, method, asking.body, asking.headers.get("content-type"), start, self._device
-        )
+        when = (self._page.time, self._page.time)
+        wanted = Wanted.asked(asking.method, asking.url, asking.headers.get, asking.body, when, self._device)
         matcher = Matcher(self._archive)
         capture = matcher.find(wanted)
         if capture is None and (other := matcher.under_other_scheme(wanted)):
-            return Answer(307, Headers(f"\nLocation: {other.url}".encode()), {}, ())
+            return redirect_to(other.url)
         if capture is None and self._patcher and not _excuse(self._archive, asking):
             asking.is_queued = True
-            reach = self._archive.zone_of(self._page)
-            request = Request(asking.url, reach, None, True, method, asking.body, asking.headers_to_pass_on())
-            request = request._replace(device=ANDROID if self._page.device else None)
+            request = Request(
+                asking.url,
+                self._archive.zone_of(self._page),
+                requisite=True,
+                method=wanted.method,
+                body=asking.body,
+                browser_headers=asking.headers_to_pass_on(),
+                device=ANDROID if self._page.device else None,
+            )
             await on_loop(self._patcher.loop, self._patcher.fetch(request))
             if capture := matcher.find(wanted):
                 self.patched.append(asking.url)
@@ -127,11 +130,9 @@ def new_errors(
         return [], errors
     known = {_ERROR_ASIDES.sub("", str(error)) for error in before["errors"]}
     # With a request refused, even by the live site, an error may read differently and mean nothing new.
-    return [
-        error
-        for error in errors
-        if not (lacks_something and known) and _ERROR_ASIDES.sub("", error) not in known
-    ], []
+    if lacks_something and known:
+        return [], []
+    return [error for error in errors if _ERROR_ASIDES.sub("", error) not in known], []
 
 
 def parsed_info(info: bytes) -> dict[str, Any]:
@@ -167,6 +168,3 @@ def _excuse(archive: Archive, asking: Asking) -> str | None:
     if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
         return "it is a counter, whose address differs each time"
     return None
-
-
-_NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})

@@ -59,9 +59,6 @@ def lost_urls(archive: Archive) -> list[Lost]:
     )
     query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(held)))
     with archive.catalog.read() as connection:
-        return list(
-            {
-                url: Lost(url, via, Zone(zone), agent and phone_with(agent))
-                for url, via, zone, agent in connection.execute(query)
-            }.values()
-        )
+        rows = connection.execute(query).all()
+    lost = {url: Lost(url, via, Zone(zone), agent and phone_with(agent)) for url, via, zone, agent in rows}
+    return list(lost.values())

@@ -28,9 +28,8 @@ class Access:
             given = base64.b64decode(credentials).partition(b":")[2]
         except ValueError:
             return False
-        async with (
-            self._guessing
-        ):  # Right answers wait in line too, or a guesser would not wait for a verdict.
+        # Right answers wait in line too, or a guesser would not wait for a verdict.
+        async with self._guessing:
             if hmac.compare_digest(given, self._password):
                 return True
             await asyncio.sleep(_PENALTY)

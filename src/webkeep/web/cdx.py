@@ -45,18 +45,13 @@ def _wayback(call: Call) -> Response:
     def as_json() -> Iterator[str]:
         yield "["
         for number, line in enumerate(lines):
-            yield (
-                ("" if number else json.dumps(query.fields))
-                + ",\n"
-                + json.dumps([line[f] for f in query.fields])
-            )
+            heading = "" if number else json.dumps(query.fields)
+            yield f"{heading},\n{json.dumps([line[name] for name in query.fields])}"
         yield f',\n[],\n["{key}"]]\n' if (key := resume_key()) else "]\n"
 
-    return (
-        _stream(as_json(), "application/json")
-        if query.get("output") == "json"
-        else _stream(as_text(), "text/plain")
-    )
+    if query.get("output") == "json":
+        return _stream(as_json(), "application/json")
+    return _stream(as_text(), "text/plain")
 
 
 def _query(call: Call, is_wayback: bool) -> CdxQuery:

@@ -73,11 +73,9 @@ class Front:
         if is_foreign and request.headers.get("sec-fetch-mode") != "navigate":
             return PlainTextResponse("Requests from other sites are refused.", 403)
         tickets = (request.query_params.get("ticket", ""), request.cookies.get(TICKET_COOKIE, ""))
-        return (
-            None
-            if any(map(self._services.access.honours, tickets))
-            else await self._without_password(request)
-        )
+        if any(map(self._services.access.honours, tickets)):
+            return None
+        return await self._without_password(request)
 
     async def _without_password(self, request: Request) -> Response | None:
         if await self._services.access.accepts(request.headers.get("authorization", "")):

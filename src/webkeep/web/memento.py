@@ -57,7 +57,8 @@ def _timemap(call: Call) -> Response:
         f'<{base}/timemap/link/{url}>; rel="self"; type="{_LINK_FORMAT}"; {span}',
     ]
     for time in times:
-        relation = "first " * (time == times[0]) + "last " * (time == times[-1]) + "memento"
+        ends = [name for name, end in (("first", times[0]), ("last", times[-1])) if time == end]
+        relation = " ".join([*ends, "memento"])
         lines.append(
             f'<{base}/web/{clock.stamp(time)}/{url}>; rel="{relation}"; datetime="{clock.http_date(time)}"'
         )

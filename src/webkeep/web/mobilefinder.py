@@ -18,8 +18,7 @@ from webkeep.model.verdict import Method, Reason, Verdict
 from webkeep.policy.scope import MAX_URL_LENGTH
 from webkeep.web.context import Call, route
 from webkeep.web.paging import offset_of, paging
-from webkeep.web.render import page
-from webkeep.web.sandbox import STATIC
+from webkeep.web.render import STATIC, page
 
 _SHOWN = 20
 _STATUSES = {Reason.ERROR: 502, Reason.LOCAL_ADDRESS: 403}

@@ -30,9 +30,8 @@ def _purge(call: Call) -> Response:
         raise UsageError("Select some pages, or fill in a field.")
     is_done = "confirmed" in form
     removal = (job.purge if is_done else job.preview)(call.archive, criteria)
-    fields = [(name, value) for name, value in form.items() if name != "page"] + [
-        ("page", url) for url in pages
-    ]
+    fields = [(name, value) for name, value in form.items() if name != "page"]
+    fields += [("page", url) for url in pages]
     return page(call, "purge.html", removal=removal, is_done=is_done, fields=fields)
 
 

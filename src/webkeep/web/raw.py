@@ -7,7 +7,7 @@ from starlette.responses import Response, StreamingResponse
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
 from webkeep.model.headers import is_header_name, sendable
-from webkeep.replay.answer import Answer, first_byte
+from webkeep.replay.answer import Answer
 from webkeep.replay.matcher import Period, Wanted
 from webkeep.web.context import Call
 from webkeep.web.policies import RAW_POLICY
@@ -18,10 +18,7 @@ _MOST_HEADER_BYTES = 3000
 
 
 def wanted_by(call: Call, url: str, when: Period | None, device: str | None) -> Wanted:
-    method = "GET" if call.request.method == "HEAD" else call.request.method
-    return Wanted(
-        url, when, method, call.body, call.header("content-type"), first_byte(call.header("range")), device
-    )
+    return Wanted.asked(call.request.method, url, call.header, call.body, when, device)
 
 
 def raw_response(

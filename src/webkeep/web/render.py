@@ -1,6 +1,7 @@
 """Fills templates. Every value is escaped."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +10,8 @@ from starlette.responses import HTMLResponse
 from webkeep.model import clock
 from webkeep.model.units import count_of, format_size
 from webkeep.web.context import Call
+
+STATIC = Path(__file__).with_name("static")
 
 
 def _readable_url(url: str) -> str:
@@ -33,6 +36,11 @@ _TEMPLATES.filters.update(
     thousands="{:,}".format,
     readable=_readable_url,
 )
+
+
+def own_style() -> str:
+    """For a page that must need no other file."""
+    return (STATIC / "library.css").read_text("utf-8")
 
 
 def fill(template: str, **values: object) -> str:

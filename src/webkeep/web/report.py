@@ -12,8 +12,7 @@ from webkeep.frontier.history import History
 from webkeep.model import clock
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
-from webkeep.web.render import fill
-from webkeep.web.sandbox import STATIC
+from webkeep.web.render import fill, own_style
 
 _CRAWLS, _URLS, _PAGES = 20, 50, 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -36,7 +35,7 @@ def report_page(archive: Archive, library: str | None = None) -> str:
 
     return fill(
         "report.html",
-        style=(STATIC / "library.css").read_text("utf-8"),
+        style=own_style(),
         policy=_POLICY,
         library=library,
         name=archive.address.name,

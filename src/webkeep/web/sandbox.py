@@ -1,8 +1,8 @@
 """The host name under which archived pages run. Nothing here can change anything.
 
 The library frames `/shell`, which starts the service worker and frames `/w/c/<time>mp_/<url>`. The
-worker answers that and all its parts by asking `/raw/<time>id_/` with the URL in a header,
- and rewrites what it gets.
+worker answers that and all its parts by asking `/raw/<time>id_/` with the URL in a header, and
+rewrites what it gets.
 """
 
 import json
@@ -27,9 +27,8 @@ from webkeep.web.access import TICKET_LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
 from webkeep.web.raw import raw_response, wanted_by
-from webkeep.web.render import fill
+from webkeep.web.render import STATIC, fill, own_style
 
-STATIC = Path(__file__).with_name("static")
 MAX_LINKS = 2000
 
 _WABAC = Path(__file__).with_name("wabac") / "sw.js"
@@ -46,7 +45,7 @@ _EXACT_STAMP = 20
 
 def stamp_for(moment: int, device: str | None) -> str:
     """The worker carries a page's time to all its requests and links. The device rides along as a digit."""
-    return clock.exact_stamp(moment) + "1" * bool(device)
+    return clock.exact_stamp(moment) + ("1" if device else "")
 
 
 def device_in(stamp: str) -> str | None:
@@ -92,10 +91,8 @@ def _raw(call: Call) -> Response:
     url = urls.normalize(call.header("x-webkeep-url"))
     if url is None:
         return PlainTextResponse("That is no web address.", 404)
-    wanted, matcher = (
-        wanted_by(call, url, clock.period(stamp) if stamp else None, device_in(stamp)),
-        Matcher(call.archive),
-    )
+    wanted = wanted_by(call, url, clock.period(stamp) if stamp else None, device_in(stamp))
+    matcher = Matcher(call.archive)
     is_page = destination in ("iframe", "frame")
     capture = matcher.find(wanted)
     if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
@@ -149,7 +146,7 @@ def _missing_page(call: Call, wanted: Wanted) -> Response:
 
 def _own_page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:
     """The worker rewrites it like any other, which turns its links into ones that stay in the archive."""
-    html = fill(template, style=(STATIC / "library.css").read_text("utf-8"), **values)
+    html = fill(template, style=own_style(), **values)
     return HTMLResponse(html, status, {"Content-Security-Policy": RAW_POLICY, **headers})
 
 

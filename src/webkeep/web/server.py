@@ -41,7 +41,7 @@ from webkeep.web.context import Call, Services
 from webkeep.web.front import Front
 from webkeep.web.jobs import Jobs
 from webkeep.web.probes import Probes
-from webkeep.web.render import page
+from webkeep.web.render import STATIC, page
 
 DEFAULT_PORT = 8200
 _PORTS_TRIED = 20
@@ -131,7 +131,7 @@ class Server:
 def _application(services: Services) -> Front:
     parts = (library, media, mobilefinder, crawls, traps, stats, purging, report, graph, cdx, memento, viewer)
     routes = [route for part in parts for route in part.ROUTES]
-    static = Mount("/static", StaticFiles(directory=sandbox.STATIC))
+    static = Mount("/static", StaticFiles(directory=STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
     the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)
     the_library.router.redirect_slashes = False

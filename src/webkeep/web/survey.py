@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from webkeep.mobile.survey import shares_of
 from webkeep.model import clock
 from webkeep.model.verdict import Verdict
-from webkeep.web.render import fill
-from webkeep.web.sandbox import STATIC
+from webkeep.web.render import fill, own_style
 
 
 def survey_page(verdicts: Sequence[Verdict]) -> str:
     return fill(
         "survey.html",
-        style=(STATIC / "library.css").read_text("utf-8"),
+        style=own_style(),
         now=clock.now(),
         total=len(verdicts),
         charts=shares_of(verdicts),

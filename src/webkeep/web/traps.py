@@ -27,7 +27,8 @@ def _rule(call: Call) -> Response:
         freed = Traps(call.archive.catalog).rule(form.get("pattern", ""), _RULINGS[form["ruling"]])
     except UsageError as error:
         return _list(call, 400, str(error))
-    return redirect(f"{call.place.prefix}/traps" + f"?freed={freed}" * bool(freed), status=303)
+    query = f"?freed={freed}" if freed else ""
+    return redirect(f"{call.place.prefix}/traps{query}", status=303)
 
 
 ROUTES = [route("/traps", _list), route("/traps", _rule, ("POST",))]

@@ -81,13 +81,14 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
         if not stamp:
             headers |= {"Vary": "accept-datetime", "Content-Location": memento.address_of(call, capture)}
     # A redirect's target is looked up at the time that was asked for, as the matcher judged it.
-    moment = (
-        capture.time if capture and not capture.location else wanted.when[1] if wanted.when else clock.now()
-    )
+    if capture and not capture.location:
+        moment = capture.time
+    else:
+        moment = wanted.when[1] if wanted.when else clock.now()
     sandbox = services.addresses.sandbox_for(call.place)
-    arguments = {"library": call.place.origin} | (
-        {} if services.access.is_open else {"ticket": services.access.ticket()}
-    )
+    arguments = {"library": call.place.origin}
+    if not services.access.is_open:
+        arguments["ticket"] = services.access.ticket()
     return page(
         call,
         "viewer.html",
