@@ -84,6 +84,7 @@ class Chromium:
                     handle_sigterm=False,
                 )
             except Error as error:
+                check_sandbox(error)
                 if not (may_download and await _download()):
                     why = "none is installed, and none could be downloaded" if may_download else _cause(error)
                     break
@@ -142,7 +143,14 @@ async def _download() -> bool:
             process.kill()
 
 
+def check_sandbox(error: Error) -> None:
+    """Raises if that is why the browser did not start."""
+    if "sandboxing failed" in error.message:
+        raise NoBrowserError(
+            "This system does not allow the browser's sandbox. Allow user namespaces, or install Chrome, "
+            "or on Debian the package chromium-sandbox."
+        ) from None
+
+
 def _cause(error: Error) -> str:
-    if "sandbox" in error.message.lower() and "--no-sandbox" not in error.message:
-        return "this system does not allow its sandbox"
     return error.message.splitlines()[0].partition(": ")[2][:200]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import Error, sync_playwright
 
-from webkeep.browser.chromium import installed_browser, may_use_sandbox
+from webkeep.browser.chromium import check_sandbox, installed_browser, may_use_sandbox
 from webkeep.model.cookies import from_browser
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.logins import Login
@@ -24,7 +24,8 @@ def sign_in(url: str, is_done: threading.Event, browser_path: Path | None = None
             browser = playwright.chromium.launch(
                 executable_path=path, headless=False, chromium_sandbox=may_use_sandbox()
             )
-        except Error:
+        except Error as error:
+            check_sandbox(error)
             has_screen = (
                 os.name == "nt"
                 or os.uname().sysname == "Darwin"
