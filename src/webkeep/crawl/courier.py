@@ -9,7 +9,7 @@ from webkeep.crawl.visit import Visit
 from webkeep.fetch.host import Host
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import Entry
-from webkeep.model.exchange import Request, Result
+from webkeep.model.exchange import Request
 from webkeep.model.links import PAGES
 
 
@@ -32,15 +32,17 @@ class Courier:
             visit = self.revisits.visit(entry, request, result, earlier)
             if visit is None:
                 request = request._replace(conditions=())
-            elif await self._is_genuine(host, entry, request, visit.result):
+            elif await self._is_genuine(host, entry, request, visit):
                 return visit
             await host.enter()
 
-    async def _is_genuine(self, host: Host, entry: Entry, request: Request, result: Result) -> bool:
+    async def _is_genuine(self, host: Host, entry: Entry, request: Request, visit: Visit) -> bool:
+        result = visit.result
         if not urls.is_http(entry.url):
             return True
         if self._access.is_signed_in and entry.standing.kind in PAGES:
             must_be_let_in = entry.standing.is_seed and not self._access.flows
-            await self.session.check(host, entry.request, result, must_be_let_in)
+            was_let_in = visit.earlier is not None and visit.earlier.status == 200
+            await self.session.check(host, entry.request, result, must_be_let_in, was_let_in)
         # A script's request may be turned away for reasons of its own, and is no witness for the others.
         return request.browser_headers is not None or not await self.blocks.has_lifted(host, request, result)

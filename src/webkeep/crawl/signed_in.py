@@ -28,6 +28,7 @@ class SessionWatch:
         self._witnesses: defaultdict[str, list[Request]] = defaultdict(list)
         self._from_earlier_runs: set[Request] = set()
         self._targets: Counter[str] = Counter()
+        self._shut_out: Counter[str] = Counter()
         self._sound_at: dict[str, float] = {}
         self._asking = asyncio.Lock()
 
@@ -36,7 +37,9 @@ class SessionWatch:
         self._witnesses[host.name].append(request)
         self._from_earlier_runs.add(request)
 
-    async def check(self, host: Host, request: Request, result: Result, must_be_let_in: bool) -> None:
+    async def check(
+        self, host: Host, request: Request, result: Result, must_be_let_in: bool, was_let_in: bool
+    ) -> None:
         """Raises HostUnavailableError, which leaves the page and the rest of its host pending."""
         arrived, refusal, witnesses = monotonic(), _refusal(result), self._witnesses[host.name]
         if refusal is None:
@@ -48,6 +51,11 @@ class SessionWatch:
         leads_to_login = is_redirect and is_sent_to_sign_in(request.url, refusal)
         if is_redirect and not leads_to_login and self._targets[refusal] < _SAME_TARGET:
             return
+        if was_let_in and leads_to_login:
+            # A session that ended between two crawls leaves only public pages as this one's witnesses.
+            self._shut_out[refusal] += 1
+            if self._shut_out[refusal] >= _SAME_TARGET:
+                host.unavailable = _LOST
         async with self._asking:
             began = monotonic()
             if not host.unavailable and self._sound_at.get(host.name, 0) < arrived:
