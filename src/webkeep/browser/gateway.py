@@ -12,6 +12,7 @@ import h11
 from webkeep import urls
 from webkeep.browser.source import Asking, Refused, Source
 from webkeep.browser.wire import Wire
+from webkeep.fetch.peers import is_another_users
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, is_header_name, sendable
 from webkeep.policy.harm import Cause
@@ -59,6 +60,9 @@ class Gateway:
             handler.cancel()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if is_another_users(writer.get_extra_info("peername"), writer.get_extra_info("sockname")):
+            writer.close()  # They would be given what a signed-in crawl can see.
+            return
         handler = asyncio.current_task()
         assert handler
         self._handlers.add(handler)
