@@ -129,3 +129,21 @@ def test_posted_forms_are_disabled_and_the_search_box_searches_the_mirror(mirror
     tab.click("text=Heron <b>")
     expect(tab).to_have_title("Heron <b>")
     assert server.lacked == []
+
+
+def test_a_player_finds_the_segments_of_a_dash_manifest(mirrored, tab):
+    def manifest(hit):
+        sets = (
+            f'<AdaptationSet><Representation><SegmentTemplate duration="1" media="{start}part.m4s?n=$Number$"/></Representation></AdaptationSet>'
+            for start in ("", f"http://{hit.headers['Host']}/sound/")
+        )
+        return Reply(f'<MPD><Period duration="PT2S">{"".join(sets)}</Period></MPD>', "application/dash+xml")
+
+    player = """(async () => {
+        const manifest = await fetch('film/a' + '.mpd');
+        for (const [, template] of (await manifest.text()).matchAll(/media="(.*?)"/g))
+            $('p').append(await (await fetch(new URL(template.replace('$Number$', 2), manifest.url))).text());
+    })()"""
+    routes = {"/": scripted(player, "<p></p>"), "/film/a.mpd": manifest}
+    tab.goto(mirrored({**routes, "*": lambda hit: Reply(hit.path, "video/mp4")}).url + "sub/")
+    expect(tab.locator("p")).to_have_text("/film/part.m4s?n=2/sound/part.m4s?n=2")
