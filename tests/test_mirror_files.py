@@ -203,3 +203,9 @@ def test_the_device_chooses_the_snapshot(crawl, serve, export):
     crawl(serve({"/": by_device}).url, mobile="auto")
     assert (export() / "index.html").read_text().endswith("Large")
     assert (export("--device", "phone") / "index.html").read_text().endswith("Small")
+
+
+def test_an_address_that_no_rule_can_keep_is_reported(archive, tmp_path):
+    fill(archive, page("/"), page("/?" + "q" * 800))
+    done = webkeep("export", "mirror", tmp_path / "mirror", "-a", archive, "--server-config", "nginx")
+    assert f"No rule keeps {SITE}/?qqq" in done.stdout + done.stderr

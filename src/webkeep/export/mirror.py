@@ -64,7 +64,7 @@ class MirrorReport:
     has_search: bool = False
     has_lost_files: bool = False
     problems: list[str] = field(default_factory=list)
-    """Files that are missing, not whole, or not rewritten."""
+    """Files that are missing, not whole, or not rewritten, and old addresses that are not kept."""
 
 
 def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
@@ -127,7 +127,7 @@ class _Mirror:
             folder.write(INDEX, [self._redirect(INDEX, plan.start)])
         folder.write(MISSING, [(STATIC / "missing.html").read_bytes()])
         if server:
-            folder.write(PATHS[server], server_config(server, self._targets))
+            folder.write(PATHS[server], server_config(server, self._targets, report.problems.append))
         report.disabled_forms, report.has_search = self._pages.disabled_forms, self._pages.has_server_search
         made = [
             *(write_runtime(self._targets, folder) if self._pages.needs_runtime else ()),

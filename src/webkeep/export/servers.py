@@ -1,8 +1,8 @@
 """Rules with which nginx or Apache keep a retired site's old URLs, redirects and content types."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby
 from typing import Literal
 from urllib.parse import quote, unquote
 
@@ -18,19 +18,19 @@ _LONGEST_RULE = 3000
 """nginx reads no longer parameter."""
 
 
-def server_config(server: ServerName, targets: Targets) -> Iterator[bytes]:
+def server_config(server: ServerName, targets: Targets, complain: Callable[[str], None]) -> Iterator[bytes]:
     """For a mirror at the top of the start page's host."""
     database = targets.plan.database
     database.execute(
         "CREATE TABLE rules (path TEXT, query TEXT, target TEXT, PRIMARY KEY (path, query)) WITHOUT ROWID"
     )
-    database.executemany("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", _rules(targets))
+    database.executemany("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", _rules(targets, complain))
     rules = database.execute("SELECT * FROM rules ORDER BY path, query")
     lines = (_nginx if server == "nginx" else _apache)(rules, _types(targets))
     return (f"{line}\n".encode() for line in lines)
 
 
-def _rules(targets: Targets) -> Iterator[tuple[str, str, str]]:
+def _rules(targets: Targets, complain: Callable[[str], None]) -> Iterator[tuple[str, str, str]]:
     """They redirect, since a page's links are relative to where its file lies."""
     plan = targets.plan
     moved = (
@@ -39,13 +39,14 @@ def _rules(targets: Targets) -> Iterator[tuple[str, str, str]]:
         if not (each.capture.location or each.capture.method != "GET" or stays_in_place(targets, each))
     )
     sent_on = ((each.url, targets.path_of(each.url) or each.location or "") for each in plan.redirects())
-    for pairs in (moved, sent_on):
-        for url, path in pairs:
-            old, query = unquote(urls.path_of(url)), url.partition("?")[2]
-            target = quote(path, ":/?=&%+,;@") if urls.is_web(path) else "/" + quote(path)
-            is_usable = old.isprintable() and "\ufffd" not in old and 4 * len(url) < _LONGEST_RULE
-            if not plan.roots[urls.host_of(url)] and is_usable and old != "/" + path:
-                yield old, query, target
+    for url, path in chain(moved, sent_on):
+        old, query = unquote(urls.path_of(url)), url.partition("?")[2]
+        if plan.roots[urls.host_of(url)] or old == "/" + path:
+            continue
+        if not old.isprintable() or "\ufffd" in old or 4 * len(url) >= _LONGEST_RULE:
+            complain(f"No rule keeps {url}: a server cannot read so long or odd an address.")
+        else:
+            yield old, query, quote(path, ":/?=&%+,;@") if urls.is_web(path) else "/" + quote(path)
 
 
 def _types(targets: Targets) -> dict[str, str]:
