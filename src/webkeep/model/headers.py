@@ -15,13 +15,15 @@ class Headers:
 
     def __init__(self, head: bytes) -> None:
         self._fields: list[tuple[str, str]] = []
+        folded: dict[int, list[str]] = {}
         for line in head.decode(errors="surrogateescape").split("\n")[1:]:
             if line.startswith((" ", "\t")) and self._fields:
-                name, value = self._fields.pop()
-                self._fields.append((name, f"{value} {line.strip()}".strip()))
+                folded.setdefault(len(self._fields) - 1, [self._fields[-1][1]]).append(line.strip())
             elif ":" in line:
                 name, _, value = line.partition(":")
                 self._fields.append((name.strip(), value.strip(" \t\r")))
+        for index, parts in folded.items():
+            self._fields[index] = self._fields[index][0], " ".join(filter(None, parts))
         self._first = {name.lower(): value for name, value in reversed(self._fields)}
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
