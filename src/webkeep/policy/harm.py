@@ -40,8 +40,9 @@ _STATIC_FILE = re.compile(
     r"\.(?!php|aspx?|jsp|cgi|pl|do|action|cfm|ashx|json|s?html?)[a-z\d]{2,5}$", re.IGNORECASE
 )
 _IDENTIFIER = re.compile(r"\d+|[\da-f-]{16,}")
-_GRAPHQL_ASIDES = re.compile(r'"""(?s:.*?)"""|"(?:[^"\\]|\\.)*"|#.*')
-_MULTIPART_FIELD = re.compile(r'; name="([^"]*)"[^\n]*\n(?:[^\r\n]+\r?\n)*\r?\n([^\r\n]*)')
+_GRAPHQL_ASIDES = re.compile(r'"""(?s:.*?)"""|"(?:[^"\\]|\\.)*+"|#.*|((?s:".*))')
+"""Strings and comments. The group has all that follows a quote that is never closed."""
+_MULTIPART_FIELD = re.compile(r'; name="([^"]*)"(?s:.*?)(?:\n\r?\n|\Z)([^\r\n]*)')
 
 
 class Guard:
@@ -157,7 +158,7 @@ def _only_reads(url: str, content_type: str, body: bytes) -> bool:
     documents = [value for name, value in fields if name == "query" and "{" in value]
     if documents := documents or ([text] if "graphql" in content_type else []):
         return not any(
-            re.search(r"(?:^|[}\s])(?:mutation|subscription)\b", _GRAPHQL_ASIDES.sub("", each))
+            re.search(r"(?:^|[}\s])(?:mutation|subscription)\b", _GRAPHQL_ASIDES.sub(r"\1", each))
             for each in documents
         )
 
