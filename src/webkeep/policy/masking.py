@@ -34,7 +34,7 @@ MOST_SEARCHED = 1 << 20
 
 def mask_fields(body: bytes) -> bytes:
     """A request's body without the values of fields that are named as secrets."""
-    for pattern in _FIELDS if 0 < len(body) <= MOST_SEARCHED else ():
+    for pattern in _FIELDS if body else ():
         body = pattern.sub(rb"\1" + MASK, body)
     return body
 
