@@ -85,7 +85,7 @@ def _read_block(record: Record, reading: Reading, time: int) -> None:
     if record.type == "warcinfo":
         about = Headers(b"\n" + record.read_head())
         if about.get("software").startswith("webkeep/"):
-            reading.crawl = about.get("ispartof") or None
+            reading.crawl = _printable(about.get("ispartof")) or None
     elif record.type == "request" and reading.url:
         head, body = head_and_payload(record)
         reading.asked = Asked.of(head, coding.read_up_to(body, MAX_DOCUMENT)[0], time)

@@ -29,7 +29,7 @@ _UNSPACED = re.compile(
 _GAP, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
 # Our own marks, soft hyphens, and the vowel points that Hebrew and Arabic may or may not be written with.
 _UNSEARCHED = re.compile("[\x00-\x08\x1f\xad\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652\ud800-\udfff]")
-_TERM = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c\u201d]*)["\u201c\u201d]|(\S+))')
+_TERM = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c-\u201e]*)["\u201c\u201d]|(\S+))')
 
 
 class Hit(NamedTuple):

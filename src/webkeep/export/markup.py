@@ -27,7 +27,7 @@ _PLAIN_LINK = re.compile(
     r'( class="[^"]*+")? href="(?!javascript:)([^"&#]*+)([^"&]*+"(?: title="[^"]*+")?)'
 ).fullmatch
 # In an attribute, `&copy=1` is part of a query.
-_ENTITY = re.compile(r"&(?:#\w+;?|\w+;|amp(?![\w=]))")
+_ENTITY = re.compile(r"&(?:#\w{1,32}\b;?|\w+;|amp(?![\w=]))")
 _IS_MARKUP_SCRIPT = re.compile(r"html|template|tmpl").search
 _DROPPED_META = frozenset({"content-type", "content-security-policy"})
 _DEEPEST = 10

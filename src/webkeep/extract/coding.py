@@ -20,6 +20,9 @@ else:
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 5
 _SURELY_NO_BOMB, _HIGHEST_RATIO = 64_000_000, 50
+_SURELY_NO_INNER_BOMB = 4_000_000
+"""Between two codings. Endless input to the next may give no output, so no reader's limit would end it."""
+_PIECE = 1 << 16
 _SIZE_LINE = re.compile(rb"(?:\r?\n)?([\da-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
 _LONGEST_SIZE_LINE = 256
 
@@ -41,13 +44,20 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     decoders = [_DECODERS[name] for name in codings_of(headers)]
     if len(decoders) > _MAX_CODINGS:
         raise CodingError(f"more than {_MAX_CODINGS} content codings")
-    for decoder in reversed(decoders):
-        chunks = decoder(chunks)
+    for layer, decoder in enumerate(reversed(decoders), 1):
+        chunks = (
+            decoder(chunks) if layer == len(decoders) else _no_bomb(decoder, chunks, _SURELY_NO_INNER_BOMB)
+        )
     yield from _with_one_error_type(chunks)
 
 
 def decode_leniently(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     """As far as it decodes, which is what a browser shows. But a bomb would take all its memory."""
+    with suppress(CodingError):
+        yield from _no_bomb(lambda coded: decode(coded, headers), chunks, _SURELY_NO_BOMB)
+
+
+def _no_bomb(decoder: Callable[[Chunks], Iterator[bytes]], chunks: Chunks, harmless: int) -> Iterator[bytes]:
     taken = given = 0
 
     def counted() -> Iterator[bytes]:
@@ -56,12 +66,11 @@ def decode_leniently(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
             taken += len(chunk)
             yield chunk
 
-    with suppress(CodingError):
-        for piece in decode(counted(), headers):
-            given += len(piece)
-            if given > max(_SURELY_NO_BOMB, taken * _HIGHEST_RATIO):
-                return
-            yield piece
+    for piece in decoder(counted()):
+        given += len(piece)
+        if given > max(harmless, taken * _HIGHEST_RATIO):
+            raise CodingError(f"it grows more than {_HIGHEST_RATIO} times")
+        yield piece
 
 
 def unzipped(chunks: Chunks) -> Iterator[bytes]:
@@ -127,7 +136,7 @@ def _deflate(chunks: Chunks) -> Iterator[bytes]:
 
 def _inflate(chunks: Chunks, window_bits: int) -> Iterator[bytes]:
     inflater = zlib_ng.decompressobj(window_bits)
-    for data in chunks:
+    for data in _in_pieces(chunks):
         while data:
             if inflater.eof:
                 if window_bits != 31 or not GZIP_MAGIC.startswith(data[:2]):
@@ -153,12 +162,17 @@ def _brotli(chunks: Chunks) -> Iterator[bytes]:
 
 def _zstd(chunks: Chunks) -> Iterator[bytes]:
     decompressor = zstd.ZstdDecompressor()
-    for data in chunks:
+    for data in _in_pieces(chunks):
         while data or not (decompressor.needs_input or decompressor.eof):
             if decompressor.eof:
                 decompressor = zstd.ZstdDecompressor()
             yield decompressor.decompress(data, CHUNK)
             data = decompressor.unused_data
+
+
+def _in_pieces(chunks: Chunks) -> Iterator[bytes]:
+    """A decompressor copies all the rest of its input at the end of each member."""
+    return (chunk[start : start + _PIECE] for chunk in chunks for start in range(0, len(chunk), _PIECE))
 
 
 def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:

@@ -21,17 +21,18 @@ Element = etree._Element
 
 def extract_dash(document: Document, found: Findings) -> None:
     root, room = parse_xml(document), MAX_SEGMENTS
-    for renditions in _sets(root):
-        for rank, rendition in enumerate(renditions):
-            addresses = list(islice(_addresses(rendition, document.url), room + 1))
-            if len(addresses) > room:
-                found.problem = f"it lists over {MAX_SEGMENTS:,} segments"
-                return
-            if rank:
-                found.add_lesser(addresses)
-            else:
-                room -= len(addresses)
-                found.links.setdefault(Kind.ASSET, []).extend(filter(None, addresses))
+    ranked = (each for renditions in _sets(root) for each in enumerate(renditions))
+    for rank, rendition in sorted(ranked, key=lambda each: each[0]):  # The best have the room first.
+        listed = _addresses(rendition, document.url)
+        addresses = list(islice(listed, room))
+        room -= len(addresses)
+        if rank:
+            found.add_lesser(addresses)
+        else:
+            found.links.setdefault(Kind.ASSET, []).extend(filter(None, addresses))
+        if any(islice(listed, 1)):
+            found.problem = f"it lists over {MAX_SEGMENTS:,} segments"
+            break
     if root is not None and root.get("type") == "dynamic":
         found.cut_short = "a live broadcast, of which it has the part that was on offer"
 

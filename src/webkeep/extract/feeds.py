@@ -17,6 +17,7 @@ _NOT_FETCHED = frozenset({"hub", "license", "edit"})
 def read_feed(root: etree._Element, resolver: Resolver, found: Findings) -> None:
     """An enclosure is a part of its feed, and so comes from any host. An entry's link is a page."""
     found.title = clean_title(root.findtext(".//{*}title") or "")
+    linked = {link.getparent() for link in root.iter("{*}link")}
     for element in root.iter("{*}*"):
         name, text = etree.QName(element).localname, (element.text or "").strip()
         base = resolver.resolve(element.base or "") if element.base else None
@@ -31,7 +32,7 @@ def read_feed(root: etree._Element, resolver: Resolver, found: Findings) -> None
         elif name in _MEDIA_AS_TEXT and text:
             found.add(Kind.ASSET, own.resolve(text))
         elif name == "guid" and element.get("isPermaLink") != "false" and text.startswith("http"):
-            if element.getparent().find("{*}link") is None:  # type: ignore[union-attr]
+            if element.getparent() not in linked:
                 found.add(Kind.PAGE, own.resolve(text))
         elif name in _HOLD_MARKUP and "<" in text:
             read_fragment(text, own, found)

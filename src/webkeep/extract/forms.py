@@ -15,7 +15,7 @@ from webkeep.urls import Resolver
 
 MAX_COMBINATIONS = 250
 SEARCH_FIELD = re.compile(
-    r"q|s|k|wd|query|keys|keywords?|terms?|\w*search\w*|suche|recherche|buscar", re.IGNORECASE
+    r"q|s|k|wd|query|keys|keywords?|terms?|(?=\w*search)\w+|suche|recherche|buscar", re.IGNORECASE
 )
 
 _SAYS_SEARCH = re.compile(r"search|such|cherch|busca|cerca|zoek|sök|søg|поиск|検索|搜索|검색", re.IGNORECASE)
@@ -91,10 +91,10 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: s
     if combinations > MAX_COMBINATIONS:
         # Each choice once, with the others as they first stand. That is the same on every page of results.
         firsts = [choices[0] for choices in fields]
-        chosen = [
+        chosen = (
             (*firsts[:n], choice, *firsts[n + 1 :]) for n, choices in enumerate(fields) for choice in choices
-        ]
-        found.menus += map(address, chosen[: 4 * MAX_COMBINATIONS])
+        )
+        found.menus += map(address, islice(chosen, 4 * MAX_COMBINATIONS))
         found.shortfall = f"a form has over {MAX_COMBINATIONS} combinations, so each choice was made once"
     elif form.css_first("select[name], input[type=radio], input[type=checkbox], button[name]"):
         found.menus += map(address, product(*fields))

@@ -11,7 +11,7 @@ from webkeep.urls import Resolver
 def extract_hls(document: Document, found: Findings) -> None:
     playlist, resolver = _parsed(document), Resolver(document.url)
     variants = _best_first(playlist)
-    best = _parts_of(variants[0], playlist) if variants else []
+    best = dict.fromkeys(_parts_of(variants[0], playlist) if variants else ())
     for variant in variants[1:]:
         found.add_lesser(resolver.resolve(each) for each in _parts_of(variant, playlist) if each not in best)
     for trick_play in playlist.iframe_playlists:
@@ -30,7 +30,7 @@ def extract_hls(document: Document, found: Findings) -> None:
 def narrow_hls(document: Document, is_held: Callable[[str], bool] | None) -> bytes | None:
     playlist, resolver = _parsed(document), Resolver(document.url)
     variants = _best_first(playlist)
-    kept = (
+    kept = set(
         [each for each in variants if is_held(resolver.resolve(each.uri) or "")] if is_held else variants[:1]
     )
     if not kept or len(kept) == len(variants):

@@ -26,7 +26,7 @@ _NAVIGATES = re.compile(
 )
 _NEARBY = 3000
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_DIGITS = re.compile(r"\S*\d\S*")
+_DIGITS = re.compile(r"(?<!\S)[^\s\d]*+\d\S*")
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Layout:
 def layout_of(document: Document) -> Layout:
     tree, resolver = parse_html(document)
     layout = Layout(document, inline_styles="\n".join(node.text() for node in tree.css("style")))
-    queries = list(width_queries(layout.inline_styles))
+    queries, sources = list(width_queries(layout.inline_styles)), []
     for node in tree.css(":is(link[href], style[media], script, meta[name])"):
         given = {name: value or "" for name, value in node.attributes.items()}
         relations, media = given.get("rel", "").lower().split(), given.get("media", "")
@@ -78,7 +78,7 @@ def layout_of(document: Document) -> Layout:
             )
         elif node.tag == "script":
             layout.scripts += filter(None, [url])
-            layout.inline_scripts += node.text() + "\n"
+            sources.append(node.text())
         elif (node.tag == "style" or "stylesheet" in relations) and not _is_all_for_paper(media):
             queries += width_queries(f"@media {media}")
             layout.styles += filter(None, [url])
@@ -89,7 +89,8 @@ def layout_of(document: Document) -> Layout:
         elif "amphtml" in relations:
             layout.amp = url
     layout.width_query = next(iter(queries), None)
-    layout.inline_scripts += " ".join(node.attributes.get("onload") or "" for node in tree.css("body"))
+    sources += (node.attributes.get("onload") or "" for node in tree.css("body"))
+    layout.inline_scripts = "\n".join(sources)
     return layout
 
 

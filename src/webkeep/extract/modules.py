@@ -24,6 +24,7 @@ _IMPORT = re.compile(
     re.VERBOSE,
 )
 is_address = re.compile(r"\.{0,2}/|https?:", re.IGNORECASE).match
+_LONGEST_FOLDER = 2000
 
 Scopes = dict[str, dict[str, str]]
 """From the prefix of an importer's URL ("" for all) to specifiers and their addresses."""
@@ -60,7 +61,7 @@ def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
         for prefix, table in parsed.get("scopes", {}).items():
             tables[resolver.resolve(prefix) or prefix] = table
         entries = [(prefix, *entry) for prefix, table in tables.items() for entry in table.items()]
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         return  # Browsers ignore a malformed map too.
     scopes = {prefix: dict(table) for prefix, table in _scopes(found.import_map).items()}
     for prefix, specifier, address in entries:
@@ -81,7 +82,8 @@ def _resolve(specifier: str, resolver: Resolver, scopes: Scopes) -> str | None:
         table = scopes[prefix]
         if key in table:
             return table[key]
-        if folder := max((name for name in table if name.endswith("/") and key.startswith(name)), default=""):
+        folders = (key[: slash.end()] for slash in re.finditer("/", key[:_LONGEST_FOLDER]))
+        if folder := max(filter(table.__contains__, folders), default=""):
             return Resolver(table[folder]).resolve("./" + key[len(folder) :])
     return url
 

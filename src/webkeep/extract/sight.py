@@ -13,7 +13,7 @@ from webkeep.extract.document import Document
 from webkeep.model.sight import Setting, Sight
 
 _LITERAL = r""""(?:[^"\\\n]|\\.){0,400}+"|'(?:[^'\\\n]|\\.){0,400}+'|`(?:[^`\\]|\\.){0,2000}+`"""
-_CODE = re.compile(rf"(?m:^[ \t]*//[^\n]*)|/\*(?s:.*?)\*/|({_LITERAL}|\b\d[\w.]*)|([A-Za-z_$][\w$]*)")
+_CODE = re.compile(rf"(?m:^[ \t]*//[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)|({_LITERAL}|\b\d[\w.]*)|([A-Za-z_$][\w$]*)")
 _WORD = re.compile(r"[^\W\d][\w-]*")
 _ID = re.compile(r"#([\w-]+)")
 _BY_ID = re.compile(r"""getElementById\(\s*['"`]([^'"`]+)""")

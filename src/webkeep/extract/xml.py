@@ -53,12 +53,15 @@ def extract_sitemap(document: Document, found: Findings) -> None:
         return
     # Blank lines before the declaration are a common fault. In UTF-16, the start must stay as it is.
     content = document.content if b"\0" in document.content[:4] else document.content[start:]
-    for _, element in etree.iterparse(BytesIO(content), recover=True, resolve_entities=False):
+    entries = [f"{{*}}{name}" for name in _SITEMAP_ENTRIES]
+    for _, element in etree.iterparse(BytesIO(content), tag=entries, recover=True, resolve_entities=False):
         if kind := _SITEMAP_ENTRIES.get(_local(element.tag)):
             parts = [(_local(part.tag), part) for part in element.iterchildren("{*}*")]
+            named = dict(parts[::-1])
+            hint = _hint(named) if len(parts) > 1 else Hint()
             for name, part in parts:
                 if name == "link" and part.get("media"):
-                    page = resolver.resolve(element.findtext("{*}loc") or "")
+                    page = resolver.resolve(named["loc"].text or "") if "loc" in named else None
                     attributes = {str(key): str(value) for key, value in part.items()}
                     if page and (mobile := mobile_alternate(attributes, resolver)):
                         found.for_phones[page] = mobile
@@ -66,7 +69,7 @@ def extract_sitemap(document: Document, found: Findings) -> None:
                     url := resolver.resolve(part.get("href") or part.text or "")
                 ):
                     found.add(kind, url)
-                    if name == "loc" and len(parts) > 1 and (hint := _hint(dict(parts))) != Hint():
+                    if name == "loc" and hint != Hint():
                         found.hints[url] = hint
             if len(element):
                 element.clear()

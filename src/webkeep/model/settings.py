@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from webkeep.model.errors import UsageError
+from webkeep.model.units import parse_pattern
 from webkeep.model.version import VERSION
 
 ScopeName = Literal["page", "prefix", "host", "domain"]
@@ -133,7 +134,7 @@ class Settings:
             if getattr(self, name):
                 object.__setattr__(self, name, Path(getattr(self, name)))
         for pattern in (*self.include, *self.exclude, *self.allow_post, *self.allow_link, *self.flow_on):
-            _check_pattern(pattern)
+            parse_pattern(pattern)
         check_user_agent(self.mobile_user_agent)
         # These messages leave the value out, since it may hold a password.
         if not all(map(_HEADER.fullmatch, (*self.headers, f"User-Agent:{self.user_agent}"))):
@@ -149,15 +150,6 @@ def check_user_agent(text: str | None) -> str | None:
     if text and not (text.isprintable() and len(text) <= 1000):
         raise UsageError("A user agent must be one line, of at most 1,000 characters.")
     return (text or "").strip() or None
-
-
-def _check_pattern(pattern: str) -> None:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise UsageError(
-            f"'{pattern}' is not a regular expression ({error.msg}). To match ZIP files, write '\\.zip$'."
-        ) from None
 
 
 def _option(name: str) -> str:

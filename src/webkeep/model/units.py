@@ -1,4 +1,4 @@
-"""Sizes and durations as people write and read them."""
+"""Sizes, durations, counts and patterns as people write and read them."""
 
 import re
 
@@ -54,3 +54,13 @@ def parse_count(text: str, most_digits: int = 18) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= most_digits):
         raise UsageError(f"'{text}' is not a whole number.")
     return int(text)
+
+
+def parse_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        why = error.msg if isinstance(error, re.error) else "it is too large"
+        raise UsageError(
+            f"'{text[:200]}' is not a regular expression ({why}). To match ZIP files, write '\\.zip$'."
+        ) from None

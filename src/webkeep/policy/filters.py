@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webkeep.model.errors import UsageError
 
-_PIECE = re.compile(r"\*\[((?:\\.|[^\]])*)\]|(\*+)|([^*]+)")
+_PIECE = re.compile(r"\*\[((?:\\.|[^\]])*+)\]|(\*+)|([^*]+)")
 _NAMED = {"file": "[^/?]", "name": "[^/?]", "path": "[^?]"}
 _MOST_WILDCARDS = 12
 
@@ -38,6 +38,8 @@ def _parsed(rule: str) -> list[_Run]:
         raise UsageError(f"The filter '{rule}' must start with + or -, as in -*.gif or +www.*.com/*.zip.")
     if rule[1:].startswith("mime:") or re.search(r"\*\[[<>]", rule):
         raise UsageError(f"The filter '{rule}' is on type or size, and webkeep filters by address alone.")
+    if len(re.findall(r"\*+", rule)) > _MOST_WILDCARDS:
+        raise UsageError(f"A filter may have {_MOST_WILDCARDS} wildcards.")
     runs = []
     for match in _PIECE.finditer(rule[1:].lower()):
         if match[1] == "param":
@@ -46,8 +48,6 @@ def _parsed(rule: str) -> list[_Run]:
             runs.append(_Run("", re.compile(f"{_class_of(match[1], rule) if match[1] else '.'}*")))
         elif match[3]:
             runs.append(_Run(match[3]))
-    if sum(run.allows is not None for run in runs) > _MOST_WILDCARDS:
-        raise UsageError(f"A filter may have {_MOST_WILDCARDS} wildcards.")
     return runs
 
 

@@ -11,6 +11,8 @@ MAX_SIZE = 1 << 20
 """Bytes that are read. The RFC asks for at least 500 KiB."""
 MAX_REDIRECTS = 10
 LIFETIME = _DAY = 24 * 3600
+_LONGEST_DELAY = 365 * _DAY
+_AGENT = re.compile(r"\s*+user(?:-|\s*+)agent(?:\s*+:|\s)([^#]*)", re.IGNORECASE)
 
 
 class Rules:
@@ -18,10 +20,19 @@ class Rules:
         if len(content) > MAX_SIZE:
             content = content[:MAX_SIZE].rpartition(b"\n")[0]
         self.url, self.content = url, content
-        self._rules = Protego.parse(content.decode("utf-8-sig", "replace"))
         self._token = product_token(user_agent)
+        lines = content.decode("utf-8-sig", "replace").splitlines()
+        self._rules = Protego.parse("\n".join(map(self._unless_for_another, lines)))
         self._forbids_nothing = not content
         self.sitemaps = list(filter(None, map(Resolver(url).resolve, self._rules.sitemaps)))
+
+    def _unless_for_another(self, line: str) -> str:
+        """Protego keeps each rule once for each agent of its group, which is gigabytes for a long list."""
+        if not (named := _AGENT.match(line)):
+            return line
+        agent = named[1].strip().lower()
+        agent = agent if agent == "*" else agent.replace("*", "")
+        return "User-agent: " + (agent if agent == "*" or agent in self._token.lower() else "")
 
     def allow(self, url: str) -> bool:
         return self._forbids_nothing or self._rules.can_fetch(url, self._token)
@@ -30,8 +41,8 @@ class Rules:
     def delay(self) -> float:
         """Seconds between requests, by the slower of Crawl-delay and Request-rate."""
         rate = self._rules.request_rate(self._token)
-        by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0
-        return max(self._rules.crawl_delay(self._token) or 0, by_rate)
+        by_rate = min(rate.seconds, _LONGEST_DELAY) / rate.requests if rate else 0
+        return min(max(self._rules.crawl_delay(self._token) or 0, by_rate), _LONGEST_DELAY)
 
     def closed_for(self, now: int) -> tuple[float, str]:
         """The seconds until Visit-time allows a visit, and the hours that it names."""

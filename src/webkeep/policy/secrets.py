@@ -64,7 +64,7 @@ def mask_request(head: bytes) -> tuple[bytes, list[str]]:
     for index, line in enumerate(lines[1:], 1):
         if _is_secret(name := line.partition(b":")[0]):
             lines[index] = name + b": " + MASK
-            names.append(name.decode())
+            names.append(name.decode(errors="replace"))
     return b"\r\n".join(lines), names
 
 

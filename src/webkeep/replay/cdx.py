@@ -1,6 +1,7 @@
 """CDX queries, in the two dialects that clients speak: pywb's and the Wayback Machine's."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
@@ -14,6 +15,7 @@ from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
+from webkeep.model.units import parse_count, parse_pattern
 from webkeep.warc import digests
 
 Line = dict[str, str]
@@ -57,7 +59,7 @@ class CdxQuery:
         """From `offset` on. `limit` is left to the caller, who may need to know whether more follow."""
         query = self._query
         if self._page is not None:
-            query = query.limit(self.page_size).offset(self._page * self.page_size)
+            query = query.limit(self.page_size).offset(min(self._page * self.page_size, sys.maxsize))
         with archive.catalog.scan() as connection:
             lines: Iterable[Line] = map(_line, connection.execute(query))
             lines = (line for line in lines if all(holds(line) for holds in self._filters))
@@ -103,10 +105,7 @@ class CdxQuery:
         negated, how, name, value = match.groups()
         field = name and _field(name)
         is_pattern = not how if self._is_wayback else how == "~"
-        try:
-            pattern = re.compile(value if is_pattern else re.escape(value))
-        except re.error as error:
-            raise UsageError(f"The filter '{text}' is not a regular expression: {error.msg}.") from None
+        pattern = parse_pattern(value if is_pattern else re.escape(value))
         is_whole = how == "=" or (self._is_wayback and is_pattern)
         test = pattern.fullmatch if is_whole else pattern.match if is_pattern else pattern.search
         return lambda line: bool(test(line[field] if field else " ".join(line.values()))) != bool(negated)
@@ -126,7 +125,7 @@ def _field(name: str) -> str:
 
 def _collapse_key(text: str) -> Callable[[Line], str]:
     name, _, length = text.partition(":")
-    field, end = _field(name), int(length) if length.isdecimal() else None
+    field, end = _field(name), parse_count(length) if length else None
     return lambda line: line[field][:end]
 
 

@@ -17,7 +17,7 @@ MAX_HEAD = 1 << 20
 NO_RECORD = "no record starts here"
 
 _WARC_LINE = rb"WARC/\d+\.\d+\r?\n"
-_ARC_LINE = rb"([a-z]+:[^\n]{1,9000}?) ([\da-fA-F.:-]+) (\d{12}|\d{14}) (\S+)[^\n]{0,2000} (\d{1,19})\r?\n"
+_ARC_LINE = rb"([a-z]+:[^\n]{1,9000}?) ([\da-fA-F.:-]+) (\d{12}|\d{14}) (\S++)[^\n]{0,2000} (\d{1,19})\r?\n"
 _IS_WARC, _IS_ARC = re.compile(_WARC_LINE).match, re.compile(_ARC_LINE).match
 _IN_PLAIN_FILE = re.compile(rb"%s(?=[\w-]+:)|(?<=\n)(?:https?|dns):(?=[^\n]{0,9000}? \d{14} )" % _WARC_LINE)
 _IN_ANY_FILE = re.compile(re.escape(GZIP_START))
