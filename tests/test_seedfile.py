@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from webkeep.crawl.seedfile import read_seed_file
 from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,12 @@ def read(tmp_path_factory):
         "Top sites, May;;\n#;Site;Seed URL\n1;x.org;a.org\n2;y.org;b.org\n3;z.org;\n",
         'name,url\n"Two\nlines",a.org\nname,url\nB,b.org\n',
         "Name\tAdresse\nA\ta.org\nB\tb.org\n",
+        "```\n1,a.org\n2,b.org\n```\n",
+        "a.org\tA note\nb.org\n",
+        "1\ta.org\nb.org\n",
+        "\ta.org\t# old\n\tb.org\n",
+        'url,note\na.org,"Ends in a break\n"\nb.org,"Has\n#hashtags"\n',
+        "name,url\nA\vsoft break,a.org\nB\u2028too,b.org\n",
     ],
 )
 def test_lists_and_tables_as_people_save_them(read, text):
@@ -55,11 +62,25 @@ def test_a_comma_may_belong_to_a_url(read):
         ("a.org,b.org\nc.org,d.org\n", "several columns"),
         ("http://a.org/x,News\nhttp://b.org/y,Blog\n", "could be part of the URL"),
         ("PK\3\4\0\0", "not a text file"),
+        ('name,url\nA,a.org\n"B,b.org\nC,c.org\n', "quotation mark on line 3 is not closed"),
+        ('name,url\n"A,a.org\n"B",b.org\n', "quotation mark on line 2 is not closed"),
     ],
 )
 def test_what_is_ambiguous_is_named(read, text, cause):
     with pytest.raises(UsageError, match=cause):
         read(text)
+
+
+def test_another_encoding_spoils_only_the_addresses_that_show_it(read):
+    good, spoiled = read("name,url\nCafé,a.org\nB,b.org/straße\n", "cp1252")
+    assert Seed.parse(good).url == "https://a.org/"
+    with pytest.raises(UsageError, match="not saved as UTF-8"):
+        Seed.parse(spoiled)
+
+
+def test_two_addresses_in_a_cell_are_not_joined(read):
+    with pytest.raises(UsageError, match="line break"):
+        Seed.parse(read('rank,url\n1,"a.org/x\nb.org"\n2,c.org')[0])
 
 
 @given(

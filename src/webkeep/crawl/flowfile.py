@@ -48,12 +48,19 @@ def read_flow(path: Path) -> Flow:
         ) from None
     except _UnknownStepError as error:
         raise UsageError(f"{path} has a step that webkeep cannot play: {error}. Remove it.") from None
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         raise UsageError(f"{path} is not a DevTools Recorder flow or a Selenium IDE project.") from None
 
 
 class _UnknownStepError(Exception):
     pass
+
+
+def _text(value: object) -> str:
+    """People who edit a flow leave the quotes off a number."""
+    if type(value) not in (str, int, float):
+        raise TypeError(value)
+    return str(value)
 
 
 def _python_flow(path: Path) -> Flow:
@@ -79,23 +86,27 @@ def _python_flow(path: Path) -> Flow:
 def _recorder_steps(steps: list[dict[str, Any]]) -> Iterator[FlowStep]:
     for number, step in enumerate(steps, 1):
         kind = step["type"]
-        selectors = tuple(map(_recorder_selector, step.get("selectors", ())))
-        verb, value = _RECORDER_VERBS.get(kind), step.get("value")
+        named = step.get("selectors", ())
+        selectors = tuple(map(_recorder_selector, [named] if isinstance(named, str) else named))
+        verb = _RECORDER_VERBS.get(kind)
+        value: object = None
         match kind:
+            case "change":
+                value = _text(step["value"])
             case "navigate":
-                verb, value = "open", step["url"]
+                verb, value = "open", _text(step["url"])
             case "keyDown" | "keyUp":
-                verb, value = kind.lower(), step["key"]
+                verb, value = kind.lower(), _text(step["key"])
             case "scroll":
-                verb, value = "scroll", [step.get("x", 0), step.get("y", 0)]
+                verb, value = "scroll", [float(step.get("x", 0)), float(step.get("y", 0))]
             case "setViewport":
                 verb, value = "resize", {"width": int(step["width"]), "height": int(step["height"])}
             case "waitForElement":
                 verb = "await-gone" if step.get("visible") is False or step.get("count") == 0 else "await"
             case "waitForExpression":
-                verb, value = "await-true", step["expression"]
+                verb, value = "await-true", _text(step["expression"])
         if verb:
-            yield FlowStep(number, verb, selectors, value, tuple(step.get("frame", ())))
+            yield FlowStep(number, verb, selectors, value, tuple(map(int, step.get("frame", ()))))
         elif kind not in _RECORDER_IGNORED:
             raise _UnknownStepError(f"number {number}, '{kind}'")
 
@@ -122,7 +133,7 @@ def _recorder_selector(selector: str | list[str]) -> str:
 def _selenium_steps(project: dict[str, Any]) -> Iterator[FlowStep]:
     frame: tuple[int, ...] = ()
     for number, step in enumerate((step for test in project["tests"] for step in test["commands"]), 1):
-        command, target, value = step["command"], step.get("target", ""), step.get("value", "")
+        command, target, value = step["command"], _text(step.get("target", "")), _text(step.get("value", ""))
         if command in _SELENIUM_VERBS:
             locators = dict.fromkeys([target, *(each for each, _ in step.get("targets", ()))])
             yield FlowStep(

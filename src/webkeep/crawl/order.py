@@ -31,7 +31,7 @@ def sealed_order(seeds: Seeds, settings: Settings, access: Access, key: bytes) -
         "cookies": access.cookies,
         "storage": access.storage,
         "flows": [(Path(path).name, read_text(path)) for path in settings.flows],
-        "authorities": settings.ca_file and read_text(settings.ca_file),
+        "authorities": settings.ca_file and read_text(settings.ca_file, is_lenient=True),
     }
     return sealed.boxed(key, zlib.compress(json.dumps(order).encode()))
 

@@ -23,6 +23,10 @@ class Address:
     def of(cls, given: str | os.PathLike[str]) -> "Address":
         text = os.fspath(given)
         if not (scheme := _SCHEME.match(text)):
+            if re.search(r"[\x00-\x1f]", text):  # As TOML makes of "C:\new".
+                raise UsageError(
+                    f"The folder {text!r} has a control character. In TOML, put a path in single quotes."
+                )
             return cls(str(Path(text)))
         # These messages leave the address out, since it may hold a password.
         if scheme[1].lower().partition("+")[0] not in ("postgresql", "postgres"):

@@ -9,6 +9,7 @@ import ada_url
 from webkeep import urls
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause, Zone
+from webkeep.model.textfile import UNREADABLE
 
 WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.ROBOTS_UNAVAILABLE})
 """What calls for a seed's fallback."""
@@ -34,6 +35,10 @@ class Seed:
         scheme = _SCHEME.match(text)
         if (scheme and not urls.is_web(f"{scheme[1].lower()}://")) or text.lower().startswith("mailto:"):
             raise _bad(text, "only http, https, ftp and ftps addresses can be crawled")
+        if UNREADABLE in text:
+            raise _bad(text, "it has a letter that was not saved as UTF-8")
+        if re.search(r"[\t\r\n]", text):  # The URL parser would join the parts.
+            raise _bad(" ".join(text.split()), "it has a tab or a line break")
         address = text if scheme else "http://" + text.removeprefix("//")
         url = urls.normalize(address)
         if not url or not _HOSTNAME.fullmatch(urls.hostname_of(url)) or re.match(r"/[^/]", text):
@@ -52,5 +57,6 @@ class Seed:
 
 
 def _bad(text: str, why: str) -> UsageError:
-    shown = re.sub(r":[^/].*@", ":***@", text)[:200]
+    login, at, rest = text.rpartition("@")
+    shown = (re.sub(r"(?s):[^/].*", ":***", login) + at + rest)[:200]
     return UsageError(f"'{shown}' is not a web address: {why}. Write it as https://example.org/.")

@@ -6,9 +6,11 @@ from webkeep.model.errors import UsageError
 from webkeep.model.units import format_size
 
 MAX_SIZE = 200_000_000
+UNREADABLE = "\ufffd"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, is_lenient: bool = False) -> str:
+    """With "\\n" for each line end. A lenient reader gets UNREADABLE for what is in another encoding."""
     from w3lib.encoding import html_to_unicode
 
     try:
@@ -18,7 +20,10 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the name.") from None
     if len(content) > MAX_SIZE:
         raise UsageError(f"{path} is over {format_size(MAX_SIZE)}. Split it.")
-    text = html_to_unicode(None, content)[1]
+    text = html_to_unicode("text/plain; charset=utf-8", content)[1].replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise UsageError(f"{path} is not a text file. Save it as text or CSV, in UTF-8.")
+    if not is_lenient and UNREADABLE in text:
+        line = text.count("\n", 0, text.index(UNREADABLE)) + 1
+        raise UsageError(f"{path}, line {line} has a letter in another encoding. Save the file as UTF-8.")
     return text
