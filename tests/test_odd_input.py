@@ -1,0 +1,179 @@
+"""What fuzzing found. The inputs are long, so that work which grows with their square stalls a test."""
+
+import gzip
+import io
+import json
+
+import pytest
+
+from webkeep.archive import reading
+from webkeep.archive.search import _TERM
+from webkeep.crawl.seedfile import read_seed_file
+from webkeep.export.markup import _parsed
+from webkeep.extract import coding, dash, forms, layout, sight
+from webkeep.extract.document import Document
+from webkeep.extract.registry import extractor_for
+from webkeep.model.errors import UsageError
+from webkeep.model.headers import Headers
+from webkeep.model.links import Findings, Kind
+from webkeep.model.logins import read_cookie_file
+from webkeep.model.seed import Seed
+from webkeep.model.settings import Settings
+from webkeep.policy import harm, masking, robots
+from webkeep.policy.filters import Filters
+from webkeep.policy.secrets import mask_request
+from webkeep.replay.cdx import CdxQuery
+from webkeep.warc import reader
+
+from support.warcs import record
+
+URL = "http://a.test/"
+LONG = 500_000
+
+
+def found_in(text, media_type):
+    found = Findings()
+    extractor_for(URL, media_type, Kind.PAGE)(Document(URL, text.encode()), found)
+    return found
+
+
+def test_a_long_word_in_a_page():
+    assert layout.layout_of(Document(URL, b"<p>ab c1d " + b"e" * LONG)).words == {"ab": 1, "e" * LONG: 1}
+
+
+def test_comments_that_never_end():
+    assert sight.vocabulary_of([b'f("a");' + b"/* " * LONG]).words == {"a"}
+
+
+def test_a_long_name_of_a_field():
+    assert forms.search_field_of(f"<form><input name={'search' * LONG}->") == "search" * LONG + "-"
+
+
+def test_a_form_with_thousands_of_boxes(monkeypatch):
+    monkeypatch.setattr(forms, "MAX_COMBINATIONS", 2)
+    assert len(found_in("<form>" + "<input type=checkbox name=a>" * 5000, "text/html").menus) == 8
+
+
+def test_a_bottomless_import_map_costs_a_page_no_other_reference():
+    page = f"<script type=importmap>{'[' * 5000}</script><img src=a>"
+    assert found_in(page, "text/html").links[Kind.ASSET] == [URL + "a"]
+
+
+def test_many_imports_under_a_large_map():
+    mapped = json.dumps({"imports": {f"m{n}/": f"/{n}/" for n in range(20_000)}})
+    imports = 'import "m7/a";' * 20_000
+    found = found_in(f"<script type=importmap>{mapped}</script><script>{imports}</script>", "text/html")
+    assert set(found.links[Kind.SCRIPT]) == {URL + "7/a"}
+
+
+def test_a_sitemap_whose_tags_are_never_closed():
+    found = found_in("<urlset><url><loc>/a</loc></url>" + "<loc" * 100_000, "text/xml")
+    assert found.links == {Kind.PAGE: [URL + "a"]}
+
+
+def test_a_feeds_item_with_many_ids():
+    found = found_in("<rss><item>" + f"<guid>{URL}</guid>" * 50_000, "text/xml")
+    assert set(found.links[Kind.PAGE]) == {URL}
+
+
+def test_a_manifests_renditions_share_its_limit_and_the_best_come_first(monkeypatch):
+    monkeypatch.setattr(dash, "MAX_SEGMENTS", 10)
+    each = '<AdaptationSet><SegmentTemplate media="$Number$" duration="1"/>' + "<Representation/>" * 9
+    manifest = f'<MPD><Period duration="PT4S">{f"{each}</AdaptationSet>" * 2}'
+    found = found_in(manifest, "application/dash+xml")
+    assert (len(found.links[Kind.ASSET]), list(map(len, found.lesser))) == (8, [2])
+    assert found.problem == "it lists over 10 segments"
+
+
+def test_a_bomb_between_two_codings_that_gives_no_output():
+    bomb = gzip.compress(gzip.compress(gzip.compress(b"") * 50_000) * 1000)
+    with pytest.raises(coding.CodingError, match="grows"):
+        list(coding.decode([bomb], Headers(b"\nContent-Encoding: gzip, gzip, gzip")))
+
+
+def test_a_body_of_many_gzip_members():
+    assert b"".join(coding.unzipped([gzip.compress(b"a") * 200_000])) == b"a" * 200_000
+
+
+def test_a_header_that_is_folded_on_and_on():
+    assert Headers(b"\nA:\n" + b" b\r\n" * LONG + b"C: d").get("a") == " ".join("b" * LONG)
+
+
+def test_a_secret_header_whose_name_is_not_utf8():
+    assert mask_request(b"GET /\r\nKey\xff: a")[0] == b"GET /\r\nKey\xff: [masked]"
+
+
+def test_a_password_is_masked_in_a_body_of_any_size():
+    assert masking.mask_fields(b"a=" + b"b" * masking.MOST_SEARCHED + b"&pwd=c").endswith(b"&pwd=[masked]")
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body"),
+    [("application/graphql", b'\\"' * LONG + b" mutation {a}"), ("multipart", b'; name="a"\n' * 90_000)],
+    ids=["graphql", "multipart"],
+)
+def test_a_post_that_never_closes_what_it_opens(content_type, body):
+    verdict = harm.Guard().of_request("POST", URL, "", content_type, body, harm.Cause.ACTION)
+    assert verdict is harm.Hazard.UNPROVEN_POST
+
+
+def test_a_robots_txt_with_many_agents_and_many_rules():
+    agents = "".join(f"User-agent: bot{n}\n" for n in range(5000))
+    forbidden = "".join(f"Disallow: /{n}\n" for n in range(5000))
+    content = f"{agents}user agent WebKeep* # us\n{forbidden}User-agent: other\nDisallow: /"
+    rules = robots.Rules(URL, content.encode(), "webkeep")
+    assert (rules.allow(URL + "7"), rules.allow(URL + "a")) == (False, True)
+
+
+@pytest.mark.parametrize("line", [b"Crawl-delay: 1e300", b"Request-rate: 1/" + b"9" * 400], ids=len)
+def test_a_delay_beyond_reason(line):
+    assert robots.Rules(URL, b"User-agent: *\n" + line, "webkeep").delay == 365 * 86400
+
+
+def test_a_line_that_is_nearly_an_arc_records():
+    line = b"http://a" + b" 1 200001010000 a" * 500 + b"a" * LONG
+    assert list(reader.scan(io.BytesIO(line), reading.read)) == [reader.Damage(0, reader.NO_RECORD)]
+
+
+def test_a_crawls_name_that_is_not_utf8():
+    info = record("warcinfo", "", b"software: webkeep/1\r\nisPartOf: a\xff\r\n")
+    assert reading.read(reader.read_record(io.BytesIO(info), 0)).crawl == "a?"
+
+
+def test_an_entity_with_more_digits_than_python_converts():
+    assert _parsed(f'a="&#{"9" * 5000};&#65;"') == {"a": f"&#{'9' * 5000};A"}
+
+
+def test_quotes_that_a_search_never_closes():
+    assert len(_TERM.findall("\u201e " * LONG)) == LONG
+
+
+def test_a_long_line_among_seeds(tmp_path):
+    (tmp_path / "seeds").write_text("a.org" + "/a" * 60_000 + ",\n")
+    assert read_seed_file(tmp_path / "seeds") == [(1, "a.org" + "/a" * 60_000)]
+
+
+def test_a_long_line_among_cookies(tmp_path):
+    (tmp_path / "cookies").write_text("a.org FALSE / TRUE 0 " + "a" * LONG)
+    assert read_cookie_file(tmp_path / "cookies")[0].name == "a" * LONG
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "cause"),
+    [
+        (Seed.parse, "http://u" + ":" * LONG, "no valid host"),
+        (lambda rule: Filters([rule]), "-" + "*[" * LONG, "wildcards"),
+        (lambda pattern: Settings(exclude=pattern), "(" * 5000, "too large"),
+        (lambda pattern: Settings(exclude=pattern), "a{99999999999}", "too large"),
+        (lambda pattern: CdxQuery({"filter": [pattern]}, True), "(" * 5000, "too large"),
+        (lambda key: CdxQuery({"collapse": [key]}, True), "url:" + "9" * 5000, "whole number"),
+    ],
+    ids=range(6),
+)
+def test_what_a_user_types_is_refused_in_words(parse, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        parse(text)
+
+
+def test_escapes_in_a_filter_whose_bracket_never_closes():
+    assert Filters(["-*[" + "\\" * 99]).verdict(URL) is None
