@@ -35,6 +35,7 @@ def read(tmp_path_factory):
         "Top sites, May;;\n#;Site;Seed URL\n1;x.org;a.org\n2;y.org;b.org\n3;z.org;\n",
         'name,url\n"Two\nlines",a.org\nname,url\nB,b.org\n',
         "Name\tAdresse\nA\ta.org\nB\tb.org\n",
+        "Rank,IDN_Domain,Domain\n1,x.org,a.org\n2,y.org,b.org\n",
         "```\n1,a.org\n2,b.org\n```\n",
         "a.org\tA note\nb.org\n",
         "1\ta.org\nb.org\n",

@@ -17,7 +17,7 @@ _MOST_COLUMNS = 1000
 _JUDGED_ROWS = 1000
 # The best name first: a ranking may have a column of site names beside its column of URLs.
 _COLUMN_NAMES = [
-    re.compile(rf"(?:[\w ]*[ _-])?(?:{words})(?:e?s)?", re.IGNORECASE)
+    re.compile(rf"(?P<qualifier>[\w ]*[ _-])??(?:{words})(?:e?s)?", re.IGNORECASE)
     for words in (
         "url|uri",
         "seed|address|link|origin",
@@ -60,9 +60,12 @@ def _under_heading(path: Path, lines: list[Line]) -> list[Line] | None:
             continue  # A title, or the heading of a plain list.
         below = lines[number:]
         for pattern in _COLUMN_NAMES:
-            columns = [column for column, name in enumerate(names[:_MOST_COLUMNS]) if pattern.fullmatch(name)]
+            matches = list(map(pattern.fullmatch, names[:_MOST_COLUMNS]))
+            columns = [column for column, match in enumerate(matches) if match]
             columns = [column for column in columns if " " not in names[column]] or columns
             columns = [c for c in columns if any(_addresses(_column(_rows(below, separator), c)))]
+            # "Domain" comes before "IDN_Domain".
+            columns = [c for c in columns if (match := matches[c]) and not match["qualifier"]] or columns
             if len(columns) > 1:
                 both = " and ".join(f"'{names[column]}'" for column in columns)
                 raise UsageError(
