@@ -108,8 +108,9 @@ def sight_of(document: Document, known: Vocabulary) -> Sight:
     distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
     for tag, attributes in set(_TAG.findall(distinct)):
         seeing.look_at(tag.lower(), attributes)
-    if known.selectors or known.patterns or known.phrases:
-        seeing.features.update(_matches(text, known, seeing.named_elements))
+    seeing.features.update(_matching_selectors(text, known.selectors))
+    seeing.features.update(_matching_phrases(text, known.phrases, seeing.named_elements))
+    seeing.features.update(_matching_patterns(text, known.patterns))
     return Sight(frozenset(shapes), frozenset(seeing.features | shapes), frozenset(settings))
 
 
@@ -167,20 +168,29 @@ def _read_inline(source: str, known: Vocabulary, settings: set[Setting]) -> str:
     return shape
 
 
-def _matches(text: str, known: Vocabulary, named_elements: set[str]) -> Iterator[str]:
-    tree = LexborHTMLParser(text)
-    for selector in known.selectors:
-        with suppress(SelectolaxError):
-            if tree.css_matches(selector):
-                yield f"matches {selector}"
-    named = [name for name in named_elements if re.fullmatch(r"[.#][A-Za-z][\w-]*", name)]
-    phrases = {phrase for phrase in known.phrases if len(phrase) > 1 and phrase in text}
-    for node in tree.css(f":is({','.join(named)})") if named and phrases else ():
-        if (words := node.text(deep=False, strip=True)) in phrases:
-            yield f"says {words}"
-    if known.patterns:
+def _matching_selectors(text: str, selectors: set[str]) -> Iterator[str]:
+    if selectors:
+        tree = LexborHTMLParser(text)
+        for selector in selectors:
+            with suppress(SelectolaxError):
+                if tree.css_matches(selector):
+                    yield f"matches {selector}"
+
+
+def _matching_phrases(text: str, phrases: set[str], named_elements: set[str]) -> Iterator[str]:
+    """Those said by an element whose class or id the scripts know, or after an icon or other child."""
+    sought = "|".join(re.escape(phrase) for phrase in phrases if len(phrase) > 1)
+    names = {name[1:] for name in named_elements}
+    for said in re.finditer(rf">\s*+({sought})\s*+<", text) if sought and names else ():
+        start_tag = text[text.rfind("<", 0, said.start()) : said.start()]
+        if start_tag.startswith("</") or not names.isdisjoint(_WORD.findall(start_tag)):
+            yield f"says {said[1]}"
+
+
+def _matching_patterns(text: str, patterns: set[str]) -> Iterator[str]:
+    if patterns:
         shown = _INLINE_SCRIPT.sub("", text)
-        yield from (f"holds {pattern}" for pattern in known.patterns if _holds(shown, pattern))
+        yield from (f"holds {pattern}" for pattern in patterns if _holds(shown, pattern))
 
 
 def _holds(text: str, javascript_pattern: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, text, update
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, text, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
@@ -100,13 +100,12 @@ class Traps:
 
     def save(self, traps: Iterable[Trap]) -> None:
         """What a crawl has seen. It never overrules the user."""
+        seen = {trap.pattern: trap for trap in traps}
         with self._catalog.write() as connection:
-            for trap in traps:
-                this = _p.pattern == trap.pattern
-                if connection.scalar(select(_p.state).where(this)) in (Ruling.ALLOWED, Ruling.BLOCKED):
-                    connection.execute(update(patterns).where(this).values(crawl_id=trap.crawl_id))
-                else:
-                    _replace(connection, trap)
+            for name in seen.keys() & set(connection.scalars(select(_p.pattern).where(IS_RULED))):
+                met_by = seen.pop(name).crawl_id
+                connection.execute(update(patterns).where(_p.pattern == name).values(crawl_id=met_by))
+            _replace(connection, list(seen.values()))
 
     def rule(self, wildcard: str, ruling: Ruling | None) -> int:
         """None takes a pattern off the list. Returns how many URLs a resumed crawl will now fetch."""
@@ -119,7 +118,7 @@ class Traps:
                 connection.execute(delete(patterns).where(_p.pattern == name))
             else:
                 trap = known or Trap(name, ruling, None, Yield(), [], None, 0)
-                _replace(connection, trap._replace(state=ruling, time=clock.now()))
+                _replace(connection, [trap._replace(state=ruling, time=clock.now())])
             return 0 if ruling is Ruling.BLOCKED else _reopen_crawls(connection, name)
 
 
@@ -131,9 +130,11 @@ def _checked(wildcard: str) -> str:
     return name
 
 
-def _replace(connection: Connection, trap: Trap) -> None:
-    connection.execute(delete(patterns).where(_p.pattern == trap.pattern))
-    connection.execute(insert(patterns).values(row_of(trap)))
+def _replace(connection: Connection, traps: list[Trap]) -> None:
+    if traps:
+        named = delete(patterns).where(_p.pattern == bindparam("name"))
+        connection.execute(named, [{"name": trap.pattern} for trap in traps])
+        connection.execute(insert(patterns), list(map(row_of, traps)))
 
 
 def _reopen_crawls(connection: Connection, wildcard: str) -> int:

@@ -31,7 +31,8 @@ def difference(phone: Layout, desktops: list[Layout]) -> str | None:
 
 def distance(one: Counter[str], other: Counter[str]) -> float:
     """From 0 for the same to 1 for nothing in common."""
-    return 1 - (one & other).total() / (one | other).total() if one or other else 0
+    shared = sum(min(one[key], other[key]) for key in one.keys() & other.keys())
+    return 1 - shared / (one.total() + other.total() - shared) if one or other else 0
 
 
 def _structural(one: Layout, other: Layout) -> float:
