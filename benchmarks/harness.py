@@ -102,8 +102,8 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
     return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e6)
 
 
-def crawl_command(url: str, browser: str = "never") -> list[str]:
-    return [*WEBKEEP, "crawl", url, "-a", "archive", "--max-rate", "0", "--browser", browser, "--quiet"]
+def crawl_command(*urls: str, browser: str = "never") -> list[str]:
+    return [*WEBKEEP, "crawl", *urls, "-a", "archive", "--max-rate", "0", "--browser", browser, "--quiet"]
 
 
 def captured_urls(folder: Path) -> set[bytes]:

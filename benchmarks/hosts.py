@@ -1,4 +1,4 @@
-"""Many slow hosts, each a port of one process."""
+"""Many slow hosts, each a loopback address of one process. Linux only."""
 
 import asyncio
 import multiprocessing
@@ -13,13 +13,13 @@ import uvloop
 @contextmanager
 def many_hosts(count: int, pages: int, latency: float) -> Iterator[list[str]]:
     """Gives their addresses. A page has about 10 kB of text, 2 children in a tree, and 38 links back."""
-    listeners = [socket.create_server(("127.0.0.1", 0), backlog=128) for _ in range(count)]
+    listeners = [socket.create_server((f"127.1.{n // 250}.{n % 250 + 1}", 0)) for n in range(count)]
     server = multiprocessing.get_context("fork").Process(
         target=lambda: uvloop.run(_serve(listeners, pages, latency))
     )
     server.start()
     try:
-        yield [f"http://127.0.0.1:{listener.getsockname()[1]}/" for listener in listeners]
+        yield ["http://{}:{}/".format(*listener.getsockname()) for listener in listeners]
     finally:
         server.kill()
         server.join()
@@ -32,11 +32,12 @@ async def _serve(listeners: list[socket.socket], pages: int, latency: float) -> 
     words = ["".join(pick.choices("aeiounrstlhdcmpg", k=pick.randint(3, 9))) for _ in range(50_000)]
     texts = [" ".join(pick.choices(words, k=150)) for _ in range(5000)]
 
-    def page(path: str) -> bytes | None:
+    def page(host: str, path: str) -> bytes | None:
         name = path.rpartition("/")[2] or "0"
         if not name.isdigit():
             return None
         number = int(name)
+        pick = Random(f"{host}/{number}")
         targets = [
             *range(2 * number + 1, min(2 * number + 3, pages)),
             *pick.choices(range(min(number + 1, 50)), k=38),
@@ -46,9 +47,10 @@ async def _serve(listeners: list[socket.socket], pages: int, latency: float) -> 
         return f"<!doctype html><title>{name}</title>{prose}{menu}".encode()
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        host = writer.get_extra_info("sockname")[0]
         with suppress(asyncio.IncompleteReadError, OSError):
             while True:
-                body = page((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+                body = page(host, (await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
                 await asyncio.sleep(latency)
                 head = b"HTTP/1.1 %s\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n"
                 writer.write(
