@@ -172,6 +172,14 @@ def test_a_crawl_gets_both_versions(serve, crawl, archive, name):
     assert {"/", "/a", "/b", "/wide.png"} <= held(archive, site)
 
 
+def test_the_pages_that_a_crawls_probes_store_have_their_titles(serve, crawl, archive):
+    crawl(serve({"/": "<title>Home</title>"}).url, mobile="auto")
+    with Archive(archive) as opened:
+        pages = [each for each in opened.captures() if each.media_type == "text/html" and each.status == 200]
+    assert len(pages) > 1
+    assert {each.title for each in pages} == {"Home"}
+
+
 def test_a_crawl_follows_a_sitemaps_annotations(serve, crawl, archive):
     site = sitemap_site(serve)
     crawl(site.url, mobile="auto")

@@ -127,10 +127,12 @@ def test_login_keeps_a_session_for_its_owner_alone(serve, members, crawl, archiv
     assert_whole_and_harmless(members, archive)
 
 
-def test_a_session_that_ended_between_crawls_is_noticed_behind_a_public_seed(serve, crawl, cookies):
+def test_a_session_that_ended_between_crawls_is_noticed_behind_a_public_seed(serve, crawl, cookies, archive):
     site = serve({"/": links(*(f"/{n}.html" for n in range(8))), "/login": "Sign in", "*": by_extension})
     assert crawl(site.url, cookies=cookies).is_complete
     site.routes["/0.html"] = redirect("/login")  # One page that is withdrawn says nothing of the session.
     assert crawl(site.url, cookies=cookies).is_complete
     site.routes["*"] = lambda hit: redirect("/login") if hit.path.endswith(".html") else None
     assert "the session was lost" in crawl(site.url, cookies=cookies).report.crawl.reason
+    with Archive(archive) as opened:
+        assert {each.url for each in opened.captures() if each.location} == {site.url + "0.html"}

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from time import monotonic
 
 from webkeep.extract import coding
@@ -16,6 +17,8 @@ from webkeep.model.logins import is_sent_to_sign_in
 _PASSWORD_FIELD = re.compile(rb"<input[^<>]{0,500}\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _SEARCHED = 1 << 20
 _SAME_TARGET, _WITNESSES = 3, 3
+_SUSPENSE = 3
+"""Seconds for which a redirect to sign in is held back, before it is taken to be about that page alone."""
 _FORM = "a password form"
 _LOST = "the session was lost. Sign in again first"
 
@@ -29,6 +32,7 @@ class SessionWatch:
         self._from_earlier_runs: set[Request] = set()
         self._targets: Counter[str] = Counter()
         self._shut_out: Counter[str] = Counter()
+        self._lost: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._sound_at: dict[str, float] = {}
         self._asking = asyncio.Lock()
 
@@ -52,10 +56,7 @@ class SessionWatch:
         if is_redirect and not leads_to_login and self._targets[refusal] < _SAME_TARGET:
             return
         if was_let_in and leads_to_login:
-            # A session that ended between two crawls leaves only public pages as this one's witnesses.
-            self._shut_out[refusal] += 1
-            if self._shut_out[refusal] >= _SAME_TARGET:
-                host.unavailable = _LOST
+            await self._wait_for_others_shut_out(host, refusal)
         async with self._asking:
             began = monotonic()
             if not host.unavailable and self._sound_at.get(host.name, 0) < arrived:
@@ -65,6 +66,16 @@ class SessionWatch:
         if host.unavailable:
             result.discard()
             raise HostUnavailableError(host.name, host.unavailable)
+
+    async def _wait_for_others_shut_out(self, host: Host, target: str) -> None:
+        """A session that ended between two crawls leaves only public pages as this one's witnesses."""
+        self._shut_out[target] += 1
+        if self._shut_out[target] >= _SAME_TARGET:
+            host.unavailable = _LOST
+            self._lost[host.name].set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SUSPENSE + _SAME_TARGET * max(host.pace.gap, host.pace.delay)):
+                await self._lost[host.name].wait()
 
     async def _turns_away_a_witness(self, host: Host, refusal: str) -> bool:
         for witness in list(self._witnesses[host.name]):
