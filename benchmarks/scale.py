@@ -8,13 +8,16 @@ from harness import crawl_command, generate_site, measure, scratch_folder, serve
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--pages", type=int, nargs="+", default=[20_000, 1_000_000])
     for pages in parser.parse_args().pages:
         with scratch_folder() as scratch, served(generate_site(scratch / "site", pages)) as site:
             os.sync()  # Or the crawl's own syncs would wait for the site to be written out.
             cost = measure(crawl_command(site + "index.html"), scratch)
-        each = cost.seconds / pages * 1e6
-        print(f"{pages:>9,} pages: {each:4.0f} \u00b5s a URL, {cost.peak_megabytes:.0f} MB")
+        wall, cpu = (seconds / pages * 1e6 for seconds in cost[:2])
+        print(
+            f"{pages:>9,} pages: {wall:.0f} \u00b5s a URL, {cpu:.0f} of CPU, {cost.peak_megabytes:.0f} MB",
+            flush=True,
+        )
 
     with scratch_folder() as scratch, served(scratch) as site:
         with (scratch / "large.bin").open("wb") as file:

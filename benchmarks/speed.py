@@ -9,6 +9,8 @@ from pathlib import Path
 from contenders import installed
 from hosts import many_hosts
 
+_TOO_SLOW_TO_REPEAT = 25
+
 from harness import Cost, generate_site, measure, scratch_folder, served
 
 
@@ -38,13 +40,15 @@ def main() -> None:
         (scratch / "seeds").write_text("\n".join(seeds) + "\n")
         for _ in range(options.runs):
             for name, contender in contenders.items():
+                if name != "wget" and costs[name] and costs[name][0].seconds > _TOO_SLOW_TO_REPEAT:
+                    continue
                 with scratch_folder() as out:
                     costs[name].append(measure(contender.command(scratch / "seeds"), out))
                     urls[name] = contender.urls(out)
                     sizes[name] = sum(path.stat().st_size for path in out.rglob("*.warc.gz")) / 1e6
     for name, runs in costs.items():
         seconds, cpu, peak = map(statistics.median, zip(*runs, strict=True))
-        ratio = statistics.median(a.seconds / b.seconds for a, b in zip(costs["wget"], runs, strict=True))
+        ratio = statistics.median(run.seconds for run in costs["wget"]) / seconds
         print(f"{name:8}{seconds:7.2f} s{cpu:7.2f} s CPU{peak:5.0f} MB{len(urls[name]):8,} URLs", end="")
         print(f"{sizes[name]:7.1f} MB of WARC{ratio:6.2f} times wget's speed")
     print(f"webkeep missed {len(urls['wget'] - urls['webkeep'])} of wget's URLs")
