@@ -9,9 +9,9 @@ from pathlib import Path
 from contenders import installed
 from hosts import many_hosts
 
-_TOO_SLOW_TO_REPEAT = 25
-
 from harness import Cost, generate_site, measure, scratch_folder, served
+
+_TOO_SLOW_TO_REPEAT = 25
 
 
 @contextmanager
