@@ -41,6 +41,11 @@ def test_a_long_word_in_a_page():
     assert layout.layout_of(Document(URL, b"<p>ab c1d " + b"e" * LONG)).words == {"ab": 1, "e" * LONG: 1}
 
 
+def test_a_page_whose_tags_are_never_closed():
+    structure = layout.layout_of(Document(URL, b"<i>" + b"<b>" * 100_000)).structure
+    assert structure == {"body > i": 1, "i > b": 1, "b > b": 99_999}
+
+
 def test_comments_that_never_end():
     assert sight.vocabulary_of([b'f("a");' + b"/* " * LONG]).words == {"a"}
 

@@ -96,6 +96,11 @@ def test_cdx_as_pywb_has_it(web, query, expected):
     assert ask(f"{web}/cdx?{query}").text.split() == expected.split()
 
 
+def test_cdx_has_no_page_beyond_what_a_database_can_count(web):
+    answer = ask(f"{web}/cdx?url=a.test&page=999999999&pageSize=999999999")
+    assert (answer.status, answer.text) == (200, "")
+
+
 def test_cdx_formats(web):
     key, time, fields = ask(f"{web}/cdx?url=a.test&limit=1").text.split(" ", 2)
     assert (key, time, json.loads(fields)["mime"]) == ("test,a)/", "20100601000000", "text/html")

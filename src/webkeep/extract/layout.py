@@ -46,7 +46,8 @@ class Layout:
     def structure(self) -> Counter[str]:
         """Each element as its parent's tag, its own and its classes."""
         found: Counter[str] = Counter()
-        for node in self._shown.css("body *"):
+        body = self._shown.body
+        for node in body.css("*")[1:] if body else ():  # "body *" would walk up from each element.
             classes = ".".join(sorted(_DIGITS.sub("", node.attributes.get("class") or "").split()))
             found[f"{node.parent and node.parent.tag} > {node.tag}{'.' * bool(classes)}{classes}"] += 1
         return found
