@@ -90,6 +90,7 @@ def test_ranges(web, path, wanted, status, content_range, body):
         ("url=a.test/d&matchType=prefix&fl=url&filter=!mime:video&filter==status:200", "http://a.test/dz"),
         ("url=*.a.test&fl=url&filter=~status:4..", "https://sub.a.test/"),
         ("url=a.test&matchType=host&filter=status:403", ""),
+        ("url=a.test&filter=~(.*)*(.*)*x$", ""),
     ],
 )
 def test_cdx_as_pywb_has_it(web, query, expected):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
 
+import re2
 from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from webkeep.archive.archive import Archive
@@ -15,7 +16,7 @@ from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
-from webkeep.model.units import parse_count, parse_pattern
+from webkeep.model.units import parse_count
 from webkeep.warc import digests
 
 Line = dict[str, str]
@@ -105,7 +106,7 @@ class CdxQuery:
         negated, how, name, value = match.groups()
         field = name and _field(name)
         is_pattern = not how if self._is_wayback else how == "~"
-        pattern = parse_pattern(value if is_pattern else re.escape(value))
+        pattern = _linear_pattern(value if is_pattern else re2.escape(value))
         is_whole = how == "=" or (self._is_wayback and is_pattern)
         test = pattern.fullmatch if is_whole else pattern.match if is_pattern else pattern.search
         return lambda line: bool(test(line[field] if field else " ".join(line.values()))) != bool(negated)
@@ -115,6 +116,16 @@ class CdxQuery:
         if text and not re.fullmatch(r"-?\d{1,9}" if signed else r"\d{1,9}", text):
             raise UsageError(f"{name} must be a whole number.")
         return int(text) if text else None
+
+
+def _linear_pattern(text: str) -> Any:
+    """Whoever can reach the server writes these, and Python's own patterns can run for ever."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(text, options)
+    except re2.error:
+        raise UsageError(f"The filter '{text}' is not a regular expression in RE2's syntax.") from None
 
 
 def _field(name: str) -> str:
