@@ -110,6 +110,8 @@ def test_a_config_file_gives_defaults_that_options_override(site, tmp_path):
         ("max-page = 1", "Did you mean 'max-pages'?"),
         ("scope = page", "not valid TOML"),
         ("depth = [1, 2]", "one value"),
+        pytest.param("depth = " + "9" * 5000, "not valid TOML", id="a huge number"),
+        ("seeds = '~nobody-at-all/seeds.txt'", "nobody-at-all"),
     ],
 )
 def test_a_bad_config_file_is_explained(tmp_path, config, message):

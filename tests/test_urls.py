@@ -107,3 +107,10 @@ def test_a_password_stays_out_of_a_seeds_url_and_messages():
     with pytest.raises(UsageError) as error:
         Seed.parse("http://ana:hunter2@bad host/")
     assert "hunter2" not in str(error.value)
+
+
+def test_a_huge_base_is_not_repeated_in_every_link():
+    resolver = urls.Resolver("http://a.test/" + "x" * 1_000_000 + "/")
+    assert {len(resolver.resolve(link)) // urls.MAX_URL_LENGTH for link in ("a", "?b", "./c d")} == {1}
+    assert resolver.resolve("/a") == "http://a.test/a"
+    assert urls.Resolver("http://a.test/d/?" + "x" * 1_000_000).resolve("a") == "http://a.test/d/a"

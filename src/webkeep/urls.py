@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+MAX_URL_LENGTH = 8192
 _LONGEST_HOST = 260
 """A name in the DNS, and a port."""
 _BLANKS = "".join(map(chr, range(0x21)))
@@ -38,6 +39,8 @@ class Resolver:
     """Turns the references in one document into normal URLs."""
 
     def __init__(self, base: str, encoding: str = "utf-8") -> None:
+        if len(base) > MAX_URL_LENGTH:  # It is too long to fetch either way, and every link would repeat it.
+            base = base[:MAX_URL_LENGTH] + "/"
         self.base = base
         self.encoding = "utf-8" if encoding.startswith("utf") else encoding
         self._origin = origin_of(base)

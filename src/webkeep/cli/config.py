@@ -19,7 +19,7 @@ def load_config(context: Context, path: Path | None) -> None:
         return
     try:
         table = tomllib.loads("\n".join(read_text(path).splitlines()))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Put text in single quotes, as in key = 'text'."
         ) from None
@@ -40,7 +40,7 @@ def load_config(context: Context, path: Path | None) -> None:
             raise UsageError(f"{path} sets '{key}' twice. Remove one.")
         texts = [str(item) for item in (value if isinstance(value, list) else [value])]
         if parameter.name in _PATHS:  # So that the file means the same from any folder.
-            texts = [text if "://" in text else str(path.parent / Path(text).expanduser()) for text in texts]
+            texts = [text if "://" in text else str(_beside(path, text)) for text in texts]
         takes_many = parameter.multiple or parameter.nargs == -1
         if len(texts) != 1 and not takes_many:
             raise UsageError(f"In {path}, '{key}' takes one value, not a list.")
@@ -57,6 +57,13 @@ def _settings(table: dict[str, Any]) -> Iterator[tuple[str, object]]:
             yield key, [f"{name}: {text}" for name, text in value.items()]
         else:
             yield from _settings(value)
+
+
+def _beside(path: Path, name: str) -> Path:
+    try:
+        return path.parent / Path(name).expanduser()
+    except RuntimeError:
+        raise UsageError(f"In {path}, '{name}' is in the home of a user who does not exist.") from None
 
 
 def _plain(name: str) -> str:

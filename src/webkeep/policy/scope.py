@@ -13,7 +13,6 @@ from webkeep.model.links import PAGES, REQUISITES, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters
 
-MAX_URL_LENGTH = 8192
 MAX_REDIRECTS = 20
 MAX_NESTED_FRAMES = 5
 MAX_NESTED_REQUISITES = 50
@@ -54,7 +53,7 @@ class Scope:
         is_added: bool = False,
     ) -> Refusal | None:
         """Why not to fetch a URL, or None. A redirect is followed out of scope, as a reader's would be."""
-        if len(url) > MAX_URL_LENGTH:
+        if len(url) > urls.MAX_URL_LENGTH:
             return Refusal.TOO_LONG
         is_accepted = self._filters.verdict(url) if self._filters else None
         if is_accepted is False:

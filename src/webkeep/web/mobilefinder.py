@@ -15,7 +15,6 @@ from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.model.settings import check_user_agent
 from webkeep.model.verdict import Method, Reason, Verdict
-from webkeep.policy.scope import MAX_URL_LENGTH
 from webkeep.web.context import Call, route
 from webkeep.web.paging import offset_of, paging
 from webkeep.web.render import STATIC, page
@@ -46,8 +45,10 @@ def _seed(text: str) -> Seed:
     if not text.strip():
         raise UsageError("Name a page, as in ?url=https://example.org/")
     seed = Seed.parse(text)
-    if len(seed.url) > MAX_URL_LENGTH or not urls.is_http(seed.url):
-        raise UsageError(f"The URL must be http or https, and have at most {MAX_URL_LENGTH:,} characters.")
+    if len(seed.url) > urls.MAX_URL_LENGTH or not urls.is_http(seed.url):
+        raise UsageError(
+            f"The URL must be http or https, and have at most {urls.MAX_URL_LENGTH:,} characters."
+        )
     return seed
 
 
