@@ -186,7 +186,12 @@ def test_a_file_cut_anywhere_gives_exactly_its_whole_records(blocks, data):
 
 @given(st.lists(st.lists(st.sampled_from("abcdefgh"), unique=True)))
 def test_recent_links_never_hide_a_new_link(batches):
-    recent, given_out = RecentLinks(generation=3), set()
+    recent, given_out = RecentLinks(slots=4), set()
     for batch in batches:
         given_out.update(recent.unseen("way", batch))
         assert given_out >= set(batch)
+
+
+def test_a_recent_link_is_new_again_when_it_is_reached_in_another_way():
+    recent = RecentLinks()
+    assert [recent.unseen(way, ["a"]) for way in ("page", "page", "image")] == [["a"], [], ["a"]]
