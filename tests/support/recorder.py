@@ -4,6 +4,9 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
+
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from webkeep import Archive
 from webkeep.archive.visits import Visits
@@ -77,10 +80,20 @@ class Window(Recorder):
         self.wait_for(lambda: noted.exists() and noted.read_text())
         port = archive.parent / noted.read_text() / "DevToolsActivePort"
         self.wait_for(lambda: port.exists() and port.read_text())
-        self.context = playwright.connect_over_cdp(
-            f"http://127.0.0.1:{port.read_text().split()[0]}"
-        ).contexts[0]
-        self.tab = self.context.pages[0] if self.context.pages else self.context.wait_for_event("page")
+        address = f"http://127.0.0.1:{port.read_text().split()[0]}"
+        self.wait_for(lambda: self._attach(playwright, address))
+
+    def _attach(self, playwright, address):
+        """Playwright can miss a tab for good if it attaches during the tab's first navigation."""
+        browser = playwright.connect_over_cdp(address)
+        self.context = browser.contexts[0]
+        with suppress(PlaywrightTimeout):
+            self.tab = next(iter(self.context.pages), None) or self.context.wait_for_event(
+                "page", timeout=5000
+            )
+            return True
+        browser.close()  # This only disconnects.
+        return False
 
     def new_tab(self, url):
         tab = self.context.new_page()

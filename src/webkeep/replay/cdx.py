@@ -125,7 +125,7 @@ def _linear_pattern(text: str) -> Any:
     try:
         return re2.compile(text, options)
     except re2.error:
-        raise UsageError(f"The filter '{text}' is not a regular expression in RE2's syntax.") from None
+        raise UsageError(f"The filter '{text[:200]}' is too large, or is not in RE2's syntax.") from None
 
 
 def _field(name: str) -> str:
