@@ -21,16 +21,14 @@ class Contender(NamedTuple):
 
 def _wget(seeds: Path) -> list[str]:
     """It has one connection, so each host gets a process."""
-    crawl = (
-        'wget --quiet --recursive --level=inf --page-requisites --delete-after -nd --warc-file=site$$ "$0"'
-    )
-    return ["xargs", "-a", str(seeds), "-n1", f"-P{CONNECTIONS}", "sh", "-c", f"{crawl} || [ $? = 8 ]"]
+    crawl = "wget --quiet --recursive --level=inf --page-requisites --delete-after -nd -P $$ --warc-file=$$"
+    return ["xargs", "-a", str(seeds), "-n1", f"-P{CONNECTIONS}", "sh", "-c", f'{crawl} "$0" || [ $? = 8 ]']
 
 
 def _httrack(seeds: Path) -> list[str]:
     connections = min(8 * len(seeds.read_text().split()), CONNECTIONS)
     unlimited = ["--disable-security-limits", "-A0", "-%c0", "-#L10000000", f"-c{connections}"]
-    return ["httrack", "--quiet", "--list", str(seeds), "-O", "mirror", *unlimited]
+    return ["httrack", "--quiet", "--list", str(seeds), "-O", "mirror", "--max-time=60", *unlimited]
 
 
 def _httrack_urls(folder: Path) -> set[bytes]:
