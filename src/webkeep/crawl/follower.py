@@ -61,6 +61,7 @@ class Follower:
         self.awaits_sitemaps = awaits_sitemaps and self._reads_sitemaps
         self._set_aside = {_AFTER_SITEMAPS}
         self._takes_all_renditions = settings.renditions == "all"
+        self._is_phone_only = settings.mobile == "only"
         self._checks_links = settings.check_links
         self._named_sitemaps = named_sitemaps
         self._notify = notify
@@ -245,6 +246,9 @@ class Follower:
         if origin not in self._mapped_origins and self._scope.contains(page) and urls.is_http(page):
             self._mapped_origins.add(origin)
             named = self._named_sitemaps(page)
+            # In a cluster, a phone's page may be the first that a worker sees of a desktop's host.
+            if not (self._is_phone_only or self._versions.is_on_a_mobile_site(origin + "/")):
+                device = None
             standing = Standing(
                 Kind.SITEMAP, device=device, reach=zone, via=origin + "/robots.txt" if named else None
             )
