@@ -44,11 +44,12 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
     browse(site.url)
     site.stop()
     address = library()
-    tab.goto(f"{address}/web/{site.url}")
     page = tab.frame_locator("iframe").frame_locator("iframe")
     for make, models in CARS.items():
         for model, years in models.items():
             for year in years:
+                # Afresh, or a choice could land among the last round's options.
+                tab.goto(f"{address}/web/{site.url}")
                 for menu, choice in (("#make", make), ("#model", model), ("#year", str(year))):
                     page.locator(menu).select_option(choice)
                 page.get_by_text(f"{make} {model} {year}").wait_for()
