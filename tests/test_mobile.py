@@ -16,6 +16,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.client import ask
+from support.recorder import until
 from support.site import Reply, by_extension, links, prose, redirect, script, scripted
 
 VIEWPORT = "<meta name=viewport content='width=device-width'>"
@@ -178,6 +179,17 @@ def test_the_pages_that_a_crawls_probes_store_have_their_titles(serve, crawl, ar
         pages = [each for each in opened.captures() if each.media_type == "text/html" and each.status == 200]
     assert len(pages) > 1
     assert {each.title for each in pages} == {"Home"}
+
+
+def test_a_seed_is_probed_though_a_link_from_elsewhere_overtakes_it(serve, crawl, archive):
+    def seed(hit):
+        until(lambda: "/later" in site.paths)
+        return "<title>Home</title>"
+
+    site = serve({"/": seed, "/sooner": links("/later"), "/later": "Later"})
+    other = serve({"/": links(site.url + "sooner")})
+    crawl(site.url, other.url, mobile="auto")
+    assert phone_paths(archive, site) == {"/", other.url}
 
 
 def test_a_crawl_follows_a_sitemaps_annotations(serve, crawl, archive):

@@ -81,7 +81,7 @@ class Crawler:
             self._on_idle,
         )
         web = CrawlWeb(ground.archive, ground.frontier, fetcher, self.pipeline, self._running_tabs)
-        self.mobile = MobileProbes(web, self.versions, settings, ground.crawl.started, self.apply)
+        self.mobile = MobileProbes(web, seeds.urls, self.versions, settings, ground.crawl.started, self.apply)
         self.browsing: Browsing | None = None
         self.changed = asyncio.Event()
         self.may_bring_pages: Callable[[], bool] = lambda: self.is_fetching
@@ -206,8 +206,9 @@ class Crawler:
         suspicions = self.ground.traps.suspicions
         while suspicions and not self.ground.budget.closed:
             self.scheduler.spawn(self._prober.look_into(suspicions.pop()))
-        for visit in visits if self.settings.mobile in ("auto", "always") else ():
-            for page, annotation in pages_to_probe(visit, self.ground.scope):
+        if self.settings.mobile in ("auto", "always"):
+            pages = (each for visit in visits for each in pages_to_probe(visit, self.ground.scope))
+            for page, annotation in sorted(pages, key=lambda each: not each[0].standing.is_seed):
                 self.probe(page, annotation)
         self.wake_browser()
         if self.scheduler.is_idle:

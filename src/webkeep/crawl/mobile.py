@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -66,6 +66,10 @@ class CrawlWeb:
             self.pipeline.put(Visit(None, result))
         return result._replace(exchange=start)
 
+    def is_pending(self, url: str) -> bool:
+        known = self._frontier.look_up(url)
+        return known is not None and known[1].state in PENDING
+
     async def part(self, url: str, reach: Zone) -> Document | None:
         """A site's pages share their scripts and style sheets, so the latest are kept."""
         if url not in self._parts and (document := await self._captured(url)):
@@ -120,6 +124,7 @@ class MobileProbes:
     def __init__(
         self,
         web: CrawlWeb,
+        seeds: Iterable[str],
         versions: Versions,
         settings: Settings,
         began: int,
@@ -129,6 +134,7 @@ class MobileProbes:
         self.asked: dict[str, str] = {}
         """The sections that have had a probe, and their hosts."""
         self._web = web
+        self._seeds = {verdicts.section_of(url): url for url in seeds if urls.is_http(url)}
         self._versions = versions
         self._settings = settings
         self._fresh_since = min(began, clock.now() - round(settings.mobile_max_age * clock.SECOND))
@@ -148,6 +154,9 @@ class MobileProbes:
             )
             is_wanted |= page.standing.is_seed
         if not is_wanted or section in self.asked:
+            return False
+        # A link from another site can overtake the seed, whose verdict alone speaks for its whole host.
+        if not page.standing.is_seed and (seed := self._seeds.get(section)) and self._web.is_pending(seed):
             return False
         self.asked[section] = host
         self._probed[host] += 1
