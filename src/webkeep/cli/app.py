@@ -149,13 +149,8 @@ def main() -> None:
         sys.exit(error.exit_code)
     except WebkeepError as error:
         warn(str(error))
-        is_resumable = isinstance(error, DiskFullError)
-        sys.exit(
-            Status.USAGE
-            if isinstance(error, UsageError)
-            else Status.INCOMPLETE
-            if is_resumable
-            else Status.FAILED
-        )
+        if isinstance(error, UsageError):
+            sys.exit(Status.USAGE)
+        sys.exit(Status.INCOMPLETE if isinstance(error, DiskFullError) else Status.FAILED)
     finally:
         gc.freeze()  # Spares the interpreter a last collection on its way out.

@@ -28,7 +28,7 @@ from webkeep.frontier.entry import (
     State,
     fingerprint_of,
 )
-from webkeep.frontier.frontier import Frontier
+from webkeep.frontier.frontier import IS_GOOD_PAGE, Frontier
 from webkeep.frontier.rediscovery import reconsider
 from webkeep.frontier.rows import CHANGING, ENTRY, columns_of, entry_of
 from webkeep.model.devices import Device
@@ -234,16 +234,13 @@ class SharedFrontier(Frontier):
             if now != entry.standing and reconsider(
                 entry.url, entry.standing, outcome, now, self._depth_matters
             ):
-                rows.append({"id": entry.id, "state": State.QUEUED, "part": self._division.key_of(entry.url)})
+                rows.append(self._as_queued(entry))
             elif row.state in PENDING:
                 rows.append({"id": entry.id, **outcome._asdict()})
         connection.execute(_FINISH, {"rows": as_json(rows)})
         repeated = [entry for each in repeats for entry in self._finished_among(connection, *each)]
-        queued = [
-            {"id": each.id, "state": State.QUEUED, "part": self._division.key_of(each.url)}
-            for each in repeated
-        ]
-        connection.execute(_FINISH, {"rows": as_json(queued)})
+        if repeated:
+            connection.execute(_FINISH, {"rows": as_json(map(self._as_queued, repeated))})
         return len(repeated) - sum(row["state"] != State.QUEUED for row in rows)
 
     def reopen(self) -> None:
@@ -268,9 +265,12 @@ class SharedFrontier(Frontier):
 
     def witness(self, host: str) -> Entry | None:
         """A page that the host has answered well."""
-        query = ENTRY.where(self._mine, text("status = 200 AND is_html"), _c.host == host).limit(1)
+        query = ENTRY.where(self._mine, IS_GOOD_PAGE, _c.host == host).limit(1)
         with self._catalog.read() as connection:
             return next(map(entry_of, connection.execute(query)), None)
+
+    def _as_queued(self, entry: Entry) -> dict[str, object]:
+        return {"id": entry.id, "state": State.QUEUED, "part": self._division.key_of(entry.url)}
 
     def _try_adding(
         self, connection: Connection, keys: list[bytes], leads: Sequence[Lead]

@@ -100,7 +100,8 @@ class Lore:
         key: Any = tuple(note.key) if isinstance(note.key, list) else note.key
         if (note.kind, key) in self._told:
             return None
-        self._told.update([(note.kind, key)] * (note.kind != "cookie"))
+        if note.kind != "cookie":
+            self._told.add((note.kind, key))
         match note.kind:
             case "move":
                 crawler.ground.scope.follow_seed(*key)

@@ -7,11 +7,12 @@ from sqlalchemy import text
 from webkeep.archive import verdicts
 from webkeep.cluster.stint import Stint
 from webkeep.db.catalog import Catalog
+from webkeep.frontier.frontier import IS_GOOD_PAGE
 from webkeep.frontier.runs import RunRecord, Runs, Stage
 from webkeep.frontier.traps import Ruling, Traps
 
 _NEXT_HOST = text(
-    "SELECT min(host) FROM entries WHERE crawl_id = :crawl AND status = 200 AND is_html AND host > :after"
+    f"SELECT min(host) FROM entries WHERE crawl_id = :crawl AND {IS_GOOD_PAGE.name} AND host > :after"
 )
 _MOST_PROBES = 100
 

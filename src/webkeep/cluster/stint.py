@@ -154,8 +154,7 @@ class Stint:
                 if self._sealing:
                     await asyncio.gather(self._sealing, return_exceptions=True)
                 for turn in (*self._fetching.turns, *self._rendering):
-                    if not turn.is_over.done():
-                        turn.is_over.set_result(None)
+                    turn.finish()
 
     async def step(self) -> None:
         crawler, station = self.crawler, self._station
@@ -163,9 +162,8 @@ class Stint:
         self._lore.tell()
         if monotonic() > self._news_due:
             self._exchange_news()
-        if (
-            crawler.access.awaited
-        ):  # Only those whose flow is played here. The run's stage holds back the rest.
+        if crawler.access.awaited:
+            # Only those whose flow is played here. The run's stage holds back the rest.
             crawler.access.awaited &= {page.url for page in self._renders.in_hand.values()}
             crawler.scheduler.note_queued([])
         if self._fetching.tend(self.run) | self._tend_rendering():
@@ -239,8 +237,7 @@ class Stint:
         ]
         for turn in ended:
             self._rendering.remove(turn)
-            if not turn.is_over.done():
-                turn.is_over.set_result(None)
+            turn.finish()
         renders.spans = [turn.span for turn in self._rendering]
         for turn in self._rendering:
             renders.has_news |= turn.may_have_more

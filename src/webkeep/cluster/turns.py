@@ -31,6 +31,11 @@ class Turn:
     batch: int = BATCH
     may_have_more: bool = True
 
+    def finish(self) -> None:
+        """Unless its job has been cancelled."""
+        if not self.is_over.done():
+            self.is_over.set_result(None)
+
 
 class FetchTurns:
     """Keeps the scheduler supplied. `on_claim` is told the hosts before their entries are dealt."""
@@ -83,8 +88,7 @@ class FetchTurns:
         # In one queue, a slow host's pages would otherwise stay in front of all others.
         self._frontier.release(waiting, delay=0 if self._division.is_exclusive else _BACK_IN_LINE)
         self.turns.remove(turn)
-        if not turn.is_over.done():
-            turn.is_over.set_result(None)
+        turn.finish()
 
     def _take_more(self, turn: Turn, run: RunRecord, has_news: bool) -> list[tuple[Entry, int]]:
         waiting, taken = sum(not entry.is_started for entry in turn.entries), []

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from webkeep import urls
-from webkeep.archive.packing import Packed, confirmation, pack
+from webkeep.archive.packing import Packed, confirmation, pack, pack_unsearched
 from webkeep.archive.scrubbing import scrubbed, text_of
 from webkeep.crawl.harmful_links import harmful_links
 from webkeep.extract.document import Document
-from webkeep.extract.response import HTML_TYPES, find_references, find_title, media_type_of
+from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, Held, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
@@ -71,9 +71,10 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
         exchange = scrubbed(exchange, task.secrets)
     if exchange is not task.exchange:
         headers = Headers(exchange.response_head)
-    is_unread_page = not task.kind and media_type in HTML_TYPES
-    title = find_title(headers, exchange.body) if is_unread_page else found.title
-    packed = pack(exchange, headers, media_type, title, task.keep_secrets)
+    if task.kind:
+        packed = pack(exchange, headers, media_type, found.title, task.keep_secrets)
+    else:
+        packed = pack_unsearched(exchange, task.keep_secrets)
     packed = confirmation(packed, held) if held else packed
     return Prepared(packed, found, media_type, packed.description.digest)
 

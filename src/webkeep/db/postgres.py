@@ -70,10 +70,10 @@ class PostgresCatalog(Catalog):
         event.listen(engine, "checkout", _replace_if_closed)
         super().__init__(engine)
 
-    def bring_up_to_date(self, create: bool = False) -> None:
+    def bring_up_to_date(self) -> None:
         with self.read() as connection:
             version = format_of(connection, self.address)
-        if version is None and not create:
+        if version is None:
             raise ArchiveError(f"There is no archive in {self.address}. Make one with 'webkeep init'.")
         if version != schema.FORMAT:
             with self.write() as connection:
