@@ -127,6 +127,13 @@ CONTROLS = {
         "$('button').onclick=()=>{$('button').remove();document.body.insertAdjacentHTML('beforeend','<div style=height:3000px></div><p>x');new IntersectionObserver(e=>e[0].isIntersecting&&get('a')).observe($('p'))}",
         {"a"},
     ),
+    "revealed and lazy, on a page that is slow to paint": (
+        "<button>Open</button>"
+        + "<section style='position:fixed;inset:0;pointer-events:none;backdrop-filter:blur(3px)'></section>"
+        * 15,
+        "$('button').onclick=()=>{$('button').remove();document.body.insertAdjacentHTML('beforeend','<div style=height:3000px></div><p>x');new IntersectionObserver(e=>e[0].isIntersecting&&setTimeout(get,700,'a')).observe($('p'))}",
+        {"a"},
+    ),
     "accordion": (
         "".join(f"<h3>T{n}</h3><div hidden><b id=b{n}>In</b></div>" for n in range(3)),
         "document.querySelectorAll('h3').forEach(h=>h.onclick=()=>{document.querySelectorAll('div').forEach(d=>d.hidden=d!=h.nextSibling)});document.querySelectorAll('b').forEach(b=>b.onclick=()=>get(b.id))",

@@ -2,7 +2,7 @@
 // hurry the page's timers, to scroll it, and to collect what it showed and what its scripts looked at.
 // The tab wraps it, with controls.js, in a function.
 
-const { setTimeout, setInterval, clearTimeout, requestAnimationFrame, MessageChannel, Promise } = self;
+const { setTimeout, setInterval, clearTimeout, IntersectionObserver, MessageChannel, Promise } = self;
 const { stringify } = JSON;
 const listen = EventTarget.prototype.addEventListener;
 
@@ -21,9 +21,28 @@ const nextTask = () =>
     port1.onmessage = () => resolve(port1.close());
     port2.postMessage(0);
   });
-/** Styles, lazy images and observers all wait for a frame. One that is out of sight gets none. */
-async function nextFrame() {
-  await new Promise((resolve) => [requestAnimationFrame(resolve), setTimeout(resolve, 50)]);
+
+// Painting. Styles, lazy images and observers all wait for it. A heavy page or a busy machine makes it
+// late, and a document that is out of sight or still blocked may get none, so that one is hardly waited for.
+
+const [LATE_PAINT, BRIEF_WAIT] = [2000, 50];
+const watchSight = IntersectionObserver.prototype.observe;
+let isPainted = self === top;
+
+/** Ours is told with the page's observers. If we scrolled on sooner, many would read only the first of two reports. */
+async function nextPaint() {
+  const isExpected = isPainted && document.readyState !== "loading";
+  await new Promise((resolve) => {
+    const giveUp = () => resolve((isPainted &&= !isExpected));
+    const limit = setTimeout(giveUp, isExpected ? LATE_PAINT : BRIEF_WAIT);
+    const observer = new IntersectionObserver(([{ isIntersecting }]) => {
+      isPainted = self === top || isIntersecting;
+      observer.disconnect();
+      clearTimeout(limit);
+      resolve();
+    });
+    watchSight.call(observer, document.documentElement ?? new Image());
+  });
   await nextTask();
 }
 
@@ -95,11 +114,27 @@ async function hurry(longestDelay, isMeant = () => true) {
 }
 
 const REACTION_TIME = 10_000;
+const MOST_LOOKS = 200;
 let newlyWatched = [];
+let looks = 0;
 function beginAction() {
   actions++;
   actedAt = now();
-  newlyWatched = [];
+  [newlyWatched, looks] = [[], 0];
+}
+
+/** What an action revealed may load only when it is seen. Says whether there was any. */
+async function lookAtRevealed() {
+  const began = realNow();
+  const hasMore = () => newlyWatched.length > 0 && looks < MOST_LOOKS;
+  if (!hasMore()) return false;
+  await nextPaint();
+  do {
+    looks++;
+    newlyWatched.shift().scrollIntoView({ block: "nearest", behavior: "instant" });
+    await nextPaint();
+  } while (hasMore() && realNow() - began < 500);
+  return true;
 }
 
 /** Runs what the latest action set going, but not the page's older timers, and ends its animations. */
@@ -108,11 +143,7 @@ async function react() {
   for (const animation of actions ? document.getAnimations() : []) {
     if (Number.isFinite(animation.effect?.getComputedTiming().endTime) && animation.playbackRate) animation.finish();
   }
-  // What it revealed may load only when it is seen.
-  for (const target of actions ? newlyWatched.splice(0, 100) : []) {
-    target.scrollIntoView({ block: "nearest", behavior: "instant" });
-    await nextFrame();
-  }
+  if (actions && (await lookAtRevealed())) return true;
   return actions > 0 && hurry(REACTION_TIME, (timer) => timer.action === actions && timer.due <= actedAt + REACTION_TIME);
 }
 
@@ -329,7 +360,7 @@ async function scroll() {
   for (const pane of panes()) {
     while (!hasAsked && realNow() - began < 500 && scrollOn(pane)) {
       hasMoved = true;
-      await nextFrame();
+      await nextPaint();
       runs.forEach((count, source) => count < 2 * MOST_RUNS && runs.set(source, Math.min(count, MOST_RUNS - 3)));
       await hurry(LONGEST_NATURAL_DELAY); // Some pages load only what has been in view for a moment.
     }
@@ -362,7 +393,7 @@ const api = {
     for (const element of everywhere("[loading=lazy]")) element.loading = "eager";
     const isLoading = document.readyState === "loading";
     const didSomething = !isLoading && !isFree && (await STEPS[name]());
-    await nextFrame();
+    await nextPaint();
     return stringify({ isBusy: isLoading || didSomething || hasAsked, hasWorker });
   },
   collect(withText) {
