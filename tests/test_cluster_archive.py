@@ -23,8 +23,9 @@ from webkeep.policy.yields import Yield
 
 from support.archives import everything_in, warcs, webkeep
 from support.client import ask
-from support.cluster import PASSWORD, captured, free_port, until
+from support.cluster import PASSWORD, captured, free_port
 from support.site import Reply, image, links, prose
+from support.waiting import until
 
 LARGE = os.urandom(3_000_000)
 

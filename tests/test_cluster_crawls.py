@@ -12,9 +12,10 @@ from webkeep.frontier.traps import Traps
 
 from support.archives import everything_in, records, webkeep
 from support.cluster import PASSWORD as DATABASE_PASSWORD
-from support.cluster import S3_SECRET, captured, until
+from support.cluster import S3_SECRET, captured
 from support.members import FLOWS, PASSWORD, SESSION, members_area
 from support.site import Reply, by_extension, links, prose, redirect, scripted, text
+from support.waiting import until
 from support.web import Web
 
 DIVISIONS = ["host", "range", "url"]

@@ -18,8 +18,9 @@ from webkeep.verify.records import check_records
 from webkeep.verify.sample import lost_urls
 
 from support.archives import warcs, webkeep
-from support.cluster import Postgres, captured, until
+from support.cluster import Postgres, captured
 from support.site import Reply, links, prose
+from support.waiting import until
 from support.web import Web
 
 

@@ -16,8 +16,8 @@ from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.client import ask
-from support.recorder import until
 from support.site import Reply, by_extension, links, prose, redirect, script, scripted
+from support.waiting import until
 
 VIEWPORT = "<meta name=viewport content='width=device-width'>"
 NAV = links("/", "/a", "/b")

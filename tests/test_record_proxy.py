@@ -14,8 +14,9 @@ import pytest
 from webkeep import Archive
 
 from support.archives import everything_in, held, webkeep
-from support.recorder import Recorder, until, visits_in
+from support.recorder import Recorder, visits_in
 from support.site import Raw, Reply, by_extension
+from support.waiting import until
 
 
 @pytest.fixture

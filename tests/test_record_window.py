@@ -13,8 +13,9 @@ from playwright.sync_api import expect
 from webkeep import Archive
 
 from support.archives import everything_in, held, records, webkeep
-from support.recorder import Screen, Window, until, visits_in
+from support.recorder import Screen, Window, visits_in
 from support.site import Reply, by_extension, data, scripted
+from support.waiting import until
 
 
 def picture(width, **headers):

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +20,8 @@ from webkeep import Archive, Crawl, Settings
 from webkeep.archive.shared import create_shared
 from webkeep.model.address import Address
 
+from support.waiting import until
+
 PASSWORD = "db-Secret-9f2c"
 S3_SECRET = "s3-Secret-41aa"
 
@@ -28,14 +29,6 @@ S3_SECRET = "s3-Secret-41aa"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
-
-
-def until(condition, patience=90):
-    deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.05)
-    return value
 
 
 def postgres_programs():

@@ -12,13 +12,7 @@ from webkeep import Archive
 from webkeep.archive.visits import Visits
 
 from support.archives import WEBKEEP
-
-
-def until(holds):
-    """Waits for as long as the test may take."""
-    while not (found := holds()):
-        time.sleep(0.1)
-    return found
+from support.waiting import until
 
 
 def visits_in(archive):
