@@ -92,6 +92,7 @@ SITES = {
         400,
     ),
     "iPhone only": (lambda hit: narrow(hit) if "iPhone" in hit.headers["User-Agent"] else wide(hit), 400),
+    "too tangled to parse": (lambda hit: "<ul><li>" * 200_000, 500),
     "phones are refused": (lambda hit: Reply("No", status=403) if is_phone(hit) else wide(hit), 500),
     "phones are challenged": (
         lambda hit: "<title>Just a moment...</title>" if is_phone(hit) else wide(hit),

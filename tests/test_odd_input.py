@@ -10,9 +10,11 @@ from webkeep.archive import reading
 from webkeep.archive.search import _TERM
 from webkeep.crawl.seedfile import read_seed_file
 from webkeep.export.markup import _parsed
-from webkeep.extract import coding, dash, forms, layout, sight
+from webkeep.extract import coding, dash, forms, layout, sight, trees
 from webkeep.extract.document import Document
+from webkeep.extract.html import html_title
 from webkeep.extract.registry import extractor_for
+from webkeep.extract.text import lines_of
 from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings, Kind
@@ -44,6 +46,17 @@ def test_a_long_word_in_a_page():
 def test_a_page_whose_tags_are_never_closed():
     structure = layout.layout_of(Document(URL, b"<i>" + b"<b>" * 100_000)).structure
     assert structure == {"body > i": 1, "i > b": 1, "b > b": 99_999}
+
+
+def test_a_page_too_tangled_to_parse_keeps_its_title_and_words(monkeypatch):
+    monkeypatch.setattr(trees, "_PATIENCE", 0)
+    page = Document(URL, b"<title>Deep</title>top" + b"<ul><li>" * 100_000 + b"bottom")
+    assert (html_title(page), lines_of(page, "text/html")) == ("Deep", ["top", "bottom"])
+
+
+def test_a_menu_of_very_many_options():
+    page = Document(URL, b"<title>Menu</title><select>" + b"<option>a" * 100_000 + b"</select>after")
+    assert (html_title(page), lines_of(page, "text/html")) == ("Menu", ["after"])
 
 
 def test_comments_that_never_end():

@@ -7,6 +7,7 @@ from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
+from webkeep.extract.trees import tree_of
 from webkeep.model.links import Findings
 from webkeep.urls import Resolver
 
@@ -34,7 +35,7 @@ def clean_title(text: str) -> str | None:
 def parse_html(document: Document) -> tuple[LexborHTMLParser, Resolver]:
     """Its tree, and a resolver that heeds its <base>."""
     encoding, text = document.decode()
-    tree, resolver = LexborHTMLParser(text), Resolver(document.url, encoding)
+    tree, resolver = tree_of(text), Resolver(document.url, encoding)
     if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
         resolver = Resolver(url, encoding)
     return tree, resolver

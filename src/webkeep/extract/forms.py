@@ -7,9 +7,10 @@ from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from webkeep.extract.document import Document, parse_html
+from webkeep.extract.trees import tree_of
 from webkeep.model.links import Findings, Search
 from webkeep.urls import Resolver
 
@@ -44,7 +45,7 @@ def search_forms(document: Document) -> list[SearchForm]:
 
 def search_field_of(markup: str) -> str | None:
     """The name under which one form sends its words, if it is surely a search."""
-    form = LexborHTMLParser(markup).css_first("form")
+    form = tree_of(markup).css_first("form")
     return _search_field(form, is_sure=True) if form else None
 
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from webkeep.extract.document import Document, clean_title
 from webkeep.extract.elements import ElementReader
 from webkeep.extract.forms import add_form_requests
 from webkeep.extract.skim import skim
+from webkeep.extract.trees import tree_of, trees_of
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 
@@ -34,7 +35,7 @@ def read_fragment(markup: str, resolver: Resolver, found: Findings) -> None:
 
 
 def html_title(document: Document) -> str | None:
-    return _title(LexborHTMLParser(document.decode()[1]).tags("title"))
+    return _title(next(trees_of(document.decode()[1])).tags("title"))
 
 
 def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int) -> None:
@@ -43,7 +44,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
         return
     page = resolver.base
     targets, rest = skim(text)
-    root = LexborHTMLParser(rest, options=LexborDocumentOptions.WO_EVENTS).root
+    root = tree_of(rest).root
     hrefs, elements = _sort_out(root.traverse() if root else (), targets)
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
     if base and (url := resolver.resolve(base)):

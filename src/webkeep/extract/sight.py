@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import SelectolaxError
 
 from webkeep.extract.document import Document
+from webkeep.extract.trees import tree_of
 from webkeep.model.sight import Setting, Sight
 
 _LITERAL = r""""(?:[^"\\\n]|\\.){0,400}+"|'(?:[^'\\\n]|\\.){0,400}+'|`(?:[^`\\]|\\.){0,2000}+`"""
@@ -170,7 +171,7 @@ def _read_inline(source: str, known: Vocabulary, settings: set[Setting]) -> str:
 
 def _matching_selectors(text: str, selectors: set[str]) -> Iterator[str]:
     if selectors:
-        tree = LexborHTMLParser(text)
+        tree = tree_of(text)
         for selector in selectors:
             with suppress(SelectolaxError):
                 if tree.css_matches(selector):

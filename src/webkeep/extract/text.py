@@ -5,6 +5,7 @@ from selectolax.lexbor import LexborHTMLParser
 from webkeep.extract.document import Document
 from webkeep.extract.pdf import PDF, pdf_text
 from webkeep.extract.response import HTML_TYPES
+from webkeep.extract.trees import trees_of
 
 _UNSEEN = ["head", "script", "style", "template", "nav", "svg", "select", "iframe"]
 _BLOCKS = (
@@ -16,14 +17,17 @@ _BREAK = "\u2029"
 
 def lines_of(document: Document, media_type: str) -> list[str]:
     """A line for each paragraph, cell or other block, with its white space evened out."""
-    is_html = media_type in HTML_TYPES
     text = pdf_text(document) if media_type == PDF else document.decode()[1]
-    if is_html:
-        tree = LexborHTMLParser(text)
-        tree.strip_tags(_UNSEEN, recursive=True)
-        for block in tree.css(f":is({_BLOCKS})"):
-            block.insert_before(_BREAK)
-            block.insert_after(_BREAK)
-        text = tree.text()
-    lines = text.split(_BREAK) if is_html else text.splitlines()
+    if media_type in HTML_TYPES:
+        lines = [block for tree in trees_of(text) for block in _blocks_of(tree)]
+    else:
+        lines = text.splitlines()
     return [line for line in (" ".join(line.split()) for line in lines) if line]
+
+
+def _blocks_of(tree: LexborHTMLParser) -> list[str]:
+    tree.strip_tags(_UNSEEN, recursive=True)
+    for block in tree.css(f":is({_BLOCKS})"):
+        block.insert_before(_BREAK)
+        block.insert_after(_BREAK)
+    return tree.text().split(_BREAK)

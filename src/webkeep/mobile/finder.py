@@ -10,7 +10,8 @@ from webkeep.extract import coding
 from webkeep.extract.css import extract_css
 from webkeep.extract.document import Document
 from webkeep.extract.layout import Layout, layout_of, sniffing_redirect, width_queries
-from webkeep.extract.response import HTML_TYPES, find_references, media_type_of
+from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of
+from webkeep.extract.trees import is_tangled
 from webkeep.mobile.difference import difference
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
@@ -219,6 +220,8 @@ class Finder:
             key = (url, exchange.status, headers.get("refresh"), exchange.body)
             if same := self._read.get(key):
                 return replace(same, device=device, zone=result.zone, hops=hops, varies=varies)
+            if is_tangled(_start_of(exchange, headers, MAX_DOCUMENT).decode()[1]):
+                raise ProbeError("its markup is too tangled to parse")
             found = find_references(exchange, headers)
             if looks_like_block_page(found.title):
                 raise ProbeError(f"it answered with a block page, '{found.title}'")
@@ -250,7 +253,11 @@ def _document_of(exchange: Exchange, headers: Headers) -> Document:
     media_type = media_type_of(headers, chunks_of(exchange.body))
     if media_type not in (*HTML_TYPES, "application/vnd.wap.xhtml+xml"):
         raise ProbeError(f"it is not a page, but {media_type or 'of no type'}")
-    content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), _LARGEST_PAGE)
+    return _start_of(exchange, headers, _LARGEST_PAGE)
+
+
+def _start_of(exchange: Exchange, headers: Headers, size: int) -> Document:
+    content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), size)
     return Document(exchange.url, content, headers.get("content-type"))
 
 
