@@ -12,7 +12,9 @@ from webkeep.archive.shared import SharedArchive
 from webkeep.cluster.janitor import KILLS_WORKERS, tidy_up
 from webkeep.cluster.membership import DismissedError, Membership
 from webkeep.cluster.sealing import SealingWriter
+from webkeep.frontier.ending import end_run, stop_run
 from webkeep.frontier.history import History
+from webkeep.frontier.runs import Runs
 from webkeep.model.address import Address
 from webkeep.verify.records import check_records
 from webkeep.verify.sample import lost_urls
@@ -149,3 +151,15 @@ def test_the_check_at_commit_refuses_a_worker_that_was_dismissed(cluster):
                 writer.seal(writer.take(), pytest.fail)
     assert captured(cluster.address) == {("ftp://a.test/kept", 200, None)}
     assert len(warcs(cluster.store)) == 1
+
+
+def test_a_worker_that_wakes_up_while_ending_a_run_leaves_the_resumed_crawl_alone(cluster, serve):
+    site = serve({"/": "Home"})
+    cluster.init().job(site.url).detach()
+    with SharedArchive(Address.of(cluster.address)) as shared:
+        (run,) = Runs(shared.catalog).all()
+        stop_run(shared.catalog, run, "it was interrupted")
+        assert cluster.query("SELECT state FROM crawls") == [("incomplete",)]
+        cluster.job(site.url).detach()
+        end_run(shared.catalog, run)
+    assert cluster.query("SELECT state, stage FROM crawls, runs") == [("running", "review")]

@@ -7,7 +7,7 @@ from webkeep.db.schema import entries
 from webkeep.frontier.entry import PENDING
 from webkeep.frontier.history import CrawlState, History
 from webkeep.frontier.renders import UNFINISHED, Renders
-from webkeep.frontier.runs import RunRecord, Runs, Stage
+from webkeep.frontier.runs import RunRecord, Runs, Stage, is_open
 from webkeep.model import clock
 
 
@@ -32,8 +32,8 @@ def end_run(catalog: Catalog, run: RunRecord) -> str | None:
     crawl = crawl._replace(
         state=CrawlState.INCOMPLETE if reason else CrawlState.FINISHED, reason=reason, ended=clock.now()
     )
-    history.end(crawl)
-    if reason is None:
+    # A worker that froze here may wake to find the run ended by another, and the crawl resumed.
+    if history.end(crawl, is_open(run)) and reason is None:
         history.succeed(crawl)
     Runs(catalog).end(run)
     return reason

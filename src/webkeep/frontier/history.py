@@ -162,10 +162,11 @@ class History:
                 crawl_id = connection.execute(new.returning(crawls.c.id)).scalar_one()
             return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one()), resumed
 
-    def end(self, crawl: CrawlRecord) -> None:
+    def end(self, crawl: CrawlRecord, *conditions: ColumnElement[bool]) -> bool:
+        """Says whether the conditions held."""
         with self._catalog.write() as connection:
             ended = update(crawls).values(state=crawl.state, reason=crawl.reason, ended=crawl.ended)
-            connection.execute(ended.where(crawls.c.id == crawl.id))
+            return connection.execute(ended.where(crawls.c.id == crawl.id, *conditions)).rowcount > 0
 
     def succeed(self, crawl: CrawlRecord) -> None:
         """Lets a finished crawl take the place of those before it."""
@@ -178,6 +179,8 @@ class History:
             totals = asdict(self.report(each))
             del totals["crawl"]
             with self._catalog.write() as connection:
+                if connection.scalar(select(crawls.c.totals).where(crawls.c.id == each.id)):
+                    continue  # Another worker has retired it meanwhile.
                 if each.state is CrawlState.FINISHED:
                     retirement.note_what_is_gone(connection, each.id, crawl.id)
                 listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))

@@ -175,6 +175,10 @@ class Runs:
         ]
 
 
+def is_open(run: RunRecord) -> ColumnElement[bool]:
+    return select(runs).where(_c.id == run.id, _c.stage != Stage.ENDED).exists()
+
+
 def _withdraw_order(connection: Connection, run_id: int) -> None:
     """A login is kept no longer than a run needs it."""
     run = connection.execute(select(runs).where(_c.id == run_id)).first()
