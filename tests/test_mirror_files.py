@@ -179,6 +179,8 @@ def test_nginx_keeps_old_urls_redirects_and_types(archive, export, servers, tmp_
         *map(page, pages),
         page("/old?id=1", status=301, Location="/?p=2"),
         file("/feed/", "<rss/>", "application/rss+xml"),
+        file("/sitemap.xml", "<urlset/>", "application/xml"),
+        file("/sitemap.xml?as=atom", "<feed/>", "application/atom+xml"),
     )
     mirror = export("--server-config", "nginx")
     nginx = servers(Nginx(mirror, mirror / "_webkeep/nginx.conf", tmp_path))
@@ -190,6 +192,8 @@ def test_nginx_keeps_old_urls_redirects_and_types(archive, export, servers, tmp_
     assert [get(path) for path in ["/", *pages]] == [("text/html", path) for path in ["/", *pages]]
     assert get("/old?id=1")[1] == "/?p=2"
     assert get("/feed/") == ("application/rss+xml", "<rss/>")
+    assert get("/sitemap.xml") == ("application/xml", "<urlset/>")
+    assert get("/sitemap.xml?as=atom") == ("application/atom+xml", "<feed/>")
     with pytest.raises(HTTPError, match="404") as refusal:
         get("/old?id=2")
     refusal.value.close()
