@@ -182,3 +182,12 @@ def test_a_huge_hosts_sitemaps_are_given_up_where_they_bring_nothing(serve, craw
     crawl(site.url + "d/", max_rate=100)
     assert 50 <= len(site.paths) < 200
     assert {state for state, _ in problems().values()} == {"skipped"}
+
+
+def test_only_the_start_of_a_url_that_is_too_long_is_reported(serve, crawl, problems):
+    site = serve({"/": f"<img src=/{'x' * 1_000_000}>"})
+    crawl(site.url)
+    assert site.paths == ["/"]
+    assert [(len(url) < 9000, problem) for url, problem in problems().items()] == [
+        (True, ("skipped", "URL too long"))
+    ]

@@ -217,6 +217,7 @@ class Follower:
         return standing, self._scope.refusal(url, standing.kind, *where)
 
     def _judge(self, url: str, standing: Standing) -> Lead:
+        url = url[: urls.MAX_URL_LENGTH + 1]  # Enough to be refused and reported.
         standing, refusal = self.way_to(url, standing)
         if refusal == Refusal.OUT_OF_SCOPE and self._checks_links and not self._hazard(url, standing):
             # As a part it is fetched, and its own links are not read.
