@@ -90,7 +90,7 @@ class Visits(View):
         with self.database() as database:
             return database.execute(sql, values).fetchall()
 
-    def latest(self, limit: int = -1, url: str | None = None, before: int = 1 << 62) -> list[Visit]:
+    def latest(self, limit: int = -1, url: str | None = None, before: int = clock.NEVER) -> list[Visit]:
         query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE time < ?1 AND "
         query += "url = ?2" if url else "?2 IS NULL"
         with self.database() as database:

@@ -9,6 +9,8 @@ from email.utils import format_datetime, parsedate_to_datetime
 from webkeep.model.errors import UsageError
 
 SECOND = 1_000_000
+NEVER = 1 << 62
+"""Later than any moment, and still an integer to a database."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

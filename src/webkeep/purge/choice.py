@@ -64,7 +64,7 @@ def by_criteria(inventory: Inventory, criteria: Criteria) -> Removal:
     if criteria == Criteria():
         raise UsageError("Say what to purge: a pattern, --site, --older-than or --larger-than.")
     matches = criteria.test_of_urls()
-    before = 1 << 62 if criteria.before is None else criteria.before
+    before = clock.NEVER if criteria.before is None else criteria.before
     chosen = [
         version
         for url, versions in inventory.pages.items()

@@ -13,6 +13,7 @@ from webkeep.archive.listings import listed_parts
 from webkeep.archive.visits import Visit, Visits
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
+from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
@@ -116,7 +117,7 @@ class Inventory:
         for url, kind in self._references_of(page, Kind.PAGE):
             self._need(version, url, kind)
         written = set(version.needs)
-        later = next((each.time for each in self.by_url[page.url] if each.time > page.time), 1 << 62)
+        later = next((each.time for each in self.by_url[page.url] if each.time > page.time), clock.NEVER)
         for record in self._made_for("pageinfo", page.url, page.time, later):
             for url in listed_parts(self._archive, record):
                 self._need(version, url, Kind.FRAME)
@@ -164,7 +165,7 @@ class Inventory:
         return self._references[key]
 
     def _add_renderings(self, versions: list[Version]) -> None:
-        times = [each.time for each in versions] + [1 << 62]
+        times = [each.time for each in versions] + [clock.NEVER]
         for version in versions:
             later = times[bisect_left(times, version.time + 1)]
             for kind in RENDERINGS:

@@ -7,6 +7,7 @@ from webkeep.archive import space, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.preferences import Preferences
 from webkeep.archive.profile import WINDOW_LOCK, forget_history, plain_profile
+from webkeep.model import clock
 from webkeep.purge.choice import Criteria, Removal, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory
 from webkeep.purge.rewriting import Rewriter
@@ -31,7 +32,7 @@ def purge(archive: Archive, criteria: Criteria) -> Removal:
 
 
 def make_room(
-    archive: Archive, needed: int = 0, keep_since: int = 1 << 62, in_use: Collection[str] = ()
+    archive: Archive, needed: int = 0, keep_since: int = clock.NEVER, in_use: Collection[str] = ()
 ) -> int:
     """If the user has allowed it, and if that can make enough. Returns the number of versions that went."""
     folder, chosen = archive.folder, Preferences.of(archive.folder)
