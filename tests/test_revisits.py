@@ -172,7 +172,7 @@ def test_when_a_url_is_due(digests, head, hint, days, due):
 
 
 def test_every_goes_on_until_it_is_stopped(serve, archive):
-    site = serve({"/": lambda hit: prose(hit.nth)})
+    site = serve({"/": lambda hit: Reply(prose(hit.nth), headers={"Cache-Control": "no-cache"})})
     job = Crawl(site.url, archive, Settings(every=0.3, browser="never", mobile="never"))
     for number, summary in enumerate(job.rounds(), 1):
         assert summary.is_complete
