@@ -1,9 +1,11 @@
 """The address guard and secrets. Every server is on loopback; some only pass for public."""
 
+import asyncio
 import base64
 
 import pytest
 
+from webkeep.fetch.client import Client
 from webkeep.model.exchange import Zone
 from webkeep.policy import addresses
 
@@ -42,7 +44,18 @@ def test_behind_a_proxy_nothing_public_leads_to_a_local_address(serve, public_si
     assert sorted(inner.paths) == ["/a", "/b", "/c", "/d", "/e"]
 
 
-def test_a_local_seed_opens_its_address_only_to_what_local_pages_hold(serve, public_site, crawl):
+@pytest.mark.parametrize("refusal_takes", [0, 1.5])
+def test_a_local_seed_opens_its_address_only_to_what_local_pages_hold(
+    serve, public_site, crawl, monkeypatch, refusal_takes
+):
+    send = Client.send
+
+    async def slow_to_refuse(client, request):
+        result = await send(client, request)
+        await asyncio.sleep(refusal_takes if result.failure else 0)
+        return result
+
+    monkeypatch.setattr(Client, "send", slow_to_refuse)
     inner = serve(
         {
             "/": Reply("<img src=shared><iframe src=http://public.test/frame></iframe>", wait=0.3),
@@ -56,8 +69,6 @@ def test_a_local_seed_opens_its_address_only_to_what_local_pages_hold(serve, pub
 
 def test_without_a_proxy_new_and_kept_connections_are_guarded(serve, crawl, problems, monkeypatch):
     # All test servers share one address, so the page that is to be public says so by its result.
-    from webkeep.fetch.client import Client
-
     send = Client.send
 
     async def as_if_public(client, request):

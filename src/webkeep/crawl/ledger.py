@@ -16,6 +16,7 @@ from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
+from webkeep.frontier.rediscovery import is_refusal_outdated
 from webkeep.frontier.renders import PageToRender, RenderState
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
@@ -83,6 +84,10 @@ class Ledger:
             self._writer.commit(connection)
             self._frontier.finish(connection, finished)
             queued = self._frontier.add(connection, leads)
+            for entry, outcome in finished:
+                if is_refusal_outdated(entry, outcome):
+                    host, device = urls.host_of(entry.url), entry.standing.device
+                    queued += self._frontier.again(connection, host, entry.url, device)
             self._renders.add(connection, due, RenderState.DUE)
             self._renders.add(connection, to_render, RenderState.WAITING)
             for visit in visits:

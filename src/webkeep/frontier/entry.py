@@ -86,6 +86,8 @@ class Entry:
     is_started: bool = False
     """Whether the scheduler or the browser has begun on it, in this run."""
     pattern: Pattern | None = None
+    outgrown: Standing | None = None
+    """Its standing when it was claimed, if a better way to it has turned up since."""
 
     @property
     def request(self) -> Request:

@@ -202,7 +202,7 @@ class Frontier:
                 entry, outcome = known[key]
                 if better := reconsider(url, entry.standing, outcome, standing, self._depth_matters):
                     was_pending.setdefault(key, outcome.state in PENDING)
-                    entry.standing = better
+                    entry.outgrown, entry.standing = entry.outgrown or entry.standing, better
                     known[key] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
         return [(key, *known[key], was) for key, was in was_pending.items()]
 

@@ -4,7 +4,7 @@ Answers arrive in no fixed order, so the first way to a URL is not always the be
 make the set of captured URLs the same whichever came first.
 """
 
-from webkeep.frontier.entry import PENDING, Change, Outcome, Standing, State
+from webkeep.frontier.entry import PENDING, Change, Entry, Outcome, Standing, State
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
 
@@ -44,6 +44,13 @@ def reconsider(
         if old.reach is Zone.PUBLIC and new.reach is not Zone.PUBLIC:
             better = better._replace(reach=new.reach, via=new.via)
     return None if better == old else better
+
+
+def is_refusal_outdated(entry: Entry, outcome: Outcome) -> bool:
+    """Whether a way that lifts it turned up while the URL was in hand."""
+    if outcome.state is not State.SKIPPED or entry.outgrown is None:
+        return False
+    return _lifts(outcome.reason, entry.outgrown, entry.standing)
 
 
 def _lifts(reason: str | None, old: Standing, new: Standing) -> bool:
