@@ -2,6 +2,7 @@
 
 import pytest
 
+from webkeep.browser.pool import tab_count
 from webkeep.model.sight import Setting, Sight
 from webkeep.policy.selection import Selector
 
@@ -75,7 +76,9 @@ def test_the_odd_page_is_found(serve, browse, archive, oddity):
     site = look_alikes(serve, source, lambda n: odd if n == ODD else usual)
     rendered = browse(site.url).report.rendered
     assert "/found.json" in held(archive, site)
-    assert (rendered.pages - rendered.audits < PAGES / 5, rendered.audit_misses) == (True, 0)
+    # A setting is taken for noise after six values, which the find starts anew. Other tabs go on meanwhile.
+    assert rendered.pages - rendered.audits <= 2 * (6 + tab_count()) + 4
+    assert rendered.audit_misses == 0
     assert rendered.pages + rendered.skipped == PAGES
 
 
