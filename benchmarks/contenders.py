@@ -19,7 +19,7 @@ class Contender(NamedTuple):
     urls: Callable[[Path], set[bytes]]
 
 
-def _wget(seeds: Path) -> list[str]:
+def wget_command(seeds: Path) -> list[str]:
     """It has one connection, so each host gets a process."""
     crawl = "wget --quiet --recursive --level=inf --page-requisites --delete-after -nd -P $$ --warc-file=$$"
     return ["xargs", "-a", str(seeds), "-n1", f"-P{CONNECTIONS}", "sh", "-c", f'{crawl} "$0" || [ $? = 8 ]']
@@ -51,7 +51,7 @@ def installed(browser: str) -> dict[str, Contender]:
         return crawl_command(*seeds.read_text().split(), browser=browser)
 
     contenders = {
-        "wget": Contender("wget", _wget, captured_urls),
+        "wget": Contender("wget", wget_command, captured_urls),
         "webkeep": Contender(sys.executable, webkeep, captured_urls),
         "HTTrack": Contender("httrack", _httrack, _httrack_urls),
         "Scrapy": Contender("scrapy", _scrapy, lambda folder: set((folder / "urls").read_bytes().split())),

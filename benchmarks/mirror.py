@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from speed import WGET
+from contenders import wget_command
 
 from harness import WEBKEEP, crawl_command, measure, scratch_folder, served
 
@@ -18,15 +18,15 @@ def main() -> None:
             for copy in range(copies):
                 shutil.copytree(site, root / str(copy), ignore_dangling_symlinks=True)
                 for page in (root / str(copy)).rglob("*.html"):
-                    page.write_bytes(
-                        page.read_bytes() + b"<!-- %d -->" % copy
-                    )  # Or they would be stored once.
+                    # Or the copies would be stored once.
+                    page.write_bytes(page.read_bytes() + b"<!-- %d -->" % copy)
             (root / "index.html").write_text(
                 "".join(f"<a href={n}/index.html>{n}</a>" for n in range(copies))
             )
             with served(root) as url:
                 if copies == 1:
-                    print(f"wget's crawl: {measure([*WGET, url], out).seconds:.1f} s")
+                    (out / "seeds").write_text(url)
+                    print(f"wget's crawl: {measure(wget_command(out / 'seeds'), out).seconds:.1f} s")
                 measure(crawl_command(url), out)
             cost = measure([*WEBKEEP, "export", "mirror", "mirror", "-a", "archive"], out)
             pages = sum(1 for _ in (out / "mirror").rglob("*.html"))
