@@ -31,7 +31,7 @@ def main() -> None:
         seeds = [f"{site}{copy}/index.html" for copy in range(options.copies)]
         began, memory = time.monotonic(), []
         with subprocess.Popen(
-            [*crawl_command(seeds[0], "always"), *seeds], cwd=always, stdout=subprocess.DEVNULL
+            crawl_command(*seeds, browser="always"), cwd=always, stdout=subprocess.DEVNULL
         ) as crawl:
             while crawl.poll() is None:
                 memory.append(megabytes_of(crawl.pid))
@@ -41,7 +41,7 @@ def main() -> None:
         print(
             "most memory in each quarter of the run:", ", ".join(f"{max(each):.0f} MB" for each in quarters)
         )
-        cost = measure([*crawl_command(seeds[0], "auto"), *seeds], auto)
+        cost = measure(crawl_command(*seeds, browser="auto"), auto)
         missed = captured_urls(always) - captured_urls(auto)
         print(f"auto: {cost.seconds / pages:.3f} s a page, missing {len(missed)} URLs", *sorted(missed)[:5])
 
