@@ -14,7 +14,7 @@ from webkeep.verify.inspection import inspect
 from webkeep.verify.job import verify
 
 from support.libraries import source_of
-from support.site import by_extension, data, links, script, scripted
+from support.site import Reply, by_extension, data, links, script, scripted
 
 CARS = {"audi": {"a3": [2019, 2020], "a4": [2018]}, "fiat": {"uno": [1990, 1991], "tipo": [2017, 2021]}}
 MENUS = scripted(
@@ -57,6 +57,13 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
     tab.get_by_role("link", name="actions").click()
     assert "choose 2021 in year" in tab.locator(".graph").text_content()
     assert not verify(archive).is_broken
+
+
+def test_a_menu_is_awaited_that_is_filled_from_a_large_answer(serve, browse):
+    padded = Reply('["a3"]' + " " * 30_000_000, "application/json")
+    site = serve({"/": MENUS, "/audi.json": padded, "*": cars})
+    browse(site.url)
+    assert {"audi/a3/2019", "audi/a3/2020"} < loaded(site)
 
 
 FRAMEWORKS = {

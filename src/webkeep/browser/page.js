@@ -160,6 +160,27 @@ for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource"]) {
 }
 if (self.ServiceWorkerContainer) watch(ServiceWorkerContainer.prototype, "register", () => (hasWorker = true));
 
+// The tab takes a fetch for ended at its headers, but the page goes on only once it has read the body.
+
+const LONGEST_READ = 3000;
+const reads = new Set();
+for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
+  Response.prototype[name] &&= new Proxy(Response.prototype[name], {
+    apply(...call) {
+      const read = Reflect.apply(...call);
+      reads.add(read);
+      return read.finally(() => reads.delete(read));
+    },
+  });
+}
+async function finishReading() {
+  if (!reads.size) return;
+  const ended = Promise.allSettled(reads);
+  reads.clear();
+  await new Promise((resolve) => [ended.then(resolve), setTimeout(resolve, LONGEST_READ)]);
+  await nextTask();
+}
+
 // Where the page tries to go. It stays, and the crawl goes there in its turn.
 
 const destinations = new Set();
@@ -390,11 +411,12 @@ const api = {
     // A timer whose requests bring nothing new is a poll, and is soon left alone.
     for (const source of hurried) runs.set(source, runs.get(source) + (wasFruitful ? 3 : MOST_RUNS));
     [hurried, hasAsked] = [[], false];
+    await finishReading();
     for (const element of everywhere("[loading=lazy]")) element.loading = "eager";
     const isLoading = document.readyState === "loading";
     const didSomething = !isLoading && !isFree && (await STEPS[name]());
     await nextPaint();
-    return stringify({ isBusy: isLoading || didSomething || hasAsked, hasWorker });
+    return stringify({ isBusy: isLoading || didSomething || hasAsked || reads.size > 0, hasWorker });
   },
   collect(withText) {
     return quietly(() => {
