@@ -141,6 +141,11 @@ CONTROLS = {
         "$('button').onclick=()=>{$('button').remove();document.body.insertAdjacentHTML('beforeend','<div style=height:3000px></div><p>x');new IntersectionObserver(e=>e[0].isIntersecting&&setTimeout(get,700,'a')).observe($('p'))}",
         {"a"},
     ),
+    "a long lazy gallery revealed": (
+        "<button>Open</button>",
+        "$('button').onclick=()=>{$('button').remove();const seen=new IntersectionObserver(all=>all.forEach(e=>e.isIntersecting&&e.target.id%20==0&&get(e.target.id)));for(let id=1;id<=240;id++)seen.observe(document.body.appendChild(Object.assign(document.createElement('p'),{id,style:'height:200px'})))}",
+        {str(n) for n in range(20, 241, 20)},
+    ),
     "accordion": (
         "".join(f"<h3>T{n}</h3><div hidden><b id=b{n}>In</b></div>" for n in range(3)),
         "document.querySelectorAll('h3').forEach(h=>h.onclick=()=>{document.querySelectorAll('div').forEach(d=>d.hidden=d!=h.nextSibling)});document.querySelectorAll('b').forEach(b=>b.onclick=()=>get(b.id))",

@@ -114,7 +114,7 @@ async function hurry(longestDelay, isMeant = () => true) {
 }
 
 const REACTION_TIME = 10_000;
-const MOST_LOOKS = 200;
+const MOST_FRUITLESS_LOOKS = 200;
 let newlyWatched = [];
 let looks = 0;
 function beginAction() {
@@ -126,7 +126,7 @@ function beginAction() {
 /** What an action revealed may load only when it is seen. Says whether there was any. */
 async function lookAtRevealed() {
   const began = realNow();
-  const hasMore = () => newlyWatched.length > 0 && looks < MOST_LOOKS;
+  const hasMore = () => newlyWatched.length > 0 && looks < MOST_FRUITLESS_LOOKS;
   if (!hasMore()) return false;
   await nextPaint();
   do {
@@ -411,6 +411,7 @@ const api = {
     // A timer whose requests bring nothing new is a poll, and is soon left alone.
     for (const source of hurried) runs.set(source, runs.get(source) + (wasFruitful ? 3 : MOST_RUNS));
     [hurried, hasAsked] = [[], false];
+    if (wasFruitful) looks = 0;
     await finishReading();
     for (const element of everywhere("[loading=lazy]")) element.loading = "eager";
     const isLoading = document.readyState === "loading";
