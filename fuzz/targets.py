@@ -31,7 +31,7 @@ from webkeep.model.headers import Headers, sendable
 from webkeep.model.links import Kind
 from webkeep.model.logins import read_cookie_file
 from webkeep.model.seed import Seed
-from webkeep.policy import harm, masking, patterns, robots, volatile
+from webkeep.policy import harm, masking, patterns, posts, robots, volatile
 from webkeep.policy.filters import Filters
 from webkeep.policy.secrets import mask_request, mask_response
 from webkeep.policy.session_ids import SessionId
@@ -258,6 +258,7 @@ def _urls(data: bytes) -> None:
         patterns.made_up(url), patterns.is_side_view(url)
         volatile.stable_url(volatile.same_spelling(url), [0])
         harm.Guard().of_link(url)
+        harm.Guard(is_signed_in=True).of_link(url)
         SessionId("sid", "1").put_into(url)
         ftp._ways(url), ftp._type_of(url, b"")
 
@@ -272,7 +273,9 @@ def _masking(data: bytes) -> None:
 def _request_body(data: bytes) -> None:
     for content_type in ("application/x-www-form-urlencoded", "multipart; boundary=b", "graphql"):
         volatile.stable_body(data, content_type, [0])
-        harm.Guard().of_request("POST", URL, "", content_type, data, harm.Cause.ACTION)
+        posts.purpose_of(
+            URL, Headers(f"POST / HTTP/1.1\r\nContent-Type: {content_type}\r\n\r\n".encode()), data
+        )
 
 
 @target(

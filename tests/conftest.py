@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.browser.chromium import installed_browser
-from webkeep.frontier.entry import State
+from webkeep.frontier.entry import NOT_WHOLE
 from webkeep.frontier.history import History
 from webkeep.web.server import Server, ServerSettings
 
@@ -68,7 +68,7 @@ def problems(archive):
     def read():
         with Archive(archive) as opened:
             history = History(opened.catalog)
-            listed = history.problems(history.crawls()[-1], [state for state in State if state != "done"])
+            listed = history.problems(history.crawls()[-1], NOT_WHOLE)
             return {problem.url: (problem.state, problem.reason) for problem in listed}
 
     return read

@@ -7,9 +7,11 @@ import threading
 from itertools import product
 
 import pytest
+from typer.testing import CliRunner
 
 from webkeep import Archive, Selection, Settings
 from webkeep.browser.records import stored_graph
+from webkeep.cli.app import application
 from webkeep.verify.inspection import inspect
 from webkeep.verify.job import verify
 
@@ -226,9 +228,9 @@ def test_actions_change_nothing_even_late(serve, browse, problems):
         "put": "{method:'PUT'}",
         "paged-delete": "{method:'POST',body:'action=delete&page=2'}",
         "override": "{method:'POST',body:'page=2',headers:{'X-HTTP-Method-Override':'delete'}}",
-        "opaque": "{method:'POST',body:'x=1'}",
+        "answer": "{method:'POST',body:'answer=1'}",
         "mutation": "{method:'POST',body:JSON.stringify({query:'mutation{like}'})}",
-        "allowed": "{method:'POST',body:'x=1'}",
+        "allowed": "{method:'POST',body:'answer=1'}",
         "rows": "{method:'POST',body:'page=2'}",
     }
     body = "".join(f"<button id={name}>Next</button>" for name in sends)
@@ -240,8 +242,36 @@ def test_actions_change_nothing_even_late(serve, browse, problems):
     browse(site.url, allow_post="allowed")
     assert sorted(site.paths) == ["/", "/allowed.json", "/rows.json"]
     held = {url.removeprefix(site.url) for url, (state, _) in problems().items() if state == "skipped"}
-    posts = {"paged-delete.json", "opaque.json", "override.json", "mutation.json", "order"}
+    posts = {"paged-delete.json", "answer.json", "override.json", "mutation.json", "order"}
     assert held == {"put.json#PUT", "logout", *(f"{each}#POST" for each in posts)}
+
+
+def test_an_opaque_load_more_goes_out_and_the_like_at_its_address_does_not(serve, browse, archive):
+    # The like is put off until the next request, which is the worst case.
+    source = """let n=0,later=[];const call=(f,a)=>get('fn',{method:'POST',body:JSON.stringify([a]),headers:{'X-Fn':f}});
+    $('#like').onclick=()=>call('e1',1);$('#thanks').onclick=()=>later.push(()=>call('e2',7));
+    $('#more').onclick=()=>{later.splice(0).map(f=>f());call('f9',++n).then(()=>{show('row'+n);if(n==3)$('#more').remove()})}"""
+    body = "<button id=like>Like</button><button id=thanks>This helped</button><button id=more>Load more</button>"
+    site = serve({"/": scripted(source, body), "*": by_extension})
+    report = browse(site.url).report
+    posts = [(hit.headers["X-Fn"], hit.body) for hit in site.hits if hit.method == "POST"]
+    assert posts == [("f9", b"[1]"), ("f9", b"[2]"), ("f9", b"[3]")]
+    assert "/row3.png" in site.paths
+    assert report.sent == {"POST": 3}
+    for more in ([], ["--show", "sent"]):
+        listed = CliRunner().invoke(application(), ["status", "-a", str(archive), *more]).stdout
+        assert len(re.findall(rf"POST +{site.url}fn.json +click Load more +{site.url}", listed)) == 3
+
+
+def test_tabs_page_numbers_and_scrolling_may_post(serve, browse):
+    source = """const call=n=>get(n,{method:'POST',body:'x1'});
+    for(const e of document.querySelectorAll('[data-n]'))e.onclick=()=>call(e.dataset.n);
+    new IntersectionObserver(([e])=>e.isIntersecting&&call('scrolled')).observe($('hr'))"""
+    body = """<ul class=nav-tabs><li><a data-n=tab>Reviews</a></ul><p class=stars><b data-n=stars>4</b>
+    <nav aria-label=Pagination><ul><li><b data-n=number>2</b></ul></nav><p style=height:3000px><hr>"""
+    site = serve({"/": scripted(source, body), "*": by_extension})
+    browse(site.url)
+    assert loaded(site) == {"tab", "number", "scrolled"}
 
 
 def test_verify_repeats_the_actions(serve, browse, archive):

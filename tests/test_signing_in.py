@@ -12,7 +12,7 @@ from webkeep.model.logins import Login, path_of, read_cookie_file
 
 from support.archives import everything_in
 from support.members import FLOWS, PASSWORD, SESSION, members_area
-from support.site import Reply, by_extension, links, redirect
+from support.site import Reply, by_extension, links, redirect, scripted
 
 
 @pytest.fixture
@@ -48,6 +48,25 @@ def test_a_members_area_is_explored_only_on_request(members, browse, archive, co
     assert browse(members.url, cookies=cookies, explore=explore).is_complete
     assert_whole_and_harmless(members, archive)
     assert ("/tab.json" in members.paths) == bool(explore)
+
+
+def test_a_member_s_pages_open_no_edit_form_and_post_only_what_reads(serve, browse, cookies, problems):
+    source = """get('sessions/ping',{method:'POST',body:'page=3'});navigator.sendBeacon('/seen');fetch('/3/edit/');
+    get('graphql',{method:'POST',body:JSON.stringify({query:'{me{name}}'})});fetch('/x?p=4')"""
+    site = serve({"/": scripted(source, links("/4/edit/") + "<a href=/x?p=4>Edit</a>"), "*": by_extension})
+    assert browse(site.url, cookies=cookies).report.sent == {"POST": 1}
+    assert site.paths == ["/", "/graphql.json"]
+    assert problems()[site.url + "4/edit/"] == ("skipped", "it would open an edit form")
+
+
+def test_links_found_before_a_flow_signed_in_are_judged_again(serve, browse, tmp_path):
+    site = serve(
+        {"/": "<input type=password><button>In</button>" + links("/7/delete", "/a.html"), "*": by_extension}
+    )
+    steps = "async def flow(page):\n    await page.fill('input', 'hunter2')\n    await page.click('button')\n"
+    (tmp_path / "in.py").write_text(steps)
+    browse(site.url, flows=tmp_path / "in.py")
+    assert site.paths == ["/", "/a.html"]
 
 
 def test_a_lost_session_stops_the_crawl_and_a_new_one_resumes_it(members, crawl, archive, cookies):

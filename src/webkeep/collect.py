@@ -34,6 +34,7 @@ class Collector:
         self.turned_away: set[str] = set()
         self.login = login_for(settings, [site.url for site in sites])
         credentials = Credentials(sites, settings.headers, settings.user)
+        self.is_signed_in = self.login.is_given or any(credentials.are_sent_to(site.url) for site in sites)
         self._secrets = Secrets.of(self.login, credentials)
         self.loop = asyncio.get_running_loop()
         self._keep_secrets = settings.keep_secrets

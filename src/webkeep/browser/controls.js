@@ -141,6 +141,12 @@ function labelOf(element) {
   return (named || own.trim() || element.title || element.alt || element.id || element.localName).slice(0, 200).replace(/\s+/g, " ").trim().slice(0, 60);
 }
 
+/** What the markup calls an element, by which a tab, a pager or a filter is known. A bare list goes by its parent's. */
+function namesOf(element) {
+  const said = ["role", "id", "class", "rel", "data-toggle", "data-bs-toggle", "aria-label"].map((name) => element?.getAttribute(name) ?? "");
+  return `${said.join(" ").slice(0, 150)} ${element?.matches("ul, ol") && element.parentElement?.matches("nav") ? namesOf(element.parentElement) : ""}`;
+}
+
 /** What a person would touch to work it, which for a hidden box or a <details> is something else. */
 function handleOf(element) {
   if (element.matches("details")) return element.querySelector("summary");
@@ -247,6 +253,9 @@ function listControls() {
       tag: element.localName,
       tries: TRIES[isLink ? "link" : guessed.has(element) ? "guess" : "listener"],
       hint: `${label} ${element.className?.baseVal ?? element.className} ${element.id} ${element.rel ?? ""}`.slice(0, 200),
+      names: namesOf(element),
+      container: namesOf(element.parentElement?.closest(":not(li, label)")),
+      isChoice: element.matches("select, input:is([type=checkbox], [type=radio], [type=range]), [role=option], [role=radio]"),
       version: versions.get(element) ?? 0,
       group: group ? everywhere(group.localName).indexOf(group) + group.localName : "",
     });

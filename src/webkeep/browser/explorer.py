@@ -12,8 +12,9 @@ from typing import NamedTuple
 from webkeep import urls
 from webkeep.browser.hands import Control, Hands, State
 from webkeep.browser.showing import OutOfBoundsError, Showing
-from webkeep.model.controls import Action, Graph, Step
-from webkeep.policy import harm
+from webkeep.model.controls import Action, Graph, Intent, Step
+from webkeep.model.hazards import Hazard
+from webkeep.policy import commands
 from webkeep.policy.habits import Habits
 
 
@@ -35,6 +36,7 @@ _FRUITLESS_REPEATS = 8
 """A carousel may show several slides that it already has before it needs another."""
 _SHARE = 60
 """Actions that one control's branch gets before the others have had their turn."""
+_NEVER_WORKED = (Hazard.LOGS_OUT, Hazard.DELETES)
 
 Path = tuple[Action, ...]
 
@@ -65,6 +67,8 @@ class Explorer:
         self._state = State()
         self._done: list[Action] = []
         """Since the page was loaded."""
+        self._posting: set[Action] = set()
+        """Those after which a POST was held back."""
         self._spent: Counter[Action] = Counter()
         self._is_just_reloaded = self._is_astray = False
 
@@ -94,13 +98,16 @@ class Explorer:
         action = task.action
         is_in_place = not (task.needs_fresh_page or self._is_astray) and self._holds(task.path)
         before, was_fresh = self._state, len(self._done) == len(task.path)
-        outcome = await self._take(action) if is_in_place and before.offers(action) else None
+        outcome = await self._take(action, task.path) if is_in_place and before.offers(action) else None
         if outcome is None and not (is_in_place and was_fresh):
             await self._return_to(task.path)
             before, was_fresh = self._state, True
-            outcome = await self._take(action)
+            outcome = await self._take(action, task.path)
         if outcome is None:
             self._habits.note(action, was_fruitful=False)
+            return
+        if outcome.was_doubted and not task.needs_fresh_page:
+            self._tasks.append(_Task(task.path, action, needs_fresh_page=True))
             return
 
         if not (outcome.asked or outcome.is_new_state or was_fresh) and self._has_rivals_done(action):
@@ -119,7 +126,10 @@ class Explorer:
             control, before = self._state.control_of(action), self._state
             if not (control and self._is_worth_repeating(control, action, outcome, fruitless)):
                 return
-            if (outcome := await self._take(action)) is None:
+            if (outcome := await self._take(action, task.path)) is None:
+                return
+            if outcome.was_doubted and not task.needs_fresh_page:
+                self._tasks.append(_Task(task.path, action, needs_fresh_page=True))
                 return
         self._graph.bound = f"exploring stopped repeating an action after {self._bounds.repeats} times"
 
@@ -169,10 +179,7 @@ class Explorer:
             if action[:4] in self._planned:
                 continue
             self._planned.add(action[:4])
-            if action.verb != "hover" and (hazard := harm.of_label(action.label)) in (
-                harm.Hazard.LOGS_OUT,
-                harm.Hazard.DELETES,
-            ):
+            if action.verb != "hover" and (hazard := commands.of_label(action.label)) in _NEVER_WORKED:
                 self._graph.left_alone.append(f"{action.label}: {hazard}")
             elif len(path) < self._bounds.depth:
                 tasks.append(_Task(path, action))
@@ -202,19 +209,27 @@ class Explorer:
         self._numbers.setdefault(self._state.name, 0)
         self._done, self._is_just_reloaded, self._is_astray = [], True, False
         for action in path:
-            await self._take(action)
+            await self._take(action, path)
 
-    async def _take(self, action: Action) -> "_Outcome | None":
+    async def _take(self, action: Action, path: Path) -> "_Outcome | None":
         """None if it cannot be done here."""
         if len(self._graph.steps) >= self._bounds.actions:
             raise OutOfBoundsError(f"it had taken {self._bounds.actions:,} actions")
         showing, before = self._showing, self._state
         requests, finds, refusals = len(showing.requested), len(self._finds), len(showing.gateway.refused)
-        if not before.offers(action) or not await self._hands.work(action):
+        # What only led the way here, and posted nothing then, is not suspected of posting now.
+        is_alone = all(
+            _sends_no_write(each) or (each in path and each not in self._posting) for each in self._done
+        )
+        if not before.offers(action) or not await self._hands.work(action, is_alone):
             return None
         after = self._state = await self._hands.look(is_fresh=action.verb == "hover")
-        held_back = showing.gateway.refused[refusals:]
+        refused = showing.gateway.refused[refusals:]
+        held_back = [asking.url for asking in refused]
+        if has_posted := any(asking.method == "POST" for asking in refused):
+            self._posting.add(action)
         loaded = [url for url in list(showing.requested.values())[requests:] if url not in held_back]
+        loaded += [url for url in dict.fromkeys(self._finds[finds:]) if url not in loaded]
         is_new_state = after.name not in self._numbers
         step = Step(
             action, self._number(before), self._number(after), loaded, held_back, self._is_just_reloaded
@@ -225,7 +240,9 @@ class Explorer:
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
         shows_links = self._habits.are_new(after.links) and action.tries > 2
-        return _Outcome(bool(loaded) or shows_links, len(self._finds) > finds or shows_links, is_new_state)
+        is_fruitful = len(self._finds) > finds or shows_links
+        was_doubted = has_posted and action.intent is Intent.READS and not is_alone
+        return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted)
 
     def _number(self, state: State) -> int:
         return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
@@ -237,6 +254,12 @@ class _Outcome(NamedTuple):
     is_fruitful: bool
     """Whether that was new to the crawl too."""
     is_new_state: bool
+    was_doubted: bool
+    """Whether a POST was held back since it may have been an earlier control's. A fresh page will tell."""
+
+
+def _sends_no_write(action: Action) -> bool:
+    return action.intent == Intent.READS or action.verb == "hover"
 
 
 async def repeat(showing: Showing, graph: Graph) -> None:
@@ -244,13 +267,16 @@ async def repeat(showing: Showing, graph: Graph) -> None:
     hands, url = Hands(showing), showing.page.url
     last = max((number for number, step in enumerate(graph.steps) if step.loaded), default=-1)
     showing.allow_time(BOUNDS["deep"].seconds)
+    is_alone = True
     for step in graph.steps[: last + 1]:
         if step.after_reload:
             await showing.reload(url)
             await hands.clear_consent()
+            is_alone = True
         await hands.look(is_fresh=True)
-        if not await hands.work(step.action) and step.loaded:
+        if not await hands.work(step.action, is_alone) and step.loaded:
             showing.rendering.failed_actions.append(step.action.in_words())
+        is_alone &= _sends_no_write(step.action)
 
 
 def _page_of(url: str) -> str:

@@ -13,9 +13,9 @@ from webkeep import urls
 from webkeep.browser.source import Asking, Refused, Source
 from webkeep.browser.wire import Wire
 from webkeep.fetch.peers import is_another_users
+from webkeep.model.controls import Cause, Trigger
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, is_header_name, sendable
-from webkeep.policy.harm import Cause
 from webkeep.policy.secrets import MASK
 from webkeep.replay.answer import Answer
 
@@ -36,9 +36,9 @@ class Gateway:
         self.in_flight: dict[int, Asking] = {}
         self.requests: dict[str, int] = {}
         """For each URL since `source` was set, its status, or 0 if it got none."""
-        self.refused: list[str] = []
-        self.cause = Cause.LOADING
-        """Once an action has been taken it stays so, since nobody can tell what a late request is due to."""
+        self.refused: list[Asking] = []
+        self.trigger = Trigger()
+        """It never goes back to loading, since nobody can tell what a late request is due to."""
         self.before_sending: Callable[[], Awaitable[None]] | None = None
         """Awaited before a request that may carry what a flow has typed."""
         self.changed = asyncio.Event()
@@ -52,7 +52,7 @@ class Gateway:
 
     def use(self, source: Source | None) -> None:
         self.source, self.in_flight, self.requests, self.refused = source, {}, {}, []
-        self.cause, self.before_sending = Cause.LOADING, None
+        self.trigger, self.before_sending = Trigger(), None
 
     def close(self) -> None:
         self._server.close()
@@ -80,7 +80,7 @@ class Gateway:
                 if url is None or source is None:
                     break
                 head = head_of(request)
-                asking = Asking(request.method.decode(), url, Headers(head), body, self.cause)
+                asking = Asking(request.method.decode(), url, Headers(head), body, self.trigger)
                 if asking.headers.get("upgrade").lower() == "websocket":
                     await self._relay(wire, source, asking, head)
                     break
@@ -97,7 +97,7 @@ class Gateway:
             answer = await source.answer(asking)
         if isinstance(answer, Refused):
             log[asking.url] = 0
-            refused.append(asking.url)
+            refused.append(asking)
             # Chromium asks again after a silent close, but takes a broken response as final.
             await wire.write(b"HTTP/1.1 502 Refused\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
             return False
@@ -121,7 +121,7 @@ class Gateway:
 
         async def listen() -> None:
             while data := await wire.read():
-                if self.cause is not Cause.ACTION:
+                if self.trigger.cause in (Cause.LOADING, Cause.FLOW):
                     unsent.extend(data)
 
         async def pump() -> None:

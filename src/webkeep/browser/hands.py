@@ -11,8 +11,8 @@ from playwright.async_api import Error, Frame
 
 from webkeep.browser.showing import SILENCE, PageHangsError, Said, Showing, plain
 from webkeep.extract.forms import search_word
-from webkeep.model.controls import Action
-from webkeep.policy.harm import Cause
+from webkeep.model.controls import Action, Cause, Intent, Trigger
+from webkeep.policy.intent import intent_of
 
 _ADVERT = re.compile(
     r"doubleclick|googlesyndication|adsystem|adnxs|adserv|[/.]ads?[/.]|taboola|outbrain|captcha"
@@ -76,12 +76,16 @@ class Hands:
                 state.url = state.url or plain(said["url"])
         return state
 
-    async def work(self, action: Action) -> bool:
-        """Then waits for what follows. False if the control is gone, or something covers it."""
+    async def work(self, action: Action, is_alone: bool = False) -> bool:
+        """Then waits for what follows. False if the control is gone, or something covers it.
+
+        `is_alone` says that no control worked before it could be the cause of a late request.
+        """
         frame = self._frames().get(action.frame)
         if frame is None:
             return False
-        self._showing.gateway.cause = Cause.ACTION
+        intent = action.intent if is_alone else min(action.intent, Intent.MAY_READ)
+        self._showing.gateway.trigger = Trigger(Cause.ACTION, intent, action)
         ((_, place),) = await self._showing.in_frames(
             "begin", action.control, action.verb, action.value, frames=[frame]
         )
@@ -100,7 +104,8 @@ class Hands:
         frames = self._frames()
         names = {frame: name for name, frame in frames.items()}
         for frame, said in await self._showing.in_frames("consentButton", frames=list(frames.values())):
-            action = Action(names[frame], "consent", "click", label=plain(said.get("label", "")))
+            label = plain(said.get("label", ""))
+            action = Action(names[frame], "consent", "click", label=label, intent=Intent.MAY_READ)
             if action.label and await self.work(action):
                 return action
         return None
@@ -157,9 +162,12 @@ class Hands:
 
 def _control(frame: str, said: dict[str, Any]) -> Control:
     key, kind, label = plain(said["key"]), plain(said["kind"]), plain(said["label"])
+    looks = (label, bool(said["isChoice"]), plain(said["names"]), plain(said["container"]))
+    verbs = [(plain(verb), plain(value)) for verb, value in said["actions"]]
+    intents = {verb: intent_of(verb, *looks) for verb in dict(verbs)}
     actions = [
-        Action(frame, key, plain(verb), plain(value), label, f"{kind} {verb}", int(said["tries"]))
-        for verb, value in said["actions"]
+        Action(frame, key, verb, value, label, f"{kind} {verb}", int(said["tries"]), intents[verb])
+        for verb, value in verbs
     ]
     handlers = [(plain(event), plain(source)) for event, source in said["handlers"]]
     tag, hint, group = (plain(said[name]) for name in ("tag", "hint", "group"))

@@ -11,8 +11,8 @@ from playwright.async_api import Error, Frame, Locator, Page
 
 from webkeep.browser.showing import OutOfBoundsError, Showing
 from webkeep.browser.source import Source
+from webkeep.model.controls import Cause, Trigger
 from webkeep.model.flows import Flow, FlowStep
-from webkeep.policy.harm import Cause
 
 STEP_TIME, FLOW_TIME = 15.0, 600.0
 _WORD_TIME = 2.0
@@ -41,7 +41,7 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
     await page.expose_function("__webkeepPassword", note_password)
     page.set_default_timeout(STEP_TIME * 1000)
     showing.allow_time(FLOW_TIME)
-    showing.gateway.cause = Cause.FLOW
+    showing.gateway.trigger = Trigger(Cause.FLOW)
     await set_free(True)
     for flow in flows:
         if failure := await _play(showing, flow):
@@ -52,7 +52,7 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
             break
     await showing.settle("load")
     await set_free(False)
-    showing.gateway.cause = Cause.ACTION
+    showing.gateway.trigger = Trigger(Cause.ACTION)
     await showing.collect()
 
 

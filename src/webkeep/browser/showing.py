@@ -12,8 +12,8 @@ from playwright.async_api import CDPSession, Error, Frame, Page, Request, Respon
 from webkeep.browser.gateway import Gateway
 from webkeep.browser.rendering import Rendering, Resource
 from webkeep.model import clock
+from webkeep.model.controls import Cause, Intent, Trigger
 from webkeep.policy import volatile
-from webkeep.policy.harm import Cause
 
 PAGE_TIME = 45.0
 """Seconds for a page, not counting those in which its requests wait for their turn."""
@@ -60,6 +60,7 @@ class Showing:
     async def reload(self, url: str) -> None:
         """As a reader's first visit would find it."""
         await self.collect()
+        self.gateway.trigger = Trigger(Cause.ACTION)  # What it sends as it goes is not the last control's.
         await self.in_frames("forget")
         await self.page.goto("about:blank", wait_until="commit")  # Or a URL with a fragment would not load.
         await self.open(url)
@@ -67,7 +68,7 @@ class Showing:
     async def scroll_and_linger(self) -> None:
         """Late timers are still the page's own doing. From the first scroll on, its requests are ours."""
         await self.settle("linger")
-        self.gateway.cause = Cause.ACTION
+        self.gateway.trigger = Trigger(Cause.SCROLLING, Intent.READS)
         while await self.settle("scroll") and await self.settle("linger"):
             pass
 

@@ -1,13 +1,15 @@
 """Where a gateway gets its answers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from webkeep.extract import coding
+from webkeep.model.controls import Trigger
 from webkeep.model.exchange import Exchange, chunks_of
+from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
-from webkeep.policy.harm import Cause, Guard, Hazard
+from webkeep.policy.harm import Guard
 from webkeep.replay.answer import Answer
 
 _FETCHERS_OWN = re.compile(
@@ -23,7 +25,7 @@ class Asking:
     url: str
     headers: Headers
     body: bytes = b""
-    cause: Cause = Cause.LOADING
+    trigger: Trigger = field(default_factory=Trigger)
     is_queued: bool = False
     """Set by the source while the request waits for its turn, which is not the page's fault."""
 
@@ -32,11 +34,7 @@ class Asking:
         return self.headers.get("upgrade-insecure-requests") == "1"
 
     def hazard(self, guard: Guard) -> Hazard | None:
-        accept, content_type = self.headers.get("accept"), self.headers.get("content-type")
-        # Frameworks let a POST stand for another method. It is never believed to be a milder one.
-        claimed = (self.headers.get("x-http-method-override") or self.headers.get("x-http-method")).upper()
-        method = claimed if claimed in ("PUT", "PATCH", "DELETE", "MERGE") else self.method
-        return guard.of_request(method, self.url, accept, content_type, self.body, self.cause)
+        return guard.of_request(self.method, self.url, self.headers, self.body, self.trigger)
 
     def headers_to_pass_on(self) -> tuple[tuple[str, str], ...]:
         """Without Range, so that the whole file is stored."""

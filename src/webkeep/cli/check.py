@@ -1,5 +1,8 @@
 """The `status` command."""
 
+from collections.abc import Iterable
+from contextlib import closing
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -13,10 +16,11 @@ from webkeep.model.units import count_of, format_duration, format_size
 
 if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
-    from webkeep.frontier.history import CrawlRecord, History
+    from webkeep.frontier.history import CrawlRecord, History, Problem
     from webkeep.frontier.runs import Member
 
-Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new", "changed", "gone"]
+Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new", "changed", "gone", "sent"]
+_SENT_SHOWN = 20
 
 
 def status(
@@ -25,7 +29,7 @@ def status(
     show: Annotated[
         Shown | None,
         Option(
-            help="List the latest crawl's URLs that were not captured whole, or that changed.",
+            help="List the latest crawl's URLs that are not whole or have changed, or its POSTs.",
             case_sensitive=False,
         ),
     ] = None,
@@ -60,6 +64,7 @@ def _print_overview(
 ) -> None:
     from webkeep.cli.reports import print_report, report_as_json
     from webkeep.crawl.status import cluster_runs, cluster_workers
+    from webkeep.frontier.entry import State
 
     totals, workers = archive.totals(), cluster_workers(archive)
     if as_json:
@@ -83,11 +88,22 @@ def _print_overview(
     latest = crawls[-1]
     say()
     say(f"Crawl {latest.name} is {latest.state}" + (f": {latest.reason}." if latest.reason else "."))
-    print_report(history.report(latest))
+    print_report(report := history.report(latest))
+    if report.sent:
+        say()
+        with closing(history.problems(latest, [State.SENT])) as sent:
+            _print_sent(islice(sent, _SENT_SHOWN))
+        if sum(report.sent.values()) > _SENT_SHOWN:
+            say("For the rest, add --show sent.")
     if (run := cluster_runs(archive).get(latest.id)) and run.next_round_in is not None:
         say(f"Its next round is due in {format_duration(run.next_round_in)}. 'webkeep stop' ends them.")
     elif latest.reason:
         say("Run its command again to resume it.")
+
+
+def _print_sent(requests: "Iterable[Problem]") -> None:
+    rows = ([each.reason or "-", each.url, each.detail or "-", each.found_on or "-"] for each in requests)
+    print_table(["METHOD", "URL", "CONTROL", "PAGE"], rows)
 
 
 def _print_workers(workers: "list[Member]") -> None:
@@ -117,19 +133,21 @@ def _cells(crawl: "CrawlRecord") -> list[str]:
 
 
 def _print_urls(history: "History", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:
-    from webkeep.frontier.entry import PENDING, Change, State
+    from webkeep.frontier.entry import NOT_WHOLE, PENDING, Change, State
     from webkeep.frontier.history import Problem
 
     if show in ("new", "changed", "gone"):
         listed = history.changes(crawl, Change(show))
     else:
-        groups = {"pending": PENDING, "all": tuple(state for state in State if state is not State.DONE)}
+        groups = {"pending": PENDING, "all": NOT_WHOLE}
         listed = history.problems(crawl, groups.get(show) or [State(show)])
     if as_json:
         for each in listed:
             print_json(each._asdict())
     elif as_csv:
         print_csv(Problem._fields, (each._asdict() for each in listed))
+    elif show == "sent":
+        _print_sent(listed)
     else:
         rows = ([each.state, each.reason or "-", each.url, each.found_on or "-"] for each in listed)
         print_table(["STATE", "REASON", "URL", "FOUND ON"], rows)

@@ -29,6 +29,8 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
         say(f"  {'Changes':12}{report.changes_in_words()}")
     if rendered := report.rendered.in_words():
         say(f"  {'Browser':12}{rendered}")
+    if report.sent:
+        say(f"  {'Sent':12}{report.sent_in_words()}")
     methods = {each.method or f"not found out, since {each.evidence}": each for each in reversed(mobile)}
     for index, (method, verdict) in enumerate(reversed(methods.items())):
         elsewhere = f", at {verdict.mobile_url}" * (method == "separate")
@@ -52,6 +54,8 @@ def print_next_steps(report: Report, archive: Address) -> None:
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"
+    if report.sent:
+        steps[command_line(archive, "status", "--show", "sent")] = "what was sent, and by which control"
     if any(report.changes.get(change) for change in (Change.NEW, Change.CHANGED, Change.GONE)):
         steps[command_line(archive, "status", "--show", "changed")] = "what has changed; also new and gone"
     if any(tally.reason == PARKED for tally in report.problems):
@@ -77,6 +81,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
         "stored_bytes": report.stored_bytes,
         "pending": report.pending,
         "changes": report.changes,
+        "sent": report.sent,
         "browser": report.rendered._asdict(),
         **{state.value: report.count(state) for state in _HEADINGS},
         "problems": [tally._asdict() for tally in report.problems],

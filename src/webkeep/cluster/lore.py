@@ -116,7 +116,7 @@ class Lore:
             case "secret":
                 getattr(crawler.access.secrets, key[0]).add(bytes.fromhex(key[1]))
             case "signed in":
-                crawler.access.is_signed_in = crawler.client.has_one_jar = True
+                crawler.access.guard.is_signed_in = crawler.client.has_one_jar = True
             case "cookie":
                 crawler.client.jars[key[0]].add([Cookie(*value)])
             case "probe" if self._trusts_probes:

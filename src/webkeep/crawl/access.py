@@ -20,16 +20,18 @@ class Access:
         self.cookies = login.cookies
         self.storage = login.storage
         Filters(settings.filters)
-        self.guard = Guard(settings.allow_link, settings.allow_post)
         self.flows = tuple(map(read_flow, settings.flows))
         self.awaited: set[str] = set()
         """Seeds whose flow is still to be played. Other pages wait, since it may sign in."""
-        self.is_signed_in = bool(self.cookies or self.storage) or any(
-            map(seeds.credentials.are_sent_to, seeds.urls)
-        )
+        has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))
+        self.guard = Guard(settings.allow_link, settings.allow_post, has_session)
         self.secrets = Secrets.of(login, seeds.credentials)
         self._explore = settings.explore
         self._flow_on = list(map(re.compile, settings.flow_on))
+
+    @property
+    def is_signed_in(self) -> bool:
+        return self.guard.is_signed_in
 
     @property
     def explore(self) -> str:
@@ -38,6 +40,11 @@ class Access:
     @property
     def plays_on_seeds(self) -> bool:
         return bool(self.flows) and not self._flow_on
+
+    def note_password(self, password: str) -> None:
+        """A flow has typed it."""
+        self.secrets.add_password(password)
+        self.guard.is_signed_in = True
 
     def notice_for(self, settings: Settings) -> str | None:
         is_held_back = self.is_signed_in and not settings.explore and settings.browser != "never"

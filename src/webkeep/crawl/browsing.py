@@ -147,7 +147,7 @@ class Browsing:
         rendering = await tabs.render(page.url, source, plan)
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
-            access.is_signed_in = self._client.has_one_jar = True
+            self._client.has_one_jar = True
             access.secrets.add_cookies(cookies)
         self._client.add_cookies(cookies, page.shown_as)
         if cookies and not page.device:

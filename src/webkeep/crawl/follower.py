@@ -15,10 +15,10 @@ from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model import clock
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
+from webkeep.model.hazards import Hazard
 from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy import volatile
-from webkeep.policy.harm import Hazard
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 from webkeep.policy.session_ids import SessionIds
 
@@ -141,8 +141,12 @@ class Follower:
         reason = None
         if standing.kind is Kind.SITEMAP:  # One blog on a huge host must not cost all of its sitemaps.
             reason = _BARREN if self._barren_sitemaps[urls.host_of(url)] >= MOST_BARREN_SITEMAPS else None
-        elif url in self.harmful:
-            reason = self._hazard(url, standing)
+        elif (
+            standing.kind in PAGES
+            and self._may_have_turned_harmful(url)
+            and (hazard := self._hazard(url, standing))
+        ):
+            reason = hazard
         elif standing.kind in PAGES and not standing.trail and self.session_ids.evened(url) != url:
             reason = _OTHER_SESSION
         elif self.awaits_sitemaps and standing.kind in PAGES and not standing.hint:
@@ -232,13 +236,18 @@ class Follower:
             return Lead(url, standing, *trapped)
         return Lead(url, standing, refusal)
 
+    def hazard_by_label(self, url: str) -> str | None:
+        return self.harmful[url] if url in self.harmful and not self._access.guard.allows_link(url) else None
+
+    def _may_have_turned_harmful(self, url: str) -> bool:
+        """A link may have been queued before the crawl was signed in, or before its text was seen."""
+        return self._access.is_signed_in or url in self.harmful
+
     def _hazard(self, url: str, standing: Standing) -> str | None:
         guard = self._access.guard
         if standing.via in self.searches.made and self.searches.goes_on(standing.via or "", url):
             return MORE_RESULTS
-        if url in self.harmful and not guard.allows_link(url):
-            return self.harmful[url]
-        hazard = guard.of_link(url)
+        hazard = self.hazard_by_label(url) or guard.of_link(url)
         # Where the site itself sends a reader, a token is part of the address.
         return None if hazard is Hazard.HAS_TOKEN and standing.trail else hazard
 

@@ -1,20 +1,66 @@
-"""The links that a signed-in crawl holds back for their words. This runs in the worker processes."""
+"""The links that their own text gives away as commands. This runs in the worker processes."""
 
+from functools import cache
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from webkeep import urls
 from webkeep.extract.document import Document, parse_html
-from webkeep.policy import harm
+from webkeep.model.hazards import Hazard
+from webkeep.model.links import PAGES, Findings
+from webkeep.policy import commands, harm_words
+
+# A script turns these into another method. As a GET, their address shows the thing itself.
+_FOLLOWED = "a[href]:not([href^='#'], [data-method], [data-turbo-method])"
 
 
-def harmful_links(document: Document) -> dict[str, str]:
-    """Those whose address gives nothing away, but whose words do."""
+def may_have_commands(url: str, found: Findings) -> bool:
+    """A site of plain files has none, and is spared the search."""
+    site = urls.hostname_of(url).removeprefix("www.")
+    links = (link for kind in PAGES for link in found.links.get(kind, ()))
+    return any(not link.endswith((".html", ".htm")) and site in link for link in links)
+
+
+def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
+    if not is_signed_in:  # Parsing the whole page again would halve the crawl's speed.
+        suspects = _suspects().findall(document.content)
+        if all(each[1:2] in b"bB" for each in suspects):
+            return {}
+        document = document._replace(content=b"".join(suspects))
     tree, resolver = parse_html(document)
-    harmful: dict[str, str] = {}
-    for link in tree.css("a[href]:not([href^='#'], [data-method], [data-turbo-method])"):
-        attributes = link.attributes
-        hazard = harm.of_label(
-            link.text().strip() or attributes.get("aria-label") or attributes.get("title") or ""
-        )
-        if not hazard and ("data-confirm" in attributes or "confirm(" in (attributes.get("onclick") or "")):
-            hazard = harm.Hazard.ACTS
-        if hazard and (url := resolver.resolve(attributes["href"] or "")):
-            harmful[url] = hazard
-    return harmful
+    judge = _for_a_member if is_signed_in else _for_a_visitor
+    links = ((resolver.resolve(link.attributes["href"] or ""), link) for link in tree.css(_FOLLOWED))
+    return {url: hazard for url, link in links if url and (hazard := judge(url, link))}
+
+
+def _for_a_visitor(url: str, link: LexborNode) -> Hazard | None:
+    return commands.command_by_label(url, "" if _asks_first(link) else _label_of(link))
+
+
+def _for_a_member(url: str, link: LexborNode) -> Hazard | None:
+    label = _label_of(link)
+    if commands.offers_an_edit_form(url, label):
+        return Hazard.EDITS
+    return commands.of_label(label) or (Hazard.ACTS if _asks_first(link) else None)
+
+
+def _label_of(link: LexborNode) -> str:
+    named, picture = link.attributes, link.css_first("img[alt]")
+    said = named.get("aria-label") or named.get("title") or (picture and picture.attributes["alt"])
+    return link.text(separator=" ").strip() or said or ""
+
+
+def _asks_first(link: LexborNode) -> bool:
+    return "data-confirm" in link.attributes or "confirm(" in (link.attributes.get("onclick") or "")
+
+
+@cache
+def _suspects() -> Any:
+    """Finds the base, and each link that has a verb anywhere in it. RE2 does so in one quick pass."""
+    import re2
+
+    lists = (harm_words.LOGGING_OUT, harm_words.DELETING, harm_words.ACTING)
+    verbs = "|".join(each.pattern.replace(r"\b", "").replace(" ", "[ _/-]") for each in lists)
+    inside = r"(?:[^<]|<[^/a]|</[^a]|</a\w)"
+    return re2.compile(rf"(?i)<base\s[^>]*>|<a\s(?:{inside}*?[^a-z])?(?:{verbs}){inside}*(?:</a>)?".encode())

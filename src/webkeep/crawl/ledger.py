@@ -18,10 +18,10 @@ from webkeep.crawl.visit import Shown, Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.rediscovery import is_refusal_outdated
 from webkeep.frontier.renders import PageToRender, RenderState
+from webkeep.model.hazards import Hazard
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
 from webkeep.model.verdict import Verdict
-from webkeep.policy.harm import Hazard
 from webkeep.replay import proofs
 
 MAX_ROUTES = 5000

@@ -27,7 +27,7 @@ class PageSource:
         self._has_public_frame = False
 
     def note_secret(self, password: str) -> None:
-        self._supply.loop.call_soon_threadsafe(self._supply.access.secrets.add_password, password)
+        self._supply.loop.call_soon_threadsafe(self._supply.access.note_password, password)
 
     async def answer(self, asking: Asking) -> Answer | Refused:
         got = await on_loop(self._supply.loop, self._supply.get(asking, self._standing(asking)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from webkeep import urls
 from webkeep.archive.packing import Packed, confirmation, pack, pack_unsearched
 from webkeep.archive.scrubbing import scrubbed, text_of
-from webkeep.crawl.harmful_links import harmful_links
+from webkeep.crawl.harmful_links import harmful_links, may_have_commands
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, Held, chunks_of
@@ -56,8 +56,10 @@ def _find(task: Task, headers: Headers) -> Findings:
     exchange = task.exchange
     found = find_references(exchange, headers, task.kind, task.import_map, task.is_measured)
     found.drop_repeats()
-    if task.secrets is not None and found.links.keys() & PAGES:
-        found.harmful = harmful_links(Document(exchange.url, text_of(exchange), headers.get("content-type")))
+    is_signed_in = task.secrets is not None
+    if found.links.keys() & PAGES and (is_signed_in or may_have_commands(exchange.url, found)):
+        document = Document(exchange.url, text_of(exchange), headers.get("content-type"))
+        found.harmful = harmful_links(document, is_signed_in)
     return found
 
 

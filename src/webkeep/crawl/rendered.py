@@ -22,7 +22,7 @@ def digest_rendering(
         # The base is settled, so any <base> in the markup must not be applied again.
         document = Document(url, f'<base href="">{markup}'.encode(), "text/html; charset=utf-8")
         extract_html(document, found)
-        found.harmful |= harmful_links(document) if is_signed_in else {}
+        found.harmful |= harmful_links(document, is_signed_in)
     for destination in (*rendering.destinations, *rendering.routes):
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")

@@ -15,13 +15,13 @@ from webkeep.extract.playlists import is_playlist
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.renders import PageToRender
-from webkeep.model import clock
+from webkeep.model import clock, controls
 from webkeep.model.cookies import Cookie
 from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy import addresses, harm, volatile
+from webkeep.policy import addresses, commands, volatile
 from webkeep.policy.masking import mask_fields
 from webkeep.warc.records import digest_of
 
@@ -62,7 +62,7 @@ class Supply:
 
     async def get(self, asking: Asking, standing: Standing) -> Got:
         # What a flow asks for depends on what it has done, so none of it is answered from before.
-        is_afresh = asking.cause is harm.Cause.FLOW and not harm.names_a_file(asking.url)
+        is_afresh = asking.trigger.cause is controls.Cause.FLOW and not commands.names_a_file(asking.url)
         if asking.method == "GET" and not is_afresh:
             return await self._get(asking, standing)
         stable = volatile.stable_url(asking.url, [clock.now()])
@@ -137,13 +137,17 @@ class Supply:
             below = page.standing_of_part(kind)._replace(depth=page.depth + (kind in PAGES))
             for url in self.follower.as_fetched(links, kind):
                 standing, refusal = self.follower.way_to(url, below)
-                if not (refusal or (kind in PAGES and self.access.guard.of_link(url))):
+                if not (
+                    refusal or (kind in PAGES and (url in found.harmful or self.access.guard.of_link(url)))
+                ):
                     wanted.add((url, standing.device))
         return self._frontier.knows_all(wanted)
 
     async def connect(self, asking: Asking, standing: Standing) -> Tunnel | Refused:
         self._skip("ws" + asking.url.removeprefix("http").partition("?")[0], standing, _SOCKET)
-        if self._scope.refusal(asking.url, Kind.ASSET, standing.depth, 1):
+        # Nobody can tell what its messages would do in a member's name.
+        is_risky = self.access.is_signed_in and asking.trigger.cause is not controls.Cause.FLOW
+        if is_risky or self._scope.refusal(asking.url, Kind.ASSET, standing.depth, 1):
             return Refused(_SOCKET)
         try:
             return await self._fetcher.connect(
@@ -203,6 +207,8 @@ class Supply:
             else:
                 await host.enter()
                 asking.is_queued = False
+                if request.method != "GET":
+                    self._note_sent(asking, standing)
                 if entry:
                     visit = await self._courier.fetch(host, entry, request)
                 else:
@@ -213,11 +219,17 @@ class Supply:
         result = visit.result
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
             self._endless_paths.add(request.url.partition("?")[0])
-        if result.exchange and asking.cause is harm.Cause.FLOW:
+        if result.exchange and asking.trigger.cause is controls.Cause.FLOW:
             self._note_session(result.exchange)
         if entry or result.exchange:
             self._pipeline.put(visit)
         return visit
+
+    def _note_sent(self, asking: Asking, standing: Standing) -> None:
+        """Before it goes, so that a kill cannot hide it."""
+        secrets = self.access.secrets
+        control = secrets.out_of_page(asking.trigger.in_words().encode()).decode()
+        self._frontier.note_sent(secrets.out_of_url(asking.url), standing, asking.method, control)
 
     def _note_session(self, exchange: Exchange) -> None:
         """What a site answers to a password is a secret too."""
@@ -234,6 +246,11 @@ class Supply:
     def _refusal(self, asking: Asking, standing: Standing) -> str | None:
         if hazard := asking.hazard(self.access.guard):
             return hazard
+        # Scripts fetch a link ahead of the click.
+        if asking.trigger.cause is not controls.Cause.FLOW and (
+            said := self.follower.hazard_by_label(asking.url)
+        ):
+            return said
         if asking.url.partition("?")[0] in self._endless_paths:
             return Cause.ENDLESS.value
         return self.follower.refusal_of_part(asking.url, standing)

@@ -25,9 +25,12 @@ class State(StrEnum):
     """The site's own fault: it says that there is no such page, or its host does not exist."""
     FAILED = "failed"
     SKIPPED = "skipped"
+    SENT = "sent"
+    """No URL to fetch, but a note that a page sent a request other than a GET."""
 
 
 PENDING = (State.QUEUED, State.CLAIMED)
+NOT_WHOLE = (*PENDING, State.PARTIAL, State.DEAD, State.FAILED, State.SKIPPED)
 
 
 class Change(StrEnum):

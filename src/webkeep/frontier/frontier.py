@@ -1,5 +1,6 @@
 """The URLs of one crawl, in the catalog."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import starmap
@@ -25,6 +26,7 @@ from webkeep.frontier.entry import (
     Entry,
     Lead,
     Outcome,
+    Standing,
     State,
     fingerprint_of,
 )
@@ -127,6 +129,19 @@ class Frontier:
                 _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
                 self._claimed[entry.id] = entry
         return entry, outcome, known is None or known[1].state is State.SKIPPED
+
+    def note_sent(self, url: str, standing: Standing, method: str, control: str) -> None:
+        outcome = Outcome(State.SENT, reason=method, detail=control)
+        row = dict(zip(CHANGING, columns_of(standing, outcome), strict=True))
+        # Each is listed, so none shares a fingerprint.
+        row |= {
+            "crawl_id": self._crawl_id,
+            "url": url,
+            "host": urls.host_of(url),
+            "fingerprint": os.urandom(16),
+        }
+        with self.transaction() as connection:
+            connection.execute(insert(entries), row)
 
     def again(
         self, connection: Connection, host: str, url: str | None = None, device: object = None

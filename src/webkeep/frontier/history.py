@@ -1,8 +1,8 @@
 """An archive's crawls: which there are, and how each went."""
 
 import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -103,6 +103,11 @@ class Report:
     """The largest first."""
     changes: dict[str, int]
     """How many URLs are new, changed and so on. Empty for a first crawl."""
+    sent: dict[str, int] = field(default_factory=dict)
+    """How many requests other than a GET went out, by method."""
+
+    def sent_in_words(self) -> str:
+        return ", ".join(count_of(count, f"{method} request") for method, count in self.sent.items())
 
     def changes_in_words(self) -> str:
         shown = {change: count for change, count in self.changes.items() if count or change != Change.NOT_DUE}
@@ -225,7 +230,8 @@ class History:
             of_crawl = renders.c.crawl_id == crawl.id
             rendered = Rendered._make(connection.execute(_RENDERED.where(of_crawl)).one())
             unsettled = connection.execute(_UNSETTLED.where(of_crawl)).all()
-        problems = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
+        tallies = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
+        problems = [tally for tally in tallies if tally.state is not State.SENT]
         problems += [Tally(State.PARTIAL, *row) for row in unsettled]
         return Report(
             crawl,
@@ -237,11 +243,12 @@ class History:
             rendered=rendered,
             problems=sorted(problems, key=lambda tally: -tally.urls),
             changes={each.value: changes.get(each, 0) for each in Change if set(changes) - {Change.NEW}},
+            sent={tally.reason: tally.urls for tally in tallies if tally.state is State.SENT},
         )
 
     def problems(
         self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False, reason: str | None = None
-    ) -> Iterator[Problem]:
+    ) -> Generator[Problem, None, None]:
         c, names = entries.c, ["pending" if state in PENDING else state for state in states]
         conditions = [c.state.in_(states), *[c.reason == reason] * bool(reason), *[c.is_seed] * seeds_only]
         with self._catalog.scan() as connection:

@@ -1,7 +1,37 @@
 """A page's controls, and the record of working them."""
 
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum
 from typing import Any, NamedTuple
+
+
+class Intent(IntEnum):
+    """What a control is evidently for."""
+
+    UNKNOWN = 0
+    MAY_READ = 1
+    """A menu or a box to tick, which may be a filter or a setting."""
+    READS = 2
+
+
+class Cause(Enum):
+    """What made a page send a request. The value is how reports put it."""
+
+    LOADING = "loading"
+    SCROLLING = "scrolling"
+    ACTION = "an automatic action"
+    FLOW = "your flow"
+
+
+class Trigger(NamedTuple):
+    """The last thing that was done to a page. Its requests are put down to that."""
+
+    cause: Cause = Cause.LOADING
+    intent: Intent = Intent.UNKNOWN
+    action: "Action | None" = None
+
+    def in_words(self) -> str:
+        return self.action.in_words() if self.action else self.cause.value
 
 
 class Action(NamedTuple):
@@ -19,6 +49,7 @@ class Action(NamedTuple):
     """Shared by controls that look alike and have the same handlers."""
     tries: int = 0
     """How often its kind is tried in vain before it is given up. A guess gets fewer."""
+    intent: Intent = Intent.UNKNOWN
 
     def in_words(self) -> str:
         label = self.label or "a control"
@@ -55,5 +86,10 @@ class Graph:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Graph":
-        steps = [Step(**step | {"action": Action(**step["action"])}) for step in stored["steps"]]
+        steps = [Step(**step | {"action": _action_of(step["action"])}) for step in stored["steps"]]
         return cls(steps, stored["left_alone"], stored["bound"], stored["follows_a_flow"])
+
+
+def _action_of(stored: dict[str, Any]) -> Action:
+    action = Action(**stored)
+    return action._replace(intent=Intent(action.intent))

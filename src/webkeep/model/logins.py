@@ -31,6 +31,10 @@ class Login:
     storage: dict[str, dict[str, str]] = field(default_factory=dict)
     """Each origin's localStorage."""
 
+    @property
+    def is_given(self) -> bool:
+        return bool(self.cookies or self.storage)
+
     def save(self, name: str) -> Path:
         path = path_of(name)
         try:

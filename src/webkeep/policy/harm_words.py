@@ -1,4 +1,4 @@
-"""The words by which `harm` judges addresses, fields and labels, in the web's commonest languages."""
+"""The words by which addresses, fields and labels are judged, in the web's commonest languages."""
 
 import re
 
@@ -11,7 +11,7 @@ _LOGGING_OUT = """
 _DELETING = """
     delete|del|remove|destroy|trash|erase|purge|discard|revoke|deactivate|l[öo]e?schen|entfernen
     supprimer|effacer|eliminar|borrar|excluir|apagar|remover|elimina|cancella|verwijder(?:en)?|radera
-    usu[ńn]|smazat|sil|удалить|udalit|删除|刪除|削除|삭제
+    usu[ńn]|smazat|poista|sil|удалить|udalit|删除|刪除|削除|삭제
 """
 _ACTING = """
     un ?subscribe|opt ?out|add ?(?:to)? ?(?:cart|basket|bag|wishlist|compare)|(?:cart|basket) add|buy now
@@ -20,40 +20,71 @@ _ACTING = """
     darse de baja|a[ñn]adir al carrito|отписаться|退订|加入购物车|配信停止
     カートに入れる
 """
+_EDITING = """
+    (?:ve ?)?edit|modify|compose|bearbeiten|modifier|[ée]diter|editar|modifica|bewerk(?:en)?|redigera|edytuj
+    upravit|muokkaa|düzenle|редактировать|править|编辑|編輯|編集|편집
+"""
+_CREATING = "add|create|new|change|reply|erstellen|hinzuf[üu]e?gen|ajouter|cr[ée]er|a[ñn]adir|crear"
 _CHANGING = """
     add|create|new|insert|save|store|update|edit|set|put|patch|write|send|submit|publish|upload|reply
     rate|flag|toggle|enable|disable|move|rename|reset|clear|mark|dismiss|hide|pin|star|share|invite|join
     leave|accept|reject|confirm|book|reserve|buy|pay|checkout|purchase|cart|basket|register|sign ?up
     log ?in|sign ?in|track|log|ban|block|mutation|mutate|increment|settings|preferences|prefs|speichern
     senden|[äa]e?ndern|hinzuf\\w+|bestellen|enregistrer|envoyer|ajouter|modifier|guardar|enviar|agregar
-    salvar|salva|invia|opslaan|zapisz|сохранить|добавить|保存|添加|提交
-"""
-_READING = """
-    get|list|load|loadmore|more|fetch|read|search|find|query|filter|lookup|browse|show|view|page|paginate
-    pagination|results|suggest|autocomplete|suchen?|laden|recherche|chercher|buscar|cargar|cerca|zoeken
-"""
-_READING_FIELDS = """
-    (?:current |next |per )?page(?: ?(?:size|number|num|no|index|token))?|paged|offset|limit|skip|take
-    cursor|start(?: index)?|after|before|continuation|sort(?: ?(?:by|order))?|order ?by
-    filters?(?: \\w+)*|facets?|q|query|search(?: \\w+)?|keywords?|term|category|tag|make|model|brand|year
-    month|seite|pagina|página|strona
+    salvar|salva|invia|opslaan|zapisz|сохранить|добавить|保存|添加|提交|feedback|rsvp|seen|consent
 """
 _CHANGING_FIELDS = """
     comment|message|body|content|text|e ?mail|password|qty|quantity|amount|rating|stars|liked|read
-    enabled|done
+    enabled|done|answers?|choice|(?:was )?helpful|useful|going|attending|score|reaction|viewed|completed
+"""
+_READING = """
+    get|list|load|loadmore|more|fetch|search|find|query|filter|lookup|browse|paginate|pagination|suggest
+    autocomplete|suchen?|laden|recherche|chercher|buscar|cargar|cerca|zoeken
+"""
+_FURTHER = """
+    more|next|prev|previous|older|newer|earlier|later|mehr|weitere?|n[äa]e?chste\\w?|zur[üu]ck|[äa]ltere|plus
+    suivante?|pr[ée]c[ée]dente?|m[áa]s|mais|siguientes?|anterior|pr[óo]xim[ao]|altri|successiv[ao]|avanti|meer
+    volgende|vorige|fler|nästa|więcej|następna|další|daha|ещ[её]|далее|дальше|больше
+"""
+_FURTHER_UNSPACED = "更多|下一[页頁]|上一[页頁]|もっと見|さらに表示|次へ|前へ|次のページ|더 ?보기|다음|이전"
+_SHOWING = """
+    load|show|view|see|display|browse|expand|search|find|(?:apply )?filters?|sort|anzeigen|zeigen?|laden
+    suchen|voir|afficher|charger|rechercher|filtrer|ver|mostrar|cargar|carregar|buscar|filtrar|mostra|carica|cerca
+    toon|laad|zoeken|visa|pokaż|показать|загрузить|найти
+"""
+_FILTERS = """
+    filters?|facets?|sort(?:ing)?|order ?by|search|category|categories|tags?|make|model|brand|year|month
+    pages?
 """
 
 
-def _any_of(*lists: str, flags: int = 0) -> re.Pattern[str]:
+def _any_of(*lists: str) -> re.Pattern[str]:
     choices = "|".join(line.strip() for each in lists for line in each.strip().splitlines())
-    return re.compile(rf"\b(?:{choices})\b", flags)
+    return re.compile(rf"\b(?:{choices})\b")
 
 
 LOGGING_OUT, DELETING, ACTING = map(_any_of, (_LOGGING_OUT, _DELETING, _ACTING))
+EDITING, CREATING = _any_of(_EDITING), _any_of(_CREATING)
 CHANGING = _any_of(_LOGGING_OUT, _DELETING, _ACTING, _CHANGING)
 CHANGING_FIELD = re.compile(rf"{_any_of(_CHANGING_FIELDS).pattern}|(?:is )?{CHANGING.pattern}(?: \w+)?")
-READING, READING_FIELD = _any_of(_READING), _any_of(_READING_FIELDS)
+READING, FILTERING = _any_of(_READING), _any_of(_FILTERS)
 
+_SHOW, _ON = _any_of(_SHOWING).pattern, _any_of(_FURTHER).pattern
+READING_LABEL = re.compile(
+    rf"(?:{_SHOW}|(?:read |go to |the |\d+ |en savoir )*{_ON}"
+    r"|(?:first|last) page|(?:go to )?page \d+)(?: \w+){0,4}"
+    rf"|(?:\w+ ){{1,2}}(?:anzeigen|laden)|page {_ON}|.{{0,6}}(?:{_FURTHER_UNSPACED}).{{0,6}}|loadmore"
+)
+GIVING = _any_of("interest|support|love|appreciation|thanks|you")
+"""What turns "Show" or "See" into a deed."""
+
+ALSO_A_NOUN = _any_of("del|trash|purge|sil|vote|like|follow|favou?rite|subscribe|cancel|salir|sair|выход")
+"""These name pages as often as they name commands."""
+COMMAND_TAIL = re.compile(
+    r"(?: (?:this|it|me|my|all|up|down|now|from|of|the|here|item|post|comment|entry|page|message|file|photo"
+    r"|account|user|cart|basket|list|topic|thread|order|newsletter|permanently))*"
+)
+"""What may follow a verb in a command. With any other word it may be a title."""
 PLAINLY_ACTING = re.compile(r"unsub|cart|basket|opt-?out", re.IGNORECASE)
 """Verbs that mean an action even with no id beside them."""
 OBJECT = re.compile(r"do|user|account|session|auth|wp|item|post|comment|cart|ajax|member|newsletter|confirm")
@@ -62,12 +93,22 @@ PROSE_FOLDER = re.compile(
     r"|commands|functions|methods|topics?|tags?|category|dictionary|words?|\d+(?:\.\w+)+|v\d+|latest|stable",
     re.IGNORECASE,
 )
-ACTION_FIELD = re.compile(
-    r"_?(?:action|act|do|op|operation(?:name)?|cmd|command|task|method|mode|event|intent|verb|func|aktion|accion|acao)",
+COMMAND_FIELD = re.compile(
+    r"_?(?:(?:ve)?action|act|do|op|operation(?:name)?|cmd|command|task|method|intent|verb|func|aktion|accion|acao)",
     re.IGNORECASE,
 )
+ACTION_FIELD = re.compile(rf"{COMMAND_FIELD.pattern}|_?(?:mode|event)", re.IGNORECASE)
+"""The last two may as well hold a name."""
+ID_FIELD = re.compile(r"(?:\w*_)?id|\w*Id|\w*ID|p|pk|post|item|comment|msg|uid|pid|cid")
 ACTION_TOKEN = re.compile(
     r"_?(?:wp)?_?nonce|_ajax_nonce|\w*[cx]srf\w*|_token|authenticity_token|sesskey|sectok|form_?(?:key|token|hash)"
     r"|security_?token|action_?token|__RequestVerificationToken",
     re.IGNORECASE,
 )
+ANY_TOKEN = re.compile(r"\w*token|auth|key|hash|sig(?:nature)?", re.IGNORECASE)
+"""Beside a verb, these are action tokens too."""
+
+
+def words_of(name: str) -> str:
+    """In lower case, with a space between them however they were joined."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:300]).lower()))

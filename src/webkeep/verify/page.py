@@ -59,7 +59,7 @@ class ArchiveSource:
         capture = matcher.find(wanted)
         if capture is None and (other := matcher.under_other_scheme(wanted)):
             return redirect_to(other.url)
-        if capture is None and self._patcher and not _excuse(self._archive, asking):
+        if capture is None and self._patcher and not _excuse(self._archive, asking, self._patcher):
             asking.is_queued = True
             request = Request(
                 asking.url,
@@ -103,7 +103,7 @@ async def check_page(
     info, text, view = (archive.made_of(kind, url, since, device) for kind in ("pageinfo", "text", "view"))
     before = parsed_info(info)
     for missing, asking in source.missing.items():
-        if excuse := _excuse(archive, asking) or _failed_then(before, missing):
+        if excuse := _excuse(archive, asking, patcher) or _failed_then(before, missing):
             check.excused[missing] = excuse
         else:
             check.missing.append(missing)
@@ -148,11 +148,11 @@ def _failed_then(before: dict[str, Any], url: str) -> str | None:
     return None if isinstance(status, int) and 200 <= status < 400 else "it failed at capture too"
 
 
-def _excuse(archive: Archive, asking: Asking) -> str | None:
+def _excuse(archive: Archive, asking: Asking, patcher: Collector | None) -> str | None:
     """Why the archive is not expected to hold a request."""
     if asking.method == "OPTIONS":
         return "it only asks for leave to make another request"
-    if hazard := asking.hazard(Guard()):
+    if hazard := asking.hazard(Guard(is_signed_in=bool(patcher and patcher.is_signed_in))):
         return hazard
     name = asking.url if asking.method == "GET" else f"{asking.url}#{asking.method}"
     e = entries.c

@@ -1,0 +1,191 @@
+"""Which links are commands, by their addresses and their own text.
+
+A visitor who is not signed in can seldom change anything by a GET, and pages are called anything. So for
+a visitor a link must plainly be a command. For a member it is enough that it may be one.
+"""
+
+import re
+from functools import lru_cache
+from itertools import pairwise
+from urllib.parse import parse_qsl, unquote
+
+from webkeep import urls
+from webkeep.model.hazards import Hazard
+from webkeep.policy import harm_words as words
+from webkeep.policy.harm_words import words_of
+
+_HAZARDS = (
+    (words.LOGGING_OUT, Hazard.LOGS_OUT),
+    (words.DELETING, Hazard.DELETES),
+    (words.ACTING, Hazard.ACTS),
+)
+_STATIC_FILE = re.compile(
+    r"\.(?!php|aspx?|jsp|cgi|pl|do|action|cfm|ashx|json|s?html?)[a-z\d]{2,5}$", re.IGNORECASE
+)
+_IDENTIFIER = re.compile(r"\d+|[\da-f-]{16,}")
+_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_EXTENSION = re.compile(r"\.\w+$|;.*")
+_SHORT_LABEL = 30
+
+
+def names_a_file(url: str) -> bool:
+    return _STATIC_FILE.search(url.partition("?")[0].partition("//")[2].partition("/")[2]) is not None
+
+
+def plain_command(url: str) -> Hazard | None:
+    """By a command field or an action token."""
+    if "?" not in url or names_a_file(url):
+        return None
+    for name, value in _fields(url):
+        if words.COMMAND_FIELD.fullmatch(name) and (hazard := _of_name(value, most_words=4)):
+            return hazard
+        if hazard := _as_a_command(words_of(name), may_be_a_noun=False):
+            return hazard
+        if value and words.ACTION_TOKEN.fullmatch(name):
+            return Hazard.HAS_TOKEN
+        if value and words.ANY_TOKEN.fullmatch(name) and (hazard := _verb_in(url)):
+            return hazard
+    return None
+
+
+def command_by_label(url: str, label: str) -> Hazard | None:
+    """Of a link or a control whose text is a command, or says nothing against an address that is one."""
+    if names_a_file(url):
+        return None
+    text = words_of(re.sub(r"\d", "", label))
+    in_address, in_text = _verb_in(url), _as_a_command(text, may_be_a_noun=False)
+    if _names_a_thing(url):
+        return in_text or (in_address if not text or _as_a_command(text) else None)
+    # A manual's page on deleting is called "Delete", but has no id.
+    is_plain = in_address is Hazard.LOGS_OUT or words.PLAINLY_ACTING.search(url)
+    return in_address if is_plain and (in_text or not text) and not _is_prose(_segments(url)) else None
+
+
+def possible_command(url: str) -> Hazard | None:
+    if names_a_file(url):
+        return None
+    for name, value in _fields(url):
+        if hazard := _of_name(name) or (
+            _of_name(value, most_words=4) if words.ACTION_FIELD.fullmatch(name) else None
+        ):
+            return hazard
+    return plain_command(url) or _possible_in_path(url) or (Hazard.EDITS if _is_edit_form(url) else None)
+
+
+def of_label(label: str) -> Hazard | None:
+    """Of a control that says what it does, and little else."""
+    text = words_of(label)
+    return next((each for verbs, each in _HAZARDS if len(text) < _SHORT_LABEL and verbs.match(text)), None)
+
+
+def offers_an_edit_form(url: str, label: str) -> bool:
+    """ "New" and "Add" begin titles too, so they count only where the address has such a word as well."""
+    text = words_of(label)
+    if verb := words.EDITING.match(text):
+        return bool(words.COMMAND_TAIL.fullmatch(text, verb.end()) or words.EDITING.search(words_of(url)))
+    return bool(words.CREATING.match(text) and any(map(words.CREATING.fullmatch, _verbs_of(url))))
+
+
+def _is_edit_form(url: str) -> bool:
+    """Opening one can take a lock or make a draft."""
+    segments, has_id = _segments(url), _names_a_thing(url)
+    for name, value in _fields(url):
+        command = words_of(value if words.ACTION_FIELD.fullmatch(name) else name)
+        if words.EDITING.match(command) or (
+            words.COMMAND_FIELD.fullmatch(name) and words.CREATING.match(command)
+        ):
+            return True
+    for index, segment in enumerate(segments):
+        name = words_of(_EXTENSION.sub("", segment))
+        verb = " ".join(word for word in name.split() if not words.OBJECT.fullmatch(word))
+        is_beside_an_id = any(map(_IDENTIFIER.fullmatch, segments[max(index - 1, 0) : index + 2]))
+        if _is_prose(segments[: index + 1]) and not is_beside_an_id:
+            continue
+        # A program that is called "edit" and is given no id lists what there is to edit.
+        if words.EDITING.fullmatch(verb) and (has_id or "." not in segment):
+            return True
+        if words.CREATING.fullmatch(verb) and (is_beside_an_id or verb != name or verb in ("add", "create")):
+            return True
+    return False
+
+
+def _possible_in_path(url: str) -> Hazard | None:
+    segments = _segments(url)
+    for index, segment in enumerate(segments):
+        pair = "-".join(segments[index : index + 2]) if segment in ("cart", "basket") else segment
+        if hazard := _of_name(pair):
+            names_a_thing = "?" in url or any(
+                map(_IDENTIFIER.fullmatch, segments[max(index - 1, 0) : index + 2 + (pair != segment)])
+            )
+            # Manuals have pages about deleting, and blogs have posts called "vote".
+            is_prose = any(map(words.PROSE_FOLDER.fullmatch, segments[:index]))
+            is_prose |= hazard is not Hazard.LOGS_OUT and (
+                segment.endswith((".html", ".htm")) or index < len(segments) - 1
+            )
+            slug = segment.split("-")
+            is_prose |= (
+                hazard is Hazard.DELETES and len(slug) > 1 and not any(map(words.OBJECT.fullmatch, slug))
+            )
+            if names_a_thing or not (
+                is_prose or (hazard is Hazard.ACTS and not words.PLAINLY_ACTING.search(pair))
+            ):
+                return hazard
+    return None
+
+
+def _verb_in(url: str) -> Hazard | None:
+    """Of a segment or a field that is a verb and nothing else, as a title seldom is."""
+    return next(filter(None, map(_as_a_command, _verbs_of(url))), None)
+
+
+def _verbs_of(url: str) -> list[str]:
+    names = [words_of(_EXTENSION.sub("", segment)) for segment in _segments(url)[-3:]]
+    pairs = [f"{one} add" for one, other in pairwise(names) if other == "add"]
+    return [*names, *pairs, *(words_of(name) for name, _ in _fields(url))]
+
+
+def _as_a_command(text: str, may_be_a_noun: bool = True) -> Hazard | None:
+    for verbs, hazard in _HAZARDS:
+        if (verb := verbs.match(text)) and words.COMMAND_TAIL.fullmatch(text, verb.end()):
+            return hazard if may_be_a_noun or not words.ALSO_A_NOUN.match(text) else None
+    return None
+
+
+def _names_a_thing(url: str) -> bool:
+    """Whether it holds an id, as a command must. The parts of a date are none."""
+    segments = _segments(url)
+    if any(value and words.ID_FIELD.fullmatch(name) for name, value in _fields(url)):
+        return True
+    if segments[-1].endswith((".html", ".htm")) or any(map(_YEAR.fullmatch, segments)):
+        return False
+    has_id = any(map(_IDENTIFIER.fullmatch, segments[-2:]))
+    return has_id or any(
+        value.isdigit() and _as_a_command(words_of(name)) for name, value in _fields(url)[:1]
+    )
+
+
+def _is_prose(segments: list[str]) -> bool:
+    return any(map(words.PROSE_FOLDER.fullmatch, segments[:-1]))
+
+
+@lru_cache(maxsize=4096)
+def _of_name(name: str, most_words: int = 2) -> Hazard | None:
+    """Of a name that is a verb and at most its object, as in `deleteUser.php`."""
+    if name[:1].isdigit():
+        return None
+    parts = words_of(_EXTENSION.sub("", name)).split()
+    for verbs, hazard in _HAZARDS:
+        for start in range(min(len(parts), most_words)):
+            match = verbs.match(" ".join(parts[start:]))
+            is_own_object = start == 0 or most_words > 2 or words.OBJECT.fullmatch(parts[0])
+            if match and is_own_object and start + len(match.string[match.end() :].split()) < most_words:
+                return hazard
+    return None
+
+
+def _segments(url: str) -> list[str]:
+    return unquote(urls.path_of(url.partition("?")[0])).strip("/").split("/")
+
+
+def _fields(url: str) -> list[tuple[str, str]]:
+    return parse_qsl(url.partition("?")[2], keep_blank_values=True)
