@@ -3,12 +3,13 @@
 import asyncio
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from playwright.async_api import Browser, Error, Playwright, async_playwright
+from playwright.async_api import Browser, CDPSession, Error, Playwright, async_playwright
 
 from webkeep.browser.certificate import make_certificate
 from webkeep.model.errors import NoBrowserError
@@ -20,6 +21,10 @@ _ON_PATH = (
 _ON_MACOS = ("Google Chrome", "Chromium", "Microsoft Edge")
 _ON_WINDOWS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/Application/msedge.exe")
 _DOWNLOAD_PATIENCE = 600
+_START_PATIENCE, _ANSWER_PATIENCE, _END_PATIENCE = 120, 30, 2
+_VITAL = ("browser", "network.mojom.NetworkService", "storage.mojom.StorageService")
+"""Chromium replaces the last two when they die, but without what the tabs had told them."""
+_STARTS = 3
 # Nothing may go round the gateway, not even to loopback. Nor may the browser call home.
 _THROUGH_THE_GATEWAY = (
     *("--proxy-bypass-list=<-loopback>", "--disable-quic", "--disable-domain-reliability"),
@@ -33,6 +38,8 @@ _NO_WEBRTC_OR_LOOK_UPS = (
 _FLAGS = [
     *_THROUGH_THE_GATEWAY,
     *_NO_WEBRTC_OR_LOOK_UPS,
+    # A new network process knows nothing of the tabs' gateways, and falls back on this, which is nowhere.
+    "--proxy-server=no-gateway.invalid:1",
     "--disable-gpu",
     "--disable-smooth-scrolling",
     "--mute-audio",
@@ -46,52 +53,122 @@ _DISABLED_FEATURES = (
 )
 
 
+class Instance:
+    """One start of the browser. Once any of its vital processes has died, it is of no more use."""
+
+    def __init__(self, playwright: Playwright, browser: Browser, devtools: CDPSession) -> None:
+        self.browser = browser
+        self.is_dead = False
+        self._playwright = playwright
+        self._devtools = devtools
+        self._processes: dict[str, int] = {}
+
+    async def check(self) -> bool:
+        """Says whether it is as it was when last checked."""
+        try:
+            async with asyncio.timeout(_ANSWER_PATIENCE):
+                said = {} if self.is_dead else await self._devtools.send("SystemInfo.getProcessInfo")
+            now = {each["type"]: each["id"] for each in said["processInfo"] if each["type"] in _VITAL}
+            self.is_dead |= not self._processes.items() <= now.items()
+            self._processes = now | self._processes
+        except Exception:  # A dead driver raises plain Exception.
+            self.is_dead = True
+        return not self.is_dead
+
+    async def close(self) -> None:
+        self.is_dead = True
+        try:
+            async with asyncio.timeout(_END_PATIENCE):
+                await self.browser.close()
+        except Exception as error:
+            if isinstance(error, TimeoutError) and "browser" in self._processes:
+                with suppress(OSError):
+                    os.kill(self._processes["browser"], getattr(signal, "SIGKILL", signal.SIGTERM))
+        await _stop(self._playwright)
+
+
 class Chromium:
     """It ends when its pipe to us closes, so it cannot outlive this process."""
 
     def __init__(self, path: Path | None) -> None:
         self.certificate = make_certificate()
         self._path = path
-        self._playwright: Playwright | None = None
-        self._browser: Browser | None = None
+        self._instance: Instance | None = None
         self._starting = asyncio.Lock()
 
-    async def running(self) -> Browser:
+    async def running(self) -> Instance:
         async with self._starting:
-            if self._browser is None or not self._browser.is_connected():
+            for tries_left in reversed(range(_STARTS)):
+                if self._instance and not self._instance.is_dead:
+                    return self._instance
                 await self.close()
-                self._playwright = await async_playwright().start()
-                self._browser = await self._launch(self._playwright)
-            return self._browser
+                try:
+                    self._instance = await self._start()
+                except Exception as error:  # It may have been killed as it started.
+                    if isinstance(error, NoBrowserError) or not tries_left:
+                        raise _no_browser(error) from None
+            assert self._instance
+            return self._instance
 
     async def close(self) -> None:
-        browser, playwright, self._browser, self._playwright = self._browser, self._playwright, None, None
-        for step in (browser and browser.close, playwright and playwright.stop):
-            with suppress(Exception):  # A dead driver raises plain Exception.
-                if step:
-                    await asyncio.wait_for(step(), 10)
+        instance, self._instance = self._instance, None
+        if instance:
+            await instance.close()
+
+    async def _start(self) -> Instance:
+        async with asyncio.timeout(_START_PATIENCE):
+            playwright = await async_playwright().start()
+        try:
+            browser = await self._launch(playwright)
+            async with asyncio.timeout(_START_PATIENCE):
+                instance = Instance(playwright, browser, await browser.new_browser_cdp_session())
+        except BaseException:
+            await _stop(playwright)
+            raise
+        await instance.check()
+        return instance
 
     async def _launch(self, playwright: Playwright) -> Browser:
         path = self._path or installed_browser()
         trust = f"--ignore-certificate-errors-spki-list={self.certificate.key_digest}"
-        for may_download in (path is None, False):
+        flags = [*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust]
+
+        async def launch() -> Browser:
             try:
-                return await playwright.chromium.launch(
-                    executable_path=path,
-                    args=[*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust],
-                    chromium_sandbox=may_use_sandbox(),
-                    handle_sigint=False,
-                    handle_sigterm=False,
-                )
+                async with asyncio.timeout(_START_PATIENCE):
+                    return await playwright.chromium.launch(
+                        executable_path=path,
+                        args=flags,
+                        chromium_sandbox=may_use_sandbox(),
+                        handle_sigint=False,
+                        handle_sigterm=False,
+                    )
             except Error as error:
                 check_sandbox(error)
-                if not (may_download and await _download()):
-                    why = "none is installed, and none could be downloaded" if may_download else _cause(error)
-                    break
-        raise NoBrowserError(
-            f"No browser could be started ({why}). "
-            "Install Chrome, Edge or Chromium, or name one with --browser-path."
-        )
+                raise
+
+        if path is None:
+            with suppress(Error):
+                return await launch()
+            if not await _download():
+                raise _no_browser("none is installed, and none could be downloaded")
+        return await launch()
+
+
+async def _stop(playwright: Playwright) -> None:
+    with suppress(Exception):
+        async with asyncio.timeout(_END_PATIENCE):
+            await playwright.stop()
+
+
+def _no_browser(why: Exception | str) -> NoBrowserError:
+    if isinstance(why, NoBrowserError):
+        return why
+    cause = _cause(why) if isinstance(why, Error) else str(why) or "it did not answer"
+    return NoBrowserError(
+        f"No browser could be started ({cause}). "
+        "Install Chrome, Edge or Chromium, or name one with --browser-path."
+    )
 
 
 def window_command(
@@ -135,7 +212,8 @@ async def _download() -> bool:
         *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     try:
-        return await asyncio.wait_for(process.wait(), _DOWNLOAD_PATIENCE) == 0
+        async with asyncio.timeout(_DOWNLOAD_PATIENCE):
+            return await process.wait() == 0
     except TimeoutError:
         return False
     finally:

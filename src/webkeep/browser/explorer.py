@@ -239,7 +239,7 @@ class Explorer:
         self._is_just_reloaded = False
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
-        shows_links = self._habits.are_new(after.links) and action.tries > 2
+        shows_links = self._habits.are_new(after.links) and not action.is_on_a_link
         is_fruitful = len(self._finds) > finds or shows_links
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
         return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted)

@@ -43,6 +43,7 @@ class Gateway:
         """Awaited before a request that may carry what a flow has typed."""
         self.changed = asyncio.Event()
         self._tls = tls
+        self._server: asyncio.Server | None = None
         self._handlers: set[asyncio.Task[None]] = set()
 
     async def start(self) -> str:
@@ -55,7 +56,8 @@ class Gateway:
         self.trigger, self.before_sending = Trigger(), None
 
     def close(self) -> None:
-        self._server.close()
+        if self._server:
+            self._server.close()
         for handler in self._handlers:
             handler.cancel()
 

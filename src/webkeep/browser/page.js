@@ -118,6 +118,7 @@ const MOST_FRUITLESS_LOOKS = 200;
 let newlyWatched = [];
 let looks = 0;
 function beginAction() {
+  harvest(); // What the action draws belongs to where it leads, whether the address changes before or after.
   actions++;
   actedAt = now();
   [newlyWatched, looks] = [[], 0];
@@ -188,6 +189,7 @@ const pushed = new Set();
 const postedForms = new Set();
 let redirect = null;
 let reloads = false;
+let hasMovedItself = false;
 self.alert = self.print = () => {};
 self.confirm = () => isFree;
 self.prompt = () => null;
@@ -196,6 +198,8 @@ if (self === top && self.navigation) {
   listen.call(navigation, "navigate", (event) => {
     const { url, sameDocument } = event.destination;
     if (sameDocument) {
+      if (!actions && document.readyState !== "loading") quietly(harvest);
+      hasMovedItself ||= !actions && !scrollY && new URL(url).pathname !== location.pathname;
       // A replaced query is a page's own bookkeeping.
       if (event.navigationType === "push" || new URL(url).pathname !== location.pathname) destinations.add(url);
       if (new URL(url).pathname !== location.pathname) pushed.add(url);
@@ -226,6 +230,8 @@ const roots = [document];
 const changed = new Set();
 let markup = [];
 let isFirstHarvest = true;
+const harvested = [];
+const seenRules = new Set();
 const changes = new MutationObserver((records) => {
   for (const { addedNodes, attributeName, target } of records) {
     for (const node of attributeName ? [target] : addedNodes) {
@@ -250,17 +256,23 @@ Element.prototype.attachShadow = new Proxy(Element.prototype.attachShadow, {
 });
 const everywhere = (selector) => roots.flatMap((root) => [...quietly(() => root.querySelectorAll(selector))]);
 
-function harvest() {
+/** Sets aside what is new with the present base URL, since `pushState` changes what its references mean. */
+function harvest(withSheets = isFirstHarvest) {
   const parts = isFirstHarvest ? [document.documentElement?.outerHTML, ...roots.slice(1).map((root) => root.innerHTML)] : markup;
   for (const element of isFirstHarvest ? [] : changed) {
     if (element.matches(REFERRING) || element.querySelector(REFERRING)) parts.push(element.outerHTML);
   }
-  const sheets = roots.flatMap((root) => [...root.styleSheets, ...root.adoptedStyleSheets]).filter((sheet) => !sheet.href);
+  const sheets = withSheets ? roots.flatMap((root) => [...root.styleSheets, ...root.adoptedStyleSheets]).filter((sheet) => !sheet.href) : [];
   const rules = sheets.flatMap((sheet) => [...sheet.cssRules].map((rule) => rule.cssText));
-  parts.push(`<style>${rules.filter((rule) => rule.includes("url(")).join("\n")}</style>`);
+  const unseenRules = rules.filter((rule) => rule.includes("url(") && !seenRules.has(rule) && seenRules.add(rule));
+  if (unseenRules.length) parts.push(`<style>${unseenRules.join("\n")}</style>`);
+  // A reader's click on an older link goes by the new address.
+  if (hasMovedItself && withSheets) parts.push(...everywhere("a[href]").map((link) => link.outerHTML));
+  hasMovedItself &&= !withSheets;
   [isFirstHarvest, markup] = [false, []];
   changed.clear();
-  return parts.join("");
+  if (harvested.at(-1)?.[0] === document.baseURI) harvested.at(-1)[1] += parts.join("");
+  else if (parts.length) harvested.push([document.baseURI, parts.join("")]);
 }
 
 /** Links whose fragment is a page of its own, not a place in this one. */
@@ -421,7 +433,8 @@ const api = {
   },
   collect(withText) {
     return quietly(() => {
-      const found = { base: document.baseURI, markup: harvest(), routes: routes(), text: "", redirect, reloads, isCutShort };
+      harvest(true);
+      const found = { markup: harvested.splice(0), routes: routes(), text: "", redirect, reloads, isCutShort };
       for (const [name, set] of Object.entries({ destinations, history: pushed, postedForms, selectors, names, patterns })) found[name] = [...set];
       if (withText) {
         if (scrollX || scrollY) scrollTo({ top: 0, left: 0, behavior: "instant" });

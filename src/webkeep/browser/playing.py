@@ -35,7 +35,8 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
     async def hear_the_page_out() -> None:
         """Its word of a password takes another way than the request that holds it, and must come first."""
         with suppress(TimeoutError, Error):  # A page that is navigating may not answer.
-            await asyncio.wait_for(page.evaluate("0"), _WORD_TIME)
+            async with asyncio.timeout(_WORD_TIME):
+                await page.evaluate("0")
 
     showing.gateway.before_sending = hear_the_page_out
     await page.expose_function("__webkeepPassword", note_password)
@@ -60,7 +61,8 @@ async def _play(showing: Showing, flow: Flow) -> str | None:
     """Where and how it failed, if it did. Not in the browser's words, which repeat what was typed."""
     if flow.function:
         try:
-            await asyncio.wait_for(flow.function(showing.page), FLOW_TIME)
+            async with asyncio.timeout(FLOW_TIME):
+                await flow.function(showing.page)
         except Exception as error:  # The user's own code can raise anything.
             own = [
                 each.lineno
@@ -70,7 +72,8 @@ async def _play(showing: Showing, flow: Flow) -> str | None:
             return f"line {own[-1] if own else '?'} ({type(error).__name__})"
     for step in flow.steps:
         try:
-            await asyncio.wait_for(_take(showing.page, step), 4 * STEP_TIME)
+            async with asyncio.timeout(4 * STEP_TIME):
+                await _take(showing.page, step)
             await showing.settle("load")
             await showing.collect()
         except (Error, LookupError, TimeoutError, OutOfBoundsError) as error:

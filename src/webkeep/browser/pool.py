@@ -4,15 +4,17 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
-from webkeep.browser.tab import BrowserDiedError, Plan, Storage, Tab
-from webkeep.model import clock
+from webkeep.browser.tab import CrashError, Plan, Storage, Tab
 from webkeep.model.devices import Device
+
+_RETRIES, _END_PATIENCE = 3, 1
 
 T = TypeVar("T")
 
@@ -36,6 +38,7 @@ class Tabs:
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []
         self._turns = asyncio.Semaphore(tab_count() + 1)
+        self._retrying = asyncio.Lock()
         self._user_agent = user_agent
         self._storage = dict(storage or {})
 
@@ -72,12 +75,16 @@ class Tabs:
 
     async def _render_in(self, tab: Tab, url: str, source: Source, plan: Plan) -> Rendering:
         try:
-            for _ in range(2):
-                try:
-                    return await tab.render(url, source, plan)
-                except BrowserDiedError:
-                    continue
-            return Rendering(url, clock.now(), problem="it crashed the browser")
+            with suppress(CrashError):
+                return await tab.render(url, source, plan)
+            # One at a time, or a page that kills the browser would take its neighbours with it each time.
+            async with self._retrying:
+                for _ in range(_RETRIES):
+                    try:
+                        return await tab.render(url, source, plan)
+                    except CrashError as error:
+                        last = error.rendering
+            return last
         finally:
             self._idle.append(tab)
 
@@ -85,7 +92,7 @@ class Tabs:
         await self._chromium.close()
         for tab in self._idle:
             await tab.close()
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=_END_PATIENCE)

@@ -95,9 +95,9 @@ class Showing:
     async def collect(self, with_text: bool = False) -> None:
         rendering = self.rendering
         for frame, found in await self.in_frames("collect", with_text):
-            with suppress(KeyError, TypeError):
+            with suppress(KeyError, TypeError, ValueError):
                 if sum(len(markup) for _, markup in rendering.markup) < _MOST_MARKUP:
-                    rendering.markup.append((plain(found["base"]), plain(found["markup"])))
+                    rendering.markup += [(plain(base), plain(markup)) for base, markup in found["markup"]]
                 rendering.destinations.update(map(plain, found["destinations"]))
                 rendering.posted_forms.update(map(plain, found["postedForms"]))
                 if frame is self.page.main_frame:
@@ -194,7 +194,8 @@ class Showing:
                 return
             self.gateway.changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.gateway.changed.wait(), _TICK)
+                async with asyncio.timeout(_TICK):
+                    await self.gateway.changed.wait()
 
     def _spend_time(self) -> None:
         now = monotonic()

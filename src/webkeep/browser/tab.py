@@ -11,7 +11,7 @@ from playwright.async_api import Error, ViewportSize
 
 from webkeep import urls
 from webkeep.browser import explorer, playing
-from webkeep.browser.chromium import Chromium
+from webkeep.browser.chromium import Chromium, Instance
 from webkeep.browser.gateway import Gateway
 from webkeep.browser.hands import OFF_THE_PAGE, Hands
 from webkeep.browser.rendering import Rendering, Resource
@@ -21,6 +21,7 @@ from webkeep.model import clock
 from webkeep.model.controls import Graph
 from webkeep.model.cookies import Cookie, browser_cookie, from_browser
 from webkeep.model.devices import Device, mark_of
+from webkeep.model.faults import CRASHED_BROWSER, CRASHED_TAB
 from webkeep.model.flows import Flow
 from webkeep.policy.habits import Habits
 
@@ -30,6 +31,7 @@ _PHONE_SCREEN: ViewportSize = {"width": 390, "height": 844}
 _SCRIPT = "(() => {\n%s\n%s\n})();" % tuple(  # noqa: UP031
     Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "controls.js")
 )
+_PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 40
 _MARKUP_A_PAGE = 50_000
 """A larger page counts as several, since its memory comes back only with a new context."""
@@ -38,8 +40,12 @@ Storage = dict[str, dict[str, str]]
 """Each origin's localStorage."""
 
 
-class BrowserDiedError(Exception):
-    """The page may not be to blame. The tab can be used again."""
+class CrashError(Exception):
+    """A process died under the page, which may not be to blame. The tab can be used again."""
+
+    def __init__(self, rendering: Rendering) -> None:
+        super().__init__(rendering.problem)
+        self.rendering = rendering
 
 
 @dataclass(frozen=True)
@@ -72,41 +78,63 @@ class Tab:
         self._storage = storage
         self._gateway = Gateway(chromium.certificate.context)
         self._pages_left = 0
-        self._is_open = False
+        self._opened_in: Instance | None = None
+        self._has_crashed = False
         self._given_storage: Storage = {}
         self._cookies: set[Cookie] = set()
 
     async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
-        """Raises BrowserDiedError, or NoBrowserError if none will start."""
-        rendering = Rendering(url, clock.now(), mark_of(plan.device))
+        """Raises CrashError, or NoBrowserError if none will start."""
+        rendering, instance = (
+            Rendering(url, clock.now(), mark_of(plan.device)),
+            await self._chromium.running(),
+        )
+        work = asyncio.create_task(self._render(instance, rendering, source, plan))
         try:
-            await self._prepare(plan)
+            # A call to a browser that has died or frozen may never be answered.
+            while not (await asyncio.wait([work], timeout=_PULSE))[0] and await instance.check():
+                pass
+            if await instance.check():
+                work.result()
+            else:
+                rendering.problem = CRASHED_BROWSER
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+        if rendering.problem in (CRASHED_BROWSER, CRASHED_TAB):
+            await self.close()
+            raise CrashError(rendering)
+        return rendering
+
+    async def close(self) -> None:
+        self._pages_left = 0
+        self._gateway.close()
+        if opened := self._opened_in:
+            self._opened_in = None
+            with suppress(Exception):  # A dead driver raises plain Exception.
+                async with asyncio.timeout(0 if opened.is_dead else SILENCE):
+                    await self._context.close()
+
+    async def _render(self, instance: Instance, rendering: Rendering, source: Source, plan: Plan) -> None:
+        try:
+            async with asyncio.timeout(_OPENING_PATIENCE):
+                await self._prepare(instance, plan)
             self._showing = Showing(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
             await self._show(self._showing, source, plan)
         except (PageHangsError, OutOfBoundsError) as error:
             rendering.problem, self._pages_left = str(error), 0
-        except Error as error:
+        except (Error, TimeoutError) as error:
+            net_error = re.search(r"net::(?!ERR_PROXY)\w+", str(error))
+            rendering.problem = f"it could not be opened ({net_error[0]})" if net_error else CRASHED_TAB
             self._pages_left = 0
-            if not self._browser.is_connected():
-                raise BrowserDiedError from error
-            net_error = re.search(r"net::\w+", error.message)
-            rendering.problem = (
-                f"it could not be opened ({net_error[0]})" if net_error else "it crashed its tab"
-            )
         finally:
             for each, status in self._gateway.requests.items():  # Workers' requests are known only here.
                 rendering.resources.setdefault(each, Resource("other", status))
             self._gateway.use(None)
+        if self._has_crashed:
+            rendering.problem, self._pages_left = CRASHED_TAB, 0
         await self._leave(rendering)
-        return rendering
-
-    async def close(self) -> None:
-        if self._is_open:
-            self._is_open = False
-            self._gateway.close()
-            with suppress(Error, TimeoutError):
-                await asyncio.wait_for(self._context.close(), SILENCE)
 
     async def _show(self, showing: Showing, source: Source, plan: Plan) -> None:
         rendering, hands = showing.rendering, Hands(showing)
@@ -145,19 +173,20 @@ class Tab:
             if rendering.graph.steps:
                 await showing.collect()
 
-    async def _prepare(self, plan: Plan) -> None:
-        if not self._pages_left or not self._browser.is_connected() or self._given_storage != self._storage:
+    async def _prepare(self, instance: Instance, plan: Plan) -> None:
+        is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
+        if not is_usable or self._given_storage != self._storage:
             await self.close()
-            await self._open()
+            await self._open(instance)
         self._pages_left -= 1
         await self._add_cookies(plan.cookies - self._cookies)
         self._cookies |= plan.cookies
         if plan.as_of:  # A later one overrides it.
             await self._page.add_init_script(f"self.__webkeepEpoch = {(plan.as_of - clock.now()) // 1000}")
 
-    async def _open(self) -> None:
-        self._browser, is_phone = await self._chromium.running(), bool(mark_of(self.device))
-        self._context = await self._browser.new_context(
+    async def _open(self, instance: Instance) -> None:
+        is_phone, self._has_crashed = bool(mark_of(self.device)), False
+        self._context = await instance.browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
             viewport=_PHONE_SCREEN if is_phone else _DESKTOP_SCREEN,
             is_mobile=is_phone,
@@ -165,7 +194,7 @@ class Tab:
             user_agent=self.device.user_agent if self.device else self._user_agent,
             accept_downloads=False,
         )
-        self._is_open, self._pages_left, self._cookies = True, _PAGES_IN_A_CONTEXT, set()
+        self._opened_in, self._pages_left, self._cookies = instance, _PAGES_IN_A_CONTEXT, set()
         await self._context.add_init_script(_SCRIPT)
         self._given_storage = dict(self._storage)
         if self._storage:
@@ -180,6 +209,8 @@ class Tab:
         page.on("requestfailed", lambda request: self._showing.on_request_end(request))
         page.on("pageerror", lambda error: self._showing.on_error(error))
         page.on("popup", lambda popup: popup.close())
+        page.on("crash", lambda _: setattr(self, "_has_crashed", True))
+        await instance.check()  # Its network and storage processes start with the first tab.
 
     async def _leave(self, rendering: Rendering) -> None:
         """Ends the page's activity. Nothing that an action began may go out later as the next page's own."""
@@ -191,9 +222,8 @@ class Tab:
         was_worked = bool(rendering.graph and rendering.graph.steps)
         try:
             async with asyncio.timeout(SILENCE):
-                origins = {
-                    urls.origin_of(url) for frame in self._page.frames if (url := urls.normalize(frame.url))
-                }
+                frames = self._page.frames if self._pages_left else []
+                origins = {urls.origin_of(url) for frame in frames if (url := urls.normalize(frame.url))}
                 if was_worked and (self._showing.has_workers or len(origins) > 1):
                     self._pages_left = 0
                 if self._pages_left:

@@ -1,7 +1,6 @@
 """Runs a crawl in a terminal, and says how it went."""
 
 import gc
-import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from webkeep.cli.live import ProgressView
 from webkeep.cli.output import command_line, print_json, say, warn
+from webkeep.cli.signals import stopping_on_signals
 from webkeep.model.address import Address
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration, format_size
@@ -31,6 +31,7 @@ def conduct(
 ) -> "Summary":
     """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
     from webkeep.crawl.job import Crawl
+    from webkeep.crawl.progress import INTERRUPTED, STOPPED
 
     view = ProgressView(is_quiet)
     gc.disable()  # Until the crawl has begun: what the imports make is never garbage.
@@ -42,24 +43,31 @@ def conduct(
         view.progress(progress)
 
     job = Crawl(seeds, archive, settings, fresh=fresh, on_progress=on_progress, on_notice=view.notice)
-    handlers = {stop: signal.signal(stop, lambda *_: job.stop()) for stop in (signal.SIGINT, signal.SIGTERM)}
+    rounds = job.rounds()
     with closing(view):
-        for summary in job.rounds():
+        while True:
+            # A cluster's workers may take longer to wind down, and a second Ctrl-C leaves them to it.
+            with stopping_on_signals(job.stop, is_bounded=not archive.is_database):
+                latest = next(rounds, None)
+            if latest is None:
+                break
+            summary = latest
             view.close()
             for complaint in summary.seed_errors:
                 warn(complaint)
-            dead = _dead_links(summary, archive) if settings.check_links else None
+            has_time = summary.report.crawl.reason not in (STOPPED, INTERRUPTED)
+            dead = _dead_links(summary, archive) if settings.check_links and has_time else None
             if as_json:
                 _print_as_json(summary, dead)
             elif not is_silent:
                 _print(summary, dead)
-            if mirror and (summary.report.pages or summary.report.other_files):
+            if mirror and not has_time:
+                warn(f"{mirror} was left as it is, since the crawl was stopped.")
+            elif mirror and (summary.report.pages or summary.report.other_files):
                 _write_mirror(archive, mirror, settings, as_json)
             if not (as_json or is_silent or settings.every):
                 _print_advice(summary, archive)
             sys.stdout.flush()
-    for stop, handler in handlers.items():
-        signal.signal(stop, handler)
     return summary
 
 

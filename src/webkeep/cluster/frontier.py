@@ -245,7 +245,7 @@ class SharedFrontier(Frontier):
 
     def reopen(self) -> None:
         """Also keys the queue anew, since this run may be divided in another way than the last."""
-        failed = update(entries).where(self._mine, _c.state == State.FAILED)
+        failed = update(entries).where(self._mine, self._has_failed)
         with self._catalog.read() as connection:
             connection.execute(failed.values(Outcome(State.QUEUED)._asdict() | {"strikes": None}))
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()

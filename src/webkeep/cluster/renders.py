@@ -117,6 +117,7 @@ class SharedRenders(Renders):
 
     def reopen(self) -> None:
         """What was claimed is the janitor's to free."""
+        self._retry_passing_faults()
         rekey(self._catalog, renders, self._mine, self._division)
 
     def _claim(self, wanted: Any, state: RenderState) -> list[PageToRender]:

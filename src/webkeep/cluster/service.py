@@ -61,7 +61,8 @@ class Service:
             # One that joins only to fail again must not keep fetching the same URLs.
             fails_often = self._former_self != was and monotonic() - began < _LONGEST_PAUSE
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopping.wait(), pause if fails_often else _PAUSE)
+                async with asyncio.timeout(pause if fails_often else _PAUSE):
+                    await self.stopping.wait()
             pause = min(2 * pause, _LONGEST_PAUSE) if fails_often else _PAUSE
 
     async def _find_browser(self) -> None:

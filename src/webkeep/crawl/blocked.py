@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
@@ -43,11 +43,22 @@ class _Answer(NamedTuple):
     title: bytes
 
 
+class _Fingerprint(NamedTuple):
+    """What is remembered of an answer. Its body would cost a page's size for every host."""
+
+    url: str
+    time: int
+    title: int
+    size: int
+    look: Look | None
+    """None for the first of a run. That is nearly every answer, and a look is costly."""
+
+
 @dataclass
 class _Memory:
-    run: deque[_Answer] = field(default_factory=lambda: deque(maxlen=_LONGEST_RUN))
+    run: list[_Fingerprint] = field(default_factory=list)
     """The latest answers, for as long as they are alike."""
-    witnesses: list[_Answer] = field(default_factory=list)
+    witnesses: list[tuple[Request, Look]] = field(default_factory=list)
     seen: Counter[Look] = field(default_factory=Counter)
     tried_again: set[str] = field(default_factory=set)
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -57,7 +68,7 @@ class _Memory:
 class BlockWatch:
     """Many URLs may honestly share a page. It is a block if one that had its own now gets it too.
 
-    `disown` is handed a block page that was let through before it could be known for one.
+    `disown` is told the URL, time and device of a block page that was let through before it was known.
     """
 
     def __init__(
@@ -65,7 +76,7 @@ class BlockWatch:
         fetcher: PoliteFetcher,
         first_wait: float,
         notify: Callable[[str], None],
-        disown: Callable[[Exchange], None],
+        disown: Callable[[str, int, Device | None], None],
     ) -> None:
         self._disown = disown
         self._fetcher = fetcher
@@ -81,17 +92,15 @@ class BlockWatch:
         answer, memory = _read(request, result), self._hosts[host.name, request.device]
         if answer is None:
             return False
-        if not (memory.run and _are_alike(memory.run[-1], answer)):
-            memory.run.clear()
-        memory.run.append(answer)
+        memory.run = _extended(memory.run, answer)
         is_known = memory.block is not None and _look(answer) == memory.block
         if not (
             is_known or len(memory.run) >= _SUSPECT_RUN or result.status in _REFUSING or _says_so(answer)
         ):
             if result.status == 200 and len(memory.witnesses) < _WITNESSES:
-                memory.witnesses.append(answer._replace(request=request._replace(conditions=())))
+                memory.witnesses.append((request._replace(conditions=()), _look(answer)))
             return False
-        look, run = _look(answer), list(memory.run)
+        look, run = _look(answer), memory.run
         async with memory.asking:
             if look != memory.block:
                 memory.seen[look] += 1
@@ -101,7 +110,7 @@ class BlockWatch:
                     return _deserves_another_try(answer, memory)
                 memory.block = look
                 for earlier in run[:-1]:
-                    self._disown(earlier.exchange)
+                    self._disown(earlier.url, earlier.time, request.device)
                 self._notify(f"{host.name} answers every URL with {_named(answer)}. Backing off.")
             await self._wait_out(host, answer)
         return True
@@ -119,14 +128,8 @@ class BlockWatch:
 
     async def _is_everywhere(self, host: Host, answer: _Answer) -> bool:
         look = _look(answer)
-        witness = next(
-            (
-                each.request
-                for each in self._hosts[host.name, answer.request.device].witnesses
-                if _look(each) != look
-            ),
-            None,
-        )
+        witnesses = self._hosts[host.name, answer.request.device].witnesses
+        witness = next((request for request, its_look in witnesses if its_look != look), None)
         if witness is None and _says_so(answer):
             witness = answer.request._replace(url=urls.origin_of(answer.request.url) + "/favicon.ico")
         if witness is None:
@@ -171,14 +174,16 @@ def _read(request: Request, result: Result) -> _Answer | None:
     return _Answer(request, exchange, content, title[1] if title else b"")
 
 
-def _are_alike(one: _Answer, other: _Answer) -> bool:
-    """The cheap tests go first, since this runs for every page."""
-    return (
-        one.title == other.title
-        and abs(len(one.content) - len(other.content)) < _NEAR_SIZE
-        and one.request.url != other.request.url
-        and _look(one) == _look(other)
+def _extended(run: list[_Fingerprint], answer: _Answer) -> list[_Fingerprint]:
+    """With the answer if it is like the last, or else a new run. The cheap tests go first."""
+    now = _Fingerprint(
+        answer.request.url, answer.exchange.time, hash(answer.title), len(answer.content), None
     )
+    last = run[-1] if run else None
+    if not last or last.title != now.title or abs(last.size - now.size) >= _NEAR_SIZE or last.url == now.url:
+        return [now]
+    now = now._replace(look=_look(answer))
+    return [*run[1 - _LONGEST_RUN :], now] if last.look in (None, now.look) else [now]
 
 
 def _says_so(answer: _Answer) -> bool:

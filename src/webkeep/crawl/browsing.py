@@ -2,16 +2,19 @@
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from webkeep import urls
 from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.pool import Tabs, tab_count
+from webkeep.browser.rendering import Rendering
 from webkeep.browser.tab import Plan
 from webkeep.crawl.ledger import MAX_ROUTES
 from webkeep.crawl.page_source import PageSource
 from webkeep.crawl.rendered import digest_rendering
 from webkeep.crawl.searches import TRIAL_SEARCH
+from webkeep.crawl.site_habits import SiteHabits
 from webkeep.crawl.supply import Supply
 from webkeep.crawl.triage import Choice, Triage
 from webkeep.crawl.unchanged import Unchanged
@@ -19,8 +22,8 @@ from webkeep.crawl.visit import Shown, Visit
 from webkeep.frontier.renders import PageToRender, RenderState
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Result
+from webkeep.model.faults import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.model.links import Findings, Kind
-from webkeep.policy.habits import Habits
 from webkeep.policy.patterns import is_side_view
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ class Browsing:
         ground = crawler.ground
         self._settings = crawler.settings
         self._access = crawler.access
-        self._habits: dict[str, Habits] = {}
+        self._habits = SiteHabits(ground.archive)
         self._renders = ground.renders
         self._supply = supply = Supply(crawler)
         self._scope = ground.scope
@@ -104,7 +107,8 @@ class Browsing:
                 continue
             self._changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _TICK)
+                async with asyncio.timeout(_TICK):
+                    await self._changed.wait()
 
     def _next(self) -> Choice | None:
         if not self._due:
@@ -140,11 +144,32 @@ class Browsing:
         page = choice.page
         source = PageSource(self._supply, page, self._scope.has_site)
         plan = self._plan_for(page)
-        if not (choice.scripts or choice.is_audit or plan.flows) and await self._carry_over(page):
-            self._rendering -= 1
-            self._changed.set()
+        if self._supply.is_unavailable(page.url):
+            self._triage.give_up(choice)
+            self._renders.leave_for_later(page)
+        elif choice.scripts or choice.is_audit or plan.flows or not await self._carry_over(page):
+            self._renders.note_begun(page)
+            await self._finish(choice, await self._show(page, tabs, source, plan), source, plan)
             return
+        self._rendering -= 1
+        self._changed.set()
+
+    async def _show(self, page: PageToRender, tabs: Tabs, source: PageSource, plan: Plan) -> Rendering:
+        began = monotonic()
         rendering = await tabs.render(page.url, source, plan)
+        is_cut_short = rendering.problem is not None and not plan.flows  # A flow must not post twice.
+        # It may only have run out of time while a host was down.
+        if is_cut_short and await self._supply.had_trouble_with(
+            set(source.unanswered), began, page.fetched_as
+        ):
+            source.failures.clear()
+            rendering = await tabs.render(page.url, source, plan)
+        if source.failures:
+            rendering.problem = FAILED_REQUEST
+        return rendering
+
+    async def _finish(self, choice: Choice, rendering: Rendering, source: PageSource, plan: Plan) -> None:
+        page = choice.page
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
             self._client.has_one_jar = True
@@ -156,15 +181,21 @@ class Browsing:
         self._finishing += 1
         self._changed.set()
         worker = self._workers[page.id % len(self._workers)]
-        records, found = await worker.call(
-            digest_rendering, rendering, access.secrets, access.is_signed_in
-        ) or ([], Findings())
+        digested = await worker.call(digest_rendering, rendering, access.secrets, access.is_signed_in)
+        records, found = digested or ([], Findings())
+        records += self._habits.news_of(page.url)
+        if digested is None:
+            rendering.problem = CRASHED_PARSER
         routes = [route for route in sorted(rendering.routes) if self._is_wanted(route, page)]
         found_more = bool(source.finds) or not (
             self._supply.has_heard_of(found, page)
             and self._renders.knows_all(routes[:MAX_ROUTES], page.device)
         )
-        kind = await self._triage.learn(choice, rendering, found_more)
+        # A page that was kept from its own data proves nothing about its look-alikes.
+        is_spoilt = rendering.problem in PASSING and (
+            not source.failures or any(map(self._scope.has_site, source.failures))
+        )
+        kind = await self._triage.learn(choice, rendering, found_more or is_spoilt)
         wants_reload = (
             rendering.reloads and bool(cookies) and not (plan.flows or page.is_shared)
         )  # A flow must not post twice.
@@ -191,7 +222,7 @@ class Browsing:
 
     def _plan_for(self, page: PageToRender) -> Plan:
         bounds = BOUNDS.get(self._access.explore)
-        habits = self._habits.setdefault(urls.host_of(page.url), Habits(bounds.patience if bounds else 1))
+        habits = self._habits.of(page.url, bounds.patience if bounds else 1)
         bounds = None if page.kind == TRIAL_SEARCH or is_side_view(page.url) else bounds
         flows = self._access.flows_for(page.url, page.url in self._access.awaited)
         return Plan(

@@ -1,8 +1,10 @@
 """The parts of a crawl, wired together. What to start with and when to stop is for its owner to say."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from webkeep import urls
@@ -25,6 +27,7 @@ from webkeep.crawl.worker import Worker
 from webkeep.fetch.client import Client
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import Entry, Lead
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Exchange, Result
 from webkeep.model.settings import Settings
@@ -35,7 +38,7 @@ if TYPE_CHECKING:
     from webkeep.browser.pool import Tabs
     from webkeep.crawl.browsing import Browsing
 
-_TICK = 0.1
+_TICK, _LAST_COMMITS = 0.1, 3
 
 
 class Crawler:
@@ -90,7 +93,7 @@ class Crawler:
             ground.traps, fetcher, workers[-1], lambda url: not ground.frontier.look_up(url)
         )
         self._tabs: Tabs | None = None
-        self._mistaken: list[Exchange] = []
+        self._mistaken: list[tuple[str, str | None]] = []
         self._group = asyncio.TaskGroup()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -111,11 +114,12 @@ class Crawler:
                 self._tasks.append(group.create_task(self.scheduler.run(hosts)))
                 await asyncio.sleep(0)
                 yield
-                self.ground.budget.closed = True
-                for task in self._tasks:
-                    task.cancel()
-                await asyncio.wait(self._tasks)
-                while self.pipeline.uncommitted:
+                was_stopped, self.ground.budget.closed = self.ground.budget.closed, True
+                while running := [task for task in self._tasks if task.cancel()]:
+                    await asyncio.wait(running, timeout=_TICK)
+                # What a stalled parser holds past this stays pending, and is fetched again on resuming.
+                deadline = monotonic() + (_LAST_COMMITS if was_stopped else math.inf)
+                while self.pipeline.uncommitted and monotonic() < deadline:
                     await self.pipeline.next_commit()
                 storing.cancel()
         except ExceptionGroup as errors:
@@ -174,8 +178,7 @@ class Crawler:
         """Queues what was stored with a block page."""
         queued = []
         while self._mistaken:
-            exchange = self._mistaken.pop()
-            queued += self.ledger.retry(exchange.url, exchange.device)
+            queued += self.ledger.retry(*self._mistaken.pop())
         return queued
 
     def record_proofs(self) -> None:
@@ -221,10 +224,10 @@ class Crawler:
     def _keep(self, exchange: Exchange) -> None:
         self.pipeline.put(Visit(None, Result(exchange)))
 
-    def _disown(self, exchange: Exchange) -> None:
+    def _disown(self, url: str, time: int, device: Device | None) -> None:
         """For a block page that was stored before it could be known for one."""
-        self._mistaken.append(exchange)
-        self.store([proofs.of_block(exchange.url, exchange.time)])
+        self._mistaken.append((url, mark_of(device)))
+        self.store([proofs.of_block(url, time)])
 
     def _add(self, leads: list[Lead]) -> list[Entry]:
         with self.ground.frontier.transaction() as connection:

@@ -9,7 +9,7 @@ from webkeep.archive.shared import SharedArchive
 from webkeep.crawl.access import Access
 from webkeep.crawl.order import sealed_order
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.progress import Progress, Summary
+from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.status import identity_of, storable
 from webkeep.fetch.client import check_ca_file
@@ -112,7 +112,7 @@ class Dispatch:
             try:
                 run = self._runs.of(self._identity)
                 if run and self._is_stopping and (not run.stopped_by or run.next_round_in is not None):
-                    stop_run(self._archive.catalog, run, "it was interrupted")
+                    stop_run(self._archive.catalog, run, INTERRUPTED)
                     continue
                 return run
             except OutageError as error:

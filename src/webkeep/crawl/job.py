@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from webkeep.crawl.progress import Progress, Summary
+from webkeep.crawl.progress import INTERRUPTED, STOPPED, Progress, Summary
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.worker import Worker, worker_count
 from webkeep.model.address import Address
@@ -92,8 +92,8 @@ class Crawl:
             return
         while True:
             began = time.monotonic()
-            yield self.run()
-            if self._settings.every is None or self._stop_requests:
+            yield (summary := self.run())
+            if self._settings.every is None or self._stop_requests or summary.report.crawl.reason == STOPPED:
                 return
             self._fresh, next_round = False, min(began + self._settings.every, self._reopens_at)
             self._notify(
@@ -136,6 +136,6 @@ class Crawl:
 
     def _on_tick(self, run: "Run") -> None:
         if self._stop_requests:
-            run.stop("it was interrupted", at_once=self._stop_requests > 1)
+            run.stop(INTERRUPTED, at_once=self._stop_requests > 1)
         self._reopens_at = run.crawler.fetcher.reopens_at
         self._on_progress(run.progress)

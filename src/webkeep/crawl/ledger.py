@@ -13,6 +13,7 @@ from webkeep.crawl.ground import Ground
 from webkeep.crawl.outcomes import outcome_of
 from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.crawl.seeds import Seeds
+from webkeep.crawl.status import has_answered
 from webkeep.crawl.versions import Versions
 from webkeep.crawl.visit import Shown, Visit
 from webkeep.frontier.entry import Entry, Lead, Outcome, Standing, State
@@ -46,6 +47,7 @@ class Ledger:
         self.pages = self.urls = self.problems = self.rendered = 0
         self.latest_url = ""
         self.unsaved_proofs: list[Packed] = []
+        self._archive = ground.archive
         self._writer = ground.writer
         self._frontier = ground.frontier
         self._renders = ground.renders
@@ -71,7 +73,7 @@ class Ledger:
         for visit in visits:
             if entry := visit.entry:
                 outcome = outcome_of(entry, visit, self._is_recrawl)
-                if not outcome.status and (other_scheme := self._seeds.fall_back(entry, visit.result)):
+                if not outcome.status and (other_scheme := self._other_scheme(entry, visit)):
                     leads.append(other_scheme)
                     outcome = Outcome(State.DONE)
                 finished.append((entry, outcome))
@@ -119,10 +121,15 @@ class Ledger:
             self._show_to_a_phone(connection, chosen)
             return self._frontier.add(connection, leads)
 
+    def _other_scheme(self, entry: Entry, visit: Visit) -> Lead | None:
+        """A scheme that has worked before is no guess. If it fails, the site is down."""
+        other = self._seeds.fall_back(entry, visit.result)
+        return other if other and not has_answered(self._archive, entry.url) else None
+
     def _show_to_a_phone(self, connection: Connection, pages: list[PageToRender]) -> None:
         phone = self._versions.phone.user_agent
         adapting = [
-            page._replace(device=phone, is_shared=True)
+            page._replace(device=phone, is_shared=True, found_more=None)
             for page in pages
             if self._versions.adapts_itself(page.url)
         ]

@@ -19,7 +19,10 @@ from webkeep.replay.answer import Answer, answer_for_a_page
 class PageSource:
     def __init__(self, supply: Supply, page: PageToRender, is_own_site: Callable[[str], bool]) -> None:
         self.finds: list[str] = []
-        """What the page asked for that the crawl had not heard of."""
+        """What the page asked for that the crawl had not heard of, but from an earlier try at it."""
+        self.failures: set[str] = set()
+        """What it may get in a later run. Pictures are left out, since they hide nothing else."""
+        self.unanswered: set[str] = set()
         self._supply = supply
         self._page = page
         self._is_own_site = is_own_site
@@ -30,8 +33,12 @@ class PageSource:
         self._supply.loop.call_soon_threadsafe(self._supply.access.note_password, password)
 
     async def answer(self, asking: Asking) -> Answer | Refused:
+        self.unanswered.add(asking.url)
         got = await on_loop(self._supply.loop, self._supply.get(asking, self._standing(asking)))
+        self.unanswered.discard(asking.url)
         response = got.response
+        if got.has_failed and not asking.headers.get("accept").startswith("image/"):
+            self.failures.add(asking.url)
         if isinstance(response, Refused):
             return response
         if got.zone is not Zone.PUBLIC:
@@ -39,7 +46,8 @@ class PageSource:
         elif asking.is_for_document:
             self._has_public_frame = True
         # Another site's empty answer is a counter's, whose address differs on every page.
-        if got.is_new and (self._is_own_site(asking.url) or not _is_blank(response)):
+        is_own_find = got.via == self._page.document and (self._page.found_more or asking.url in self.finds)
+        if (got.is_new or is_own_find) and (self._is_own_site(asking.url) or not _is_blank(response)):
             self.finds.append(asking.url)
         if isinstance(response, Capture):
             return answer_for_a_page(

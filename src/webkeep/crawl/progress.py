@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from webkeep.model.verdict import Verdict
 
 
+STOPPED, INTERRUPTED = "it was stopped", "it was interrupted"
+
+
 @dataclass(frozen=True)
 class Progress:
     """The figures of this run alone."""

@@ -74,7 +74,12 @@ class Run:
         """None if nothing is left to do."""
         crawler, ground = self.crawler, self._ground
         has_renders = self._settings.browser != "never" and ground.renders.count(*UNFINISHED)
-        if not (ground.frontier.pending or crawler.mobile.unfinished or has_renders):
+        if not (
+            ground.frontier.pending
+            or crawler.mobile.unfinished
+            or has_renders
+            or crawler.pipeline.uncommitted
+        ):
             return None
         left = [f"{host} was left for later: {why}" for host, why in crawler.scheduler.unavailable.items()]
         left += [f"{option} was reached on {host}" for host, option in ground.budget.spent_hosts.items()]

@@ -146,6 +146,9 @@ class Scheduler:
         is_page = entry.standing.kind in PAGES
         if is_page:
             self._budget.spend(host.name)
+        await self._ask_for(host, entry, is_page)
+
+    async def _ask_for(self, host: Host, entry: Entry, is_page: bool) -> None:
         if failure := await self._fetcher.refusal(host, entry.request):
             self._hand_on(Visit(entry, Result(None, failure)), is_page)
         elif visit := self._courier.revisits.unless_due(entry):
@@ -198,6 +201,17 @@ class Scheduler:
         """Whoever calls this fetches the entry. That is the browser, if it needs it before its turn."""
         entry.is_started = True
         self._budget.note_taken(urls.host_of(entry.url), entry.standing)
+
+    def start_now(self, entry: Entry) -> None:
+        """For a claimed page that another page needs as a part, and so cannot wait for its turn."""
+        self.take_over(entry)
+        self.spawn(self._start_out_of_turn(self._fetcher.host(urls.host_of(entry.url)), entry))
+
+    async def _start_out_of_turn(self, host: Host, entry: Entry) -> None:
+        try:
+            await self._ask_for(host, entry, is_page=False)
+        except HostUnavailableError as error:
+            self.give_up(host, error)
 
     def spawn(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
         """The crawl does not end before the work does, and stopping the crawl cancels it."""

@@ -8,7 +8,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.progress import Summary
+from webkeep.crawl.progress import STOPPED, Summary
 from webkeep.crawl.run import Run
 from webkeep.crawl.seeds import Seeds
 from webkeep.crawl.status import identity_of, lock_name, stop_request, storable
@@ -53,7 +53,7 @@ def conduct(
 
         def tick() -> None:
             if stop_request(archive, crawl).exists():
-                run.stop("it was stopped")
+                run.stop(STOPPED)
             on_tick(run)
 
         while True:
@@ -62,7 +62,7 @@ def conduct(
             try:
                 with closing(writer), archive.folder.writing():
                     loop.run(run.run(tick))
-                reason = run.reason_for_stopping
+                reason = run.reason_for_stopping or history.outage(crawl)
             except QuotaError as error:
                 from webkeep.purge.job import make_room
 

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from webkeep.archive.archive import Archive
+from webkeep.crawl.progress import STOPPED
 from webkeep.crawl.seeds import Seeds
 from webkeep.frontier.history import CrawlRecord, CrawlState, History
+from webkeep.model import clock
+from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,6 +54,20 @@ def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
     return asdict(settings) | paths
 
 
+def seeds_of(archive: Archive, crawl: CrawlRecord) -> list[Seed]:
+    """For running it again. One that was typed without a scheme may have answered under the other."""
+    seeds = []
+    for url in crawl.seeds:
+        other = ("http" if url.startswith("https") else "https") + url[url.index(":") :]
+        fell_back = url.startswith("http") and not has_answered(archive, url) and has_answered(archive, other)
+        seeds.append(Seed(url, other if fell_back else None))
+    return seeds
+
+
+def has_answered(archive: Archive, url: str) -> bool:
+    return any(capture.status < 400 for capture in archive.versions(url, clock.now(), 1))
+
+
 def stop_request(archive: Archive, crawl: CrawlRecord) -> Path:
     """A running crawl winds down when this file appears."""
     return archive.folder.locks / f"stop-{crawl.id}"
@@ -60,7 +77,7 @@ def request_stop(archive: Archive, crawl: CrawlRecord) -> None:
     if run := cluster_runs(archive).get(crawl.id):
         from webkeep.frontier.ending import stop_run
 
-        stop_run(archive.catalog, run, "it was stopped")
+        stop_run(archive.catalog, run, STOPPED)
     elif crawl.state is CrawlState.RUNNING:
         with archive.folder.writing():
             stop_request(archive, crawl).touch()

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Collection
+from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep import urls
@@ -20,8 +22,8 @@ from webkeep.model.cookies import Cookie
 from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy import addresses, commands, volatile
+from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
+from webkeep.policy import addresses, commands, retry, volatile
 from webkeep.policy.masking import mask_fields
 from webkeep.warc.records import digest_of
 
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 _SOCKET = "a WebSocket, which is not archived"
 _REMEMBERED = 200
 _REDIRECTS = 5
+_PATIENCE = 600
+"""Seconds for which a file that the crawl has in hand is waited for."""
 
 
 class Got(NamedTuple):
@@ -38,6 +42,10 @@ class Got(NamedTuple):
     zone: Zone = Zone.PUBLIC
     is_new: bool = False
     """Whether the crawl had not heard of it before."""
+    has_failed: bool = False
+    """Whether a later run may get a better answer."""
+    via: str | None = None
+    """The page through which the crawl first heard of it."""
 
 
 class Supply:
@@ -76,18 +84,31 @@ class Supply:
             if len(self._sent) > _REMEMBERED:
                 self._sent.popitem(last=False)
         visit = await asyncio.shield(self._sent[key])
+        if _has_failed(visit.result):  # The next page to ask may have better luck.
+            self._sent.pop(key, None)
         exchange = visit.result.exchange
         if exchange is None:
-            return self._skip(f"{asking.url}#{asking.method}", standing, _reason(visit.result))
+            got = self._skip(f"{asking.url}#{asking.method}", standing, _reason(visit.result))
+            return got._replace(has_failed=_has_failed(visit.result))
         while not (isinstance(exchange.body, bytes) or visit.is_committed):
             await self._pipeline.next_commit()
         stored = self.archive.captured_at(exchange.url, exchange.time) if visit.is_committed else None
-        return Got(stored or exchange, visit.result.zone, is_new)
+        return Got(stored or exchange, visit.result.zone, is_new, _has_failed(visit.result))
 
-    async def captured(self, url: str, standing: Standing) -> Capture | None:
+    async def captured(self, url: str, standing: Standing) -> Got:
         """A requisite that the crawl knows of, once it has got to it."""
-        got = self._guarded(await self._when_finished(url, standing.device), standing)
-        return got.response if isinstance(got.response, Capture) else None
+        return self._guarded(await self._when_finished(url, standing.device), standing)
+
+    async def had_trouble_with(
+        self, unanswered: Collection[str], since: float, device: Device | None
+    ) -> bool:
+        """Whether their hosts were in trouble. If so it returns once the requests have ended."""
+        troubled = [url for url in unanswered if self._fetcher.host(urls.host_of(url)).troubled_at > since]
+        await asyncio.gather(*(self._when_finished(url, device) for url in troubled))
+        return bool(troubled)
+
+    def is_unavailable(self, url: str) -> bool:
+        return urls.host_of(url) in self._scheduler.unavailable
 
     async def is_as_it_was(self, url: str, standing: Standing, time: int) -> bool:
         """Whether a URL, and where it redirects to, still has what it had at a time."""
@@ -96,7 +117,10 @@ class Supply:
             is_known = self._frontier.look_up(url, standing.device) is not None
             if not (is_known or (then and await self._scheduler.spawn(self._recheck(url, standing, then)))):
                 return False
-            now = (await self._when_finished(url, standing.device)).response
+            got = await self._when_finished(url, standing.device)
+            if got.has_failed:
+                return False
+            now = got.response
             if then is None or not isinstance(now, Capture):
                 return then is None and not isinstance(now, Capture)
             if (now.status, now.location or now.digest) != (then.status, then.location or then.digest):
@@ -167,23 +191,29 @@ class Supply:
             visit = await asyncio.shield(self._scheduler.spawn(self._fetch(entry, asking, standing)))
             result = visit.result
             if result.exchange is None:
-                return Got(Refused(_reason(result)))
+                return Got(Refused(_reason(result)), has_failed=_has_failed(result))
             media_type = Headers(result.exchange.response_head).get("content-type").partition(";")[0].lower()
             needs_archive = visit.held or asking.headers.get("range") or is_playlist(url, media_type)
             if isinstance(result.exchange.body, bytes) and not needs_archive:
-                return self._guarded(Got(result.exchange, result.zone, is_new), standing)
-        return self._guarded(
-            (await self._when_finished(url, standing.device))._replace(is_new=is_new), standing
-        )
+                got = Got(result.exchange, result.zone, is_new, _has_failed(result), entry.standing.via)
+                return self._guarded(got, standing)
+        got = await self._when_finished(url, standing.device)
+        return self._guarded(got._replace(is_new=is_new, via=entry.standing.via), standing)
 
     async def _when_finished(self, url: str, device: Device | None) -> Got:
+        deadline = monotonic() + _PATIENCE
         while (known := self._frontier.look_up(url, device)) and known[1].state in PENDING:
-            if why := self._scheduler.unavailable.get(urls.host_of(url)):
-                return Got(Refused(why))
+            why = self._scheduler.unavailable.get(urls.host_of(url))
+            if why or monotonic() > deadline:
+                return Got(Refused(why or Cause.TIMEOUT.value), has_failed=True)
+            if known[0].standing.kind not in REQUISITES and not known[0].is_started:
+                # As a page it may be held back for the rest of the run, by a limit or until a flow is played.
+                self._scheduler.start_now(self._frontier.adopt(Lead(url, known[0].standing))[0])
             await self._pipeline.next_commit()
         outcome = known[1] if known else Outcome(State.SKIPPED)
         capture = self.archive.find(url, device=mark_of(device)) if outcome.status else None
-        return Got(capture or Refused(outcome.reason or "not captured"), Zone(outcome.zone or Zone.PUBLIC))
+        response = capture or Refused(outcome.reason or "not captured")
+        return Got(response, Zone(outcome.zone or Zone.PUBLIC), has_failed=outcome.state is State.FAILED)
 
     async def _fetch(self, entry: Entry | None, asking: Asking, standing: Standing) -> Visit:
         """It goes on when the page has gone, so that a large file is stored whole."""
@@ -267,3 +297,11 @@ class Supply:
 
 def _reason(result: Result) -> str:
     return result.failure.cause.value if result.failure else "its host is unavailable"
+
+
+def _has_failed(result: Result) -> bool:
+    if result.failure is None:
+        return result.exchange is None or retry.may_pass(result)
+    return result.failure.cause is Cause.ROBOTS_UNAVAILABLE or (
+        retry.may_pass(result) and result.failure.cause is not Cause.NO_SUCH_HOST
+    )

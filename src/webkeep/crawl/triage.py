@@ -117,7 +117,7 @@ class Triage:
         """Returns the page's kind."""
         scripts = choice.scripts
         if scripts is None:
-            if choice.is_audit and found_more and choice.page.kind:
+            if found_more and choice.page.kind:
                 self._reopened.add(choice.page.kind)
                 self._renders.take_back(choice.page.kind, RenderState.DUE)
             return choice.page.kind
@@ -146,6 +146,11 @@ class Triage:
             return None
         scripts.selector.learn(choice.sight, found_more)
         return self._kind(choice)
+
+    def give_up(self, choice: Choice) -> None:
+        """The pages that waited for what it would show go on without."""
+        if choice.scripts:
+            choice.scripts.being_tested -= Counter(choice.tests)
 
     def audits_due(self) -> list[Choice]:
         """A sample of the skipped pages of each kind, which grows with the logarithm of their number."""
@@ -238,6 +243,8 @@ class Triage:
             choice.sight = sight._replace(features=sight.features | frames)
 
     async def _frame_has_scripts(self, url: str, page: PageToRender) -> bool:
+        if (await self._supply.captured(url, page.standing_of_part(Kind.FRAME))).has_failed:
+            return True  # It may have, once it can be fetched.
         capture = await self._capture(url, page, Kind.FRAME)
         is_markup = capture is not None and ("html" in capture.media_type or "svg" in capture.media_type)
         return bool(
@@ -261,8 +268,10 @@ class Triage:
         """Of a requisite, at the end of its redirects. Waits for the crawl to fetch it."""
         standing = page.standing_of_part(kind)
         for _ in range(5):
-            capture = await self._supply.captured(url, standing)
-            if capture is None or not capture.location:
+            capture = (await self._supply.captured(url, standing)).response
+            if not isinstance(capture, Capture):
+                return None
+            if not capture.location:
                 return capture
             url = capture.location
         return None

@@ -16,12 +16,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import size_of
+from webkeep.model.faults import CRASHED_PARSER
 
 if TYPE_CHECKING:
     from webkeep.crawl.prepare import Prepared, Task
 
 PATIENCE = 60.0
 """Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
+
+_TRIES = 3
+"""A process may have been killed for reasons that have nothing to do with its work."""
+_TIMER_SLACK = 0.01
 
 # glibc would give each document's memory back and take it anew, which costs a tenth of the parsing.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
@@ -34,11 +39,8 @@ class Worker:
     """With `gives_way` it leaves the CPU to the crawl's own process. A browser would then starve it."""
 
     def __init__(self, gives_way: bool = False) -> None:
-        self._process = _start()
-        if gives_way and sys.platform != "win32":
-            os.setpriority(
-                os.PRIO_PROCESS, self._process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 7, 19)
-            )
+        self._gives_way = gives_way
+        self._process = _start(gives_way)
         self._thread = ThreadPoolExecutor(1)
         self._turn = asyncio.Lock()
 
@@ -52,7 +54,7 @@ class Worker:
             return [pair for task in tasks for pair in await self.prepare([task])]
         if (prepared := await self._try([tasks[0]._replace(kind=None)])) is None:
             raise WebkeepError("A worker process keeps dying. Check that the machine has free memory.")
-        prepared[0].found.problem = "it crashed or stalled the parser"
+        prepared[0].found.problem = CRASHED_PARSER
         return prepared
 
     def close(self) -> None:
@@ -60,19 +62,22 @@ class Worker:
         self._thread.shutdown()
 
     async def call(self, function: Callable[..., T], *arguments: object, megabytes: float = 0) -> T | None:
-        """Runs a module's function in the worker. None if that crashed or stalled."""
+        """Runs a module's function in the worker. None if that stalled, or crashed it each time."""
         loop = asyncio.get_running_loop()
         message = pickle.dumps((function, arguments))
         async with self._turn:
-            watchdog = loop.call_later(PATIENCE + megabytes, self._process.kill)
-            try:
-                answer: T | OSError = await loop.run_in_executor(self._thread, self._ask, message)
-            except (EOFError, OSError, pickle.UnpicklingError):
-                _end(self._process)
-                self._process = _start()
-                return None
-            finally:
-                watchdog.cancel()
+            for tries_left in reversed(range(_TRIES)):
+                watchdog = loop.call_later(PATIENCE + megabytes, self._process.kill)
+                try:
+                    answer: T | OSError = await loop.run_in_executor(self._thread, self._ask, message)
+                    break
+                except (EOFError, OSError, pickle.UnpicklingError):
+                    _end(self._process)
+                    self._process = _start(self._gives_way)
+                    if not tries_left or loop.time() >= watchdog.when() - _TIMER_SLACK:
+                        return None
+                finally:
+                    watchdog.cancel()
         if isinstance(answer, OSError):
             raise answer
         return answer
@@ -96,8 +101,8 @@ def worker_count() -> int:
     return min(max(os.cpu_count() or 1, 2), 4)
 
 
-def _start() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
+def _start(gives_way: bool) -> subprocess.Popen[bytes]:
+    process = subprocess.Popen(
         [sys.executable, "-P", "-c", _PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -105,6 +110,9 @@ def _start() -> subprocess.Popen[bytes]:
         env={**_KEEP_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         process_group=0,  # Ctrl-C must not reach it while it is still starting.
     )
+    if gives_way and sys.platform != "win32":
+        os.setpriority(os.PRIO_PROCESS, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 7, 19))
+    return process
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -45,7 +45,7 @@ class Host:
         """Where its first answer came from."""
         self.known_good: Request | None = None
         """A request that it has answered well, by which to tell an outage from a broken page."""
-        self.answered_at = -math.inf
+        self.answered_at = self.troubled_at = -math.inf
         self.unavailable: str | None = None
         self.unblocked_at = 0
         self._connections = connections
@@ -103,6 +103,7 @@ class Host:
                 self.pace.pause(now + pause)
         if retry.shows_strain(result):
             self.pace.note_strain(started, now)
+            self.troubled_at = now
         elif result.failure or result.status >= 400:
             self.pace.note_error(started)
         else:

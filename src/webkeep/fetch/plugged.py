@@ -12,7 +12,8 @@ async def fetch_plugged(url: str, timeout: float) -> Result:  # noqa: ASYNC109
     """The plug-in is an async function of the URL, which returns a media type and the content."""
     began, fetch = clock.now(), plugins.load(plugins.PROTOCOLS, url.partition(":")[0])
     try:
-        media_type, content = await asyncio.wait_for(fetch(url), timeout)
+        async with asyncio.timeout(timeout):
+            media_type, content = await fetch(url)
         return Result(stand_in(url, began, 200, {"Content-Type": sendable(media_type)}, bytes(content)))
     except FileNotFoundError:
         return Result(stand_in(url, began, 404, {}, b""))

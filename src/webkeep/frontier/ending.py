@@ -19,7 +19,7 @@ def end_run(catalog: Catalog, run: RunRecord) -> str | None:
     with catalog.read() as connection:
         is_pending = connection.execute(queued.limit(1)).first() is not None
         left = connection.scalars(queued.where(c.part.is_(None)).distinct().limit(3)).all()
-    reason = None
+    reason = history.outage(crawl)
     if (
         is_pending
         or not run.reviews

@@ -31,7 +31,7 @@ from webkeep.frontier.entry import (
     fingerprint_of,
 )
 from webkeep.frontier.rediscovery import reconsider
-from webkeep.frontier.rows import CHANGING, ENTRY, columns_of, entry_of
+from webkeep.frontier.rows import CHANGING, ENTRY, IS_WORTH_A_RETRY, columns_of, entry_of
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
 from webkeep.model.links import PAGES
@@ -160,7 +160,7 @@ class Frontier:
 
     def reopen(self) -> None:
         """Queues again what an earlier run left in hand or failed to get."""
-        unfinished = self._mine & _c.state.in_([State.CLAIMED, State.FAILED])
+        unfinished = self._mine & ((_c.state == State.CLAIMED) | self._has_failed)
         with self._catalog.write() as connection:
             connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
@@ -192,6 +192,12 @@ class Frontier:
     @property
     def _mine(self) -> ColumnElement[bool]:
         return _c.crawl_id == self._crawl_id
+
+    @property
+    def _has_failed(self) -> ColumnElement[bool]:
+        """A seed whose other scheme failed too has both tried again."""
+        fell_back_from = select(_c.trail).where(self._mine, _c.is_seed, IS_WORTH_A_RETRY).correlate(None)
+        return IS_WORTH_A_RETRY | (_c.is_seed & _c.status.is_(None) & _c.url.in_(fell_back_from))
 
     def _where(self, condition: ColumnElement[bool]) -> Iterator[Entry]:
         with self._catalog.scan() as connection:

@@ -10,9 +10,10 @@ from sqlalchemy import ColumnElement, Connection, Row, func, insert, or_, select
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, renders, warc_files
-from webkeep.frontier import retirement
+from webkeep.frontier import retirement, unlinked
 from webkeep.frontier.entry import PENDING, Change, State
 from webkeep.frontier.renders import UNFINISHED, RenderState
+from webkeep.frontier.rows import IS_WORTH_A_RETRY
 from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
 from webkeep.model.units import count_of
@@ -173,6 +174,18 @@ class History:
             ended = update(crawls).values(state=crawl.state, reason=crawl.reason, ended=crawl.ended)
             return connection.execute(ended.where(crawls.c.id == crawl.id, *conditions)).rowcount > 0
 
+    def outage(self, crawl: CrawlRecord) -> str | None:
+        """Why it is incomplete, if an earlier crawl got its seeds and it could get nothing at all."""
+        c = entries.c
+        earlier = select(crawls.c.id).where(crawls.c.identity == crawl.identity, crawls.c.id < crawl.id)
+        good = select(c.id).where(c.status.between(200, 299)).limit(1)
+        failed = select(c.reason).where(c.crawl_id == crawl.id, c.is_seed, IS_WORTH_A_RETRY).limit(1)
+        with self._catalog.read() as connection:
+            if connection.scalar(good.where(c.crawl_id == crawl.id)):
+                return None
+            why = connection.scalar(good.where(c.crawl_id.in_(earlier))) and connection.scalar(failed)
+        return f"the site is out of reach ({why})" if why else None
+
     def succeed(self, crawl: CrawlRecord) -> None:
         """Lets a finished crawl take the place of those before it."""
         earlier = [
@@ -187,7 +200,7 @@ class History:
                 if connection.scalar(select(crawls.c.totals).where(crawls.c.id == each.id)):
                     continue  # Another worker has retired it meanwhile.
                 if each.state is CrawlState.FINISHED:
-                    retirement.note_what_is_gone(connection, each.id, crawl.id)
+                    unlinked.note_what_is_gone(connection, each.id, crawl.id)
                 listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))
                 retirement.retire(connection, each.id, totals, _lines(connection, each, listed))
         if earlier:

@@ -25,6 +25,7 @@ from webkeep.db.schema import crawls, renders
 from webkeep.frontier.entry import Standing, fingerprint_of
 from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
+from webkeep.model.faults import PASSING
 from webkeep.model.links import Kind
 
 _c = renders.c
@@ -68,6 +69,8 @@ class PageToRender(NamedTuple):
     """The user agent of the phone as which it is shown."""
     is_shared: bool = False
     """Whether the phone is shown the desktop's captures, since the site is the same for both."""
+    found_more: bool | None = None
+    """In an earlier try. One that was cut off is presumed to have, since what it fetched is now known."""
 
     def standing_of_part(self, kind: Kind) -> Standing:
         return Standing(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as)
@@ -143,6 +146,10 @@ class Renders:
             self.mark(connection, [(page, {"state": once_claimed(state)}) for page in pages])
         return pages
 
+    def note_begun(self, page: PageToRender) -> None:
+        with self.transaction() as connection:
+            connection.execute(update(renders).where(_c.id == page.id).values(found_more=True))
+
     def leave_for_later(self, page: PageToRender) -> None:
         """It stays claimed, and the next run takes it up."""
 
@@ -165,6 +172,7 @@ class Renders:
     def reopen(self) -> None:
         for state in (RenderState.WAITING, RenderState.DUE):
             self._move(_c.state == once_claimed(state), state)
+        self._retry_passing_faults()
 
     def redo(self, url: str) -> bool:
         """Says whether the page is known."""
@@ -220,6 +228,9 @@ class Renders:
             ).all()
         return Counter({row[0]: row[1] for row in rows}), Counter({row[0]: row[2] for row in rows})
 
+    def _retry_passing_faults(self) -> None:
+        self._move(_c.problem.in_(PASSING), RenderState.DUE, problem=None)
+
     def _within_reach(self) -> ColumnElement[bool]:
         return self._mine
 
@@ -227,8 +238,8 @@ class Renders:
         connection.execute(insert(renders), rows)
         self.has_news = True
 
-    def _move(self, condition: ColumnElement[bool], state: RenderState) -> int:
+    def _move(self, condition: ColumnElement[bool], state: RenderState, **more: object) -> int:
         with self.transaction() as connection:
             return connection.execute(
-                update(renders).where(self._mine, condition).values(state=state)
+                update(renders).where(self._mine, condition).values(state=state, **more)
             ).rowcount

@@ -9,31 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, literal, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from webkeep.db.schema import crawl_logs, crawls, entries, renders
-from webkeep.frontier.entry import Change, State
 
-UNLINKED = "nothing leads to it any more"
 _LINES_IN_A_PART = 20_000
-_c = entries.c
-
-
-def note_what_is_gone(connection: Connection, earlier_id: int, crawl_id: int) -> None:
-    """What the earlier crawl had and this one never met."""
-    now = entries.alias()
-    met = select(now.c.id).where(now.c.crawl_id == crawl_id, now.c.fingerprint == _c.fingerprint)
-    values = {
-        "crawl_id": crawl_id,
-        "state": State.SKIPPED.value,
-        "reason": UNLINKED,
-        "change": Change.GONE.value,
-    }
-    kept = [column for column in _c if column.name not in ("id", "status", "detail", *values)]
-    lost = select(*kept, *map(literal, values.values())).where(
-        _c.crawl_id == earlier_id, _c.status.between(200, 299), ~met.exists()
-    )
-    connection.execute(insert(entries).from_select([*(column.name for column in kept), *values], lost))
 
 
 def retire(

@@ -7,13 +7,15 @@ from typing import Any
 from sqlalchemy import select
 
 from webkeep.db.schema import entries
-from webkeep.frontier.entry import Entry, Outcome, Standing
+from webkeep.frontier.entry import Entry, Outcome, Standing, State
 from webkeep.model.devices import phone_with
-from webkeep.model.exchange import Zone
+from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import Hint, Kind
 
 ENTRY = select(*(entries.c[name] for name in ("id", "url", *Standing._fields)))
 CHANGING = (*Standing._fields, "priority", *Outcome._fields)
+IS_WORTH_A_RETRY = (entries.c.state == State.FAILED) | (entries.c.reason == Cause.NO_SUCH_HOST.value)
+"""No name is found while the network is down."""
 
 
 def columns_of(standing: Standing, outcome: Outcome) -> tuple[object, ...]:

@@ -51,6 +51,11 @@ class Action(NamedTuple):
     """How often its kind is tried in vain before it is given up. A guess gets fewer."""
     intent: Intent = Intent.UNKNOWN
 
+    @property
+    def is_on_a_link(self) -> bool:
+        """On a plain one, which gets the fewest tries."""
+        return self.tries <= 2
+
     def in_words(self) -> str:
         label = self.label or "a control"
         return f"{self.verb} {self.value} in {label}" if self.value else f"{self.verb} {label}"

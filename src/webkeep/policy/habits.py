@@ -5,35 +5,40 @@ from collections import Counter
 from webkeep.model.controls import Action
 
 _SAME_CONTROL = 2
-_MOST_REMEMBERED = 100_000
+_LINK_PATIENCE = 5
+_MOST_REMEMBERED, _MOST_KINDS = 100_000, 5000
 
 
 class Habits:
     """`patience` multiplies the number of fruitless tries that are allowed."""
 
-    def __init__(self, patience: int = 1) -> None:
+    def __init__(self, patience: int = 1, fruitful: frozenset[str] = frozenset()) -> None:
+        self.fruitful = fruitful
+        """The kinds that have paid off. It is replaced and never changed, since another thread reads it."""
         self._patience = patience
         self._fruitless: Counter[str] = Counter()
-        self._fruitful: set[str] = set()
         self._links: set[int] = set()
 
     def is_worth_trying(self, action: Action) -> bool:
-        """One find earns a control, or a kind of them, many more tries."""
-        return all(
-            self._fruitless[name] < tries * self._patience * (5 if name in self._fruitful else 1)
-            for name, tries in ((action.kind, action.tries), (_name(action), _SAME_CONTROL))
+        """A kind that has ever paid off is always tried, but for plain links, whose pages get a turn."""
+        has_paid_off = self.has_been_fruitful(action)
+        patience = self._patience * (_LINK_PATIENCE if has_paid_off else 1)
+        return (has_paid_off and not action.is_on_a_link) or (
+            self._fruitless[action.kind] < action.tries * patience
+            and self._fruitless[_name(action)] < _SAME_CONTROL * self._patience
         )
 
     def has_been_fruitful(self, action: Action) -> bool:
-        return action.kind in self._fruitful
+        return action.kind in self.fruitful
 
     def note(self, action: Action, was_fruitful: bool) -> None:
         if len(self._fruitless) > _MOST_REMEMBERED:
             self._fruitless = Counter(dict(self._fruitless.most_common(_MOST_REMEMBERED // 10)))
+        if was_fruitful and not self.has_been_fruitful(action) and len(self.fruitful) < _MOST_KINDS:
+            self.fruitful |= {action.kind}
         for name in (action.kind, _name(action)):
             if was_fruitful:
                 self._fruitless.pop(name, None)
-                self._fruitful.add(action.kind if len(self._fruitful) > _MOST_REMEMBERED else name)
             else:
                 self._fruitless[name] += 1
 

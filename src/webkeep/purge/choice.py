@@ -178,7 +178,9 @@ def _removal(
         elif record.url.startswith(VISIT) or kind in RENDERINGS:
             if about in emptied or is_named(record):
                 ledger.remove(record)
-        elif kind != "session-id" and (about in gone or (about not in left and is_named(record))):
+        elif kind not in ("session-id", "controls") and (
+            about in gone or (about not in left and is_named(record))
+        ):
             ledger.remove(record)
     gone |= {subject_of(each.url) for each in ledger.unneeded} - left
     return Removal(versions, ledger.unneeded, ledger.freed, gone, hosts)

@@ -46,7 +46,8 @@ class DevTools:
         number = self.tell(method, session, **parameters)
         self._answers[number] = self._loop.create_future()
         try:
-            return {} if self.ended.is_set() else await asyncio.wait_for(self._answers[number], _PATIENCE)
+            async with asyncio.timeout(_PATIENCE):
+                return {} if self.ended.is_set() else await self._answers[number]
         except TimeoutError:
             return {}
         finally:

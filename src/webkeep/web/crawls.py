@@ -10,7 +10,14 @@ from starlette.responses import Response
 
 from webkeep import urls
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.status import cluster_runs, cluster_workers, current_crawls, is_stopping, request_stop
+from webkeep.crawl.status import (
+    cluster_runs,
+    cluster_workers,
+    current_crawls,
+    is_stopping,
+    request_stop,
+    seeds_of,
+)
 from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, History
 from webkeep.model.errors import UsageError, WebkeepError
@@ -86,7 +93,8 @@ def _resume(call: Call) -> Response:
     crawl = _named(call)
     if crawl.settings is None:
         raise UsageError("Credentials and the like are not stored. Start this crawl again in the same way.")
-    return _to_crawl(call, call.services.jobs.start(crawl.seeds, Settings(**crawl.settings)).name.result())
+    job = call.services.jobs.start(seeds_of(call.archive, crawl), Settings(**crawl.settings))
+    return _to_crawl(call, job.name.result())
 
 
 def _save(call: Call) -> Response:
