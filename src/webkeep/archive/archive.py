@@ -1,7 +1,7 @@
 """The way in to an archive."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
@@ -15,6 +15,7 @@ from webkeep.archive.description import key_of
 from webkeep.archive.folder import Folder, writer_of
 from webkeep.archive.indexing import Indexer, IndexReport
 from webkeep.archive.reading import head_and_payload, url_of
+from webkeep.archive.rebuilding import rebuild, replace_catalog
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog
 from webkeep.db.sqlite import DamagedCatalogError, SqliteCatalog
@@ -43,6 +44,9 @@ class Totals(NamedTuple):
 class Archive:
     """An open archive. It may be read while crawls write to it."""
 
+    _problems: Sequence[str] = ()
+    """Met while replacing a lost catalog on opening. `recover` reports them."""
+
     def __init__(
         self, path: str | os.PathLike[str], *, create: bool = False, passphrase: str | None = None
     ) -> None:
@@ -57,9 +61,13 @@ class Archive:
             self.folder, self.catalog = shared.folder, shared.catalog
             return
         self.folder = _unlocked(Path(path), passphrase)
+        is_lost = self.folder.lacks_catalog() and _has_warcs(self.folder)
         if create:
             self.folder.create()
-        elif not os.path.exists(self.folder.catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
+            if is_lost:  # An empty one would show readers a part of the captures while it filled.
+                with self.folder.writing():
+                    self._problems = replace_catalog(self.folder).problems
+        elif is_lost or not os.path.exists(self.folder.catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
             if os.path.isdir(self.folder.warcs):  # noqa: PTH112
                 raise ArchiveError(f"{path} has no catalog. Run 'webkeep reindex' to rebuild it.")
             raise ArchiveError(
@@ -219,28 +227,28 @@ class Archive:
     def recover(self) -> IndexReport:
         """Tidies up after writers that were killed."""
         with self.folder.writing():
-            return Indexer(self.folder, self.catalog).recover()
+            report = Indexer(self.folder, self.catalog).recover()
+        report.problems, self._problems = list(dict.fromkeys([*self._problems, *report.problems])), ()
+        return report
 
     @classmethod
     def reindex(cls, path: str | os.PathLike[str]) -> IndexReport:
-        """Rebuilds the captures from the WARC files. A damaged catalog is set aside for a new one."""
+        """Rebuilds the captures from the WARC files, in one step. A damaged catalog is set aside."""
         if Address.of(path).is_database:
             with cls(path) as archive, archive.folder.writing(), archive.folder.alone():
                 archive._finish_purge()
-                return Indexer(archive.folder, archive.catalog).rebuild()
+                return rebuild(archive.folder, archive.catalog)
         folder = _unlocked(Path(path))
         if not folder.warcs.is_dir():
             raise ArchiveError(f"There is no archive in {path}: it has no 'warcs' folder. Name one with -a.")
         with folder.writing():
-            try:
-                with cls(path, create=True) as archive:
+            folder.create()
+            if not folder.lacks_catalog():
+                with suppress(DamagedCatalogError), cls(path) as archive:
                     archive.catalog.check()
-                    return Indexer(folder, archive.catalog).rebuild()
-            except DamagedCatalogError:
-                aside = folder.set_catalog_aside()
-            with cls(path, create=True) as archive:
-                report = Indexer(folder, archive.catalog).rebuild()
-        report.notes.append(f"The damaged catalog was moved to {aside}. Unfinished crawls will start again.")
+                    return rebuild(folder, archive.catalog)
+            report = replace_catalog(folder)
+            cls(path).close()  # Which finishes a purge that was cut off.
         return report
 
     def original(self, capture: Capture) -> Capture:
@@ -291,6 +299,12 @@ class Archive:
             raise ArchiveError(
                 f"Cannot read {path} at byte {capture.offset}: {why}. Restore it, or run 'webkeep reindex'."
             ) from None
+
+
+def _has_warcs(folder: Folder) -> bool:
+    with suppress(OSError):
+        return any(folder.warcs.glob("*.warc.gz"))
+    return False
 
 
 def _unlocked(root: Path, passphrase: str | None = None) -> Folder:

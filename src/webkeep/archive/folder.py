@@ -1,6 +1,7 @@
 """Where things lie in an archive's folder, and who is at work there."""
 
 import errno
+import math
 import os
 import re
 import shutil
@@ -18,6 +19,8 @@ from webkeep.model.errors import ArchiveError, DiskFullError
 
 GIVES_WAY = "gives-way"
 """A file in the spool of a writer that lets a purge happen between its batches."""
+_REBUILDING = "reindex"
+"""The name of a lock, and of the spool that holds a draft of the catalog."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -93,6 +96,11 @@ class Folder:
             for folder in (self.warcs, self.spools, self.locks):
                 folder.mkdir(parents=True, exist_ok=True)
 
+    def lacks_catalog(self) -> bool:
+        with suppress(OSError):
+            return not self.catalog.stat().st_size
+        return True
+
     def set_catalog_aside(self) -> Path:
         aside = self.root / f"damaged-{clock.stamp(clock.now())}.sqlite"
         for suffix in ("", "-wal", "-shm"):
@@ -134,10 +142,42 @@ class Folder:
     @contextmanager
     def alone(self, may_interrupt: bool = True) -> Iterator[None]:
         with self.turn():
+            self._wait_for(_REBUILDING).release()
             for spool in self.spools.glob("*"):
                 if self.is_locked(spool.name) and not (may_interrupt and (spool / GIVES_WAY).exists()):
                     raise ArchiveError(f"A crawl or another job is writing to {self.root}. Stop it first.")
             yield
+
+    @contextmanager
+    def indexing(self) -> Iterator[None]:
+        """Held while the catalog's rows are changed for files that have no writer."""
+        lock = self._wait_for("indexer")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def rebuilding(self) -> Iterator[Path]:
+        """Gives an empty folder for a draft of the catalog. It waits for a purge, and a purge for it."""
+        while True:
+            with self.turn():
+                if lock := self.try_lock(_REBUILDING):
+                    break
+            self._wait_for(_REBUILDING).release()  # Without the turn, which writers need.
+        scratch = self.spools / _REBUILDING
+        try:
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(parents=True)
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            lock.release()
+
+    def _wait_for(self, name: str) -> Lock:
+        lock = self.try_lock(name, math.inf)
+        assert lock
+        return lock
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,17 +1,17 @@
-"""Reads WARC files into the catalog: after a crash, and to rebuild it."""
+"""Reads WARC files into a catalog."""
 
-import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from webkeep.archive import reading
 from webkeep.archive.folder import IMPORTED_PREFIX, Folder, writer_of
 from webkeep.archive.pairing import Pairing
 from webkeep.archive.revisits import resolve_revisits
 from webkeep.db.catalog import Catalog
-from webkeep.db.schema import captures, edition, imported_records, warc_files
+from webkeep.db.schema import captures, imported_records, warc_files
 from webkeep.warc import reader
 
 _BATCH = 2000
@@ -33,52 +33,56 @@ class Indexer:
         self._folder = folder
         self._catalog = catalog
         self._report = IndexReport()
+        self.unreadable: list[str] = []
 
     def recover(self, resolves_all: bool = False) -> IndexReport:
         """Keeps the whole records that a dead writer never committed, and cuts off its torn last one."""
         self._folder.sweep()
         with self._catalog.read() as connection:
             committed = {file.name: file.length for file in connection.execute(select(warc_files))}
-        for name, size in self._folder.store.sizes("warcs").items():
-            if not 0 < size <= committed.get(name, 0):
-                self._index_if_free(name)
-        return self._finished(resolves_all)
+        sizes = self._folder.store.sizes("warcs")
+        unfinished = [
+            name
+            for name, size in sizes.items()
+            if not 0 < size <= committed.get(name, 0) and not self._is_being_written(name)
+        ]
+        if unfinished or resolves_all:
+            with self._folder.indexing():
+                for name in unfinished:
+                    known = _length_in(self._catalog, name)
+                    self._index(name, known, start=known or 0)
+                if self._report.captures or resolves_all:
+                    resolve_revisits(self._catalog)
+        return self._report
 
-    def rebuild(self) -> IndexReport:
-        with self._catalog.write() as connection:
-            stored = self._folder.store.sizes("warcs")
-            for file in connection.execute(select(warc_files)).all():
-                if file.name not in stored and file.length:
-                    forget_file(connection, file.id)
-                    connection.execute(delete(warc_files).where(warc_files.c.id == file.id))
-                    self._report.problems.append(f"{file.name} is missing, so its captures were dropped.")
-        for name in stored:
-            self._index_if_free(name, afresh=True)
-        return self._finished()
+    def index(self, names: Iterable[str], earlier: Catalog | None = None) -> IndexReport:
+        """Whole files, into a new catalog. `earlier` says how much of each was once committed."""
+        for name in names:
+            if not self._is_being_written(name):
+                with self._folder.indexing():
+                    self._index(name, _length_in(earlier, name) if earlier else None, start=0)
+        return self._report
 
-    def _index_if_free(self, name: str, afresh: bool = False) -> None:
-        if lock := self._folder.try_lock(writer_of(name) or "indexer"):
-            try:
-                if (size := self._folder.size_of_warc(name)) is not None:
-                    self._index(name, size, afresh)
-            finally:
-                lock.release()
+    def _is_being_written(self, name: str) -> bool:
+        writer = writer_of(name)
+        return writer is not None and self._folder.is_locked(writer)
 
-    def _index(self, name: str, size: int, afresh: bool) -> None:
-        with self._catalog.write() as connection:
-            known = connection.execute(select(warc_files).where(warc_files.c.name == name)).first()
-            file_id = known.id if known else add_file(connection, name)
-            if afresh:
-                forget_file(connection, file_id)
-        if self._folder.key and not size and (known is None or known.length):
-            self._note_damage(name, 0, "it is not encrypted with this archive's key")
+    def _index(self, name: str, known: int | None, start: int) -> None:
+        if (size := self._folder.size_of_warc(name)) is None:
             return
+        if self._folder.key and not size and known != 0:
+            self._note_damage(name, 0, "it is not encrypted with this archive's key")
+            self.unreadable.append(name)  # If it were listed as empty, the next recovery would delete it.
+            return
+        with self._catalog.write() as connection:
+            file_id = connection.scalar(select(warc_files.c.id).where(warc_files.c.name == name))
+            file_id = file_id or add_file(connection, name)
         batch = _Batch(self._catalog, file_id, is_imported=name.startswith(IMPORTED_PREFIX))
-        committed, length = known.length if known else 0, size
+        committed, length = known or 0, size
         if size < committed:  # Cut between two records, or two encrypted frames, it would seem whole.
             self._note_damage(name, size, f"it ends there, though it had {committed:,} bytes")
         with self._folder.open_warc(name, is_lenient=True) as file:
-            for item in reader.scan(file, reading.read, 0 if afresh else committed):
+            for item in reader.scan(file, reading.read, start):
                 if not isinstance(item, reader.Damage):
                     batch.add(*item)
                     self._report.captures += item[0].capture is not None
@@ -98,11 +102,6 @@ class Indexer:
 
     def _note_damage(self, name: str, offset: int, *descriptions: str) -> None:
         self._report.problems += [f"{name} is damaged at byte {offset}: {each}." for each in descriptions]
-
-    def _finished(self, resolves_all: bool = False) -> IndexReport:
-        if self._report.captures or resolves_all:
-            resolve_revisits(self._catalog)
-        return self._report
 
 
 class _Batch:
@@ -145,12 +144,10 @@ def add_file(connection: Connection, name: str, crawl: str | None = None) -> int
     return int(connection.execute(new.returning(warc_files.c.id)).scalar_one())
 
 
-def forget_file(connection: Connection, file_id: int) -> None:
-    for table in (captures, imported_records):
-        connection.execute(delete(table).where(table.c.file_id == file_id))
-    connection.execute(update(warc_files).where(warc_files.c.id == file_id).values(length=0))
-    connection.execute(delete(edition))
-    connection.execute(insert(edition).values(token=secrets.token_hex(8)))
+def _length_in(catalog: Catalog, name: str) -> int | None:
+    with catalog.read() as connection:
+        length: int | None = connection.scalar(select(warc_files.c.length).where(warc_files.c.name == name))
+    return length
 
 
 def _is_torn_tail(name: str, damage: reader.Damage, committed: int, was_known: bool) -> bool:

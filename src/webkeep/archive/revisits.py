@@ -15,21 +15,31 @@ _c = captures.c
 _BATCH = 1000
 
 
-def resolve_revisits(catalog: Catalog) -> int:
-    """Returns how many still lack their original. They wait for the file that has it."""
-    last, unresolved = 0, 0
-    while True:
+def resolve_revisits(catalog: Catalog) -> None:
+    """Those that still lack their original wait for the file that has it."""
+    last: int | None = 0
+    while last is not None:
         with catalog.write() as connection:
-            waiting = select(captures).where(IS_UNRESOLVED, _c.id > last).order_by(_c.id).limit(_BATCH)
-            revisits = connection.execute(waiting).all()
-            for revisit in revisits:
-                if original := _original_of(connection, revisit):
-                    _join(connection, revisit, original, catalog.next_id(captures))
-                else:
-                    unresolved += 1
-        if len(revisits) < _BATCH:
-            return unresolved
-        last = revisits[-1].id
+            last = _resolve_batch(catalog, connection, last)
+
+
+def resolve_revisits_in(catalog: Catalog, connection: Connection, file_ids: list[int]) -> None:
+    """Those of some files, within the caller's transaction."""
+    last: int | None = 0
+    while file_ids and last is not None:
+        last = _resolve_batch(catalog, connection, last, _c.file_id.in_(file_ids))
+
+
+def _resolve_batch(
+    catalog: Catalog, connection: Connection, after: int, *conditions: ColumnElement[bool]
+) -> int | None:
+    """Returns the number of its last row, if more may follow."""
+    waiting = select(captures).where(IS_UNRESOLVED, _c.id > after, *conditions)
+    revisits = connection.execute(waiting.order_by(_c.id).limit(_BATCH)).all()
+    for revisit in revisits:
+        if original := _original_of(connection, revisit):
+            _join(connection, revisit, original, catalog.next_id(captures))
+    return revisits[-1].id if len(revisits) == _BATCH else None
 
 
 def _original_of(connection: Connection, revisit: Row[Any]) -> Row[Any] | None:

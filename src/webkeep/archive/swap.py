@@ -8,10 +8,11 @@ import json
 import shutil
 from contextlib import closing, suppress
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from webkeep.archive.folder import Folder
-from webkeep.archive.indexing import Indexer, forget_file
+from webkeep.archive.indexing import Indexer
+from webkeep.archive.rebuilding import replace_files
 from webkeep.db import driver
 from webkeep.db.catalog import Catalog
 from webkeep.db.forgetting import forget_urls
@@ -55,11 +56,10 @@ def finish(folder: Folder, catalog: Catalog) -> None:
         for name in plan["replaced"]:
             folder.store.delete(f"warcs/{name}")
         with catalog.write() as connection:
-            for name in plan["replaced"]:
-                if file_id := connection.scalar(select(warc_files.c.id).where(warc_files.c.name == name)):
-                    forget_file(connection, file_id)
-                    connection.execute(delete(warc_files).where(warc_files.c.id == file_id))
+            listed = set(connection.scalars(select(warc_files.c.name).where(warc_files.c.length > 0)))
             forget_urls(connection, set(plan["urls"]), set(plan["hosts"]))
+        new = [name for name in folder.store.sizes("warcs") if name not in listed]
+        replace_files(folder, catalog, plan["replaced"], new)
         Indexer(folder, catalog).recover(resolves_all=True)
         catalog.compact()
         _empty_views(folder)

@@ -61,6 +61,11 @@ class SqliteCatalog(Catalog):
         with self.read() as connection:
             driver.compact(connection.exec_driver_sql, self._path)
 
+    def checkpoint(self) -> None:
+        """Moves all that is committed into the main file. Closing does too, but hides a failure."""
+        with self.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def size(self) -> int:
         with self.read() as connection:
             pages, size = (
