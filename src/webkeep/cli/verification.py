@@ -107,9 +107,11 @@ def _verify_mirror(
     folder: Path, archive: Address, everything: bool, settings: Settings, on_page: Callable[[int, int], None]
 ) -> "Verification":
     from webkeep.archive.archive import Archive
-    from webkeep.export.mirror import listed_files
+    from webkeep.export.staging import is_half_replaced, listed_files
     from webkeep.verify.mirror import verify_mirror
 
+    if is_half_replaced(folder):
+        raise UsageError(f"An export to {folder} was cut off. Run 'webkeep export mirror' again.")
     if not (files := listed_files(folder)):
         raise UsageError(f"{folder} is not a mirror. Make one with 'webkeep export mirror'.")
     with Archive(archive) if archive.is_database or archive.folder().is_dir() else nullcontext() as opened:

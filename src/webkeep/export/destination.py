@@ -1,12 +1,18 @@
 """The folder or the file that an export writes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from filelock import FileLock, Timeout
+
 from webkeep.model.errors import UsageError, WebkeepError
+
+_DRAFT = re.compile(r"(\.(.+)\.\d+)\.(part|webkeep)", re.DOTALL)
+"""A file that is being written, or the lock beside it which says whether its writer lives."""
 
 
 class Folder:
@@ -49,18 +55,51 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
+def exclusively(lock_file: Path, destination: Path) -> Iterator[None]:
+    """The system frees the lock of an export that is killed."""
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise WebkeepError(f"Another export is writing {destination}. Wait until it has finished.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()
+
+
+@contextmanager
+def new_file(path: Path, force: bool, clears_drafts: bool = True) -> Iterator[BinaryIO]:
     """It gets its name only once it is whole."""
+    if clears_drafts:
+        _clear_drafts(path)
     if path.exists() and not force:
         raise UsageError(f"{path} exists. Choose another name, or pass --force.")
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Name a file.")
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    with writing(path):
+    with writing(path), ExitStack() as stack:
         try:
+            path.parent.stat()  # The lock would make a folder that is missing.
+            stack.enter_context(exclusively(draft.with_suffix(".webkeep"), path))
+            stack.callback(draft.unlink, missing_ok=True)
             with draft.open("w+b") as file:
                 yield file
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(path)
         except OSError as error:
             error.filename = path
             raise
-        finally:
-            draft.unlink(missing_ok=True)
+
+
+def _clear_drafts(path: Path) -> None:
+    """Those that killed exports left beside it. One without a lock or its name may be another program's."""
+    with suppress(OSError):
+        for found in filter(None, (_DRAFT.fullmatch(each.name) for each in path.parent.iterdir())):
+            stem, name, kind = found.groups()
+            if kind == "webkeep" or name == path.name:
+                with suppress(WebkeepError, OSError), exclusively(path.parent / f"{stem}.webkeep", path):
+                    (path.parent / f"{stem}.part").unlink(missing_ok=True)

@@ -13,16 +13,17 @@ from w3lib.encoding import http_content_type_encoding
 
 from webkeep.archive.archive import Archive
 from webkeep.export import resources
-from webkeep.export.destination import Folder, writing
+from webkeep.export.destination import writing
 from webkeep.export.links import MISSING, Links, Targets
 from webkeep.export.markup import Markup
-from webkeep.export.names import INDEX, OWN
+from webkeep.export.names import INDEX
 from webkeep.export.page import Pages
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC, write_runtime
 from webkeep.export.search import write_search
 from webkeep.export.servers import PATHS, ServerName, server_config
 from webkeep.export.snapshot import Snapshot, start_page
+from webkeep.export.staging import Draft, other_files, replacing
 from webkeep.extract import coding
 from webkeep.extract.document import Document
 from webkeep.extract.listing import entries_of
@@ -37,8 +38,6 @@ from webkeep.model.links import Kind
 from webkeep.replay.answer import answer_for_a_page
 from webkeep.urls import Resolver
 
-LISTING = f"{OWN}/files.txt"
-"""The mirror's own files, by which a later export knows what it may replace."""
 _REWRITTEN = re.compile(
     r"\.(?:html?|css|m?js|svg|xhtml|webmanifest|m3u8)$|manifest[^/]*\.json$", re.IGNORECASE
 ).search
@@ -71,8 +70,11 @@ def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings)
     snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
     with writing(destination):
         check_destination(destination, archive.address, settings.force)
-        with closing(Plan(snapshot, start_page(archive, settings.start, snapshot))) as plan:
-            return _Mirror(Targets(plan, settings.sealed), Folder(destination), settings).write()
+        with (
+            closing(Plan(snapshot, start_page(archive, settings.start, snapshot))) as plan,
+            replacing(destination) as draft,
+        ):
+            return _Mirror(Targets(plan, settings.sealed), draft, settings).write()
 
 
 def check_destination(destination: Path, archive: Address, force: bool) -> None:
@@ -80,23 +82,14 @@ def check_destination(destination: Path, archive: Address, force: bool) -> None:
         raise UsageError(f"{destination} is inside the archive. Choose another folder.")
     if destination.exists() and not destination.is_dir():
         raise UsageError(f"{destination} is a file. Name a folder.")
-    ours = listed_files(destination)
-    others = (
-        path for path in Folder(destination).files() if path not in ours and not path.startswith(OWN + "/")
-    )
-    if not force and (other := next(others, None)):
+    if not force and (other := next(other_files(destination), None)):
         raise UsageError(
             f"{destination} holds other files, such as {other}. Choose another folder, or pass --force."
         )
 
 
-def listed_files(destination: Path) -> set[str]:
-    listing = destination / LISTING
-    return set(listing.read_text("utf-8", "replace").split("\n")) - {""} if listing.is_file() else set()
-
-
 class _Mirror:
-    def __init__(self, targets: Targets, folder: Folder, settings: MirrorSettings) -> None:
+    def __init__(self, targets: Targets, folder: Draft, settings: MirrorSettings) -> None:
         self._targets = targets
         self._plan = targets.plan
         self._archive = targets.plan.snapshot.archive
@@ -107,19 +100,15 @@ class _Mirror:
 
     def write(self) -> MirrorReport:
         folder, plan, report, server = self._folder, self._plan, self._report, self._settings.server_config
-        earlier = listed_files(folder.root)
-        for path in [each for each in folder.files() if each in earlier]:
-            folder.remove(path)
-        # The list comes first, so that an export that is cut off can be made again.
-        extras = [INDEX, MISSING, *([PATHS[server]] if server else [])]
-        folder.write(
-            LISTING, (f"{path}\n".encode() for path in chain(extras, (each.path for each in plan.files())))
-        )
         for file in plan.files():
             try:
                 report.size += folder.write(file.path, self._content(file))
                 report.files += 1
             except ArchiveError as error:
+                if folder.replaces(file.path):
+                    raise ArchiveError(
+                        f"{error} The earlier mirror was kept. To export what can be read, name a new folder."
+                    ) from None
                 folder.remove(file.path)
                 report.has_lost_files = True
                 report.problems.append(str(error))
@@ -129,12 +118,10 @@ class _Mirror:
         if server:
             folder.write(PATHS[server], server_config(server, self._targets, report.problems.append))
         report.disabled_forms, report.has_search = self._pages.disabled_forms, self._pages.has_server_search
-        made = [
-            *(write_runtime(self._targets, folder) if self._pages.needs_runtime else ()),
-            *(write_search(plan, folder) if report.has_search else ()),
-        ]
-        with (folder.root / LISTING).open("a", encoding="utf-8", newline="") as listing:
-            listing.writelines(f"{path}\n" for path in made)
+        if self._pages.needs_runtime:
+            write_runtime(self._targets, folder)
+        if report.has_search:
+            write_search(plan, folder, folder.scratch)
         return report
 
     def _content(self, file: Planned) -> Iterable[bytes]:

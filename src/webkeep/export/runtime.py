@@ -21,8 +21,8 @@ STATIC = Path(__file__).with_name("static")
 _ENTRIES_IN_A_PART = 2000
 
 
-def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
-    """Gives the paths that it wrote. A large table comes in parts, which pages fetch as they need them."""
+def write_runtime(targets: Targets, folder: Folder) -> None:
+    """A large table comes in parts, which pages fetch as they need them."""
     plan, archive = targets.plan, targets.plan.snapshot.archive
     database = plan.database
     database.execute("CREATE TABLE moved (part INT, address TEXT, entry TEXT)")
@@ -39,7 +39,6 @@ def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
     database.execute("CREATE INDEX by_part ON moved (part)")
     for part in range(parts if parts > 1 else 0):
         folder.write(f"{OWN}/moved/{part}.json", [json.dumps(table(part)).encode()])
-        yield f"{OWN}/moved/{part}.json"
     mirror = {
         "roots": {host: quote(root) for host, root in plan.roots.items()},
         "isSealed": targets.is_sealed,
@@ -50,7 +49,6 @@ def write_runtime(targets: Targets, folder: Folder) -> Iterator[str]:
     }
     script = f"{{\nconst MIRROR = {json.dumps(mirror)};\n{(STATIC / 'runtime.js').read_text('utf-8')}}}\n"
     folder.write(RUNTIME, [script.encode()])
-    yield RUNTIME
 
 
 def stays_in_place(targets: Targets, file: Planned) -> bool:

@@ -2,7 +2,6 @@
 
 import html
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -23,26 +22,24 @@ _MOST_ARGUMENTS = 1
 """A page with more is most likely a filtered list, and is searched only if nothing plainer has its title."""
 
 
-def write_search(plan: Plan, folder: Folder) -> Iterator[str]:
-    """Gives the paths that it wrote. Pagefind is given the pages' text, as their scripts showed it."""
+def write_search(plan: Plan, folder: Folder, scratch: Path) -> None:
+    """Pagefind is given the pages' text, as their scripts showed it. The caller removes `scratch`."""
     from pagefind_bin import get_executable
 
     plan.database.execute("CREATE TABLE searched (mark TEXT PRIMARY KEY) WITHOUT ROWID")
-    with tempfile.TemporaryDirectory(prefix="webkeep-") as scratch:
-        texts, index = Folder(Path(scratch, "texts")), Folder(Path(scratch, "index"))
-        for number, page in enumerate(_pages(plan)):
-            with suppress(ArchiveError):
-                texts.write(f"{number // 1000}/{number}.html", [_as_text(plan, page)])
-        options = ["--site", "texts", "--output-path", "index", "--force-language", "en", "--silent"]
-        done = subprocess.run([get_executable(), *options], cwd=scratch, capture_output=True, text=True)
-        if done.returncode:
-            raise WebkeepError(f"Pagefind could not build the mirror's search: {done.stderr.strip()[-300:]}")
-        for name in index.files():
-            if "-ui" not in name and "highlight" not in name:
-                folder.write(f"{OWN}/pagefind/{name}", [(index.root / name).read_bytes()])
-                yield f"{OWN}/pagefind/{name}"
+    scratch.mkdir(exist_ok=True)
+    texts, index = Folder(scratch / "texts"), Folder(scratch / "index")
+    for number, page in enumerate(_pages(plan)):
+        with suppress(ArchiveError):
+            texts.write(f"{number // 1000}/{number}.html", [_as_text(plan, page)])
+    options = ["--site", "texts", "--output-path", "index", "--force-language", "en", "--silent"]
+    done = subprocess.run([get_executable(), *options], cwd=scratch, capture_output=True, text=True)
+    if done.returncode:
+        raise WebkeepError(f"Pagefind could not build the mirror's search: {done.stderr.strip()[-300:]}")
+    for name in index.files():
+        if "-ui" not in name and "highlight" not in name:
+            folder.write(f"{OWN}/pagefind/{name}", [(index.root / name).read_bytes()])
     folder.write(SEARCH, [(STATIC / "search.html").read_bytes()])
-    yield SEARCH
 
 
 def _pages(plan: Plan) -> Iterator[Planned]:

@@ -119,7 +119,7 @@ def split(path: Path, destination: Path, size: int, force: bool, complain: Compl
             if file is None or (file.tell() >= size and last_url and url != last_url):
                 stack.close()
                 parts.append(destination / f"{stem}-{len(parts) + 1:05}.warc.gz")
-                file = stack.enter_context(new_file(parts[-1], force))
+                file = stack.enter_context(new_file(parts[-1], force, clears_drafts=len(parts) == 1))
                 if url:
                     file.write(records.warcinfo(parts[-1].name, about))
             file.writelines(chunks)
