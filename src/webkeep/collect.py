@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_unsearched
+from webkeep.archive.recoding import as_archived
 from webkeep.archive.scrubbing import scrubbed
 from webkeep.archive.writer import Writer
 from webkeep.extract.headers import redirect_target
@@ -37,6 +38,7 @@ class Collector:
         self.is_signed_in = self.login.is_given or any(credentials.are_sent_to(site.url) for site in sites)
         self._secrets = Secrets.of(self.login, credentials)
         self.loop = asyncio.get_running_loop()
+        self._archive = archive
         self._keep_secrets = settings.keep_secrets
         name, about = f"{job}-{clock.stamp(clock.now())}", {"robots": settings.robots}
         self._writer = Writer(archive, name, about, settings.warc_size, gives_way=True)
@@ -98,6 +100,8 @@ class Collector:
         if urls.host_of(exchange.url) in self.members_only and _turns_away(exchange):
             self.turned_away.add(exchange.url)
         elif exchange.status == 200 or urls.is_http(exchange.url):
+            earlier = self._archive.versions(exchange.url, exchange.time, 1, exchange.device)
+            exchange = as_archived(self._archive, exchange, next(iter(earlier), None))
             kept = scrubbed(exchange, self._secrets) if self._secrets and not self._keep_secrets else exchange
             self._unstored.append(pack_unsearched(kept, self._keep_secrets))
         discard(exchange.body)

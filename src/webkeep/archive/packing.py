@@ -76,6 +76,7 @@ def pack(
         "WARC-Protocol": exchange.protocol,
         "WARC-Truncated": exchange.truncated,
         "WARC-Payload-Digest": digest,
+        "Webkeep-Received-Digest": exchange.received_digest,
         "Webkeep-Masked": ", ".join(masked_received),
         "Webkeep-Device": exchange.device,
         "Webkeep-Title": title if "html" not in media_type else None,

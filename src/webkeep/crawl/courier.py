@@ -33,7 +33,7 @@ class Courier:
             if visit is None:
                 request = request._replace(conditions=())
             elif await self._is_genuine(host, entry, request, visit):
-                return visit
+                return await self.revisits.as_archived(visit)
             await host.enter()
 
     async def _is_genuine(self, host: Host, entry: Entry, request: Request, visit: Visit) -> bool:

@@ -1,9 +1,12 @@
 """Fetches a URL that the archive already holds only as far as it has changed, and only when it is due."""
 
+import asyncio
 from contextlib import suppress
+from functools import partial
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.recoding import as_archived
 from webkeep.crawl.visit import Visit
 from webkeep.extract.response import MAX_DOCUMENT, is_searched
 from webkeep.frontier.entry import Entry
@@ -53,6 +56,14 @@ class Revisits:
         if not (earlier and request.conditions and result.status == 304):
             return Visit(entry, result, earlier=earlier)
         return self._as_before(entry, earlier, result)
+
+    async def as_archived(self, visit: Visit) -> Visit:
+        """A body that was only compressed anew gives way to the earlier one, and so counts as unchanged."""
+        if visit.earlier and not visit.held and (exchange := visit.result.exchange):
+            compare = partial(as_archived, self._archive, exchange, visit.earlier)
+            exchange = compare() if isinstance(exchange.body, bytes) else await asyncio.to_thread(compare)
+            visit.result = visit.result._replace(exchange=exchange)
+        return visit
 
     def unless_due(self, entry: Entry) -> Visit | None:
         """A visit that fetches and stores nothing. Its links are still followed, to reach what is due."""

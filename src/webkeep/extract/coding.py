@@ -54,7 +54,11 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
 def decode_leniently(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     """As far as it decodes, which is what a browser shows. But a bomb would take all its memory."""
     with suppress(CodingError):
-        yield from _no_bomb(lambda coded: decode(coded, headers), chunks, _SURELY_NO_BOMB)
+        yield from decode_unless_bomb(chunks, headers)
+
+
+def decode_unless_bomb(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
+    return _no_bomb(lambda coded: decode(coded, headers), chunks, _SURELY_NO_BOMB)
 
 
 def _no_bomb(decoder: Callable[[Chunks], Iterator[bytes]], chunks: Chunks, harmless: int) -> Iterator[bytes]:

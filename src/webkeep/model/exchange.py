@@ -56,6 +56,8 @@ class Exchange(NamedTuple):
     """Why the body is not whole, in the words of WARC-Truncated."""
     request_body: bytes = b""
     device: str | None = None
+    received_digest: str = ""
+    """Of the bytes that arrived, if `body` is an archived payload that decodes to the same."""
 
 
 class Held(NamedTuple):

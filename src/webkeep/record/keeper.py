@@ -7,8 +7,10 @@ from PIL import Image
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.description import Asked
 from webkeep.archive.listings import listed_parts, listing_of
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
+from webkeep.archive.recoding import as_archived
 from webkeep.archive.visits import Visit
 from webkeep.archive.writer import Writer
 from webkeep.browser.records import thumbnail_of
@@ -41,14 +43,18 @@ class Keeper:
 
     def keep_exchanges(self, exchanges: Sequence[Exchange]) -> None:
         """One that is as the archive has it leaves no record."""
+        masked: list[Exchange] = []
         try:
             for exchange in exchanges:
                 self._privacy.note_secrets_of(exchange)
-            masked = list(map(self._privacy.masked, exchanges))
+            masked = [
+                as_archived(self._archive, each, self._earlier(each))
+                for each in map(self._privacy.masked, exchanges)
+            ]
             self._note_use(each.url for each in masked)
             self._store(lambda: self._new_among(masked))
         finally:
-            for exchange in exchanges:
+            for exchange in (*exchanges, *masked):
                 discard(exchange.body)
 
     def _new_among(self, exchanges: Sequence[Exchange]) -> list[Packed]:
@@ -104,11 +110,13 @@ class Keeper:
         )
         return [*batch, visit.as_record()]
 
+    def _earlier(self, exchange: Exchange) -> Capture | None:
+        head, body = exchange.request_head, exchange.request_body
+        method, content_type = Asked.of(head, body).method, Headers(head).get("content-type")
+        return self._matcher.find(Wanted(exchange.url, None, method, body, content_type))
+
     def _is_held(self, exchange: Exchange, packed: Packed) -> bool:
-        content_type, about = Headers(exchange.request_head).get("content-type"), packed.description
-        held = self._matcher.find(
-            Wanted(exchange.url, None, packed.asked.method, exchange.request_body, content_type)
-        )
+        held, about = self._earlier(exchange), packed.description
         same = (about.digest, about.status, about.location)
         return held is not None and (held.digest, held.status, held.location) == same
 

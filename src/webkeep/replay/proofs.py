@@ -10,6 +10,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.recoding import have_same_content
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.links import Search
@@ -25,7 +26,9 @@ def prove(archive: Archive, search: Search) -> Packed | None:
     """The record, if the search was answered exactly as its address is without a query."""
     address = search.url.partition("?")[0]
     asked, plain = archive.find(search.url), archive.find(address)
-    if not (asked and plain and asked.status == plain.status == 200 and asked.digest == plain.digest):
+    if not (asked and plain and asked.status == plain.status == 200):
+        return None
+    if not have_same_content(archive, asked, plain):
         return None
     if any(each == search for each in _proofs(archive, address)):
         return None
