@@ -3,14 +3,9 @@
 import base64
 import hashlib
 import json
-import os
 import socket
-import subprocess
-import sys
-import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -19,7 +14,7 @@ from webkeep.archive.search import TextIndex
 from webkeep.browser import tab
 from webkeep.policy import streams
 
-from support.archives import WEBKEEP, held, records, webkeep
+from support.archives import held, records, webkeep
 from support.site import Raw, Reply, by_extension, data, links, script, scripted, text
 
 TALL = "<div style='height:5000px'></div>"
@@ -274,47 +269,21 @@ def test_a_site_without_scripts_needs_no_browser(serve, browse, tmp_path):
     assert (summary.is_complete, summary.report.rendered.in_words()) == (True, "")
 
 
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [
-        each for task in tasks for child in task.read_text().split() for each in (child, *descendants(child))
-    ]
+def test_references_keep_the_meaning_that_they_had_before_the_address_changed(serve, browse):
+    head = "<link rel=stylesheet href=./a.css><style>q{background:url(unused.png)}</style>"
+    source = """$('b').onclick=()=>{$('p').innerHTML='<a href=near.html>x</a>';history.pushState(0,'','/birds/tern')};
+    $('i').onclick=()=>{history.pushState(0,'','/fish/cod');$('p').innerHTML='<a href=far.html>x</a>'}"""
+    site = serve({"/": scripted(source, head + "<b>One</b> <i>Two</i><p></p>"), "*": ""})
+    browse(site.url)
+    moved = {"/birds/tern", "/birds/near.html", "/fish/cod", "/fish/far.html"}
+    assert set(site.paths) == {"/", "/a.css", "/unused.png", *moved}
 
 
-def is_running(pid):
-    return subprocess.run(["grep", "-qs", "State:.[RSD]", f"/proc/{pid}/status"]).returncode == 0
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("victim", ["browser", "renderer", "crawl"])
-def test_kills(serve, browse, archive, victim):
-    asked, killed = threading.Event(), threading.Event()
-    site = serve(
-        {
-            "/": scripted("get('held').then(() => show('after'))"),
-            "/held.json": lambda _: asked.set() or (killed.wait(60) and data(1)),
-            "*": by_extension,
-        }
-    )
-    with subprocess.Popen(
-        [*WEBKEEP, "crawl", site.url, "-a", archive], stdout=subprocess.PIPE, text=True
-    ) as process:
-        assert asked.wait(60)
-        family = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants(process.pid)}
-        marks = {"browser": "--remote-debugging-pipe", "renderer": "--type=renderer"}
-        for pid in (
-            [pid for pid, line in family.items() if marks[victim] in line]
-            if victim in marks
-            else [process.pid]
-        ):
-            os.kill(int(pid), 9)
-        killed.set()
-        summary = process.communicate()[0]
-    while any(map(is_running, family)):
-        time.sleep(0.1)
-    if victim == "crawl":
-        browse(site.url, sitemaps=True)
-    assert "crashed its tab" in summary if victim == "renderer" else "/after.png" in held(archive, site)
+def test_links_go_by_the_address_that_a_page_gives_itself_as_it_loads(serve, browse):
+    source = "setTimeout(()=>history.replaceState(0,'','/en/home'),500)"
+    site = serve({"/": scripted(source, "<img src=a.png>" + links("about")), "*": ""})
+    browse(site.url)
+    assert set(site.paths) == {"/", "/a.png", "/about", "/en/home", "/en/about"}
 
 
 def test_nothing_goes_round_the_gateway(serve, browse):

@@ -1,9 +1,13 @@
 """robots.txt, pauses, retries and outages. Waits are checked from below only, so load cannot fail them."""
 
 import threading
+import time
 from itertools import pairwise
 
 import pytest
+
+from webkeep import Settings
+from webkeep.fetch.host import Hosts
 
 from support.archives import held
 from support.site import Raw, Reply, links, redirect, text
@@ -128,3 +132,15 @@ def test_connections_start_at_two_and_keep_to_their_limit(serve, crawl):
     crawl(site.url, connections=3, sitemaps=False)
     assert max(hit.in_flight for hit in site.hits[:5]) <= 2
     assert max(hit.in_flight for hit in site.hits) == 3
+
+
+def test_idle_hosts_are_let_go_but_not_one_that_is_paused_or_in_use(monkeypatch):
+    monkeypatch.setattr("webkeep.fetch.host.MOST_IDLE_HOSTS", 20)
+    hosts = Hosts(Settings())
+    in_use = hosts["in use"]
+    hosts["paused"].pace.pause(time.monotonic() + 1000)
+    for number in range(500):
+        assert hosts[str(number)].is_idle
+    assert len(hosts) <= 20
+    assert hosts["in use"] is in_use
+    assert not hosts["paused"].is_idle

@@ -217,6 +217,21 @@ def test_a_control_that_brings_nothing_is_given_up_across_a_site(serve, browse, 
         assert 1 <= sum(stored_graph(opened, site.origin + path) is not None for path in ["/", *pages]) <= 4
 
 
+def test_a_kind_of_control_that_has_paid_off_is_tried_on_every_page_and_after_resuming(serve, browse):
+    def page(hit):
+        n = int(hit.path[1:] or 0)
+        source = (
+            f"const pays={int(n in (0, 5))};"
+            + "$('b').onclick=()=>{$('b').title+='.';pays&&show('i'+location.pathname.slice(1))}"
+        )
+        return scripted(source, "<b>Next</b>" + links(*[f"/{n + 1}"] * (n < 5)))
+
+    site = serve({"*": lambda hit: by_extension(hit) or page(hit) if "txt" not in hit.path else None})
+    assert not browse(site.url, browser="always", max_pages=1).is_complete
+    browse(site.url, browser="always")
+    assert [path for path in site.paths if path.endswith(".png")] == ["/i.png", "/i5.png"]
+
+
 def test_exploring_can_be_turned_off(serve, browse):
     site = serve({"/": MENUS, "*": cars})
     browse(site.url, explore="off")

@@ -3,17 +3,20 @@
 import json
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from webkeep import Archive, Crawl, Settings
+from webkeep.crawl.status import seeds_of
 from webkeep.model import clock
 from webkeep.model.headers import Headers
 from webkeep.model.links import Hint
 from webkeep.policy.freshness import DAY, is_due
 
 from support.archives import held, records, webkeep
-from support.site import Reply, by_extension, data, links, prose, script, scripted, text
+from support.site import Raw, Reply, by_extension, data, links, prose, redirect, script, scripted, text
+from support.waiting import until
 
 
 @pytest.fixture
@@ -80,6 +83,76 @@ def test_a_304_lends_the_headers_of_its_own_url(tagged, crawl, archive):
     crawl(site.url)
     with Archive(archive) as opened:
         assert b"text/css" in opened.head(opened.find(site.url + "b"))
+
+
+@pytest.mark.parametrize("fault", [Raw(), Reply("Back soon", status=503)])
+@pytest.mark.parametrize("down", ["*", "/"])
+def test_a_recrawl_during_an_outage_is_incomplete_and_resumes(serve, crawl, fault, down):
+    routes = {"/": links("a", "b"), "/a": "a", "/b": "b"}
+    site = serve(routes)
+    crawl(site.host)
+    site.routes = {down: fault}
+    summary = crawl(site.host)
+    assert "out of reach" in summary.report.crawl.reason
+    assert "https" not in summary.seed_errors[0]
+    assert not summary.report.changes.get("gone")
+    site.routes = routes
+    assert crawl(site.host).report.changes == {
+        "new": 0,
+        "changed": 0,
+        "gone": 0,
+        "unchanged": 3,
+        "not due": 0,
+    }
+
+
+def test_both_schemes_of_a_seed_are_tried_again_on_resuming(serve, crawl, archive):
+    other, site = serve({"*": lambda hit: links(f"/{len(other.hits)}")}), serve({"*": Raw()})
+    assert not crawl(site.host, other.url, max_pages=3).is_complete
+    site.routes = {"/": "here"}
+    assert not crawl(site.host, other.url, max_pages=3).seed_errors
+    assert site.url in held(archive)
+
+
+def test_a_crawl_is_run_again_under_the_scheme_that_answered(serve, crawl, archive, tls, ca_file):
+    first = crawl(serve({"/": "here"}, tls=tls).host, ca_file=ca_file).report.crawl
+    with Archive(archive) as opened:
+        seeds = seeds_of(opened, first)
+    assert crawl(*seeds, ca_file=ca_file).report.changes["unchanged"] == 1
+
+
+def test_gone_needs_the_page_that_led_there_to_have_dropped_it(serve, crawl):
+    pages = {
+        "/": links("list", "old"),
+        "/list": links("item"),
+        "/old": links("moved"),
+        "/moved": redirect("/deep"),
+    }
+    site = serve(pages | {"*": lambda hit: prose(hit.path) if hit.path in ("/item", "/deep") else None})
+    crawl(site.url)
+    site.routes |= {"/": links("list")}
+    assert crawl(site.url).report.changes["gone"] == 2
+    site.routes |= {"/list": Reply(status=500)}
+    assert crawl(site.url).report.changes["gone"] == 0
+
+
+def test_what_was_only_left_out_of_a_sample_is_not_gone(serve, crawl):
+    site = serve({"*": lambda hit: "No events." + links(f"/cal?month={int(hit.query.get('month', 0)) + 1}")})
+    first, second = crawl(site.url).report, crawl(site.url).report
+    assert (second.pages < first.pages / 2, second.changes["gone"]) == (True, 0)
+
+
+def test_stop_ends_the_rounds_too(serve, archive):
+    site = serve({"*": lambda hit: Reply(prose(hit.path) + links(f"/{len(site.hits)}.html"), wait=0.05)})
+    job = Crawl(site.url, archive, Settings(every=0.1, browser="never", mobile="never"))
+    with ThreadPoolExecutor(1) as thread:
+        rounds = thread.submit(list, job.rounds())
+        until(lambda: site.paths)
+        webkeep("stop", "-a", archive)
+        try:
+            assert len(rounds.result(60)) == 1
+        finally:
+            job.stop()
 
 
 def test_no_reuse_asks_for_everything(tagged, crawl):

@@ -59,6 +59,21 @@ def test_a_member_s_pages_open_no_edit_form_and_post_only_what_reads(serve, brow
     assert problems()[site.url + "4/edit/"] == ("skipped", "it would open an edit form")
 
 
+def test_an_edit_form_that_nothing_gave_away_is_the_only_one_opened(serve, crawl, cookies):
+    form = "<title>Editing photo Tern</title><form method=POST><input name=t value=Tern></form>"
+    essay = "<title>Editing tips</title><form method=post><input name=author value=Kim></form>"
+    site = serve(
+        {
+            "/": links("/photos/1/?from=home", "/essays/1/"),
+            "/photos/1/": form + links("/photos/2/", "/photos/2/usage/"),
+            "/essays/1/": essay + links("/essays/2/"),
+            "*": "",
+        }
+    )
+    crawl(site.url, cookies=cookies)
+    assert sorted(site.paths) == ["/", "/essays/1/", "/essays/2/", "/photos/1/?from=home", "/photos/2/usage/"]
+
+
 def test_links_found_before_a_flow_signed_in_are_judged_again(serve, browse, tmp_path):
     site = serve(
         {"/": "<input type=password><button>In</button>" + links("/7/delete", "/a.html"), "*": by_extension}

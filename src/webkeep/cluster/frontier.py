@@ -30,7 +30,7 @@ from webkeep.frontier.entry import (
 )
 from webkeep.frontier.frontier import IS_GOOD_PAGE, Frontier
 from webkeep.frontier.rediscovery import reconsider
-from webkeep.frontier.rows import CHANGING, ENTRY, columns_of, entry_of
+from webkeep.frontier.rows import CHANGING, ENTRY, IS_WORTH_A_RETRY, columns_of, entry_of
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
 
@@ -245,8 +245,9 @@ class SharedFrontier(Frontier):
 
     def reopen(self) -> None:
         """Also keys the queue anew, since this run may be divided in another way than the last."""
-        failed = update(entries).where(self._mine, self._has_failed)
+        failed = update(entries).where(self._mine, IS_WORTH_A_RETRY)
         with self._catalog.read() as connection:
+            self._retry_guessed_schemes(connection)
             connection.execute(failed.values(Outcome(State.QUEUED)._asdict() | {"strikes": None}))
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
         rekey(self._catalog, entries, self._mine & IS_QUEUED, self._division)

@@ -2,11 +2,12 @@
 
 import asyncio
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from webkeep import urls
 from webkeep.extract import coding
@@ -82,14 +83,14 @@ class BlockWatch:
         self._fetcher = fetcher
         self._first_wait = first_wait
         self._notify = notify
-        self._hosts: defaultdict[tuple[str, Device | None], _Memory] = defaultdict(_Memory)
+        self._hosts: WeakKeyDictionary[Host, dict[Device | None, _Memory]] = WeakKeyDictionary()
 
     async def has_lifted(self, host: Host, request: Request, result: Result) -> bool:
         """Whether the result is a block's, and the URL can now be asked for again.
 
         Raises HostUnavailableError if the block stays, which leaves the host's URLs pending.
         """
-        answer, memory = _read(request, result), self._hosts[host.name, request.device]
+        answer, memory = _read(request, result), self._memory_of(host, request.device)
         if answer is None:
             return False
         memory.run = _extended(memory.run, answer)
@@ -115,6 +116,11 @@ class BlockWatch:
             await self._wait_out(host, answer)
         return True
 
+    def _memory_of(self, host: Host, device: Device | None) -> _Memory:
+        """It goes when the host is let go."""
+        by_device = self._hosts.setdefault(host, {})
+        return by_device.get(device) or by_device.setdefault(device, _Memory())
+
     async def _wait_out(self, host: Host, blocked: _Answer) -> None:
         if blocked.exchange.time < host.unblocked_at:
             return
@@ -128,7 +134,7 @@ class BlockWatch:
 
     async def _is_everywhere(self, host: Host, answer: _Answer) -> bool:
         look = _look(answer)
-        witnesses = self._hosts[host.name, answer.request.device].witnesses
+        witnesses = self._memory_of(host, answer.request.device).witnesses
         witness = next((request for request, its_look in witnesses if its_look != look), None)
         if witness is None and _says_so(answer):
             witness = answer.request._replace(url=urls.origin_of(answer.request.url) + "/favicon.ico")

@@ -19,6 +19,7 @@ from webkeep.model.hazards import Hazard
 from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy import volatile
+from webkeep.policy.commands import for_any_id
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 from webkeep.policy.session_ids import SessionIds
 
@@ -237,7 +238,10 @@ class Follower:
         return Lead(url, standing, refusal)
 
     def hazard_by_label(self, url: str) -> str | None:
-        return self.harmful[url] if url in self.harmful and not self._access.guard.allows_link(url) else None
+        hazard = self.harmful.get(url)
+        if not hazard and self._access.is_signed_in:
+            hazard = self.harmful.get(for_any_id(url))
+        return hazard if hazard and not self._access.guard.allows_link(url) else None
 
     def _may_have_turned_harmful(self, url: str) -> bool:
         """A link may have been queued before the crawl was signed in, or before its text was seen."""

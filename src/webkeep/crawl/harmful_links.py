@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webkeep import urls
 from webkeep.extract.document import Document, parse_html
@@ -31,7 +31,18 @@ def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
     tree, resolver = parse_html(document)
     judge = _for_a_member if is_signed_in else _for_a_visitor
     links = ((resolver.resolve(link.attributes["href"] or ""), link) for link in tree.css(_FOLLOWED))
-    return {url: hazard for url, link in links if url and (hazard := judge(url, link))}
+    harmful: dict[str, str] = {url: hazard for url, link in links if url and (hazard := judge(url, link))}
+    if is_signed_in and _is_an_edit_form(tree):  # Nothing gave it away, but its like need not be opened.
+        harmful[commands.for_any_id(document.url)] = Hazard.EDITS
+    return harmful
+
+
+def _is_an_edit_form(tree: LexborHTMLParser) -> bool:
+    """Its title says so, and names what a POST form is filled in with."""
+    title = node.text().strip() if (node := tree.css_first("title")) else ""
+    fields = tree.css("form[method=post i] input[value]:is([type=text i], :not([type]))")
+    values = ((field.attributes["value"] or "").strip() for field in fields)
+    return bool(harm_words.EDITING.match(title.lower())) and any(each and each in title for each in values)
 
 
 def _for_a_visitor(url: str, link: LexborNode) -> Hazard | None:

@@ -33,6 +33,8 @@ class Seeds:
         fallback = self._fallbacks.get(entry.url)
         if not fallback or not result.failure or result.failure.cause not in WRONG_SCHEME:
             return None
+        if entry.url.startswith("http:") and result.failure.detail.startswith("status"):
+            return None  # It does speak plain HTTP there.
         if fallback.startswith("http:") and self.credentials.are_sent_to(entry.url):
             return None
         return Lead(fallback, entry.standing._replace(trail=(entry.url,)))

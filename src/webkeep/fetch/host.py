@@ -5,6 +5,7 @@ import math
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from webkeep.model import clock
 from webkeep.model.exchange import Failure, Request, Result, Zone
@@ -16,6 +17,7 @@ from webkeep.policy.robots import LIFETIME, Rules
 
 MAX_CONNECTIONS = 100
 """Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
+MOST_IDLE_HOSTS = 2500
 LONGEST_WAIT = 900
 """Seconds. A host that asks for a longer pause is left for a later run."""
 
@@ -51,6 +53,13 @@ class Host:
         self._connections = connections
         self._line = asyncio.Lock()
         self._freed = asyncio.Event()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether forgetting it would break no promise of a pause or a slower pace."""
+        return not (
+            self.pace.in_flight or self.unavailable or self.unblocked_at or self.pace.wait(monotonic())
+        )
 
     async def ready(self) -> None:
         """Returns when a request could start."""
@@ -118,16 +127,29 @@ class Host:
 
 
 class Hosts(dict[str, Host]):
-    """Makes each when it is first asked for."""
+    """Makes each when it is first asked for, and lets idle ones go when there are many."""
 
     def __init__(self, settings: Settings, connections: asyncio.Semaphore | None = None) -> None:
         self._settings = settings
         self._connections = connections or asyncio.Semaphore(MAX_CONNECTIONS)
+        self._let_go: WeakValueDictionary[str, Host] = WeakValueDictionary()
+        """One that a task still holds is taken up again, so that no host has two paces."""
+        self._crowded_at = MOST_IDLE_HOSTS
 
     def __missing__(self, name: str) -> Host:
+        if len(self) >= self._crowded_at:
+            self._let_idle_go()
         s = self._settings
-        self[name] = self._new(name, Pace(s.connections, s.max_rate, s.delay, most_caution=4 * s.retry_wait))
+        pace = Pace(s.connections, s.max_rate, s.delay, most_caution=4 * s.retry_wait)
+        self[name] = self._let_go.get(name) or self._new(name, pace)
         return self[name]
+
+    def _let_idle_go(self) -> None:
+        """The half that has been quiet for longest. They cost a new robots.txt if they are needed again."""
+        idle = sorted((host for host in self.values() if host.is_idle), key=lambda host: host.answered_at)
+        for host in idle[: len(idle) // 2]:
+            self._let_go[host.name] = self.pop(host.name)
+        self._crowded_at = max(MOST_IDLE_HOSTS, len(self) + MOST_IDLE_HOSTS // 4)
 
     def _new(self, name: str, pace: Pace) -> Host:
         return Host(name, pace, self._connections)

@@ -10,6 +10,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     bindparam,
+    delete,
     func,
     insert,
     literal_column,
@@ -160,8 +161,9 @@ class Frontier:
 
     def reopen(self) -> None:
         """Queues again what an earlier run left in hand or failed to get."""
-        unfinished = self._mine & ((_c.state == State.CLAIMED) | self._has_failed)
+        unfinished = self._mine & ((_c.state == State.CLAIMED) | IS_WORTH_A_RETRY)
         with self._catalog.write() as connection:
+            self._retry_guessed_schemes(connection)
             connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
             self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
 
@@ -193,11 +195,14 @@ class Frontier:
     def _mine(self) -> ColumnElement[bool]:
         return _c.crawl_id == self._crawl_id
 
-    @property
-    def _has_failed(self) -> ColumnElement[bool]:
-        """A seed whose other scheme failed too has both tried again."""
-        fell_back_from = select(_c.trail).where(self._mine, _c.is_seed, IS_WORTH_A_RETRY).correlate(None)
-        return IS_WORTH_A_RETRY | (_c.is_seed & _c.status.is_(None) & _c.url.in_(fell_back_from))
+    def _retry_guessed_schemes(self, connection: Connection) -> None:
+        """A seed whose other scheme failed too starts over, since its first may be the right one."""
+        seeds = self._mine & _c.is_seed
+        fell_back = select(_c.url).where(seeds, _c.state == State.DONE, _c.status.is_(None)).correlate(None)
+        in_vain = delete(entries).where(seeds, IS_WORTH_A_RETRY, _c.trail.in_(fell_back))
+        for url in connection.scalars(in_vain.returning(_c.trail)).all():
+            this = update(entries).where(self._mine, _c.fingerprint == fingerprint_of(url))
+            connection.execute(this.values(_QUEUED._asdict()))
 
     def _where(self, condition: ColumnElement[bool]) -> Iterator[Entry]:
         with self._catalog.scan() as connection:

@@ -32,6 +32,13 @@ def names_a_file(url: str) -> bool:
     return _STATIC_FILE.search(url.partition("?")[0].partition("//")[2].partition("/")[2]) is not None
 
 
+def for_any_id(url: str) -> str:
+    """What the URL shares with those that differ only in a number. After one in the path, no query counts."""
+    origin = urls.origin_of(url)
+    path, numbers = re.subn(r"(?<=/)\d+(?=/|$)", "*", urls.path_of(url.partition("?")[0]))
+    return f"{origin}{path}" + ("" if numbers else re.sub(r"(?<==)\d+\b", "*", "?" + url.partition("?")[2]))
+
+
 def plain_command(url: str) -> Hazard | None:
     """By a command field or an action token."""
     if "?" not in url or names_a_file(url):

@@ -21,8 +21,8 @@ _ACTING = """
     カートに入れる
 """
 _EDITING = """
-    (?:ve ?)?edit|modify|compose|bearbeiten|modifier|[ée]diter|editar|modifica|bewerk(?:en)?|redigera|edytuj
-    upravit|muokkaa|düzenle|редактировать|править|编辑|編輯|編集|편집
+    (?:ve ?)?edit(?:ing)?|modify|compose|bearbeiten|modifier|[ée]diter|editar|modifica|bewerk(?:en)?|redigera
+    edytuj|upravit|muokkaa|düzenle|редактировать|править|编辑|編輯|編集|편집
 """
 _CREATING = "add|create|new|change|reply|erstellen|hinzuf[üu]e?gen|ajouter|cr[ée]er|a[ñn]adir|crear"
 _CHANGING = """
