@@ -15,7 +15,9 @@ from webkeep.extract.document import Document
 from webkeep.extract.html import html_title
 from webkeep.extract.registry import extractor_for
 from webkeep.extract.text import lines_of
+from webkeep.model.controls import Cause, Trigger
 from webkeep.model.errors import UsageError
+from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings, Kind
 from webkeep.model.logins import read_cookie_file
@@ -131,8 +133,8 @@ def test_a_password_is_masked_in_a_body_of_any_size():
     ids=["graphql", "multipart"],
 )
 def test_a_post_that_never_closes_what_it_opens(content_type, body):
-    verdict = harm.Guard().of_request("POST", URL, "", content_type, body, harm.Cause.ACTION)
-    assert verdict is harm.Hazard.UNPROVEN_POST
+    headers = Headers(f"POST / HTTP/1.1\r\nContent-Type: {content_type}\r\n\r\n".encode())
+    assert harm.Guard().of_request("POST", URL, headers, body, Trigger(Cause.ACTION)) is Hazard.UNPROVEN_POST
 
 
 def test_a_robots_txt_with_many_agents_and_many_rules():

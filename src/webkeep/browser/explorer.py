@@ -34,6 +34,7 @@ _LEADS_ON = re.compile(
 )
 _FRUITLESS_REPEATS = 8
 """A carousel may show several slides that it already has before it needs another."""
+_TRIES, _TRIES_AFTER_A_FIND = 2, 10
 _SHARE = 60
 """Actions that one control's branch gets before the others have had their turn."""
 _NEVER_WORKED = (Hazard.LOGS_OUT, Hazard.DELETES)
@@ -69,6 +70,9 @@ class Explorer:
         """Since the page was loaded."""
         self._posting: set[Action] = set()
         """Those after which a POST was held back."""
+        self._found: set[str] = set()
+        self._tries_left: dict[tuple[object, ...], int] = {}
+        """Choices plan their neighbours again, which only this ends for a kind that is always tried."""
         self._spent: Counter[Action] = Counter()
         self._is_just_reloaded = self._is_astray = False
 
@@ -92,7 +96,17 @@ class Explorer:
     def _is_worth_trying(self, task: _Task) -> bool:
         # The same options mean something new under each choice before them.
         is_dependent = bool(task.path) and self._habits.has_been_fruitful(task.action)
-        return is_dependent or task.needs_fresh_page or self._habits.is_worth_trying(task.action)
+        has_tries_left = self._tries_left.get(task.action[:4], _TRIES) > 0
+        return (
+            is_dependent
+            or task.needs_fresh_page
+            or (has_tries_left and self._habits.is_worth_trying(task.action))
+        )
+
+    def _note(self, action: Action, was_fruitful: bool) -> None:
+        self._habits.note(action, was_fruitful)
+        left = self._tries_left.get(action[:4], _TRIES) - 1
+        self._tries_left[action[:4]] = _TRIES_AFTER_A_FIND if was_fruitful else left
 
     async def _try(self, task: _Task) -> None:
         action = task.action
@@ -104,7 +118,7 @@ class Explorer:
             before, was_fresh = self._state, True
             outcome = await self._take(action, task.path)
         if outcome is None:
-            self._habits.note(action, was_fruitful=False)
+            self._note(action, was_fruitful=False)
             return
         if outcome.was_doubted and not task.needs_fresh_page:
             self._tasks.append(_Task(task.path, action, needs_fresh_page=True))
@@ -117,7 +131,7 @@ class Explorer:
         path, fruitless = (*task.path, action), 0
         for _ in range(self._bounds.repeats):
             for each in path if outcome.is_fruitful else [action]:
-                self._habits.note(each, outcome.is_fruitful)
+                self._note(each, outcome.is_fruitful)
             self._spent[path[0]] += 1
             if self._is_astray:
                 return
@@ -229,7 +243,10 @@ class Explorer:
         if has_posted := any(asking.method == "POST" for asking in refused):
             self._posting.add(action)
         loaded = [url for url in list(showing.requested.values())[requests:] if url not in held_back]
-        loaded += [url for url in dict.fromkeys(self._finds[finds:]) if url not in loaded]
+        # The source names a find again each time, in case this is a second try at the page.
+        found = [url for url in dict.fromkeys(self._finds[finds:]) if url in loaded or url not in self._found]
+        self._found.update(found)
+        loaded += [url for url in found if url not in loaded]  # It may have been held back the first time.
         is_new_state = after.name not in self._numbers
         step = Step(
             action, self._number(before), self._number(after), loaded, held_back, self._is_just_reloaded
@@ -240,7 +257,7 @@ class Explorer:
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
         shows_links = self._habits.are_new(after.links) and not action.is_on_a_link
-        is_fruitful = len(self._finds) > finds or shows_links
+        is_fruitful = bool(found) or shows_links
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
         return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted)
 

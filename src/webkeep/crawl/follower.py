@@ -245,7 +245,7 @@ class Follower:
 
     def _may_have_turned_harmful(self, url: str) -> bool:
         """A link may have been queued before the crawl was signed in, or before its text was seen."""
-        return self._access.is_signed_in or url in self.harmful
+        return (self._access.is_signed_in and urls.is_http(url)) or url in self.harmful
 
     def _hazard(self, url: str, standing: Standing) -> str | None:
         guard = self._access.guard
