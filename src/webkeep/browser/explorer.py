@@ -134,6 +134,7 @@ class Explorer:
                 self._note(each, outcome.is_fruitful)
             self._spent[path[0]] += 1
             if self._is_astray:
+                self._habits.note_leading_away(action)
                 return
             self._plan(path, self._revealed(before, action, outcome.asked))
             fruitless = 0 if outcome.asked else fruitless + 1

@@ -18,12 +18,14 @@ class Habits:
         self._patience = patience
         self._fruitless: Counter[str] = Counter()
         self._links: set[int] = set()
+        self._leading_away: set[int] = set()
 
     def is_worth_trying(self, action: Action) -> bool:
-        """A kind that has ever paid off is always tried, but for plain links, whose pages get a turn."""
+        """A kind that has ever paid off is always tried, but for links, whose pages get their turn."""
         has_paid_off = self.has_been_fruitful(action)
         patience = self._patience * (_LINK_PATIENCE if has_paid_off else 1)
-        return (has_paid_off and not action.is_on_a_link) or (
+        is_a_link = action.is_on_a_link or hash(action[:2]) in self._leading_away
+        return (has_paid_off and not is_a_link) or (
             self._fruitless[action.kind] < action.tries * patience
             and self._fruitless[_name(action)] < _SAME_CONTROL * self._patience
         )
@@ -41,6 +43,10 @@ class Habits:
                 self._fruitless.pop(name, None)
             else:
                 self._fruitless[name] += 1
+
+    def note_leading_away(self, action: Action) -> None:
+        """Its control is a link in all but name."""
+        self._leading_away.add(hash(action[:2]))
 
     def are_new(self, links: list[str]) -> bool:
         """Whether no action has shown one of these before."""
