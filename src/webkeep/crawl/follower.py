@@ -125,7 +125,7 @@ class Follower:
                 self._linked(files, below) if self._takes_all_renditions else [Lead(files[0], below, _LESSER)]
             )
         if standing.kind in PAGES and not found.redirect:
-            self._traps.note_links(entry, new_pages)
+            self._traps.note_links(entry, found, new_pages)
         if (found.menus or found.searches) and self._access.explore != "off":
             yield from self._submitted(entry, found, _standing_below(entry, Kind.PAGE, zone, None, is_barren))
 

@@ -1,6 +1,5 @@
 """Questions that the crawl puts to a suspect pattern. The answers are evidence, and are not archived."""
 
-import math
 from collections.abc import Callable
 
 from webkeep import urls
@@ -14,6 +13,8 @@ from webkeep.policy.novelty import Newness
 from webkeep.policy.patterns import holds_date, made_up
 
 _NOT_FOUND = (404, 410)
+_TRIES = 4
+"""A maze's page may happen to have no links."""
 
 
 class Prober:
@@ -59,32 +60,46 @@ class Prober:
             )
             noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
             noise.labels |= suspicion.shape.noise.labels
+            suspicion.family.noise.labels |= noise.labels  # A footer's stopwatch is in every view.
             suspicion.shape.noise = noise
         return again
 
     async def _as_a_maze(self, suspicion: Suspicion, again: Findings) -> str | None:
         """Honest sites answer any address, or show random links. They do not invent pages that lead on."""
-        before, after = self._own_links(suspicion, suspicion.found), self._own_links(suspicion, again)
-        changed = after - before
-        if (
-            len(changed) > len(after) / 2
-            and all(map(self._is_unknown, changed))
-            and self._is_tree(suspicion, changed)
-        ):
+        if await self._changes_its_links(suspicion, again):
             return "a second fetch of a page gave other links"
-        url = made_up(suspicion.entry.url)
-        _, invented = await self._ask(suspicion, url)
-        newness = self._watch.novelty.weigh(
-            voice_of(suspicion.entry), invented.substance or [], suspicion.shape.noise
-        )
-        onward = self._own_links(suspicion, invented) - before - {url}
-        if newness > Newness.MIXTURE and onward and all(map(self._is_unknown, onward)):
+        if await self._invents_pages(suspicion):
             return "it answered a made-up address with new text and new links"
         return None
 
-    def _is_tree(self, suspicion: Suspicion, changed: set[str]) -> bool:
-        """Random links into a finite site would now and then lead to a page that was known."""
-        return math.isclose(suspicion.family.growth.latest_rate, len(changed), rel_tol=0.0005)
+    async def _changes_its_links(self, suspicion: Suspicion, again: Findings) -> bool:
+        growth = suspicion.family.growth
+        if not growth.is_tree:
+            return False
+        fixed = {*growth.menu, suspicion.entry.url, suspicion.entry.standing.via}
+        before = self._own_links(suspicion, suspicion.found) - fixed
+        after = self._own_links(suspicion, again) - fixed
+        for _ in range(_TRIES):
+            if not after:
+                _, again = await self._ask(suspicion, suspicion.entry.url)
+                after = self._own_links(suspicion, again) - fixed
+        changed = after - before
+        return len(before - after) > len(before) / 2 and bool(changed) and all(map(self._is_unknown, changed))
+
+    async def _invents_pages(self, suspicion: Suspicion) -> bool:
+        url, known = suspicion.entry.url, self._own_links(suspicion, suspicion.found)
+        for _ in range(_TRIES):
+            _, invented = await self._ask(suspicion, url := made_up(url))
+            if invented.substance is None:
+                return False
+            weight = self._watch.novelty.weigh(
+                voice_of(suspicion.entry), invented.substance, suspicion.shape.noise
+            )
+            if weight.newness <= Newness.MIXTURE:
+                return False
+            if onward := self._own_links(suspicion, invented) - known - {url}:
+                return all(map(self._is_unknown, onward))
+        return False
 
     def _own_links(self, suspicion: Suspicion, found: Findings) -> set[str]:
         links = (link for kind in PAGES for link in found.links.get(kind, ()))

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from webkeep import urls
@@ -10,17 +10,20 @@ from webkeep.frontier.entry import Entry, Standing
 from webkeep.frontier.traps import BLOCKED, PARKED, Ruling, Trap, Traps
 from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.policy.arguments import Choices, keeps_choices, narrows, turns_the_page, without_return_address
 from webkeep.policy.growth import overgrowth
-from webkeep.policy.novelty import Newness, Noise, Novelty
+from webkeep.policy.listings import listing_of
+from webkeep.policy.mazes import Growth
+from webkeep.policy.novelty import Newness, Noise, Novelty, Weight
 from webkeep.policy.patterns import Pattern, Patterns, choices_of, covers, is_side_view
-from webkeep.policy.yields import Growth, Yield
+from webkeep.policy.return_addresses import ReturnAddresses
+from webkeep.policy.yields import Yield
 
 _MEASURED_AT_FIRST, _SAMPLED, _LARGE_PAGE = 8, 24, 60_000
 _DOUBT = 12
 """So many pages of a host are measured after a barren one."""
 _ends_in_a_number = re.compile(r"\d[^/]*/?$").search
 _THIN_PAGES = 12
-_MOST_SIBLINGS, _MOST_CHOICES = 12, 2
 _WORTH_LISTING = 20
 _EXAMPLES = 3
 _MOST_WATCHED, _MOST_HOPES = 100_000, 20_000
@@ -45,6 +48,14 @@ class Watched:
     next_sample: int = 0
     thin_pages: int = 0
 
+    @property
+    def prefix(self) -> str:
+        return "//" + self.name.partition("*")[0]
+
+    def links_among(self, found: Findings) -> set[str]:
+        start = self.prefix
+        return {link for kind in PAGES for link in found.links.get(kind, ()) if start in link}
+
 
 class Suspicion(NamedTuple):
     """A page whose pattern a probe should look into."""
@@ -66,6 +77,10 @@ class Hope(NamedTuple):
     pattern: Pattern
     via: str | None
     has_new_media: bool
+    is_combination: bool = False
+    is_rearranged: bool = False
+    is_sign_in: bool = False
+    """It asks for a password, and is word for word a page that came before."""
 
 
 class TrapWatch:
@@ -80,6 +95,8 @@ class TrapWatch:
         self._watched: dict[str, Watched] = {}
         self._unsaved: set[Watched] = set()
         self._hopes: OrderedDict[str, Hope] = OrderedDict()
+        self._choices = Choices()
+        self._return_addresses = ReturnAddresses()
         self._doubt: dict[str, int] = {}
         self._rulings = traps.rulings()
         self._has_mazes = False
@@ -104,8 +121,9 @@ class TrapWatch:
         """Says whether a page is barren. `digest` is None for an error or a redirect."""
         host, pattern = urls.host_of(entry.url), self._pattern_of(entry)
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
-        newness = self._newness(entry, found, digest, shape)
+        newness, is_rearranged = self._weight(entry, found, digest)
         is_fruitful = newness > Newness.NONE
+        is_combination = self._note_arguments(entry, found, is_fruitful)
         for watched in {shape, family}:
             is_template = not watched.has_been_read and watched.record.streak > 0
             is_find = newness > (Newness.NONE if watched is shape else Newness.MIXTURE)
@@ -114,7 +132,7 @@ class TrapWatch:
         if is_fruitful:
             self._credit(_source_of(entry), steps=_CREDITED_STEPS if newness > Newness.MIXTURE else 1)
         elif digest or found.redirect:
-            self._hope(entry, found, shape)
+            self._hope(entry, found, is_combination, is_rearranged)
         if digest:
             self._doubt[host] = max(self._doubt.get(host, 0) - 1, 0) if is_fruitful else _DOUBT
             self._suspect(Suspicion(entry, found, shape, family), newness)
@@ -124,8 +142,7 @@ class TrapWatch:
         """Says whether a page is barren even once its scripts have run."""
         if "#" in entry.url:
             return self.weigh(entry, found, entry.url)
-        newness = self._newness(entry, found, "", self._watch(self._pattern_of(entry).shape))
-        if newness > Newness.MIXTURE:
+        if self._weight(entry, found, "").newness > Newness.MIXTURE:
             self._credit(entry.url)
         return entry.url in self._hopes
 
@@ -135,15 +152,23 @@ class TrapWatch:
         if self.novelty.is_new("", digest) and hope and hope.has_new_media:
             self._credit(entry.standing.via)
 
-    def note_links(self, entry: Entry, links: list[str]) -> None:
-        """Those of a page that the crawl had not met."""
+    def note_links(self, entry: Entry, found: Findings, new: list[str]) -> None:
+        """`new` are the links of a page that the crawl had not met."""
         family = self._watch(self._pattern_of(entry).family)
-        start = "//" + family.name.partition("*")[0]
-        family.growth.note(sum(start in link for link in links))
+        start = family.prefix
+        family.growth.note(sum(start in link for link in new))
+        if family.growth.tracks_repeats:
+            family.growth.note_repeats(family.links_among(found) - {*new, entry.url, entry.standing.via})
 
     def is_lean(self, entry: Entry) -> bool:
-        """Whether other pages should go first."""
-        return self._watch(self._pattern_of(entry).shape).record.is_lean or is_side_view(entry.url)
+        """Whether other pages should go first. A list is read to its end before it is narrowed further."""
+        record = self._watch(self._pattern_of(entry).shape).record
+        url, via = entry.url, entry.standing.via
+        return record.is_lean or is_side_view(url) or narrows(url, via)
+
+    def is_view(self, url: str) -> bool:
+        """Whether a page that was fetched should leave the browser to others first."""
+        return is_side_view(url) or ("?" in url and url in self._hopes)
 
     def refusal(self, url: str, standing: Standing) -> tuple[str, str] | None:
         """The reason not to fetch a URL, and its pattern. Only the user's word keeps out a page's parts."""
@@ -185,28 +210,61 @@ class TrapWatch:
         return family
 
     def _spent(self, url: str, standing: Standing) -> Watched | None:
-        if not (standing.is_aside or self._has_mazes):
+        if not (standing.is_aside or self._has_mazes or "?" in url):
             return None
         pattern, via = self.patterns.of(url), standing.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         for watched in (shape, family):
             if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
+        if self._return_addresses.is_held(url, via, shape.record):
+            return shape
         if not standing.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
             return None
         choices = choices_of(url, shape.name)
         if shape.record.is_spent(choices):
             return shape
+        if self._choices.is_second_step(url, via, shape.name):
+            return None
+        if via and "?" in url and not self.novelty.knows(self.patterns.of(via).shape, via):
+            if shape.record.only_leads_back and self._leads_back(url, via):
+                return shape
+            has_enough = family.record.has_combined_enough(shape.record, choices)
+            is_paging = shape.record.has_proved_itself(choices) and turns_the_page(url, via)
+            if has_enough and not is_paging and self._choices.is_combination(url, via, family.name):
+                return family
         return family if family is not shape and family.record.drags_down(shape.record, choices) else None
 
-    def _newness(self, entry: Entry, found: Findings, digest: str | None, shape: Watched) -> Newness:
-        url, host = entry.url, voice_of(entry)
+    def _leads_back(self, url: str, via: str) -> bool:
+        hope = self._hopes.get(via)
+        return bool(hope and hope.is_sign_in) or without_return_address(url, via) is not None
+
+    def _weight(self, entry: Entry, found: Findings, digest: str | None) -> Weight:
+        url, host, via = entry.url, voice_of(entry), entry.standing.via or ""
         if digest is None or (digest and not self.novelty.is_new(host, digest)):
-            return Newness.NONE
+            return Weight(Newness.NONE)
         if found.substance is None:
-            return Newness.MUCH
-        newness = self.novelty.weigh(host, found.substance, shape.noise)
-        return Newness.NONE if newness is Newness.MIXTURE and _is_filtered_list(url, found) else newness
+            return Weight(Newness.MUCH)
+        source = self._hopes.get(via)
+        if source and source.is_rearranged and not found.substance.is_markup and keeps_choices(url, via):
+            return Weight(Newness.NONE)  # The same records in another format.
+        shape, family = map(self._watch, self._pattern_of(entry))
+        noise = replace(shape.noise, labels=shape.noise.labels | family.noise.labels)
+        return self.novelty.weigh(host, found.substance, noise, listing_of(url, found))
+
+    def _note_arguments(self, entry: Entry, found: Findings, is_fruitful: bool) -> bool:
+        """Says whether the page only combines known ones, and was reached through a barren page."""
+        url, standing = entry.url, entry.standing
+        if "?" not in url:
+            return False
+        shape, family = map(self._watch, self._pattern_of(entry))
+        is_combination = standing.is_aside and self._choices.is_combination(url, standing.via, family.name)
+        if is_combination:
+            family.record.note_combination(is_fruitful)
+        self._choices.note(url, family.name, shape.name)
+        if found.substance and not standing.device:
+            self._return_addresses.compare(url, standing.via, _content_of(found), shape.record)
+        return is_combination
 
     def _note(self, watched: Watched, entry: Entry, is_fruitful: bool) -> None:
         watched.record.note(is_fruitful, entry.standing.is_aside)
@@ -217,9 +275,15 @@ class TrapWatch:
         if watched.record.pages >= _WORTH_LISTING or watched.is_parked:
             self._unsaved.add(watched)
 
-    def _hope(self, entry: Entry, found: Findings, shape: Watched) -> None:
+    def _hope(self, entry: Entry, found: Findings, is_combination: bool, is_rearranged: bool) -> None:
+        pattern = self._pattern_of(entry)
         media = sum(self.novelty.is_new("", url) for url in found.links.get(Kind.ASSET, ()))
-        self._hopes[entry.url] = Hope(self._pattern_of(entry), _source_of(entry), media > shape.noise.media)
+        has_new_media = media > self._watch(pattern.shape).noise.media
+        asks_for_password = found.substance is not None and found.substance.asks_for_password
+        is_sign_in = asks_for_password and not self.novelty.is_new(voice_of(entry), _content_of(found))
+        self._hopes[entry.url] = Hope(
+            pattern, _source_of(entry), has_new_media, is_combination, is_rearranged, is_sign_in
+        )
         if len(self._hopes) > _MOST_HOPES:
             self._hopes.popitem(last=False)
 
@@ -231,6 +295,8 @@ class TrapWatch:
             if not step:
                 self.novelty.is_new(hope.pattern.shape, url)
             self._watch(hope.pattern.shape).record.credit()
+            if hope.is_combination:
+                self._watch(hope.pattern.family).record.note_combination(is_fruitful=True)
             for name in hope.pattern:
                 self.release(self._watch(name))
             url = hope.via
@@ -247,7 +313,10 @@ class TrapWatch:
             # One page in a few may be thin, but a run of them that feeds itself may be noise alone.
             if shape.thin_pages in (_THIN_PAGES, _THIN_PAGES**2) and family.growth.feeds_itself:
                 self.suspicions.append(suspicion)
-        if family.growth.shows_no_end(family.record.pages) and not (shape.record.maze or family.record.maze):
+        growth, pages = family.growth, family.record.pages
+        if not (growth.is_due(pages) and growth.is_typical(family.links_among(suspicion.found))):
+            return
+        if growth.shows_no_end(pages) and not (shape.record.maze or family.record.maze):
             self.suspicions.append(suspicion._replace(may_be_a_maze=True))
 
     def _pattern_of(self, entry: Entry) -> Pattern:
@@ -291,9 +360,7 @@ def _source_of(entry: Entry) -> str | None:
     return entry.standing.trail[-1] if entry.standing.trail else entry.standing.via
 
 
-def _is_filtered_list(url: str, found: Findings) -> bool:
-    """It offers many variants of itself, or its address makes several choices at once."""
-    address, _, query = url.partition("?")
-    choices = query.count("=") + max(address.rstrip("/").count("/") - 5, 0)
-    siblings = sum(link.startswith(address + "?") for links in found.links.values() for link in links)
-    return choices > _MOST_CHOICES or siblings > _MOST_SIBLINGS
+def _content_of(found: Findings) -> int:
+    """Its text and all that it embeds."""
+    parts = (link for kind in (Kind.ASSET, Kind.FRAME) for link in found.links.get(kind, ()))
+    return hash((found.substance and found.substance.checksum, *parts))

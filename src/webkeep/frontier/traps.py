@@ -53,6 +53,10 @@ class Trap(NamedTuple):
             return f"it kept growing, and {record.maze}"
         if self.cause:
             return f"an address in it has grown by itself: {self.cause}"
+        if record.ignores_return_address:
+            return f"{record.alike:,} of its pages were the same whichever page they were to lead back to"
+        if record.barren_combinations > max(record.streak, 9):
+            return f"{found}, and none of the last {record.barren_combinations:,} that combined known choices"
         return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 

@@ -14,6 +14,24 @@ class Line(NamedTuple):
     """0 if it has none."""
     length: int
     """In words. 0 for a link's text, which is about another page."""
+    verbatim: int
+    """Of the line as it stands, which is the same under any address."""
+    may_be_a_count: bool
+    """Whether its only figure is a whole number, as in "17 results"."""
 
 
-Substance = list[Line]
+class Row(NamedTuple):
+    """One record of a table."""
+
+    verbatim: int
+    cells: int
+    """Without dates and without what the page's own address says."""
+
+
+class Substance(NamedTuple):
+    lines: list[Line]
+    rows: list[Row]
+    checksum: int
+    """Of all its text as it stands."""
+    is_markup: bool
+    asks_for_password: bool

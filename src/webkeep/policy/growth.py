@@ -6,6 +6,7 @@ from collections import Counter
 from webkeep import urls
 
 _NESTED = re.compile(r"(?:https?(?::|%(?:25)*3a)(?:/|%(?:25)*2f))|%25(?:25)+", re.IGNORECASE)
+_NESTED_QUERY = re.compile(r"(?:\?|%(?:25)*3f)[\w-]+(?:=|%(?:25)*3d)", re.IGNORECASE)
 
 
 def overgrowth(url: str, is_suspect: bool) -> str | None:
@@ -21,6 +22,6 @@ def overgrowth(url: str, is_suspect: bool) -> str | None:
         return "its path repeats itself"
     if max(Counter(filter(None, query.split("&"))).values(), default=0) >= 3 * room:
         return "its query repeats itself"
-    if len(_NESTED.findall(path + query)) >= 2 * room:
+    if max(len(_NESTED.findall(path + query)), len(_NESTED_QUERY.findall(query))) >= 2 * room:
         return "it holds addresses within addresses"
     return "it has grown too long" if len(url) > 1500 * room else None

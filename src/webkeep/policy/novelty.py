@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
-from webkeep.model.substance import Line, Substance
+from webkeep.model.substance import Line, Row, Substance
+from webkeep.policy.recent import RecentSet
 
-_GENERATION = 200_000
 _MANY_WORDS = 40
+_MOST_COUNTS = 3
+"""A list says how long it is in its title, above it and below it."""
 
 
 class Newness(IntEnum):
@@ -25,54 +28,84 @@ class Noise:
     """Of the lines whose figures change, as a counter's do."""
     lines: int = 0
     """How many are new each time, as a random advert is."""
+    rows: int = 0
     media: int = 0
     varies: bool = False
 
 
+class Listing(NamedTuple):
+    """A page that is one of many views of a list."""
+
+    resource: str
+    links: frozenset[str]
+    """To what may be its records."""
+
+
+class Weight(NamedTuple):
+    newness: Newness
+    is_rearranged: bool = False
+    """It lists records, and all of them were known."""
+
+
 class Novelty:
-    """Remembers two generations of what was said. A template stays, since every page says it again."""
+    """Remembers what was lately said. A template stays, since every page says it again."""
 
     def __init__(self) -> None:
-        self._newer: set[int] = set()
-        self._older: set[int] = set()
+        self._said = RecentSet()
 
-    def weigh(self, host: str, substance: Substance, noise: Noise) -> Newness:
+    def weigh(self, host: str, substance: Substance, noise: Noise, listing: Listing | None = None) -> Weight:
         salt = hash(host)
-        new = [line for line in substance if self._is_new_line(salt, line, noise)]
-        mixture = frozenset((line.label, line.figures) for line in substance if line.length)
-        is_new_mixture = self.is_new(host, mixture)
+        new = self._new_lines(salt, substance.lines, noise)
+        new_rows = sum(self._is_new_row(salt, row) for row in substance.rows)
+        mixture = frozenset((line.label, line.figures) for line in substance.lines if line.length)
+        is_new_mixture = self.is_new(host, mixture) & self.is_new(host, substance.checksum)
+        has_records = listing is not None and self._has_records(listing, substance)
+        if has_records and sum(is_count for _, is_count in new) <= _MOST_COUNTS:
+            new = [(line, is_count) for line, is_count in new if not is_count]
         if len(new) > noise.lines:
-            return Newness.MUCH if sum(line.length for line in new) >= _MANY_WORDS else Newness.LITTLE
-        return Newness.MIXTURE if is_new_mixture and not noise.varies else Newness.NONE
+            is_much = sum(line.length for line, _ in new) >= _MANY_WORDS
+            return Weight(Newness.MUCH if is_much else Newness.LITTLE)
+        if new_rows > noise.rows + (listing is None):
+            return Weight(Newness.LITTLE)
+        if listing is None and is_new_mixture and not noise.varies:
+            return Weight(Newness.MIXTURE)
+        return Weight(Newness.NONE, has_records)
 
     def noise_between(self, host: str, first: Substance, second: Substance) -> Noise:
         """Of a page that has been weighed, and the same page fetched again."""
-        before, labels = set(first), {line.label for line in first}
-        changed = [line for line in second if line not in before]
+        before, labels = {line[:3] for line in first.lines}, {line.label for line in first.lines}
+        changed = [line for line in second.lines if line[:3] not in before]
         others = [line for line in changed if line.label not in labels]
         return Noise(
             labels={line.label for line in changed} & labels,
-            lines=sum(self._is_new_line(hash(host), line, Noise()) for line in others),
+            lines=len(self._new_lines(hash(host), others, Noise())),
+            rows=len({row.cells for row in second.rows} - {row.cells for row in first.rows}),
             varies=bool(changed),
         )
 
     def is_new(self, host: str, thing: object) -> bool:
         """From now on it is not."""
-        return self._note(hash((host, thing)))
+        return self._said.add((host, thing))
 
     def knows(self, host: str, thing: object) -> bool:
-        return (key := hash((host, thing))) in self._newer or key in self._older
+        return (host, thing) in self._said
 
-    def _is_new_line(self, salt: int, line: Line, noise: Noise) -> bool:
-        units = (
-            [*line.words, ~line.figures] if line.figures and line.label not in noise.labels else line.words
-        )
-        return sum(self._note(salt ^ unit) for unit in units) > 0
+    def _has_records(self, listing: Listing, substance: Substance) -> bool:
+        """Rows and links are records if they differ between views. Otherwise they are the template."""
+        resource, records = listing.resource, listing.links | {row.verbatim for row in substance.rows}
+        if self.is_new(resource, records) and not self.is_new(resource, "was listed"):
+            self.is_new(resource, "varies")
+        return self.knows(resource, "varies")
 
-    def _note(self, key: int) -> bool:
-        if key in self._newer:
-            return False
-        if len(self._newer) >= _GENERATION:
-            self._older, self._newer = self._newer, set()
-        self._newer.add(key)
-        return key not in self._older
+    def _is_new_row(self, salt: int, row: Row) -> bool:
+        return self._said.add((salt, "row", row.verbatim)) & self._said.add((salt, "cells", row.cells))
+
+    def _new_lines(self, salt: int, lines: list[Line], noise: Noise) -> list[tuple[Line, bool]]:
+        """Each with whether all that is new in it may be a count."""
+        new, add = [], self._said.add
+        for line in lines:
+            has_words = sum(add(salt ^ word) for word in line.words) > 0
+            has_figures = line.figures and line.label not in noise.labels and add(salt ^ ~line.figures)
+            if add((salt, line.verbatim)) and (has_words or has_figures):
+                new.append((line, line.may_be_a_count and not has_words))
+        return new

@@ -2,7 +2,8 @@
 
 A page is *barren* if it brings nothing new. A link from a page with content is always followed, since a
 reader would click it. Only links from barren pages can be parked, and only those count against a pattern.
-The one exception is a maze, whose every page looks like content.
+The exceptions are a maze, whose every page looks like content, and a page that is already held under
+another return address.
 """
 
 from dataclasses import dataclass, replace
@@ -11,11 +12,13 @@ _PATIENCE = {1: 120, 2: 120, 3: 40, 4: 15}
 """Barren pages in a row, by the number of things that vary. The most is five years of months, each way."""
 _FAMILY_PATIENCE, _TRIES_IN_A_BARREN_FAMILY = 200, 3
 _WORTH_OF_A_FIND = 10
+_PATIENCE_WITH_COMBINATIONS = 50
+_PATIENCE_WITH_WAYS_BACK = 3
+_PAGES_THAT_PROVE = 5
 _LIGHT_PATIENCE = 12
 _PATIENCE_IF_FINITE = 5000
 _MOST_EARNED = 1000
 _ENOUGH_TO_RANK = 4
-_FIRST_MAZE_CHECK = 500
 _MAZE_SAMPLE = 30
 
 
@@ -37,6 +40,12 @@ class Yield:
     """The server knows where it ends: a made-up address was not found."""
     maze: str | None = None
     """How it gave itself away."""
+    barren_combinations: int = 0
+    """In a row, of a family's pages whose arguments had each been tried before."""
+    fruitful_combinations: int = 0
+    alike: int = 0
+    """Different pages that were each the same under two return addresses."""
+    unlike: int = 0
 
     def note(self, is_fruitful: bool, is_aside: bool) -> None:
         self.pages += 1
@@ -52,6 +61,18 @@ class Yield:
             self.debt = max(self.debt - _WORTH_OF_A_FIND, 0)
         if self.streak:
             self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
+
+    def note_combination(self, is_fruitful: bool) -> None:
+        self.barren_combinations = 0 if is_fruitful else self.barren_combinations + 1
+        self.fruitful_combinations += is_fruitful
+
+    @property
+    def ignores_return_address(self) -> bool:
+        return self.alike >= _PAGES_THAT_PROVE * (1 + self.unlike)
+
+    @property
+    def only_leads_back(self) -> bool:
+        return self.streak >= _PATIENCE_WITH_WAYS_BACK and (self.fruitful <= 1 or self.is_lean)
 
     @property
     def is_lean(self) -> bool:
@@ -72,14 +93,25 @@ class Yield:
     def drags_down(self, shape: "Yield", choices: int) -> bool:
         """Whether a barren family leaves no room for one of its shapes. A new one gets a few tries."""
         allowed = _FAMILY_PATIENCE if self.fruitful_before is None else _LIGHT_PATIENCE + 2 * self.longest_gap
-        has_proved_itself = shape.fruitful > 1 and (choices <= 2 or not shape.is_lean)
-        if self.debt < allowed or shape.is_finite or has_proved_itself:
+        if self.debt < allowed or shape.has_proved_itself(choices):
             return False
         return shape.streak >= (_TRIES_IN_A_BARREN_FAMILY if self.debt < 2 * allowed or choices <= 2 else 0)
+
+    def has_proved_itself(self, choices: int) -> bool:
+        return self.is_finite or (self.fruitful > 1 and (choices <= 2 or not self.is_lean))
+
+    def has_combined_enough(self, shape: "Yield", choices: int) -> bool:
+        """Whether a family has stopped gaining by putting known arguments together in one of its shapes."""
+        earned = min(_WORTH_OF_A_FIND * self.fruitful_combinations, _MOST_EARNED)
+        if self.barren_combinations < _PATIENCE_WITH_COMBINATIONS + earned or shape.is_finite:
+            return False
+        return shape.is_lean or (choices > 2 and not shape.fruitful)
 
     def merged(self, theirs: "Yield", shared: "Yield") -> "Yield":
         """With what another worker has seen since both knew `shared`."""
         has_found = self.fruitful > shared.fruitful or self.streak < shared.streak
+        combined = theirs.barren_combinations + self.barren_combinations - shared.barren_combinations
+        finds = self.fruitful_combinations - shared.fruitful_combinations
         return replace(
             self,
             pages=theirs.pages + self.pages - shared.pages,
@@ -89,35 +121,11 @@ class Yield:
             longest_gap=max(self.longest_gap, theirs.longest_gap),
             is_finite=self.is_finite or theirs.is_finite,
             maze=self.maze or theirs.maze,
+            barren_combinations=self.barren_combinations if finds else max(combined, 0),
+            fruitful_combinations=theirs.fruitful_combinations + finds,
+            alike=max(self.alike, theirs.alike),
+            unlike=max(self.unlike, theirs.unlike),
         )
 
     def for_a_later_crawl(self) -> "Yield":
         return Yield(longest_gap=self.longest_gap, fruitful_before=self.fruitful, maze=self.maze)
-
-
-@dataclass
-class Growth:
-    """How fast a family's pages bring new links to more of their kind. On a finite site, that slows."""
-
-    latest_rate: float = 0
-    """Over the last whole stretch."""
-    _pages: int = 0
-    _found: int = 0
-    _stretch_ends: int = _FIRST_MAZE_CHECK // 2
-
-    def note(self, found: int) -> None:
-        self._pages += 1
-        self._found += found
-
-    @property
-    def feeds_itself(self) -> bool:
-        return self._found >= 0.9 * self._pages
-
-    def shows_no_end(self, pages: int) -> bool:
-        """True only as a stretch ends in which it grew as fast as in the one before."""
-        if pages < self._stretch_ends or not self._pages:
-            return False
-        earlier, feeds_itself = self.latest_rate, self.feeds_itself
-        self.latest_rate = self._found / self._pages
-        self._pages, self._found, self._stretch_ends = 0, 0, 2 * pages
-        return feeds_itself and pages >= _FIRST_MAZE_CHECK and self.latest_rate >= 0.85 * earlier

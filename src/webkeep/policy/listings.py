@@ -1,0 +1,21 @@
+"""Tells a view of a list, which sorts, filters or pages it, from a page that stands alone."""
+
+from webkeep.model.links import PAGES, Findings
+from webkeep.policy.arguments import resource_of, without_return_address
+from webkeep.policy.novelty import Listing
+
+_MOST_SIBLINGS, _MOST_CHOICES = 12, 2
+
+
+def listing_of(url: str, found: Findings) -> Listing | None:
+    """None unless it offers many variants of itself, or its address makes several choices at once."""
+    address, _, query = url.partition("?")
+    choices = query.count("=") + max(address.rstrip("/").count("/") - 5, 0)
+    resource = resource_of(url)
+    variants = (address + "?", resource + ".")
+    links = [link for kind in PAGES for link in found.links.get(kind, ())]
+    siblings = sum("?" in link and link.startswith(variants) for link in links)
+    if choices <= _MOST_CHOICES and siblings <= _MOST_SIBLINGS:
+        return None
+    elsewhere = (link for link in links if link.count("=") < 2 and not link.startswith(variants))
+    return Listing(resource, frozenset(link for link in elsewhere if not without_return_address(link, url)))

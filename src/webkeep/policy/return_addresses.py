@@ -1,0 +1,28 @@
+"""Arguments such as `?next=`, which say where to go afterwards and make one page look like many."""
+
+from webkeep.policy.arguments import without_return_address
+from webkeep.policy.recent import RecentSet
+from webkeep.policy.yields import Yield
+
+
+class ReturnAddresses:
+    """Naming the page before proves nothing, since its comments or its print view may be asked for so.
+
+    The proof is in pages that differ from each other, and that each stay the same whichever page they name.
+    """
+
+    def __init__(self) -> None:
+        self._held = RecentSet()
+
+    def compare(self, url: str, via: str | None, content: object, record: Yield) -> None:
+        if (page := without_return_address(url, via)) is None:
+            return
+        is_first, differs = self._held.add(page), self._held.add((page, content))
+        if not is_first and differs:
+            record.unlike += 1
+        elif not is_first:
+            record.alike += self._held.add(content)
+
+    def is_held(self, url: str, via: str | None, record: Yield) -> bool:
+        """Whether the same page has been fetched under another."""
+        return record.ignores_return_address and without_return_address(url, via) in self._held
