@@ -7,7 +7,8 @@ from time import monotonic
 from sqlalchemy import text
 
 from webkeep.cluster.rows import as_json, given
-from webkeep.crawl.traps import Hope, TrapWatch
+from webkeep.crawl.traps import TrapWatch
+from webkeep.crawl.watched import Hope
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import patterns
 from webkeep.frontier.entry import Entry

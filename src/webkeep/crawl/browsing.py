@@ -45,6 +45,7 @@ class Browsing:
         self._renders = ground.renders
         self._supply = supply = Supply(crawler)
         self._scope = ground.scope
+        self._traps = ground.traps
         self._client = crawler.client
         self._pipeline = crawler.pipeline
         self._budget = ground.budget
@@ -52,7 +53,7 @@ class Browsing:
         self._is_fetching = crawler.may_bring_pages
         self._on_idle = crawler.changed.set
         self._unchanged = Unchanged(supply, ground.renders, crawler.settings)
-        self._triage = Triage(ground.renders, supply, crawler.workers, self._carry_over)
+        self._triage = Triage(ground.renders, supply, crawler.workers, self._carry_over, ground.traps.is_view)
         self._changed = asyncio.Event()
         self._due: list[Choice] = []
         self._rendering = self._finishing = 0
@@ -223,7 +224,8 @@ class Browsing:
     def _plan_for(self, page: PageToRender) -> Plan:
         bounds = BOUNDS.get(self._access.explore)
         habits = self._habits.of(page.url, bounds.patience if bounds else 1)
-        bounds = None if page.kind == TRIAL_SEARCH or is_side_view(page.url) else bounds
+        is_view = is_side_view(page.url) or self._traps.is_rearranged(page.url)
+        bounds = None if page.kind == TRIAL_SEARCH or is_view else bounds
         flows = self._access.flows_for(page.url, page.url in self._access.awaited)
         return Plan(
             self._client.cookies(page.fetched_as),

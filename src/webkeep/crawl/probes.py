@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from webkeep import urls
 from webkeep.crawl.prepare import examine
-from webkeep.crawl.traps import Suspicion, TrapWatch, voice_of
+from webkeep.crawl.traps import TrapWatch, voice_of
+from webkeep.crawl.watched import Suspicion
 from webkeep.crawl.worker import Worker
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher

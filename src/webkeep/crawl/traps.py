@@ -2,85 +2,32 @@
 
 import re
 from collections import OrderedDict
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
+from heapq import nlargest
 
 from webkeep import urls
+from webkeep.crawl.watched import Hope, Suspicion, Watched
 from webkeep.frontier.entry import Entry, Standing
 from webkeep.frontier.traps import BLOCKED, PARKED, Ruling, Trap, Traps
 from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy.arguments import Choices, keeps_choices, narrows, turns_the_page, without_return_address
+from webkeep.policy.arguments import Choices, has_return_address, keeps_choices, narrows, turns_the_page
 from webkeep.policy.growth import overgrowth
 from webkeep.policy.listings import listing_of
-from webkeep.policy.mazes import Growth
-from webkeep.policy.novelty import Newness, Noise, Novelty, Weight
+from webkeep.policy.novelty import Newness, Novelty, Weight
 from webkeep.policy.patterns import Pattern, Patterns, choices_of, covers, is_side_view
 from webkeep.policy.return_addresses import ReturnAddresses
-from webkeep.policy.yields import Yield
 
 _MEASURED_AT_FIRST, _SAMPLED, _LARGE_PAGE = 8, 24, 60_000
 _DOUBT = 12
 """So many pages of a host are measured after a barren one."""
 _ends_in_a_number = re.compile(r"\d[^/]*/?$").search
 _THIN_PAGES = 12
+_SLIGHT_VIEWS = (1, 8, 64)
 _WORTH_LISTING = 20
 _EXAMPLES = 3
-_MOST_WATCHED, _MOST_HOPES = 100_000, 20_000
+_MOST_WATCHED, _MOST_HOPES, _MOST_DOUBTED = 100_000, 20_000, 10_000
 _CREDITED_STEPS = 3
-
-
-@dataclass(eq=False)
-class Watched:
-    """A shape or a family."""
-
-    name: str
-    record: Yield = field(default_factory=Yield)
-    noise: Noise = field(default_factory=Noise)
-    growth: Growth = field(default_factory=Growth)
-    examples: list[str] = field(default_factory=list)
-    cause: str | None = None
-    is_parked: bool = False
-    has_been_read: bool = False
-    """In this run. The first page shows the template, which is no find."""
-    was_probed_on_parking: bool = False
-    asked: int = 0
-    next_sample: int = 0
-    thin_pages: int = 0
-
-    @property
-    def prefix(self) -> str:
-        return "//" + self.name.partition("*")[0]
-
-    def links_among(self, found: Findings) -> set[str]:
-        start = self.prefix
-        return {link for kind in PAGES for link in found.links.get(kind, ()) if start in link}
-
-
-class Suspicion(NamedTuple):
-    """A page whose pattern a probe should look into."""
-
-    entry: Entry
-    found: Findings
-    shape: Watched
-    family: Watched
-    may_be_a_maze: bool = False
-    is_spent: bool = False
-
-    def is_shape_spent(self) -> bool:
-        return self.shape.record.is_spent(choices_of(self.entry.url, self.shape.name))
-
-
-class Hope(NamedTuple):
-    """A barren page, which still earns credit if what it leads to has content."""
-
-    pattern: Pattern
-    via: str | None
-    has_new_media: bool
-    is_combination: bool = False
-    is_rearranged: bool = False
-    is_sign_in: bool = False
-    """It asks for a password, and is word for word a page that came before."""
 
 
 class TrapWatch:
@@ -97,7 +44,7 @@ class TrapWatch:
         self._hopes: OrderedDict[str, Hope] = OrderedDict()
         self._choices = Choices()
         self._return_addresses = ReturnAddresses()
-        self._doubt: dict[str, int] = {}
+        self._doubt: OrderedDict[str, int] = OrderedDict()
         self._rulings = traps.rulings()
         self._has_mazes = False
         for trap in traps.stored():
@@ -121,7 +68,7 @@ class TrapWatch:
         """Says whether a page is barren. `digest` is None for an error or a redirect."""
         host, pattern = urls.host_of(entry.url), self._pattern_of(entry)
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
-        newness, is_rearranged = self._weight(entry, found, digest)
+        newness, is_rearranged, may_be_noise = self._weight(entry, found, digest)
         is_fruitful = newness > Newness.NONE
         is_combination = self._note_arguments(entry, found, is_fruitful)
         for watched in {shape, family}:
@@ -134,8 +81,8 @@ class TrapWatch:
         elif digest or found.redirect:
             self._hope(entry, found, is_combination, is_rearranged)
         if digest:
-            self._doubt[host] = max(self._doubt.get(host, 0) - 1, 0) if is_fruitful else _DOUBT
-            self._suspect(Suspicion(entry, found, shape, family), newness)
+            self._note_doubt(host, is_fruitful)
+            self._suspect(Suspicion(entry, found, shape, family), newness, may_be_noise)
         return newness <= Newness.MIXTURE
 
     def weigh_rendering(self, entry: Entry, found: Findings) -> bool:
@@ -164,11 +111,15 @@ class TrapWatch:
         """Whether other pages should go first. A list is read to its end before it is narrowed further."""
         record = self._watch(self._pattern_of(entry).shape).record
         url, via = entry.url, entry.standing.via
-        return record.is_lean or is_side_view(url) or narrows(url, via)
+        return record.is_lean or is_side_view(url) or narrows(url, via) or has_return_address(url, via)
 
     def is_view(self, url: str) -> bool:
         """Whether a page that was fetched should leave the browser to others first."""
         return is_side_view(url) or ("?" in url and url in self._hopes)
+
+    def is_rearranged(self, url: str) -> bool:
+        """Whether a page only listed known records, so that its controls would only arrange them again."""
+        return url in self._hopes and self._hopes[url].is_rearranged
 
     def refusal(self, url: str, standing: Standing) -> tuple[str, str] | None:
         """The reason not to fetch a URL, and its pattern. Only the user's word keeps out a page's parts."""
@@ -210,7 +161,7 @@ class TrapWatch:
         return family
 
     def _spent(self, url: str, standing: Standing) -> Watched | None:
-        if not (standing.is_aside or self._has_mazes or "?" in url):
+        if not (standing.is_aside or self._has_mazes or self._return_addresses.has_proof):
             return None
         pattern, via = self.patterns.of(url), standing.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
@@ -237,7 +188,7 @@ class TrapWatch:
 
     def _leads_back(self, url: str, via: str) -> bool:
         hope = self._hopes.get(via)
-        return bool(hope and hope.is_sign_in) or without_return_address(url, via) is not None
+        return bool(hope and hope.is_sign_in) or has_return_address(url, via)
 
     def _weight(self, entry: Entry, found: Findings, digest: str | None) -> Weight:
         url, host, via = entry.url, voice_of(entry), entry.standing.via or ""
@@ -275,6 +226,13 @@ class TrapWatch:
         if watched.record.pages >= _WORTH_LISTING or watched.is_parked:
             self._unsaved.add(watched)
 
+    def _note_doubt(self, host: str, is_fruitful: bool) -> None:
+        left = self._doubt.pop(host, 0) - 1
+        if not is_fruitful or left > 0:
+            self._doubt[host] = left if is_fruitful else _DOUBT
+        if len(self._doubt) > _MOST_DOUBTED:
+            self._doubt.popitem(last=False)
+
     def _hope(self, entry: Entry, found: Findings, is_combination: bool, is_rearranged: bool) -> None:
         pattern = self._pattern_of(entry)
         media = sum(self.novelty.is_new("", url) for url in found.links.get(Kind.ASSET, ()))
@@ -301,13 +259,17 @@ class TrapWatch:
                 self.release(self._watch(name))
             url = hope.via
 
-    def _suspect(self, suspicion: Suspicion, newness: Newness) -> None:
+    def _suspect(self, suspicion: Suspicion, newness: Newness, may_be_noise: bool) -> None:
         shape, family = suspicion.shape, suspicion.family
         if shape.record.streak and not shape.was_probed_on_parking and suspicion.is_shape_spent():
             shape.was_probed_on_parking = True
             self.suspicions.append(suspicion._replace(is_spent=True))
         if suspicion.found.substance is None or newness is Newness.NONE:
             return
+        if may_be_noise:  # Each view that is taken for content costs all of its links, so this cannot wait.
+            family.slight_views += 1
+            if family.slight_views in _SLIGHT_VIEWS:
+                self.suspicions.append(suspicion)
         if newness < Newness.MUCH:
             shape.thin_pages += 1
             # One page in a few may be thin, but a run of them that feeds itself may be noise alone.
@@ -326,11 +288,8 @@ class TrapWatch:
     def _watch(self, name: str) -> Watched:
         if name not in self._watched:
             if len(self._watched) >= _MOST_WATCHED:
-                self._watched = {
-                    name: each
-                    for name, each in self._watched.items()
-                    if each.record.pages > 2 or each.is_parked
-                }
+                kept = nlargest(_MOST_WATCHED // 2, self._watched.values(), key=Watched.importance)
+                self._watched = {each.name: each for each in kept}
             self._watched[name] = Watched(name)
         return self._watched[name]
 

@@ -59,7 +59,9 @@ class Triage:
         supply: Supply,
         workers: Sequence[Worker],
         carry_over: Callable[[PageToRender], Awaitable[bool]],
+        is_view: Callable[[str], bool],
     ) -> None:
+        self._is_view = is_view
         self._carry_over = carry_over
         self._renders = renders
         self._supply = supply
@@ -97,15 +99,16 @@ class Triage:
 
     def next(self) -> Choice | None:
         """The page that would settle the most for the least. Those that would settle nothing are skipped."""
-        best, best_worth, kept, skipped = None, 0.0, [], []
+        best, best_worth, kept, skipped = None, (False, 0.0), [], []
         for choice in self._candidates:
             worth = self._worth(choice)
             if worth is None:
                 skipped.append(choice)
                 continue
             kept.append(choice)
-            if worth > best_worth:
-                best, best_worth = choice, worth
+            # Articles come before their edit forms and lists of changes.
+            if worth and (rank := (not self._is_view(choice.page.url), worth)) > best_worth:
+                best, best_worth = choice, rank
         self._candidates = [choice for choice in kept if choice is not best]
         self._skip(skipped)
         if best and best.scripts:

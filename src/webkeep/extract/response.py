@@ -12,7 +12,7 @@ from webkeep.extract.registry import extractor_for
 from webkeep.extract.substance import substance_of
 from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
 from webkeep.model.headers import Headers
-from webkeep.model.links import DOCUMENTS, Findings, Kind
+from webkeep.model.links import DOCUMENTS, PAGES, Findings, Kind
 from webkeep.model.units import format_size
 
 MAX_DOCUMENT = 64_000_000
@@ -27,6 +27,7 @@ _HTML_START = re.compile(
     re.IGNORECASE,
 )
 _SNIFFED = 1024
+_MANY_VIEWS = 8
 _IS_TEXT = re.compile(r"text/|application/(?:.*\+)?(?:json|xml)$").match
 
 
@@ -68,7 +69,7 @@ def find_references(
         try:
             if extractor and document.content.strip():
                 extractor(document, found)
-            if is_text:
+            if is_text or (kind in DOCUMENTS and media_type in HTML_TYPES and _has_views(url, found)):
                 found.substance = substance_of(url, document.decode()[1], "ml" in media_type, exchange.time)
             elif is_measured and extractor is extract_pdf and (text := pdf_text(document).strip()):
                 found.substance = substance_of(url, text, False, exchange.time)
@@ -78,6 +79,12 @@ def find_references(
     if found.redirect == url:
         found.redirect = None  # A page that refreshes itself goes nowhere.
     return found
+
+
+def _has_views(url: str, found: Findings) -> bool:
+    """Such a list is always measured, or else its records would seem new in whichever view came next."""
+    links = "".join(["".join(found.links.get(kind, ())) for kind in PAGES])
+    return "?" in links and links.count(url + "?") >= _MANY_VIEWS
 
 
 def find_title(headers: Headers, body: Body) -> str | None:

@@ -11,7 +11,7 @@ from zlib import crc32
 from webkeep.extract.dates import without_dates
 from webkeep.model.substance import Line, Row, Substance
 
-_MOST_LINES = 3000
+_MOST_LINES, _MOST_CELLS = 3000, 30
 _LONG_LINE = 8
 _PARAGRAPH = 400
 """Characters of prose, in which no date or echo of the address is looked for."""
@@ -31,6 +31,7 @@ _COUNT_OF_A_CHOICE = re.compile(
 )
 """The number beside a filter's link, which like the link's text is about another page."""
 _ROW = re.compile(r"<tr\b[^<>]*+>((?:[^<]++|<(?!/?t(?:r|able)\b))*+)")
+_CELL = re.compile(r"<t[dh]\b[^<>]*+>")
 _PASSWORD_FIELD = re.compile(r"<input\s[^<>]*?type=[\"']?password")
 _RECORD_IN_JSON = re.compile(r"(?<=[\]}]),")
 _TAG = re.compile(r"<[^<>]*+>")
@@ -78,10 +79,11 @@ def _checksum(texts: Iterable[str]) -> int:
 
 def _rows(markup: str, said: set[str], time: int) -> Iterator[Row]:
     for match in islice(_ROW.finditer(markup), _MOST_LINES):
-        if match[1].count("<td") > 1 and (text := " ".join(_TAG.sub(" ", match[1]).split())):
-            _, words, figures = _split(text, said, time, is_paged=False)
+        cells = [" ".join(_TAG.sub(" ", cell).split()) for cell in _CELL.split(match[1])[1:_MOST_CELLS]]
+        if match[1].count("<td") > 1 and (cells := list(filter(None, cells))):
+            _, words, figures = _split(" ".join(cells), said, time, is_paged=False)
             if not _counted(figures) and (words or not _is_a_week(figures)):
-                yield Row(_checksum([text]), _checksum([*words, *figures]))
+                yield Row(tuple(_checksum([cells[0], cell]) for cell in cells), _checksum([*words, *figures]))
 
 
 def _as_lines(markup: str) -> str:
@@ -123,7 +125,7 @@ def _lines(parts: list[_Split]) -> Iterator[Line]:
             label = _checksum(words)
         if words or figures:
             units = (label,) if len(words) >= _LONG_LINE else tuple(crc32(word.encode()) for word in words)
-            length = 0 if line[0] == _LINK else len(words) + len(figures)
+            length = 0 if line.startswith(_LINK) else len(words) + len(figures)
             may_be_a_count = len(figures) == 1 and figures[0].replace(",", "").isdigit()
             yield Line(label, units, _checksum(figures), length, _checksum([line]), may_be_a_count)
 

@@ -56,7 +56,7 @@ class Trap(NamedTuple):
         if record.ignores_return_address:
             return f"{record.alike:,} of its pages were the same whichever page they were to lead back to"
         if record.barren_combinations > max(record.streak, 9):
-            return f"{found}, and none of the last {record.barren_combinations:,} that combined known choices"
+            return f"{found}, and combining known arguments has stopped paying"
         return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 

@@ -23,8 +23,9 @@ class Line(NamedTuple):
 class Row(NamedTuple):
     """One record of a table."""
 
-    verbatim: int
-    cells: int
+    cells: tuple[int, ...]
+    """Of each cell together with the first, so that a row is known with fewer columns too."""
+    whole: int
     """Without dates and without what the page's own address says."""
 
 

@@ -55,6 +55,10 @@ def without_return_address(url: str, page: str | None) -> str | None:
     return f"{address}?{'&'.join(others)}" if len(others) < len(arguments) else None
 
 
+def has_return_address(url: str, page: str | None) -> bool:
+    return without_return_address(url, page) is not None
+
+
 def _names(value: str, page: str) -> bool:
     if not value:
         return False

@@ -1,7 +1,7 @@
 """Tells a view of a list, which sorts, filters or pages it, from a page that stands alone."""
 
 from webkeep.model.links import PAGES, Findings
-from webkeep.policy.arguments import resource_of, without_return_address
+from webkeep.policy.arguments import has_return_address, resource_of
 from webkeep.policy.novelty import Listing
 
 _MOST_SIBLINGS, _MOST_CHOICES = 12, 2
@@ -18,4 +18,4 @@ def listing_of(url: str, found: Findings) -> Listing | None:
     if choices <= _MOST_CHOICES and siblings <= _MOST_SIBLINGS:
         return None
     elsewhere = (link for link in links if link.count("=") < 2 and not link.startswith(variants))
-    return Listing(resource, frozenset(link for link in elsewhere if not without_return_address(link, url)))
+    return Listing(resource, frozenset(link for link in elsewhere if not has_return_address(link, url)))

@@ -1,12 +1,12 @@
 """How a family's links multiply, which tells a maze from a large site."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 _FIRST_CHECK = 500
 _PAGES_BEFORE_TRACKING, _MOST_TRACKED = 50, 1000
 
 
-@dataclass
+@dataclass(slots=True)
 class Growth:
     """How fast a family's pages bring new links to more of their kind. On a finite site, that slows."""
 
@@ -14,9 +14,9 @@ class Growth:
     """Over the last whole stretch."""
     is_tree: bool = False
     """Whether in that stretch no link led to a known page by chance, as some do in any finite site."""
-    menu: set[str] = field(default_factory=set)
+    menu: frozenset[str] = frozenset()
     """Known links that keep coming."""
-    _repeated_once: set[str] = field(default_factory=set)
+    _repeated_once: frozenset[str] = frozenset()
     _repeats_too_many: bool = False
     _pages: int = 0
     _found: int = 0
@@ -32,11 +32,12 @@ class Growth:
         return self._pages >= _PAGES_BEFORE_TRACKING and self.feeds_itself and not self._repeats_too_many
 
     def note_repeats(self, links: set[str]) -> None:
-        links = links - self.menu
+        if not (links := links - self.menu):
+            return
         self.menu |= links & self._repeated_once
         self._repeated_once ^= links
         if len(self.menu) + len(self._repeated_once) > _MOST_TRACKED:
-            self.menu, self._repeated_once, self._repeats_too_many = set(), set(), True
+            self.menu, self._repeated_once, self._repeats_too_many = frozenset(), frozenset(), True
 
     @property
     def feeds_itself(self) -> bool:
@@ -55,5 +56,5 @@ class Growth:
         self.latest_rate = self._found / self._pages
         self.is_tree = self.tracks_repeats and not self._repeated_once
         self._pages, self._found, self._stretch_ends = 0, 0, 2 * pages
-        self._repeated_once, self._repeats_too_many = set(), False
+        self._repeated_once, self._repeats_too_many = frozenset(), False
         return feeds_itself and pages >= _FIRST_CHECK and self.latest_rate >= 0.85 * earlier

@@ -45,6 +45,8 @@ class Weight(NamedTuple):
     newness: Newness
     is_rearranged: bool = False
     """It lists records, and all of them were known."""
+    may_be_noise: bool = False
+    """It is a view of a list, and all that is new on it is a figure or two."""
 
 
 class Novelty:
@@ -52,6 +54,7 @@ class Novelty:
 
     def __init__(self) -> None:
         self._said = RecentSet()
+        self._rows = RecentSet()
 
     def weigh(self, host: str, substance: Substance, noise: Noise, listing: Listing | None = None) -> Weight:
         salt = hash(host)
@@ -60,11 +63,14 @@ class Novelty:
         mixture = frozenset((line.label, line.figures) for line in substance.lines if line.length)
         is_new_mixture = self.is_new(host, mixture) & self.is_new(host, substance.checksum)
         has_records = listing is not None and self._has_records(listing, substance)
-        if has_records and sum(is_count for _, is_count in new) <= _MOST_COUNTS:
-            new = [(line, is_count) for line, is_count in new if not is_count]
+        counts = [line for line, has_words in new if line.may_be_a_count and not has_words]
+        if has_records and len(counts) <= _MOST_COUNTS:
+            new = [each for each in new if each[0] not in counts]
         if len(new) > noise.lines:
             is_much = sum(line.length for line, _ in new) >= _MANY_WORDS
-            return Weight(Newness.MUCH if is_much else Newness.LITTLE)
+            is_slight = len(new) <= _MOST_COUNTS and not any(has_words for _, has_words in new)
+            may_be_noise = is_slight and listing is not None
+            return Weight(Newness.MUCH if is_much else Newness.LITTLE, may_be_noise=may_be_noise)
         if new_rows > noise.rows + (listing is None):
             return Weight(Newness.LITTLE)
         if listing is None and is_new_mixture and not noise.varies:
@@ -79,7 +85,7 @@ class Novelty:
         return Noise(
             labels={line.label for line in changed} & labels,
             lines=len(self._new_lines(hash(host), others, Noise())),
-            rows=len({row.cells for row in second.rows} - {row.cells for row in first.rows}),
+            rows=len({row.whole for row in second.rows} - {row.whole for row in first.rows}),
             varies=bool(changed),
         )
 
@@ -92,20 +98,21 @@ class Novelty:
 
     def _has_records(self, listing: Listing, substance: Substance) -> bool:
         """Rows and links are records if they differ between views. Otherwise they are the template."""
-        resource, records = listing.resource, listing.links | {row.verbatim for row in substance.rows}
+        resource, records = listing.resource, listing.links | {row.cells for row in substance.rows}
         if self.is_new(resource, records) and not self.is_new(resource, "was listed"):
             self.is_new(resource, "varies")
         return self.knows(resource, "varies")
 
     def _is_new_row(self, salt: int, row: Row) -> bool:
-        return self._said.add((salt, "row", row.verbatim)) & self._said.add((salt, "cells", row.cells))
+        has_new_cells = sum(self._rows.add(salt ^ cell) for cell in row.cells) > 0
+        return self._rows.add(salt ^ ~row.whole) and has_new_cells
 
     def _new_lines(self, salt: int, lines: list[Line], noise: Noise) -> list[tuple[Line, bool]]:
-        """Each with whether all that is new in it may be a count."""
+        """Each with whether it has new words, and not only new figures."""
         new, add = [], self._said.add
         for line in lines:
             has_words = sum(add(salt ^ word) for word in line.words) > 0
             has_figures = line.figures and line.label not in noise.labels and add(salt ^ ~line.figures)
             if add((salt, line.verbatim)) and (has_words or has_figures):
-                new.append((line, line.may_be_a_count and not has_words))
+                new.append((line, has_words))
         return new

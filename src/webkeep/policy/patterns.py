@@ -1,7 +1,7 @@
 """Groups a host's URLs into patterns, which are written as wildcards: `example.org/cal?month=*`."""
 
 import re
-from collections import defaultdict
+from collections import OrderedDict
 from functools import lru_cache
 from random import Random
 from string import ascii_lowercase
@@ -12,7 +12,7 @@ from webkeep import urls
 _MOST_SECTIONS = 50
 """Of a host. With more, its first segment is taken for a name, such as a user's."""
 _DEEPEST, _LONGEST = 6, 1000
-_MOST_CACHED = 10_000
+_MOST_CACHED, _MOST_HOSTS = 10_000, 20_000
 _HAS_DIGIT = re.compile(r"\d").search
 _EXTENSION = re.compile(r"\.[a-zA-Z][a-zA-Z\d]{1,4}$")
 _IS_PROGRAM = re.compile(r"\.(?:php|aspx?|jsp|cgi|pl|do|cfm)$").search
@@ -38,7 +38,7 @@ class Pattern(NamedTuple):
 
 class Patterns:
     def __init__(self) -> None:
-        self._sections: defaultdict[str, set[str]] = defaultdict(set)
+        self._sections: OrderedDict[str, set[str]] = OrderedDict()
         self._by_folder: dict[tuple[str, str], Pattern] = {}
 
     def of(self, url: str) -> Pattern:
@@ -78,10 +78,17 @@ class Patterns:
     def remember(self, pattern: str) -> None:
         """So that an earlier run's pattern keeps its name."""
         host, _, rest = pattern.partition("/")
-        self._sections[host].add(re.split("[/?]", rest)[0])
+        self._sections_of(host).add(re.split("[/?]", rest)[0])
+
+    def _sections_of(self, host: str) -> set[str]:
+        if host in self._sections:
+            self._sections.move_to_end(host)
+        elif len(self._sections) >= _MOST_HOSTS:
+            self._sections.popitem(last=False)
+        return self._sections.setdefault(host, set())
 
     def _section(self, host: str, name: str) -> str:
-        known = self._sections[host]
+        known = self._sections_of(host)
         if name not in known and (len(known) >= _MOST_SECTIONS or _HAS_DIGIT(name)):
             return _wild(name)
         known.add(name)

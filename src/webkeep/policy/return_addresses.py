@@ -12,6 +12,8 @@ class ReturnAddresses:
     """
 
     def __init__(self) -> None:
+        self.has_proof = False
+        """For any pattern."""
         self._held = RecentSet()
 
     def compare(self, url: str, via: str | None, content: object, record: Yield) -> None:
@@ -22,6 +24,7 @@ class ReturnAddresses:
             record.unlike += 1
         elif not is_first:
             record.alike += self._held.add(content)
+        self.has_proof |= record.ignores_return_address
 
     def is_held(self, url: str, via: str | None, record: Yield) -> bool:
         """Whether the same page has been fetched under another."""

@@ -12,7 +12,7 @@ _PATIENCE = {1: 120, 2: 120, 3: 40, 4: 15}
 """Barren pages in a row, by the number of things that vary. The most is five years of months, each way."""
 _FAMILY_PATIENCE, _TRIES_IN_A_BARREN_FAMILY = 200, 3
 _WORTH_OF_A_FIND = 10
-_PATIENCE_WITH_COMBINATIONS = 50
+_PATIENCE_WITH_COMBINATIONS = 30
 _PATIENCE_WITH_WAYS_BACK = 3
 _PAGES_THAT_PROVE = 5
 _LIGHT_PATIENCE = 12
@@ -41,7 +41,7 @@ class Yield:
     maze: str | None = None
     """How it gave itself away."""
     barren_combinations: int = 0
-    """In a row, of a family's pages whose arguments had each been tried before."""
+    """The debt of those of a family's pages whose arguments had each been tried before."""
     fruitful_combinations: int = 0
     alike: int = 0
     """Different pages that were each the same under two return addresses."""
@@ -63,7 +63,8 @@ class Yield:
             self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
 
     def note_combination(self, is_fruitful: bool) -> None:
-        self.barren_combinations = 0 if is_fruitful else self.barren_combinations + 1
+        change = -_WORTH_OF_A_FIND if is_fruitful else 1
+        self.barren_combinations = max(self.barren_combinations + change, 0)
         self.fruitful_combinations += is_fruitful
 
     @property
@@ -102,7 +103,7 @@ class Yield:
 
     def has_combined_enough(self, shape: "Yield", choices: int) -> bool:
         """Whether a family has stopped gaining by putting known arguments together in one of its shapes."""
-        earned = min(_WORTH_OF_A_FIND * self.fruitful_combinations, _MOST_EARNED)
+        earned = min(self.fruitful_combinations**2, _MOST_EARNED)  # A few finds may be chance.
         if self.barren_combinations < _PATIENCE_WITH_COMBINATIONS + earned or shape.is_finite:
             return False
         return shape.is_lean or (choices > 2 and not shape.fruitful)
@@ -121,7 +122,7 @@ class Yield:
             longest_gap=max(self.longest_gap, theirs.longest_gap),
             is_finite=self.is_finite or theirs.is_finite,
             maze=self.maze or theirs.maze,
-            barren_combinations=self.barren_combinations if finds else max(combined, 0),
+            barren_combinations=max(combined, 0),
             fruitful_combinations=theirs.fruitful_combinations + finds,
             alike=max(self.alike, theirs.alike),
             unlike=max(self.unlike, theirs.unlike),
