@@ -153,8 +153,21 @@ def signed_maze(hit):
     return prose(hit.path) + links(*fresh) if hit.path in ISSUED else None
 
 
+def ragged_maze(hit):
+    """Its pages have a menu, a way back, and any number of links."""
+    fresh = [
+        f"/lore/{secrets.token_hex(8)}" for _ in range(Random().randint(hit.path == "/lore/start" and 9, 12))
+    ]
+    ISSUED.update(fresh)
+    menu = [f"/lore/{name}" for name in ("start", *"abcdefgh")]
+    return (
+        prose(hit.path) + links(*menu, hit.headers["Referer"] or "/", *fresh) if hit.path in ISSUED else None
+    )
+
+
 @pytest.mark.parametrize(
-    ("maze", "evidence"), [(seeded_maze, "made-up address"), (signed_maze, "second fetch")]
+    ("maze", "evidence"),
+    [(seeded_maze, "made-up address"), (signed_maze, "second fetch"), (ragged_maze, "second fetch")],
 )
 def test_a_maze_is_parked_and_later_only_sampled(endless, crawl, archive, maze, evidence):
     site = endless("/lore/start", maze)
@@ -230,6 +243,18 @@ def test_a_probe_alone_parks_nothing(endless, archive):
 
     site = endless("/item/0", catalogue, max_rate=0)
     assert {f"/item/{n}" for n in range(1500)} <= held(archive, site)
+
+
+def test_random_links_into_a_large_catalogue_are_no_maze(serve, crawl, archive):
+    def item(hit):
+        if int(hit.path.rpartition("/")[2]) < 100_000:
+            others = Random().sample(range(100_000), Random().randint(2, 9))
+            return prose(hit.path) + links(*(f"/item/{n}" for n in others))
+        return None
+
+    site = serve({"*": lambda hit: item(hit) if hit.path.startswith("/item/") else None})
+    assert crawl(site.url + "item/0", max_pages=900).report.crawl.reason == "--max-pages was reached"
+    assert "parked" not in webkeep("traps", "-a", archive, "--json").stdout
 
 
 @pytest.mark.parametrize("form", ["/p{n}?v={id}", "/p{n};jsessionid={id}", "/{id}/p{n}", "/(S({id}))/p{n}"])
