@@ -187,14 +187,13 @@ class Ledger:
         known = self._frontier.look_up(page.document, page.fetched_as)
         standing = known[0].standing if known else Standing(Kind.PAGE)
         standing = standing._replace(kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as)
-        is_barren = (
-            not page.is_shared
-            and shown.found.substance is not None
-            and self._traps.weigh_rendering(
-                Entry(
-                    0, page.url, standing._replace(is_aside=standing.is_aside or page.url != page.document)
-                ),
-                shown.found,
+        is_aside = standing.is_aside or page.url != page.document
+        # What a phone is shown of the desktop's page is not weighed again, but is as barren as that was.
+        is_barren = shown.found.substance is not None and (
+            self._traps.is_barren(page.url)
+            if page.is_shared
+            else self._traps.weigh_rendering(
+                Entry(0, page.url, standing._replace(is_aside=is_aside)), shown.found
             )
         )
         held = standing._replace(is_seed=False, trail=(), via=page.document, is_aside=is_barren)

@@ -91,7 +91,11 @@ class TrapWatch:
             return self.weigh(entry, found, entry.url)
         if self._weight(entry, found, "").newness > Newness.MIXTURE:
             self._credit(entry.url)
-        return entry.url in self._hopes
+        return self.is_barren(entry.url)
+
+    def is_barren(self, url: str) -> bool:
+        """Whether a page that was lately weighed has brought nothing so far."""
+        return url in self._hopes
 
     def weigh_media(self, entry: Entry, digest: str) -> None:
         """Pages may differ in nothing but a picture."""
@@ -115,7 +119,7 @@ class TrapWatch:
 
     def is_view(self, url: str) -> bool:
         """Whether a page that was fetched should leave the browser to others first."""
-        return is_side_view(url) or ("?" in url and url in self._hopes)
+        return is_side_view(url) or ("?" in url and self.is_barren(url))
 
     def is_rearranged(self, url: str) -> bool:
         """Whether a page only listed known records, so that its controls would only arrange them again."""
