@@ -52,7 +52,8 @@ class SharedTrapWatch(TrapWatch):
     def read_up_on(self, hosts: Iterable[str]) -> None:
         now = monotonic()
         if due := [host for host in hosts if now > self._read_at.get(host, 0) + _READ_INTERVAL]:
-            self._read_at |= dict.fromkeys(due, now)
+            recent = {host: at for host, at in self._read_at.items() if now <= at + _READ_INTERVAL}
+            self._read_at = recent | dict.fromkeys(due, now)
             with self._catalog.read() as connection:
                 for row in connection.execute(_OF_HOSTS, {"hosts": due}):
                     self._absorb(trap_of(row))
@@ -66,6 +67,8 @@ class SharedTrapWatch(TrapWatch):
                     self._absorb(trap_of(row))
         super().exchange_news()
         self._shared |= {name: replace(watched.record) for name, watched in saved.items()}
+        if len(self._shared) > 2 * len(self._watched):
+            self._shared = {name: record for name, record in self._shared.items() if name in self._watched}
 
     def weigh(self, entry: Entry, found: Findings, digest: str | None) -> bool:
         via = entry.standing.via
