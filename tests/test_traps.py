@@ -257,6 +257,18 @@ def test_random_links_into_a_large_catalogue_are_no_maze(serve, crawl, archive):
     assert "parked" not in webkeep("traps", "-a", archive, "--json").stdout
 
 
+def test_a_list_that_takes_any_filter_is_no_maze(serve, crawl, archive):
+    def results(hit):
+        views = (f"/find?{urlencode(hit.query | {'from': hit.query['from'] + end})}" for end in "abc")
+        return prose(hit.path) + links(*views)
+
+    site = serve({"/find": results})
+    summary = crawl(site.url + "find?tag=1234567&from=a", max_pages=900)
+    assert summary.report.crawl.reason == "--max-pages was reached"
+    assert any("tag=1234567" not in path for path in site.paths if "tag=" in path)
+    assert "parked" not in webkeep("traps", "-a", archive, "--json").stdout
+
+
 @pytest.mark.parametrize("form", ["/p{n}?v={id}", "/p{n};jsessionid={id}", "/{id}/p{n}", "/(S({id}))/p{n}"])
 def test_session_ids_are_evened_and_replay_knows(endless, archive, form):
     handed_out = []

@@ -10,6 +10,7 @@ from webkeep.crawl.worker import Worker
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.policy.arguments import arguments_of
 from webkeep.policy.novelty import Newness
 from webkeep.policy.patterns import holds_date, made_up
 
@@ -99,7 +100,10 @@ class Prober:
             if weight.newness <= Newness.MIXTURE:
                 return False
             if onward := self._own_links(suspicion, invented) - known - {url}:
-                return all(map(self._is_unknown, onward))
+                # A list takes any value for a filter, and offers its other views with that value.
+                value = arguments_of(url) - arguments_of(suspicion.entry.url)
+                views = sum(not value.isdisjoint(arguments_of(link)) for link in onward)
+                return views < len(onward) / 2 and all(map(self._is_unknown, onward))
         return False
 
     def _own_links(self, suspicion: Suspicion, found: Findings) -> set[str]:

@@ -70,7 +70,7 @@ class TrapWatch:
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         newness, is_rearranged, may_be_noise = self._weight(entry, found, digest)
         is_fruitful = newness > Newness.NONE
-        is_combination = self._note_arguments(entry, found, is_fruitful)
+        is_combination = self._note_arguments(entry, found, newness)
         for watched in {shape, family}:
             is_template = not watched.has_been_read and watched.record.streak > 0
             is_find = newness > (Newness.NONE if watched is shape else Newness.MIXTURE)
@@ -207,7 +207,7 @@ class TrapWatch:
         noise = replace(shape.noise, labels=shape.noise.labels | family.noise.labels)
         return self.novelty.weigh(host, found.substance, noise, listing_of(url, found))
 
-    def _note_arguments(self, entry: Entry, found: Findings, is_fruitful: bool) -> bool:
+    def _note_arguments(self, entry: Entry, found: Findings, newness: Newness) -> bool:
         """Says whether the page only combines known ones, and was reached through a barren page."""
         url, standing = entry.url, entry.standing
         if "?" not in url:
@@ -215,7 +215,7 @@ class TrapWatch:
         shape, family = map(self._watch, self._pattern_of(entry))
         is_combination = standing.is_aside and self._choices.is_combination(url, standing.via, family.name)
         if is_combination:
-            family.record.note_combination(is_fruitful)
+            family.record.note_combination(newness > Newness.NONE, newness > Newness.MIXTURE)
         self._choices.note(url, family.name, shape.name)
         if found.substance and not standing.device:
             self._return_addresses.compare(url, standing.via, _content_of(found), shape.record)
@@ -258,7 +258,7 @@ class TrapWatch:
                 self.novelty.is_new(hope.pattern.shape, url)
             self._watch(hope.pattern.shape).record.credit()
             if hope.is_combination:
-                self._watch(hope.pattern.family).record.note_combination(is_fruitful=True)
+                self._watch(hope.pattern.family).record.note_combination(True, not step and steps > 1)
             for name in hope.pattern:
                 self.release(self._watch(name))
             url = hope.via
@@ -282,7 +282,9 @@ class TrapWatch:
         growth, pages = family.growth, family.record.pages
         if not (growth.is_due(pages) and growth.is_typical(family.links_among(suspicion.found))):
             return
-        if growth.shows_no_end(pages) and not (shape.record.maze or family.record.maze):
+        # A maze's pages look like content. Barren ones that multiply are views, with records among them.
+        is_suspect = growth.shows_no_end(pages) and not family.record.is_lean
+        if is_suspect and not (shape.record.maze or family.record.maze):
             self.suspicions.append(suspicion._replace(may_be_a_maze=True))
 
     def _pattern_of(self, entry: Entry) -> Pattern:

@@ -62,10 +62,11 @@ class Yield:
         if self.streak:
             self.longest_gap, self.streak = max(self.longest_gap, self.streak), 0
 
-    def note_combination(self, is_fruitful: bool) -> None:
+    def note_combination(self, is_fruitful: bool, is_sure: bool) -> None:
+        """`is_sure` if it has new content, or links straight to some."""
         change = -_WORTH_OF_A_FIND if is_fruitful else 1
         self.barren_combinations = max(self.barren_combinations + change, 0)
-        self.fruitful_combinations += is_fruitful
+        self.fruitful_combinations += is_sure
 
     @property
     def ignores_return_address(self) -> bool:
