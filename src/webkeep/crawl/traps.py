@@ -11,7 +11,14 @@ from webkeep.frontier.entry import Entry, Standing
 from webkeep.frontier.traps import BLOCKED, PARKED, Ruling, Trap, Traps
 from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy.arguments import Choices, has_return_address, keeps_choices, narrows, turns_the_page
+from webkeep.policy.arguments import (
+    Choices,
+    has_return_address,
+    keeps_choices,
+    narrows,
+    resource_of,
+    turns_the_page,
+)
 from webkeep.policy.growth import overgrowth
 from webkeep.policy.listings import listing_of
 from webkeep.policy.novelty import Newness, Novelty, Weight
@@ -58,6 +65,9 @@ class TrapWatch:
         is_doubted = self._doubt.get(urls.host_of(url)) or shape.record.streak or entry.standing.is_aside
         if is_doubted or "?" in url or pattern.shape == pattern.family:
             return True
+        family = self._watch(pattern.family)
+        if family.growth.is_due(family.record.pages) and family.growth.feeds_itself:
+            return True  # The check for a maze needs a page's text.
         if shape.asked < shape.next_sample or (size > _LARGE_PAGE and shape.asked < _SAMPLED):
             return False
         is_early = shape.asked < _MEASURED_AT_FIRST and _ends_in_a_number(url)
@@ -200,12 +210,21 @@ class TrapWatch:
             return Weight(Newness.NONE)
         if found.substance is None:
             return Weight(Newness.MUCH)
-        source = self._hopes.get(via)
-        if source and source.is_rearranged and not found.substance.is_markup and keeps_choices(url, via):
-            return Weight(Newness.NONE)  # The same records in another format.
+        if not found.substance.is_markup and self._is_export(url, via):
+            return Weight(Newness.NONE)
+        if listing := listing_of(url, found):
+            self.novelty.is_new(url.partition("?")[0], "is a list")
         shape, family = map(self._watch, self._pattern_of(entry))
         noise = replace(shape.noise, labels=shape.noise.labels | family.noise.labels)
-        return self.novelty.weigh(host, found.substance, noise, listing_of(url, found))
+        return self.novelty.weigh(host, found.substance, noise, listing)
+
+    def _is_export(self, url: str, via: str) -> bool:
+        """Whether a file holds a list's records in another format, by its extension or by its link."""
+        address, _, query = url.partition("?")
+        has_other_extension = bool(query) and not self.novelty.knows(address, "is a list")
+        if has_other_extension and self.novelty.lists_records(resource_of(url)):
+            return True
+        return self.is_rearranged(via) and keeps_choices(url, via)
 
     def _note_arguments(self, entry: Entry, found: Findings, newness: Newness) -> bool:
         """Says whether the page only combines known ones, and was reached through a barren page."""

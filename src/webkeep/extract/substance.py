@@ -82,7 +82,7 @@ def _rows(markup: str, said: set[str], time: int) -> Iterator[Row]:
         cells = [" ".join(_TAG.sub(" ", cell).split()) for cell in _CELL.split(match[1])[1:_MOST_CELLS]]
         if match[1].count("<td") > 1 and (cells := list(filter(None, cells))):
             _, words, figures = _split(" ".join(cells), said, time, is_paged=False)
-            if not _counted(figures) and (words or not _is_a_week(figures)):
+            if not _counted(figures) and not _is_a_week(cells):
                 yield Row(tuple(_checksum([cells[0], cell]) for cell in cells), _checksum([*words, *figures]))
 
 
@@ -130,10 +130,10 @@ def _lines(parts: list[_Split]) -> Iterator[Line]:
             yield Line(label, units, _checksum(figures), length, _checksum([line]), may_be_a_count)
 
 
-def _is_a_week(figures: list[str]) -> bool:
+def _is_a_week(cells: list[str]) -> bool:
     """Of a month's grid."""
-    days = [int(figure) for figure in figures if len(figure) < 3 and figure.isdecimal()]
-    return len(days) == len(figures) and all(after in (day + 1, 1) for day, after in pairwise(days))
+    days = [int(cell) for cell in cells if len(cell) < 3 and cell.isdecimal()]
+    return len(days) == len(cells) and all(after in (day + 1, 1) for day, after in pairwise(days))
 
 
 def _counted(figures: list[str]) -> set[str]:

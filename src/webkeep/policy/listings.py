@@ -4,18 +4,20 @@ from webkeep.model.links import PAGES, Findings
 from webkeep.policy.arguments import has_return_address, resource_of
 from webkeep.policy.novelty import Listing
 
-_MOST_SIBLINGS, _MOST_CHOICES = 12, 2
+_MOST_SIBLINGS, _MOST_CHOICES, _MOST_EXPORTS = 12, 2, 1
 
 
 def listing_of(url: str, found: Findings) -> Listing | None:
-    """None unless it offers many variants of itself, or its address makes several choices at once."""
+    """It offers many variants of itself, or exports of its table, or its address makes several choices."""
     address, _, query = url.partition("?")
     choices = query.count("=") + max(address.rstrip("/").count("/") - 5, 0)
     resource = resource_of(url)
     variants = (address + "?", resource + ".")
     links = [link for kind in PAGES for link in found.links.get(kind, ())]
-    siblings = sum("?" in link and link.startswith(variants) for link in links)
-    if choices <= _MOST_CHOICES and siblings <= _MOST_SIBLINGS:
+    siblings = [link for link in links if "?" in link and link.startswith(variants)]
+    exports = sum(not link.startswith(address + "?") for link in siblings)
+    is_exported = exports > _MOST_EXPORTS and found.substance is not None and bool(found.substance.rows)
+    if choices <= _MOST_CHOICES and len(siblings) <= _MOST_SIBLINGS and not is_exported:
         return None
     elsewhere = (link for link in links if link.count("=") < 2 and not link.startswith(variants))
     return Listing(resource, frozenset(link for link in elsewhere if not has_return_address(link, url)))

@@ -96,12 +96,15 @@ class Novelty:
     def knows(self, host: str, thing: object) -> bool:
         return (host, thing) in self._said
 
+    def lists_records(self, resource: str) -> bool:
+        return self.knows(resource, "varies")
+
     def _has_records(self, listing: Listing, substance: Substance) -> bool:
         """Rows and links are records if they differ between views. Otherwise they are the template."""
         resource, records = listing.resource, listing.links | {row.cells for row in substance.rows}
         if self.is_new(resource, records) and not self.is_new(resource, "was listed"):
             self.is_new(resource, "varies")
-        return self.knows(resource, "varies")
+        return self.lists_records(resource)
 
     def _is_new_row(self, salt: int, row: Row) -> bool:
         has_new_cells = sum(self._rows.add(salt ^ cell) for cell in row.cells) > 0
