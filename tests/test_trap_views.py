@@ -15,6 +15,7 @@ from webkeep.frontier.traps import PARKED, Traps
 from webkeep.model.links import Findings, Kind
 from webkeep.policy import patterns
 from webkeep.policy.yields import Yield
+from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.site import Reply, by_extension, image, links, prose, scripted
@@ -196,12 +197,16 @@ def desks(form):
     return answer
 
 
-def test_a_page_is_not_fetched_for_each_return_address(crawled, archive):
+def test_a_page_is_not_fetched_for_each_return_address(crawled, archive, problems):
     site = crawled("/desk/0", desks(lambda n, _: prose(n)), max_rate=50)
     forms = [path for path in held(archive, site) if path.startswith("/form")]
     assert len({path.partition("?")[0] for path in forms}) == 8
     assert len(forms) < 48  # Of 96.
     assert "whichever page they were to lead back to" in webkeep("traps", "-a", archive).stdout
+    parked = [url for url, (_, why) in problems().items() if why == "parked as a trap"]
+    with Archive(archive) as opened:
+        answers = [Matcher(opened).find(Wanted(url)).url for url in parked]
+    assert [each.partition("?")[0] for each in answers] == [each.partition("?")[0] for each in parked] != []
 
 
 DEPENDING = {

@@ -143,6 +143,8 @@ class Ledger:
         if not status or kind not in DOCUMENTS:
             return False
         is_barren = self._traps.weigh(entry, found, visit.digest if is_good else None)
+        while self._traps.return_addresses.unsaved:
+            self.unsaved_proofs.append(proofs.of_return_address(*self._traps.return_addresses.unsaved.pop()))
         if is_good and found.substance is not None:
             links = found.links.get(Kind.PAGE, ())
             if session_id := self._follower.session_ids.learn(entry.url, found.title, links, is_barren):

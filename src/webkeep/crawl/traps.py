@@ -50,7 +50,7 @@ class TrapWatch:
         self._unsaved: set[Watched] = set()
         self._hopes: OrderedDict[str, Hope] = OrderedDict()
         self._choices = Choices()
-        self._return_addresses = ReturnAddresses()
+        self.return_addresses = ReturnAddresses()
         self._doubt: OrderedDict[str, int] = OrderedDict()
         self._rulings = traps.rulings()
         self._has_mazes = False
@@ -175,14 +175,14 @@ class TrapWatch:
         return family
 
     def _spent(self, url: str, standing: Standing) -> Watched | None:
-        if not (standing.is_aside or self._has_mazes or self._return_addresses.has_proof):
+        if not (standing.is_aside or self._has_mazes or self.return_addresses.has_proof):
             return None
         pattern, via = self.patterns.of(url), standing.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         for watched in (shape, family):
             if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
-        if self._return_addresses.is_held(url, via, shape.record):
+        if self.return_addresses.is_held(url, via, shape.record):
             return shape
         if not standing.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
             return None
@@ -237,7 +237,7 @@ class TrapWatch:
             family.record.note_combination(newness > Newness.NONE, newness > Newness.MIXTURE)
         self._choices.note(url, family.name, shape.name)
         if found.substance and not standing.device:
-            self._return_addresses.compare(url, standing.via, _content_of(found), shape.record)
+            self.return_addresses.compare(url, standing.via, _content_of(found), shape.name, shape.record)
         return is_combination
 
     def _note(self, watched: Watched, entry: Entry, is_fruitful: bool) -> None:

@@ -1,8 +1,28 @@
 """Arguments such as `?next=`, which say where to go afterwards and make one page look like many."""
 
+import re
+from typing import NamedTuple
+
+from webkeep import urls
 from webkeep.policy.arguments import without_return_address
+from webkeep.policy.patterns import Patterns
 from webkeep.policy.recent import RecentSet
 from webkeep.policy.yields import Yield
+
+
+class ReturnAddress(NamedTuple):
+    """An argument that the pages of a pattern have proved to ignore."""
+
+    pattern: str
+    argument: str
+
+    def covers(self, url: str) -> bool:
+        patterns = Patterns()
+        patterns.remember(self.pattern)
+        return patterns.of(url).shape == self.pattern
+
+    def rest_of(self, url: str) -> list[str]:
+        return [each for each in re.split("[?&]", url) if each.partition("=")[0] != self.argument]
 
 
 class ReturnAddresses:
@@ -14,9 +34,11 @@ class ReturnAddresses:
     def __init__(self) -> None:
         self.has_proof = False
         """For any pattern."""
+        self.unsaved: list[tuple[str, ReturnAddress]] = []
+        """New proofs, each with its origin. Replay needs them to answer the links that are parked."""
         self._held = RecentSet()
 
-    def compare(self, url: str, via: str | None, content: object, record: Yield) -> None:
+    def compare(self, url: str, via: str | None, content: object, pattern: str, record: Yield) -> None:
         if (page := without_return_address(url, via)) is None:
             return
         is_first, differs = self._held.add(page), self._held.add((page, content))
@@ -25,6 +47,9 @@ class ReturnAddresses:
         elif not is_first:
             record.alike += self._held.add(content)
         self.has_proof |= record.ignores_return_address
+        if record.ignores_return_address and self._held.add(("proved", pattern)):
+            naming = set(re.split("[?&]", url)) - set(re.split("[?&]", page))
+            self.unsaved.append((urls.origin_of(url), ReturnAddress(pattern, min(naming).partition("=")[0])))
 
     def is_held(self, url: str, via: str | None, record: Yield) -> bool:
         """Whether the same page has been fetched under another."""

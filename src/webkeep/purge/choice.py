@@ -13,6 +13,9 @@ from webkeep.model.units import parse_duration
 from webkeep.policy.sites import SitePatterns
 from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 
+_OF_A_SITE = ("session-id", "controls", "return-address")
+"""Kinds of record that are about a whole site, though they are named for its home page."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Criteria:
@@ -178,9 +181,7 @@ def _removal(
         elif record.url.startswith(VISIT) or kind in RENDERINGS:
             if about in emptied or is_named(record):
                 ledger.remove(record)
-        elif kind not in ("session-id", "controls") and (
-            about in gone or (about not in left and is_named(record))
-        ):
+        elif kind not in _OF_A_SITE and (about in gone or (about not in left and is_named(record))):
             ledger.remove(record)
     gone |= {subject_of(each.url) for each in ledger.unneeded} - left
     return Removal(versions, ledger.unneeded, ledger.freed, gone, hosts)

@@ -14,11 +14,14 @@ from webkeep.archive.recoding import have_same_content
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.links import Search
+from webkeep.policy.return_addresses import ReturnAddress
 from webkeep.policy.session_ids import SessionId
+from webkeep.replay.nearby import at_same_path
 
 _FOR_EVER, _MOST_PROOFS = 2**62, 50
 _URN = "urn:ignores-query:"
 _SESSION_URN = "urn:session-id:"
+_RETURN_URN = "urn:return-address:"
 _BLOCK_URN = "urn:block-page:"
 
 
@@ -53,6 +56,11 @@ def session_ids(archive: Archive, url: str, since: int = 0) -> Iterator[SessionI
             yield SessionId(stored["place"], stored["value"])
 
 
+def of_return_address(origin: str, proof: ReturnAddress) -> Packed:
+    content = json.dumps(proof._asdict()).encode()
+    return pack_resource(f"{_RETURN_URN}{origin}/", clock.now(), "application/json", content)
+
+
 def of_block(url: str, time: int) -> Packed:
     """Says that the capture of that time is not the page."""
     return pack_resource(_BLOCK_URN + url, time, "text/plain", b"The host was blocking the crawl.")
@@ -70,6 +78,17 @@ def proven_alikes(archive: Archive, url: str) -> Iterator[str]:
     for session_id in session_ids(archive, url):
         if (other := session_id.put_into(evened)) != evened:
             yield (evened := other)
+    yield from _under_another_return_address(archive, url)
+
+
+def _under_another_return_address(archive: Archive, url: str) -> Iterator[str]:
+    for stored in _stored(archive, f"{_RETURN_URN}{urls.origin_of(url)}/") if "?" in url else ():
+        proof = ReturnAddress(str(stored.get("pattern")), str(stored.get("argument")))
+        if proof.covers(url):
+            others = (each.url for each in at_same_path(archive, url, _MOST_PROOFS))
+            yield from (
+                each for each in others if proof.covers(each) and proof.rest_of(each) == proof.rest_of(url)
+            )
 
 
 def _same_search(archive: Archive, url: str) -> str | None:
