@@ -265,8 +265,11 @@ def _urls(data: bytes) -> None:
 
 @target(*BODIES)
 def _masking(data: bytes) -> None:
-    masking.mask_card_numbers(masking.mask_fields(data))
-    masking.Secrets().add_named("token", as_text(data))
+    secrets = masking.Secrets(b"key")
+    secrets.add_cookie("token", as_text(data))
+    secrets.add_fields(data, is_signing_in=True)
+    secrets.add_addresses_in(data)
+    secrets.out_of_head(secrets.out_of_request(data))
 
 
 @target(*BODIES)

@@ -16,6 +16,7 @@ from webkeep.web.server import Server, ServerSettings
 
 from support.cluster import S3, Cluster, Postgres, postgres_programs
 from support.proxy import Proxy
+from support.recorder import Screen, Window
 from support.site import Site
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -136,6 +137,20 @@ def browse(crawl):
     if not installed_browser() and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
     return lambda *seeds, **options: crawl(*seeds, **{"browser": "auto", "sitemaps": False, **options})
+
+
+@pytest.fixture(scope="module")
+def screen():
+    if not (shutil.which("Xvfb") or os.environ.get("CI")):
+        pytest.skip("needs Xvfb")
+    started = Screen()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def window(chromium, screen, archive, servers):
+    return lambda *options: servers(Window(chromium.browser_type, screen, archive, *options))
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,16 @@
 """Recording in a real window."""
 
 import io
-import os
-import shutil
 import stat
 
 import av
-import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from webkeep import Archive
 
 from support.archives import everything_in, held, records, webkeep
-from support.recorder import Screen, Window, visits_in
+from support.recorder import visits_in
 from support.site import Reply, by_extension, data, scripted
 from support.waiting import until
 
@@ -22,20 +19,6 @@ def picture(width, **headers):
     file = io.BytesIO()
     Image.new("RGB", (width, 5)).save(file, "PNG")
     return Reply(file.getvalue(), "image/png", headers=headers)
-
-
-@pytest.fixture(scope="module")
-def screen():
-    if not (shutil.which("Xvfb") or os.environ.get("CI")):
-        pytest.skip("needs Xvfb")
-    started = Screen()
-    yield started
-    started.stop()
-
-
-@pytest.fixture
-def window(chromium, screen, archive, servers):
-    return lambda *options: servers(Window(chromium.browser_type, screen, archive, *options))
 
 
 def test_three_tabs_on_two_sites_replay_with_their_text_and_images(

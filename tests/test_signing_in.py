@@ -32,7 +32,7 @@ def assert_whole_and_harmless(site, archive):
     assert not [each for each in (SESSION, PASSWORD, "correct+horse") if each.encode() in stored]
     with Archive(archive) as opened:
         assert {opened.find(f"{site.url}{n}.html").status for n in range(30)} == {200}
-        assert b"session='[masked]'" in opened.document(opened.find(site.url)).content
+        assert b"session='masked-" in opened.document(opened.find(site.url)).content
 
 
 @pytest.mark.parametrize("name", FLOWS)

@@ -7,7 +7,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_unsearched
 from webkeep.archive.recoding import as_archived
-from webkeep.archive.scrubbing import scrubbed
+from webkeep.archive.scrubbing import learn_from, scrubbed
 from webkeep.archive.writer import Writer
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import Client, check_ca_file
@@ -36,7 +36,11 @@ class Collector:
         self.login = login_for(settings, [site.url for site in sites])
         credentials = Credentials(sites, settings.headers, settings.user)
         self.is_signed_in = self.login.is_given or any(credentials.are_sent_to(site.url) for site in sites)
-        self._secrets = Secrets.of(self.login, credentials)
+        self._secrets: Secrets | None = None
+        if self.is_signed_in:
+            archive.folder.make_private()
+            if not settings.keep_secrets:
+                self._secrets = Secrets.of(archive.folder.make_mask_key(), self.login, credentials)
         self.loop = asyncio.get_running_loop()
         self._archive = archive
         self._keep_secrets = settings.keep_secrets
@@ -46,7 +50,9 @@ class Collector:
         if self.login.cookies:
             self._client.has_one_jar = True
             self._client.add_cookies(self.login.cookies)
-        self._fetcher = PoliteFetcher(self._client, settings, self._keep, lambda _: None)
+        self._fetcher = PoliteFetcher(
+            self._client, settings, self._keep, lambda _: None, reveal=self._revealed
+        )
         self.sitemaps = self._fetcher.sitemaps
         self._unstored: list[Packed] = []
         self._fetches: dict[tuple[object, ...], asyncio.Task[Result]] = {}
@@ -96,13 +102,18 @@ class Collector:
         self.store()
         return result._replace(exchange=result.exchange and result.exchange._replace(body=b""))
 
+    def _revealed(self, request: Request) -> Request:
+        return self._secrets.revealed_in(request) if self._secrets else request
+
     def _keep(self, exchange: Exchange) -> None:
         if urls.host_of(exchange.url) in self.members_only and _turns_away(exchange):
             self.turned_away.add(exchange.url)
         elif exchange.status == 200 or urls.is_http(exchange.url):
             earlier = self._archive.versions(exchange.url, exchange.time, 1, exchange.device)
             exchange = as_archived(self._archive, exchange, next(iter(earlier), None))
-            kept = scrubbed(exchange, self._secrets) if self._secrets and not self._keep_secrets else exchange
+            if self._secrets:
+                learn_from(self._secrets, exchange)
+            kept = scrubbed(exchange, self._secrets) if self._secrets else exchange
             self._unstored.append(pack_unsearched(kept, self._keep_secrets))
         discard(exchange.body)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -29,7 +30,7 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.model.seed import Seed
-from webkeep.policy import addresses
+from webkeep.policy import addresses, masking
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
 
@@ -103,7 +104,8 @@ class Archive:
         time = schema.captures.c.time
         order = func.abs(time - clock.period(at)[1]) if at else time.desc()
         with self.catalog.read() as connection:
-            for candidate in filter(None, (seed.url, seed.fallback)):
+            named = list(filter(None, (seed.url, seed.fallback)))
+            for candidate in chain(named, (form for each in named for form in self.masked_forms(each))):
                 if row := connection.execute(
                     of_url(candidate)
                     .order_by(schema.captures.c.device.is_distinct_from(device), order)
@@ -111,6 +113,11 @@ class Archive:
                 ).first():
                     return Capture._make(row)
         return None
+
+    def masked_forms(self, url: str) -> Iterator[str]:
+        """The addresses under which a URL may be stored if it held a credential."""
+        if not url.startswith("urn:") and (key := self.folder.mask_key()):
+            yield from masking.masked_forms(url, key)
 
     def latest_posted(self, url: str) -> Capture | None:
         c = schema.captures.c

@@ -31,10 +31,12 @@ class Asked(NamedTuple):
     def sending(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":
         if method == "GET":
             return _GET
-        body = mask_fields(body)
-        return cls(
-            method, hashlib.sha256(body).hexdigest()[:32], volatile.stable_body(body, content_type, moments)
-        )
+        return cls.as_it_is(method, mask_fields(body), content_type, *moments)
+
+    @classmethod
+    def as_it_is(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":
+        digest = hashlib.sha256(body).hexdigest()[:32]
+        return cls(method, digest, volatile.stable_body(body, content_type, moments))
 
 
 _GET = Asked()

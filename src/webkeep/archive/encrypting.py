@@ -34,7 +34,7 @@ def encrypt(path: Path, passphrase: str) -> None:
             shutil.rmtree(derived, ignore_errors=True)
         for aside in folder.catalogs_set_aside():
             aside.unlink()
-        for file in (*folder.warcs.glob("*.warc.gz"), folder.preferences):
+        for file in (*folder.warcs.glob("*.warc.gz"), folder.preferences, folder.mask_key_file):
             with suppress(FileNotFoundError):
                 if not _starts_with(file, sealed.MAGIC):
                     with file.open("rb") as plain:

@@ -52,9 +52,11 @@ class Folder:
         self.preferences = root / "preferences.json"
         self.profile = root / "profile.tar.gz"
         self.key_file, self.draft_key = root / "key.json", root / "key.json.draft"
+        self.mask_key_file = root / "mask.key"
         self.swap, self.draft_swap = root / "purge", root / "purge.draft"
         self.key: bytes | None = None
         """That of an encrypted archive, once it is unlocked."""
+        self._mask_key: bytes | None = None
 
     @property
     def store(self) -> Store:
@@ -82,6 +84,21 @@ class Folder:
         draft.replace(path)
         sync_folder(path.parent)
 
+    def mask_key(self) -> bytes | None:
+        """That of the digests which stand for credentials, if any has ever been masked."""
+        if self._mask_key is None:
+            with suppress(OSError), self.open(self.mask_key_file) as file:
+                self._mask_key = file.read()
+        return self._mask_key
+
+    def make_mask_key(self) -> bytes:
+        if not self.mask_key():
+            with self.writing(), self.turn():
+                if not self.mask_key():
+                    self._mask_key = os.urandom(32)
+                    self.replace(self.mask_key_file, [self._mask_key])
+        return self.mask_key() or b""
+
     def make_private(self) -> None:
         self.root.chmod(0o700)
 
@@ -93,6 +110,10 @@ class Folder:
 
     def create(self) -> None:
         with self.writing():
+            if not self.warcs.exists():
+                self.root.mkdir(0o700, parents=True, exist_ok=True)
+                with suppress(PermissionError):  # It was there already, and is another's.
+                    self.make_private()
             for folder in (self.warcs, self.spools, self.locks):
                 folder.mkdir(parents=True, exist_ok=True)
 

@@ -1,15 +1,24 @@
-"""Takes known secrets out of an exchange before it is stored."""
+"""The one place where an exchange loses its secrets. It comes before anything is derived from it."""
 
+import base64
 import re
+from contextlib import suppress
 
 from webkeep.extract import coding
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.policy.masking import Secrets
+from webkeep.policy import credentials
+from webkeep.policy.fields import compiled, fields_in
+from webkeep.policy.masking import Kind, Secrets
 
-_MOST_READ = 32 << 20
-_IS_TEXT = re.compile(r"text/|json|xml|script").search
+MOST_READ = 32 << 20
+_IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
 _DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
+_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
+_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?</script|<(?:meta|input)\s[^>]*>"
+_OF_A_SESSION = re.compile(
+    r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session"
+).search
 
 
 def text_of(exchange: Exchange) -> bytes:
@@ -17,21 +26,76 @@ def text_of(exchange: Exchange) -> bytes:
     headers = Headers(exchange.response_head)
     if not _IS_TEXT(headers.get("content-type").lower()):
         return b""
-    content, problem = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), _MOST_READ)
-    return b"" if problem else content
+    content, problem = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), MOST_READ)
+    return b"" if problem or len(content) > MOST_READ else content
+
+
+def learn_from_request(secrets: Secrets, url: str, headers: Headers, body: bytes) -> bool:
+    """Says whether it is part of signing in."""
+    secrets.add_address(url, is_navigation=headers.get("upgrade-insecure-requests") == "1")
+    secrets.add_cookie_header("; ".join(headers.all("cookie")))
+    _learn_from_headers(secrets, headers)
+    is_signing_in = credentials.is_for_signing_in(url) or any(map(credentials.is_password, fields_in(body)))
+    is_signing_in |= bool(body) and secrets.out_of_request(body) != secrets.out_of_text(body)
+    secrets.add_fields(body, is_signing_in)
+    return is_signing_in
+
+
+def learn_cookies(secrets: Secrets, exchange: Exchange) -> None:
+    for cookie in Headers(exchange.response_head).all("set-cookie"):
+        name, _, value = cookie.partition(";")[0].partition("=")
+        secrets.add_cookie(name, value, is_http_only="httponly" in cookie.lower())
+    secrets.note_public(exchange.url, b"")
+
+
+def learn_from(secrets: Secrets, exchange: Exchange) -> None:
+    url, headers, text = exchange.url, Headers(exchange.response_head), text_of(exchange)
+    is_signing_in = learn_from_request(secrets, url, Headers(exchange.request_head), exchange.request_body)
+    _learn_from_headers(secrets, headers)
+    learn_cookies(secrets, exchange)
+    secrets.add_address(headers.get("location"), is_navigation=is_signing_in)
+    secrets.note_public(url, text)
+    media_type = headers.get("content-type").lower()
+    if "script" in media_type or "css" in media_type:  # They are the same for everyone.
+        return
+    secrets.add_addresses_in(text)
+    if "html" in media_type:
+        data = b"\n".join(compiled(_SCRIPTS_AND_FIELDS).findall(text))
+        secrets.add_fields(data, is_signing_in=False, is_prose=True)
+    else:
+        secrets.add_fields(text, is_signing_in, is_prose=not is_signing_in and "json" not in media_type)
 
 
 def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
-    """A body that holds no secret is left exactly as it came."""
+    """Without all that `secrets` knows. A body that holds none of it is left exactly as it came."""
+    sent = exchange.request_body and secrets.out_of_request(
+        exchange.request_body, credentials.is_for_signing_in(exchange.url)
+    )
+    head = secrets.out_of_head(exchange.request_head)
     exchange = exchange._replace(
         url=secrets.out_of_url(exchange.url),
-        request_head=secrets.out_of_request(exchange.request_head),
-        request_body=secrets.out_of_request(exchange.request_body),
-        response_head=secrets.out_of_page(exchange.response_head),
+        request_head=_LENGTH.sub(b"%d" % len(sent), head) if sent != exchange.request_body else head,
+        request_body=sent,
+        response_head=secrets.out_of_head(exchange.response_head),
     )
-    content = text_of(exchange) if secrets.unguessable else b""
-    if (masked := secrets.out_of_page(content)) == content:
+    content = text_of(exchange)
+    if (masked := secrets.out_of_text(content)) == content:
         return exchange
-    return exchange._replace(
-        body=masked, response_head=_DESCRIBES_BODY.sub(b"\nX-Archive-Orig-", exchange.response_head)
-    )
+    return exchange._replace(body=masked, response_head=for_a_plain_body(exchange.response_head))
+
+
+def for_a_plain_body(head: bytes) -> bytes:
+    """A masked payload is stored without its coding, and has another length."""
+    return _DESCRIBES_BODY.sub(b"\nX-Archive-Orig-", head)
+
+
+def _learn_from_headers(secrets: Secrets, headers: Headers) -> None:
+    for name, value in headers:
+        scheme, _, token = value.strip().rpartition(" ")
+        if not _OF_A_SESSION(name.lower()):
+            continue
+        if credentials.looks_random(token) or (scheme and credentials.could_be_a_token(token, 12)):
+            secrets.add(Kind.TOKEN, token)
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                secrets.add(Kind.PASSWORD, base64.b64decode(token).decode().partition(":")[2])

@@ -1,5 +1,6 @@
 """An archive that machines share: its catalog is in PostgreSQL, and its files are in a store."""
 
+import hmac
 import math
 import os
 import re
@@ -69,6 +70,9 @@ class SharedFolder(Folder):
                 return file.read()
         except OSError as error:
             raise ArchiveError(f"Cannot read {_KEY} in {self._storage}: {error.strerror}.") from None
+
+    def mask_key(self) -> bytes:
+        return hmac.digest(self.cluster_key, b"mask", "sha256")
 
     def try_lock(self, name: str, patience: float = 0) -> Lock | None:
         return self._catalog.try_lock(name, patience)

@@ -13,13 +13,12 @@ from webkeep.extract.document import clean_title
 from webkeep.model import clock
 from webkeep.model.controls import Graph
 from webkeep.model.links import Kind
-from webkeep.policy.masking import Secrets
 from webkeep.warc.records import new_record_id
 
 _THUMBNAIL, _UPRIGHT_THUMBNAIL = (640, 360), (260, 563)
 
 
-def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secrets) -> list[Packed]:
+def records_of(rendering: Rendering, links: dict[Kind, list[str]]) -> list[Packed]:
     url, time = rendering.url, rendering.time
     resources = {
         each: {"status": status, "mime": media_type, "type": kind}
@@ -37,13 +36,13 @@ def records_of(rendering: Rendering, links: dict[Kind, list[str]], secrets: Secr
         "routes": sorted(rendering.routes),
         "history": sorted(rendering.history),
     }
-    made = {"pageinfo": ("application/json", secrets.out_of_request(json.dumps(info).encode()))}
+    made = {"pageinfo": ("application/json", json.dumps(info).encode())}
     if (graph := rendering.graph) and (graph.steps or graph.left_alone):
-        made["graph"] = ("application/json", secrets.out_of_request(json.dumps(graph.as_json()).encode()))
+        made["graph"] = ("application/json", json.dumps(graph.as_json()).encode())
     if rendering.failure_picture:
         made["flow-failure"] = ("image/png", rendering.failure_picture)
     packed = [_record(rendering, kind, *content) for kind, content in made.items()]
-    if text := secrets.out_of_page(rendering.text.strip().encode()):
+    if text := rendering.text.strip().encode():
         packed.append(
             _record(rendering, "text", "text/plain; charset=utf-8", text, clean_title(rendering.title))
         )

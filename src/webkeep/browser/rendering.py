@@ -1,10 +1,12 @@
 """What came of showing one page in a tab."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep.model.controls import Graph
 from webkeep.model.cookies import Cookie
+from webkeep.policy.masking import Secrets
 
 if TYPE_CHECKING:
     from webkeep.browser.hands import Control
@@ -57,3 +59,26 @@ class Rendering:
     """Whether a flow typed a password."""
     failure_picture: bytes | None = None
     """Of the step at which a flow failed."""
+
+    def masked(self, secrets: Secrets) -> "Rendering":
+        """A page is given some answers as they came, and may show or use the credentials in them."""
+
+        def text(said: str) -> str:
+            return secrets.out_of_text(said.encode()).decode(errors="replace")
+
+        url, graph = secrets.out_of_url, self.graph
+        return replace(
+            self,
+            title=text(self.title),
+            text=text(self.text),
+            markup=[(url(base), text(markup)) for base, markup in self.markup],
+            routes=set(map(url, self.routes)),
+            destinations=set(map(url, self.destinations)),
+            history=set(map(url, self.history)),
+            posted_forms=set(map(url, self.posted_forms)),
+            redirect=self.redirect and url(self.redirect),
+            resources={url(each): resource for each, resource in self.resources.items()},
+            errors=list(map(text, self.errors)),
+            graph=graph
+            and Graph.from_json(json.loads(secrets.out_of_head(json.dumps(graph.as_json()).encode()))),
+        )

@@ -13,6 +13,7 @@ from webkeep.frontier.notes import Note, Notes
 from webkeep.model.cookies import Cookie
 from webkeep.model.links import Kind, Search
 from webkeep.model.verdict import Verdict
+from webkeep.policy import masking
 from webkeep.policy.session_ids import SessionId
 
 SCRIPTED_COOKIES = " scripted cookies"
@@ -84,12 +85,10 @@ class Lore:
 
     def _secrets(self) -> Iterator[Note]:
         access = self._crawler.access
-        for name in ("passwords", "unguessable"):
-            yield from (
-                Note(_EVERYONE, "secret", (name, value.hex())) for value in getattr(access.secrets, name)
-            )
         if access.is_signed_in:
             yield Note(_EVERYONE, "signed in", None)
+        for kind, value in access.secrets.take_news() if access.secrets else ():
+            yield Note(_EVERYONE, "secret", (kind.value, value))
 
     def _latest(self, kind: str, known: dict[Any, Any]) -> Iterator[Any]:
         """The keys that were added since the last telling."""
@@ -114,7 +113,8 @@ class Lore:
             case "unavailable":
                 crawler.scheduler.unavailable[key] = self._hosts[key].unavailable = value
             case "secret":
-                getattr(crawler.access.secrets, key[0]).add(bytes.fromhex(key[1]))
+                crawler.access.guard.is_signed_in = True
+                crawler.access.learn([masking.Fact(masking.Kind(key[0]), key[1])])
             case "signed in":
                 crawler.access.guard.is_signed_in = crawler.client.has_one_jar = True
             case "cookie":

@@ -63,7 +63,7 @@ class Stint:
     def __init__(self, station: Station, run: RunRecord, order: Order, scope: Scope) -> None:
         archive, me, settings = station.archive, station.member.id, order.settings
         catalog, crawl = archive.catalog, History(archive.catalog).numbered(run.crawl_id)
-        access = Access(settings, order.seeds, order.login)
+        access = Access(settings, order.seeds, archive.folder.mask_key, order.login)
         self.run = run
         self.is_review = run.stage is Stage.REVIEW
         self.is_closing = False

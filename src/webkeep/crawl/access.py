@@ -1,21 +1,27 @@
 """What the user has given a crawl in order to get in, and how far it may then act."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from webkeep.crawl.flowfile import read_flow
 from webkeep.crawl.seeds import Seeds
+from webkeep.model.exchange import Request
 from webkeep.model.flows import Flow
 from webkeep.model.logins import Login, login_for
 from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters
 from webkeep.policy.harm import Guard
-from webkeep.policy.masking import Secrets
+from webkeep.policy.masking import Fact, Kind, Secrets
 
 
 class Access:
     """Reads the user's files at once, so that a fault in one is reported before anything is fetched."""
 
-    def __init__(self, settings: Settings, seeds: Seeds, login: Login | None = None) -> None:
+    def __init__(
+        self, settings: Settings, seeds: Seeds, mask_key: Callable[[], bytes], login: Login | None = None
+    ) -> None:
+        """`mask_key` is called only once there is something to mask."""
         login = login_for(settings, seeds.urls, login)
         self.cookies = login.cookies
         self.storage = login.storage
@@ -25,13 +31,25 @@ class Access:
         """Seeds whose flow is still to be played. Other pages wait, since it may sign in."""
         has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))
         self.guard = Guard(settings.allow_link, settings.allow_post, has_session)
-        self.secrets = Secrets.of(login, seeds.credentials)
+        self.late_secrets: Secrets | None = None
+        """Those that may have been stored before they were known."""
+        self._given = (login, seeds.credentials)
+        self._mask_key = mask_key
+        self._secrets: Secrets | None = None
+        self._keeps_secrets = settings.keep_secrets
         self._explore = settings.explore
         self._flow_on = list(map(re.compile, settings.flow_on))
 
     @property
     def is_signed_in(self) -> bool:
         return self.guard.is_signed_in
+
+    @property
+    def secrets(self) -> Secrets | None:
+        """None if nothing is masked beyond headers and requests' fields."""
+        if self._secrets is None and self.is_signed_in and not self._keeps_secrets:
+            self._secrets = Secrets.of(self._mask_key(), *self._given)
+        return self._secrets
 
     @property
     def explore(self) -> str:
@@ -43,8 +61,27 @@ class Access:
 
     def note_password(self, password: str) -> None:
         """A flow has typed it."""
-        self.secrets.add_password(password)
         self.guard.is_signed_in = True
+        self.learn([Fact(Kind.PASSWORD, password)])
+
+    def learn(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            if self.secrets and self.secrets.add(*fact) and fact.kind is Kind.TOKEN:
+                self.late_secrets = self.late_secrets or Secrets(self._mask_key())
+                self.late_secrets.add(*fact)
+
+    @contextmanager
+    def learning(self, known: Secrets) -> Iterator[Secrets]:
+        """Gives a copy to teach, so that what is new can be told."""
+        yield (pupil := known.copy())
+        self.learn(pupil.take_news())
+
+    def masked(self, text: str) -> str:
+        """An address, or words that may hold one."""
+        return self.secrets.out_of_url(text) if self.secrets else text
+
+    def revealed(self, request: Request) -> Request:
+        return self.secrets.revealed_in(request) if self.secrets else request
 
     def notice_for(self, settings: Settings) -> str | None:
         is_held_back = self.is_signed_in and not settings.explore and settings.browser != "never"

@@ -174,7 +174,11 @@ class Browsing:
         cookies, access = rendering.cookies, self._access
         if rendering.has_signed_in:
             self._client.has_one_jar = True
-            access.secrets.add_cookies(cookies)
+        if secrets := access.secrets:
+            with access.learning(secrets) as pupil:
+                pupil.add_cookies(cookies)
+            rendering = await asyncio.to_thread(rendering.masked, copy := secrets.copy())
+            access.learn(copy.take_news())
         self._client.add_cookies(cookies, page.shown_as)
         if cookies and not page.device:
             self.hosts_with_new_cookies.add(urls.host_of(page.url))
@@ -182,7 +186,7 @@ class Browsing:
         self._finishing += 1
         self._changed.set()
         worker = self._workers[page.id % len(self._workers)]
-        digested = await worker.call(digest_rendering, rendering, access.secrets, access.is_signed_in)
+        digested = await worker.call(digest_rendering, rendering, access.is_signed_in)
         records, found = digested or ([], Findings())
         records += self._habits.news_of(page.url)
         if digested is None:

@@ -56,7 +56,9 @@ class Crawler:
         self.client = Client(settings, seeds.credentials, ground.writer.spool)
         self.client.has_one_jar = access.is_signed_in
         self.client.add_cookies(access.cookies)
-        self.fetcher = fetcher = PoliteFetcher(self.client, settings, self._keep, notify, ground.hosts)
+        self.fetcher = fetcher = PoliteFetcher(
+            self.client, settings, self._keep, notify, ground.hosts, access.revealed
+        )
         revisits = Revisits(ground.archive, ground.crawl.started, settings)
         blocks = BlockWatch(fetcher, settings.retry_wait, notify, self._disown)
         self.courier = Courier(fetcher, revisits, blocks, access)

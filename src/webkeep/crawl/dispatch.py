@@ -45,7 +45,8 @@ class Dispatch:
         """Returns the crawl's name. One that is running already is left as it is."""
         if settings.ca_file:
             check_ca_file(settings.ca_file)
-        access, folder = Access(settings, seeds), self._archive.folder
+        folder = self._archive.folder
+        access = Access(settings, seeds, folder.mask_key)
         self._identity = identity = identity_of(seeds, settings)
         order = sealed_order(seeds, settings, access, folder.cluster_key)
         with folder.turn():

@@ -23,7 +23,7 @@ from webkeep.policy.commands import for_any_id
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal, Scope
 from webkeep.policy.session_ids import SessionIds
 
-CARRIES_SECRET = "its address holds a password or the session"
+_LOST_SECRET = "its address held a credential of an earlier run"
 _OTHER_SESSION = "the same page under another session id"
 _LESSER = "a lesser rendition of a video"
 _AFTER_SITEMAPS = "waiting for the sitemaps"
@@ -148,6 +148,8 @@ class Follower:
             and (hazard := self._hazard(url, standing))
         ):
             reason = hazard
+        elif self._access.secrets and not self._access.secrets.can_reveal(url):
+            reason = _LOST_SECRET
         elif standing.kind in PAGES and not standing.trail and self.session_ids.evened(url) != url:
             reason = _OTHER_SESSION
         elif self.awaits_sitemaps and standing.kind in PAGES and not standing.hint:
@@ -231,8 +233,7 @@ class Follower:
             refusal = refusal or self._hazard(url, standing)
         elif standing.kind is Kind.FRAME and self._access.is_signed_in:
             refusal = refusal or self._access.guard.of_link(url)
-        if self._access.secrets and (masked := self._access.secrets.out_of_url(url)) != url:
-            return Lead(masked, standing, refusal or CARRIES_SECRET)
+        url = self._access.masked(url)
         if not refusal and (trapped := self._traps.refusal(url, standing)):
             return Lead(url, standing, *trapped)
         return Lead(url, standing, refusal)

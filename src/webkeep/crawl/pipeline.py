@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 
+from webkeep.archive.scrubbing import learn_cookies
 from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
 from webkeep.crawl.prepare import Task
@@ -15,6 +16,7 @@ from webkeep.crawl.worker import Worker
 from webkeep.frontier.entry import Entry
 from webkeep.model.exchange import size_of
 from webkeep.model.links import DOCUMENTS
+from webkeep.policy.masking import Secrets
 
 # A kill loses what waits here. These bounds keep that well under half a second's work.
 _MOST_WAITING_BYTES = 6_000_000
@@ -59,6 +61,8 @@ class Pipeline:
         if visit.result.exchange:
             # A huge file takes seconds, which the other hosts must not have to wait for.
             visit.weight = min(size_of(visit.result.exchange.body), _BATCH_BYTES)
+            if secrets := self._access.secrets:  # The next answer may repeat it, and go to another worker.
+                learn_cookies(secrets, visit.result.exchange)
         self._waiting.append(visit)
         self._waiting_bytes += visit.weight
         self._uncommitted_bytes += visit.weight
@@ -103,11 +107,13 @@ class Pipeline:
                 await self._has_waiting.wait()
             began = monotonic()
             batch = self._take_batch()
-            tasks = [(visit, task) for visit in batch if (task := self._task_for(visit))]
+            secrets = self._access.secrets and self._access.secrets.copy()
+            tasks = [(visit, task) for visit in batch if (task := self._task_for(visit, secrets))]
             for (visit, _), prepared in zip(
                 tasks, await worker.prepare([task for _, task in tasks]), strict=True
             ):
-                visit.packed, visit.found, visit.media_type, visit.digest = prepared
+                visit.packed, visit.found, visit.media_type, visit.digest, news = prepared
+                self._access.learn(news)
                 visit.result.discard()
             self._prepared += batch
             self._has_prepared.set()
@@ -124,17 +130,15 @@ class Pipeline:
         self._has_room.set()
         return batch
 
-    def _task_for(self, visit: Visit) -> Task | None:
+    def _task_for(self, visit: Visit, secrets: Secrets | None) -> Task | None:
         if visit.result.exchange is None:
             return None
-        access = self._access
-        secrets = access.secrets if access.is_signed_in or access.secrets else None
         if visit.entry is None:
             return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
         standing = visit.entry.standing
         is_measured = standing.kind in DOCUMENTS and self._measures(visit.entry, visit.weight)
         reading = (visit.result.exchange, standing.kind, standing.import_map)
-        return Task(*reading, self._keep_secrets, secrets, is_measured, visit.held)
+        return Task(*reading, self._keep_secrets, secrets, is_measured, visit.held, self._access.is_signed_in)
 
     async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
         loop = asyncio.get_running_loop()

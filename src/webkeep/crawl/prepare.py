@@ -4,19 +4,20 @@ import gc
 import pickle
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.archive.packing import Packed, confirmation, pack, pack_unsearched
-from webkeep.archive.scrubbing import scrubbed, text_of
+from webkeep.archive.scrubbing import learn_from, scrubbed, text_of
 from webkeep.crawl.harmful_links import harmful_links, may_have_commands
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, Held, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
-from webkeep.policy.masking import Secrets
+from webkeep.policy.masking import Fact, Secrets
 
 
 class Task(NamedTuple):
@@ -26,9 +27,10 @@ class Task(NamedTuple):
     import_map: str | None
     keep_secrets: bool
     secrets: Secrets | None = None
-    """Given if the crawl is signed in."""
+    """Given if the crawl masks them. The tasks of a batch share it."""
     is_measured: bool = False
     held: Held | None = None
+    is_signed_in: bool = False
 
 
 class Prepared(NamedTuple):
@@ -36,13 +38,27 @@ class Prepared(NamedTuple):
     found: Findings
     media_type: str
     digest: str
+    news: Sequence[Fact] = ()
+    """The secrets that the batch gave away."""
 
 
 def prepare(tasks: list[Task]) -> list[Prepared]:
+    if secrets := tasks[0].secrets:
+        for task in tasks:
+            learn_from(secrets, task.exchange)
+        tasks = [_scrubbed(task, secrets) for task in tasks]
     # One step at a time over the whole batch, which is kinder to the CPU's caches.
     headers = [Headers(task.exchange.response_head) for task in tasks]
     findings = list(map(_find, tasks, headers))
-    return list(map(_pack, tasks, headers, findings))
+    first, *rest = map(_pack, tasks, headers, findings)
+    return [first._replace(news=secrets.take_news()) if secrets else first, *rest]
+
+
+def _scrubbed(task: Task, secrets: Secrets) -> Task:
+    held = task.held
+    if held and held.confirmation:
+        held = held._replace(confirmation=scrubbed(held.confirmation, secrets))
+    return task._replace(exchange=scrubbed(task.exchange, secrets), held=held)
 
 
 def examine(exchange: Exchange) -> Findings:
@@ -56,7 +72,7 @@ def _find(task: Task, headers: Headers) -> Findings:
     exchange = task.exchange
     found = find_references(exchange, headers, task.kind, task.import_map, task.is_measured)
     found.drop_repeats()
-    is_signed_in = task.secrets is not None
+    is_signed_in = task.is_signed_in
     if found.links.keys() & PAGES and (is_signed_in or may_have_commands(exchange.url, found)):
         document = Document(exchange.url, text_of(exchange), headers.get("content-type"))
         found.harmful = harmful_links(document, is_signed_in)
@@ -69,8 +85,6 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
     exchange = held.confirmation if held else task.exchange
     if exchange is None or (exchange.status != 200 and not urls.is_http(exchange.url)):
         return Prepared(None, found, media_type, held.digest if held else "")
-    if task.secrets and not task.keep_secrets:
-        exchange = scrubbed(exchange, task.secrets)
     if exchange is not task.exchange:
         headers = Headers(exchange.response_head)
     if task.kind:

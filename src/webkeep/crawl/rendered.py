@@ -9,12 +9,9 @@ from webkeep.extract.document import Document
 from webkeep.extract.html import extract_html
 from webkeep.extract.substance import substance_of
 from webkeep.model.links import Findings, Kind
-from webkeep.policy.masking import Secrets
 
 
-def digest_rendering(
-    rendering: Rendering, secrets: Secrets, is_signed_in: bool
-) -> tuple[list[Packed], Findings]:
+def digest_rendering(rendering: Rendering, is_signed_in: bool) -> tuple[list[Packed], Findings]:
     """Its records, and all that its documents referred to, whether or not the browser loaded it."""
     found = Findings()
     for base, markup in rendering.markup:
@@ -30,4 +27,4 @@ def digest_rendering(
     found.substance = substance_of(
         rendering.url, "".join(markup for _, markup in rendering.markup), True, rendering.time
     )
-    return records_of(rendering, found.links, secrets), found
+    return records_of(rendering, found.links), found

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.remasking import remask
 from webkeep.archive.writer import Writer
 from webkeep.crawl.access import Access
 from webkeep.crawl.outcomes import seed_complaints
@@ -15,11 +16,13 @@ from webkeep.crawl.status import identity_of, lock_name, stop_request, storable
 from webkeep.crawl.worker import Worker
 from webkeep.fetch import loop
 from webkeep.fetch.client import check_ca_file
-from webkeep.frontier.history import CrawlState, History
+from webkeep.frontier.entry import PENDING, State
+from webkeep.frontier.history import CrawlRecord, CrawlState, History
 from webkeep.model import clock
-from webkeep.model.errors import DiskFullError, QuotaError, WebkeepError
+from webkeep.model.errors import ArchiveError, DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.model.units import count_of
+from webkeep.policy.masking import Secrets
 
 
 def conduct(
@@ -33,8 +36,10 @@ def conduct(
 ) -> Summary:
     if settings.ca_file:
         check_ca_file(settings.ca_file)
-    access = Access(settings, seeds)
+    access = Access(settings, seeds, lambda: archive.folder.make_mask_key())
     with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
+        if access.is_signed_in or access.flows or settings.keep_secrets:
+            archive.folder.make_private()
         identity = identity_of(seeds, settings)
         lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
         if lock is None:
@@ -76,6 +81,8 @@ def conduct(
                     archive.recover()
             break
 
+        if late := access.late_secrets:
+            _mask_late_secrets(archive, crawl, late, notify)
         state = CrawlState.FINISHED if reason is None else CrawlState.INCOMPLETE
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
         with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
@@ -88,3 +95,14 @@ def conduct(
             seed_complaints(history, crawl),
             list(run.crawler.versions.verdicts.values()),
         )
+
+
+def _mask_late_secrets(
+    archive: Archive, crawl: CrawlRecord, late: Secrets, notify: Callable[[str], None]
+) -> None:
+    settled = [state for state in State if state not in PENDING]
+    listed = (each.url for each in History(archive.catalog).problems(crawl, settled))
+    try:
+        remask(archive, crawl.name, lambda _: late, [url for url in listed if late.is_in(url.encode())])
+    except ArchiveError as error:
+        notify(f"A credential that pages showed before they used it could not be masked in them. {error}")

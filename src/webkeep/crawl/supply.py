@@ -9,22 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
-from webkeep.archive.scrubbing import text_of
+from webkeep.archive.scrubbing import learn_cookies, learn_from, learn_from_request
 from webkeep.browser.source import Asking, Refused, Tunnel
-from webkeep.crawl.follower import CARRIES_SECRET
 from webkeep.crawl.visit import Visit
 from webkeep.extract.playlists import is_playlist
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.frontier.entry import PENDING, Entry, Lead, Outcome, Standing, State
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock, controls
-from webkeep.model.cookies import Cookie
 from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
 from webkeep.policy import addresses, commands, retry, volatile
-from webkeep.policy.masking import mask_fields
 from webkeep.warc.records import digest_of
 
 if TYPE_CHECKING:
@@ -69,6 +66,9 @@ class Supply:
         self._endless_paths: set[str] = set()
 
     async def get(self, asking: Asking, standing: Standing) -> Got:
+        if secrets := self.access.secrets:
+            with self.access.learning(secrets) as pupil:
+                learn_from_request(pupil, asking.url, asking.headers, asking.body)
         # What a flow asks for depends on what it has done, so none of it is answered from before.
         is_afresh = asking.trigger.cause is controls.Cause.FLOW and not commands.names_a_file(asking.url)
         if asking.method == "GET" and not is_afresh:
@@ -92,7 +92,8 @@ class Supply:
             return got._replace(has_failed=_has_failed(visit.result))
         while not (isinstance(exchange.body, bytes) or visit.is_committed):
             await self._pipeline.next_commit()
-        stored = self.archive.captured_at(exchange.url, exchange.time) if visit.is_committed else None
+        url = self.access.masked(exchange.url)
+        stored = self.archive.captured_at(url, exchange.time) if visit.is_committed else None
         return Got(stored or exchange, visit.result.zone, is_new, _has_failed(visit.result))
 
     async def captured(self, url: str, standing: Standing) -> Got:
@@ -181,10 +182,9 @@ class Supply:
             return Refused(str(error))
 
     async def _get(self, asking: Asking, standing: Standing) -> Got:
-        if self.access.secrets.out_of_url(asking.url) != asking.url:
-            return self._skip(asking.url, standing, CARRIES_SECRET)
-        url = self.follower.first_of_its_like(asking.url)
-        url = asking.url if url == asking.url or self._frontier.look_up(asking.url, standing.device) else url
+        own = self.access.masked(asking.url)
+        url = self.follower.first_of_its_like(own)
+        url = own if url == own or self._frontier.look_up(own, standing.device) else url
         entry, outcome, is_new = self._frontier.adopt(Lead(url, standing, self._refusal(asking, standing)))
         if outcome.state in PENDING and not entry.is_started:
             self._scheduler.take_over(entry)
@@ -249,36 +249,27 @@ class Supply:
         result = visit.result
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
             self._endless_paths.add(request.url.partition("?")[0])
-        if result.exchange and asking.trigger.cause is controls.Cause.FLOW:
-            self._note_session(result.exchange)
+        if result.exchange and (
+            secrets := self.access.secrets
+        ):  # The page may use it before a worker has seen it.
+            learn_cookies(secrets, result.exchange)
+            with self.access.learning(secrets) as pupil:
+                learn_from(pupil, result.exchange)
         if entry or result.exchange:
             self._pipeline.put(visit)
         return visit
 
     def _note_sent(self, asking: Asking, standing: Standing) -> None:
         """Before it goes, so that a kill cannot hide it."""
-        secrets = self.access.secrets
-        control = secrets.out_of_page(asking.trigger.in_words().encode()).decode()
-        self._frontier.note_sent(secrets.out_of_url(asking.url), standing, asking.method, control)
-
-    def _note_session(self, exchange: Exchange) -> None:
-        """What a site answers to a password is a secret too."""
-        secrets, sent = self.access.secrets, exchange.request_body
-        if secrets.out_of_request(mask_fields(sent)) != sent:
-            secrets.add_named("", text_of(exchange).decode(errors="replace"))
-            for header, cookie in Headers(exchange.response_head):
-                if header.lower() == "set-cookie":
-                    name, _, value = cookie.partition(";")[0].partition("=")
-                    secrets.add_cookies(
-                        [Cookie("", "", name, value, is_http_only="httponly" in cookie.lower())]
-                    )
+        url, control = map(self.access.masked, (asking.url, asking.trigger.in_words()))
+        self._frontier.note_sent(url, standing, asking.method, control)
 
     def _refusal(self, asking: Asking, standing: Standing) -> str | None:
         if hazard := asking.hazard(self.access.guard):
             return hazard
         # Scripts fetch a link ahead of the click.
         if asking.trigger.cause is not controls.Cause.FLOW and (
-            said := self.follower.hazard_by_label(asking.url)
+            said := self.follower.hazard_by_label(self.access.masked(asking.url))
         ):
             return said
         if asking.url.partition("?")[0] in self._endless_paths:
@@ -286,7 +277,7 @@ class Supply:
         return self.follower.refusal_of_part(asking.url, standing)
 
     def _skip(self, name: str, standing: Standing, reason: str) -> Got:
-        self._frontier.adopt(Lead(self.access.secrets.out_of_url(name), standing, reason))
+        self._frontier.adopt(Lead(self.access.masked(name), standing, reason))
         return Got(Refused(reason))
 
     def _guarded(self, got: Got, standing: Standing) -> Got:

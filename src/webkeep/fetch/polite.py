@@ -25,7 +25,10 @@ _NOTABLE_WAIT = 10
 
 
 class PoliteFetcher:
-    """`keep` is handed the exchanges made on the fetcher's own account, and `notify` its news."""
+    """`keep` is handed the exchanges made on the fetcher's own account, and `notify` its news.
+
+    `reveal` puts masked credentials back into a request as it goes out.
+    """
 
     def __init__(
         self,
@@ -34,12 +37,14 @@ class PoliteFetcher:
         keep: Callable[[Exchange], None],
         notify: Callable[[str], None],
         hosts: Hosts | None = None,
+        reveal: Callable[[Request], Request] = lambda request: request,
     ) -> None:
         self.reopens_at = math.inf
         """When the first host that was left for its Visit-time may be asked again."""
         self._client = client
         self._settings = settings
         self._keep = keep
+        self._reveal = reveal
         self._notify = notify
         self._hosts = Hosts(settings) if hosts is None else hosts
 
@@ -130,7 +135,7 @@ class PoliteFetcher:
             request = request._replace(reach=host.zone)
         started = monotonic()
         try:
-            result = await self._client.send(request)
+            result = await self._client.send(self._reveal(request))
             host.learn(request, result, started)
             return result
         finally:

@@ -1,121 +1,319 @@
-"""Keeps passwords and session values out of bodies and addresses. `secrets` does the same for headers."""
+"""Keeps credentials out of addresses and bodies. `secrets` does the same for headers.
 
+A credential gives way to a keyed digest, the same wherever it stands. So addresses that differed still do,
+and links still lead to their pages. Only in a request's body is it a plain mask, so that any sign-in matches.
+"""
+
+import hmac
+import html
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
 from webkeep.model.cookies import Cookie
+from webkeep.model.exchange import Request
 from webkeep.model.logins import Login
+from webkeep.policy import credentials
+from webkeep.policy.credentials import DIGEST_PREFIX, Role, looks_random
+from webkeep.policy.fields import Field, compiled, fields_in, with_values_replaced
 from webkeep.policy.secrets import MASK, Credentials
 
-_PASSWORD = (
-    r"[\w.%\[\]$:-]{0,40}?(?:pass(?:w(?:or)?[dt]|phrase|code)|pwd|kennwort)[\w%\[\]-]{0,20}|pass|pw|t?otp"
-)
-_SESSION = r"(?:access|refresh|auth|id|session|api)[_-]?(?:token|key)|(?:client_?)?secret|session_?id|jwt"
-# Not `token` alone, which often says which page of results is meant.
-_CARD = r"[\w.%\[\]-]{0,40}?(?:(?:card|cc)(?:_|-|\[|%5B)?(?:number|num|no)|cv[cv]2?|csc)(?:\]|%5D)?"
-_NAME = f"(?:{_PASSWORD}|{_SESSION}|{_CARD})".encode()
-_CARD_NUMBER = re.compile(rb'(?<=[="\n])(?:2[2-7]|[3-6]\d)(?:(?:[ +-]|%20)?\d){12,14}(?=[&"\r]|$)')
-_FIELDS = [
-    re.compile(pattern % _NAME, re.IGNORECASE)
-    for pattern in (
-        rb"((?:^|&)%s=)([^&]+)",
-        rb'("%s"\s*:\s*")((?:[^"\\]|\\.)++)',
-        rb'(; name="%s"\r?\n\r?\n)([^\r\n]+)',
-    )
-]
-_GRANTED = re.compile(r'"(\w{1,40})"\s*:\s*"([^"\\]{16,4000})"')
-_NAMES_A_SESSION = re.compile(r"token|jwt|sess|auth|secret|key|sid$|login|remember", re.IGNORECASE)
-_IS_UNGUESSABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s/:]\S{11,}").fullmatch
 MOST_SEARCHED = 1 << 20
+"""Bytes of a request's body. A recording stores no larger one."""
+
+_DIGEST_SIZE = 16
+_DIGEST = re.compile(rf"{DIGEST_PREFIX}[\da-f]{{{_DIGEST_SIZE}}}")
+_PIECE = re.compile(r"(?<==)[^&#]+|(?<=/)[^/?#;]{12,}")
+_CARD_NUMBER = re.compile(
+    rb'(?i)(?<!id=)(?<!id":)(?<!id":")(?<!id": )(?<=[="\n:> ])'
+    rb'(?:2[2-7]|[3-6]\d)(?:(?:[ +-]|%20)?\d){12,17}(?=[&"\\\r,}<\s]|$)'
+)
+_IN_TEXT = r"""[^\s"'<>\\()]*"""
+_ADDRESS_IN_TEXT = (
+    rf"{_IN_TEXT}(?:[?&#;][\w.-]*(?:token|key|code|secret|sid|session_?id|sessid|jwt|pass\w*|pwd?|otp)="
+    rf"|(?:reset|verify|confirm|activate|invit\w+|magic)[\w-]*/[\w-]{{20}}){_IN_TEXT}"
+)
+_MOST_TOKENS, _MOST_ORIGINALS, _MOST_PIECES = 300, 50_000, 8
+_SHORTEST_IN_AN_ADDRESS = 6
 
 
-def mask_fields(body: bytes) -> bytes:
-    """A request's body without the values of fields that are named as secrets."""
-    for pattern in _FIELDS if body else ():
-        body = pattern.sub(rb"\1" + MASK, body)
-    return body
+class Kind(StrEnum):
+    TOKEN = "token"
+    PASSWORD = "password"
+    PRESUMED = "presumed"
+    """A token, until it turns out to be public."""
+    PUBLIC = "public"
+    ORIGINAL = "original"
+    """Of a digest that has been handed out."""
 
 
-def secret_fields(body: bytes) -> list[bytes]:
-    return [match[2] for pattern in _FIELDS for match in pattern.finditer(body[:MOST_SEARCHED])]
+class Fact(NamedTuple):
+    kind: Kind
+    value: str
 
 
-def mask_card_numbers(body: bytes) -> bytes:
-    """Under any name. They are known by their check digit."""
-
-    def masked(match: re.Match[bytes]) -> bytes:
-        digits = [digit - ord("0") for digit in re.sub(rb"%20|\D", b"", match[0])][::-1]
-        total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-        return match[0] if total % 10 else MASK
-
-    return _CARD_NUMBER.sub(masked, body)
-
-
-@dataclass(repr=False)
 class Secrets:
     """Values that are known to be secret, under whatever name they turn up."""
 
-    passwords: set[bytes] = field(default_factory=set)
-    unguessable: set[bytes] = field(default_factory=set)
-    """Those that could not stand in a page by chance, and so can be masked there too."""
+    def __init__(self, key: bytes, passwords: set[str] | None = None) -> None:
+        self.news: deque[Fact] = deque(maxlen=_MOST_ORIGINALS)
+        """What it has learnt, for whoever passes that on to other processes."""
+        self._key = key
+        self._passwords = set() if passwords is None else passwords
+        self._given: set[str] = set()
+        self._tokens: dict[str, Kind] = {}
+        """The latest seen last. Some sites renew a token with every answer, so the oldest are let go."""
+        self._public: set[str] = set()
+        self._originals: dict[str, str] = {}
 
     @classmethod
-    def of(cls, login: Login, credentials: Credentials) -> "Secrets":
-        secrets = cls()
+    def of(cls, key: bytes, login: Login, given: Credentials) -> "Secrets":
+        secrets = cls(key)
         secrets.add_cookies(login.cookies)
-        for value in credentials.values():
-            secrets.add_session(value)
+        secrets.add_cookie_header(given.cookie_header)
+        for password in given.passwords():
+            secrets.add(Kind.PASSWORD, password)
+        for value in given.values():
+            secrets.add(Kind.TOKEN, value)
         for items in login.storage.values():
-            for name, value in items.items():
-                secrets.add_named(name, value)
+            secrets.add_storage(items)
+        secrets._given = {value for value, kind in secrets._tokens.items() if kind is Kind.TOKEN}
+        secrets.news.clear()
         return secrets
 
-    def __bool__(self) -> bool:
-        return bool(self.passwords or self.unguessable)
+    def copy(self) -> "Secrets":
+        """With what masking needs, and no more."""
+        other = Secrets(self._key, self._passwords.copy())
+        other._given, other._tokens, other._public = self._given, self._tokens.copy(), self._public.copy()
+        return other
 
-    def add_password(self, password: str) -> None:
-        self.passwords |= _spellings(password) if password else set()
-        self.add_session(password)
+    def add(self, kind: Kind, value: str) -> bool:
+        """Says whether that is news."""
+        if kind is Kind.ORIGINAL:
+            is_new = self._remember(value)
+        elif kind in (Kind.PASSWORD, Kind.PUBLIC):
+            known = self._passwords if kind is Kind.PASSWORD else self._public
+            is_new = bool(value) and value not in known
+            known.update([value] * is_new)
+            if kind is Kind.PUBLIC and self._tokens.get(value) is Kind.PRESUMED:
+                del self._tokens[value]
+        elif kind is Kind.PRESUMED and (value in self._public or self._tokens.get(value) is Kind.TOKEN):
+            is_new = False
+        else:
+            is_new = self._tokens.pop(value, None) is not kind
+            self._tokens[value] = kind
+            if len(self._tokens) > _MOST_TOKENS:
+                del self._tokens[next(iter(self._tokens))]
+        if is_new:
+            self.news.append(Fact(kind, value))
+        return is_new
 
-    def add_session(self, value: str) -> None:
-        if _IS_UNGUESSABLE(value):
-            self.unguessable |= _spellings(value) | _spellings(unquote(value))
+    def take_news(self) -> list[Fact]:
+        news = list(self.news)
+        self.news.clear()
+        return news
+
+    def add_cookie(self, name: str, value: str, is_http_only: bool = False) -> None:
+        """Not every one: a product's id, say, may also be part of its page's address."""
+        value = unquote(value.strip().strip('"'))
+        if credentials.is_session_cookie(name, value):
+            self.add(Kind.TOKEN, value)
+        elif is_http_only and credentials.may_be_a_session(name, value):
+            self.add(Kind.PRESUMED, value)
+        if value.startswith("{"):
+            self.add_fields(value.encode(errors="replace"), is_signing_in=True)
 
     def add_cookies(self, cookies: Iterable[Cookie]) -> None:
-        """Not all of them: a user's id, say, may also be part of every page's address."""
         for cookie in cookies:
-            if cookie.is_http_only or _NAMES_A_SESSION.search(cookie.name):
-                self.add_session(cookie.value)
+            self.add_cookie(cookie.name, cookie.value, cookie.is_http_only)
 
-    def add_named(self, name: str, value: str) -> None:
-        """A value that may be a session by its name, or may be JSON that holds some."""
-        for each, held in [(name, value), *_GRANTED.findall(value)]:
-            if _NAMES_A_SESSION.search(each):
-                self.add_session(held)
+    def add_cookie_header(self, header: str) -> None:
+        for name, _, value in (cookie.partition("=") for cookie in header.split(";")):
+            self.add_cookie(name, value)
 
-    def out_of_page(self, content: bytes) -> bytes:
-        for value in sorted(self.unguessable, key=len, reverse=True):
-            content = content.replace(value, MASK)
-        return content
+    def add_storage(self, items: dict[str, str]) -> None:
+        for name, value in items.items():
+            self.add_cookie(name, value)
 
-    def out_of_request(self, sent: bytes) -> bytes:
-        """A password counts only as a field's whole value, since it may be a common word."""
-        for value in self.passwords:
-            sent = re.sub(rb'(?<=[="\n])%s(?=[&"\r\s]|$)' % re.escape(value), MASK, sent)
-        return self.out_of_page(sent)
+    def add_fields(self, body: bytes, is_signing_in: bool, is_prose: bool = False) -> None:
+        """Prose may give examples, so there only what looks random counts."""
+        for field in fields_in(body):
+            value = unquote(field.value.replace("\\/", "/"))
+            if credentials.is_token(field, is_signing_in) and (looks_random(value) or not is_prose):
+                self.add(Kind.TOKEN, value)
+
+    def add_address(self, url: str, is_navigation: bool = False) -> None:
+        for value in map(unquote, credentials.secrets_in_address(url, is_navigation)):
+            if looks_random(value) or credentials.could_be_a_token(value):
+                self.add(Kind.TOKEN, value)
+
+    def add_addresses_in(self, text: bytes) -> None:
+        for address in set(compiled(_ADDRESS_IN_TEXT).findall(text)):
+            for value in map(unquote, credentials.secrets_in_address(address.decode("latin-1"))):
+                if looks_random(value):
+                    self.add(Kind.TOKEN, value)
+
+    def note_public(self, url: str, text: bytes) -> None:
+        """No site puts a session in a page's path or a script's address. It does so with ids."""
+        for value in [value for value, kind in self._tokens.items() if kind is Kind.PRESUMED]:
+            spelt = quote(value, safe="").encode()
+            beside = (
+                text[max(at.start() - 200, 0) : at.end() + 200] for at in re.finditer(re.escape(spelt), text)
+            )
+            in_a_file = re.compile(
+                rb"""\.(?:m?js|css)\?[^\s"'<>]*%s|%s[^\s"'<>]*\.(?:m?js|css)\b""" % (2 * (re.escape(spelt),))
+            )
+            if value in re.split("[/?]", url.partition("?")[0]) or any(map(in_a_file.search, beside)):
+                self.add(Kind.PUBLIC, value)
+
+    def out_of_text(self, text: bytes) -> bytes:
+        """Only what could not stand there by chance."""
+        values = {*self._given, *self._tokens, *filter(looks_random, self._passwords.copy())}
+        for value in sorted(values, key=len, reverse=True):
+            for spelling in spellings_of(value):
+                if spelling in text:
+                    text = text.replace(spelling, self._digest(value).encode())
+        return text
+
+    def is_in(self, text: bytes) -> bool:
+        return self.out_of_text(text) != text
 
     def out_of_url(self, url: str) -> str:
-        return self.out_of_request(url.encode()).decode() if self else url
+        named = set(credentials.secrets_in_address(url))
+        typed = {each.decode() for password in self._passwords.copy() for each in spellings_of(password)}
+
+        def masked(match: re.Match[str]) -> str:
+            is_typed = match[0] in typed and len(match[0]) >= _SHORTEST_IN_AN_ADDRESS
+            return self._digest(unquote(match[0])) if match[0] in named or is_typed else match[0]
+
+        url = _PIECE.sub(masked, url) if named or typed else url
+        return self.out_of_text(url.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+
+    def out_of_head(self, head: bytes) -> bytes:
+        """Or out of any other text that lists addresses."""
+
+        def masked(match: re.Match[bytes]) -> bytes:
+            return (
+                self.out_of_url(match[0].decode("latin-1")).encode("latin-1")
+                if match[0].isascii()
+                else match[0]
+            )
+
+        return self.out_of_text(re.sub(rb"""(?<![^\s"<])[^\s"<>?#=]*+[?#][^\s"<>]++""", masked, head))
+
+    def out_of_request(self, body: bytes, is_signing_in: bool = False) -> bytes:
+        """A password counts only as a field's whole value, since it may be a common word."""
+        body = mask_fields(body, is_signing_in)
+        for spelling in (each for password in self._passwords.copy() for each in spellings_of(password)):
+            if spelling in body:
+                whole = rb"""(?:(?<=[="'\n>])|(?<=CDATA\[)|(:\s*))%s(?=[&"'\\\s<\],}]|$)""" % re.escape(
+                    spelling
+                )
+                body = re.sub(whole, lambda match: match[1] + b'"%s"' % MASK if match[1] else MASK, body)
+        return self.out_of_text(_CARD_NUMBER.sub(_masked_if_a_card, body))
+
+    def revealed_in(self, request: Request) -> Request:
+        """Pages and queues know a credential by its digest. The site must be sent the real one."""
+
+        def revealed(text: str, is_quoted: bool = False) -> str:
+            def original(match: re.Match[str]) -> str:
+                value = self._original_of(match[0]) or match[0]
+                return quote(value, safe="") if is_quoted else value
+
+            return _DIGEST.sub(original, text)
+
+        headers, body = request.browser_headers, request.body.decode(errors="surrogateescape")
+        body = revealed(body, is_quoted=not body.startswith(("{", "[", "<", "--")))
+        return request._replace(
+            url=revealed(request.url, is_quoted=True),
+            referrer=request.referrer and revealed(request.referrer, is_quoted=True),
+            body=body.encode(errors="surrogateescape"),
+            browser_headers=headers and tuple((name, revealed(value)) for name, value in headers),
+        )
+
+    def can_reveal(self, url: str) -> bool:
+        return DIGEST_PREFIX not in url or all(map(self._original_of, _DIGEST.findall(url)))
+
+    def _original_of(self, digest: str) -> str | None:
+        if digest not in self._originals:
+            for value in (*self._given, *self._tokens, *self._passwords):
+                self._remember(value)
+        return self._originals.get(digest)
+
+    def _digest(self, value: str) -> str:
+        self.add(Kind.ORIGINAL, value)
+        return digest_of(value, self._key)
+
+    def _remember(self, value: str) -> bool:
+        digest = digest_of(value, self._key)
+        is_new, self._originals[digest] = self._originals.pop(digest, None) is None, value
+        if len(self._originals) > _MOST_ORIGINALS:
+            del self._originals[next(iter(self._originals))]
+        return is_new
 
 
-def _spellings(value: str) -> set[bytes]:
-    escaped = (
-        quote(value, safe="!'()*"),
-        quote(value, safe=""),
-        quote_plus(value, safe="*").replace("~", "%7E"),
+def mask_fields(body: bytes, is_signing_in: bool = False) -> bytes:
+    """A request's body without the values of fields that are evidently secrets."""
+
+    def is_secret(field: Field) -> bool:
+        was_masked = field.value.startswith(DIGEST_PREFIX) and credentials.role_of(field.name) not in (
+            None,
+            Role.GRANT,
+        )
+        return was_masked or credentials.is_password(field, is_signing_in) or credentials.is_token(field)
+
+    return with_values_replaced(body, is_secret, MASK)
+
+
+def digest_of(value: str, key: bytes) -> str:
+    return DIGEST_PREFIX + hmac.digest(key, value.encode(errors="replace"), "sha256").hex()[:_DIGEST_SIZE]
+
+
+def masked_forms(url: str, key: bytes) -> Iterator[str]:
+    """What an address may have become. Which parts were secrets is no longer known, so it tries each."""
+    by_name = Secrets(key).out_of_url(url)
+    pieces = [each for each in _PIECE.finditer(by_name) if len(each[0]) >= _SHORTEST_IN_AN_ADDRESS]
+    pieces = sorted(pieces, key=lambda each: not looks_random(unquote(each[0])))[:_MOST_PIECES]
+    forms = [by_name, *(by_name.replace(each[0], digest_of(unquote(each[0]), key)) for each in pieces)]
+    forms.append(
+        _PIECE.sub(
+            lambda each: digest_of(value, key) if looks_random(value := unquote(each[0])) else each[0],
+            by_name,
+        )
+    )
+    return (form for form in dict.fromkeys(forms) if form != url)
+
+
+@lru_cache(maxsize=4096)
+def spellings_of(value: str) -> tuple[bytes, ...]:
+    quoted = quote(value, safe="", errors="replace")
+    in_an_address = (
+        quoted,
+        quote(quoted),
+        re.sub("%..", lambda escape: escape[0].lower(), quoted),
+        *(quote(value, safe=safe, errors="replace") for safe in ("!'()*", "/", "/=", "=")),
+        quote_plus(value, safe="*", errors="replace").replace("~", "%7E"),
     )
     in_json = json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]
-    return {each.encode(errors="replace") for each in (value, *escaped, *in_json)}
+    spellings = (
+        value,
+        *in_an_address,
+        *in_json,
+        in_json[0].replace("/", "\\/"),
+        html.escape(value),
+        html.escape(value, False),
+    )
+    return tuple(dict.fromkeys(each.encode(errors="replace") for each in spellings))
+
+
+def _masked_if_a_card(match: re.Match[bytes]) -> bytes:
+    """Under any name but an id's."""
+    if not credentials.has_a_card_s_check_digit(match[0]):
+        return match[0]
+    is_a_json_number = match.string[max(match.start() - 4, 0) : match.start()].rstrip().endswith(b'":')
+    return b'"%s"' % MASK if is_a_json_number else MASK

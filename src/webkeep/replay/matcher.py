@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, case, func, or_
@@ -18,6 +19,7 @@ from webkeep.model.headers import Headers
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
+from webkeep.replay import format_0001
 from webkeep.replay.devices import for_device
 from webkeep.replay.proofs import is_block_page, proven_alikes
 
@@ -93,11 +95,11 @@ class Matcher:
 
     def _best_or_alike(self, wanted: Wanted) -> tuple[Capture | None, int]:
         best = self._best(wanted, _Walk())
-        if best[0] or wanted.method != "GET" or wanted.url.startswith("urn:"):
+        if best[0] or wanted.url.startswith("urn:"):
             return best
-        alikes = (
-            self._best(replace(wanted, url=url), _Walk()) for url in proven_alikes(self._archive, wanted.url)
-        )
+        proven = proven_alikes(self._archive, wanted.url) if wanted.method == "GET" else ()
+        others = chain(self._archive.masked_forms(wanted.url), proven)
+        alikes = (self._best(replace(wanted, url=url), _Walk()) for url in others)
         return next((each for each in alikes if each[0]), best)
 
     def _best(self, wanted: Wanted, walk: _Walk) -> tuple[Capture | None, int]:
@@ -164,7 +166,13 @@ class Matcher:
         asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
         stable = volatile.same_spelling(volatile.stable_url(wanted.url, moments))
         same_key = or_(_c.key.in_({key_of(wanted.url), key_of(stable)}), _c.stable_key == key_of(stable))
-        same_body = or_(_c.request_digest == asked.request_digest, _c.request_key == asked.request_key)
+        forms = {asked, *format_0001.forms_of(wanted.method, wanted.body, wanted.content_type, moments)}
+        same_body = or_(
+            *(
+                (_c.request_digest == each.request_digest) | (_c.request_key == each.request_key)
+                for each in forms
+            )
+        )
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
         query = query.order_by(*_preference(wanted.when, is_exact))

@@ -1,0 +1,201 @@
+"""No credential is stored, and no innocent page is the worse for that."""
+
+import gzip
+import json
+import os
+import stat
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from webkeep import Archive
+from webkeep.archive.description import Asked
+from webkeep.policy.masking import Kind, Secrets, mask_fields, masked_forms
+from webkeep.replay.matcher import Matcher, Wanted
+
+from support.archives import held, records, webkeep
+from support.planted import INNOCENT, Planted
+from support.site import Reply, links, scripted
+from support.waiting import until
+from support.warcs import fill, posted
+
+KEY, SITE = b"key", "https://example.org"
+TOKEN = "9f86d081884c7d659a2feaa0c55ad015"
+
+
+def contents_of(path):
+    if path.is_dir():
+        return b"".join(map(contents_of, path.iterdir()))
+    if path.suffix == ".wacz":
+        with zipfile.ZipFile(path) as package:
+            parts = [package.read(name) for name in package.namelist()]
+    else:
+        parts = [path.read_bytes()]
+    while any(part.startswith(b"\x1f\x8b") for part in parts):
+        parts = [gzip.decompress(part) if part.startswith(b"\x1f\x8b") else part for part in parts]
+    return b"".join(parts)
+
+
+def assert_clean_and_whole(planted, site, archive):
+    exports = archive.parent / "exports"
+    exports.mkdir()
+    for kind, name in (("warc", "a.warc.gz"), ("wacz", "a.wacz"), ("mirror", "mirror")):
+        assert webkeep("export", kind, exports / name, "-a", archive).returncode == 0
+    assert "agenda" in webkeep("search", "agenda", "-a", archive).stdout  # Which also makes the text index.
+    decoded = b"".join(record.content for record in records(archive))
+    assert planted.leaks_in(contents_of(archive) + contents_of(exports) + decoded) == []
+    assert planted.refused == []
+    with Archive(archive) as opened:
+        for target in INNOCENT:
+            page = opened.find(site.url + target)
+            assert (page.url, opened.document(page).content.decode()) == (
+                site.url + target,
+                planted.page_of(target),
+            )
+        script = opened.find(f"{site.url}app.js?dpl={planted.deployment}")
+        assert planted.deployment in script.url
+        assert planted.deployment.encode() in opened.document(script).content
+        assert (
+            Matcher(opened).find(Wanted(f"{site.url}reset?token={planted.secrets['reset']}")).title == "Reset"
+        )
+    assert webkeep("warc", "check", *(archive / "warcs").iterdir()).returncode == 0
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SECRET_SEEDS", 1))))
+def test_a_recording_keeps_no_planted_secret(window, serve, tls, ca_file, archive, seed):
+    planted = Planted(seed)
+    site = serve({"*": planted.answer}, tls=tls)
+    open_window = window("--ca-file", ca_file)
+    open_window.context.add_cookies(
+        [{"name": "sessionid", "value": planted.secrets["session"], "url": site.url}]
+    )
+    tab = open_window.new_tab(site.url)
+    until(lambda: "/api/config" in held_so_far(archive, site))  # Before it can be known to hold a credential.
+    tab.evaluate("goOn()")
+    expect(tab).to_have_title("Done")
+    for target in ("account", f"reset?token={planted.secrets['reset']}", "authorize", *INNOCENT):
+        tab.goto(site.url + target)
+    open_window.stop()
+    assert_clean_and_whole(planted, site, archive)
+
+
+def held_so_far(archive, site):
+    with Archive(archive) as opened:
+        return {each.url.removeprefix(site.origin) for each in opened.captures()}
+
+
+@pytest.mark.parametrize("seed", range(100, 100 + int(os.environ.get("SECRET_SEEDS", 1))))
+def test_a_signed_in_crawl_keeps_no_planted_secret(serve, browse, archive, tmp_path, seed):
+    planted, cookies = Planted(seed), tmp_path / "cookies.txt"
+    site = serve({"*": planted.answer})
+    cookies.write_text(f"127.0.0.1\tFALSE\t/\tFALSE\t0\tsessionid\t{planted.secrets['session']}\n")
+    assert browse(site.url, cookies=cookies, user=planted.basic, allow_post=".").is_complete
+    assert "/api/mfa" in site.paths
+    assert_clean_and_whole(planted, site, archive)
+
+
+def test_a_link_that_holds_the_session_is_followed_and_still_leads_to_its_page(serve, crawl, archive):
+    site = serve({"/": links(f"/inbox?s={TOKEN}"), f"/inbox?s={TOKEN}": "<title>Inbox</title>"})
+    crawl(site.url, headers=[f"Cookie: sid={TOKEN}"])
+    assert TOKEN.encode() not in contents_of(archive)
+    with Archive(archive) as opened:
+        inbox = opened.find(f"{site.url}inbox?s={TOKEN}")
+        assert inbox.url.removeprefix(site.origin).encode() in opened.document(opened.find(site.url)).content
+        assert inbox.title == "Inbox"
+
+
+def test_a_late_credential_is_taken_out_of_revisits_too(serve, browse, archive):
+    page = scripted(
+        f"const handle='{TOKEN}';fetch('/me',{{headers:{{Authorization:'Bearer '+handle}}}})", links("/b")
+    )
+    site = serve({"/": page, "/b": page, "/me": Reply("{}", "application/json")})
+    browse(site.url, headers=["Cookie: member=1"])
+    assert TOKEN.encode() not in contents_of(archive)
+    with Archive(archive) as opened:
+        assert b"handle='masked-" in opened.document(opened.find(site.url + "b")).content
+    assert held(archive, site) == {"/", "/b", "/me"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_a_new_archive_is_private_and_so_is_one_that_gains_a_session(serve, crawl, archive):
+    site = serve({"/": "home"})
+    crawl(site.url)
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o700
+    archive.chmod(0o755)
+    crawl(site.url)
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o755
+    crawl(site.url, user="a:b", keep_secrets=True)
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *(
+            "/x?access_token={}",
+            "/x#id_token={}&a=1",
+            "/reset?token={}",
+            "/?code={}&state=7",
+            "/x;jsessionid={}",
+        ),
+        *("/in?user=a&pass={}", "/x?password={}", "/password/reset/{}", "/x?api_key={}", "/x?session_id={}"),
+    ],
+)
+@given(
+    st.lists(st.from_regex(r"[a-f]{3}\d{3}[a-f\d]{26}", fullmatch=True), min_size=2, max_size=2, unique=True)
+)
+def test_masked_addresses_stay_apart_and_are_found_again(address, values):
+    real = [SITE + address.format(value) for value in values]
+    masked = list(map(Secrets(KEY).out_of_url, real))
+    assert masked[0] != masked[1]
+    assert values[0] not in masked[0]
+    assert masked[0] in masked_forms(real[0], KEY)
+    assert Secrets(KEY).out_of_url(masked[0]) == masked[0]
+    assert Secrets(b"another").out_of_url(real[0]) != masked[0]
+
+
+@given(st.text(min_size=1).filter(lambda text: text.strip().lower() not in ("", "true", "false")))
+def test_json_stays_json_without_its_passwords(password):
+    inline = json.dumps({"query": f"{{me(password:{json.dumps(password)})}}"})
+    assert json.loads(mask_fields(inline.encode())) == {"query": '{me(password:"[masked]")}'}
+    body = json.dumps({"user": {"newPassword": password, "otp": 123456}, "page": 2})
+    assert json.loads(mask_fields(body.encode())) == {
+        "user": {"newPassword": "[masked]", "otp": "[masked]"},
+        "page": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<a><password><![CDATA[{}]]></password></a>",
+        "<login password='{}'/>",
+        '<param name="pwd" value="{}"/>',
+        "<member><name>password</name><value><string>{}</string></value></member>",
+        '--b\r\nContent-Disposition: form-data; name="password"\r\nContent-Type: text/plain\r\n\r\n{}\r\n--b--',
+    ],
+)
+def test_a_password_is_masked_in_other_formats(body):
+    assert mask_fields(body.format("hunter2").encode()) == body.format("[masked]").encode()
+
+
+def test_innocent_requests_stay_apart():
+    secrets = Secrets(KEY)
+    secrets.add(Kind.PASSWORD, "tern")
+    for body in (
+        b"session_id=101",
+        b'{"token":"%s"}' % TOKEN.encode(),
+        b'{"photo_id":4012888888881881}',
+        b"q=terns",
+    ):
+        assert secrets.out_of_request(body) == body
+
+
+def test_a_post_that_format_0001_masked_is_still_found(archive):
+    fill(archive, posted(SITE + "/talk", '{"session_id":"[masked]"}', "the talk"))
+    with Archive(archive) as opened:
+        assert Matcher(opened).find(Wanted(SITE + "/talk", None, "POST", b'{"session_id":"101"}'))
+    assert Asked.sending("POST", b"session_id=101", "") != Asked.sending("POST", b"session_id=102", "")
