@@ -24,7 +24,7 @@ pytestmark = [
     pytest.mark.usefixtures("browse"),
 ]
 
-PAGES = 14
+PAGES = 22
 STOPS = ("SIGINT", "SIGTERM", "SIGKILL", "webkeep stop")
 SOURCE = """get('data'+n).then(()=>{$('div').innerHTML=`<a href=/more${n}.html>More</a>`});
 $('button').onclick=()=>show('shown'+n);fetch('/private/'+n).catch(()=>0);fetch('/'+n,{method:'DELETE'}).catch(()=>0)"""
@@ -62,8 +62,14 @@ def result_of(archive):
     return captures, made, {(each["url"], each["reason"]) for each in map(json.loads, listed)}
 
 
-def begun(site):
-    return len({path for path in site.paths if path.startswith("/data")})
+def wait_for_another_page(site, process):
+    """A page that is struck time after time is rightly given up."""
+
+    def done():
+        return {path for path in site.paths if path.startswith("/more")}
+
+    before = done()
+    until(lambda: done() > before or process.poll() is not None)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 1))))
@@ -74,8 +80,8 @@ def test_kills_and_stops_at_random_moments_change_nothing(site, archive, tmp_pat
     pick, faults = Random(seed), [*MARKS, *STOPS]
     pick.shuffle(faults)
     process = start(site, archive)
-    for turn, fault in enumerate(faults, 1):
-        until(lambda: begun(site) >= turn or process.poll() is not None)  # noqa: B023
+    for fault in faults:
+        wait_for_another_page(site, process)
         time.sleep(pick.uniform(0, 0.3))
         if process.poll() is not None:
             break
@@ -116,7 +122,7 @@ def test_a_page_is_done_again_whichever_process_dies_under_it(serve, archive, vi
 @pytest.mark.parametrize("frozen", ["parser", "browser"])
 def test_a_stop_ends_the_crawl_though_a_process_is_frozen(site, archive, frozen):
     process = start(site, archive)
-    until(lambda: begun(site))
+    wait_for_another_page(site, process)
     for pid in of_kind(frozen, family_of(process.pid)):
         os.kill(pid, signal.SIGSTOP)
     process.send_signal(signal.SIGINT)

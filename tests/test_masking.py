@@ -139,7 +139,7 @@ def test_a_new_archive_is_private_and_so_is_one_that_gains_a_session(serve, craw
             "/x#id_token={}&a=1",
             "/reset?token={}",
             "/?code={}&state=7",
-            "/x;jsessionid={}",
+            "/x;jsessionid={}?a=1",
         ),
         *("/in?user=a&pass={}", "/x?password={}", "/password/reset/{}", "/x?api_key={}", "/x?session_id={}"),
     ],
@@ -180,6 +180,13 @@ def test_json_stays_json_without_its_passwords(password):
 )
 def test_a_password_is_masked_in_other_formats(body):
     assert mask_fields(body.format("hunter2").encode()) == body.format("[masked]").encode()
+
+
+def test_no_token_is_missed_among_very_many():
+    secrets, tokens = Secrets(KEY), [f"{TOKEN}{n:04}" for n in range(2000)]
+    text = json.dumps([{"access_token": each} for each in tokens]).encode()
+    secrets.add_fields(text, is_signing_in=False)
+    assert TOKEN.encode() not in secrets.out_of_text(text)
 
 
 def test_innocent_requests_stay_apart():

@@ -15,7 +15,7 @@ MOST_READ = 32 << 20
 _IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
 _DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
 _LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
-_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?</script|<(?:meta|input)\s[^>]*>"
+_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>"
 _OF_A_SESSION = re.compile(
     r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session"
 ).search

@@ -54,7 +54,7 @@ _NAMES_A_USER = re.compile(r"(?:^|[?&])(?:user|login|e-?mail|account)\w*=", re.I
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,10}|\w{0,7}").fullmatch
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE).search
 _NO_TOKEN = re.compile(r"\s|^/|://|^[^@]+@[^@]+\.\w+$|[{}<>]").search
-_ARGUMENT = re.compile(r"[?&#;](?:amp;)?([^=&#?;]{1,80})=([^&#]+)")
+_ARGUMENT = re.compile(r"[?&#;]([^=&#?;]{1,80})=([^&#?;]+)")
 _NO_PASSWORD = re.compile(r".{0,2}|true|false|yes|null|undefined|none|\[masked\]", re.IGNORECASE).fullmatch
 _SHORTEST, _LONG, _LONGEST = 12, 16, 8000
 

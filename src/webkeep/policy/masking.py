@@ -28,7 +28,8 @@ MOST_SEARCHED = 1 << 20
 
 _DIGEST_SIZE = 16
 _DIGEST = re.compile(rf"{DIGEST_PREFIX}[\da-f]{{{_DIGEST_SIZE}}}")
-_PIECE = re.compile(r"(?<==)[^&#]+|(?<=/)[^/?#;]{12,}")
+_RUN = re.compile(rb"[\w-]{12,}")
+_PIECE = re.compile(r"(?<==)[^&#?;]+|(?<=/)[^/?#;]{12,}")
 _CARD_NUMBER = re.compile(
     rb'(?i)(?<!id=)(?<!id":)(?<!id":")(?<!id": )(?<=[="\n:> ])'
     rb'(?:2[2-7]|[3-6]\d)(?:(?:[ +-]|%20)?\d){12,17}(?=[&"\\\r,}<\s]|$)'
@@ -67,7 +68,9 @@ class Secrets:
         self._passwords = set() if passwords is None else passwords
         self._given: set[str] = set()
         self._tokens: dict[str, Kind] = {}
-        """The latest seen last. Some sites renew a token with every answer, so the oldest are let go."""
+        """The latest seen last. Some sites renew a token with every answer, so the oldest move on."""
+        self._older: dict[bytes, None] = {}
+        """Their longest runs, which one pass finds however many there are."""
         self._public: set[str] = set()
         self._originals: dict[str, str] = {}
 
@@ -108,7 +111,7 @@ class Secrets:
             is_new = self._tokens.pop(value, None) is not kind
             self._tokens[value] = kind
             if len(self._tokens) > _MOST_TOKENS:
-                del self._tokens[next(iter(self._tokens))]
+                self._set_aside(next(iter(self._tokens)))
         if is_new:
             self.news.append(Fact(kind, value))
         return is_new
@@ -178,12 +181,17 @@ class Secrets:
             for spelling in spellings_of(value):
                 if spelling in text:
                     text = text.replace(spelling, self._digest(value).encode())
-        return text
+
+        def masked(run: re.Match[bytes]) -> bytes:
+            return self._digest(run[0].decode()).encode() if run[0] in self._older else run[0]
+
+        return _RUN.sub(masked, text) if self._older else text
 
     def is_in(self, text: bytes) -> bool:
         return self.out_of_text(text) != text
 
     def out_of_url(self, url: str) -> str:
+        url = self.out_of_text(url.encode(errors="surrogateescape")).decode(errors="surrogateescape")
         named = set(credentials.secrets_in_address(url))
         typed = {each.decode() for password in self._passwords.copy() for each in spellings_of(password)}
 
@@ -191,8 +199,7 @@ class Secrets:
             is_typed = match[0] in typed and len(match[0]) >= _SHORTEST_IN_AN_ADDRESS
             return self._digest(unquote(match[0])) if match[0] in named or is_typed else match[0]
 
-        url = _PIECE.sub(masked, url) if named or typed else url
-        return self.out_of_text(url.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+        return _PIECE.sub(masked, url) if named or typed else url
 
     def out_of_head(self, head: bytes) -> bytes:
         """Or out of any other text that lists addresses."""
@@ -238,6 +245,13 @@ class Secrets:
 
     def can_reveal(self, url: str) -> bool:
         return DIGEST_PREFIX not in url or all(map(self._original_of, _DIGEST.findall(url)))
+
+    def _set_aside(self, value: str) -> None:
+        del self._tokens[value]
+        if runs := _RUN.findall(value.encode(errors="replace")):
+            self._older[max(runs, key=len)] = None
+        if len(self._older) > _MOST_ORIGINALS:
+            del self._older[next(iter(self._older))]
 
     def _original_of(self, digest: str) -> str | None:
         if digest not in self._originals:
