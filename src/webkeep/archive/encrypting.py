@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -37,8 +38,7 @@ def encrypt(path: Path, passphrase: str) -> None:
         for file in (*folder.warcs.glob("*.warc.gz"), folder.preferences, folder.mask_key_file):
             with suppress(FileNotFoundError):
                 if not _starts_with(file, sealed.MAGIC):
-                    with file.open("rb") as plain:
-                        folder.replace(file, iter(partial(plain.read, CHUNK), b""))
+                    folder.replace(file, _chunks_in(file))
         if _starts_with(folder.catalog, _SQLITE):
             _encrypt_catalog(folder, folder.key)
         folder.draft_key.rename(folder.key_file)
@@ -62,6 +62,12 @@ def _encrypt_catalog(folder: Folder, key: bytes) -> None:
     except module.DatabaseError as error:
         raise ArchiveError(f"Cannot encrypt {folder.catalog}: {error}.") from None
     draft.replace(folder.catalog)
+
+
+def _chunks_in(path: Path) -> Iterator[bytes]:
+    """The file is closed after the last, since Windows does not replace one that is open."""
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, CHUNK), b"")
 
 
 def _starts_with(path: Path, start: bytes) -> bool:

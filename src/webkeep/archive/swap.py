@@ -6,6 +6,7 @@ can be repeated, and whoever finds the plan finishes it.
 
 import json
 import shutil
+import time
 from contextlib import closing, suppress
 
 from sqlalchemy import select
@@ -20,6 +21,7 @@ from webkeep.db.schema import warc_files
 from webkeep.model.errors import ArchiveError
 
 _PLAN = "purge/plan.json"
+_TRIES, _PAUSE = 50, 0.1
 
 
 def begin(folder: Folder) -> None:
@@ -54,7 +56,7 @@ def finish(folder: Folder, catalog: Catalog) -> None:
         for name in folder.store.sizes("purge"):
             folder.store.move(f"purge/{name}", f"warcs/{name}")
         for name in plan["replaced"]:
-            folder.store.delete(f"warcs/{name}")
+            _delete_warc(folder, name)
         with catalog.write() as connection:
             listed = set(connection.scalars(select(warc_files.c.name).where(warc_files.c.length > 0)))
             forget_urls(connection, set(plan["urls"]), set(plan["hosts"]))
@@ -67,6 +69,18 @@ def finish(folder: Folder, catalog: Catalog) -> None:
             aside.unlink()
         folder.store.delete(_PLAN)
     shutil.rmtree(folder.swap, ignore_errors=True)
+
+
+def _delete_warc(folder: Folder, name: str) -> None:
+    """Windows refuses while a reader, such as the library, has it open."""
+    for _ in range(_TRIES):
+        with suppress(PermissionError):
+            return folder.store.delete(f"warcs/{name}")
+        time.sleep(_PAUSE)
+    raise ArchiveError(
+        f"Cannot delete {folder.store}/warcs/{name}: another program has it open, or it is read-only. "
+        "Put that right, and the next command finishes the purge."
+    )
 
 
 def _empty_views(folder: Folder) -> None:

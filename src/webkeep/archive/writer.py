@@ -22,7 +22,7 @@ from webkeep.archive.store import sync_folder
 from webkeep.db.bulk import Bulk, Lookup
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError, QuotaError
+from webkeep.model.errors import QuotaError
 from webkeep.model.exchange import Body, chunks_of, discard, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.spool import Spool
@@ -85,16 +85,18 @@ class Writer:
                 (self.spool.folder / GIVES_WAY).touch()
 
     def store(self, batch: Sequence[Packed], heeds_quota: bool = True) -> None:
+        """No file stays open between batches, since Windows would not let a purge delete it."""
         with self._folder.writing(), self._folder.turn():
             swap.finish(self._folder, self._catalog)
-            if self._file and not self._file.path.exists():  # A purge has written it anew.
-                self._file.handle.close()
-                self._file = None
             try:
+                if batch:
+                    self._reopen_file()
                 self.append(batch, heeds_quota)
+                if self._file:
+                    self._file.handle.close()
                 with self._catalog.write() as connection:
                     self.commit(connection)
-            except (OSError, ArchiveError):
+            except BaseException:
                 self._abandon_file()
                 raise
 
@@ -146,6 +148,15 @@ class Writer:
             self._lock.release()
             with suppress(OSError):
                 (self._folder.locks / self._name).unlink()
+
+    def _reopen_file(self) -> None:
+        if file := self._file:
+            try:
+                file.handle = self._folder.open(file.path, "r+b")
+            except FileNotFoundError:  # A purge has written it anew.
+                self._file = None
+            else:
+                file.handle.seek(file.length)
 
     def _abandon_file(self) -> None:
         if self._file:
