@@ -13,8 +13,9 @@ import pytest
 
 from webkeep import Archive, WebkeepError
 from webkeep.archive import space
+from webkeep.archive.pins import pin
 from webkeep.archive.preferences import Preferences
-from webkeep.archive.visits import Visits, pin
+from webkeep.archive.visits import Visits
 from webkeep.model import clock
 from webkeep.model.errors import QuotaError
 from webkeep.model.exchange import Exchange

@@ -3,19 +3,18 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 from sqlalchemy import ColumnElement
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, key_starts_with, subject_of
+from webkeep.archive.captures import Capture, key_starts_with
 from webkeep.archive.packing import Packed, pack_resource
 from webkeep.archive.views import View
-from webkeep.archive.writer import Writer
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError, WebkeepError
+from webkeep.model.errors import ArchiveError
 
 VISIT, PIN = "urn:visit:", "urn:pin:"
 _LONGEST_TRAIL = 50
@@ -108,16 +107,3 @@ class Visits(View):
 
     def pinned(self) -> set[str]:
         return {str(url) for (url,) in self.query("SELECT url FROM pins WHERE is_pinned")}
-
-
-def pin(archive: Archive, pages: Sequence[str], is_pinned: bool = True) -> None:
-    found = []
-    for url in pages:
-        held = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
-        if held is None:
-            raise WebkeepError(f"{url} is not in the archive. See what is with 'webkeep list'.")
-        found.append(subject_of(held.url))
-    word = "pinned" if is_pinned else "unpinned"
-    with archive.folder.writing(), closing(Writer(archive, "pins", {}, gives_way=True)) as writer:
-        notes = [pack_resource(PIN + url, clock.now(), "text/plain", word.encode(), word) for url in found]
-        writer.store(notes, heeds_quota=False)

@@ -1,6 +1,7 @@
 """The `quota`, `purge` and `pin` commands."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, confirm
@@ -9,10 +10,10 @@ from webkeep.cli.common import DEFAULT_ARCHIVE, SIZE, ArchivePath, AsJson
 from webkeep.cli.output import print_json, print_table, say
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.model.units import count_of, format_size
+from webkeep.model.units import count_of, format_size, parse_cutoff
 
 if TYPE_CHECKING:
-    from webkeep.purge.choice import Removal
+    from webkeep.purge.removal import Removal
 
 _SHOWN = 20
 
@@ -37,9 +38,10 @@ def quota(
     from webkeep.archive.archive import Archive
     from webkeep.archive.preferences import Preferences
     from webkeep.purge.job import make_room
+    from webkeep.purge.removal import Tally
 
     with Archive(archive) as opened:
-        chosen, removed = Preferences.of(opened.folder), 0
+        chosen, removed = Preferences.of(opened.folder), Tally()
         if limit or when_full:
             chosen = Preferences.change(
                 opened.folder, quota=limit or chosen.quota, when_full=when_full or chosen.when_full
@@ -47,10 +49,17 @@ def quota(
             removed = make_room(opened)
         used, most = space.used(opened.folder, opened.catalog), chosen.limit(opened.folder)
     if as_json:
-        print_json({"used": used, "quota": most, "when_full": chosen.when_full, "purged": removed})
+        print_json(
+            {
+                "used": used,
+                "quota": most,
+                "when_full": chosen.when_full,
+                "purged": removed.pages + removed.versions,
+            }
+        )
         return
     if removed:
-        say(f"Purged {count_of(removed, 'page')} to get within it.")
+        say(f"Purged {removed} to get within it.")
     if most is None:
         say(f"The archive takes {format_size(used)}, and has no quota.")
         return
@@ -70,13 +79,16 @@ def purge(
         list[str] | None, Option("--site", metavar="HOST", help="Only this host and its subdomains.")
     ] = None,
     older_than: Annotated[
-        str | None, Option(metavar="AGE", help="Not stored or visited for so long, as 90d, or since a date.")
+        str | None,
+        Option(
+            metavar="AGE", help="Not stored or visited for so long, as 90d, 6w, 3mo or 1y, or since a date."
+        ),
     ] = None,
     larger_than: Annotated[
         int | None, Option(help="Pages that are larger, with their parts.", **SIZE)
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do it without asking.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go, in full.")] = False,
 ) -> None:
     """Remove pages for good, after a preview.
 
@@ -84,39 +96,55 @@ def purge(
     """
     from webkeep.archive.archive import Archive
     from webkeep.purge import job
-    from webkeep.purge.choice import Criteria, moment_of_age
+    from webkeep.purge.choice import Criteria
+    from webkeep.purge.removal import Previewed
 
-    before = moment_of_age(older_than) if older_than else None
+    before = None if older_than is None else parse_cutoff(older_than)
     criteria = Criteria(patterns=patterns or (), sites=sites or (), before=before, larger_than=larger_than)
     with Archive(archive) as opened:
-        _preview(removal := job.preview(opened, criteria))
+        removal = job.preview(opened, criteria, dry_run)
+        if before is not None:
+            say(f"Not stored or visited since {clock.iso(before)[:16].replace('T', ' ')} UTC:")
+        _preview(removal, sys.maxsize if dry_run else _SHOWN)
         if dry_run or not removal.captures:
             return
         if not (yes or sys.stdin.isatty()):
             raise UsageError("Nothing was purged. To go ahead without a terminal, pass --yes.")
         if yes or confirm("Purge these for good?"):
-            say(f"Purged {count_of(len(job.purge(opened, criteria).captures), 'record')}.")
+            previewed = Previewed.of(removal)
+            done = job.purge(opened, criteria, previewed)
+            say(f"Purged {done.tally}." if done.captures else "Nothing was purged.")
+            if not previewed.is_all_in(done):
+                say("The rest has been pinned, used or changed since the preview, and was left alone.")
 
 
-def _preview(removal: "Removal") -> None:
-    largest = sorted(removal.versions, key=lambda each: -each.size)[:_SHOWN]
-    if largest:
-        rows = ([clock.iso(each.time)[:10], format_size(each.size), each.url] for each in largest)
+def _preview(removal: "Removal", most: int) -> None:
+    if pages := removal.pages:
+        rows = ([clock.iso(each.time)[:10], format_size(each.size), each.url] for each in pages[:most])
         print_table(["STORED", "SIZE", "URL"], rows, right=["SIZE"])
-    if len(removal.versions) > _SHOWN:
-        say(f"And {len(removal.versions) - _SHOWN:,} smaller ones.")
-    say(
-        f"That frees about {format_size(removal.size)}." if removal.captures else "There is nothing to purge."
-    )
-    for why, staying in (
-        ("they are pinned", removal.pinned),
-        ("other pages need them", removal.still_needed),
-    ):
-        if staying:
-            say(
-                f"These stay, since {why}: {', '.join(staying[:3])}"
-                + f" and {len(staying) - 3:,} more" * (len(staying) > 3)
-            )
+        _say_rest(len(pages) - most)
+    _list("These files go:", removal.files, most)
+    losses = [f"{url} ({count_of(len(parts), 'file')})" for url, parts in removal.losses.items()]
+    _list("These pages stay, but lose files that they load:", losses, most)
+    _list("These stay, since they are pinned:", removal.pinned, most)
+    _list("These stay, since pinned or other pages need them:", removal.still_needed, most)
+    if removal.captures:
+        say(f"That removes {removal.tally}, and frees about {format_size(removal.size)}.")
+    else:
+        say("There is nothing to purge.")
+
+
+def _list(heading: str, lines: Sequence[str], most: int) -> None:
+    if lines:
+        say(heading)
+        for line in lines[:most]:
+            say(f"  {line}")
+        _say_rest(len(lines) - most)
+
+
+def _say_rest(count: int) -> None:
+    if count > 0:
+        say(f"  And {count:,} more, which --dry-run lists.")
 
 
 def pin(
@@ -130,12 +158,16 @@ def pin(
 
     Example: webkeep pin https://example.org/recipe
     """
-    from webkeep.archive import visits
+    from webkeep.archive import pins, visits
     from webkeep.archive.archive import Archive
 
     with Archive(archive) as opened:
         if urls:
-            visits.pin(opened, urls, not undo)
+            pins.pin(opened, urls, not undo)
         log = visits.Visits(opened)
         log.update()
-        say("\n".join(f"Pinned: {url}" for url in sorted(log.pinned())) or "No page is pinned.")
+        for url in (pinned := sorted(log.pinned())):
+            onward = pins.destinations(opened, url)
+            say(f"Pinned: {url}" + (f", which leads to {', '.join(onward)}" if onward else ""))
+        if not pinned:
+            say("No page is pinned.")

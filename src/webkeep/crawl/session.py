@@ -21,7 +21,6 @@ from webkeep.frontier.history import CrawlRecord, CrawlState, History
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
-from webkeep.model.units import count_of
 from webkeep.policy.masking import Secrets
 
 
@@ -73,7 +72,7 @@ def conduct(
 
                 reason = "the archive has reached its quota. Raise it with 'webkeep quota', or purge"
                 if removed := make_room(archive, error.needed, keep_since=crawl.started):
-                    notify(f"Purged {count_of(removed, 'earlier page')} to stay within the quota.")
+                    notify(f"Purged {removed} to stay within the quota.")
                     continue
             except DiskFullError:
                 reason = f"there is no room left in {path}. Free some space first"

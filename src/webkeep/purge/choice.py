@@ -1,17 +1,17 @@
 """Which captures go when some pages do."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, subject_of
 from webkeep.archive.visits import VISIT
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.model.units import parse_duration
 from webkeep.policy.sites import SitePatterns
 from webkeep.purge.inventory import RENDERINGS, Inventory, Version
+from webkeep.purge.ledger import Ledger
+from webkeep.purge.removal import Previewed, Removal
 
 _OF_A_SITE = ("session-id", "controls", "return-address")
 """Kinds of record that are about a whole site, though they are named for its home page."""
@@ -31,6 +31,12 @@ class Criteria:
     larger_than: int | None = None
     """Bytes, with its parts."""
 
+    def check(self) -> None:
+        if not all(each.strip() for each in self.patterns):
+            raise UsageError("A pattern must not be empty. For everything, write '*'.")
+        if self == Criteria():
+            raise UsageError("Say what to purge: a pattern, --site, --older-than or --larger-than.")
+
     def test_of_urls(self) -> Callable[[str], bool]:
         sites = SitePatterns(self.sites)
         patterns = SitePatterns(f"*{each}*" for each in self.patterns)
@@ -40,32 +46,8 @@ class Criteria:
         )
 
 
-@dataclass
-class Removal:
-    versions: list[Version]
-    captures: set[Capture] = field(default_factory=set)
-    size: int = 0
-    """About as many bytes as come back."""
-    urls: set[str] = field(default_factory=set)
-    hosts: set[str] = field(default_factory=set)
-    """Those of which nothing will be left."""
-    pinned: list[str] = field(default_factory=list)
-    still_needed: list[str] = field(default_factory=list)
-    """What matched, but is part of a page that stays."""
-
-
-def moment_of_age(text: str) -> int:
-    """From an age such as `90d`, or a date."""
-    if text.strip()[-1:].isalpha() and "T" not in text:
-        return clock.now() - int(parse_duration(text) * clock.SECOND)
-    return clock.period(text)[0]
-
-
-def by_criteria(inventory: Inventory, criteria: Criteria) -> Removal:
-    if not all(each.strip() for each in criteria.patterns):
-        raise UsageError("A pattern must not be empty. For everything, write '*'.")
-    if criteria == Criteria():
-        raise UsageError("Say what to purge: a pattern, --site, --older-than or --larger-than.")
+def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed | None = None) -> Removal:
+    """What is named by its address goes even if other pages use it, and so does a page's own data."""
     matches = criteria.test_of_urls()
     before = clock.NEVER if criteria.before is None else criteria.before
     chosen = [
@@ -75,18 +57,57 @@ def by_criteria(inventory: Inventory, criteria: Criteria) -> Removal:
         for version in versions
         if version.last_used < before and version.size > (criteria.larger_than or -1)
     ]
+    going = {
+        each
+        for each in chosen
+        if each.url not in inventory.pinned and (previewed is None or previewed.has_version(each))
+    }
+    staying = [each for page in inventory.pages.values() for each in page if each not in going]
+    staying_urls = {each.url for each in staying}
     is_by_url = criteria.larger_than is None
 
     def is_named(record: Capture) -> bool:
         url = subject_of(record.url)
         return is_by_url and record.time < before and url not in inventory.pinned and matches(url)
 
-    removal = _removal(inventory, [each for each in chosen if each.url not in inventory.pinned], is_named)
+    def has_gone(page: str) -> bool:
+        if page in inventory.pages:
+            return page not in staying_urls
+        return is_by_url and criteria.before is None and matches(page)
+
+    def is_unwanted(record: Capture) -> bool:
+        owners = inventory.owners.get(record.url)
+        is_orphan = owners is not None and all(map(has_gone, owners))
+        return is_orphan or (criteria.before is None and is_named(record))
+
+    unwanted = {each for each in inventory.captures if urls.is_web(each.url) and is_unwanted(each)}
+    spared = _spared(inventory, staying, previewed)
+    ledger = Ledger(inventory, spared, previewed)
+    for capture in unwanted - spared:
+        ledger.remove(capture)
+    removal = _removal(inventory, [each for each in chosen if each in going], is_named, ledger)
     removal.pinned = sorted({each.url for each in chosen} & inventory.pinned)
-    if is_by_url and criteria.before is None:
-        left = (each for each in inventory.captures if each not in removal.captures and urls.is_web(each.url))
-        removal.still_needed = sorted({each.url for each in left if is_named(each)})
+    needed = {each.url for each in unwanted & spared}
+    needed |= {each.url for each in going if each.is_page} - staying_urls - removal.urls
+    removal.still_needed = sorted(needed - inventory.pinned)
     return removal
+
+
+def _spared(inventory: Inventory, staying: list[Version], previewed: Previewed | None) -> set[Capture]:
+    """What no pattern takes from the pages that stay."""
+    spared: set[Capture] = set()
+    for version in staying:
+        # A redirect that was shown goes later, along with its target.
+        was_shown = (
+            previewed is None
+            or previewed.has_loss(version)
+            or (not version.is_page and previewed.has_version(version))
+        )
+        if version.url in inventory.pinned or not was_shown:
+            spared |= version.needs
+        elif "#" in version.url:  # The app's one document is this route's as much as any other's.
+            spared.update(each for each in version.needs if each.url == version.url.partition("#")[0])
+    return spared
 
 
 def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collection[str]) -> Removal:
@@ -95,7 +116,7 @@ def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collect
     The latest captures of the URLs `in_use` stay: they are the parts of pages that are being recorded.
     """
     spared = {inventory.by_url[url][-1] for url in in_use if inventory.by_url.get(url)}
-    ledger, chosen = _Ledger(inventory, spared), []
+    ledger, chosen = Ledger(inventory, spared), []
     for version in _by_least_worth(inventory):
         if ledger.freed >= excess:
             break
@@ -106,7 +127,7 @@ def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collect
         ):
             chosen.append(version)
             ledger.drop(version)
-    return _removal(inventory, chosen, lambda _: False, spared)
+    return _removal(inventory, chosen, lambda _: False, Ledger(inventory, spared))
 
 
 def _by_least_worth(inventory: Inventory) -> Iterator[Version]:
@@ -118,59 +139,26 @@ def _by_least_worth(inventory: Inventory) -> Iterator[Version]:
     yield from (versions[-1] for versions in ranked)
 
 
-class _Ledger:
-    """Counts who needs each capture, and which captures share each body."""
-
-    def __init__(self, inventory: Inventory, spared: Collection[Capture]) -> None:
-        self.freed = 0
-        self.unneeded: set[Capture] = set()
-        self.users = Counter(
-            each for page in inventory.pages.values() for version in page for each in version.needs
-        )
-        self.users.update(spared)
-        self._sharers = Counter(each.digest for each in inventory.captures)
-        self._bodies = {each.digest: each.length for each in inventory.captures if not each.is_revisit}
-
-    def drop(self, version: Version) -> None:
-        for capture in version.needs:
-            self.users[capture] -= 1
-            if not self.users[capture]:
-                self.remove(capture)
-
-    def remove(self, capture: Capture) -> None:
-        if capture not in self.unneeded:
-            self.unneeded.add(capture)
-            self._sharers[capture.digest] -= 1
-            if capture.is_revisit:
-                self.freed += capture.length
-            if not self._sharers[capture.digest]:
-                self.freed += self._bodies.get(capture.digest, 0)
-
-
 def _removal(
-    inventory: Inventory,
-    versions: list[Version],
-    is_named: Callable[[Capture], bool],
-    spared: Collection[Capture] = (),
+    inventory: Inventory, versions: list[Version], is_named: Callable[[Capture], bool], ledger: Ledger
 ) -> Removal:
-    ledger, going = _Ledger(inventory, spared), set(versions)
+    going = set(versions)
     for version in versions:
         ledger.drop(version)
     staying = {url for url, page in inventory.pages.items() if not going.issuperset(page)}
+    while redirects := _redirects_to(inventory.pages.keys() - staying, inventory, staying):
+        staying -= redirects  # A redirect would name the page that it led to.
+        for version in {each for url in redirects for each in inventory.pages[url]} - going:
+            going.add(version)
+            ledger.drop(version)
     emptied = inventory.pages.keys() - staying
-    for url in list(staying):  # A redirect would name the page that it led to.
-        page = inventory.pages[url]
-        if url not in inventory.pinned and all(
-            each.location in emptied for version in page for each in version.needs
-        ):
-            staying.remove(url)
-            for version in set(page) - going:
-                ledger.drop(version)
     web = [each for each in inventory.captures if urls.is_web(each.url)]
     left = staying | {each.url for each in web if each not in ledger.unneeded}
     gone = ({each.url for each in web} | inventory.pages.keys()) - left
     hosts = set(map(urls.host_of, gone)) - set(map(urls.host_of, left))
 
+    remaining = [each for page in inventory.pages.values() for each in page if each not in going]
+    kept_visits = {(VISIT + visit.url, visit.time) for each in remaining for visit in each.visits}
     for record in inventory.captures:
         if urls.is_web(record.url) or ledger.users[record]:
             continue
@@ -179,9 +167,18 @@ def _removal(
         if urls.is_web(about) and urls.host_of(about) in hosts:
             ledger.remove(record)
         elif record.url.startswith(VISIT) or kind in RENDERINGS:
-            if about in emptied or is_named(record):
+            if about in emptied or (is_named(record) and (record.url, record.time) not in kept_visits):
                 ledger.remove(record)
         elif kind not in _OF_A_SITE and (about in gone or (about not in left and is_named(record))):
             ledger.remove(record)
     gone |= {subject_of(each.url) for each in ledger.unneeded} - left
-    return Removal(versions, ledger.unneeded, ledger.freed, gone, hosts)
+    kept = [each for each in web if each not in ledger.unneeded]
+    return Removal(list(going), remaining, ledger.unneeded, kept, ledger.freed, gone, hosts)
+
+
+def _redirects_to(targets: set[str], inventory: Inventory, among: set[str]) -> set[str]:
+    return {
+        url
+        for url in among - inventory.pinned
+        if all(each.location in targets for version in inventory.pages[url] for each in version.needs)
+    }

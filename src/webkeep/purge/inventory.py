@@ -5,22 +5,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture, subject_of
 from webkeep.archive.listings import listed_parts
+from webkeep.archive.pins import destinations
 from webkeep.archive.visits import Visit, Visits
 from webkeep.db.schema import captures
+from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Exchange
+from webkeep.model.exchange import FTP_LISTING, Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import REQUISITES, Findings, Kind
+from webkeep.purge.ownership import owners_of_data
 from webkeep.replay.matcher import Matcher, Wanted
 
 RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure")
+_TELLING_LINE = 20
+"""Characters. A shorter line of text may be in any file by chance."""
 
 
 @dataclass(eq=False)
@@ -32,6 +38,8 @@ class Version:
     title: str = ""
     needs: set[Capture] = field(default_factory=set)
     visits: list[Visit] = field(default_factory=list)
+    is_page: bool = False
+    """Rather than a redirect, an error or a file."""
 
     @property
     def last_used(self) -> int:
@@ -46,6 +54,12 @@ def _is_recorded(capture: Capture) -> bool:
     return (capture.crawl or "").startswith("record-")
 
 
+def is_document(capture: Capture) -> bool:
+    """Whether the library lists it as a page."""
+    is_readable = capture.media_type in (*HTML_TYPES, PDF, FTP_LISTING)
+    return is_readable and (capture.status, capture.method) == (200, "GET") and urls.is_web(capture.url)
+
+
 class Inventory:
     def __init__(self, archive: Archive) -> None:
         self._archive, self._matcher = archive, Matcher(archive)
@@ -58,6 +72,9 @@ class Inventory:
         log = Visits(archive)
         log.update()
         self.visits, self.pinned = log.latest(), log.pinned()
+        self.pinned |= {each for url in self.pinned for each in destinations(archive, url)}
+        self.owners: dict[str, set[str]] = {}
+        """For the URL of a page's own data, that page under each of its addresses."""
         self._references: dict[tuple[str, str], list[tuple[str, Kind]]] = {}
         self._loaded_by_scripts: defaultdict[tuple[str | None, str], set[Capture]] = defaultdict(set)
         self._with_scripts: set[str] = set()
@@ -88,32 +105,64 @@ class Inventory:
         read = {
             each: self._from_page(each) for each in web if each.media_type in HTML_TYPES and each not in known
         }
-        for page, version in read.items():
-            # A page that was not rendered may load whatever its look-alikes did.
-            if page.digest in self._with_scripts and f"urn:pageinfo:{page.url}" not in self.by_url:
-                version.needs |= self._loaded_by_scripts.get((page.crawl, urls.host_of(page.url)), set())
         parts = {
             each for version in (*listed, *read.values()) for each in version.needs if each.url != version.url
         }
         own = self.pinned | {visit.url for visit in self.visits}
         versions = listed + [
-            version for page, version in read.items() if page not in parts or page.url in own
+            version
+            for page, version in read.items()
+            if page not in parts or page.url in own or f"urn:pageinfo:{page.url}" in self.by_url
         ]
+        # A page that was only ever loaded by another has its own data too.
+        pages = [each for each in (*listed, *read.values()) if each.is_page]
+        self._add_own_data(pages, (each for each in web if each.url not in own))
+        shared = {
+            site: {each for each in loaded if each.url not in self.owners}
+            for site, loaded in self._loaded_by_scripts.items()
+        }
+        for page, version in read.items():
+            # A page that was not rendered may load whatever its look-alikes did, but for their own data.
+            if page.digest in self._with_scripts and f"urn:pageinfo:{page.url}" not in self.by_url:
+                version.needs |= shared.get((page.crawl, urls.host_of(page.url)), set())
         yield from versions
         needed = {each for version in versions for each in version.needs}
         for each in web:
             if each not in needed or (each.url in own and each not in known and each not in read):
-                yield read.get(each) or Version(each.url, each.time, each.title or "", {each})
+                yield read.get(each) or Version(
+                    each.url, each.time, each.title or "", {each}, is_page=is_document(each)
+                )
+
+    def _add_own_data(self, pages: Iterable[Version], files: Iterable[Capture]) -> None:
+        """Often only other pages have loaded it, on the way there. It belongs to the nearest version."""
+        versions, loaded = defaultdict[str, list[Version]](list), defaultdict[str, set[str]](set)
+        for version in pages:
+            versions[version.url].append(version)
+            loaded[version.url].update(each.url for each in version.needs)
+        self.owners = owners_of_data(loaded, files, self._repeats_text_of)
+        for url, owners in self.owners.items():
+            for owner, data in product(owners, self.by_url[url]):
+                if not any(data in each.needs for each in versions[owner]):
+                    min(versions[owner], key=lambda each: abs(each.time - data.time)).needs.add(data)
+
+    def _repeats_text_of(self, data: Capture, page: str) -> bool:
+        with suppress(ArchiveError):
+            lines = self._archive.made_of("text", page).decode(errors="replace").splitlines()
+            if not lines and (document := self._archive.find(page)):
+                lines = self._archive.text(document)
+            content = self._archive.document(data).content
+            return any(line.encode() in content for line in lines if len(line) >= _TELLING_LINE)
+        return False
 
     def _from_listing(self, record: Capture) -> Version:
-        version = Version(subject_of(record.url), record.time, needs={record})
+        version = Version(subject_of(record.url), record.time, needs={record}, is_page=True)
         listed = {version.url.partition("#")[0]: None, **listed_parts(self._archive, record)}
         for url, digest in listed.items():
             self._need(version, url, None, digest)
         return version
 
     def _from_page(self, page: Capture) -> Version:
-        version = Version(page.url, page.time, page.title or "", {page})
+        version = Version(page.url, page.time, page.title or "", {page}, is_page=is_document(page))
         for url, kind in self._references_of(page, Kind.PAGE):
             self._need(version, url, kind)
         written = set(version.needs)

@@ -8,22 +8,30 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.preferences import Preferences
 from webkeep.archive.profile import WINDOW_LOCK, forget_history, plain_profile
 from webkeep.model import clock
-from webkeep.purge.choice import Criteria, Removal, by_criteria, by_quota
+from webkeep.purge.choice import Criteria, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory
+from webkeep.purge.removal import Previewed, Removal, Tally
 from webkeep.purge.rewriting import Rewriter
 
 _HEADROOM = 0.1
 """Of the quota. Purging is slow, so it makes room for more than the next page."""
 
 
-def preview(archive: Archive, criteria: Criteria) -> Removal:
+def preview(archive: Archive, criteria: Criteria, is_dry_run: bool = False) -> Removal:
+    """It can take minutes, so whatever would stop the purge is told first."""
+    criteria.check()
+    if not is_dry_run:
+        with archive.folder.writing(), archive.folder.alone():
+            pass
     return by_criteria(Inventory(archive), criteria)
 
 
-def purge(archive: Archive, criteria: Criteria) -> Removal:
+def purge(archive: Archive, criteria: Criteria, previewed: Previewed | None = None) -> Removal:
+    """After a preview, nothing goes but what that showed."""
+    criteria.check()
     with archive.folder.writing(), archive.folder.alone():
         inventory = _take_stock(archive)
-        removal = by_criteria(inventory, criteria)
+        removal = by_criteria(inventory, criteria, previewed)
         _remove(archive, inventory, removal, is_thorough=True)
         if lock := archive.folder.try_lock(WINDOW_LOCK):  # A window that was killed has left its history.
             forget_history(plain_profile(archive.folder))
@@ -33,12 +41,12 @@ def purge(archive: Archive, criteria: Criteria) -> Removal:
 
 def make_room(
     archive: Archive, needed: int = 0, keep_since: int = clock.NEVER, in_use: Collection[str] = ()
-) -> int:
-    """If the user has allowed it, and if that can make enough. Returns the number of versions that went."""
+) -> Tally:
+    """If the user has allowed it, and if that can make enough."""
     folder, chosen = archive.folder, Preferences.of(archive.folder)
-    limit, removed = chosen.limit(folder), 0
+    limit, removed = chosen.limit(folder), Tally()
     if limit is None or chosen.when_full != "auto":
-        return 0
+        return removed
     with folder.writing(), folder.alone():
         while (lack := needed - (space.room(folder, archive.catalog) or 0)) > 0:
             inventory = _take_stock(archive)
@@ -46,7 +54,7 @@ def make_room(
             if not removal.captures or (needed and removal.size < lack):
                 break
             _remove(archive, inventory, removal, is_thorough=False)
-            removed += len(removal.versions)
+            removed += removal.tally
     return removed
 
 

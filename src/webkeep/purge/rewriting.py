@@ -14,8 +14,8 @@ from webkeep.archive.packing import pointer_to
 from webkeep.archive.visits import VISIT, Visit
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import chunks_of
-from webkeep.purge.choice import Removal
 from webkeep.purge.inventory import Inventory
+from webkeep.purge.removal import Removal
 from webkeep.warc import reader, records
 from webkeep.warc.stream import bytes_between
 

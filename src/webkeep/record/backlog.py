@@ -82,10 +82,13 @@ class Backlog:
             await self.picture(viewing)
         arriving = {url for url in viewing.parts if self.in_flight[url]}
         await self._flush()
-        if self.fetch and not self._is_failing:
+        await self._in_thread(self.keeper.notice_purges, [viewing])
+        if self.fetch and not self._is_failing and not viewing.is_purged:
             unsought = viewing.parts - viewing.sought - arriving
-            lacking = await self._in_thread(self.keeper.lacking, unsought) or []
-            await asyncio.gather(*(self._fetch(url, viewing) for url in lacking))
+            lacking = await self._in_thread(self.keeper.lacking, unsought)
+            if lacking is not None:  # A part that is purged later must not be fetched again.
+                viewing.sought |= unsought.difference(lacking)
+            await asyncio.gather(*(self._fetch(url, viewing) for url in lacking or ()))
             await self._flush()
         await self._in_thread(self.keeper.keep_visit, viewing, set(viewing.parts))
         viewing.times_stored += 1
@@ -103,12 +106,27 @@ class Backlog:
                 await self.fetch(url, viewing)
 
     async def _flush(self) -> None:
+        purged = await self._of_purged_pages({each.url for each in self._exchanges})
         waiting, self._exchanges = self._exchanges, []
+        batch = []
         for exchange in waiting:
-            if self.is_private(exchange.url):
+            if self.is_private(exchange.url) or exchange.url in purged:
                 discard(exchange.body)
-        if batch := [each for each in waiting if not self.is_private(each.url)]:
+            else:
+                batch.append(exchange)
+        if batch:
             await self._in_thread(self.keeper.keep_exchanges, batch, stores=True)
+
+    async def _of_purged_pages(self, urls: set[str]) -> set[str]:
+        """Those that only a tab has loaded whose page was purged while it was open."""
+        loaders = [each for each in self._viewings if each.parts & urls]
+        if loaders:
+            await self._in_thread(self.keeper.notice_purges, loaders)
+        # A page's own address is asked for by a new visit, which may not have begun yet.
+        loaded = {
+            url for each in loaders if each.is_purged for url in each.parts - {each.url.partition("#")[0]}
+        }
+        return loaded.difference(*(each.parts for each in self._viewings if not each.is_purged))
 
     async def _in_thread(self, work: Callable[..., T], *arguments: object, stores: bool = False) -> T | None:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from PIL import Image
 
+from webkeep.archive import swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
@@ -12,7 +13,7 @@ from webkeep.archive.listings import listed_parts, listing_of
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.recoding import as_archived
 from webkeep.archive.remasking import remask
-from webkeep.archive.visits import Visit
+from webkeep.archive.visits import VISIT, Visit
 from webkeep.archive.writer import Writer
 from webkeep.browser.records import thumbnail_of
 from webkeep.extract.document import clean_title
@@ -20,7 +21,6 @@ from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
-from webkeep.model.units import count_of
 from webkeep.purge.job import make_room
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
@@ -38,6 +38,8 @@ class Keeper:
         self._name = f"record-{clock.stamp(clock.now())}"
         self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
+        self._pages: dict[str, int] = {}
+        """When it stored each page. One that the archive then lacks has been purged."""
         self.spool = self._writer.spool
 
     def close(self) -> None:
@@ -60,6 +62,9 @@ class Keeper:
             ]
             self._note_use(each.url for each in masked)
             self._store(lambda: self._new_among(masked))
+            for each in exchanges:
+                if "html" in Headers(each.response_head).get("content-type") and self.held(each.url):
+                    self._pages[each.url] = clock.now()
         finally:
             for exchange in (*exchanges, *masked):
                 discard(exchange.body)
@@ -95,7 +100,31 @@ class Keeper:
     def keep_visit(self, viewing: Viewing, parts: Collection[str]) -> None:
         """If the URL is known, and its HTML and its parts are the same, the visit is all that is added."""
         self._note_use(map(self._privacy.masked_url, parts))
-        self._store(lambda: self._records_of(viewing, parts))
+        with self._archive.folder.writing(), self._archive.folder.turn():
+            swap.finish(self._archive.folder, self._archive.catalog)
+            self.notice_purges([viewing])
+            if not viewing.is_purged:
+                self._store(lambda: self._records_of(viewing, parts))
+                if self._has_visit(url := self._privacy.masked_url(viewing.url), viewing.time):
+                    viewing.stored_as = url
+                    self._pages.setdefault(viewing.url, viewing.time)
+
+    def notice_purges(self, viewings: Iterable[Viewing]) -> None:
+        for viewing in viewings:
+            if viewing.stored_as:
+                # Its URL changes if a credential in it is masked later.
+                names = (viewing.stored_as, self._privacy.masked_url(viewing.url))
+                viewing.is_purged |= not any(self._has_visit(url, viewing.time) for url in names)
+            elif self._pages.get(viewing.url, 0) > viewing.time:
+                viewing.is_purged |= self._is_purged(viewing.url)
+
+    def _has_visit(self, url: str, time: int) -> bool:
+        return self._archive.captured_at(VISIT + url, time) is not None
+
+    def _is_purged(self, url: str) -> bool:
+        if url not in self._pages or self._archive.find(VISIT + self._privacy.masked_url(url)):
+            return False
+        return "#" in url or not self.held(url)
 
     def _records_of(self, viewing: Viewing, parts: Iterable[str]) -> list[Packed]:
         url, batch = self._privacy.masked_url(viewing.url), list[Packed]()
@@ -116,7 +145,8 @@ class Keeper:
             viewing.version = last.time
         if viewing.is_new_version:
             batch += self._renderings(viewing, url, title)
-        source = self._privacy.masked_url(viewing.came_from) if viewing.came_from else None
+        source = viewing.came_from
+        source = self._privacy.masked_url(source) if source and not self._is_purged(source) else None
         visit = Visit(
             url,
             viewing.time,
@@ -174,7 +204,7 @@ class Keeper:
                 except QuotaError as error:
                     if not (removed := make_room(self._archive, error.needed, in_use=self._in_use)):
                         raise
-                    self._notify(f"Purged {count_of(removed, 'earlier page')} to stay within the quota.")
+                    self._notify(f"Purged {removed} to stay within the quota.")
                 finally:
                     for packed in batch:
                         discard(packed.response)

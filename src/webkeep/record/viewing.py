@@ -24,6 +24,10 @@ class Viewing:
     version: int = 0
     """Once it has been stored."""
     is_new_version: bool = False
+    stored_as: str = ""
+    """The URL under which its visit is in the archive."""
+    is_purged: bool = False
+    """If so, nothing more of it is stored."""
     changed_at: float | None = field(default_factory=monotonic)
     """When it first changed since it was stored."""
     active_at: float = field(default_factory=monotonic)

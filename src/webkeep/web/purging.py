@@ -4,11 +4,13 @@ from urllib.parse import parse_qs
 
 from starlette.responses import Response
 
-from webkeep.archive.visits import pin
+from webkeep.archive.pins import pin
+from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.model.units import parse_size
+from webkeep.model.units import parse_cutoff, parse_size
 from webkeep.purge import job
-from webkeep.purge.choice import Criteria, moment_of_age
+from webkeep.purge.choice import Criteria
+from webkeep.purge.removal import Previewed
 from webkeep.web.context import Call, redirect, route
 from webkeep.web.render import page
 
@@ -23,16 +25,22 @@ def _purge(call: Call) -> Response:
         pages=pages or (),
         sites=form.get("site", "").split() or (),
         patterns=form.get("pattern", "").split() or (),
-        before=moment_of_age(form["age"]) if form.get("age") else None,
+        before=parse_cutoff(form["age"]) if form.get("age") else None,
         larger_than=parse_size(form["size"]) if form.get("size") else None,
     )
     if criteria == Criteria():
         raise UsageError("Select some pages, or fill in a field.")
-    is_done = "confirmed" in form
-    removal = (job.purge if is_done else job.preview)(call.archive, criteria)
+    if "confirmed" in form:
+        previewed = Previewed.parse(form.get("previewed", ""))
+        removal = job.purge(call.archive, criteria, previewed)
+        return page(call, "purge.html", removal=removal, is_done=True, is_whole=previewed.is_all_in(removal))
+    removal = job.preview(call.archive, criteria)
+    form["previewed"] = str(Previewed.of(removal))
+    if criteria.before is not None:  # An age would move on while the preview is read.
+        form["age"] = clock.iso(criteria.before)
     fields = [(name, value) for name, value in form.items() if name != "page"]
     fields += [("page", url) for url in pages]
-    return page(call, "purge.html", removal=removal, is_done=is_done, fields=fields)
+    return page(call, "purge.html", removal=removal, is_done=False, fields=fields, before=criteria.before)
 
 
 def _pin(call: Call) -> Response:
