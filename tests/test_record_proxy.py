@@ -14,7 +14,7 @@ import pytest
 from webkeep import Archive
 
 from support.archives import everything_in, held, webkeep
-from support.recorder import Recorder, visits_in
+from support.recorder import Recorder, pause, steps, visits_in
 from support.site import Raw, Reply, by_extension
 from support.waiting import until
 
@@ -49,6 +49,29 @@ def test_https_is_recorded_under_the_users_own_authority(proxy, serve, tls, ca_f
             assert connection.getresponse().read() == b"<title>Safe</title>"
     recorder.stop()
     assert [(each.url, each.title) for each in visits_in(archive)] == [(site.url, "Safe")] * 2
+
+
+def test_the_proxy_names_only_recorded_pages_and_tells_a_forms_answers_apart(proxy, serve, archive):
+    site = serve({"/form": lambda hit: f"<title>{hit.body.decode()}</title>", "*": "Plain"})
+    recorder = proxy("--allow-private")
+
+    def go(path, source, body=None):
+        ask(recorder, site.origin + path, body, Accept="text/html", Referer=site.origin + source)
+
+    go("/again", "/unknown")
+    go("/next", "/again")
+    pause(archive, True)
+    go("/again", "/next")
+    go("/", "/again")
+    go("/unseen", "/")
+    pause(archive, False)
+    for source in ("/unseen", "/", "/again"):
+        go("/after", source)
+    for body in ("one", "two", "one"):
+        go("/form", "/after", body)
+    recorder.stop()
+    assert steps(archive, site)[:5] == [("/again", None), ("/next", "/again"), *[("/after", None)] * 3]
+    assert [each.title for each in visits_in(archive)[5:]] == ["one", "two", "one"]
 
 
 def test_local_addresses_are_refused_whoever_claims_to_ask(proxy, serve):

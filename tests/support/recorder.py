@@ -9,6 +9,7 @@ from contextlib import suppress
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from webkeep import Archive
+from webkeep.archive.preferences import Preferences
 from webkeep.archive.visits import Visits
 
 from support.archives import WEBKEEP
@@ -20,6 +21,18 @@ def visits_in(archive):
         log = Visits(opened)
         log.update()
         return log.latest()[::-1]
+
+
+def pause(archive, is_paused):
+    with Archive(archive) as opened:
+        Preferences.change(opened.folder, is_paused=is_paused)
+
+
+def steps(archive, site):
+    return [
+        (each.url.removeprefix(site.origin), each.came_from and each.came_from.removeprefix(site.origin))
+        for each in visits_in(archive)
+    ]
 
 
 class Screen:

@@ -14,10 +14,18 @@ from webkeep.model.errors import ArchiveError
 def listing_of(url: str, time: int, parts: dict[str, Capture]) -> Packed:
     listed = {
         part: {"status": each.status, "mime": each.media_type, "digest": each.digest}
+        | ({} if each.method == "GET" else {"posted": each.time})
         for part, each in parts.items()
     }
     info = {"url": url, "ts": clock.iso(time), "urls": listed}
     return pack_resource(f"urn:pageinfo:{url}", time, "application/json", json.dumps(info).encode())
+
+
+def listed_part(archive: Archive, record: Capture, url: str) -> dict[str, object]:
+    """What the record says of one URL."""
+    with suppress(ArchiveError, ValueError, LookupError, TypeError):
+        return dict(json.loads(archive.document(record).content)["urls"][url])
+    return {}
 
 
 def listed_parts(archive: Archive, record: Capture) -> dict[str, str | None]:

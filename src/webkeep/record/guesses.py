@@ -2,8 +2,10 @@
 
 from webkeep import urls
 from webkeep.browser.source import Asking
+from webkeep.model import clock
 from webkeep.model.headers import Headers, status_of
 from webkeep.record.backlog import Backlog
+from webkeep.record.sources import Sources
 from webkeep.record.viewing import Viewing
 
 _MOST_OPEN = 30
@@ -13,16 +15,21 @@ class Guesses:
     def __init__(self, backlog: Backlog) -> None:
         self._backlog = backlog
         self._open: dict[str, Viewing] = {}
+        self._sources = Sources()
 
     def note(self, asking: Asking, head: bytes) -> None:
-        headers, url = asking.headers, asking.url
-        referrer, role = urls.normalize(headers.get("referer")), headers.get("sec-fetch-dest")
-        is_page = role == "document" if role else not referrer or "text/html" in headers.get("accept")
-        is_html = "html" in Headers(head).get("content-type") and status_of(head) // 100 != 3
-        if is_page and (is_html or status_of(head) == 304):
+        url, referrer = asking.url, urls.normalize(asking.headers.get("referer"))
+        if _is_page(asking, head):
             if earlier := self._open.pop(url, None):
                 earlier.end()
-            self._open[url] = Viewing(url, referrer, parts={url}, sought={url})
+            self._open[url] = Viewing(
+                url,
+                self._sources.source_of(url, referrer),
+                parts={url},
+                sought={url},
+                posted_at=0 if asking.method == "GET" else clock.now(),
+            )
+            self._sources.note(url, url)
             self._backlog.watch(self._open[url])
             if len(self._open) > _MOST_OPEN:
                 self._open.pop(next(iter(self._open))).end()
@@ -30,6 +37,10 @@ class Guesses:
             viewing.add_part(url)
             if status_of(head) != 206:
                 viewing.sought.add(url)
+
+    def note_left_out(self, asking: Asking, head: bytes) -> None:
+        if _is_page(asking, head):
+            self._sources.note(asking.url, None)
 
     def _page_of(self, referrer: str) -> Viewing | None:
         """The referrer may be just its origin, or one of its style sheets."""
@@ -39,3 +50,11 @@ class Guesses:
             if referrer in each.parts or each.url.startswith(referrer)
         )
         return next(alike, None)
+
+
+def _is_page(asking: Asking, head: bytes) -> bool:
+    header, status = asking.headers.get, status_of(head)
+    role = header("sec-fetch-dest")
+    is_for_a_page = role == "document" if role else not header("referer") or "text/html" in header("accept")
+    is_html = "html" in Headers(head).get("content-type") and status // 100 != 3
+    return is_for_a_page and (is_html or status == 304)

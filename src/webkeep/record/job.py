@@ -85,7 +85,8 @@ class Recording:
                 stack.push_async_callback(self._window.close)
                 await self._window.open(self._url)
             else:
-                traffic.on_kept, backlog.fetch = Guesses(backlog).note, traffic.fetch_skipped
+                guesses, backlog.fetch = Guesses(backlog), traffic.fetch_skipped
+                traffic.on_kept, traffic.on_left_out = guesses.note, guesses.note_left_out
                 await self._start_proxy(traffic, self._port, stack)
             storing = asyncio.create_task(backlog.run())
             await self._wait_for_the_end(privacy)

@@ -22,6 +22,7 @@ from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
 from webkeep.purge.job import make_room
+from webkeep.record.forms import FormAnswers
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.replay.matcher import Matcher, Wanted
@@ -35,6 +36,7 @@ class Keeper:
     def __init__(self, archive: Archive, privacy: Privacy, notify: Callable[[str], None]) -> None:
         self._archive, self._privacy, self._notify = archive, privacy, notify
         self._matcher = Matcher(archive)
+        self._form_answers = FormAnswers(archive)
         self._name = f"record-{clock.stamp(clock.now())}"
         self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
@@ -84,6 +86,7 @@ class Keeper:
         batch: dict[object, Packed] = {}
         for exchange in exchanges:
             packed = pack_unsearched(exchange, keep_secrets=False)
+            self._form_answers.note(exchange, packed.description.digest)
             key = (exchange.url, packed.asked, packed.description.digest, exchange.status)
             if key in batch or self._is_held(exchange, packed):
                 discard(packed.response)
@@ -129,6 +132,12 @@ class Keeper:
     def _records_of(self, viewing: Viewing, parts: Iterable[str]) -> list[Packed]:
         url, batch = self._privacy.masked_url(viewing.url), list[Packed]()
         held = {each.url: each for part in parts if (each := self.held(part) or self._posted(part))}
+        if viewing.posted_at:
+            if not (answer := self._form_answers.shown(url.partition("#")[0], viewing.posted_at)):
+                return []
+            held[answer.url] = answer
+        elif (own := held.get(url.partition("#")[0])) and own.method != "GET":
+            del held[own.url]
         page = held.get(url.partition("#")[0])
         title = clean_title(self._privacy.masked_text(viewing.title, url)) or (page and page.title) or ""
         last = self._archive.find(f"urn:pageinfo:{url}")

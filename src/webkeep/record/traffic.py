@@ -46,6 +46,8 @@ class Traffic:
         """The URLs that were last answered with a page of ours, and whether that was an offer."""
         self.on_kept: Callable[[Asking, bytes], None] = lambda *_: None
         """Sees each request that is recorded, with its response's head."""
+        self.on_left_out: Callable[[Asking, bytes], None] = lambda *_: None
+        """Sees the others."""
         self._archive, self._client, self._matcher = archive, client, Matcher(archive)
         self._backlog, self._privacy, self._askers = backlog, privacy, askers
         self._ranged: dict[str, Request] = {}
@@ -151,6 +153,8 @@ class Traffic:
                 self._ranged[asking.url] = request._replace(browser_headers=whole)
                 if len(self._ranged) > _REMEMBERED_RANGES:
                     del self._ranged[next(iter(self._ranged))]
+        else:
+            self.on_left_out(asking, head)
 
     def _keep(self, url: str, result: Result, relay: Relay) -> None:
         if result.exchange and relay.is_kept and not result.failure:

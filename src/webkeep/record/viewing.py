@@ -21,6 +21,8 @@ class Viewing:
     """The URLs that it loaded, from the network or from a cache, and those of the sizes that it skipped."""
     sought: set[str] = field(default_factory=set)
     """Those that need not be fetched in the background, or not again."""
+    posted_at: int = 0
+    """When its document arrived, if that answered a posted form."""
     version: int = 0
     """Once it has been stored."""
     is_new_version: bool = False

@@ -50,7 +50,35 @@ self.showNotice = (text) => {
   setTimeout(() => note.remove(), 15_000);
 };
 
+// What the user did last tells whether a script's change of the address is a change of page.
+function watchAddress() {
+  let [cause, typed] = ["script", ""];
+  const on = (type, listener) => addEventListener(type, listener, { capture: true, passive: true });
+  on("input", (event) => {
+    const [field] = event.composedPath();
+    [cause, typed] = [event.inputType || field.type === "range" ? "typing" : "press", `${field.value ?? field.textContent}`];
+  });
+  on("pointerdown", () => (cause = "press"));
+  on("click", (event) => event.composedPath()[0].type === "range" || (cause = "press"));
+  on("keydown", (event) => {
+    const [field] = event.composedPath();
+    if (event.key === "Enter" || !field.matches?.(":read-write")) cause = "press";
+  });
+  on("wheel", () => cause === "press" && (cause = "script"));
+  const path = (url) => url.pathname + url.hash.split("?")[0];
+  self.navigation?.addEventListener("navigate", ({ destination, navigationType }) => {
+    const next = new URL(destination.url);
+    if (next.href === location.href) return;
+    // The last digit of a code may lead to another page, whose address has nothing of what was typed.
+    const start = encodeURIComponent(typed.trim().slice(0, 2).toWellFormed()).toLowerCase();
+    if (cause === "typing" && path(next) !== path(location) && !path(next).toLowerCase().includes(start)) cause = "press";
+    tell("address", { url: next.href, how: navigationType, cause });
+    if (cause === "press") cause = "script";
+  });
+}
+
 if (self === top) {
+  watchAddress();
   const tellView = () => tell("view", { isInView: !document.hidden });
   tellView();
   document.addEventListener("visibilitychange", tellView);

@@ -13,6 +13,8 @@ from webkeep.record.askers import Asker, Askers, Mode
 from webkeep.record.backlog import Backlog
 from webkeep.record.devtools import DevTools, Message
 from webkeep.record.privacy import Privacy
+from webkeep.record.routes import AddressChange
+from webkeep.record.sources import Sources
 from webkeep.record.traffic import Traffic
 from webkeep.record.viewing import Viewing
 
@@ -30,6 +32,12 @@ class _Tab:
     mode: Mode
     url: str = ""
     """Or, until it has a page of its own, that of the tab which opened it."""
+    page: str | None = None
+    """The address at which its page began, before any script changed that."""
+    source: str | None = None
+    """What the next visit may name as the page that it came from. Never one that was left out."""
+    change: AddressChange = field(default_factory=AddressChange)
+    """The latest that a script announced."""
     viewing: Viewing | None = None
     world: int | None = None
     is_private: bool = False
@@ -54,6 +62,7 @@ class Window:
         self._usual: Mode = "archive" if traffic.is_offline else "save"
         self._tabs: dict[str, _Tab] = {}
         """By their own sessions, and by those of their frames and workers."""
+        self._sources = Sources()
         self._has_tab, self._tasks = asyncio.Event(), set[asyncio.Task[None]]()
         self._tools = DevTools(command, self._on_event)
         self.ended = self._tools.ended
@@ -120,6 +129,7 @@ class Window:
             is_blank = target["url"].startswith(("about:", "chrome:", "edge:")) and "openerId" not in target
             url = opener.url if opener else target["url"] if is_blank else ""
             parent = _Tab(session, target["targetId"], self._usual, url, is_led_by_page=not is_blank)
+            parent.source = opener.source if opener else None
         if parent and kind in ("page", "iframe", "worker"):
             self._tabs[session] = parent
             tell("Network.enable", session, maxTotalBufferSize=1, maxResourceBufferSize=1, maxPostDataSize=1)
@@ -147,8 +157,9 @@ class Window:
         page: str | None = redirect["url"] if redirect else tab.url
         if is_page and not redirect:
             referrer = _normal(request["headers"].get("Referer", ""))
-            tab.came_from = _normal(tab.url, with_route=True) if tab.is_led_by_page else None
-            tab.came_from, tab.arriving = tab.came_from or referrer, {}
+            is_known = tab.is_led_by_page and _normal(tab.url)
+            tab.came_from = tab.source if is_known else self._sources.source_of(url, referrer)
+            tab.arriving = {}
             page = page if tab.is_led_by_page else None
             if url != tab.chosen_for:
                 self._set_mode(tab, self._usual)
@@ -170,23 +181,42 @@ class Window:
         if viewing := self._begin(tab, tab.came_from):
             viewing.parts.update(tab.arriving)
             viewing.sought.update(url for url, may_repeat in tab.arriving.items() if not may_repeat)
+            if not tab.arriving.get(viewing.url.partition("#")[0], True):
+                viewing.posted_at = viewing.time
         tab.came_from, tab.arriving = None, {}
 
     def _on_route(self, tab: _Tab, url: str) -> None:
-        before, earlier = _normal(tab.url, with_route=True), tab.viewing
+        before, after = _normal(tab.url, with_route=True), _normal(url, with_route=True)
         tab.url, tab.is_led_by_page = url, False
-        if _normal(url, with_route=True) != before:
-            tab.shell = tab.shell or set(earlier.parts if earlier else ())
-            was_in_view = bool(earlier and earlier.is_in_view)
-            self._leave(tab)
-            if (viewing := self._begin(tab, before)) and earlier:
-                viewing.show(was_in_view)
-                viewing.parts |= tab.shell
-                viewing.sought |= earlier.sought & tab.shell
+        if after == before:
+            return
+        is_announced = after and after == tab.change.url
+        if is_announced and tab.page and self._privacy.allows(after) and not tab.change.leaves(before or ""):
+            self._note_source(tab)
+        else:
+            self._begin_route(tab)
+
+    def _begin_route(self, tab: _Tab) -> None:
+        earlier = tab.viewing
+        tab.shell = tab.shell or set(earlier.parts if earlier else ())
+        was_in_view = bool(earlier and earlier.is_in_view)
+        self._leave(tab)
+        if (viewing := self._begin(tab, tab.source)) and earlier:
+            viewing.show(was_in_view)
+            viewing.parts |= tab.shell
+            viewing.sought |= earlier.sought & tab.shell
+            if viewing.url.partition("#")[0] == earlier.url.partition("#")[0]:
+                viewing.posted_at = earlier.posted_at
+
+    def _note_source(self, tab: _Tab) -> None:
+        if address := _normal(tab.url):
+            self._sources.note(address, tab.source)
 
     def _begin(self, tab: _Tab, came_from: str | None) -> Viewing | None:
         url = _normal(tab.url, with_route=True)
-        tab.is_private = not self._privacy.allows(url)
+        tab.page, tab.is_private = url, not self._privacy.allows(url)
+        tab.source = None if tab.is_private or tab.mode == "live" else url
+        self._note_source(tab)
         if url and tab.mode == "save" and not tab.is_private and _normal(url) not in self._traffic.own_pages:
             tab.viewing = Viewing(
                 url, came_from if self._privacy.allows(came_from) else None, parts={url.partition("#")[0]}
@@ -200,7 +230,6 @@ class Window:
         tab.viewing = None
 
     def _on_word(self, tab: _Tab, said: Message, world: int) -> None:
-        viewing = tab.viewing if self._privacy.allows(tab.url) else None
         kind = said["kind"]
         if kind == "secret":
             self._privacy.note_password(said["value"])
@@ -214,17 +243,30 @@ class Window:
             self._set_mode(tab, "save" if said["choice"] == "save" else "live")
             self._askers.tell(url, Asker(None, tab.mode))
             self._tools.tell("Page.reload", tab.session)
+        elif kind == "address":
+            tab.change = AddressChange(
+                _normal(said["url"], with_route=True) or "", said["how"], said["cause"]
+            )
         elif kind == "page":
-            if viewing and _normal(said["url"], with_route=True) == viewing.url:
-                if (said["title"], said["text"]) != (viewing.title, viewing.text) and not viewing.version:
-                    viewing.touch()
-                viewing.title, viewing.text = said["title"], said["text"]
-                for part in filter(None, (_normal(each) for each in said["parts"] if each)):
-                    viewing.add_part(part)
+            is_current = _normal(said["url"], with_route=True) == _normal(tab.url, with_route=True)
+            if is_current and self._privacy.allows(tab.url):
+                self._on_content(tab, said)
             if said["links"]:
                 task = asyncio.create_task(self._mark_links(tab, said["links"][:_MOST_LINKS]))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
+
+    def _on_content(self, tab: _Tab, said: Message) -> None:
+        is_retitled = tab.viewing and tab.viewing.title not in ("", said["title"])
+        is_changed = tab.change.url == _normal(tab.url, with_route=True)
+        if is_retitled and is_changed and tab.change.may_leave(tab.page or ""):
+            self._begin_route(tab)
+        if viewing := tab.viewing:
+            if (said["title"], said["text"]) != (viewing.title, viewing.text) and not viewing.version:
+                viewing.touch()
+            viewing.title, viewing.text = said["title"], said["text"]
+            for part in filter(None, (_normal(each) for each in said["parts"] if each)):
+                viewing.add_part(part)
 
     def _set_mode(self, tab: _Tab, mode: Mode) -> None:
         tab.mode = mode
@@ -257,7 +299,9 @@ class Window:
         )
 
     async def _picture(self, viewing: Viewing) -> None:
-        if tab := next((each for each in self._tabs.values() if each.viewing is viewing), None):
+        """Not of a form's answer, since the library would show that for the page at the same address."""
+        tab = next((each for each in self._tabs.values() if each.viewing is viewing), None)
+        if tab and not viewing.posted_at and self._privacy.allows(tab.url):
             shot = await self._tools.ask("Page.captureScreenshot", tab.session, format="jpeg", quality=70)
             if tab.viewing is viewing:
                 viewing.picture = base64.b64decode(shot.get("data", ""))
