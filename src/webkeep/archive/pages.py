@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from sqlalchemy import ColumnElement
 
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
+from webkeep.archive.posted import form_answer
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF
@@ -37,7 +38,7 @@ class PageQuery:
 
 
 class Pages(View):
-    name = "pages-1"
+    name = "pages-2"
     batch = 20_000
     tables: ClassVar = {
         "pages": "CREATE TABLE IF NOT EXISTS pages (url TEXT UNIQUE, title TEXT COLLATE NOCASE,"
@@ -51,6 +52,7 @@ class Pages(View):
         return [IS_WEB & (c.status == 200) & (c.method == "GET") & is_document | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
+        batch = [each for each in batch if not self._is_of_a_form_answer(each)]
         # A route has nothing but its rendering. Any other page takes only its title from that.
         renamed = dict.fromkeys(
             each
@@ -76,6 +78,11 @@ class Pages(View):
                 if c.title and not c.device
             ],
         )
+
+    def _is_of_a_form_answer(self, capture: Capture) -> bool:
+        """Its title is not that of the page which a link to the same address shows."""
+        page = capture.url.removeprefix(RENDERED_TEXT)
+        return page != capture.url and form_answer(self._archive, page, capture.time) is not None
 
     def urls(self) -> Iterator[str]:
         with self.database() as database:

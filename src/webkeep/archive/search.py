@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement
 
 from webkeep import urls
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
+from webkeep.archive.posted import form_answer
 from webkeep.archive.views import View
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF
@@ -38,16 +39,18 @@ class Hit(NamedTuple):
     title: str
     snippet: list[str]
     """Plain text and matched words by turns, starting with plain."""
+    is_posted: bool = False
+    """Whether the page answered a posted form."""
 
 
 class TextIndex(View):
     """Holds each distinct text of each URL once: as it was sent, and as the browser showed it."""
 
-    name = "text-1"
+    name = "text-2"
     batch = 100
     tables: ClassVar = {
         "versions": "CREATE TABLE IF NOT EXISTS versions"
-        " (id INTEGER PRIMARY KEY, url, digest, site, time, title, UNIQUE (url, digest))",
+        " (id INTEGER PRIMARY KEY, url, digest, site, time, title, answer, UNIQUE (url, digest, answer))",
         "texts": "CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5 (title, body,"
         " tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\")",
     }
@@ -61,16 +64,20 @@ class TextIndex(View):
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
         for capture in batch:
             url = capture.url.removeprefix(RENDERED_TEXT)
-            version = (url, capture.digest, capture.time)
+            answer = form_answer(self._archive, url, capture.time) if url != capture.url else None
+            # A link cannot send a route's fragment, so it names the answer by that one's own time.
+            time = answer.time if answer and "#" in url else capture.time
+            version = (url, capture.digest, time, answer.digest if answer else "")
             seen = database.execute(
-                "UPDATE versions SET time = max(time, ?3) WHERE url = ?1 AND digest = ?2", version
+                "UPDATE versions SET time = max(time, ?3) WHERE url = ?1 AND digest = ?2 AND answer = ?4",
+                version,
             )
             if not seen.rowcount:
                 body = ""
                 with suppress(ArchiveError):  # A damaged record must not stop the search of all others.
                     body = "\n".join(self._archive.text(capture))
                 new = database.execute(
-                    "INSERT INTO versions (url, digest, time, site, title) VALUES (?, ?, ?, ?, ?)",
+                    "INSERT INTO versions (url, digest, time, answer, site, title) VALUES (?, ?, ?, ?, ?, ?)",
                     (*version, _site(url), capture.title or ""),
                 )
                 texts = (new.lastrowid, _indexable(capture.title or ""), _indexable(body))
@@ -79,6 +86,7 @@ class TextIndex(View):
     def search(self, words: str, site: str | None = None, limit: int = 20, offset: int = 0) -> list[Hit]:
         """The best first, with each URL once, in its latest version that matches.
 
+        Each answer to a posted form is a page of its own.
         `site` is any URL of it, and takes in its subdomains.
         """
         if not (query := _fts_query(words)):
@@ -86,14 +94,17 @@ class TextIndex(View):
         with self.database() as database:
             # The LIMIT keeps SQLite from merging the two queries, which bm25 does not allow.
             best = database.execute(
-                """SELECT id, url, max(time), versions.title FROM
+                """SELECT id, url, max(time), versions.title, answer FROM
                    (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
                    JOIN versions USING (id)
                    WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
-                   GROUP BY url ORDER BY score, url LIMIT ?3 OFFSET ?4""",
+                   GROUP BY url, answer ORDER BY score, url LIMIT ?3 OFFSET ?4""",
                 (query, site and _site(site), limit, offset),
             ).fetchall()
-            return [Hit(url, time, title, _snippet(database, query, id_)) for id_, url, time, title in best]
+            return [
+                Hit(url, time, title, _snippet(database, query, id_), bool(answer))
+                for id_, url, time, title, answer in best
+            ]
 
 
 def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str]:

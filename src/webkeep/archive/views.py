@@ -7,7 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -85,11 +85,19 @@ class View(ABC):
                         "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS mark (capture, edition);"
                         f"{creation}; PRAGMA user_version=1; COMMIT"
                     )
+                    self._delete_other_layouts()
                 yield database
         except (OSError, driver.driver(key).DatabaseError) as error:
             raise ArchiveError(
                 f"Cannot use {self._path}: {error}. If its disk has room, delete it to have it made again."
             ) from error
+
+    def _delete_other_layouts(self) -> None:
+        """Nothing reads them any more, and they would count against the quota."""
+        for path in self._path.parent.glob(f"{self.name.rpartition('-')[0]}-[0-9]*.sqlite*"):
+            if not path.name.startswith(self._path.name):
+                with suppress(OSError):
+                    path.unlink()
 
     def _build(self) -> None:
         try:

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
+from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement
 
@@ -12,12 +13,13 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, key_starts_with
 from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.posted import form_answer
 from webkeep.archive.views import View
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError
+from webkeep.model.errors import ArchiveError, UsageError
 
 VISIT, PIN = "urn:visit:", "urn:pin:"
-_LONGEST_TRAIL = 50
+_LONGEST_TRAIL = _MOST_WORDS = 50
 
 
 class Visit(NamedTuple):
@@ -58,11 +60,12 @@ class Visit(NamedTuple):
 
 
 class Visits(View):
-    name = "visits-1"
+    name = "visits-2"
     batch = 5000
     tables: ClassVar = {
         "visits": "CREATE TABLE IF NOT EXISTS visits"
-        " (url, time, title, came_from, seconds, version, size, site, PRIMARY KEY (url, time));"
+        " (url, time, title, came_from, seconds, version, size, site, answer, folded,"
+        " PRIMARY KEY (url, time));"
         " CREATE INDEX IF NOT EXISTS by_time ON visits (time)",
         "pins": "CREATE TABLE IF NOT EXISTS pins (url PRIMARY KEY, time, is_pinned)",
     }
@@ -79,10 +82,14 @@ class Visits(View):
                     (record.url.removeprefix(PIN), record.time, record.title == "pinned"),
                 )
             elif visit := Visit.read(self._archive, record):
+                answer = form_answer(self._archive, visit.url, visit.version)
+                site = urls.without_www(urls.host_of(visit.url))
+                folded = f"{visit.title} {visit.url} {unquote(visit.url)}".casefold()
                 database.execute(
-                    "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-                    " SET title = ?3, seconds = ?5, version = ?6, size = ?7 WHERE ?5 >= seconds",
-                    (*visit, urls.without_www(urls.host_of(visit.url))),
+                    "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+                    " title = ?3, seconds = ?5, version = ?6, size = ?7, answer = ?9, folded = ?10"
+                    " WHERE ?5 >= seconds",
+                    (*visit, site, answer.digest if answer else "", folded),
                 )
 
     def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
@@ -96,9 +103,25 @@ class Visits(View):
             rows = database.execute(f"{query} ORDER BY time DESC LIMIT ?3", (before, url, limit))
             return list(map(Visit._make, rows))
 
-    def trail(self, url: str) -> list[Visit]:
-        """The visits that led to a page's latest one, the first first."""
-        trail = self.latest(1, url)
+    def history(self, words: str, until: int, limit: int, offset: int = 0) -> list[Visit]:
+        """Those whose title or address holds all the words, the latest first."""
+        wanted = words.casefold().split()
+        if len(wanted) > _MOST_WORDS:
+            raise UsageError(f"A search may have {_MOST_WORDS} words. Shorten it.")
+        conditions = " AND ".join(["time <= ?", *["instr(folded, ?)"] * len(wanted)])
+        query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE {conditions}"
+        rows = self.query(f"{query} ORDER BY time DESC, url LIMIT ? OFFSET ?", until, *wanted, limit, offset)
+        return list(map(Visit._make, rows))
+
+    def most_visited(self, limit: int) -> list[tuple[Visit, int]]:
+        """Each page's latest visit, and their number. Each answer to a form is a page of its own."""
+        query = f"SELECT {', '.join(Visit._fields)}, max(time), count(*) AS visits FROM visits"
+        rows = self.query(f"{query} GROUP BY url, answer ORDER BY visits DESC, url LIMIT ?", limit)
+        return [(Visit._make(row[:-2]), row[-1]) for row in rows]
+
+    def trail(self, url: str, until: int = clock.NEVER) -> list[Visit]:
+        """The visits that led to a page's last one up to that time, the first first."""
+        trail = self.latest(1, url, before=until + 1)
         while trail and trail[0].came_from and len(trail) < _LONGEST_TRAIL:
             if not (earlier := self.latest(1, trail[0].came_from, before=trail[0].time)):
                 break
