@@ -9,12 +9,10 @@ from webkeep import urls
 from webkeep.archive import space
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
+from webkeep.archive.growth import growth_in_a_year
 from webkeep.archive.visits import Visits
 from webkeep.db.schema import captures
-from webkeep.model import clock
 
-_DAY = 86400 * clock.SECOND
-_RECENT_DAYS = 90
 _c = captures.c
 
 
@@ -31,8 +29,8 @@ class Totals(NamedTuple):
     bytes_on_disk: int
     saved_by_deduplication: int
     saved_by_compression: int
-    growth_in_a_year: int
-    """At the rate of the last 90 days."""
+    growth_in_a_year: int | None
+    """At the rate of the last 90 days. None until there is a rate."""
 
 
 _OF_VISITS = {
@@ -50,7 +48,7 @@ _OF_VISITS = {
         "Top pages",
         ("url", "title", "visits", "seconds"),
         "SELECT url, title, visits, seconds FROM (SELECT url, title, max(time), count(*) AS visits,"
-        " round(sum(seconds)) AS seconds FROM visits GROUP BY url) ORDER BY 3 DESC, 1",
+        " round(sum(seconds)) AS seconds FROM visits GROUP BY url, answer) ORDER BY 3 DESC, 1",
     ),
     "paths": (
         "Common paths",
@@ -87,19 +85,16 @@ class Statistics:
         return Table(title, (column, "bytes"), list(sizes.most_common(limit)))
 
     def totals(self) -> Totals:
-        archive, now = self._archive, clock.now()
+        archive = self._archive
         ((visits, pages, seconds),) = self.visits.query(
-            "SELECT count(*), count(DISTINCT url), total(seconds) FROM visits"
+            "SELECT count(*), count(DISTINCT url || ' ' || answer), total(seconds) FROM visits"
         )
         sums = select(
             func.sum(_c.size).filter(_c.is_revisit),
             func.sum(_c.size - _c.length).filter(~_c.is_revisit, _c.size > _c.length),
-            func.sum(_c.length).filter(_c.time > now - _RECENT_DAYS * _DAY),
-            func.min(_c.time),
         )
         with archive.catalog.read() as connection:
-            shared, packed, recent, first = (each or 0 for each in connection.execute(sums).one())
-        days = min(max((now - first) / _DAY, 1), _RECENT_DAYS)
+            shared, packed = (each or 0 for each in connection.execute(sums).one())
         used = space.used(archive.folder, archive.catalog)
         return Totals(
             visits,
@@ -108,7 +103,7 @@ class Statistics:
             used,
             shared + self._not_stored_again(),
             packed,
-            round(recent * 365 / days),
+            growth_in_a_year(archive),
         )
 
     def _not_stored_again(self) -> int:

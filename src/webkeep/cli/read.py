@@ -114,17 +114,21 @@ def search(
     """
     from webkeep.archive.archive import Archive
     from webkeep.archive.search import TextIndex
+    from webkeep.archive.visits import Visits
     from webkeep.model.seed import Seed
 
     with Archive(archive) as opened:
         index = TextIndex(opened)
         follow(index.updates(), "Indexing the text of new captures")
         hits = index.search(" ".join(words), site and Seed.parse(site).url, limit)
+        (visits := Visits(opened)).update()
+        pinned = visits.pinned()
     for hit in hits:
         if as_json:
             print_json(hit._asdict() | {"time": clock.iso(hit.time), "snippet": "".join(hit.snippet)})
         else:
-            say(f"{hit.title or hit.url}\n  {hit.url}  {clock.to_datetime(hit.time):%Y-%m-%d}")
+            marks = " (answer to a form)" * hit.is_posted + " (pinned)" * (hit.url in pinned)
+            say(f"{hit.title or hit.url}{marks}\n  {hit.url}  {clock.to_datetime(hit.time):%Y-%m-%d}")
             print_marked(["  " + hit.snippet[0], *hit.snippet[1:]])
             say()
     if not hits:

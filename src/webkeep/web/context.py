@@ -18,6 +18,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
+from webkeep.archive.visits import Visits
 from webkeep.model.devices import PHONE
 from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count
@@ -28,6 +29,7 @@ from webkeep.web.probes import Probes
 
 MAX_BODY = 16_000_000
 EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_PATIENCE = 2
 
 
 class _Anything(PathConvertor):
@@ -44,6 +46,7 @@ class Services:
     archive: Archive
     pages: Pages
     texts: TextIndex
+    visits: Visits
     media: Media
     jobs: Jobs
     probes: Probes
@@ -75,6 +78,10 @@ class Call:
         chosen = self.request.cookies.get("webkeep-device")
         is_phone = self.header("sec-ch-ua-mobile") == "?1" or "Mobi" in self.header("user-agent")
         return PHONE if (chosen == PHONE if chosen else is_phone) else None
+
+    def pinned(self) -> set[str]:
+        self.services.visits.update_within(_PATIENCE)
+        return self.services.visits.pinned()
 
     def header(self, name: str) -> str:
         return self.request.headers.get(name, "")

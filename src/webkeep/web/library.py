@@ -61,6 +61,7 @@ def _table(call: Call) -> Response:
     values = {
         "pictured": call.archive.having("thumbnail", (row.url for row in rows)),
         "explored": call.archive.having("graph", (row.url for row in rows)),
+        "pinned": call.pinned(),
         "sort": sort,
         "total": pages.count(),
         "is_complete": is_complete,
@@ -98,6 +99,7 @@ def _search(call: Call) -> Response:
         "search.html",
         words=words,
         hits=hits[:_HITS],
+        pinned=call.pinned() if hits else set(),
         is_complete=is_complete,
         **paging(call, hits, _HITS),
     )
@@ -119,7 +121,7 @@ def _timeline(call: Call) -> Response:
     }
     rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
     similar = [] if found else similar_urls(call.archive, url)
-    more = paging(call, found, _CAPTURES)
+    more = paging(call, found, _CAPTURES) | {"pinned": call.pinned()}
     return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **more)
 
 

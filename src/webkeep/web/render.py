@@ -1,13 +1,16 @@
 """Fills templates. Every value is escaped."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from webkeep.archive.preferences import Preferences
 from webkeep.model import clock
+from webkeep.model.errors import ArchiveError
 from webkeep.model.units import count_of, format_size
 from webkeep.web.context import Call
 
@@ -59,5 +62,15 @@ def page(
         """This page's address with some of its arguments changed."""
         return "?" + urlencode({name: value for name, value in {**call.query, **changes}.items() if value})
 
-    shared = {"root": call.place.prefix, "query": call.query, "with_query": with_query}
+    def is_paused() -> bool:
+        with suppress(ArchiveError):  # The page that reports the damage is made here too.
+            return call.archive.folder.can_append and Preferences.of(call.archive.folder).is_paused
+        return False
+
+    shared = {
+        "root": call.place.prefix,
+        "query": call.query,
+        "with_query": with_query,
+        "is_paused": is_paused,
+    }
     return HTMLResponse(fill(template, **shared, **values), status, headers)

@@ -39,6 +39,7 @@ _FRAMEABLE = re.compile(
 _FOR_SCRIPTS = re.compile(
     r"x-(?!archive-|frame-|content-|xss-|dns-|accel-|sendfile|redirect-|orig-|proxy-|wabac-|webkeep-).*|link"
 )
+_NAMED_ANSWER = re.compile(rb"webkeep-answer=(\d{1,18})")
 _INDEXING_PATIENCE = 5
 _EXACT_STAMP = 20
 
@@ -94,7 +95,7 @@ def _raw(call: Call) -> Response:
     wanted = wanted_by(call, url, clock.period(stamp) if stamp else None, device_in(stamp))
     matcher = Matcher(call.archive)
     is_page = destination in ("iframe", "frame")
-    capture = matcher.find(wanted)
+    capture = _named_answer(call, wanted) or matcher.find(wanted)
     if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
         capture = matcher.under_other_scheme(wanted)
     if capture is None:
@@ -122,6 +123,12 @@ def _raw(call: Call) -> Response:
     return raw_response(call, capture, answered, more, status=200)
 
 
+def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
+    """The shell asks for a form's answer by posting its time, so that no link in a page can lead to one."""
+    named = _NAMED_ANSWER.fullmatch(wanted.body)
+    return call.archive.captured_at(wanted.url, int(named[1])) if named else None
+
+
 def _is_for_scripts(name: str, value: str) -> bool:
     return (
         len(value) < 300
@@ -136,7 +143,8 @@ def _missing_page(call: Call, wanted: Wanted) -> Response:
     if words:
         is_complete = call.services.texts.update_within(_INDEXING_PATIENCE)
         try:
-            hits = call.services.texts.search(words, site=wanted.url, limit=50)
+            found = call.services.texts.search(words, site=wanted.url, limit=50)
+            hits = [hit for hit in found if not hit.is_posted]  # A link in the frame cannot open those.
         except UsageError:
             words = None
     similar = [] if words else similar_urls(call.archive, wanted.url)

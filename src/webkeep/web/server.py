@@ -18,12 +18,14 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.media import Media
 from webkeep.archive.pages import Pages
 from webkeep.archive.search import TextIndex
+from webkeep.archive.visits import Visits
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.web import (
     cdx,
     crawls,
     graph,
+    history,
     library,
     media,
     memento,
@@ -84,6 +86,7 @@ class Server:
             archive,
             Pages(archive),
             TextIndex(archive),
+            Visits(archive),
             Media(archive),
             jobs,
             Probes(archive, probing),
@@ -129,8 +132,8 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    parts = (library, media, mobilefinder, crawls, traps, stats, purging, report, graph, cdx, memento, viewer)
-    routes = [route for part in parts for route in part.ROUTES]
+    pages = (library, media, mobilefinder, crawls, traps, history, stats, purging, report, graph)
+    routes = [route for part in (*pages, cdx, memento, viewer) for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
     the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)

@@ -1,4 +1,4 @@
-"""The library's pages of statistics and trails."""
+"""The library's page of statistics."""
 
 import datetime
 import io
@@ -11,6 +11,7 @@ from webkeep.archive.statistics import TABLES, Statistics
 from webkeep.model import clock
 from webkeep.model.harmless import write_csv
 from webkeep.web.context import Call, redirect, route
+from webkeep.web.history import listed
 from webkeep.web.render import page
 
 _ROWS, _DAYS = 10, 60
@@ -20,16 +21,23 @@ def _overview(call: Call) -> Response:
     figures, chosen = Statistics(call.archive), Preferences.of(call.archive.folder)
     counts, today = dict(figures.table("days", _DAYS).rows), clock.to_datetime(clock.now()).date()
     days = [str(today - datetime.timedelta(days=ago)) for ago in range(_DAYS - 1, -1, -1)]
+    tables = {name: figures.table(name, _ROWS) for name in TABLES}
+    pinned = figures.visits.pinned()
+    named = pinned | {url for row in tables["paths"].rows for url in row[:2]}
+    # An address that has only answered forms opens as it was last seen.
+    unheld = [visit for url in named if not call.archive.find(url) for visit in figures.visits.latest(1, url)]
     return page(
         call,
         "stats.html",
         totals=figures.totals(),
-        tables={name: figures.table(name, _ROWS) for name in TABLES},
+        tables=tables,
+        top_pages=[(listed(call, visit), count) for visit, count in figures.visits.most_visited(_ROWS)],
+        last_seen={visit.url: listed(call, visit).address for visit in unheld},
         days=[(day, counts.get(day, 0)) for day in days],
-        latest=figures.visits.latest(_ROWS),
-        pinned=sorted(figures.visits.pinned()),
+        latest=[listed(call, visit) for visit in figures.visits.latest(_ROWS)],
+        pinned=pinned,
         quota=chosen.limit(call.archive.folder),
-        is_paused=chosen.is_paused,
+        can_record=call.archive.folder.can_append,
     )
 
 
@@ -42,11 +50,6 @@ def _as_csv(call: Call) -> Response:
     return Response(text.getvalue().encode("utf-8-sig"), headers=headers, media_type="text/csv")
 
 
-def _trail(call: Call) -> Response:
-    url = call.query.get("url", "")
-    return page(call, "trail.html", url=url, trail=Statistics(call.archive).visits.trail(url))
-
-
 def _pause(call: Call) -> Response:
     Preferences.change(call.archive.folder, is_paused=call.form().get("pause") == "yes")
     return redirect(f"{call.place.prefix}/stats", status=303)
@@ -55,6 +58,5 @@ def _pause(call: Call) -> Response:
 ROUTES = [
     route("/stats", _overview),
     route("/stats.csv", _as_csv),
-    route("/trail", _trail),
     route("/pause", _pause, ("POST",)),
 ]

@@ -3,11 +3,13 @@
 import re
 from urllib.parse import urlencode
 
+from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 
 from webkeep import urls
 from webkeep.archive import verdicts
 from webkeep.archive.captures import Capture
+from webkeep.archive.posted import form_answer
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.verdict import Method
@@ -38,6 +40,8 @@ def _web(call: Call) -> Response:
         return redirect(f"{root}/timeline?{urlencode({'url': seed.url})}")
     when = clock.period(stamp) if stamp else None
     named = call.archive.captured_at(seed.url, when[0]) if when and when[0] == when[1] else None
+    if mode == "fa_":
+        return _form_answer(call, seed.url, when[1] if when else clock.now(), named)
     wanted = wanted_by(
         call, seed.url, when, _device_for(call, named) if named else device_in(stamp) or call.device
     )
@@ -69,7 +73,7 @@ def _original(call: Call, wanted: Wanted, stamp: str) -> Response:
 
 
 def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
-    matcher, services = Matcher(call.archive), call.services
+    matcher = Matcher(call.archive)
     capture = matcher.find(wanted)
     if capture is None and (other := matcher.under_other_scheme(wanted)):
         return redirect(memento.address_of(call, other))
@@ -85,6 +89,21 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
         moment = capture.time
     else:
         moment = wanted.when[1] if wanted.when else clock.now()
+    return _viewer(call, wanted.url, stamp_for(moment, wanted.device), capture, headers)
+
+
+def _form_answer(call: Call, url: str, moment: int, named: Capture | None) -> Response:
+    """By the time of its capture, or of the version that showed it."""
+    capture = named if named and named.method != "GET" else form_answer(call.archive, url, moment)
+    if capture is None:
+        raise HTTPException(404, "The archive has no answer to a form at that address and time.")
+    if not can_be_framed(capture):
+        return raw_response(call, capture, answer(call.archive, capture, call.header("range"), ""), {})
+    return _viewer(call, url, stamp_for(moment, None), capture, {})
+
+
+def _viewer(call: Call, url: str, stamp: str, capture: Capture | None, headers: dict[str, str]) -> Response:
+    services = call.services
     sandbox = services.addresses.sandbox_for(call.place)
     arguments = {"library": call.place.origin}
     if not services.access.is_open:
@@ -96,8 +115,8 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
         headers,
         shell=f"{sandbox.url}/shell?{urlencode(arguments)}",
         frame_sandbox=FRAME_SANDBOX,
-        similar=[] if capture else similar_urls(call.archive, wanted.url),
-        **_banner_values(call, wanted.url, stamp_for(moment, wanted.device), capture),
+        similar=[] if capture else similar_urls(call.archive, url),
+        **_banner_values(call, url, stamp, capture),
     )
 
 
@@ -127,6 +146,8 @@ def _banner_values(call: Call, url: str, stamp: str, capture: Capture | None) ->
     return {
         "device": device,
         "has_other_version": other is not None,
+        "is_posted": capture is not None and capture.method != "GET",
+        "has_form_answers": capture is None and call.archive.latest_posted(url) is not None,
         "url": url,
         "stamp": stamp,
         "capture": capture,

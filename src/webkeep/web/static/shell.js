@@ -56,6 +56,13 @@ async function markLinks() {
   }
 }
 
+function showFormAnswer(action, time) {
+  const blank = frame.contentDocument;
+  const form = Object.assign(blank.createElement("form"), { method: "post", action });
+  form.append(Object.assign(blank.createElement("input"), { type: "hidden", name: "webkeep-answer", value: time }));
+  blank.documentElement.appendChild(form).submit();
+}
+
 new BroadcastChannel("served").onmessage = ({ data }) => {
   served.set(data.address.split("#")[0], data.capture);
   report();
@@ -66,7 +73,9 @@ addEventListener("message", ({ source, origin, data }) => {
   if (data.type === "hello" && isReady) tell({ type: "ready" });
   if (data.type === "show" && isReady) {
     isReady = false; // Once is enough.
-    frame.contentWindow.location.replace(`${prefix}${data.stamp}mp_/${data.url}`);
+    const address = `${prefix}${data.stamp}mp_/${data.url}`;
+    if (data.answer) showFormAnswer(address, data.answer);
+    else frame.contentWindow.location.replace(address);
   }
   if (data.type === "hash") frame.contentWindow.location.replace(frame.contentWindow.location.href.split("#")[0] + (data.hash || "#"));
   if (data.type === "mark") isMarking = data.isMarking;

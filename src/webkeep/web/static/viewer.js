@@ -32,8 +32,8 @@ addEventListener("message", ({ source, origin, data }) => {
   if (data.type === "ready") {
     clearTimeout(slowStart);
     trouble.hidden = true;
-    const { url, stamp } = banner.firstElementChild.dataset;
-    tell({ type: "show", url: url + location.hash, stamp });
+    const { url, stamp, answer } = banner.firstElementChild.dataset;
+    tell({ type: "show", url: url + location.hash, stamp, answer });
     frame.focus();
   } else if (data.type === "at") {
     follow(data);
