@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 from webkeep import Archive
 from webkeep.archive.growth import growth_in_a_year
 from webkeep.archive.packing import pack_resource
+from webkeep.archive.pins import pin
 from webkeep.archive.preferences import Preferences
-from webkeep.archive.visits import Visit, Visits, pin
+from webkeep.archive.visits import Visit, Visits
 from webkeep.archive.writer import Writer
 from webkeep.model import clock
 

@@ -81,14 +81,15 @@ class TrapWatch:
         newness, is_rearranged, may_be_noise = self._weight(entry, found, digest)
         is_fruitful = newness > Newness.NONE
         is_combination = self._note_arguments(entry, found, newness)
+        # A worker's first sight of a template must not end the streak by way of the page before, either.
+        is_credited = is_fruitful and not shape.awaits_its_template
         for watched in {shape, family}:
-            is_template = not watched.has_been_read and watched.record.streak > 0
             is_find = newness > (Newness.NONE if watched is shape else Newness.MIXTURE)
-            self._note(watched, entry, is_find and not is_template)
+            self._note(watched, entry, is_find and not watched.awaits_its_template)
             watched.has_been_read |= digest is not None
-        if is_fruitful:
+        if is_credited:
             self._credit(_source_of(entry), steps=_CREDITED_STEPS if newness > Newness.MIXTURE else 1)
-        elif digest or found.redirect:
+        elif not is_fruitful and (digest or found.redirect):
             self._hope(entry, found, is_combination, is_rearranged)
         if digest:
             self._note_doubt(host, is_fruitful)

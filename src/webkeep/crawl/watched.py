@@ -34,6 +34,10 @@ class Watched:
     def prefix(self) -> str:
         return "//" + self.name.partition("*")[0]
 
+    @property
+    def awaits_its_template(self) -> bool:
+        return not self.has_been_read and self.record.streak > 0
+
     def importance(self) -> tuple[bool, int]:
         """For when some must be forgotten. One that comes up again starts afresh."""
         return self.is_parked, self.record.pages
