@@ -19,7 +19,8 @@ def may_have_commands(url: str, found: Findings) -> bool:
     """A site of plain files has none, and is spared the search."""
     site = urls.hostname_of(url).removeprefix("www.")
     links = (link for kind in PAGES for link in found.links.get(kind, ()))
-    return any(not link.endswith((".html", ".htm")) and site in link for link in links)
+    own = (link for link in links if not link.endswith((".html", ".htm")) and site in link)
+    return not all(map(commands.names_a_file, own))
 
 
 def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
