@@ -105,7 +105,7 @@ def crawl(
         _acting("How far to go.", case_sensitive=False, show_default="normal, or off when signed in"),
     ] = None,
     allow_post: Annotated[
-        list[str] | None, _acting("Let actions POST to URLs that match.", metavar="REGEX")
+        list[str] | None, _acting("Let pages POST to URLs that match.", metavar="REGEX")
     ] = None,
     allow_link: Annotated[
         list[str] | None, _acting("Follow links that match, though they look harmful.", metavar="REGEX")
