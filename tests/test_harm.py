@@ -43,7 +43,8 @@ def goes_out(path, body, trigger, guard=None, method="POST", **headers):
     /deleteUser.php?id=3 /?add-to-cart=7 /cart/add/7 /unsubscribe?u=1 /doku.php?do=logout /x?_wpnonce=ab12
     /vote?id=4 /index.php?action=supprimer&id=2 /admin/pages/3/edit/ /documents/edit/1/ /profile/edit
     /doku.php?id=start&do=edit /post.php?post=4&action=edit /admin/post-new.php /admin/bird/3/change/
-    /admin/pages/add/home/3/ /editpost.php?do=editPost&p=4""".split(),  # noqa: SIM905
+    /admin/pages/add/home/3/ /editpost.php?do=editPost&p=4 /posts/5/unpublish /friends/accept/5
+    /index.php?title=A&action=rollback /flag/flag/bookmark/5?token=ab /notifications/mark-all-read?u=1""".split(),  # noqa: SIM905
 )
 def test_a_member_s_links_that_may_act_are_held(path):
     assert MEMBER.of_link(SITE + path)
@@ -54,7 +55,7 @@ def test_a_member_s_links_that_may_act_are_held(path):
     "path",
     """/blog/how-to-delete-a-branch /docs/logout /sql/delete.html /icons/delete.png /?q=delete /wiki/Vote
     /cart /list?page_token=abc /news/remove /del-mar/ /?s=logout /people/like-minded/ /editions/3 /docs/edit
-    /admin/edit.php?post_type=page /new /editorial/5 /climate-change/7 /new-york/3""".split(),  # noqa: SIM905
+    /admin/edit.php?post_type=page /new /editorial/5 /climate-change/7 /new-york/3 /services/editing/ /compose/install/""".split(),  # noqa: SIM905
 )
 def test_pages_that_only_speak_of_acting_are_not(path):
     assert not MEMBER.of_link(SITE + path)
@@ -94,6 +95,7 @@ def test_a_visitor_is_given_content_whatever_it_is_called(path, label):
         ("/abmelden", "<b>Abmelden</b>"),
         ("/posts/5/delete", "Delete"),
         ("/posts/5/delete", "<i class=bin></i>"),
+        ("/posts/2017/delete", "Delete"),
         ("/posts/5/like", "Like (12)"),
         ("/vote.php?id=4", "Vote up"),
         ("/x/17", "Delete this comment"),
@@ -114,6 +116,11 @@ def test_a_member_opens_no_form_that_its_link_names():
     assert is_held("/wiki/Heron/edit", "Edit", True)
     assert is_held("/x?p=3", "Edit this page", True)
     assert is_held("/posts/new", "New post", True)
+    assert is_held("/editor/my-post", "Edit Article", True)
+    assert is_held("/notifications/mark-all-read", "Mark all as read", True)
+    assert is_held("/posts/hello/like", "\u2665 12", True)
+    assert is_held("/bye/", "Sign out of your account on this device", True)
+    assert not is_held("/posts/9", "Del Toro wins", True)
     assert not is_held("/posts/7", "New birds this spring", True)
     assert not is_held("/posts/8", "Edit distance explained", True)
 
@@ -138,6 +145,11 @@ def test_a_member_opens_no_form_that_its_link_names():
 def test_a_control_that_reads_may_post_unless_the_request_says_otherwise(control):
     for path, body in (
         ("/fn", "[3]"),
+        ("/api/book/list", '{"sort":"like","email":""}'),
+        ("/api/store/products", "page=2"),
+        ("/api/search", '{"text":"tern"}'),
+        ("/livewire/update", '{"calls":[{"method":"loadMore"}]}'),
+        ("/graphql", '{"query":"query Me{me{a{b} subscription{plan}}}"}'),
         ("/ajax.php", "action=td_posts&page=2"),
         ("/api/items", '{"offset":20}'),
     ):
@@ -147,6 +159,9 @@ def test_a_control_that_reads_may_post_unless_the_request_says_otherwise(control
         ("/graphql", '[{"query":"{a}"},{"query":"mutation{b}"}]'),
         ("/admin-ajax.php", "action=poista&page=2"),
         ("/api/items/delete", "page=2"),
+        ("/polls/3/votes", '{"option":1}'),
+        ("/ajax.php", "action=save_search"),
+        ("/api/lessons/4/complete", ""),
         ("/api/items", "page=2&comment=hello"),
         ("/api/step", '{"page":2,"answer":1}'),
     ):
@@ -162,6 +177,9 @@ def test_a_control_that_reads_may_post_unless_the_request_says_otherwise(control
         ),
         *map(after, ["Tell me more", "See you there", "button", "4"]),
         after("Like", container="tabs"),
+        after("\u2665", container="tabs"),
+        after("Thanks", container="tabs-content"),
+        after("Once a month", is_choice=True),
         after("Thanks", container="tab-content"),
         after("status", "choose", is_choice=True),
         after("Buy milk", is_choice=True),
@@ -191,6 +209,9 @@ def test_a_member_s_page_posts_by_itself_only_with_proof(trigger):
 
 def test_a_script_s_get_is_judged_with_its_control():
     assert not goes_out("/posts/5/like", "", after("\u2665"), method="GET")
+    assert not goes_out("/posts/hello/like", "", after("\u2665"), method="GET")
+    assert not goes_out("/api/feedback?page=kb&helpful=1", "", after("Yes"), method="GET")
+    assert not goes_out("/rate.php?id=4&rating=5", "", after("5"), method="GET")
     assert goes_out("/2020/07/cancel-culture/?_rsc=1", "", after("Cancel culture"), method="GET")
     assert not goes_out("/pages/3/edit/", "", Trigger(), MEMBER, method="GET")
 

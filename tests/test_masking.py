@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 
 from webkeep import Archive
 from webkeep.archive.description import Asked
+from webkeep.archive.scrubbing import learn_from, scrubbed
+from webkeep.model.exchange import Exchange
 from webkeep.policy.masking import Kind, Secrets, mask_fields, masked_forms
 from webkeep.replay.matcher import Matcher, Wanted
 
@@ -145,7 +147,9 @@ def test_a_new_archive_is_private_and_so_is_one_that_gains_a_session(serve, craw
     ],
 )
 @given(
-    st.lists(st.from_regex(r"[a-f]{3}\d{3}[a-f\d]{26}", fullmatch=True), min_size=2, max_size=2, unique=True)
+    st.lists(
+        st.from_regex(r"[a-f]{3}[0-9]{3}[a-f0-9]{26}", fullmatch=True), min_size=2, max_size=2, unique=True
+    )
 )
 def test_masked_addresses_stay_apart_and_are_found_again(address, values):
     real = [SITE + address.format(value) for value in values]
@@ -180,6 +184,70 @@ def test_json_stays_json_without_its_passwords(password):
 )
 def test_a_password_is_masked_in_other_formats(body):
     assert mask_fields(body.format("hunter2").encode()) == body.format("[masked]").encode()
+
+
+def stored(target, answer="", kind="application/json", sent="", header="Accept: */*"):
+    secrets, head = Secrets(KEY), f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\n\r\n".encode()
+    asked = f"POST {target} HTTP/1.1\r\n{header}\r\n\r\n".encode()
+    exchange = Exchange(SITE + target, 0, asked, head, 200, answer.encode(), request_body=sent.encode())
+    learn_from(secrets, exchange)
+    masked = scrubbed(exchange, secrets)
+    return masked.url + (masked.request_body + masked.body).decode()
+
+
+@pytest.mark.parametrize(
+    "exchange",
+    [
+        {"target": f"/accounts/reset/MQ/cb1x2y-{TOKEN}/"},
+        {"target": f"/email/verify/1?expires=1&signature={TOKEN}"},
+        {"target": f"/users/confirmation?confirmation_token={TOKEN}"},
+        {"target": f"/cas?ticket=ST-1-{TOKEN}"},
+        {"target": f"/in?next=%2Fapi%3Faccess_token%3D{TOKEN}"},
+        {"target": "/acs", "sent": f"SAMLResponse={TOKEN}&RelayState=1"},
+        {"target": "/x", "sent": f'{{"postBody":"id_token={TOKEN}&providerId=a"}}'},
+        {"target": "/x", "sent": "u=a&password=b", "answer": f'{{"refresh":"{TOKEN}"}}'},
+        {"target": "/x", "kind": "text/html", "answer": f"<input name='id_token' value='{TOKEN}'>"},
+        {
+            "target": "/x",
+            "kind": "text/html",
+            "answer": f'<p data-page="{{&quot;jwt&quot;:&quot;{TOKEN}&quot;}}">',
+        },
+        {"target": "/x", "header": f"X-Api-Key: {TOKEN}", "answer": f'["{TOKEN}"]'},
+    ],
+)
+def test_tokens_as_common_software_sends_them(exchange):
+    assert TOKEN not in stored(**exchange)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "form[plainPassword][first]",
+        "current_pass",
+        "pass[pass1]",
+        "pass1-text",
+        "user[pass]",
+        "user[otp_attempt]",
+    ],
+)
+def test_a_plain_password_is_masked_also_where_the_answer_repeats_it(name):
+    assert "hunter" not in stored(
+        "/x", '{"snapshot":"{\\"p\\":\\"hunterBx\\"}"}', sent=f"u=a&{name}=hunterBx"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer"),
+    [
+        ("text/html", '<script>c={password:"passwordConfirmation",auth:"isAuthenticated"}</script>'),
+        ("text/html", '<a href="/docs/verify/internationalization-settings">'),
+        ("application/json", '{"password":"Passwortbestätigung","secret":"Sitzungsverwaltung"}'),
+        ("application/json", '{"api_key":"YOUR_API_KEY_HERE","access_token":"YOUR_ACCESS_TOKEN"}'),
+        ("application/json", '[{"session_id":"7c9e6679-7425-40de-944b-e07fc1f90ae7"}]'),
+    ],
+)
+def test_labels_examples_and_ids_are_left_alone(kind, answer):
+    assert stored("/x", answer, kind) == f"{SITE}/x{answer}"
 
 
 def test_no_token_is_missed_among_very_many():

@@ -15,9 +15,9 @@ MOST_READ = 32 << 20
 _IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
 _DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
 _LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
-_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>"
+_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>|\sdata-[\w-]+=\"[{\[][^\"]*"
 _OF_A_SESSION = re.compile(
-    r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session"
+    r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session|api-?key"
 ).search
 
 
@@ -60,14 +60,14 @@ def learn_from(secrets: Secrets, exchange: Exchange) -> None:
         return
     secrets.add_addresses_in(text)
     if "html" in media_type:
-        data = b"\n".join(compiled(_SCRIPTS_AND_FIELDS).findall(text))
-        secrets.add_fields(data, is_signing_in=False, is_prose=True)
-    else:
-        secrets.add_fields(text, is_signing_in, is_prose=not is_signing_in and "json" not in media_type)
+        text = b"\n".join(compiled(_SCRIPTS_AND_FIELDS).findall(text)).replace(b"&quot;", b'"')
+    secrets.add_fields(text, is_signing_in and "html" not in media_type, is_a_page=True)
 
 
 def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     """Without all that `secrets` knows. A body that holds none of it is left exactly as it came."""
+    content = text_of(exchange)
+    masked = secrets.out_of_answer(content, exchange.request_body)
     sent = exchange.request_body and secrets.out_of_request(
         exchange.request_body, credentials.is_for_signing_in(exchange.url)
     )
@@ -78,8 +78,7 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
         request_body=sent,
         response_head=secrets.out_of_head(exchange.response_head),
     )
-    content = text_of(exchange)
-    if (masked := secrets.out_of_text(content)) == content:
+    if masked == content:
         return exchange
     return exchange._replace(body=masked, response_head=for_a_plain_body(exchange.response_head))
 

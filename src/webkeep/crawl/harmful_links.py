@@ -51,10 +51,7 @@ def _for_a_visitor(url: str, link: LexborNode) -> Hazard | None:
 
 
 def _for_a_member(url: str, link: LexborNode) -> Hazard | None:
-    label = _label_of(link)
-    if commands.offers_an_edit_form(url, label):
-        return Hazard.EDITS
-    return commands.of_label(label) or (Hazard.ACTS if _asks_first(link) else None)
+    return commands.of_a_member_s_link(url, _label_of(link)) or (Hazard.ACTS if _asks_first(link) else None)
 
 
 def _label_of(link: LexborNode) -> str:

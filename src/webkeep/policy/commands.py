@@ -23,8 +23,9 @@ _STATIC_FILE = re.compile(
     r"\.(?!php|aspx?|jsp|cgi|pl|do|action|cfm|ashx|json|s?html?)[a-z\d]{2,5}$", re.IGNORECASE
 )
 _IDENTIFIER = re.compile(r"\d+|[\da-f-]{16,}")
-_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_YEAR = re.compile(r"19\d\d|20[0-3]\d")
 _EXTENSION = re.compile(r"\.\w+$|;.*")
+_IS_A_REACTION = re.compile(r"[\d ]*|(?:yes|no|ja|nein|oui|non)\b.*").fullmatch
 _SHORT_LABEL = 30
 
 
@@ -61,11 +62,22 @@ def command_by_label(url: str, label: str) -> Hazard | None:
         return None
     text = words_of(re.sub(r"\d", "", label))
     in_address, in_text = _verb_in(url), _as_a_command(text, may_be_a_noun=False)
-    if _names_a_thing(url):
+    if _names_a_thing(url, is_a_year_an_id=bool(in_address) and bool(in_text or not text)):
         return in_text or (in_address if not text or _as_a_command(text) else None)
     # A manual's page on deleting is called "Delete", but has no id.
     is_plain = in_address is Hazard.LOGS_OUT or words.PLAINLY_ACTING.search(url)
     return in_address if is_plain and (in_text or not text) and not _is_prose(_segments(url)) else None
+
+
+def command_by_control(url: str, label: str) -> Hazard | None:
+    """Of what a script asks for after a control that does not read, and may not say what it does."""
+    if not names_a_file(url) and _IS_A_REACTION(words_of(label)):
+        verbs = _verbs_of(url)
+        if any(map(words.RATING.fullmatch, verbs)) and "?" in url:
+            return Hazard.ACTS
+        if hazard := _as_a_command(words_of(_segments(url)[-1])):
+            return hazard
+    return command_by_label(url, "")
 
 
 def possible_command(url: str) -> Hazard | None:
@@ -76,21 +88,49 @@ def possible_command(url: str) -> Hazard | None:
             _of_name(value, most_words=4) if words.ACTION_FIELD.fullmatch(name) else None
         ):
             return hazard
-    return plain_command(url) or _possible_in_path(url) or (Hazard.EDITS if _is_edit_form(url) else None)
+    return (
+        plain_command(url)
+        or _possible_in_path(url)
+        or _manages(url)
+        or (Hazard.EDITS if _is_edit_form(url) else None)
+    )
 
 
 def of_label(label: str) -> Hazard | None:
     """Of a control that says what it does, and little else."""
     text = words_of(label)
-    return next((each for verbs, each in _HAZARDS if len(text) < _SHORT_LABEL and verbs.match(text)), None)
+    if words.LOGGING_OUT.match(text):
+        return Hazard.LOGS_OUT
+    is_short = len(text) < _SHORT_LABEL and not text.startswith("del ")  # It begins many names.
+    return next((each for verbs, each in _HAZARDS if is_short and verbs.match(text)), None)
 
 
-def offers_an_edit_form(url: str, label: str) -> bool:
-    """ "New" and "Add" begin titles too, so they count only where the address has such a word as well."""
-    text = words_of(label)
+def of_a_member_s_link(url: str, label: str) -> Hazard | None:
+    """ "New" and "Block" begin titles too, so they count only where the address agrees."""
+    text, verbs = words_of(label), _verbs_of(url)
     if verb := words.EDITING.match(text):
-        return bool(words.COMMAND_TAIL.fullmatch(text, verb.end()) or words.EDITING.search(words_of(url)))
-    return bool(words.CREATING.match(text) and any(map(words.CREATING.fullmatch, _verbs_of(url))))
+        is_for_an_editor = "edit" in urls.path_of(url) or any(
+            words.COMMAND_FIELD.fullmatch(name) for name, _ in _fields(url)
+        )
+        return Hazard.EDITS if words.COMMAND_TAIL.fullmatch(text, verb.end()) or is_for_an_editor else None
+    if words.CREATING.match(text) and any(map(words.CREATING.fullmatch, verbs)):
+        return Hazard.EDITS
+    if words.MANAGING.match(text) and any(map(words.MANAGING.fullmatch, verbs)):
+        return Hazard.ACTS
+    return of_label(label) or (command_by_control(url, label) if _IS_A_REACTION(text) else None)
+
+
+def _manages(url: str) -> Hazard | None:
+    fields = _fields(url)
+    if any(
+        words.COMMAND_FIELD.fullmatch(name) and words.MANAGING.match(words_of(value))
+        for name, value in fields
+    ):
+        return Hazard.ACTS
+    has_token = any(value and words.ANY_TOKEN.fullmatch(name) for name, value in fields)
+    is_aimed = has_token or (_names_a_thing(url) and not _is_prose(_segments(url)))
+    names = (words_of(_EXTENSION.sub("", segment)) for segment in _segments(url)[-4 if has_token else -2 :])
+    return Hazard.ACTS if is_aimed and any(map(words.MANAGING.fullmatch, names)) else None
 
 
 def _is_edit_form(url: str) -> bool:
@@ -109,7 +149,8 @@ def _is_edit_form(url: str) -> bool:
         if _is_prose(segments[: index + 1]) and not is_beside_an_id:
             continue
         # A program that is called "edit" and is given no id lists what there is to edit.
-        if words.EDITING.fullmatch(verb) and (has_id or "." not in segment):
+        is_last = index == len(segments) - 1 and verb != "editing"
+        if words.EDITING.fullmatch(verb) and (has_id or ("." not in segment and (is_last or verb == "edit"))):
             return True
         if words.CREATING.fullmatch(verb) and (is_beside_an_id or verb != name or verb in ("add", "create")):
             return True
@@ -158,12 +199,13 @@ def _as_a_command(text: str, may_be_a_noun: bool = True) -> Hazard | None:
     return None
 
 
-def _names_a_thing(url: str) -> bool:
+def _names_a_thing(url: str, is_a_year_an_id: bool = False) -> bool:
     """Whether it holds an id, as a command must. The parts of a date are none."""
     segments = _segments(url)
     if any(value and words.ID_FIELD.fullmatch(name) for name, value in _fields(url)):
         return True
-    if segments[-1].endswith((".html", ".htm")) or any(map(_YEAR.fullmatch, segments)):
+    is_dated = any(map(_YEAR.fullmatch, segments[:-2] if is_a_year_an_id else segments))
+    if segments[-1].endswith((".html", ".htm")) or is_dated:
         return False
     has_id = any(map(_IDENTIFIER.fullmatch, segments[-2:]))
     return has_id or any(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import pairwise
+from itertools import dropwhile
 from urllib.parse import unquote
 
 from webkeep.policy.fields import Field
@@ -19,24 +19,32 @@ class Role(Enum):
     PASSWORD = auto()
     """Or a one-time code or a card's number. It is secret however plain it looks."""
     TOKEN = auto()
-    SESSION = auto()
+    KEY = auto()
     """A credential if it looks random."""
+    SESSION = auto()
+    """Likewise, but in a page's data it may as well be a talk's id."""
     GRANT = auto()
     """A credential only where someone is signing in. Elsewhere `token` says which results are meant."""
 
 
 _ROLES = {
     Role.PASSWORD: r"""
-        (?:.*\ )?\w*(?:pass\ ?(?:w(?:or)?[dt]|phrase|code)|pwd|kennwort|senha|contrase[ñn]a)
-        \ ?(?:\d|confirm\w*|again|repeat\w*|old|new|hash|field|input|text|value)?
-        | (?:.*\ )?(?:[th]?otp(?:\ (?:code|token|value))?|cv[cv]2?|csc|(?:card|cc)\ ?(?:number|num|no))
-        | (?:.*\ )?(?:one\ time|verification|sms|mfa|2\ ?fa|two\ factor|security|recovery|backup)\ ?code
-        | pass\d?|pw""",
+        (?!.*\b(?:policy|strength|length|hint|forgot|required|mode|type|label|placeholder|error|url|token|show)\b)
+        (?: .*(?:pass\ ?(?:w(?:or)?[dt]|phrase|code)|pwd|kennwort|\bsenha|contrase[ñn]a|\b[th]?otp\b).*
+        | (?:.*\ )?(?:cv[cv]2?|csc|(?:card|cc)\ ?(?:number|num|no))
+        | (?:.*\ )?(?:one\ time|verification|confirmation|sms|mfa|2\ ?fa|two\ factor|security|recovery
+            |backup)\ ?code
+        | (?:(?:current|user|account|login|new|old|pass)\ )*(?:pass\d?|pw)(?:\ text)? )""",
     Role.TOKEN: r"""
-        (?:.*\ )?(?:(?:access|refresh|auth|oauth|id|session|api|bearer|login|reset|remember|jwt)\ ?token
-        |(?:api|secret|private|access|auth|session)\ ?key|client\ ?secret|jwt|authorization)""",
-    Role.SESSION: r"(?:.*\ )?(?:\w*sess(?:ion)?\ ?id|sid|session|secret|auth)",
-    Role.GRANT: r"(?:.*\ )?token|code|key|ticket|(?:auth|authorization|oob)\ ?code|code\ verifier",
+        (?:.*\ )?(?:(?:access|refresh|auth|oauth|id|session|api|bearer|login|reset|remember|jwt|password|otp
+        |confirmation|invitation|unlock)\ ?token|jwt|authorization)""",
+    Role.KEY: r"""
+        (?:.*\ )?(?:(?:api|secret|private|access|auth|session)\ ?key|secret(?:\ code)?|saml\ ?response
+        |assertion|credential)""",
+    Role.SESSION: r"(?:.*\ )?(?:\w*sess(?:ion)?\ ?id|sid|session|auth)",
+    Role.GRANT: r"""
+        (?:.*\ )?token|code|key|ticket|refresh|access|signature
+        |(?:auth|authorization|oob)\ ?code|code\ verifier""",
 }
 _PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _ROLES.items()}
 _SESSION_COOKIE = re.compile(
@@ -47,16 +55,23 @@ _PLAIN_COOKIE = re.compile(
 ).search
 _SIGNING_IN = re.compile(
     r"\b(?:log ?in|sign ?(?:in|up)|o?auth2?|authori[sz]e|authenticate|sso|sessions?|token|callback|cb"
-    r"|mfa|2 ?fa|otp|password|register|challenge|reset|verify|confirm|activate|invit\w+|magic|unsubscribe)\b"
+    r"|mfa|2 ?fa|otp|password|register|challenge|reset|verify|confirm\w*|activate|invit\w+|magic"
+    r"|unsubscribe|cas)\b"
 ).search
 _BEFORE_A_TOKEN = re.compile(r"\b(?:reset|verify|confirm|activate|invit\w+|magic|login|token)\b").search
 _NAMES_A_USER = re.compile(r"(?:^|[?&])(?:user|login|e-?mail|account)\w*=", re.IGNORECASE).search
-_WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,10}|\w{0,7}").fullmatch
+_SHORT_PIECE = re.compile(r"\w{0,7}|\d{1,10}").fullmatch
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_UNSPEAKABLE = re.compile(
+    r"[^aeiouy]{5}|^[^aeiouy]{3,}$|^[a-f]{12}|abcde|(?:[jqxz].*){3}", re.IGNORECASE
+).search
+_SEPARATOR = re.compile(r"[-_.+|,:=]")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE).search
-_NO_TOKEN = re.compile(r"\s|^/|://|^[^@]+@[^@]+\.\w+$|[{}<>]").search
+_NO_TOKEN = re.compile(r"[^!-~]|^/|://|^[^@]+@[^@]+\.\w+$|[{}<>]").search
 _ARGUMENT = re.compile(r"[?&#;]([^=&#?;]{1,80})=([^&#?;]+)")
 _NO_PASSWORD = re.compile(r".{0,2}|true|false|yes|null|undefined|none|\[masked\]", re.IGNORECASE).fullmatch
-_SHORTEST, _LONG, _LONGEST = 12, 16, 8000
+_SHORTEST, _LONG, _LONGEST = 12, 16, 50_000
+_LONGEST_WORD = 30
 
 
 @lru_cache(maxsize=4096)
@@ -69,7 +84,15 @@ def looks_random(value: str) -> bool:
     """Whether it could not stand in a page by chance. A slug such as `blue-widget-2024` could."""
     if not could_be_a_token(value, _SHORTEST):
         return False
-    return bool(_UUID(value)) or not all(map(_WORD_OR_NUMBER, re.split(r"[-_.+|,:=]", value)))
+    return bool(_UUID(value)) or not all(map(_is_words_or_a_number, _SEPARATOR.split(value)))
+
+
+def _is_words_or_a_number(piece: str) -> bool:
+    """Words may be long, or joined as in `isAuthenticated`. Random letters can seldom be spoken."""
+    if _SHORT_PIECE(piece):
+        return True
+    words = _WORD.findall(piece) if piece.isalpha() and len(piece) <= _LONGEST_WORD else []
+    return bool(words) and len(piece) >= 3.5 * len(words) and not any(map(_UNSPEAKABLE, words))
 
 
 def could_be_a_token(value: str, shortest: int = _LONG) -> bool:
@@ -78,9 +101,20 @@ def could_be_a_token(value: str, shortest: int = _LONG) -> bool:
 
 def is_token(field: Field, is_signing_in: bool = False) -> bool:
     role, value = role_of(field.name), unquote(field.value)
-    if role is Role.TOKEN and could_be_a_token(value):
+    is_granted = is_signing_in and role is Role.GRANT and field.name.lower().endswith("token")
+    if (role is Role.TOKEN or is_granted) and could_be_a_token(value):
         return True
     return role is not None and (role is not Role.GRANT or is_signing_in) and looks_random(value)
+
+
+def is_token_in_a_page(field: Field, is_signing_in: bool) -> bool:
+    """Pages and their data also hold labels, examples and ids under such names."""
+    role, value = role_of(field.name), unquote(field.value)
+    if not is_token(field, is_signing_in) or (role is Role.SESSION and not is_signing_in):
+        return False
+    if role is Role.PASSWORD:
+        return not value.isalpha()
+    return looks_random(value) or len(_SEPARATOR.split(value)) == 1
 
 
 def is_password(field: Field, is_signing_in: bool = False) -> bool:
@@ -93,7 +127,9 @@ def is_password(field: Field, is_signing_in: bool = False) -> bool:
 def is_session_cookie(name: str, value: str) -> bool:
     words = words_of(name)
     is_named = _SESSION_COOKIE(words) and not _PLAIN_COOKIE(words)
-    return bool(is_named) and (looks_random(value) or could_be_a_token(value, 24))
+    return bool(is_named) and (
+        looks_random(value) or could_be_a_token(value, 24 if _SEPARATOR.search(value) else _LONG)
+    )
 
 
 def may_be_a_session(name: str, value: str) -> bool:
@@ -106,7 +142,7 @@ def is_for_signing_in(url: str) -> bool:
     return _SIGNING_IN(words_of(path[-200:])) is not None
 
 
-def secrets_in_address(url: str, is_navigation: bool = False) -> Iterator[str]:
+def secrets_in_address(url: str, is_navigation: bool = False, may_nest: bool = True) -> Iterator[str]:
     """As they are spelt there."""
     fields = [Field(*match.groups()) for match in _ARGUMENT.finditer(url)]
     is_signing_in = is_for_signing_in(url)
@@ -123,13 +159,17 @@ def secrets_in_address(url: str, is_navigation: bool = False) -> Iterator[str]:
             or is_token(field, is_granted or (is_navigation and name in ("token", "code")))
         ):
             yield value
-    for before, segment in pairwise(re.split("[?#]", url)[0].split("/")[-5:]) if is_signing_in else ():
-        if len(segment) >= 20 and looks_random(segment) and _BEFORE_A_TOKEN(words_of(before)):
+        elif "%3d" in value.lower() and may_nest:  # As in `?next=`.
+            nested = secrets_in_address(unquote(value), may_nest=False)
+            yield from (each for each in nested if could_be_a_token(each))
+    segments = re.split("[?#]", url)[0].split("/")[-6:] if is_signing_in else []
+    for segment in dropwhile(lambda each: not _BEFORE_A_TOKEN(words_of(each)), segments):
+        if len(segment) >= 20 and looks_random(segment):
             yield segment
 
 
 def _is_short_grant(value: str, is_answer: bool) -> bool:
-    is_mixed = re.search(r"\d", value) and not all(map(_WORD_OR_NUMBER, re.split("[-_]", value)))
+    is_mixed = re.search(r"\d", value) and not all(map(_is_words_or_a_number, _SEPARATOR.split(value)))
     return bool(is_mixed or (value.isdigit() and len(value) >= 6 and not is_answer))
 
 

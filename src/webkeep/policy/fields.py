@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 # Only a first sieve, so that most of a document is passed over at RE2's speed.
 _KEY = "pass|pw|kennwort|senha|contras|otp|token|secret|jwt|sess|sid|key|code|auth|card|cc|cv[cv]|csc|pin"
+_KEY += "|saml|assertion|credential|refresh|access|ticket|signature"
 _NAME = rf"([\w.%\[\]$:-]*(?:{_KEY})[\w.%\[\]-]*)"
-_FORM = rf"(?:^|&){_NAME}=([^&]+)"
+_FORM = rf'(?:^|&){_NAME}=([^&"]+)'
 _NUMBER = rf'{_NAME}(?:\\?")?\s*:\s*(\d+)\b'
 _OTHERS = (
     rf"""{_NAME}["']?\s*[:=]\s*"((?:[^"\\]|\\.)+)\"""",
     rf"""{_NAME}["']?\s*[:=]\s*'((?:[^'\\]|\\.)+)'""",
     rf'{_NAME}(?:\\")?\s*[:=]\s*\\"((?:[^"\\]|\\[^"\\]|\\\\(?:\\.|[^\\]))+)\\"',  # Within a JSON string.
+    rf'"{_NAME}=([^&"]+)',  # A form within a JSON string.
+    rf"""<[^<>]*\sname=["']{_NAME}["'][^<>]*\svalue='([^']+)'""",
     rf"<{_NAME}(?:\s[^<>]*)?>\s*<!\[CDATA\[(.+?)\]\]>",
     rf"<{_NAME}(?:\s[^<>]*)?>([^<]*[^<\s][^<]*)</",
     rf"<name>{_NAME}</name>\s*<value>(?:\s*<string>)?([^<]+)</",

@@ -56,8 +56,7 @@ class Guard:
             return None
         if hazard or trigger.action is None or trigger.action.intent is Intent.READS or self.allows_link(url):
             return hazard
-        # A control need not say what it does, so a verb and an id are enough.
-        return commands.command_by_label(url, "")
+        return commands.command_by_control(url, trigger.action.label)
 
     def _of_post(self, url: str, headers: Headers, body: bytes, trigger: Trigger) -> Hazard | None:
         hazard = self.of_link(url)

@@ -16,7 +16,7 @@ _DELETING = """
 _ACTING = """
     un ?subscribe|opt ?out|add ?(?:to)? ?(?:cart|basket|bag|wishlist|compare)|(?:cart|basket) add|buy now
     (?:up|down|un)?vote|(?:un|dis)?like|(?:un)?follow|(?:un)?favou?rite|subscribe|approve|cancel
-    mark (?:as )?read|abbestellen|in den warenkorb|d[ée]sabonner|d[ée]sinscri\\w+|ajouter au panier
+    mark (?:all )?(?:as )?read|abbestellen|in den warenkorb|d[ée]sabonner|d[ée]sinscri\\w+|ajouter au panier
     darse de baja|a[ñn]adir al carrito|отписаться|退订|加入购物车|配信停止
     カートに入れる
 """
@@ -32,6 +32,11 @@ _CHANGING = """
     log ?in|sign ?in|track|log|ban|block|mutation|mutate|increment|settings|preferences|prefs|speichern
     senden|[äa]e?ndern|hinzuf\\w+|bestellen|enregistrer|envoyer|ajouter|modifier|guardar|enviar|agregar
     salvar|salva|invia|opslaan|zapisz|сохранить|добавить|保存|添加|提交|feedback|rsvp|seen|consent
+    complete|votes|likes|ratings|reactions|favou?rites|follows|bookmarks?|subscriptions
+"""
+_MANAGING = """
+    (?:un)?(?:publish|block|lock|flag|pin|star|bookmark|mute|watch)|accept|reject|decline|toggle|hide|dismiss
+    rollback|revert|restore|enable|disable|activate|ban|leave|mark (?:all )?(?:as )?(?:un)?read
 """
 _CHANGING_FIELDS = """
     comment|message|body|content|text|e ?mail|password|qty|quantity|amount|rating|stars|liked|read
@@ -65,6 +70,8 @@ def _any_of(*lists: str) -> re.Pattern[str]:
 
 LOGGING_OUT, DELETING, ACTING = map(_any_of, (_LOGGING_OUT, _DELETING, _ACTING))
 EDITING, CREATING = _any_of(_EDITING), _any_of(_CREATING)
+MANAGING = _any_of(_MANAGING)
+"""What only a member can do."""
 CHANGING = _any_of(_LOGGING_OUT, _DELETING, _ACTING, _CHANGING)
 CHANGING_FIELD = re.compile(rf"{_any_of(_CHANGING_FIELDS).pattern}|(?:is )?{CHANGING.pattern}(?: \w+)?")
 READING, FILTERING = _any_of(_READING), _any_of(_FILTERS)
@@ -75,6 +82,12 @@ READING_LABEL = re.compile(
     r"|(?:first|last) page|(?:go to )?page \d+)(?: \w+){0,4}"
     rf"|(?:\w+ ){{1,2}}(?:anzeigen|laden)|page {_ON}|.{{0,6}}(?:{_FURTHER_UNSPACED}).{{0,6}}|loadmore"
 )
+RATING = _any_of("rate|rating|feedback|helpful")
+NAMES_A_THING = _any_of(
+    "new|store|book|settings|preferences|prefs|log|block|track|star|flag|rate|share|pin|reply|feedback",
+    "votes|likes|ratings|reactions|favou?rites|follows|bookmarks|subscriptions|text|content|body|rating|stars",
+)
+"""Beside a reading verb, these say what is read."""
 GIVING = _any_of("interest|support|love|appreciation|thanks|you")
 """What turns "Show" or "See" into a deed."""
 

@@ -10,6 +10,8 @@ _TAB = re.compile(r"\btab\b").search
 _TAB_BAR = re.compile(r"\b(?:tablist|tabs|tab (?:list|bar|nav))\b").search
 _PAGER = re.compile(r"\b(?:pager|paging|paginat\w+|page (?:numbers?|links?|item)|load ?more)\b").search
 _FILTER_BAR = re.compile(r"\b(?:filters?|facets?|sort(?:ing)?)\b").search
+_PANEL = re.compile(r"\b(?:content|pane|panel|body|results?|items?)\b").search
+_REACTION = re.compile("[\u2605\u2606\u2661\u2665\u2764\u25b2\U0001f44d\U0001f44e\U0001f44f]").search
 _ONWARD = re.compile(r"\b(?:next|prev|previous)\b").search
 _ARROWS = re.compile(r"\s*[<>\u2039\u203a\u00ab\u00bb\u2190\u2192\u276e\u276f]{1,2}\s*").fullmatch
 _UNNAMED = re.compile(r"button|a|span|div|li|i|svg|\d*").fullmatch
@@ -22,12 +24,15 @@ def intent_of(verb: str, label: str, is_choice: bool, names: str, container: str
         return Intent.READS
     if verb in ("hover", "press", "drag"):
         return Intent.MAY_READ
-    if words.CHANGING.match(text) or words.GIVING.search(text):
+    if words.CHANGING.match(text) or words.GIVING.search(text) or _REACTION(label):
         return Intent.UNKNOWN
+    container = "" if _PANEL(container) else container
     if _TAB(names) or _TAB_BAR(container) or _FILTER_BAR(f"{names} {container}"):
         return Intent.READS
     if is_choice:
-        return Intent.READS if words.FILTERING.search(f"{text} {names}") else Intent.MAY_READ
+        # The text beside a radio button is an answer, and a long one beside a menu is a question.
+        name = text if verb == "choose" and len(text.split()) <= 3 else ""
+        return Intent.READS if words.FILTERING.search(f"{name} {names}") else Intent.MAY_READ
     if words.READING_LABEL.fullmatch(text) and not words.ACTING.search(text):
         return Intent.READS
     if _ARROWS(label) or (_UNNAMED(text) and (_PAGER(f"{names} {container}") or _ONWARD(names))):

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Request
@@ -36,8 +36,9 @@ _CARD_NUMBER = re.compile(
 )
 _IN_TEXT = r"""[^\s"'<>\\()]*"""
 _ADDRESS_IN_TEXT = (
-    rf"{_IN_TEXT}(?:[?&#;][\w.-]*(?:token|key|code|secret|sid|session_?id|sessid|jwt|pass\w*|pwd?|otp)="
-    rf"|(?:reset|verify|confirm|activate|invit\w+|magic)[\w-]*/[\w-]{{20}}){_IN_TEXT}"
+    rf"{_IN_TEXT}(?:[?&#;][\w.-]*(?:token|key|code|secret|sid|session_?id|sessid|jwt|pass\w*|pwd?|otp"
+    r"|ticket|signature)=|token%3d"
+    rf"|(?:reset|verify|confirm|activate|invit\w+|magic)[\w/-]*/[\w-]{{20}}){_IN_TEXT}"
 )
 _MOST_TOKENS, _MOST_ORIGINALS, _MOST_PIECES = 300, 50_000, 8
 _SHORTEST_IN_AN_ADDRESS = 6
@@ -143,12 +144,12 @@ class Secrets:
         for name, value in items.items():
             self.add_cookie(name, value)
 
-    def add_fields(self, body: bytes, is_signing_in: bool, is_prose: bool = False) -> None:
-        """Prose may give examples, so there only what looks random counts."""
+    def add_fields(self, body: bytes, is_signing_in: bool, is_a_page: bool = False) -> None:
+        is_token = credentials.is_token_in_a_page if is_a_page else credentials.is_token
         for field in fields_in(body):
-            value = unquote(field.value.replace("\\/", "/"))
-            if credentials.is_token(field, is_signing_in) and (looks_random(value) or not is_prose):
-                self.add(Kind.TOKEN, value)
+            field = field._replace(value=field.value.replace("\\/", "/"))
+            if is_token(field, is_signing_in):
+                self.add(Kind.TOKEN, unquote(field.value))
 
     def add_address(self, url: str, is_navigation: bool = False) -> None:
         for value in map(unquote, credentials.secrets_in_address(url, is_navigation)):
@@ -193,6 +194,8 @@ class Secrets:
     def out_of_url(self, url: str) -> str:
         url = self.out_of_text(url.encode(errors="surrogateescape")).decode(errors="surrogateescape")
         named = set(credentials.secrets_in_address(url))
+        for nested in named - set(_PIECE.findall(url)):
+            url = url.replace(quote(nested, safe=""), self._digest(unquote(nested)))
         typed = {each.decode() for password in self._passwords.copy() for each in spellings_of(password)}
 
         def masked(match: re.Match[str]) -> str:
@@ -223,6 +226,18 @@ class Secrets:
                 )
                 body = re.sub(whole, lambda match: match[1] + b'"%s"' % MASK if match[1] else MASK, body)
         return self.out_of_text(_CARD_NUMBER.sub(_masked_if_a_card, body))
+
+    def out_of_answer(self, text: bytes, sent: bytes) -> bytes:
+        """A form that is shown again may hold the password that it was sent with, however plain."""
+        named = {unquote_plus(field.value) for field in fields_in(sent) if credentials.is_password(field)}
+        typed = {
+            each for each in self._passwords.copy() if any(spelt in sent for spelt in spellings_of(each))
+        }
+        for password in named | typed if sent else ():
+            if len(password) >= _SHORTEST_IN_AN_ADDRESS and not credentials.role_of(password):
+                spellings = b"|".join(map(re.escape, spellings_of(password)))
+                text = re.sub(rb"""(?<=["';>])(?:%s)(?=["'\\&<])""" % spellings, MASK, text)
+        return self.out_of_text(text)
 
     def revealed_in(self, request: Request) -> Request:
         """Pages and queues know a credential by its digest. The site must be sent the real one."""

@@ -16,7 +16,7 @@ MAX_JUDGED_BODY = 1 << 20
 _GRAPHQL_ASIDES = re.compile(r'"""(?s:.*?)"""|"(?:[^"\\]|\\.)*+"|#.*|((?s:".*))')
 """Strings and comments. The group has all that follows a quote that is never closed."""
 _GRAPHQL_START = re.compile(r"\s*+(?:query|fragment|mutation|subscription)\b|\s*+\{\s*+[^\W\d]").match
-_GRAPHQL_WRITE = re.compile(r"(?:^|[}\s])(?:mutation|subscription)\b").search
+_GRAPHQL_STRUCTURE = re.compile(r"[{}]|\b(?:mutation|subscription)\b")
 _PAGE_NUMBER = re.compile(
     r"(?:current )?(?:paged?|seite|p[aá]gina|strona)(?: ?(?:number|num|no|index))?"
 ).fullmatch
@@ -42,23 +42,42 @@ def purpose_of(url: str, headers: Headers, body: bytes) -> Purpose:
     if not queries and "graphql" in headers.get("content-type"):
         queries = [body.decode(errors="replace")]
     documents = [_GRAPHQL_ASIDES.sub(r"\1", each) for each in queries]
-    if any(map(_GRAPHQL_WRITE, documents)):
+    if any(map(_has_a_mutation, documents)):
         return Purpose.WRITES
     if documents and all(map(_GRAPHQL_START, documents)):
         return Purpose.READS
 
-    commands = [words_of(value) for name, value in fields if words.ACTION_FIELD.fullmatch(name) and value]
+    commands = [
+        words_of(value) for name, value in fields if words.ACTION_FIELD.fullmatch(name) and value.strip("*")
+    ]
     path = _end_of_path(url, headers.get("referer"))
+    verbs = commands or path[-1:]
+    has_reading_verb = bool(verbs) and all(map(words.READING.search, verbs))
+    names = [words_of(name) for name, value in fields if value]
+    folders = [words.NAMES_A_THING.sub("", each) for each in path[:-1]]
+    if has_reading_verb:  # A command speaks for its endpoint, which may serve all kinds.
+        verbs, names = ([words.NAMES_A_THING.sub("", each) for each in said] for said in (verbs, names))
+    else:
+        verbs += path[-1:]
+    values = [value.lower() for name, value in fields if not words.FILTERING.search(words_of(name))]
     if (
-        any(map(words.CHANGING.search, (*path, *commands)))
-        or any(words.CHANGING_FIELD.fullmatch(words_of(name)) for name, _ in fields)
-        or any(
-            verbs.fullmatch(value.lower()) for _, value in fields for verbs in (words.DELETING, words.ACTING)
-        )
+        any(map(words.CHANGING.search, (*verbs, *folders)))
+        or any(map(words.CHANGING_FIELD.fullmatch, names))
+        or any(map(words.DELETING.fullmatch, (*values, *path)))
+        or any(map(words.ACTING.fullmatch, (*values, *path)))
     ):
         return Purpose.WRITES
-    verbs = commands or path[-1:]
-    return Purpose.SEEMS_TO_READ if verbs and all(map(words.READING.search, verbs)) else Purpose.UNSTATED
+    return Purpose.SEEMS_TO_READ if has_reading_verb else Purpose.UNSTATED
+
+
+def _has_a_mutation(document: str) -> bool:
+    """Within braces, such a word is only a field's name."""
+    depth = 0
+    for token in _GRAPHQL_STRUCTURE.findall(document):
+        if token not in "{}" and depth <= 0:
+            return True
+        depth += (token == "{") - (token == "}")
+    return False
 
 
 def is_for_page(number: str, url: str, headers: Headers, body: bytes) -> bool:
@@ -88,6 +107,8 @@ def _fields(text: str, content_type: str) -> Iterator[tuple[str, str]]:
             json.loads(text, object_pairs_hook=pairs.extend, parse_int=str)
         except (ValueError, RecursionError):
             return
-        yield from ((name, value if isinstance(value, str) else "") for name, value in pairs)
+        yield from (
+            (name, value if isinstance(value, str) else "*" * (value is not None)) for name, value in pairs
+        )
     else:
         yield from parse_qsl(text, keep_blank_values=True)
