@@ -79,7 +79,9 @@ def test_a_page_that_is_compressed_anew_is_unchanged_and_stored_once(serve, craw
         assert revisit.fields["WARC-Payload-Digest"] == original.fields["WARC-Payload-Digest"]
         for name in ("Content-Length", "Content-Encoding"):
             assert revisit.http[name] == original.http[name]
-    last, sent = [each for each in good if each.url == site.url][-1], padded(links(*routes).encode(), 3)
+    # Files that were begun in the same second sort by chance.
+    last = max((each for each in good if each.url == site.url), key=lambda each: each.fields["WARC-Date"])
+    sent = padded(links(*routes).encode(), 3)
     assert last.http["X-Archive-Orig-Content-Length"] == str(len(sent))
     assert last.fields["Webkeep-Received-Digest"] == digest_of([sent])
 
