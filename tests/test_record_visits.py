@@ -1,5 +1,7 @@
 """What counts as a visit, and what it says of where it came from."""
 
+import signal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -44,6 +46,26 @@ def test_a_page_seen_in_a_pause_or_skipped_is_no_visits_source(window, serve, ar
     open_window.stop()
     assert set(steps(archive, site)) == {(path, None) for path in ("/route", "/opened", "/middle", "/same")}
     assert b"unseen" not in everything_in(archive / "warcs")
+
+
+def test_a_tab_that_loads_before_the_recorder_hears_of_it_is_a_visit(window, serve, archive):
+    cached = Reply("Plain", headers={"Cache-Control": "max-age=600"})
+    site = serve({"/": "<a href=/cached>Cached</a>", "/cached": cached})
+    open_window = window()
+    tab = open_window.tab
+    tab.goto(site.url + "cached")
+    tab.goto(site.url)
+    open_window.wait_for(lambda: len(visits_in(archive)) == 2)
+    open_window.process.send_signal(signal.SIGSTOP)
+    try:
+        with open_window.context.expect_page() as opened:
+            tab.click("text=Cached", button="middle")
+        expect(opened.value.locator("body")).to_have_text("Plain")
+    finally:
+        open_window.process.send_signal(signal.SIGCONT)
+    open_window.wait_for(lambda: len(visits_in(archive)) >= 3)
+    open_window.stop()
+    assert [path for path, _ in steps(archive, site)] == ["/cached", "/", "/cached"]
 
 
 def test_a_touched_up_address_is_the_same_visit_and_opens_offline(window, serve, archive):

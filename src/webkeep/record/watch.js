@@ -79,7 +79,7 @@ function watchAddress() {
 
 if (self === top) {
   watchAddress();
-  const tellView = () => tell("view", { isInView: !document.hidden });
+  const tellView = () => tell("view", { url: location.href, isInView: !document.hidden });
   tellView();
   document.addEventListener("visibilitychange", tellView);
   addEventListener("pageshow", () => (tellView(), setTimeout(look)));

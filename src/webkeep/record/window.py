@@ -234,6 +234,8 @@ class Window:
         if kind == "secret":
             self._privacy.note_password(said["value"])
         elif kind == "view":
+            if tab.page is None and _normal(said["url"]):  # A new tab may load before it is listened to.
+                self._on_page(tab, {"url": said["url"]})
             tab.world = world
             if tab.viewing:
                 tab.viewing.show(said["isInView"])
