@@ -9,7 +9,7 @@ from webkeep.extract.headers import redirect_target
 from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Held, chunks_of, size_of
-from webkeep.model.headers import Headers
+from webkeep.model.headers import Headers, with_length_of
 from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
@@ -18,7 +18,6 @@ if TYPE_CHECKING:  # The workers would be slow to start with the catalog.
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
-_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
 
 
 class Packed(NamedTuple):
@@ -58,7 +57,7 @@ def pack(
     if not keep_secrets:
         sent, masked_sent = secrets.mask_request(sent)
         if exchange.request_body and secrets.MASK in sent_body:
-            sent = _LENGTH.sub(b"%d" % len(sent_body), sent)
+            sent = with_length_of(sent_body, sent)
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 

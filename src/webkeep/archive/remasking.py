@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets as random
 import shutil
 from collections.abc import Callable, Iterable
 from typing import BinaryIO
@@ -16,13 +15,12 @@ from webkeep.archive.scrubbing import MOST_READ, for_a_plain_body, text_of
 from webkeep.db.schema import captures, warc_files
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
+from webkeep.model.headers import with_length_of
 from webkeep.policy.masking import Secrets
 from webkeep.warc import reader, records
 from webkeep.warc.stream import bytes_between
 
-_WRITER = re.compile(r"(?:-[\da-f]{8})?\.warc\.gz$")
 _DIGEST = re.compile(rb"sha256:[\da-f]{64}")
-_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
 
 
 def remask(
@@ -63,7 +61,7 @@ class _Rewriter:
         with folder.open_warc(name) as file:
             if not any(anew for anew, *_ in self._scan(name, file)):
                 return False
-        path = folder.draft_swap / _WRITER.sub(f"-{random.token_hex(4)}.warc.gz", name)
+        path = swap.draft_of(folder, name)
         with folder.open_warc(name) as file, folder.open_warc(name) as source, folder.open(path, "xb") as out:
             for anew, start, end in self._scan(name, file):
                 out.writelines([anew] if anew else bytes_between(source, start, end))
@@ -99,7 +97,7 @@ class _Rewriter:
         new_head, new_body, digest = mask(head), body, fields.get("WARC-Payload-Digest", "")
         if record.type == "request":
             new_body = mask(body)
-            new_head = _LENGTH.sub(b"%d" % len(new_body), new_head) if new_body != body else new_head
+            new_head = with_length_of(new_body, new_head) if new_body != body else new_head
         elif record.type == "revisit" and digest in self._digests:
             new_head, fields["WARC-Payload-Digest"] = for_a_plain_body(new_head), self._digests[digest]
         elif record.type != "revisit":

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from webkeep.extract import coding
 from webkeep.model.exchange import Exchange, chunks_of
-from webkeep.model.headers import Headers
+from webkeep.model.headers import Headers, with_length_of
 from webkeep.policy import credentials
 from webkeep.policy.fields import compiled, fields_in
 from webkeep.policy.masking import Kind, Secrets
@@ -14,7 +14,6 @@ from webkeep.policy.masking import Kind, Secrets
 MOST_READ = 32 << 20
 _IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
 _DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
-_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
 _SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>|\sdata-[\w-]+=\"[{\[][^\"]*"
 _OF_A_SESSION = re.compile(
     r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session|api-?key"
@@ -74,7 +73,7 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     head = secrets.out_of_head(exchange.request_head)
     exchange = exchange._replace(
         url=secrets.out_of_url(exchange.url),
-        request_head=_LENGTH.sub(b"%d" % len(sent), head) if sent != exchange.request_body else head,
+        request_head=with_length_of(sent, head) if sent != exchange.request_body else head,
         request_body=sent,
         response_head=secrets.out_of_head(exchange.response_head),
     )

@@ -5,9 +5,12 @@ can be repeated, and whoever finds the plan finishes it.
 """
 
 import json
+import re
+import secrets
 import shutil
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 from sqlalchemy import select
 
@@ -21,6 +24,7 @@ from webkeep.db.schema import warc_files
 from webkeep.model.errors import ArchiveError
 
 _PLAN = "purge/plan.json"
+_TOKEN = re.compile(r"(?:-[\da-f]{8})?\.warc\.gz$")
 _TRIES, _PAUSE = 50, 0.1
 
 
@@ -30,6 +34,11 @@ def begin(folder: Folder) -> None:
     folder.draft_swap.mkdir()
     for name in folder.store.sizes("purge"):
         folder.store.delete(f"purge/{name}")
+
+
+def draft_of(folder: Folder, name: str) -> Path:
+    """Where to write a WARC file's successor. It has another name, since both exist for a while."""
+    return folder.draft_swap / _TOKEN.sub(f"-{secrets.token_hex(4)}.warc.gz", name)
 
 
 def commit(folder: Folder, replaced: list[str], urls: list[str], hosts: list[str]) -> None:

@@ -121,13 +121,11 @@ class Explorer:
             self._note(action, was_fruitful=False)
             return
         if outcome.was_doubted and not task.needs_fresh_page:
-            self._tasks.append(_Task(task.path, action, needs_fresh_page=True))
+            self._try_again_afresh(task)
             return
 
         if not (outcome.asked or outcome.is_new_state or was_fresh) and self._has_rivals_done(action):
-            self._tasks.append(
-                _Task(task.path, action, needs_fresh_page=True)
-            )  # Perhaps only the first choice counts.
+            self._try_again_afresh(task)  # Perhaps only the first choice counts.
         path, fruitless = (*task.path, action), 0
         for _ in range(self._bounds.repeats):
             for each in path if outcome.is_fruitful else [action]:
@@ -144,9 +142,12 @@ class Explorer:
             if (outcome := await self._take(action, task.path)) is None:
                 return
             if outcome.was_doubted and not task.needs_fresh_page:
-                self._tasks.append(_Task(task.path, action, needs_fresh_page=True))
+                self._try_again_afresh(task)
                 return
         self._graph.bound = f"exploring stopped repeating an action after {self._bounds.repeats} times"
+
+    def _try_again_afresh(self, task: _Task) -> None:
+        self._tasks.append(_Task(task.path, task.action, needs_fresh_page=True))
 
     def _is_worth_repeating(
         self, control: Control, action: Action, outcome: "_Outcome", fruitless: int

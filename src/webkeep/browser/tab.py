@@ -85,10 +85,8 @@ class Tab:
 
     async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
         """Raises CrashError, or NoBrowserError if none will start."""
-        rendering, instance = (
-            Rendering(url, clock.now(), mark_of(plan.device)),
-            await self._chromium.running(),
-        )
+        rendering = Rendering(url, clock.now(), mark_of(plan.device))
+        instance = await self._chromium.running()
         work = asyncio.create_task(self._render(instance, rendering, source, plan))
         try:
             # A call to a browser that has died or frozen may never be answered.

@@ -177,8 +177,8 @@ class Browsing:
         if secrets := access.secrets:
             with access.learning(secrets) as pupil:
                 pupil.add_cookies(cookies)
-            rendering = await asyncio.to_thread(rendering.masked, copy := secrets.copy())
-            access.learn(copy.take_news())
+            with access.learning(secrets) as pupil:
+                rendering = await asyncio.to_thread(rendering.masked, pupil)
         self._client.add_cookies(cookies, page.shown_as)
         if cookies and not page.device:
             self.hosts_with_new_cookies.add(urls.host_of(page.url))

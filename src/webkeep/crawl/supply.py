@@ -249,10 +249,9 @@ class Supply:
         result = visit.result
         if result.failure and result.failure.cause is Cause.ENDLESS and result.exchange is None:
             self._endless_paths.add(request.url.partition("?")[0])
-        if result.exchange and (
-            secrets := self.access.secrets
-        ):  # The page may use it before a worker has seen it.
-            learn_cookies(secrets, result.exchange)
+        # The page may use a credential before a worker has seen it.
+        if result.exchange and (secrets := self.access.secrets):
+            learn_cookies(secrets, result.exchange)  # First, or a new cookie would count as found late.
             with self.access.learning(secrets) as pupil:
                 learn_from(pupil, result.exchange)
         if entry or result.exchange:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 _STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
 
 
 class Headers:
@@ -45,6 +46,11 @@ def status_of(response_head: bytes) -> int:
     """The status code, or 0 if the first line has none."""
     match = _STATUS.match(response_head)
     return int(match[1]) if match else 0
+
+
+def with_length_of(body: bytes, head: bytes) -> bytes:
+    """The head of a request whose body has changed."""
+    return _LENGTH.sub(b"%d" % len(body), head)
 
 
 def sendable(value: str) -> str:

@@ -10,7 +10,9 @@ _KEY += "|saml|assertion|credential|refresh|access|ticket|signature"
 _NAME = rf"([\w.%\[\]$:-]*(?:{_KEY})[\w.%\[\]-]*)"
 _FORM = rf'(?:^|&){_NAME}=([^&"]+)'
 _NUMBER = rf'{_NAME}(?:\\?")?\s*:\s*(\d+)\b'
-_OTHERS = (
+_PATTERNS = (
+    _FORM,
+    _NUMBER,
     rf"""{_NAME}["']?\s*[:=]\s*"((?:[^"\\]|\\.)+)\"""",
     rf"""{_NAME}["']?\s*[:=]\s*'((?:[^'\\]|\\.)+)'""",
     rf'{_NAME}(?:\\")?\s*[:=]\s*\\"((?:[^"\\]|\\[^"\\]|\\\\(?:\\.|[^\\]))+)\\"',  # Within a JSON string.
@@ -31,13 +33,13 @@ class Field(NamedTuple):
 
 
 def fields_in(body: bytes) -> Iterator[Field]:
-    for pattern in (_FORM, _NUMBER, *_OTHERS) if body else ():
+    for pattern in _PATTERNS if body else ():
         yield from map(_field_of, compiled(pattern).finditer(body))
 
 
 def with_values_replaced(body: bytes, is_meant: Callable[[Field], bool], replacement: bytes) -> bytes:
     """JSON stays JSON: a number gives way to a string."""
-    for pattern in (_FORM, _NUMBER, *_OTHERS) if body else ():
+    for pattern in _PATTERNS if body else ():
         pieces, end = [], 0
         for match in compiled(pattern).finditer(body):
             if is_meant(_field_of(match)):

@@ -2,12 +2,11 @@
 
 import os
 import re
-import secrets
 from collections.abc import Iterable
 from typing import BinaryIO
 
 from webkeep import urls
-from webkeep.archive import reading
+from webkeep.archive import reading, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.packing import pointer_to
@@ -19,7 +18,6 @@ from webkeep.purge.removal import Removal
 from webkeep.warc import reader, records
 from webkeep.warc.stream import bytes_between
 
-_TOKEN = re.compile(r"(?:-[\da-f]{8})?\.warc\.gz$")
 _REFERRER = re.compile(rb"\nreferer: *(\S+)\r?(?=\n)", re.IGNORECASE)
 _OF_THE_BLOCK = re.compile(
     r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
@@ -57,7 +55,7 @@ class Rewriter:
     def write_all(self) -> None:
         folder = self._archive.folder
         for name in self.files:
-            path = folder.draft_swap / _TOKEN.sub(f"-{secrets.token_hex(4)}.warc.gz", name)
+            path = swap.draft_of(folder, name)
             with folder.open(path, "xb") as out:
                 has_content = self._copy(name, out)
                 out.flush()
