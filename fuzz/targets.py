@@ -12,16 +12,16 @@ from urllib.parse import parse_qs
 
 import brotli
 
-from webkeep import sealed, urls
-from webkeep.archive import reading
-from webkeep.crawl.flowfile import read_flow
-from webkeep.crawl.seedfile import read_seed_file
+from webkeep import encryption, urls
+from webkeep.archive.ingest import reading
+from webkeep.crawl.inputs.flowfile import read_flow
+from webkeep.crawl.inputs.seedfile import read_seed_file
 from webkeep.export import resources
 from webkeep.export.markup import Markup
-from webkeep.extract import coding, forms, layout, listing, playlists, sight, text
+from webkeep.extract import coding, features, forms, layout, listing, playlists, text
 from webkeep.extract.document import Document
+from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.response import find_references
-from webkeep.extract.substance import substance_of
 from webkeep.fetch import ftp, salvage
 from webkeep.model import clock, units
 from webkeep.model.address import Address
@@ -156,7 +156,7 @@ def _css(data: bytes) -> None:
 def _script(data: bytes) -> None:
     extract(data, "text/javascript")
     layout.sniffing_redirect(as_text(data))
-    sight.vocabulary_of([data])
+    features.vocabulary_of([data])
 
 
 @target(*XML)
@@ -198,7 +198,7 @@ def _listing(data: bytes) -> None:
 
 @target(PAGE, b'<script>a = "b c d e"</script><p>1 to 20 of 1.5, 17th of may 2024-05-17 1700000000 &#65;')
 def _substance(data: bytes) -> None:
-    substance_of(URL + "?page=1", as_text(data), True, 0)
+    content_fingerprint(URL + "?page=1", as_text(data), True, 0)
 
 
 @target(PAGE + FORMS + b"<meta name=viewport><script>" + SCRIPT + b"</script>")
@@ -206,7 +206,7 @@ def _views(data: bytes) -> None:
     document = Document(URL, data)
     shown = layout.layout_of(document)
     shown.structure.total(), shown.words.total()
-    sight.sight_of(document, sight.vocabulary_of([SCRIPT]))
+    features.features_of(document, features.vocabulary_of([SCRIPT]))
     text.lines_of(document, "text/html")
     forms.search_forms(document)
 
@@ -346,7 +346,7 @@ def _flow_file(data: bytes) -> None:
 
 
 def _sealed_sample() -> bytes:
-    with sealed.open_file(path := as_file(b""), "wb", KEY) as file:
+    with encryption.open_file(path := as_file(b""), "wb", KEY) as file:
         for part in (b"one", b"two"):
             file.write(part)
             file.flush()
@@ -356,7 +356,7 @@ def _sealed_sample() -> bytes:
 @target(_sealed_sample())
 def _sealed(data: bytes) -> None:
     path = as_file(data)
-    with sealed.open_file(path, "rb", KEY, is_lenient=True) as file:
+    with encryption.open_file(path, "rb", KEY, is_lenient=True) as file:
         file.read()
-    with suppress(sealed.AlteredError), sealed.open_file(path, "rb", KEY) as file:
+    with suppress(encryption.AlteredError), encryption.open_file(path, "rb", KEY) as file:
         file.read()

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from webkeep import Archive
-from webkeep.archive.search import TextIndex
+from webkeep.archive.views.search import TextIndex
 from webkeep.browser import tab
 from webkeep.policy import streams
 

@@ -144,7 +144,7 @@ def test_a_page_that_an_outage_broke_is_rendered_again_on_resuming(serve, browse
 
 
 def test_a_page_that_ran_out_of_time_during_an_outage_is_rendered_again(serve, browse, archive, monkeypatch):
-    monkeypatch.setattr("webkeep.browser.showing.PAGE_TIME", 4)
+    monkeypatch.setattr("webkeep.browser.page_session.PAGE_TIME", 4)
     page = scripted("get('list').then(()=>{$('p').innerHTML='<a href=/a.html>a</a>'})", "<p>")
     away = Reply(status=503, headers={"Retry-After": "6"})
     site = serve({"/": page, "/list.json": lambda hit: away if hit.nth == 1 else data(1), "*": by_extension})

@@ -3,7 +3,7 @@
 import pytest
 
 from webkeep.browser.pool import tab_count
-from webkeep.model.sight import Setting, Sight
+from webkeep.model.features import PageFeatures, Setting
 from webkeep.policy.selection import Selector
 
 from support.archives import held
@@ -102,8 +102,8 @@ def test_a_miss_in_an_audit_sends_the_whole_kind_to_the_browser(serve, browse, a
     assert rendered.skipped == 0
 
 
-def sight(*features, **settings):
-    return Sight(
+def features(*features, **settings):
+    return PageFeatures(
         frozenset(),
         frozenset(features),
         frozenset(Setting(name, value, False) for name, value in settings.items()),
@@ -112,20 +112,20 @@ def sight(*features, **settings):
 
 def test_a_suspect_takes_several_fruitless_renderings_to_clear():
     selector = Selector()
-    selector.learn(sight(), found_more=False)
-    selector.learn(sight(".map"), found_more=True)
+    selector.learn(features(), found_more=False)
+    selector.learn(features(".map"), found_more=True)
     doubts = []
     for _ in range(3):
-        doubts.append(selector.unproven(sight(".map")))
-        selector.learn(sight(".map"), found_more=False)
-    assert (doubts, selector.unproven(sight(".map"))) == ([{".map"}] * 3, set())
+        doubts.append(selector.unproven(features(".map")))
+        selector.learn(features(".map"), found_more=False)
+    assert (doubts, selector.unproven(features(".map"))) == ([{".map"}] * 3, set())
 
 
 def test_a_setting_becomes_noise_only_while_it_is_fruitless():
     selector = Selector()
     for n in range(1, 9):
-        selector.learn(sight(id=str(n)), found_more=False)
-        selector.learn(sight(chart=str(n)), found_more=True)
-    assert not selector.unproven(sight(id="99"))
-    assert selector.unproven(sight(id="/data/99.json"))
-    assert selector.unproven(sight(chart="99"))
+        selector.learn(features(id=str(n)), found_more=False)
+        selector.learn(features(chart=str(n)), found_more=True)
+    assert not selector.unproven(features(id="99"))
+    assert selector.unproven(features(id="/data/99.json"))
+    assert selector.unproven(features(chart="99"))

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webkeep import Archive, WebkeepError
-from webkeep.cluster.division import reversed_host
+from webkeep.cluster.partitioner import reversed_host
 from webkeep.cluster.rows import as_json
 from webkeep.db import cluster as cluster_schema
 from webkeep.db import schema

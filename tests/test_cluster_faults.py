@@ -11,10 +11,10 @@ from webkeep.archive.packing import pack_resource
 from webkeep.archive.shared import SharedArchive
 from webkeep.cluster.janitor import KILLS_WORKERS, tidy_up
 from webkeep.cluster.membership import DismissedError, Membership
+from webkeep.cluster.runs import Runs
 from webkeep.cluster.sealing import SealingWriter
 from webkeep.frontier.ending import end_run, stop_run
 from webkeep.frontier.history import History
-from webkeep.frontier.runs import Runs
 from webkeep.model.address import Address
 from webkeep.verify.records import check_records
 from webkeep.verify.sample import lost_urls

@@ -16,9 +16,9 @@ from webkeep.collect import Collector
 from webkeep.model import clock
 from webkeep.model.exchange import Exchange, Request, Zone
 from webkeep.model.headers import Headers
-from webkeep.record.keeper import Keeper
 from webkeep.record.privacy import Privacy
-from webkeep.replay.proofs import Search, prove
+from webkeep.record.writer import RecordingWriter
+from webkeep.replay.rules import Search, prove
 from webkeep.verify.records import check_records
 from webkeep.warc.records import digest_of
 
@@ -145,7 +145,7 @@ def test_a_recording_keeps_it_once(archive):
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Encoding: gzip\r\n\r\n"
     with (
         Archive(archive, create=True) as opened,
-        closing(Keeper(opened, Privacy(opened.folder), print)) as keeper,
+        closing(RecordingWriter(opened, Privacy(opened.folder), print)) as keeper,
     ):
         for nth in (1, 2):
             sent = b"GET / HTTP/1.1\r\n\r\n"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webkeep import Archive, sealed
+from webkeep import Archive, encryption
 from webkeep.verify.records import check_records
 
 from support.archives import held, webkeep
@@ -14,7 +14,11 @@ from support.site import Raw, Reply, links
 from support.warcs import response
 
 KEY = bytes(32)
-SIZES = st.integers(0, 200) | st.integers(sealed.BLOCK - 120, sealed.BLOCK) | st.integers(0, 3 * sealed.BLOCK)
+SIZES = (
+    st.integers(0, 200)
+    | st.integers(encryption.BLOCK - 120, encryption.BLOCK)
+    | st.integers(0, 3 * encryption.BLOCK)
+)
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +33,7 @@ def raw_bytes(folder):
 
 def assert_sealed(archive):
     assert b"quokka" not in raw_bytes(archive).lower()
-    assert all(path.read_bytes().startswith(sealed.MAGIC) for path in archive.rglob("*.gz"))
+    assert all(path.read_bytes().startswith(encryption.MAGIC) for path in archive.rglob("*.gz"))
     assert not any(path.read_bytes().startswith(b"SQLite") for path in archive.rglob("*.sqlite"))
 
 
@@ -37,13 +41,13 @@ def assert_sealed(archive):
 @given(st.lists(st.tuples(st.sampled_from(["append", "append", "cut", "tear"]), SIZES), max_size=8))
 def test_a_sealed_file_reads_as_a_plain_one_would(tmp_path_factory, steps):
     path, expected, pick = tmp_path_factory.mktemp("sealed") / "file", b"", Random(0)
-    sealed.open_file(path, "xb", KEY).close()
+    encryption.open_file(path, "xb", KEY).close()
     for step, size in steps:
         if step == "tear":
             os.truncate(path, max(path.stat().st_size - size, 24))
-            expected = expected[: sealed.size_of_file(path, KEY)]
+            expected = expected[: encryption.size_of_file(path, KEY)]
             continue
-        with sealed.open_file(path, "r+b", KEY) as file:
+        with encryption.open_file(path, "r+b", KEY) as file:
             if step == "cut":
                 expected = expected[: max(len(expected) - size, 0)]
                 file.truncate(len(expected))
@@ -51,7 +55,7 @@ def test_a_sealed_file_reads_as_a_plain_one_would(tmp_path_factory, steps):
                 file.seek(0, os.SEEK_END)
                 expected += (added := pick.randbytes(size))
                 file.write(added)
-    with sealed.open_file(path, "rb", KEY) as file:
+    with encryption.open_file(path, "rb", KEY) as file:
         assert file.read() == expected
         for place in (pick.randrange(len(expected) + 1) for _ in range(5)):
             file.seek(place)
@@ -59,13 +63,13 @@ def test_a_sealed_file_reads_as_a_plain_one_would(tmp_path_factory, steps):
 
 
 def test_no_changed_byte_goes_unnoticed(tmp_path):
-    path, content = tmp_path / "file", Random(0).randbytes(2 * sealed.BLOCK)
-    with sealed.open_file(path, "xb", KEY) as file:
+    path, content = tmp_path / "file", Random(0).randbytes(2 * encryption.BLOCK)
+    with encryption.open_file(path, "xb", KEY) as file:
         file.write(content)
     good = path.read_bytes()
-    for place in (*range(60), *range(sealed.BLOCK - 20, sealed.BLOCK + 40), len(good) - 1):
+    for place in (*range(60), *range(encryption.BLOCK - 20, encryption.BLOCK + 40), len(good) - 1):
         path.write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
-        with sealed.open_file(path, "rb", KEY) as file, pytest.raises(sealed.AlteredError):
+        with encryption.open_file(path, "rb", KEY) as file, pytest.raises(encryption.AlteredError):
             file.read()
 
 

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from webkeep import Archive
-from webkeep.archive.search import TextIndex
+from webkeep.archive.views.search import TextIndex
 from webkeep.db.schema import FORMAT
 from webkeep.frontier.entry import State
-from webkeep.frontier.history import CrawlState, History
+from webkeep.frontier.history import CrawlStatus, History
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.records import check_records
 
@@ -67,7 +67,7 @@ def test_a_finished_crawl_has_its_report(opened):
     history = History(opened.catalog)
     crawl = history.crawls()[0]
     report = history.report(crawl)
-    assert (crawl.seeds, crawl.state, report.pending) == ([HARBOUR], CrawlState.FINISHED, 0)
+    assert (crawl.seeds, crawl.state, report.pending) == ([HARBOUR], CrawlStatus.FINISHED, 0)
     assert report.count(State.DEAD) == 1
     listed = {(each.url, each.found_on) for each in history.problems(crawl, [State.DEAD, State.SKIPPED])}
     assert listed == {(HARBOUR + "gone", HARBOUR), ("http://elsewhere.test/", HARBOUR)}
@@ -75,7 +75,7 @@ def test_a_finished_crawl_has_its_report(opened):
 
 def test_an_unfinished_crawl_resumes(opened, archive, serve, proxy_to):
     site = serve(logbook())
-    assert History(opened.catalog).crawls()[1].state == CrawlState.INCOMPLETE
+    assert History(opened.catalog).crawls()[1].state == CrawlStatus.INCOMPLETE
     assert crawl_logbook(archive, proxy_to({"logbook.test": site})).is_complete
     assert (site.paths, opened.find(LOGBOOK + "2").status) == (["/1", "/2"], 200)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from webkeep.crawl.harmful_links import harmful_links
 from webkeep.extract.document import Document
-from webkeep.model.controls import Action, Cause, Intent, Trigger
+from webkeep.model.controls import Action, Intent, Trigger, TriggerKind
 from webkeep.model.headers import Headers
 from webkeep.policy.harm import Guard
 from webkeep.policy.intent import intent_of
@@ -16,7 +16,7 @@ from support.site import links
 
 SITE = "https://example.org"
 MEMBER = Guard(is_signed_in=True)
-SCROLLING = Trigger(Cause.SCROLLING, Intent.READS)
+SCROLLING = Trigger(TriggerKind.SCROLLING, Intent.READS)
 
 
 def is_held(path, label, is_signed_in=False, more=""):
@@ -28,7 +28,7 @@ def is_held(path, label, is_signed_in=False, more=""):
 
 def after(label, verb="click", is_choice=False, names="", container=""):
     intent = intent_of(verb, label, is_choice, names, container)
-    return Trigger(Cause.ACTION, intent, Action("", "key", verb, label=label, intent=intent))
+    return Trigger(TriggerKind.ACTION, intent, Action("", "key", verb, label=label, intent=intent))
 
 
 def goes_out(path, body, trigger, guard=None, method="POST", **headers):

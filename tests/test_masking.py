@@ -13,9 +13,9 @@ from playwright.sync_api import expect
 
 from webkeep import Archive
 from webkeep.archive.description import Asked
-from webkeep.archive.scrubbing import learn_from, scrubbed
+from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
 from webkeep.model.exchange import Exchange
-from webkeep.policy.masking import Kind, Secrets, mask_fields, masked_forms
+from webkeep.policy.masking import SecretKind, Secrets, mask_fields, masked_forms
 from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, records, webkeep
@@ -259,7 +259,7 @@ def test_no_token_is_missed_among_very_many():
 
 def test_innocent_requests_stay_apart():
     secrets = Secrets(KEY)
-    secrets.add(Kind.PASSWORD, "tern")
+    secrets.add(SecretKind.PASSWORD, "tern")
     for body in (
         b"session_id=101",
         b'{"token":"%s"}' % TOKEN.encode(),

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from webkeep.archive.media import dimensions_of
+from webkeep.archive.views.media import dimensions_of
 from webkeep.extract.response import find_references
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers

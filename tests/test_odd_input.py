@@ -6,16 +6,16 @@ import json
 
 import pytest
 
-from webkeep.archive import reading
-from webkeep.archive.search import _TERM
-from webkeep.crawl.seedfile import read_seed_file
+from webkeep.archive.ingest import reading
+from webkeep.archive.views.search import _TERM
+from webkeep.crawl.inputs.seedfile import read_seed_file
 from webkeep.export.markup import _parsed
-from webkeep.extract import coding, dash, forms, layout, sight, trees
+from webkeep.extract import coding, dash, features, forms, layout, trees
 from webkeep.extract.document import Document
 from webkeep.extract.html import html_title
 from webkeep.extract.registry import extractor_for
 from webkeep.extract.text import lines_of
-from webkeep.model.controls import Cause, Trigger
+from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.errors import UsageError
 from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
@@ -62,7 +62,7 @@ def test_a_menu_of_very_many_options():
 
 
 def test_comments_that_never_end():
-    assert sight.vocabulary_of([b'f("a");' + b"/* " * LONG]).words == {"a"}
+    assert features.vocabulary_of([b'f("a");' + b"/* " * LONG]).words == {"a"}
 
 
 def test_a_long_name_of_a_field():
@@ -134,7 +134,10 @@ def test_a_password_is_masked_in_a_body_of_any_size():
 )
 def test_a_post_that_never_closes_what_it_opens(content_type, body):
     headers = Headers(f"POST / HTTP/1.1\r\nContent-Type: {content_type}\r\n\r\n".encode())
-    assert harm.Guard().of_request("POST", URL, headers, body, Trigger(Cause.ACTION)) is Hazard.UNPROVEN_POST
+    assert (
+        harm.Guard().of_request("POST", URL, headers, body, Trigger(TriggerKind.ACTION))
+        is Hazard.UNPROVEN_POST
+    )
 
 
 def test_a_robots_txt_with_many_agents_and_many_rules():

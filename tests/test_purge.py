@@ -12,18 +12,18 @@ from random import Random
 import pytest
 
 from webkeep import Archive, WebkeepError
-from webkeep.archive import space
-from webkeep.archive.pins import pin
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.visits import Visits
+from webkeep.archive.metadata.pins import pin
+from webkeep.archive.metadata.visits import Visits
+from webkeep.archive.storage import space
+from webkeep.archive.storage.preferences import Preferences
 from webkeep.model import clock
 from webkeep.model.errors import QuotaError
 from webkeep.model.exchange import Exchange
 from webkeep.purge.choice import Criteria
 from webkeep.purge.job import purge
-from webkeep.record.keeper import Keeper
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
+from webkeep.record.writer import RecordingWriter
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.records import check_records
 
@@ -55,7 +55,7 @@ def visit(archive, url, parts, came_from=None):
     """As the recorder does. `parts` has the page's own body too."""
     with (
         Archive(archive, create=True) as opened,
-        closing(Keeper(opened, Privacy(opened.folder), print)) as keeper,
+        closing(RecordingWriter(opened, Privacy(opened.folder), print)) as keeper,
     ):
         viewing = Viewing(url, came_from, clock.now(), title=f"Title of {url}", text=f"Text of {url}")
         sent, head = b"GET / HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n"

@@ -15,8 +15,8 @@ import pytest
 from test_purge import SITE, visit
 
 from webkeep import Archive, WebkeepError
+from webkeep.archive.metadata.pins import pin
 from webkeep.archive.packing import pack_resource
-from webkeep.archive.pins import pin
 from webkeep.archive.writer import Writer
 from webkeep.model import clock
 from webkeep.model.errors import UsageError

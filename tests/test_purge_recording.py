@@ -8,16 +8,17 @@ from pathlib import Path
 import pytest
 
 from webkeep import Archive, WebkeepError
-from webkeep.archive import encrypting, swap
-from webkeep.archive.store import Directory
+from webkeep.archive.secrets import encrypting
+from webkeep.archive.storage import swap
+from webkeep.archive.storage.store import Directory
 from webkeep.model import clock
 from webkeep.model.exchange import Exchange
 from webkeep.purge.choice import Criteria
 from webkeep.purge.job import purge
-from webkeep.record.backlog import Backlog
-from webkeep.record.keeper import Keeper
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
+from webkeep.record.write_queue import WriteQueue
+from webkeep.record.writer import RecordingWriter
 from webkeep.verify.records import check_records
 
 from support.archives import everything_in, held
@@ -67,7 +68,7 @@ def test_no_open_file_is_replaced_by_encrypting_purging_or_masking(archive, as_o
         encrypting.encrypt(archive, "a passphrase")
     token = b"f3a9c1d27b6e48d0a5c4e7b19d82f6aa"
     with Archive(archive, passphrase="a passphrase") as opened:
-        with closing(Keeper(opened, Privacy(opened.folder), print)) as keeper:
+        with closing(RecordingWriter(opened, Privacy(opened.folder), print)) as keeper:
             for name in ("a", "b"):
                 keeper.keep_exchanges([exchange(name, os.urandom(70_000))])
             assert len(list(opened.folder.warcs.iterdir())) == 2
@@ -96,33 +97,33 @@ def test_a_file_that_a_reader_holds_is_deleted_by_the_next_command(archive, monk
 @pytest.mark.parametrize("has_settled", [True, False])
 def test_a_page_purged_while_its_tab_is_open_stays_away_until_it_is_visited_again(archive, has_settled):
     async def browse(opened, keeper):
-        backlog, fetched = Backlog(keeper, print), []
+        write_queue, fetched = WriteQueue(keeper, print), []
 
         async def fetch(url, _):
             fetched.append(url)
 
         def load(viewing, *paths):
-            backlog.watch(viewing)
+            write_queue.watch(viewing)
             for path in paths:
                 viewing.add_part(SITE + path)
-                backlog.add(exchange(path))
+                write_queue.add(exchange(path))
             return viewing
 
-        backlog.fetch = fetch
+        write_queue.fetch = fetch
         tab = load(Viewing(SITE + "quokka", title="Quokka", text="Quokkas"), "quokka", "logo.png")
         other = load(Viewing(SITE + "other"), "other", "logo.png", "quokka.png")
-        await backlog._settle(other)
+        await write_queue._settle(other)
         if has_settled:
-            await backlog._settle(tab)
+            await write_queue._settle(tab)
         purge(opened, Criteria(patterns=["quokka"]))
         load(tab, "late-quokka.png")
         load(Viewing(SITE + "next", came_from=tab.url), "next")
-        await backlog.close()
-        assert (fetched, backlog.left_out) == ([], {})
+        await write_queue.close()
+        assert (fetched, write_queue.left_out) == ([], {})
 
     with (
         Archive(archive, create=True) as opened,
-        closing(Keeper(opened, Privacy(opened.folder), print)) as keeper,
+        closing(RecordingWriter(opened, Privacy(opened.folder), print)) as keeper,
     ):
         asyncio.run(browse(opened, keeper))
         assert held(archive) == {SITE + "other", SITE + "logo.png", SITE + "next"}

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from webkeep import Archive
-from webkeep.archive.pages import Pages
+from webkeep.archive.views.pages import Pages
 from webkeep.record.routes import AddressChange
 
 from support.archives import everything_in

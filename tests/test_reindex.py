@@ -9,9 +9,9 @@ from threading import Event, current_thread, main_thread
 import pytest
 
 from webkeep import Archive, WebkeepError
-from webkeep.archive import reading
-from webkeep.archive.encrypting import encrypt
+from webkeep.archive.ingest import reading
 from webkeep.archive.packing import pack_resource
+from webkeep.archive.secrets.encrypting import encrypt
 from webkeep.archive.writer import Writer
 from webkeep.purge.choice import Criteria
 from webkeep.purge.job import purge

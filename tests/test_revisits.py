@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from webkeep import Archive, Crawl, Settings
-from webkeep.crawl.status import seeds_of
 from webkeep.model import clock
 from webkeep.model.headers import Headers
 from webkeep.model.links import Hint
 from webkeep.policy.freshness import DAY, is_due
+from webkeep.status import seeds_of
 
 from support.archives import held, records, webkeep
 from support.site import Raw, Reply, by_extension, data, links, prose, redirect, script, scripted, text

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webkeep import Archive, WebkeepError
-from webkeep.archive.changes import compare
-from webkeep.archive.pages import PageQuery, Pages
-from webkeep.archive.search import TextIndex
+from webkeep.archive.views.changes import compare
+from webkeep.archive.views.pages import PageQuery, Pages
+from webkeep.archive.views.search import TextIndex
 
 from support.warcs import fill, response
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webkeep.crawl.seedfile import read_seed_file
+from webkeep.crawl.inputs.seedfile import read_seed_file
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 

@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from webkeep import Archive
-from webkeep.crawl import traps
-from webkeep.frontier.entry import Entry, Standing
+from webkeep.crawl.traps import detector
+from webkeep.frontier.entry import Discovery, Entry
 from webkeep.frontier.traps import PARKED, Traps
 from webkeep.model.links import Findings, Kind
 from webkeep.policy import patterns
@@ -240,11 +240,11 @@ def test_a_record_from_before_combinations_were_counted_loads():
 
 
 def test_what_is_kept_for_hosts_is_bounded(archive, monkeypatch):
-    monkeypatch.setattr(traps, "_MOST_WATCHED", 40)
-    monkeypatch.setattr(traps, "_MOST_DOUBTED", 40)
+    monkeypatch.setattr(detector, "_MOST_WATCHED", 40)
+    monkeypatch.setattr(detector, "_MOST_DOUBTED", 40)
     monkeypatch.setattr(patterns, "_MOST_HOSTS", 40)
     with Archive(archive, create=True) as opened:
-        watch = traps.TrapWatch(Traps(opened.catalog), 1)
+        watch = detector.TrapDetector(Traps(opened.catalog), 1)
     for n in range(1200):
-        watch.weigh(Entry(0, f"http://h{n // 4}.test/a/{n}", Standing(Kind.PAGE)), Findings(), "same")
+        watch.weigh(Entry(0, f"http://h{n // 4}.test/a/{n}", Discovery(Kind.PAGE)), Findings(), "same")
     assert max(map(len, (watch._watched, watch._doubt, watch.patterns._sections))) <= 40

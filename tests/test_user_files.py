@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from webkeep.crawl.flowfile import read_flow
+from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.model.address import Address
 from webkeep.model.cookies import Cookie
 from webkeep.model.errors import UsageError

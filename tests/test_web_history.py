@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from webkeep import Archive
-from webkeep.archive.growth import growth_in_a_year
+from webkeep.archive.metadata.pins import pin
+from webkeep.archive.metadata.visits import Visit, Visits
 from webkeep.archive.packing import pack_resource
-from webkeep.archive.pins import pin
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.visits import Visit, Visits
+from webkeep.archive.storage.preferences import Preferences
+from webkeep.archive.views.growth import growth_in_a_year
 from webkeep.archive.writer import Writer
 from webkeep.model import clock
 

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from webkeep.api import Crawl
     from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Capture, Selection
-    from webkeep.crawl.job import Crawl
     from webkeep.extract.document import Document
     from webkeep.model.errors import WebkeepError
     from webkeep.model.links import Findings, Kind
@@ -28,7 +28,7 @@ __all__ = [
 _HOMES = {
     "Archive": "archive.archive",
     "Capture": "archive.captures",
-    "Crawl": "crawl.job",
+    "Crawl": "api",
     "Document": "extract.document",
     "Findings": "model.links",
     "Kind": "model.links",

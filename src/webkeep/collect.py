@@ -7,7 +7,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_unsearched
 from webkeep.archive.recoding import as_archived
-from webkeep.archive.scrubbing import learn_from, scrubbed
+from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
 from webkeep.archive.writer import Writer
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import Client, check_ca_file

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from webkeep import Crawl, Settings
-from webkeep.archive.encrypting import encrypt
+from webkeep.archive.secrets.encrypting import encrypt
 from webkeep.db.schema import FORMAT
 
 from support.proxy import Proxy

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MARKS = {
-    "parser": "webkeep.crawl.prepare",
+    "parser": "webkeep.crawl.parsing",
     "driver": "run-driver",
     "browser": "--remote-debugging-pipe",
     "network": "network.mojom.NetworkService",

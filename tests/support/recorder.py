@@ -9,8 +9,8 @@ from contextlib import suppress
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from webkeep import Archive
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.visits import Visits
+from webkeep.archive.metadata.visits import Visits
+from webkeep.archive.storage.preferences import Preferences
 
 from support.archives import WEBKEEP
 from support.waiting import until

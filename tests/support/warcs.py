@@ -6,7 +6,7 @@ import hashlib
 import uuid
 
 from webkeep import Archive
-from webkeep.archive.importing import import_files
+from webkeep.archive.ingest.importing import import_files
 
 
 def sha1(data):

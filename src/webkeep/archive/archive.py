@@ -10,13 +10,14 @@ from typing import BinaryIO, NamedTuple, Self
 from sqlalchemy import func, select
 
 from webkeep import urls
-from webkeep.archive import keys, swap
 from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url
 from webkeep.archive.description import key_of
-from webkeep.archive.folder import Folder, writer_of
-from webkeep.archive.indexing import Indexer, IndexReport
-from webkeep.archive.reading import head_and_payload, url_of
-from webkeep.archive.rebuilding import rebuild, replace_catalog
+from webkeep.archive.ingest.indexing import Indexer, IndexReport
+from webkeep.archive.ingest.reading import head_and_payload, url_of
+from webkeep.archive.ingest.rebuilding import rebuild, replace_catalog
+from webkeep.archive.secrets import keys
+from webkeep.archive.storage import swap
+from webkeep.archive.storage.folder import Folder, writer_of
 from webkeep.db import schema
 from webkeep.db.catalog import Catalog
 from webkeep.db.sqlite import DamagedCatalogError, SqliteCatalog
@@ -181,7 +182,7 @@ class Archive:
         with self._record(capture) as record:
             head, _ = head_and_payload(record)
         is_borrowed = capture.is_revisit and status_of(head) != capture.status
-        return self.head(self.lender(capture)) if is_borrowed else head
+        return self.head(self.original_of_head(capture)) if is_borrowed else head
 
     def zone_of(self, capture: Capture) -> Zone:
         """Where it came from. An imported file could claim anything, so its captures count as public."""
@@ -272,7 +273,7 @@ class Archive:
             raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
         return Capture._make(row)
 
-    def lender(self, capture: Capture) -> Capture:
+    def original_of_head(self, capture: Capture) -> Capture:
         """The latest capture that has the headers which a 304 confirmed."""
         c = schema.captures.c
         query = of_url(capture.url).where(c.digest == capture.digest, c.time <= capture.time, ~c.borrows_head)

@@ -8,7 +8,7 @@ from webkeep.archive.description import Asked, Description, key_of, stable_key_o
 from webkeep.extract.headers import redirect_target
 from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
-from webkeep.model.exchange import Body, Exchange, Held, chunks_of, size_of
+from webkeep.model.exchange import Body, Exchange, PriorCapture, chunks_of, size_of
 from webkeep.model.headers import Headers, with_length_of
 from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
@@ -201,7 +201,7 @@ def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) 
     return Packed(description, Asked(), records.record(fields, head), b"", fields, head, is_confirmation=True)
 
 
-def confirmation(packed: Packed, held: Held) -> Packed:
+def confirmation(packed: Packed, held: PriorCapture) -> Packed:
     """A packed 304 as a revisit record. The catalog lists it as what it confirms.
 
     Its request is left out: it would be as large again, and says only what the confirmed headers do.

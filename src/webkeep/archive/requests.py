@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from webkeep.archive import reading
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.ingest import reading
 from webkeep.db.schema import captures
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError

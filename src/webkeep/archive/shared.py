@@ -17,15 +17,15 @@ from platformdirs import user_cache_path
 from sqlalchemy import Connection, insert, inspect, select
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.folder import Folder, Lock
-from webkeep.archive.store import Directory, Store
+from webkeep.archive.storage.folder import Folder, Lock
+from webkeep.archive.storage.store import Directory, Store
 from webkeep.db import cluster
 from webkeep.db.catalog import migrate
 from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError, WebkeepError
 
 try:
-    from webkeep.archive.bucket import Bucket, options_from_environment
+    from webkeep.archive.storage.s3 import Bucket, options_from_environment
     from webkeep.db.postgres import PostgresCatalog
 except ImportError as error:
     raise WebkeepError(

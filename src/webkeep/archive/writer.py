@@ -11,14 +11,14 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from webkeep.archive import space, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import IS_WEB
 from webkeep.archive.description import Asked, Description
-from webkeep.archive.folder import GIVES_WAY
-from webkeep.archive.indexing import add_file
+from webkeep.archive.ingest.indexing import add_file
 from webkeep.archive.packing import Packed, revisit
-from webkeep.archive.store import sync_folder
+from webkeep.archive.storage import space, swap
+from webkeep.archive.storage.folder import GIVES_WAY
+from webkeep.archive.storage.store import sync_folder
 from webkeep.db.bulk import Bulk, Lookup
 from webkeep.db.schema import IS_ORIGINAL, captures, warc_files
 from webkeep.model import clock

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from webkeep import urls
-from webkeep.browser.hands import Control, Hands, State
-from webkeep.browser.showing import OutOfBoundsError, Showing
+from webkeep.browser.input import Control, Input, PageState
+from webkeep.browser.page_session import OutOfBoundsError, PageSession
 from webkeep.model.controls import Action, Graph, Intent, Step
 from webkeep.model.hazards import Hazard
 from webkeep.policy import commands
-from webkeep.policy.habits import Habits
+from webkeep.policy.control_stats import ControlStats
 
 
 class Bounds(NamedTuple):
@@ -53,19 +53,24 @@ class Explorer:
     """`finds` is the source's list of what the crawl had not heard of, which grows as the page asks."""
 
     def __init__(
-        self, showing: Showing, bounds: Bounds, habits: Habits, finds: list[str], graph: Graph
+        self,
+        showing: PageSession,
+        bounds: Bounds,
+        control_stats: ControlStats,
+        finds: list[str],
+        graph: Graph,
     ) -> None:
         self._showing = showing
-        self._hands = Hands(showing)
+        self._input = Input(showing)
         self._bounds = bounds
-        self._habits = habits
+        self._control_stats = control_stats
         self._finds = finds
         self._graph = graph
         self._url = showing.page.url
         self._tasks: deque[_Task] = deque()
         self._planned: set[tuple[object, ...]] = set()
         self._numbers: dict[str, int] = {}
-        self._state = State()
+        self._state = PageState()
         self._done: list[Action] = []
         """Since the page was loaded."""
         self._posting: set[Action] = set()
@@ -79,7 +84,7 @@ class Explorer:
     async def run(self) -> None:
         self._showing.allow_time(self._bounds.seconds)
         try:
-            self._state = await self._hands.look(is_fresh=True)
+            self._state = await self._input.look(is_fresh=True)
             self._number(self._state)
             self._plan(
                 (), [action for control in self._state.controls.values() for action in control.actions]
@@ -95,16 +100,16 @@ class Explorer:
 
     def _is_worth_trying(self, task: _Task) -> bool:
         # The same options mean something new under each choice before them.
-        is_dependent = bool(task.path) and self._habits.has_been_fruitful(task.action)
+        is_dependent = bool(task.path) and self._control_stats.has_been_fruitful(task.action)
         has_tries_left = self._tries_left.get(task.action[:4], _TRIES) > 0
         return (
             is_dependent
             or task.needs_fresh_page
-            or (has_tries_left and self._habits.is_worth_trying(task.action))
+            or (has_tries_left and self._control_stats.is_worth_trying(task.action))
         )
 
     def _note(self, action: Action, was_fruitful: bool) -> None:
-        self._habits.note(action, was_fruitful)
+        self._control_stats.note(action, was_fruitful)
         left = self._tries_left.get(action[:4], _TRIES) - 1
         self._tries_left[action[:4]] = _TRIES_AFTER_A_FIND if was_fruitful else left
 
@@ -132,7 +137,7 @@ class Explorer:
                 self._note(each, outcome.is_fruitful)
             self._spent[path[0]] += 1
             if self._is_astray:
-                self._habits.note_leading_away(action)
+                self._control_stats.note_leading_away(action)
                 return
             self._plan(path, self._revealed(before, action, outcome.asked))
             fruitless = 0 if outcome.asked else fruitless + 1
@@ -158,9 +163,9 @@ class Explorer:
             return True
         leads_on = action.verb == "press" or _LEADS_ON.search(control.hint) is not None
         is_moving = outcome.is_new_state and fruitless < _FRUITLESS_REPEATS
-        return leads_on and is_moving and self._habits.is_worth_trying(action._replace(control=""))
+        return leads_on and is_moving and self._control_stats.is_worth_trying(action._replace(control=""))
 
-    def _revealed(self, before: State, action: Action, asked: bool) -> list[Action]:
+    def _revealed(self, before: PageState, action: Action, asked: bool) -> list[Action]:
         """What can be done now that could not before, or that now means something else."""
         revealed, chosen = [], before.control_of(action)
         is_choice = chosen is not None and chosen.tag in ("select", "input") and action.verb != "type"
@@ -216,12 +221,12 @@ class Explorer:
         rivals = [
             each for each in self._done[:-1] if each.kind == action.kind and each.control != action.control
         ]
-        return bool(rivals) and self._habits.has_been_fruitful(action)
+        return bool(rivals) and self._control_stats.has_been_fruitful(action)
 
     async def _return_to(self, path: Path) -> None:
         await self._showing.reload(self._url)
-        await self._hands.clear_consent()
-        self._state = await self._hands.look(is_fresh=True)
+        await self._input.clear_consent()
+        self._state = await self._input.look(is_fresh=True)
         self._numbers.setdefault(self._state.name, 0)
         self._done, self._is_just_reloaded, self._is_astray = [], True, False
         for action in path:
@@ -237,9 +242,9 @@ class Explorer:
         is_alone = all(
             _sends_no_write(each) or (each in path and each not in self._posting) for each in self._done
         )
-        if not before.offers(action) or not await self._hands.work(action, is_alone):
+        if not before.offers(action) or not await self._input.work(action, is_alone):
             return None
-        after = self._state = await self._hands.look(is_fresh=action.verb == "hover")
+        after = self._state = await self._input.look(is_fresh=action.verb == "hover")
         refused = showing.gateway.refused[refusals:]
         held_back = [asking.url for asking in refused]
         if has_posted := any(asking.method == "POST" for asking in refused):
@@ -258,12 +263,12 @@ class Explorer:
         self._is_just_reloaded = False
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
-        shows_links = self._habits.are_new(after.links) and not action.is_on_a_link
+        shows_links = self._control_stats.are_new(after.links) and not action.is_on_a_link
         is_fruitful = bool(found) or shows_links
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
         return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted)
 
-    def _number(self, state: State) -> int:
+    def _number(self, state: PageState) -> int:
         return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
 
 
@@ -281,19 +286,19 @@ def _sends_no_write(action: Action) -> bool:
     return action.intent == Intent.READS or action.verb == "hover"
 
 
-async def repeat(showing: Showing, graph: Graph) -> None:
+async def repeat(showing: PageSession, graph: Graph) -> None:
     """Takes a stored graph's steps again, as far as they led anywhere."""
-    hands, url = Hands(showing), showing.page.url
+    input_, url = Input(showing), showing.page.url
     last = max((number for number, step in enumerate(graph.steps) if step.loaded), default=-1)
     showing.allow_time(BOUNDS["deep"].seconds)
     is_alone = True
     for step in graph.steps[: last + 1]:
         if step.after_reload:
             await showing.reload(url)
-            await hands.clear_consent()
+            await input_.clear_consent()
             is_alone = True
-        await hands.look(is_fresh=True)
-        if not await hands.work(step.action, is_alone) and step.loaded:
+        await input_.look(is_fresh=True)
+        if not await input_.work(step.action, is_alone) and step.loaded:
             showing.rendering.failed_actions.append(step.action.in_words())
         is_alone &= _sends_no_write(step.action)
 

@@ -10,10 +10,10 @@ from time import monotonic
 import h11
 
 from webkeep import urls
-from webkeep.browser.source import Asking, Refused, Source
+from webkeep.browser.source import BrowserRequest, Refused, Source
 from webkeep.browser.wire import Wire
 from webkeep.fetch.peers import is_another_users
-from webkeep.model.controls import Cause, Trigger
+from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, is_header_name, sendable
 from webkeep.policy.secrets import MASK
@@ -33,10 +33,10 @@ class Gateway:
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self.source: Source | None = None
-        self.in_flight: dict[int, Asking] = {}
+        self.in_flight: dict[int, BrowserRequest] = {}
         self.requests: dict[str, int] = {}
         """For each URL since `source` was set, its status, or 0 if it got none."""
-        self.refused: list[Asking] = []
+        self.refused: list[BrowserRequest] = []
         self.trigger = Trigger()
         """It never goes back to loading, since nobody can tell what a late request is due to."""
         self.before_sending: Callable[[], Awaitable[None]] | None = None
@@ -82,7 +82,7 @@ class Gateway:
                 if url is None or source is None:
                     break
                 head = head_of(request)
-                asking = Asking(request.method.decode(), url, Headers(head), body, self.trigger)
+                asking = BrowserRequest(request.method.decode(), url, Headers(head), body, self.trigger)
                 if asking.headers.get("upgrade").lower() == "websocket":
                     await self._relay(wire, source, asking, head)
                     break
@@ -90,7 +90,7 @@ class Gateway:
                     break
         self._handlers.discard(handler)
 
-    async def _answer(self, wire: Wire, source: Source, asking: Asking) -> bool:
+    async def _answer(self, wire: Wire, source: Source, asking: BrowserRequest) -> bool:
         """Says whether the connection can go on."""
         log, refused = self.requests, self.refused
         with self._tracking(asking):
@@ -113,7 +113,7 @@ class Gateway:
         await wire.send(h11.EndOfMessage())
         return True
 
-    async def _relay(self, wire: Wire, source: Source, asking: Asking, head: bytes) -> None:
+    async def _relay(self, wire: Wire, source: Source, asking: BrowserRequest, head: bytes) -> None:
         """Lets a WebSocket through for as long as its page is open. The page waits while it first talks."""
         with self._tracking(asking):
             tunnel = await source.connect(asking)
@@ -123,7 +123,7 @@ class Gateway:
 
         async def listen() -> None:
             while data := await wire.read():
-                if self.trigger.cause in (Cause.LOADING, Cause.FLOW):
+                if self.trigger.cause in (TriggerKind.LOADING, TriggerKind.FLOW):
                     unsent.extend(data)
 
         async def pump() -> None:
@@ -149,7 +149,7 @@ class Gateway:
             tunnel.close()
 
     @contextmanager
-    def _tracking(self, asking: Asking) -> Iterator[None]:
+    def _tracking(self, asking: BrowserRequest) -> Iterator[None]:
         in_flight = self.in_flight
         in_flight[id(asking)] = asking
         try:

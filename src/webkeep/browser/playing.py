@@ -9,9 +9,9 @@ from time import monotonic
 
 from playwright.async_api import Error, Frame, Locator, Page
 
-from webkeep.browser.showing import OutOfBoundsError, Showing
+from webkeep.browser.page_session import OutOfBoundsError, PageSession
 from webkeep.browser.source import Source
-from webkeep.model.controls import Cause, Trigger
+from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.flows import Flow, FlowStep
 
 STEP_TIME, FLOW_TIME = 15.0, 600.0
@@ -21,7 +21,7 @@ _SELENIUM_KEYS = {"ESC": "Escape", "BKSP": "Backspace", "PGDN": "PageDown", "PGU
 _SELENIUM_KEYS |= {way.upper(): f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")}
 
 
-async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> None:
+async def play_all(showing: PageSession, flows: Sequence[Flow], source: Source) -> None:
     page, rendering = showing.page, showing.rendering
 
     def note_password(password: str) -> None:
@@ -42,7 +42,7 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
     await page.expose_function("__webkeepPassword", note_password)
     page.set_default_timeout(STEP_TIME * 1000)
     showing.allow_time(FLOW_TIME)
-    showing.gateway.trigger = Trigger(Cause.FLOW)
+    showing.gateway.trigger = Trigger(TriggerKind.FLOW)
     await set_free(True)
     for flow in flows:
         if failure := await _play(showing, flow):
@@ -53,11 +53,11 @@ async def play_all(showing: Showing, flows: Sequence[Flow], source: Source) -> N
             break
     await showing.settle("load")
     await set_free(False)
-    showing.gateway.trigger = Trigger(Cause.ACTION)
+    showing.gateway.trigger = Trigger(TriggerKind.ACTION)
     await showing.collect()
 
 
-async def _play(showing: Showing, flow: Flow) -> str | None:
+async def _play(showing: PageSession, flow: Flow) -> str | None:
     """Where and how it failed, if it did. Not in the browser's words, which repeat what was typed."""
     if flow.function:
         try:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
-from webkeep.browser.tab import CrashError, Plan, Storage, Tab
+from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab
 from webkeep.model.devices import Device
 
 _RETRIES, _END_PATIENCE = 3, 1
@@ -46,7 +46,7 @@ class Tabs:
         """Raises NoBrowserError."""
         await on_loop(self._loop, self._chromium.running())
 
-    async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
+    async def render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         """Each call at a time has a tab of its own."""
         return await on_loop(self._loop, self._render(url, source, plan))
 
@@ -61,7 +61,7 @@ class Tabs:
         self._thread.join()
         self._loop.close()
 
-    async def _render(self, url: str, source: Source, plan: Plan) -> Rendering:
+    async def _render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         async with self._turns:
             return await self._render_in(await self._tab_for(plan.device), url, source, plan)
 
@@ -73,7 +73,7 @@ class Tabs:
             await self._idle.pop(0).close()
         return Tab(self._chromium, self._user_agent, self._storage, device)
 
-    async def _render_in(self, tab: Tab, url: str, source: Source, plan: Plan) -> Rendering:
+    async def _render_in(self, tab: Tab, url: str, source: Source, plan: RenderPlan) -> Rendering:
         try:
             with suppress(CrashError):
                 return await tab.render(url, source, plan)

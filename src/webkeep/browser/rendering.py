@@ -9,7 +9,7 @@ from webkeep.model.cookies import Cookie
 from webkeep.policy.masking import Secrets
 
 if TYPE_CHECKING:
-    from webkeep.browser.hands import Control
+    from webkeep.browser.input import Control
 
 
 class Resource(NamedTuple):

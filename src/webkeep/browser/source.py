@@ -18,7 +18,7 @@ _FETCHERS_OWN = re.compile(
 
 
 @dataclass
-class Asking:
+class BrowserRequest:
     """A request from the browser."""
 
     method: str
@@ -65,9 +65,9 @@ class Source(Protocol):
 
     def note_secret(self, password: str) -> None: ...
 
-    async def answer(self, asking: Asking) -> Answer | Refused: ...
+    async def answer(self, request: BrowserRequest) -> Answer | Refused: ...
 
-    async def connect(self, asking: Asking) -> Tunnel | Refused: ...
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused: ...
 
 
 def from_exchange(exchange: Exchange) -> Answer:

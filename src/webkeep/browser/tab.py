@@ -13,9 +13,9 @@ from webkeep import urls
 from webkeep.browser import explorer, playing
 from webkeep.browser.chromium import Chromium, Instance
 from webkeep.browser.gateway import Gateway
-from webkeep.browser.hands import OFF_THE_PAGE, Hands
+from webkeep.browser.input import OFF_THE_PAGE, Input
+from webkeep.browser.page_session import SILENCE, OutOfBoundsError, PageHangsError, PageSession
 from webkeep.browser.rendering import Rendering, Resource
-from webkeep.browser.showing import SILENCE, OutOfBoundsError, PageHangsError, Showing
 from webkeep.browser.source import Source
 from webkeep.model import clock
 from webkeep.model.controls import Graph
@@ -23,7 +23,7 @@ from webkeep.model.cookies import Cookie, browser_cookie, from_browser
 from webkeep.model.devices import Device, mark_of
 from webkeep.model.faults import CRASHED_BROWSER, CRASHED_TAB
 from webkeep.model.flows import Flow
-from webkeep.policy.habits import Habits
+from webkeep.policy.control_stats import ControlStats
 
 _DESKTOP_SCREEN: ViewportSize = {"width": 1280, "height": 720}
 _PHONE_SCREEN: ViewportSize = {"width": 390, "height": 844}
@@ -49,7 +49,7 @@ class CrashError(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class RenderPlan:
     """What to do with a page, beyond loading and scrolling it."""
 
     cookies: set[Cookie] = field(default_factory=set)
@@ -58,7 +58,7 @@ class Plan:
     flows: tuple[Flow, ...] = ()
     bounds: explorer.Bounds | None = None
     """For exploring it, if it is to be explored."""
-    habits: Habits = field(default_factory=Habits)
+    control_stats: ControlStats = field(default_factory=ControlStats)
     explores_signed_in: bool = False
     """Whether to explore even after a flow has typed a password."""
     graph: Graph | None = None
@@ -83,7 +83,7 @@ class Tab:
         self._given_storage: Storage = {}
         self._cookies: set[Cookie] = set()
 
-    async def render(self, url: str, source: Source, plan: Plan) -> Rendering:
+    async def render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         """Raises CrashError, or NoBrowserError if none will start."""
         rendering = Rendering(url, clock.now(), mark_of(plan.device))
         instance = await self._chromium.running()
@@ -113,11 +113,13 @@ class Tab:
                 async with asyncio.timeout(0 if opened.is_dead else SILENCE):
                     await self._context.close()
 
-    async def _render(self, instance: Instance, rendering: Rendering, source: Source, plan: Plan) -> None:
+    async def _render(
+        self, instance: Instance, rendering: Rendering, source: Source, plan: RenderPlan
+    ) -> None:
         try:
             async with asyncio.timeout(_OPENING_PATIENCE):
                 await self._prepare(instance, plan)
-            self._showing = Showing(self._page, self._devtools, self._gateway, rendering)
+            self._showing = PageSession(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
             await self._show(self._showing, source, plan)
         except (PageHangsError, OutOfBoundsError) as error:
@@ -134,14 +136,14 @@ class Tab:
             rendering.problem, self._pages_left = CRASHED_TAB, 0
         await self._leave(rendering)
 
-    async def _show(self, showing: Showing, source: Source, plan: Plan) -> None:
-        rendering, hands = showing.rendering, Hands(showing)
+    async def _show(self, showing: PageSession, source: Source, plan: RenderPlan) -> None:
+        rendering, input_ = showing.rendering, Input(showing)
         try:
             await showing.open(rendering.url)
             await showing.collect()
             if plan.bounds or plan.graph:
                 rendering.graph = Graph(follows_a_flow=bool(plan.flows))
-                await hands.clear_consent()
+                await input_.clear_consent()
             await showing.scroll_and_linger()
         except OutOfBoundsError as error:
             rendering.problem = str(error)
@@ -160,18 +162,20 @@ class Tab:
         self._cookies |= rendering.cookies
         may_explore = plan.explores_signed_in or not rendering.has_signed_in
         if plan.lists_controls:
-            rendering.controls = list((await hands.look(is_fresh=True)).controls.values())
+            rendering.controls = list((await input_.look(is_fresh=True)).controls.values())
             await showing.in_frames("outline")
             rendering.screenshot = await showing.picture(is_whole_page=True)
         elif plan.graph and not plan.graph.follows_a_flow:
             await explorer.repeat(showing, plan.graph)
         elif plan.bounds and rendering.graph and may_explore and not rendering.redirect:
-            await explorer.Explorer(showing, plan.bounds, plan.habits, source.finds, rendering.graph).run()
+            await explorer.Explorer(
+                showing, plan.bounds, plan.control_stats, source.finds, rendering.graph
+            ).run()
             rendering.problem = rendering.problem or rendering.graph.bound
             if rendering.graph.steps:
                 await showing.collect()
 
-    async def _prepare(self, instance: Instance, plan: Plan) -> None:
+    async def _prepare(self, instance: Instance, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
         if not is_usable or self._given_storage != self._storage:
             await self.close()

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from webkeep.archive import keys
+from webkeep.archive.secrets import keys
 from webkeep.cli.common import Status
 from webkeep.cli.encryption import ask_passphrase
 from webkeep.cli.output import say, warn

@@ -16,8 +16,8 @@ from webkeep.model.units import count_of, format_duration, format_size
 
 if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
+    from webkeep.cluster.runs import Member
     from webkeep.frontier.history import CrawlRecord, History, Problem
-    from webkeep.frontier.runs import Member
 
 Shown = Literal["dead", "failed", "partial", "skipped", "pending", "all", "new", "changed", "gone", "sent"]
 _SENT_SHOWN = 20
@@ -41,8 +41,8 @@ def status(
     Example: webkeep status --show dead --csv
     """
     from webkeep.archive.archive import Archive
-    from webkeep.crawl.status import current_crawls
     from webkeep.frontier.history import History
+    from webkeep.status import current_crawls
 
     if as_csv and not show:
         raise UsageError("--csv is for a list of URLs. Add --show all.")
@@ -63,8 +63,8 @@ def _print_overview(
     archive: "Archive", history: "History", crawls: "list[CrawlRecord]", as_json: bool
 ) -> None:
     from webkeep.cli.reports import print_report, report_as_json
-    from webkeep.crawl.status import cluster_runs, cluster_workers
     from webkeep.frontier.entry import State
+    from webkeep.status import cluster_runs, cluster_workers
 
     totals, workers = archive.totals(), cluster_workers(archive)
     if as_json:

@@ -60,7 +60,7 @@ def worker(
 
     # isort: split
     from webkeep.cluster.logs import log_to_standard_error
-    from webkeep.cluster.meter import Meter
+    from webkeep.cluster.monitoring import Metrics
     from webkeep.cluster.service import Service
 
     options = WorkerOptions(
@@ -71,7 +71,7 @@ def worker(
         lease=lease,
     )
     log_to_standard_error(options.name, as_json or not sys.stderr.isatty())
-    meter = Meter()
+    meter = Metrics()
     if metrics:
         meter.serve(listening[1] or "127.0.0.1", int(listening[2]))
     asyncio.run(_serve(Service(archive, options, meter)))
@@ -103,7 +103,7 @@ def stop(
     Example: webkeep stop -a postgresql://webkeep@db.example.org/web
     """
     from webkeep.archive.archive import Archive
-    from webkeep.crawl.status import request_stop, stoppable_crawls
+    from webkeep.status import request_stop, stoppable_crawls
 
     with Archive(archive) as opened:
         chosen = [each for each in stoppable_crawls(opened) if crawl in (None, each.name)]

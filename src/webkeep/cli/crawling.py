@@ -30,7 +30,7 @@ def conduct(
     mirror: Path | None = None,
 ) -> "Summary":
     """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
-    from webkeep.crawl.job import Crawl
+    from webkeep.api import Crawl
     from webkeep.crawl.progress import INTERRUPTED, STOPPED
 
     view = ProgressView(is_quiet)
@@ -72,7 +72,7 @@ def conduct(
 
 
 def hand_over(seeds: "list[Seed]", archive: Address, settings: Settings, fresh: bool, as_json: bool) -> None:
-    from webkeep.crawl.job import Crawl
+    from webkeep.api import Crawl
 
     name = Crawl(seeds, archive, settings, fresh=fresh, on_notice=warn).detach()
     if as_json:

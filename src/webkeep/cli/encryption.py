@@ -32,9 +32,9 @@ def init(
 
     Example: webkeep init -a my-web --encrypt
     """
-    from webkeep.archive import encrypting, keys
     from webkeep.archive.archive import Archive
-    from webkeep.archive.folder import Folder
+    from webkeep.archive.secrets import encrypting, keys
+    from webkeep.archive.storage.folder import Folder
 
     if archive.is_database != bool(storage):
         raise UsageError("A postgresql:// address needs --storage, and a folder takes none.")
@@ -70,9 +70,9 @@ def encrypt(
 
     Example: webkeep encrypt -a my-web
     """
-    from webkeep.archive import encrypting, keys
     from webkeep.archive.archive import Archive
-    from webkeep.archive.folder import Folder
+    from webkeep.archive.secrets import encrypting, keys
+    from webkeep.archive.storage.folder import Folder
     from webkeep.record.profile import take_in_profile
 
     folder = Folder(archive.folder("Encryption"))

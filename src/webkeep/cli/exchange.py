@@ -27,8 +27,8 @@ def import_(
     Example: webkeep import site.warc.gz collection.wacz
     """
     from webkeep.archive.archive import Archive
-    from webkeep.archive.importing import ImportReport, import_files
-    from webkeep.archive.pages import Pages
+    from webkeep.archive.ingest.importing import ImportReport, import_files
+    from webkeep.archive.views.pages import Pages
 
     paths = [path for given in files for path in _files_in(given)]
     reports = []

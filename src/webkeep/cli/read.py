@@ -113,8 +113,8 @@ def search(
     Example: webkeep search tide tables
     """
     from webkeep.archive.archive import Archive
-    from webkeep.archive.search import TextIndex
-    from webkeep.archive.visits import Visits
+    from webkeep.archive.metadata.visits import Visits
+    from webkeep.archive.views.search import TextIndex
     from webkeep.model.seed import Seed
 
     with Archive(archive) as opened:

@@ -56,7 +56,7 @@ def record(
     Example: webkeep record -a my-web --skip bank.example
     """
     from webkeep.archive.archive import Archive
-    from webkeep.archive.preferences import Preferences
+    from webkeep.archive.storage.preferences import Preferences
     from webkeep.model.seed import Seed
     from webkeep.policy.sites import SitePatterns
     from webkeep.record.job import Recording

@@ -19,7 +19,7 @@ SeedFiles = Annotated[
 
 def written_seeds(urls: list[str] | None, files: list[Path] | None) -> list[tuple[str, str]]:
     """Each as it is written, after its place."""
-    from webkeep.crawl.seedfile import read_seed_file
+    from webkeep.crawl.inputs.seedfile import read_seed_file
 
     listed = [
         (f"{path}, line {number}: ", text) for path in files or () for number, text in read_seed_file(path)

@@ -34,9 +34,9 @@ def quota(
 
     Example: webkeep quota 20GB --when-full auto
     """
-    from webkeep.archive import space
     from webkeep.archive.archive import Archive
-    from webkeep.archive.preferences import Preferences
+    from webkeep.archive.storage import space
+    from webkeep.archive.storage.preferences import Preferences
     from webkeep.purge.job import make_room
     from webkeep.purge.removal import Tally
 
@@ -158,8 +158,8 @@ def pin(
 
     Example: webkeep pin https://example.org/recipe
     """
-    from webkeep.archive import pins, visits
     from webkeep.archive.archive import Archive
+    from webkeep.archive.metadata import pins, visits
 
     with Archive(archive) as opened:
         if urls:

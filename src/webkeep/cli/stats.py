@@ -11,7 +11,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of, format_duration, format_size
 
 if TYPE_CHECKING:
-    from webkeep.archive.statistics import Table
+    from webkeep.archive.views.statistics import Table
 
 _ROWS = 7
 
@@ -38,8 +38,8 @@ def stats(
     Example: webkeep stats --table visits --csv
     """
     from webkeep.archive.archive import Archive
-    from webkeep.archive.preferences import Preferences
-    from webkeep.archive.statistics import TABLES, Statistics, Table
+    from webkeep.archive.storage.preferences import Preferences
+    from webkeep.archive.views.statistics import TABLES, Statistics, Table
 
     if table and table not in TABLES:
         raise UsageError(f"There is no table '{table}'. Choose from {', '.join(TABLES)}.")

@@ -9,15 +9,15 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 
-from webkeep.cluster.meter import Meter
+from webkeep.cluster.monitoring import Metrics
 
 
 class Intake(JobManager):
-    def __init__(self, app: App, meter: Meter) -> None:
+    def __init__(self, app: App, metrics: Metrics) -> None:
         super().__init__(app.connector)
         self.has_lost_track = asyncio.Event()
         """A job whose end could not be recorded keeps its lock while its worker's heartbeat lasts."""
-        self._meter = meter
+        self._metrics = metrics
         self._room = 1
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
@@ -31,7 +31,7 @@ class Intake(JobManager):
         if "fetch" not in (queues or ()):
             return await super().fetch_job(queues, worker_id)
         job = await super().fetch_job(queues, worker_id) if self._room else None
-        self._room = self._room - 1 if job else max(self._meter.jobs, 2)
+        self._room = self._room - 1 if job else max(self._metrics.jobs, 2)
         return job
 
     async def _recorded(self, recording: Awaitable[None]) -> None:

@@ -11,13 +11,13 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 
 from webkeep.archive.shared import SharedArchive
-from webkeep.cluster import janitor, steward
-from webkeep.cluster.floor import Floor
-from webkeep.cluster.meter import Meter
+from webkeep.cluster import coordinator, janitor
+from webkeep.cluster.monitoring import Metrics
+from webkeep.cluster.node import Floor
 from webkeep.cluster.options import WorkerOptions
+from webkeep.cluster.runs import Runs, Stage
 from webkeep.frontier.ending import end_run
 from webkeep.frontier.history import History
-from webkeep.frontier.runs import Runs, Stage
 from webkeep.model.errors import OutageError
 
 CHORES = "chores"
@@ -26,11 +26,11 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Jobs:
+class Tasks:
     app: App
     archive: SharedArchive
     floor: Floor
-    meter: Meter
+    metrics: Metrics
     options: WorkerOptions
 
     def register(self) -> None:
@@ -51,7 +51,7 @@ class Jobs:
 
     async def call_steward(self) -> None:
         """Not with a queueing lock, since the server would log every clash as an error."""
-        if await asyncio.to_thread(steward.calls_waiting, self.archive.catalog) == 0:
+        if await asyncio.to_thread(coordinator.calls_waiting, self.archive.catalog) == 0:
             await self.app.configure_task("steward").defer_async()
 
     async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
@@ -65,7 +65,7 @@ class Jobs:
 
     async def _steward(self, timestamp: int = 0) -> None:
         try:
-            lacking = await asyncio.to_thread(steward.lacking_jobs, self.archive.catalog)
+            lacking = await asyncio.to_thread(coordinator.lacking_jobs, self.archive.catalog)
         except OutageError:
             return
         except Exception:
@@ -81,11 +81,11 @@ class Jobs:
             await self.app.job_manager.batch_defer_jobs_async(jobs)
 
     async def _turn(self, context: JobContext, run: int, start: str) -> None:
-        self.meter.jobs += 1
+        self.metrics.jobs += 1
         try:
             await self._tried(context, run, self.floor.take_turn(context.job.task_name, run, start))
         finally:
-            self.meter.jobs -= 1
+            self.metrics.jobs -= 1
 
     async def _review(self, context: JobContext, run: int) -> None:
         await self._tried(context, run, self.floor.review(run))

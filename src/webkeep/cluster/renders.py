@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, false, func, or_, select, text, update
 
-from webkeep.cluster.division import ByHost, Span, rekey
+from webkeep.cluster.partitioner import ByHost, Span, rekey
 from webkeep.cluster.rows import as_json, given, inserting, locking
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import renders
@@ -38,7 +38,7 @@ _IS_SUSPECT = func.coalesce(_c.strikes, 0) >= 2
 class SharedRenders(Renders):
     """Claims only within `spans`. `on_claim` is told before the pages are worked on."""
 
-    def __init__(self, catalog: Catalog, crawl_id: int, me: int, division: ByHost) -> None:
+    def __init__(self, catalog: Catalog, crawl_id: int, me: int, partitioner: ByHost) -> None:
         super().__init__(catalog, crawl_id)
         self.spans: list[Span] = []
         self.on_claim: Callable[[list[PageToRender]], None] = lambda _: None
@@ -47,7 +47,7 @@ class SharedRenders(Renders):
         """The state in which each was last written."""
         self.dropped: list[tuple[str, object]] = []
         self._me = me
-        self._division = division
+        self._partitioner = partitioner
         self._suspect: int | None = None
 
     def transaction(self) -> AbstractContextManager[Connection]:
@@ -118,7 +118,7 @@ class SharedRenders(Renders):
     def reopen(self) -> None:
         """What was claimed is the janitor's to free."""
         self._retry_passing_faults()
-        rekey(self._catalog, renders, self._mine, self._division)
+        rekey(self._catalog, renders, self._mine, self._partitioner)
 
     def _claim(self, wanted: Any, state: RenderState) -> list[PageToRender]:
         # Its strike is taken back when it is done, and stays if this worker dies first.
@@ -139,7 +139,7 @@ class SharedRenders(Renders):
         return self._mine & is_free & or_(false(), *map(_within, set(self.spans)))
 
     def _insert(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
-        rows = [row | {"part": self._division.key_of(row["url"]), "holder": self._me} for row in rows]
+        rows = [row | {"part": self._partitioner.key_of(row["url"]), "holder": self._me} for row in rows]
         self.unsealed.update(
             (id_, state) for id_, state in connection.execute(_INSERT, {"rows": as_json(rows)})
         )

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sqlalchemy import text
 
-from webkeep.archive import verdicts
-from webkeep.cluster.stint import Stint
+from webkeep.archive.metadata import verdicts
+from webkeep.cluster.run import Stint
+from webkeep.cluster.runs import RunRecord, Runs, Stage
 from webkeep.db.catalog import Catalog
-from webkeep.frontier.frontier import IS_GOOD_PAGE
-from webkeep.frontier.runs import RunRecord, Runs, Stage
+from webkeep.frontier.store import IS_GOOD_PAGE
 from webkeep.frontier.traps import Ruling, Traps
 
 _NEXT_HOST = text(
@@ -43,7 +43,7 @@ async def review(stint: Stint, catalog: Catalog) -> None:
     counts = (runs.numbered(run.id) or run).counts
     runs.change(
         run,
-        stage=Stage.SEEDS if is_first and crawler.access.plays_on_seeds else Stage.CRAWL,
+        stage=Stage.SEEDS if is_first and crawler.sign_in.plays_on_seeds else Stage.CRAWL,
         reviews=run.reviews + 1,
         reviewed_at=-1 if is_first else counts.urls + counts.rendered,
     )

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, text
 from webkeep.archive.packing import Packed
 from webkeep.archive.shared import SharedArchive
 from webkeep.archive.writer import Writer
+from webkeep.cluster.buffer import ArchiveInHand
 from webkeep.cluster.membership import Membership
-from webkeep.cluster.unsealed import ArchiveInHand
 from webkeep.model.errors import OutageError, WebkeepError
 from webkeep.model.exchange import size_of
 from webkeep.warc import records

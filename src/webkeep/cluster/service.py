@@ -15,11 +15,11 @@ from procrastinate.exceptions import ConnectorException
 
 from webkeep.archive.shared import SharedArchive
 from webkeep.browser.pool import Tabs, tab_count
-from webkeep.cluster.floor import Floor
 from webkeep.cluster.intake import Intake
-from webkeep.cluster.jobs import CHORES, Jobs
+from webkeep.cluster.jobs import CHORES, Tasks
 from webkeep.cluster.membership import Membership
-from webkeep.cluster.meter import Meter
+from webkeep.cluster.monitoring import Metrics
+from webkeep.cluster.node import Floor
 from webkeep.cluster.options import WorkerOptions
 from webkeep.model.address import Address
 from webkeep.model.errors import NoBrowserError, OutageError, WebkeepError
@@ -32,11 +32,11 @@ _log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, address: Address, options: WorkerOptions, meter: Meter) -> None:
+    def __init__(self, address: Address, options: WorkerOptions, metrics: Metrics) -> None:
         self.stopping = asyncio.Event()
         self._address = address
         self._options = options
-        self._meter = meter
+        self._metrics = metrics
         self._former_self = 0
         self._is_to_blame = False
 
@@ -89,25 +89,27 @@ class Service:
                 archive, await app.job_manager.register_worker(), options.name, options.has_browser
             )
             loop, calls = asyncio.get_running_loop(), asyncio.Event()
-            floor = Floor(archive, member, self._meter, options, lambda: loop.call_soon_threadsafe(calls.set))
-            jobs = Jobs(app, archive, floor, self._meter, options)
+            floor = Floor(
+                archive, member, self._metrics, options, lambda: loop.call_soon_threadsafe(calls.set)
+            )
+            jobs = Tasks(app, archive, floor, self._metrics, options)
             stack.push_async_callback(self._leave, jobs)
             stack.push_async_callback(floor.close)
             await self._leave(jobs)
             self._former_self, self._is_to_blame = member.id, False
             jobs.register()
-            self._meter.joins.inc()
-            self._meter.is_member.set(1)
-            stack.callback(self._meter.is_member.set, 0)
+            self._metrics.joins.inc()
+            self._metrics.is_member.set(1)
+            stack.callback(self._metrics.is_member.set, 0)
             _log.info("Joined %s.", self._address, extra={"member": member.id})
             await self._work(jobs, member, calls)
             _log.info("Left the cluster.")
 
-    async def _work(self, jobs: Jobs, member: Membership, calls: asyncio.Event) -> None:
+    async def _work(self, jobs: Tasks, member: Membership, calls: asyncio.Event) -> None:
         # More turns than connections, since a polite turn spends much of its time waiting.
         slots = {CHORES: _CHORES_AT_ONCE, "fetch": 2 * self._options.max_connections}
         slots |= {"render": 2 * tab_count()} if self._options.has_browser else {}
-        jobs.app.job_manager = intake = Intake(jobs.app, self._meter)
+        jobs.app.job_manager = intake = Intake(jobs.app, self._metrics)
         parts = [self._take_jobs(jobs.app, queue, most) for queue, most in slots.items()]
         parts += [self._beat(jobs, member), self._pass_on_calls(jobs, calls), self._until_stopped(jobs.floor)]
         parts.append(self._until_track_is_lost(intake))
@@ -139,13 +141,13 @@ class Service:
         )
         raise OutageError("The database has failed.")
 
-    async def _beat(self, jobs: Jobs, member: Membership) -> None:
+    async def _beat(self, jobs: Tasks, member: Membership) -> None:
         while True:
             await jobs.app.job_manager.update_heartbeat(member.id)
-            await asyncio.to_thread(member.report, self._meter.figures())
+            await asyncio.to_thread(member.report, self._metrics.figures())
             await asyncio.sleep(_HEARTBEAT)
 
-    async def _pass_on_calls(self, jobs: Jobs, calls: asyncio.Event) -> None:
+    async def _pass_on_calls(self, jobs: Tasks, calls: asyncio.Event) -> None:
         while await calls.wait():
             calls.clear()
             await jobs.call_steward()
@@ -159,7 +161,7 @@ class Service:
         await self.stopping.wait()
         await floor.wind_down()
 
-    async def _leave(self, jobs: Jobs) -> None:
+    async def _leave(self, jobs: Tasks) -> None:
         """Frees at once what it held. If the database is down, that waits until it has joined again."""
         if self._former_self and not jobs.archive.catalog.has_failed:
             await jobs.tidy_up(leaver=self._former_self, is_to_blame=self._is_to_blame)

@@ -7,8 +7,8 @@ from time import monotonic
 from sqlalchemy import text
 
 from webkeep.cluster.rows import as_json, given
-from webkeep.crawl.traps import TrapWatch
-from webkeep.crawl.watched import Hope
+from webkeep.crawl.traps.detector import TrapDetector
+from webkeep.crawl.traps.patterns import Duplicate
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import patterns
 from webkeep.frontier.entry import Entry
@@ -41,7 +41,7 @@ class _ByHost(Traps):
             connection.execute(_SAVE, {"rows": as_json(map(row_of, traps))})
 
 
-class SharedTrapWatch(TrapWatch):
+class SharedTrapWatch(TrapDetector):
     def __init__(self, catalog: Catalog, crawl_id: int) -> None:
         super().__init__(_ByHost(catalog), crawl_id)
         self._catalog = catalog
@@ -71,12 +71,12 @@ class SharedTrapWatch(TrapWatch):
             self._shared = {name: record for name, record in self._shared.items() if name in self._watched}
 
     def weigh(self, entry: Entry, found: Findings, digest: str | None) -> bool:
-        via = entry.standing.via
-        if via and entry.standing.is_aside and via not in self._hopes:
+        via = entry.discovery.via
+        if via and entry.discovery.is_aside and via not in self._duplicates:
             # Another worker read the barren page that led here, which still earns credit for a find.
             pattern = self.patterns.of(via)
             if not self.novelty.knows(pattern.shape, via):
-                self._hopes[via] = Hope(pattern, None, has_new_media=False)
+                self._duplicates[via] = Duplicate(pattern, None, has_new_media=False)
         return super().weigh(entry, found, digest)
 
     def _absorb(self, trap: Trap) -> None:

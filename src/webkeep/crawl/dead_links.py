@@ -26,13 +26,13 @@ class DeadLink(NamedTuple):
 
 def dead_links(archive: Archive, crawl: CrawlRecord) -> list[DeadLink]:
     """The crawl keeps only the first page that led to each, so the pages are read again."""
-    mine = select(_c.url, _c.reason, _c.via, _c.trail, _c.kind).where(_c.crawl_id == crawl.id)
+    mine = select(_c.url, _c.reason, _c.via, _c.redirects, _c.kind).where(_c.crawl_id == crawl.id)
     with archive.catalog.read() as connection:
         dead: dict[str, tuple[str, dict[str, None]]] = {}
-        for url, reason, via, trail, _ in connection.execute(
+        for url, reason, via, redirects, _ in connection.execute(
             mine.where(_c.state.in_([State.DEAD, State.FAILED]))
         ):
-            link = (trail or url).split()[0]
+            link = (redirects or url).split()[0]
             dead[link] = (reason + f", at {url}" * (link != url), dict.fromkeys(filter(None, [via])))
         for url, *_, kind in connection.execute(mine.where(_c.status == 200)) if dead else ():
             for link in dead.keys() & _links_of(archive, url, Kind(kind)):

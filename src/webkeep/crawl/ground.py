@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.writer import Writer
-from webkeep.crawl.budget import PageBudget
-from webkeep.crawl.traps import TrapWatch
+from webkeep.crawl.quota import PageBudget
+from webkeep.crawl.traps.detector import TrapDetector
 from webkeep.fetch.host import Hosts
-from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.history import CrawlRecord
 from webkeep.frontier.renders import Renders
+from webkeep.frontier.store import Frontier
 from webkeep.policy.scope import Scope
 
 
@@ -21,6 +21,6 @@ class Ground:
     scope: Scope
     frontier: Frontier
     renders: Renders
-    traps: TrapWatch
+    traps: TrapDetector
     budget: PageBudget
     hosts: Hosts

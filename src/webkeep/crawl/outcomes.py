@@ -2,7 +2,7 @@
 
 from http.client import responses
 
-from webkeep.crawl.visit import Visit
+from webkeep.crawl.messages import Visit
 from webkeep.extract.response import HTML_TYPES
 from webkeep.frontier.entry import Change, Entry, Outcome, State
 from webkeep.frontier.history import CrawlRecord, History, Problem
@@ -63,7 +63,7 @@ def _outcome(entry: Entry, visit: Visit) -> Outcome:
         return Outcome(state, reason=failure.cause.value, detail=failure.detail or None)
     is_html = visit.media_type in HTML_TYPES
     if status >= 400:
-        if entry.standing.kind is Kind.SITEMAP and entry.standing.via is None:
+        if entry.discovery.kind is Kind.SITEMAP and entry.discovery.via is None:
             return Outcome(State.DONE, status, is_html)  # Its address was only our guess.
         state = State.DEAD if status < 500 and not retry.may_pass(visit.result) else State.FAILED
         return Outcome(state, status, is_html, f"{status} {responses.get(status, '')}".strip())
@@ -74,9 +74,9 @@ def _outcome(entry: Entry, visit: Visit) -> Outcome:
     if visit.found.cut_short:
         return Outcome(State.PARTIAL, status, is_html, visit.found.cut_short)
     if target := visit.found.redirect:
-        trail = (*entry.standing.trail, entry.url)
+        redirects = (*entry.discovery.redirects, entry.url)
         # Coming back once is how a site checks for its cookie. Twice is a loop.
-        if len(trail) > MAX_REDIRECTS or trail.count(target) > 1:
+        if len(redirects) > MAX_REDIRECTS or redirects.count(target) > 1:
             return Outcome(State.DEAD, status, is_html, _ENDLESS_REDIRECTS)
     elif status in (301, 302, 303, 307, 308):
         return Outcome(State.DEAD, status, is_html, _BAD_REDIRECT)

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 
-from webkeep.archive.scrubbing import learn_cookies
+from webkeep.archive.secrets.scrubbing import learn_cookies
 from webkeep.archive.writer import Writer
-from webkeep.crawl.access import Access
-from webkeep.crawl.prepare import Task
-from webkeep.crawl.visit import Visit
-from webkeep.crawl.worker import Worker
+from webkeep.crawl.inputs.sign_in import SignIn
+from webkeep.crawl.messages import Visit
+from webkeep.crawl.parser_process import ParserProcess
+from webkeep.crawl.parsing import Task
 from webkeep.frontier.entry import Entry
 from webkeep.model.exchange import size_of
 from webkeep.model.links import DOCUMENTS
@@ -34,11 +34,11 @@ class Pipeline:
 
     def __init__(
         self,
-        workers: Sequence[Worker],
+        workers: Sequence[ParserProcess],
         writer: Writer,
         commit: Callable[[list[Visit]], None],
         keep_secrets: bool,
-        access: Access,
+        sign_in: SignIn,
         measures: Callable[[Entry, int], bool],
     ) -> None:
         self.uncommitted = 0
@@ -46,7 +46,7 @@ class Pipeline:
         self._writer = writer
         self._commit = commit
         self._keep_secrets = keep_secrets
-        self._access = access
+        self._sign_in = sign_in
         self._measures = measures
         self._waiting: deque[Visit] = deque()
         self._waiting_bytes = self._uncommitted_bytes = 0
@@ -61,7 +61,7 @@ class Pipeline:
         if visit.result.exchange:
             # A huge file takes seconds, which the other hosts must not have to wait for.
             visit.weight = min(size_of(visit.result.exchange.body), _BATCH_BYTES)
-            if secrets := self._access.secrets:  # The next answer may repeat it, and go to another worker.
+            if secrets := self._sign_in.secrets:  # The next answer may repeat it, and go to another worker.
                 learn_cookies(secrets, visit.result.exchange)
         self._waiting.append(visit)
         self._waiting_bytes += visit.weight
@@ -100,20 +100,20 @@ class Pipeline:
                     group.create_task(self._prepare_with(worker))
                 group.create_task(self._commit_with(disk))
 
-    async def _prepare_with(self, worker: Worker) -> None:
+    async def _prepare_with(self, worker: ParserProcess) -> None:
         while True:
             while not self._waiting:
                 self._has_waiting.clear()
                 await self._has_waiting.wait()
             began = monotonic()
             batch = self._take_batch()
-            secrets = self._access.secrets and self._access.secrets.copy()
+            secrets = self._sign_in.secrets and self._sign_in.secrets.copy()
             tasks = [(visit, task) for visit in batch if (task := self._task_for(visit, secrets))]
             for (visit, _), prepared in zip(
                 tasks, await worker.prepare([task for _, task in tasks]), strict=True
             ):
                 visit.packed, visit.found, visit.media_type, visit.digest, news = prepared
-                self._access.learn(news)
+                self._sign_in.learn(news)
                 visit.result.discard()
             self._prepared += batch
             self._has_prepared.set()
@@ -135,10 +135,12 @@ class Pipeline:
             return None
         if visit.entry is None:
             return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
-        standing = visit.entry.standing
-        is_measured = standing.kind in DOCUMENTS and self._measures(visit.entry, visit.weight)
-        reading = (visit.result.exchange, standing.kind, standing.import_map)
-        return Task(*reading, self._keep_secrets, secrets, is_measured, visit.held, self._access.is_signed_in)
+        discovery = visit.entry.discovery
+        is_measured = discovery.kind in DOCUMENTS and self._measures(visit.entry, visit.weight)
+        reading = (visit.result.exchange, discovery.kind, discovery.import_map)
+        return Task(
+            *reading, self._keep_secrets, secrets, is_measured, visit.held, self._sign_in.is_signed_in
+        )
 
     async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
         loop = asyncio.get_running_loop()

@@ -6,8 +6,8 @@ from webkeep.browser.records import records_of
 from webkeep.browser.rendering import Rendering
 from webkeep.crawl.harmful_links import harmful_links
 from webkeep.extract.document import Document
+from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.html import extract_html
-from webkeep.extract.substance import substance_of
 from webkeep.model.links import Findings, Kind
 
 
@@ -24,7 +24,7 @@ def digest_rendering(rendering: Rendering, is_signed_in: bool) -> tuple[list[Pac
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
-    found.substance = substance_of(
+    found.fingerprint = content_fingerprint(
         rendering.url, "".join(markup for _, markup in rendering.markup), True, rendering.time
     )
     return records_of(rendering, found.links), found

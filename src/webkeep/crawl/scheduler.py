@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from webkeep import urls
-from webkeep.crawl.access import Access
-from webkeep.crawl.budget import PageBudget
-from webkeep.crawl.courier import Courier
-from webkeep.crawl.follower import Follower
+from webkeep.crawl.candidates import Follower
+from webkeep.crawl.fetching import Courier
+from webkeep.crawl.inputs.sign_in import SignIn
+from webkeep.crawl.messages import Visit
 from webkeep.crawl.pipeline import Pipeline
-from webkeep.crawl.visit import Visit
+from webkeep.crawl.quota import PageBudget
 from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import REQUISITE_PRIORITY, Entry
-from webkeep.frontier.frontier import Frontier
 from webkeep.frontier.lane import Lane
+from webkeep.frontier.store import Frontier
 from webkeep.model.exchange import Result
 from webkeep.model.links import PAGES, REQUISITES
 
@@ -43,7 +43,7 @@ class Scheduler:
         fetcher: PoliteFetcher,
         pipeline: Pipeline,
         budget: PageBudget,
-        access: Access,
+        sign_in: SignIn,
         courier: Courier,
         follower: Follower,
         on_idle: Callable[[], None],
@@ -54,7 +54,7 @@ class Scheduler:
         self._fetcher = fetcher
         self._pipeline = pipeline
         self._budget = budget
-        self._access = access
+        self._sign_in = sign_in
         self._courier = courier
         self._follower = follower
         self._on_idle = on_idle
@@ -88,14 +88,14 @@ class Scheduler:
         """Wakes the hosts that have new work, and those whose pages were held back."""
         woken, self._held = self._held, set()
         for entry in entries:
-            name, standing = urls.host_of(entry.url), entry.standing
+            name, discovery = urls.host_of(entry.url), entry.discovery
             queue = self._queues.get(name) or self._queues.setdefault(name, _Queue())
-            lane = queue.requisites if standing.kind in REQUISITES else queue.pages
+            lane = queue.requisites if discovery.kind in REQUISITES else queue.pages
             lane.expect(entry)
             if entry.id and lane is queue.requisites and entry in queue.pages.claimed:  # Now a requisite too.
                 queue.pages.claimed.remove(entry)
                 lane.claimed.append(entry)
-            self._budget.note_queued(name, standing)
+            self._budget.note_queued(name, discovery)
             woken.add(name)
         for name in woken:
             self._wake(name)
@@ -143,7 +143,7 @@ class Scheduler:
         if veto := self._follower.veto(entry):
             self._pipeline.put(Visit(entry, Result(None), veto))
             return
-        is_page = entry.standing.kind in PAGES
+        is_page = entry.discovery.kind in PAGES
         if is_page:
             self._budget.spend(host.name)
         await self._ask_for(host, entry, is_page)
@@ -182,7 +182,7 @@ class Scheduler:
         return queue is not None and bool(queue.requisites or (queue.pages and self._allows_pages(name)))
 
     def _allows_pages(self, name: str) -> bool:
-        return not self._access.awaited and self._budget.allows(name)
+        return not self._sign_in.awaited and self._budget.allows(name)
 
     def _take(self, name: str) -> Entry | None:
         queue, most = self._queues[name], min(_MOST_CLAIMED, _CLAIMED_IN_ALL // len(self._active))
@@ -191,7 +191,7 @@ class Scheduler:
             return entry
         entry = queue.pages.take(self._frontier, name, most)
         if entry and self._follower.should_wait(entry):
-            entry.standing = entry.standing._replace(is_lean=True)
+            entry.discovery = entry.discovery._replace(is_lean=True)
             self._frontier.put_back(entry)
             queue.pages.expect(entry)
             return None
@@ -200,7 +200,7 @@ class Scheduler:
     def take_over(self, entry: Entry) -> None:
         """Whoever calls this fetches the entry. That is the browser, if it needs it before its turn."""
         entry.is_started = True
-        self._budget.note_taken(urls.host_of(entry.url), entry.standing)
+        self._budget.note_taken(urls.host_of(entry.url), entry.discovery)
 
     def start_now(self, entry: Entry) -> None:
         """For a claimed page that another page needs as a part, and so cannot wait for its turn."""

@@ -5,23 +5,23 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.remasking import remask
+from webkeep.archive.secrets.remasking import remask
 from webkeep.archive.writer import Writer
-from webkeep.crawl.access import Access
+from webkeep.crawl.inputs.seeds import Seeds
+from webkeep.crawl.inputs.sign_in import SignIn
+from webkeep.crawl.local import Run
 from webkeep.crawl.outcomes import seed_complaints
+from webkeep.crawl.parser_process import ParserProcess
 from webkeep.crawl.progress import STOPPED, Summary
-from webkeep.crawl.run import Run
-from webkeep.crawl.seeds import Seeds
-from webkeep.crawl.status import identity_of, lock_name, stop_request, storable
-from webkeep.crawl.worker import Worker
 from webkeep.fetch import loop
 from webkeep.fetch.client import check_ca_file
 from webkeep.frontier.entry import PENDING, State
-from webkeep.frontier.history import CrawlRecord, CrawlState, History
+from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.masking import Secrets
+from webkeep.status import identity_of, lock_name, stop_request, storable
 
 
 def conduct(
@@ -29,15 +29,15 @@ def conduct(
     path: str | os.PathLike[str],
     settings: Settings,
     fresh: bool,
-    workers: Sequence[Worker],
+    workers: Sequence[ParserProcess],
     notify: Callable[[str], None],
     on_tick: Callable[[Run], None],
 ) -> Summary:
     if settings.ca_file:
         check_ca_file(settings.ca_file)
-    access = Access(settings, seeds, lambda: archive.folder.make_mask_key())
+    sign_in = SignIn(settings, seeds, lambda: archive.folder.make_mask_key())
     with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
-        if access.is_signed_in or access.flows or settings.keep_secrets:
+        if sign_in.is_signed_in or sign_in.flows or settings.keep_secrets:
             archive.folder.make_private()
         identity = identity_of(seeds, settings)
         lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
@@ -51,7 +51,7 @@ def conduct(
         if resumed:
             notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
 
-        if notice := access.notice_for(settings):
+        if notice := sign_in.notice_for(settings):
             notify(notice)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
@@ -62,7 +62,7 @@ def conduct(
 
         while True:
             writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
-            run = Run(seeds, settings, access, archive, crawl, writer, workers, notify)
+            run = Run(seeds, settings, sign_in, archive, crawl, writer, workers, notify)
             try:
                 with closing(writer), archive.folder.writing():
                     loop.run(run.run(tick))
@@ -80,9 +80,9 @@ def conduct(
                     archive.recover()
             break
 
-        if late := access.late_secrets:
+        if late := sign_in.late_secrets:
             _mask_late_secrets(archive, crawl, late, notify)
-        state = CrawlState.FINISHED if reason is None else CrawlState.INCOMPLETE
+        state = CrawlStatus.FINISHED if reason is None else CrawlStatus.INCOMPLETE
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
         with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
             history.end(crawl)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from webkeep import sealed
+from webkeep import encryption
 from webkeep.model.errors import ArchiveError
 
 _LEAST_VERSION = (3, 35)
@@ -29,7 +29,7 @@ def driver(key: bytes | None) -> Any:
 
 
 def key_literal(key: bytes) -> str:
-    return f"\"x'{sealed.derived(key, b'sqlcipher').hex()}'\""
+    return f"\"x'{encryption.derived(key, b'sqlcipher').hex()}'\""
 
 
 def connect(path: Path, key: bytes | None, is_immutable: bool = False) -> sqlite3.Connection:

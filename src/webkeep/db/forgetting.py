@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from webkeep.db.schema import checks, crawl_logs, crawls, entries, patterns, renders
+from webkeep.db.schema import checks, crawls, entries, patterns, renders, retired_entries
 
 PURGED = "http://purged.invalid/"
 _URL = re.compile(r'(?:https?|ftps?)://([^/\s"]+)[^\s"#]*')
@@ -19,7 +19,7 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
 
     c, gone, unlinked = entries.c, [], []
     for number, url, state, *sources in connection.execute(
-        select(c.id, c.url, c.state, c.via, c.trail, c.detail, c.import_map)
+        select(c.id, c.url, c.state, c.via, c.redirects, c.detail, c.import_map)
     ):
         # A link that was never followed is known from the purged page alone.
         if mentions(url) or (state == "skipped" and mentions(*sources)):
@@ -31,7 +31,8 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
         connection.execute(delete(entries).where(one), gone)
     if unlinked:
         connection.execute(
-            update(entries).where(one).values(via=None, trail=None, detail=None, import_map=None), unlinked
+            update(entries).where(one).values(via=None, redirects=None, detail=None, import_map=None),
+            unlinked,
         )
 
     for key, texts in (
@@ -51,13 +52,15 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
 
 
 def _forget_in_logs(connection: Connection, mentions: Callable[..., bool]) -> None:
-    for number, crawl_id in connection.execute(select(crawl_logs.c.id, crawl_logs.c.crawl_id)).all():
-        log, crawl = crawl_logs.c.id == number, crawls.c.id == crawl_id
-        packed = connection.execute(select(crawl_logs.c.lines).where(log)).scalar_one()
+    for number, crawl_id in connection.execute(
+        select(retired_entries.c.id, retired_entries.c.crawl_id)
+    ).all():
+        log, crawl = retired_entries.c.id == number, crawls.c.id == crawl_id
+        packed = connection.execute(select(retired_entries.c.lines).where(log)).scalar_one()
         lines = json.loads(zlib.decompress(packed))
         if len(kept := [line for line in lines if not mentions(line)]) < len(lines):
             connection.execute(
-                update(crawl_logs).where(log).values(lines=zlib.compress(json.dumps(kept).encode(), 9))
+                update(retired_entries).where(log).values(lines=zlib.compress(json.dumps(kept).encode(), 9))
             )
             # Its totals give some of those lines' URLs as examples.
             dropped = {

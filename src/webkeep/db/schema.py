@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-FORMAT = "0001"
+FORMAT = "0002"
 """The revision of the newest migration."""
 
 # SQLite numbers rows by itself only in a column of the exact type INTEGER.
@@ -121,12 +121,22 @@ crawls = Table(
 )
 
 # What a retired crawl skipped, missed or found changed, as compressed JSON.
-crawl_logs = Table(
-    "crawl_logs",
+retired_entries = Table(
+    "retired_entries",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("crawl_id", ForeignKey("crawls.id"), nullable=False),
     Column("lines", LargeBinary, nullable=False),
+)
+
+# A row holds the lines of one commit, as compressed JSON.
+crawl_log = Table(
+    "crawl_log",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("crawl_id", ForeignKey("crawls.id"), nullable=False),
+    Column("lines", LargeBinary, nullable=False),
+    Index("log_by_crawl", "crawl_id", "id"),
 )
 
 entries = Table(
@@ -144,7 +154,7 @@ entries = Table(
     Column("reach", Text, nullable=False),
     Column("is_seed", Boolean, nullable=False),
     Column("via", Text),
-    Column("trail", Text),
+    Column("redirects", Text),
     Column("import_map", Text),
     Column("is_aside", Boolean, nullable=False),
     Column("is_lean", Boolean, nullable=False),
@@ -158,6 +168,8 @@ entries = Table(
     Column("zone", Text),
     Column("change", Text),
     *_for_a_cluster(),
+    Column("hops", Text),
+    Column("rule", Text),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED),
 )

@@ -13,7 +13,7 @@ from webkeep.export.names import OWN
 from webkeep.export.plan import Planned
 from webkeep.extract.document import Document
 from webkeep.extract.forms import search_field_of
-from webkeep.replay.proofs import ignores_search
+from webkeep.replay.rules import ignores_search
 from webkeep.urls import Resolver
 
 RUNTIME, SEARCH = f"{OWN}/runtime.js", f"{OWN}/search.html"

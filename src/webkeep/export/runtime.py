@@ -15,7 +15,7 @@ from webkeep.export.names import INDEX, OWN
 from webkeep.export.page import RUNTIME
 from webkeep.export.plan import Planned
 from webkeep.policy import volatile
-from webkeep.replay import proofs
+from webkeep.replay import rules
 
 STATIC = Path(__file__).with_name("static")
 _ENTRIES_IN_A_PART = 2000
@@ -45,7 +45,7 @@ def write_runtime(targets: Targets, folder: Folder) -> None:
         "parts": parts,
         "moved": table(0) if parts <= 1 else None,
         "volatile": volatile.patterns(),
-        "sessionIds": {urls.host_of(plan.start): list(proofs.session_ids(archive, plan.start))},
+        "sessionIds": {urls.host_of(plan.start): list(rules.session_ids(archive, plan.start))},
     }
     script = f"{{\nconst MIRROR = {json.dumps(mirror)};\n{(STATIC / 'runtime.js').read_text('utf-8')}}}\n"
     folder.write(RUNTIME, [script.encode()])
@@ -75,7 +75,7 @@ def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
             is_search = (
                 capture.media_type == "text/html"
                 and "?" not in file.url
-                and proofs.ignores_search(archive, file.url)
+                and rules.ignores_search(archive, file.url)
             )
             if is_search or not stays_in_place(targets, file):
                 yield file.url, entry | ({"ignoresQuery": True} if is_search else {})

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from webkeep import urls
-from webkeep.archive import reading
+from webkeep.archive.ingest import reading
 from webkeep.export import cdx
 from webkeep.export.destination import Folder, new_file, writing
 from webkeep.export.names import Names

@@ -11,7 +11,7 @@ from webkeep.archive.requests import in_file_order, request_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, WebkeepError
-from webkeep.replay.proofs import is_block_page
+from webkeep.replay.rules import is_block_page
 from webkeep.warc import records
 from webkeep.warc.stream import BrokenStreamError, bytes_between
 
@@ -35,9 +35,9 @@ def write_warc(
         raise WebkeepError("No capture matches. See what the archive has with 'webkeep list'.")
     needed = [*chosen, *_made_of(archive, chosen, selection, for_replay)]
     for revisit in [each for each in chosen if each.is_revisit]:
-        needed.append(archive.original(revisit))
+        needed.append(archive.original_of_head(revisit))
         if not for_replay:
-            needed.append(archive.lender(revisit))
+            needed.append(archive.original(revisit))
     file.write(records.warcinfo(" ".join(name.split()), {}))
     # The originals go first, since some readers look only backwards.
     for capture, previous_end in sorted(in_file_order(archive, needed), key=lambda pair: pair[0].is_revisit):

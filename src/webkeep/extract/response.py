@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from webkeep.extract import coding
 from webkeep.extract.document import Document
+from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.headers import add_header_references, redirect_target
 from webkeep.extract.html import html_title
 from webkeep.extract.pdf import extract_pdf, pdf_text
 from webkeep.extract.registry import extractor_for
-from webkeep.extract.substance import substance_of
 from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import DOCUMENTS, PAGES, Findings, Kind
@@ -70,9 +70,11 @@ def find_references(
             if extractor and document.content.strip():
                 extractor(document, found)
             if is_text or (kind in DOCUMENTS and media_type in HTML_TYPES and _has_views(url, found)):
-                found.substance = substance_of(url, document.decode()[1], "ml" in media_type, exchange.time)
+                found.fingerprint = content_fingerprint(
+                    url, document.decode()[1], "ml" in media_type, exchange.time
+                )
             elif is_measured and extractor is extract_pdf and (text := pdf_text(document).strip()):
-                found.substance = substance_of(url, text, False, exchange.time)
+                found.fingerprint = content_fingerprint(url, text, False, exchange.time)
         except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.
             found.problem = f"it could not be parsed: {error}"[:200]
     add_header_references(url, headers, found)

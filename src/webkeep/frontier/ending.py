@@ -2,12 +2,12 @@
 
 from sqlalchemy import select
 
+from webkeep.cluster.runs import RunRecord, Runs, Stage, is_open
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import entries
 from webkeep.frontier.entry import PENDING
-from webkeep.frontier.history import CrawlState, History
+from webkeep.frontier.history import CrawlStatus, History
 from webkeep.frontier.renders import UNFINISHED, Renders
-from webkeep.frontier.runs import RunRecord, Runs, Stage, is_open
 from webkeep.model import clock
 
 
@@ -30,7 +30,7 @@ def end_run(catalog: Catalog, run: RunRecord) -> str | None:
             run.stopped_by or limit or "; ".join(filter(None, left)) or "some pages are still to be rendered"
         )
     crawl = crawl._replace(
-        state=CrawlState.INCOMPLETE if reason else CrawlState.FINISHED, reason=reason, ended=clock.now()
+        state=CrawlStatus.INCOMPLETE if reason else CrawlStatus.FINISHED, reason=reason, ended=clock.now()
     )
     # A worker that froze here may wake to find the run ended by another, and the crawl resumed.
     if history.end(crawl, is_open(run)) and reason is None:

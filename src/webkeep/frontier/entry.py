@@ -11,6 +11,7 @@ from webkeep.model.links import PAGES, REQUISITES, Hint, Kind
 from webkeep.policy.patterns import Pattern
 
 REQUISITE_PRIORITY = 0
+_MOST_HOPS = 50
 _DEEPEST_RANKED, _STEP, _BAND = 1000, 10, 20_000
 
 
@@ -43,7 +44,7 @@ class Change(StrEnum):
     NOT_DUE = "not due"
 
 
-class Standing(NamedTuple):
+class Discovery(NamedTuple):
     """How a URL was reached, which decides what may be done with it."""
 
     kind: Kind
@@ -59,11 +60,17 @@ class Standing(NamedTuple):
     """Whether only barren pages lead to it."""
     is_lean: bool = False
     """Whether its pattern promises little."""
-    trail: tuple[str, ...] = ()
+    redirects: tuple[str, ...] = ()
     """The URLs that redirected to it, in order."""
     import_map: str | None = None
     hint: Hint | None = None
     device: Device | None = None
+    hops: str | None = ""
+    """A letter for each step from a seed, as Heritrix has them. None if an earlier version queued it."""
+
+    def hop(self, letter: str) -> str | None:
+        """Its path with one more step: a Link, an Embed, a Redirect, or one that was Inferred."""
+        return None if self.hops is None else self.hops[1 - _MOST_HOPS :] + letter
 
     @property
     def is_page(self) -> bool:
@@ -85,19 +92,19 @@ class Standing(NamedTuple):
 class Entry:
     id: int
     url: str
-    standing: Standing
+    discovery: Discovery
     is_started: bool = False
     """Whether the scheduler or the browser has begun on it, in this run."""
     pattern: Pattern | None = None
-    outgrown: Standing | None = None
+    outgrown: Discovery | None = None
     """Its standing when it was claimed, if a better way to it has turned up since."""
 
     @property
     def request(self) -> Request:
-        standing = self.standing
-        referrer = None if standing.is_seed else standing.via
+        discovery = self.discovery
+        referrer = None if discovery.is_seed else discovery.via
         return Request(
-            self.url, standing.reach, referrer, standing.kind in REQUISITES, device=standing.device
+            self.url, discovery.reach, referrer, discovery.kind in REQUISITES, device=discovery.device
         )
 
 
@@ -108,16 +115,18 @@ class Outcome(NamedTuple):
     reason: str | None = None
     """A few words, shared by all URLs that ended alike."""
     detail: str | None = None
+    rule: str | None = None
+    """The name of the rule that refused it."""
     zone: str | None = None
     """Where its answer came from."""
     change: Change | None = None
 
 
-class Lead(NamedTuple):
+class Candidate(NamedTuple):
     """A URL that was found, and the reason not to fetch it if there is one."""
 
     url: str
-    standing: Standing
+    discovery: Discovery
     refusal: str | None = None
     detail: str | None = None
 

@@ -19,7 +19,7 @@ from webkeep.model.links import DOCUMENTS
 from webkeep.model.units import count_of
 
 
-class CrawlState(StrEnum):
+class CrawlStatus(StrEnum):
     RUNNING = "running"
     """Or killed: only the crawl's lock can tell."""
     INCOMPLETE = "incomplete"
@@ -34,7 +34,7 @@ class CrawlRecord(NamedTuple):
     settings: dict[str, Any] | None
     started: int
     ended: int | None
-    state: CrawlState
+    state: CrawlStatus
     reason: str | None
     totals: dict[str, Any] | None = None
     """Its report, once it is retired."""
@@ -63,7 +63,7 @@ class _Line(NamedTuple):
     is_seed: bool
 
 
-class Rendered(NamedTuple):
+class RenderTotals(NamedTuple):
     """The browser's part in a crawl."""
 
     pages: int
@@ -99,7 +99,7 @@ class Report:
     redirects: int
     stored_bytes: int
     pending: int
-    rendered: Rendered
+    rendered: RenderTotals
     problems: list[Tally]
     """The largest first."""
     changes: dict[str, int]
@@ -147,11 +147,11 @@ class History:
         with self._catalog.write() as connection:
             alike = select(crawls).where(crawls.c.identity == identity)
             last = connection.execute(alike.order_by(crawls.c.id.desc()).limit(1)).first()
-            resumed = last is not None and last.state != CrawlState.FINISHED and not fresh
+            resumed = last is not None and last.state != CrawlStatus.FINISHED and not fresh
             if last and resumed:
                 crawl_id = last.id
                 reopened = update(crawls).values(
-                    state=CrawlState.RUNNING, settings=settings, ended=None, reason=None
+                    state=CrawlStatus.RUNNING, settings=settings, ended=None, reason=None
                 )
                 connection.execute(reopened.where(crawls.c.id == crawl_id))
             else:
@@ -163,7 +163,7 @@ class History:
                     seeds=seeds,
                     settings=settings,
                     started=now,
-                    state=CrawlState.RUNNING,
+                    state=CrawlStatus.RUNNING,
                 )
                 crawl_id = connection.execute(new.returning(crawls.c.id)).scalar_one()
             return _record(connection.execute(select(crawls).where(crawls.c.id == crawl_id)).one()), resumed
@@ -199,7 +199,7 @@ class History:
             with self._catalog.write() as connection:
                 if connection.scalar(select(crawls.c.totals).where(crawls.c.id == each.id)):
                     continue  # Another worker has retired it meanwhile.
-                if each.state is CrawlState.FINISHED:
+                if each.state is CrawlStatus.FINISHED:
                     unlinked.note_what_is_gone(connection, each.id, crawl.id)
                 listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))
                 retirement.retire(connection, each.id, totals, _lines(connection, each, listed))
@@ -219,7 +219,7 @@ class History:
         if totals := crawl.totals:
             problems = [Tally(State(state), *rest) for state, *rest in totals["problems"]]
             report = Report(crawl, **totals)
-            return replace(report, rendered=Rendered(*report.rendered), problems=problems)
+            return replace(report, rendered=RenderTotals(*report.rendered), problems=problems)
         c = entries.c
         is_good = c.status.between(200, 299)
         by_outcome = select(
@@ -241,7 +241,7 @@ class History:
             by_change = select(c.change, func.count()).where(c.crawl_id == crawl.id, c.change.is_not(None))
             changes = dict(connection.execute(by_change.group_by(c.change)).all())
             of_crawl = renders.c.crawl_id == crawl.id
-            rendered = Rendered._make(connection.execute(_RENDERED.where(of_crawl)).one())
+            rendered = RenderTotals._make(connection.execute(_RENDERED.where(of_crawl)).one())
             unsettled = connection.execute(_UNSETTLED.where(of_crawl)).all()
         tallies = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
         problems = [tally for tally in tallies if tally.state is not State.SENT]
@@ -288,7 +288,7 @@ def _lines(connection: Connection, crawl: CrawlRecord, *conditions: ColumnElemen
         )
         return
     c = entries.c
-    query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.trail), c.change, c.is_seed)
+    query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.redirects), c.change, c.is_seed)
     for url, state, reason, detail, source, *rest in connection.execute(
         query.where(c.crawl_id == crawl.id, *conditions).order_by(c.id)
     ):
@@ -305,4 +305,4 @@ def _lines(connection: Connection, crawl: CrawlRecord, *conditions: ColumnElemen
 
 
 def _record(row: Row[Any]) -> CrawlRecord:
-    return CrawlRecord._make(row)._replace(state=CrawlState(row.state))
+    return CrawlRecord._make(row)._replace(state=CrawlStatus(row.state))

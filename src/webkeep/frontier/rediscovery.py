@@ -4,7 +4,7 @@ Answers arrive in no fixed order, so the first way to a URL is not always the be
 make the set of captured URLs the same whichever came first.
 """
 
-from webkeep.frontier.entry import PENDING, Change, Entry, Outcome, Standing, State
+from webkeep.frontier.entry import PENDING, Change, Discovery, Entry, Outcome, State
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
 
@@ -12,12 +12,12 @@ _READ_BY_KIND = frozenset({Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST})
 
 
 def reconsider(
-    url: str, old: Standing, outcome: Outcome, new: Standing, depth_matters: bool
-) -> Standing | None:
+    url: str, old: Discovery, outcome: Outcome, new: Discovery, depth_matters: bool
+) -> Discovery | None:
     """The standing with which the URL is to be fetched after all, or None if nothing changes."""
     if outcome.state is State.SKIPPED:
         return new if _lifts(outcome.reason, old, new) else None
-    if url in new.trail:
+    if url in new.redirects:
         return new  # A redirect came back to it, most likely after setting a cookie.
     is_pending = outcome.state in PENDING
     is_redirect = 300 <= (outcome.status or 0) < 400
@@ -50,10 +50,10 @@ def is_refusal_outdated(entry: Entry, outcome: Outcome) -> bool:
     """Whether a way that lifts it turned up while the URL was in hand."""
     if outcome.state is not State.SKIPPED or entry.outgrown is None:
         return False
-    return _lifts(outcome.reason, entry.outgrown, entry.standing)
+    return _lifts(outcome.reason, entry.outgrown, entry.discovery)
 
 
-def _lifts(reason: str | None, old: Standing, new: Standing) -> bool:
+def _lifts(reason: str | None, old: Discovery, new: Discovery) -> bool:
     if reason == Cause.LOCAL_ADDRESS.value:
         return new.reach not in (old.reach, Zone.PUBLIC)
     if reason == Cause.ROBOTS.value:  # Only `--robots pages` will then answer differently.

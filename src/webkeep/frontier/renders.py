@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, renders
-from webkeep.frontier.entry import Standing, fingerprint_of
+from webkeep.frontier.entry import Discovery, fingerprint_of
 from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
 from webkeep.model.faults import PASSING
@@ -72,8 +72,8 @@ class PageToRender(NamedTuple):
     found_more: bool | None = None
     """In an earlier try. One that was cut off is presumed to have, since what it fetched is now known."""
 
-    def standing_of_part(self, kind: Kind) -> Standing:
-        return Standing(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as)
+    def discovery_of_part(self, kind: Kind) -> Discovery:
+        return Discovery(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as)
 
     @property
     def shown_as(self) -> Device | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from webkeep.db.schema import crawl_logs, crawls, entries, renders
+from webkeep.db.schema import crawls, entries, renders, retired_entries
 
 _LINES_IN_A_PART = 20_000
 
@@ -22,13 +22,17 @@ def retire(
     rest = iter(lines)
     while part := list(islice(rest, _LINES_IN_A_PART)):
         packed = zlib.compress(json.dumps(part).encode(), 9)
-        connection.execute(insert(crawl_logs).values(crawl_id=crawl_id, lines=packed))
+        connection.execute(insert(retired_entries).values(crawl_id=crawl_id, lines=packed))
     connection.execute(update(crawls).where(crawls.c.id == crawl_id).values(totals=totals))
     for table in (entries, renders):
         connection.execute(delete(table).where(table.c.crawl_id == crawl_id))
 
 
 def logged_lines(connection: Connection, crawl_id: int) -> Iterator[list[Any]]:
-    parts = select(crawl_logs.c.lines).where(crawl_logs.c.crawl_id == crawl_id).order_by(crawl_logs.c.id)
+    parts = (
+        select(retired_entries.c.lines)
+        .where(retired_entries.c.crawl_id == crawl_id)
+        .order_by(retired_entries.c.id)
+    )
     for packed in connection.scalars(parts):
         yield from json.loads(zlib.decompress(packed))

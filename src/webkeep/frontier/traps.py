@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
 from webkeep.frontier.entry import State
-from webkeep.frontier.history import CrawlState
+from webkeep.frontier.history import CrawlStatus
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of
@@ -153,8 +153,8 @@ def _reopen_crawls(connection: Connection, wildcard: str) -> int:
         for crawl_id, url, name in connection.execute(left)
         if name == wildcard or covers(wildcard, url, naming.of(url))
     ]
-    finished = update(crawls).where(crawls.c.id.in_(set(freed)), crawls.c.state == CrawlState.FINISHED)
+    finished = update(crawls).where(crawls.c.id.in_(set(freed)), crawls.c.state == CrawlStatus.FINISHED)
     connection.execute(
-        finished.values(state=CrawlState.INCOMPLETE, reason="a pattern was allowed after it ended")
+        finished.values(state=CrawlStatus.INCOMPLETE, reason="a pattern was allowed after it ended")
     )
     return len(freed)

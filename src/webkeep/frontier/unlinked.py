@@ -25,9 +25,9 @@ def note_what_is_gone(connection: Connection, earlier_id: int, crawl_id: int) ->
     unread = met.where(now.c.state.in_([State.FAILED, State.PARTIAL]), now.c.state != _c.state)
     doubtful = set(connection.scalars(select(_c.host).where(was_good, _c.is_html, unread.exists())))
     below: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    unmet = select(_c.id, _c.url, _c.host, _c.via, _c.trail).where(was_good, ~met.exists())
-    for id_, url, host, via, trail in connection.execute(unmet):
-        if (source := trail.split()[-1] if trail else via) and host not in doubtful:
+    unmet = select(_c.id, _c.url, _c.host, _c.via, _c.redirects).where(was_good, ~met.exists())
+    for id_, url, host, via, redirects in connection.execute(unmet):
+        if (source := redirects.split()[-1] if redirects else via) and host not in doubtful:
             below[source].append((id_, url))
 
     sources = [source for source in below if _has_dropped_links(connection, source, earlier_id, crawl_id)]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from webkeep.archive import verdicts
 from webkeep.archive.archive import Archive
+from webkeep.archive.metadata import verdicts
 from webkeep.collect import Collector
 from webkeep.mobile.finder import Finder, ProbeError
 from webkeep.mobile.live import Fetch, LiveWeb

@@ -4,8 +4,8 @@ import asyncio
 
 from webkeep.browser.pool import Tabs, on_loop
 from webkeep.browser.rendering import Rendering
-from webkeep.browser.source import Asking, Refused, Tunnel, from_exchange
-from webkeep.browser.tab import Plan
+from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
+from webkeep.browser.tab import RenderPlan
 from webkeep.mobile.live import Fetch
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Request, Zone
@@ -14,7 +14,7 @@ from webkeep.replay.answer import Answer
 
 
 async def show(tabs: Tabs, url: str, device: Device | None, reach: Zone, fetch: Fetch) -> Rendering:
-    return await tabs.render(url, _Source(device, reach, fetch), Plan(device=device))
+    return await tabs.render(url, _Source(device, reach, fetch), RenderPlan(device=device))
 
 
 class _Source:
@@ -28,7 +28,7 @@ class _Source:
     def note_secret(self, password: str) -> None:
         """No flow is played."""
 
-    async def answer(self, asking: Asking) -> Answer | Refused:
+    async def answer(self, asking: BrowserRequest) -> Answer | Refused:
         if hazard := asking.hazard(Guard()):
             return Refused(hazard)
         if asking.headers.get("range"):
@@ -42,5 +42,5 @@ class _Source:
 
         return await on_loop(self._loop, fetch())
 
-    async def connect(self, asking: Asking) -> Tunnel | Refused:
+    async def connect(self, asking: BrowserRequest) -> Tunnel | Refused:
         return Refused("WebSockets are not archived")

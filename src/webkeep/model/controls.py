@@ -14,7 +14,7 @@ class Intent(IntEnum):
     READS = 2
 
 
-class Cause(Enum):
+class TriggerKind(Enum):
     """What made a page send a request. The value is how reports put it."""
 
     LOADING = "loading"
@@ -26,7 +26,7 @@ class Cause(Enum):
 class Trigger(NamedTuple):
     """The last thing that was done to a page. Its requests are put down to that."""
 
-    cause: Cause = Cause.LOADING
+    cause: TriggerKind = TriggerKind.LOADING
     intent: Intent = Intent.UNKNOWN
     action: "Action | None" = None
 

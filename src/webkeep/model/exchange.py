@@ -60,7 +60,7 @@ class Exchange(NamedTuple):
     """Of the bytes that arrived, if `body` is an archived payload that decodes to the same."""
 
 
-class Held(NamedTuple):
+class PriorCapture(NamedTuple):
     """An earlier capture that stands for a URL once more."""
 
     media_type: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from webkeep.model.substance import Substance
+from webkeep.model.fingerprint import Fingerprint
 
 
 class Kind(StrEnum):
@@ -69,7 +69,7 @@ class Findings:
     for_phones: dict[str, str] = field(default_factory=dict)
     """The mobile URLs that it names for pages: for itself under an empty key, or in a sitemap for others."""
     hints: dict[str, Hint] = field(default_factory=dict)
-    substance: Substance | None = None
+    fingerprint: Fingerprint | None = None
     """None unless it was asked for, and the response has a text."""
 
     def add(self, kind: Kind, url: str | None) -> None:

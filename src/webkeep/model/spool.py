@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from webkeep import sealed
+from webkeep import encryption
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,11 @@ class Spooled:
     path: Path
     key: bytes | None = field(default=None, repr=False)
 
-    def open(self, mode: sealed.Mode) -> BinaryIO:
-        return sealed.open_file(self.path, mode, self.key)
+    def open(self, mode: encryption.Mode) -> BinaryIO:
+        return encryption.open_file(self.path, mode, self.key)
 
     def size(self) -> int:
-        return sealed.size_of_file(self.path, self.key)
+        return encryption.size_of_file(self.path, self.key)
 
     def beside(self, suffix: str) -> "Spooled":
         return Spooled(self.path.with_suffix(suffix), self.key)

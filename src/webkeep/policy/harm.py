@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from webkeep.model.controls import Cause, Intent, Trigger
+from webkeep.model.controls import Intent, Trigger, TriggerKind
 from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
 from webkeep.policy import commands
@@ -37,7 +37,7 @@ class Guard:
         """For a request from the browser."""
         # Frameworks let a POST stand for another method. It is never believed to be a milder one.
         claimed = (headers.get("x-http-method-override") or headers.get("x-http-method")).upper()
-        if trigger.cause is Cause.FLOW or method == "OPTIONS":
+        if trigger.cause is TriggerKind.FLOW or method == "OPTIONS":
             return None
         if method not in ("GET", "HEAD", "POST") or claimed in ("PUT", "PATCH", "DELETE", "MERGE"):
             return Hazard.CHANGES
@@ -49,7 +49,7 @@ class Guard:
 
     def _of_get(self, url: str, headers: Headers, trigger: Trigger) -> Hazard | None:
         hazard, accept = self.of_link(url), headers.get("accept")
-        if trigger.cause is Cause.LOADING:  # A page needs its own parts, whatever they are called.
+        if trigger.cause is TriggerKind.LOADING:  # A page needs its own parts, whatever they are called.
             is_prefetch = "prefetch" in headers.get("sec-purpose") + headers.get("purpose")
             return hazard if (hazard in _GRAVE or is_prefetch) and not accept.startswith(_PARTS) else None
         if hazard is Hazard.HAS_TOKEN and accept.startswith((*_PARTS, "video/", "audio/")):
@@ -60,7 +60,9 @@ class Guard:
 
     def _of_post(self, url: str, headers: Headers, body: bytes, trigger: Trigger) -> Hazard | None:
         hazard = self.of_link(url)
-        if trigger.cause is Cause.LOADING and not self.is_signed_in:  # Every visitor's browser sends it.
+        if (
+            trigger.cause is TriggerKind.LOADING and not self.is_signed_in
+        ):  # Every visitor's browser sends it.
             return hazard if hazard in _GRAVE else None
         if headers.get("accept").startswith("text/html,application/xhtml"):
             return Hazard.FORM

@@ -16,7 +16,7 @@ def listing_of(url: str, found: Findings) -> Listing | None:
     links = [link for kind in PAGES for link in found.links.get(kind, ())]
     siblings = [link for link in links if "?" in link and link.startswith(variants)]
     exports = sum(not link.startswith(address + "?") for link in siblings)
-    is_exported = exports > _MOST_EXPORTS and found.substance is not None and bool(found.substance.rows)
+    is_exported = exports > _MOST_EXPORTS and found.fingerprint is not None and bool(found.fingerprint.rows)
     if choices <= _MOST_CHOICES and len(siblings) <= _MOST_SIBLINGS and not is_exported:
         return None
     elsewhere = (link for link in links if link.count("=") < 2 and not link.startswith(variants))

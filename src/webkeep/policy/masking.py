@@ -44,7 +44,7 @@ _MOST_TOKENS, _MOST_ORIGINALS, _MOST_PIECES = 300, 50_000, 8
 _SHORTEST_IN_AN_ADDRESS = 6
 
 
-class Kind(StrEnum):
+class SecretKind(StrEnum):
     TOKEN = "token"
     PASSWORD = "password"
     PRESUMED = "presumed"
@@ -54,8 +54,8 @@ class Kind(StrEnum):
     """Of a digest that has been handed out."""
 
 
-class Fact(NamedTuple):
-    kind: Kind
+class Secret(NamedTuple):
+    kind: SecretKind
     value: str
 
 
@@ -63,12 +63,12 @@ class Secrets:
     """Values that are known to be secret, under whatever name they turn up."""
 
     def __init__(self, key: bytes, passwords: set[str] | None = None) -> None:
-        self.news: deque[Fact] = deque(maxlen=_MOST_ORIGINALS)
+        self.news: deque[Secret] = deque(maxlen=_MOST_ORIGINALS)
         """What it has learnt, for whoever passes that on to other processes."""
         self._key = key
         self._passwords = set() if passwords is None else passwords
         self._given: set[str] = set()
-        self._tokens: dict[str, Kind] = {}
+        self._tokens: dict[str, SecretKind] = {}
         """The latest seen last. Some sites renew a token with every answer, so the oldest move on."""
         self._older: dict[bytes, None] = {}
         """Their longest runs, which one pass finds however many there are."""
@@ -81,12 +81,12 @@ class Secrets:
         secrets.add_cookies(login.cookies)
         secrets.add_cookie_header(given.cookie_header)
         for password in given.passwords():
-            secrets.add(Kind.PASSWORD, password)
+            secrets.add(SecretKind.PASSWORD, password)
         for value in given.values():
-            secrets.add(Kind.TOKEN, value)
+            secrets.add(SecretKind.TOKEN, value)
         for items in login.storage.values():
             secrets.add_storage(items)
-        secrets._given = {value for value, kind in secrets._tokens.items() if kind is Kind.TOKEN}
+        secrets._given = {value for value, kind in secrets._tokens.items() if kind is SecretKind.TOKEN}
         secrets.news.clear()
         return secrets
 
@@ -96,17 +96,19 @@ class Secrets:
         other._given, other._tokens, other._public = self._given, self._tokens.copy(), self._public.copy()
         return other
 
-    def add(self, kind: Kind, value: str) -> bool:
+    def add(self, kind: SecretKind, value: str) -> bool:
         """Says whether that is news."""
-        if kind is Kind.ORIGINAL:
+        if kind is SecretKind.ORIGINAL:
             is_new = self._remember(value)
-        elif kind in (Kind.PASSWORD, Kind.PUBLIC):
-            known = self._passwords if kind is Kind.PASSWORD else self._public
+        elif kind in (SecretKind.PASSWORD, SecretKind.PUBLIC):
+            known = self._passwords if kind is SecretKind.PASSWORD else self._public
             is_new = bool(value) and value not in known
             known.update([value] * is_new)
-            if kind is Kind.PUBLIC and self._tokens.get(value) is Kind.PRESUMED:
+            if kind is SecretKind.PUBLIC and self._tokens.get(value) is SecretKind.PRESUMED:
                 del self._tokens[value]
-        elif kind is Kind.PRESUMED and (value in self._public or self._tokens.get(value) is Kind.TOKEN):
+        elif kind is SecretKind.PRESUMED and (
+            value in self._public or self._tokens.get(value) is SecretKind.TOKEN
+        ):
             is_new = False
         else:
             is_new = self._tokens.pop(value, None) is not kind
@@ -114,10 +116,10 @@ class Secrets:
             if len(self._tokens) > _MOST_TOKENS:
                 self._set_aside(next(iter(self._tokens)))
         if is_new:
-            self.news.append(Fact(kind, value))
+            self.news.append(Secret(kind, value))
         return is_new
 
-    def take_news(self) -> list[Fact]:
+    def take_news(self) -> list[Secret]:
         news = list(self.news)
         self.news.clear()
         return news
@@ -126,9 +128,9 @@ class Secrets:
         """Not every one: a product's id, say, may also be part of its page's address."""
         value = unquote(value.strip().strip('"'))
         if credentials.is_session_cookie(name, value):
-            self.add(Kind.TOKEN, value)
+            self.add(SecretKind.TOKEN, value)
         elif is_http_only and credentials.may_be_a_session(name, value):
-            self.add(Kind.PRESUMED, value)
+            self.add(SecretKind.PRESUMED, value)
         if value.startswith("{"):
             self.add_fields(value.encode(errors="replace"), is_signing_in=True)
 
@@ -149,22 +151,22 @@ class Secrets:
         for field in fields_in(body):
             field = field._replace(value=field.value.replace("\\/", "/"))
             if is_token(field, is_signing_in):
-                self.add(Kind.TOKEN, unquote(field.value))
+                self.add(SecretKind.TOKEN, unquote(field.value))
 
     def add_address(self, url: str, is_navigation: bool = False) -> None:
         for value in map(unquote, credentials.secrets_in_address(url, is_navigation)):
             if looks_random(value) or credentials.could_be_a_token(value):
-                self.add(Kind.TOKEN, value)
+                self.add(SecretKind.TOKEN, value)
 
     def add_addresses_in(self, text: bytes) -> None:
         for address in set(compiled(_ADDRESS_IN_TEXT).findall(text)):
             for value in map(unquote, credentials.secrets_in_address(address.decode("latin-1"))):
                 if looks_random(value):
-                    self.add(Kind.TOKEN, value)
+                    self.add(SecretKind.TOKEN, value)
 
     def note_public(self, url: str, text: bytes) -> None:
         """No site puts a session in a page's path or a script's address. It does so with ids."""
-        for value in [value for value, kind in self._tokens.items() if kind is Kind.PRESUMED]:
+        for value in [value for value, kind in self._tokens.items() if kind is SecretKind.PRESUMED]:
             spelt = quote(value, safe="").encode()
             beside = (
                 text[max(at.start() - 200, 0) : at.end() + 200] for at in re.finditer(re.escape(spelt), text)
@@ -173,7 +175,7 @@ class Secrets:
                 rb"""\.(?:m?js|css)\?[^\s"'<>]*%s|%s[^\s"'<>]*\.(?:m?js|css)\b""" % (2 * (re.escape(spelt),))
             )
             if value in re.split("[/?]", url.partition("?")[0]) or any(map(in_a_file.search, beside)):
-                self.add(Kind.PUBLIC, value)
+                self.add(SecretKind.PUBLIC, value)
 
     def out_of_text(self, text: bytes) -> bytes:
         """Only what could not stand there by chance."""
@@ -275,7 +277,7 @@ class Secrets:
         return self._originals.get(digest)
 
     def _digest(self, value: str) -> str:
-        self.add(Kind.ORIGINAL, value)
+        self.add(SecretKind.ORIGINAL, value)
         return digest_of(value, self._key)
 
     def _remember(self, value: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from webkeep.model.substance import Line, Row, Substance
+from webkeep.model.fingerprint import Fingerprint, Line, Row
 from webkeep.policy.recent import RecentSet
 
 _MANY_WORDS = 40
@@ -56,13 +56,15 @@ class Novelty:
         self._said = RecentSet()
         self._rows = RecentSet()
 
-    def weigh(self, host: str, substance: Substance, noise: Noise, listing: Listing | None = None) -> Weight:
+    def weigh(
+        self, host: str, fingerprint: Fingerprint, noise: Noise, listing: Listing | None = None
+    ) -> Weight:
         salt = hash(host)
-        new = self._new_lines(salt, substance.lines, noise)
-        new_rows = sum(self._is_new_row(salt, row) for row in substance.rows)
-        mixture = frozenset((line.label, line.figures) for line in substance.lines if line.length)
-        is_new_mixture = self.is_new(host, mixture) & self.is_new(host, substance.checksum)
-        has_records = listing is not None and self._has_records(listing, substance)
+        new = self._new_lines(salt, fingerprint.lines, noise)
+        new_rows = sum(self._is_new_row(salt, row) for row in fingerprint.rows)
+        mixture = frozenset((line.label, line.figures) for line in fingerprint.lines if line.length)
+        is_new_mixture = self.is_new(host, mixture) & self.is_new(host, fingerprint.checksum)
+        has_records = listing is not None and self._has_records(listing, fingerprint)
         counts = [line for line, has_words in new if line.may_be_a_count and not has_words]
         if has_records and len(counts) <= _MOST_COUNTS:
             new = [each for each in new if each[0] not in counts]
@@ -77,7 +79,7 @@ class Novelty:
             return Weight(Newness.MIXTURE)
         return Weight(Newness.NONE, has_records)
 
-    def noise_between(self, host: str, first: Substance, second: Substance) -> Noise:
+    def noise_between(self, host: str, first: Fingerprint, second: Fingerprint) -> Noise:
         """Of a page that has been weighed, and the same page fetched again."""
         before, labels = {line[:3] for line in first.lines}, {line.label for line in first.lines}
         changed = [line for line in second.lines if line[:3] not in before]
@@ -99,9 +101,9 @@ class Novelty:
     def lists_records(self, resource: str) -> bool:
         return self.knows(resource, "varies")
 
-    def _has_records(self, listing: Listing, substance: Substance) -> bool:
+    def _has_records(self, listing: Listing, fingerprint: Fingerprint) -> bool:
         """Rows and links are records if they differ between views. Otherwise they are the template."""
-        resource, records = listing.resource, listing.links | {row.cells for row in substance.rows}
+        resource, records = listing.resource, listing.links | {row.cells for row in fingerprint.rows}
         if self.is_new(resource, records) and not self.is_new(resource, "was listed"):
             self.is_new(resource, "varies")
         return self.lists_records(resource)

@@ -9,7 +9,7 @@ import hashlib
 import re
 from collections import Counter
 
-from webkeep.model.sight import Setting, Sight
+from webkeep.model.features import PageFeatures, Setting
 
 _DOUBT_PER_FIND, _MOST_DOUBT = 3, 30
 _NOISE = 6
@@ -24,24 +24,26 @@ class Selector:
         self._doubt: Counter[str] = Counter()
         self._fruitless_values: Counter[str] = Counter()
 
-    def unproven(self, sight: Sight) -> set[str]:
+    def unproven(self, features: PageFeatures) -> set[str]:
         """Why the page must be rendered. Empty if it can be skipped."""
-        return {_ALWAYS, *sight.features, *self._keys(sight.settings)} - self._cleared
+        return {_ALWAYS, *features.features, *self._keys(features.settings)} - self._cleared
 
     def is_suspect(self, feature: str) -> bool:
         return feature in self._doubt
 
-    def kind_of(self, sight: Sight) -> str:
+    def kind_of(self, features: PageFeatures) -> str:
         """What the page has of all that has mattered. In audits, pages of a kind stand for each other."""
-        telling = sorted(sight.shapes | {feature for feature in sight.features if feature in self._finds})
+        telling = sorted(
+            features.shapes | {feature for feature in features.features if feature in self._finds}
+        )
         return hashlib.blake2b(" ".join(telling).encode(), digest_size=4).hexdigest()
 
-    def learn(self, sight: Sight, found_more: bool) -> None:
-        unproven = self.unproven(sight)
-        new_values = {setting.name for setting in sight.settings if _exact(setting) in unproven}
+    def learn(self, features: PageFeatures, found_more: bool) -> None:
+        unproven = self.unproven(features)
+        new_values = {setting.name for setting in features.settings if _exact(setting) in unproven}
         for name in new_values:
             self._fruitless_values[name] = 0 if found_more else self._fruitless_values[name] + 1
-        values = set(map(_exact, sight.settings))
+        values = set(map(_exact, features.settings))
         if found_more:
             # What the page's values ask for is now captured, so the same values need no second look.
             self._cleared |= values & unproven
@@ -49,7 +51,7 @@ class Selector:
                 self._finds[feature] += 1
                 self._doubt[feature] = min(self._finds[feature] * _DOUBT_PER_FIND, _MOST_DOUBT)
             return
-        for feature in unproven | set(map(_form, sight.settings)):
+        for feature in unproven | set(map(_form, features.settings)):
             self._doubt[feature] -= 1
             if self._doubt[feature] <= 0:
                 del self._doubt[feature]

@@ -35,12 +35,14 @@ class SessionIds:
         self._alike: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._different: Counter[tuple[str, str]] = Counter()
 
-    def evened(self, url: str) -> str:
+    def canonical(self, url: str) -> str:
         for session_id in self.proven.get(urls.origin_of(url), ()) if self.proven else ():
             url = session_id.put_into(url)
         return url
 
-    def learn(self, url: str, title: str | None, links: Iterable[str], is_barren: bool) -> SessionId | None:
+    def learn(
+        self, url: str, title: str | None, links: Iterable[str], is_duplicate: bool
+    ) -> SessionId | None:
         """Returns an id once several pages were the same under two values of it."""
         origin = urls.origin_of(url)
         for place, start, end in _places(url):
@@ -49,7 +51,7 @@ class SessionIds:
                 self._titles[page] = title
                 if len(self._titles) > _REMEMBERED:
                     self._titles.popitem(last=False)
-            elif not is_barren or self._titles[page] != title:
+            elif not is_duplicate or self._titles[page] != title:
                 self._different[where] += 1
             elif _NAMES_A_SESSION(place) or _hands_out_another(links, place, value):
                 self._alike[where].add(page[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, subject_of
-from webkeep.archive.visits import VISIT
+from webkeep.archive.metadata.visits import VISIT
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.policy.sites import SitePatterns

@@ -10,9 +10,9 @@ from itertools import product
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture, subject_of
-from webkeep.archive.listings import listed_parts
-from webkeep.archive.pins import destinations
-from webkeep.archive.visits import Visit, Visits
+from webkeep.archive.metadata.listings import listed_parts
+from webkeep.archive.metadata.pins import destinations
+from webkeep.archive.metadata.visits import Visit, Visits
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched

@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Collection
 
-from webkeep.archive import space, swap
 from webkeep.archive.archive import Archive
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.profile import WINDOW_LOCK, forget_history, plain_profile
+from webkeep.archive.storage import space, swap
+from webkeep.archive.storage.preferences import Preferences
+from webkeep.archive.storage.profile import WINDOW_LOCK, forget_history, plain_profile
 from webkeep.model import clock
 from webkeep.purge.choice import Criteria, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory

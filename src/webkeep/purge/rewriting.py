@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from webkeep import urls
-from webkeep.archive import reading, swap
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.ingest import reading
+from webkeep.archive.metadata.visits import VISIT, Visit
 from webkeep.archive.packing import pointer_to
-from webkeep.archive.visits import VISIT, Visit
+from webkeep.archive.storage import swap
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import chunks_of
 from webkeep.purge.inventory import Inventory

@@ -1,23 +1,23 @@
 """Tells visits from the requests alone, for a browser that is not ours."""
 
 from webkeep import urls
-from webkeep.browser.source import Asking
+from webkeep.browser.source import BrowserRequest
 from webkeep.model import clock
 from webkeep.model.headers import Headers, status_of
-from webkeep.record.backlog import Backlog
 from webkeep.record.sources import Sources
 from webkeep.record.viewing import Viewing
+from webkeep.record.write_queue import WriteQueue
 
 _MOST_OPEN = 30
 
 
 class Guesses:
-    def __init__(self, backlog: Backlog) -> None:
-        self._backlog = backlog
+    def __init__(self, write_queue: WriteQueue) -> None:
+        self._write_queue = write_queue
         self._open: dict[str, Viewing] = {}
         self._sources = Sources()
 
-    def note(self, asking: Asking, head: bytes) -> None:
+    def note(self, asking: BrowserRequest, head: bytes) -> None:
         url, referrer = asking.url, urls.normalize(asking.headers.get("referer"))
         if _is_page(asking, head):
             if earlier := self._open.pop(url, None):
@@ -30,7 +30,7 @@ class Guesses:
                 posted_at=0 if asking.method == "GET" else clock.now(),
             )
             self._sources.note(url, url)
-            self._backlog.watch(self._open[url])
+            self._write_queue.watch(self._open[url])
             if len(self._open) > _MOST_OPEN:
                 self._open.pop(next(iter(self._open))).end()
         elif referrer and (viewing := self._page_of(referrer)):
@@ -38,7 +38,7 @@ class Guesses:
             if status_of(head) != 206:
                 viewing.sought.add(url)
 
-    def note_left_out(self, asking: Asking, head: bytes) -> None:
+    def note_left_out(self, asking: BrowserRequest, head: bytes) -> None:
         if _is_page(asking, head):
             self._sources.note(asking.url, None)
 
@@ -52,7 +52,7 @@ class Guesses:
         return next(alike, None)
 
 
-def _is_page(asking: Asking, head: bytes) -> bool:
+def _is_page(asking: BrowserRequest, head: bytes) -> bool:
     header, status = asking.headers.get, status_of(head)
     role = header("sec-fetch-dest")
     is_for_a_page = role == "document" if role else not header("referer") or "text/html" in header("accept")

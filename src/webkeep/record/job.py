@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.profile import WINDOW_LOCK
+from webkeep.archive.storage.profile import WINDOW_LOCK
 from webkeep.browser.authority import Authority
 from webkeep.browser.certificate import make_certificate
 from webkeep.browser.chromium import installed_browser, window_command
@@ -16,15 +16,15 @@ from webkeep.fetch.client import Client, check_ca_file
 from webkeep.model.errors import NoBrowserError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials
-from webkeep.record.askers import Askers
-from webkeep.record.backlog import Backlog
 from webkeep.record.guesses import Guesses
-from webkeep.record.keeper import Keeper
+from webkeep.record.initiators import Initiators
 from webkeep.record.privacy import Privacy
 from webkeep.record.profile import profile_of, scratch_folder, window_scratch
 from webkeep.record.proxy import Proxy
 from webkeep.record.traffic import Traffic
 from webkeep.record.window import Window
+from webkeep.record.write_queue import WriteQueue
+from webkeep.record.writer import RecordingWriter
 
 
 @dataclass
@@ -71,28 +71,28 @@ class Recording:
             running.call_soon_threadsafe(self._tell, text)
 
         async with AsyncExitStack() as stack:
-            privacy, askers = Privacy(archive.folder), Askers(has_window=self._port is None)
-            keeper = stack.enter_context(closing(Keeper(archive, privacy, notify)))
+            privacy, initiators = Privacy(archive.folder), Initiators(has_window=self._port is None)
+            keeper = stack.enter_context(closing(RecordingWriter(archive, privacy, notify)))
             client = Client(self._settings, Credentials((), ()), keeper.spool)
             stack.push_async_callback(client.close)
-            backlog = Backlog(keeper, notify)
-            backlog.is_private = askers.is_private
-            traffic = Traffic(archive, client, backlog, privacy, askers)
+            write_queue = WriteQueue(keeper, notify)
+            write_queue.is_private = initiators.is_private
+            traffic = Traffic(archive, client, write_queue, privacy, initiators)
             traffic.is_offline, traffic.has_window = self._is_offline, self._port is None
             if self._port is None:
                 command = await self._prepare_window(traffic, stack)
-                self._window = Window(command, traffic, backlog, privacy, askers)
+                self._window = Window(command, traffic, write_queue, privacy, initiators)
                 stack.push_async_callback(self._window.close)
                 await self._window.open(self._url)
             else:
-                guesses, backlog.fetch = Guesses(backlog), traffic.fetch_skipped
+                guesses, write_queue.fetch = Guesses(write_queue), traffic.fetch_skipped
                 traffic.on_kept, traffic.on_left_out = guesses.note, guesses.note_left_out
                 await self._start_proxy(traffic, self._port, stack)
-            storing = asyncio.create_task(backlog.run())
+            storing = asyncio.create_task(write_queue.run())
             await self._wait_for_the_end(privacy)
             storing.cancel()
-            await backlog.close()
-        return Recorded(backlog.visits, backlog.left_out)
+            await write_queue.close()
+        return Recorded(write_queue.visits, write_queue.left_out)
 
     async def _prepare_window(self, traffic: Traffic, stack: AsyncExitStack) -> list[str]:
         folder = self._archive.folder

@@ -5,12 +5,12 @@ from collections import deque
 from contextlib import suppress
 
 from webkeep import urls
-from webkeep.archive.folder import Folder
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.scrubbing import learn_from, scrubbed, text_of
+from webkeep.archive.secrets.scrubbing import learn_from, scrubbed, text_of
+from webkeep.archive.storage.folder import Folder
+from webkeep.archive.storage.preferences import Preferences
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
-from webkeep.policy.masking import Kind, Secrets, spellings_of
+from webkeep.policy.masking import SecretKind, Secrets, spellings_of
 from webkeep.policy.secrets import mask_request, mask_response
 from webkeep.policy.sites import SitePatterns
 
@@ -51,7 +51,7 @@ class Privacy:
         # A page may hold the token that it sends to another site's API.
         page = urls.normalize(sent.get("origin") or sent.get("referer")) or exchange.url
         for kind, value in secrets.take_news():
-            if kind is Kind.TOKEN:
+            if kind is SecretKind.TOKEN:
                 if value in sent.get("authorization"):
                     self.secrets_for(page).add(kind, value)
                 spellings = spellings_of(value)

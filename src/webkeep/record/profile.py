@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from webkeep.archive.folder import Folder
-from webkeep.archive.profile import forget_history, plain_profile
+from webkeep.archive.storage.folder import Folder
+from webkeep.archive.storage.profile import forget_history, plain_profile
 from webkeep.model.errors import ArchiveError
 
 _REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", "Safe Browsing")

@@ -10,7 +10,7 @@ import h11
 
 from webkeep import urls
 from webkeep.browser.gateway import head_of, headers_for
-from webkeep.browser.source import Asking
+from webkeep.browser.source import BrowserRequest
 from webkeep.browser.wire import Wire
 from webkeep.fetch.peers import is_another_users
 from webkeep.fetch.relay import Relay
@@ -70,7 +70,7 @@ class Proxy:
                 if url is None or not urls.is_http(url):
                     await wire.write(b"HTTP/1.1 400 This is a proxy\r\nContent-Length: 0\r\n\r\n")
                     break
-                asking = Asking(request.method.decode(), url, Headers(head_of(request)))
+                asking = BrowserRequest(request.method.decode(), url, Headers(head_of(request)))
                 if asking.headers.get("upgrade").lower() == "websocket":
                     await self._pass_socket(wire, asking, head_of(request))
                     break
@@ -78,7 +78,7 @@ class Proxy:
                     break
         self._handlers.discard(handler)
 
-    async def _pass_request(self, wire: Wire, asking: Asking) -> bool:
+    async def _pass_request(self, wire: Wire, asking: BrowserRequest) -> bool:
         """Says whether the connection can go on. A body too large to be masked is streamed, and not kept."""
         body, start = wire.request_body(), bytearray()
         async for chunk in body:
@@ -105,7 +105,7 @@ class Proxy:
             is_whole, _ = await asyncio.gather(answering, listening, return_exceptions=True)
         return is_whole is True and wire.is_idle
 
-    async def _answer(self, wire: Wire, asking: Asking, relay: Relay) -> bool:
+    async def _answer(self, wire: Wire, asking: BrowserRequest, relay: Relay) -> bool:
         fetching = self._traffic.start(asking, relay)
         try:
             if head := await relay.response_head():
@@ -125,7 +125,7 @@ class Proxy:
         await wire.send(h11.EndOfMessage())
         return True
 
-    async def _pass_socket(self, wire: Wire, asking: Asking, head: bytes) -> None:
+    async def _pass_socket(self, wire: Wire, asking: BrowserRequest, head: bytes) -> None:
         if tunnel := await self._traffic.connect(asking):
             with closing(tunnel):
                 pumps = [asyncio.create_task(each) for each in (_up(wire, tunnel, head), _down(tunnel, wire))]
@@ -137,7 +137,7 @@ class Proxy:
                     await asyncio.gather(*pumps, return_exceptions=True)
 
 
-async def _send_own(wire: Wire, asking: Asking, answer: Answer) -> None:
+async def _send_own(wire: Wire, asking: BrowserRequest, answer: Answer) -> None:
     """What comes from the archive must leave nothing in a profile that also sees the live web."""
     headers = [
         each for each in headers_for(answer) if each[0].lower() not in (b"set-cookie", b"cache-control")

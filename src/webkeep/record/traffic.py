@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.browser.source import Asking
+from webkeep.browser.source import BrowserRequest
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.client import Client
 from webkeep.fetch.relay import Relay
@@ -16,10 +16,10 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Request, Result, Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.record import notices
-from webkeep.record.askers import Asker, Askers
-from webkeep.record.backlog import Backlog
+from webkeep.record.initiators import Asker, Initiators
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
+from webkeep.record.write_queue import WriteQueue
 from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
 from webkeep.replay.matcher import Matcher, Wanted, content_range
 
@@ -37,39 +37,44 @@ Outcome = Answer | bool
 
 class Traffic:
     def __init__(
-        self, archive: Archive, client: Client, backlog: Backlog, privacy: Privacy, askers: Askers
+        self,
+        archive: Archive,
+        client: Client,
+        write_queue: WriteQueue,
+        privacy: Privacy,
+        initiators: Initiators,
     ) -> None:
         self.is_offline = self.has_window = False
         self.live_origins: set[str] = set()
         """Offline, those of the tabs in which the user has left the archive."""
         self.own_pages: dict[str, bool] = {}
         """The URLs that were last answered with a page of ours, and whether that was an offer."""
-        self.on_kept: Callable[[Asking, bytes], None] = lambda *_: None
+        self.on_kept: Callable[[BrowserRequest, bytes], None] = lambda *_: None
         """Sees each request that is recorded, with its response's head."""
-        self.on_left_out: Callable[[Asking, bytes], None] = lambda *_: None
+        self.on_left_out: Callable[[BrowserRequest, bytes], None] = lambda *_: None
         """Sees the others."""
         self._archive, self._client, self._matcher = archive, client, Matcher(archive)
-        self._backlog, self._privacy, self._askers = backlog, privacy, askers
+        self._write_queue, self._privacy, self._initiators = write_queue, privacy, initiators
         self._ranged: dict[str, Request] = {}
         self._user_agent = ""
 
-    def relay_for(self, asking: Asking, upload_size: int | None) -> Relay:
+    def relay_for(self, asking: BrowserRequest, upload_size: int | None) -> Relay:
         is_kept = self._may_keep(asking)
         if is_kept and upload_size is not None:
-            self._backlog.leave_out(asking.url, "it is an upload, too large to be searched for secrets")
+            self._write_queue.leave_out(asking.url, "it is an upload, too large to be searched for secrets")
         return Relay(
             lambda head: is_kept and upload_size is None and _is_whole(head), LARGEST_KEPT, upload_size
         )
 
-    def start(self, asking: Asking, relay: Relay) -> asyncio.Task[Outcome]:
+    def start(self, asking: BrowserRequest, relay: Relay) -> asyncio.Task[Outcome]:
         task = asyncio.create_task(self._pass_on(asking, relay))
         task.add_done_callback(lambda _: relay.end())
         return task
 
-    async def connect(self, asking: Asking) -> Tunnel | None:
+    async def connect(self, asking: BrowserRequest) -> Tunnel | None:
         if self.is_offline and asking.headers.get("origin") not in self.live_origins:
             return None
-        return await self._client.connect(Request(asking.url, self._askers.proven_reach(asking)))
+        return await self._client.connect(Request(asking.url, self._initiators.proven_reach(asking)))
 
     async def fetch_skipped(self, url: str, viewing: Viewing, cookies: str = "") -> None:
         """A part that the browser did not load, or not all of."""
@@ -81,50 +86,50 @@ class Traffic:
             ("Cookie", cookies),
         ]
         request = self._ranged.pop(url, None) or Request(
-            url, self._askers.reach_of(viewing.url), browser_headers=tuple(headers)
+            url, self._initiators.reach_of(viewing.url), browser_headers=tuple(headers)
         )
         relay = Relay(_is_whole, LARGEST_KEPT, is_passed_on=False)
         try:
             result = await self._client.relay(request, relay)
         except asyncio.CancelledError:
-            self._backlog.leave_out(url, "the recording ended before it was fetched")
+            self._write_queue.leave_out(url, "the recording ended before it was fetched")
             raise
         if result.failure and not relay.head:
-            self._backlog.leave_out(url, f"fetching it failed ({result.failure.cause.value})")
+            self._write_queue.leave_out(url, f"fetching it failed ({result.failure.cause.value})")
         self._keep(url, result, relay)
         if result.exchange and (
             target := redirect_target(url, result.status, Headers(result.exchange.response_head))
         ):
             viewing.add_part(target)
 
-    async def _pass_on(self, asking: Asking, relay: Relay) -> Outcome:
+    async def _pass_on(self, asking: BrowserRequest, relay: Relay) -> Outcome:
         url, mode = asking.url, "save"
         self.own_pages.pop(url, None)
         if self.is_offline:
-            asker = await self._askers.of(url) if self.live_origins else None
+            asker = await self._initiators.of(url) if self.live_origins else None
             if (mode := asker.mode if asker else "archive") == "archive":
                 return self._from_archive(asking)
         self._user_agent = asking.headers.get("user-agent")
         request = Request(
             url,
-            self._askers.proven_reach(asking),
+            self._initiators.proven_reach(asking),
             method=asking.method,
             body=asking.body,
             browser_headers=self._headers(asking),
         )
-        self._backlog.in_flight[url] += 1
+        self._write_queue.in_flight[url] += 1
         relay.on_head = lambda head, zone: self._on_head(asking, request, head, zone, mode == "save")
         try:
             result = await self._client.relay(request, relay)
             is_refused = result.failure and result.failure.cause is Cause.LOCAL_ADDRESS
-            if is_refused and (asker := await self._askers.of(url, reaches=True)):
-                request = request._replace(reach=self._askers.reach_of(asker.page))
-                self._askers.spend(url)
+            if is_refused and (asker := await self._initiators.of(url, reaches=True)):
+                request = request._replace(reach=self._initiators.reach_of(asker.page))
+                self._initiators.spend(url)
                 result = await self._client.relay(request, relay)
         finally:
-            self._backlog.in_flight[url] -= 1
-            if not self._backlog.in_flight[url]:
-                del self._backlog.in_flight[url]
+            self._write_queue.in_flight[url] -= 1
+            if not self._write_queue.in_flight[url]:
+                del self._write_queue.in_flight[url]
         if mode == "save" and self._may_keep(asking):
             self._keep(url, result, relay)
         else:
@@ -135,13 +140,15 @@ class Traffic:
             return notices.failure_page(url, result.failure, self.has_window)
         return result.failure is None
 
-    def _on_head(self, asking: Asking, request: Request, head: bytes, zone: Zone, is_saved: bool) -> None:
-        self._askers.note_zone(asking.url, zone)
-        self._askers.spend(asking.url)
+    def _on_head(
+        self, asking: BrowserRequest, request: Request, head: bytes, zone: Zone, is_saved: bool
+    ) -> None:
+        self._initiators.note_zone(asking.url, zone)
+        self._initiators.spend(asking.url)
         if zone is not Zone.PUBLIC and (
             target := redirect_target(asking.url, status_of(head), Headers(head))
         ):
-            self._askers.tell(target, Asker(asking.url, "save" if is_saved else "live"))
+            self._initiators.tell(target, Asker(asking.url, "save" if is_saved else "live"))
         if is_saved and self._may_keep(asking):
             self.on_kept(asking, head)
             if status_of(head) == 206:
@@ -158,13 +165,13 @@ class Traffic:
 
     def _keep(self, url: str, result: Result, relay: Relay) -> None:
         if result.exchange and relay.is_kept and not result.failure:
-            self._backlog.add(result.exchange)
+            self._write_queue.add(result.exchange)
             return
         result.discard()
         if reason := relay.not_kept or (relay.is_kept and "its response broke off"):
-            self._backlog.leave_out(url, reason)
+            self._write_queue.leave_out(url, reason)
 
-    def _may_keep(self, asking: Asking) -> bool:
+    def _may_keep(self, asking: BrowserRequest) -> bool:
         headers = asking.headers
         is_browsers_own = (
             headers.get("sec-fetch-site") == "none" and headers.get("sec-fetch-mode") == "no-cors"
@@ -175,7 +182,7 @@ class Traffic:
             and self._privacy.allows(asking.url, headers.get("referer"), headers.get("origin") + "/")
         )
 
-    def _headers(self, asking: Asking) -> tuple[tuple[str, str], ...]:
+    def _headers(self, asking: BrowserRequest) -> tuple[tuple[str, str], ...]:
         """A 304 is of use only if the archive has what the browser's cache does."""
         dropped = ["accept-encoding"]
         if validators := [value for name in _CONDITIONS if (value := asking.headers.get(name))]:
@@ -192,7 +199,7 @@ class Traffic:
         )
         return (*passed, ("Accept-Encoding", codings))
 
-    def _from_archive(self, asking: Asking) -> Outcome:
+    def _from_archive(self, asking: BrowserRequest) -> Outcome:
         wanted = Wanted.asked(asking.method, asking.url, asking.headers.get, asking.body, None, None)
         if capture := self._matcher.find(wanted):
             return answer_for_a_page(self._archive, capture, asking.headers.get("range"))

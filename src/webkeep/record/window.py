@@ -9,14 +9,14 @@ from pathlib import Path
 
 from webkeep import urls
 from webkeep.model.errors import NoBrowserError
-from webkeep.record.askers import Asker, Askers, Mode
-from webkeep.record.backlog import Backlog
 from webkeep.record.devtools import DevTools, Message
+from webkeep.record.initiators import Asker, Initiators, Mode
 from webkeep.record.privacy import Privacy
 from webkeep.record.routes import AddressChange
 from webkeep.record.sources import Sources
 from webkeep.record.traffic import Traffic
 from webkeep.record.viewing import Viewing
+from webkeep.record.write_queue import WriteQueue
 
 _WORLD = "webkeep"
 _SCRIPT = Path(__file__).with_name("watch.js").read_text("utf-8")
@@ -56,9 +56,19 @@ class _Tab:
 
 class Window:
     def __init__(
-        self, command: list[str], traffic: Traffic, backlog: Backlog, privacy: Privacy, askers: Askers
+        self,
+        command: list[str],
+        traffic: Traffic,
+        write_queue: WriteQueue,
+        privacy: Privacy,
+        initiators: Initiators,
     ) -> None:
-        self._traffic, self._backlog, self._privacy, self._askers = traffic, backlog, privacy, askers
+        self._traffic, self._write_queue, self._privacy, self._initiators = (
+            traffic,
+            write_queue,
+            privacy,
+            initiators,
+        )
         self._usual: Mode = "archive" if traffic.is_offline else "save"
         self._tabs: dict[str, _Tab] = {}
         """By their own sessions, and by those of their frames and workers."""
@@ -66,7 +76,7 @@ class Window:
         self._has_tab, self._tasks = asyncio.Event(), set[asyncio.Task[None]]()
         self._tools = DevTools(command, self._on_event)
         self.ended = self._tools.ended
-        backlog.fetch, backlog.picture = self._fetch, self._picture
+        write_queue.fetch, write_queue.picture = self._fetch, self._picture
 
     async def open(self, url: str | None) -> None:
         self._tools.tell("Target.setAutoAttach", **_ATTACH)
@@ -81,7 +91,7 @@ class Window:
         if url:
             # Until it has answered, the tab would not tell of its first page.
             await self._tools.ask("Runtime.evaluate", next(iter(self._tabs)), expression="0")
-            self._askers.tell(url.partition("#")[0], Asker(None, self._usual))
+            self._initiators.tell(url.partition("#")[0], Asker(None, self._usual))
             self._tools.tell("Page.navigate", next(iter(self._tabs)), url=url)
 
     async def close(self) -> None:
@@ -172,7 +182,7 @@ class Window:
                 tab.viewing.sought.add(url)
             if may_repeat:
                 tab.loading[about["requestId"]] = url
-        self._askers.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
+        self._initiators.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
 
     def _on_page(self, tab: _Tab, frame: Message) -> None:
         self._leave(tab)
@@ -221,7 +231,7 @@ class Window:
             tab.viewing = Viewing(
                 url, came_from if self._privacy.allows(came_from) else None, parts={url.partition("#")[0]}
             )
-            self._backlog.watch(tab.viewing)
+            self._write_queue.watch(tab.viewing)
         return tab.viewing
 
     def _leave(self, tab: _Tab) -> None:
@@ -243,7 +253,7 @@ class Window:
         elif kind == "choice" and self._traffic.own_pages.get(url := _normal(tab.url) or ""):
             tab.chosen_for = url
             self._set_mode(tab, "save" if said["choice"] == "save" else "live")
-            self._askers.tell(url, Asker(None, tab.mode))
+            self._initiators.tell(url, Asker(None, tab.mode))
             self._tools.tell("Page.reload", tab.session)
         elif kind == "address":
             tab.change = AddressChange(
@@ -277,7 +287,9 @@ class Window:
 
     async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
         def look_up() -> dict[str, bool]:
-            return {link: bool(self._backlog.keeper.held(url)) for link in links if (url := _normal(link))}
+            return {
+                link: bool(self._write_queue.keeper.held(url)) for link in links if (url := _normal(link))
+            }
 
         self._call(tab, "markLinks", await asyncio.to_thread(look_up))
 

@@ -1,9 +1,9 @@
 """Which device's captures answer a reader."""
 
 from webkeep import urls
-from webkeep.archive import verdicts
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.metadata import verdicts
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model.verdict import Method
 

@@ -21,7 +21,7 @@ from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.replay import format_0001
 from webkeep.replay.devices import for_device
-from webkeep.replay.proofs import is_block_page, proven_alikes
+from webkeep.replay.rules import is_block_page, proven_alikes
 
 Period = tuple[int, int]
 

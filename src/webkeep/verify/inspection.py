@@ -7,7 +7,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
-from webkeep.browser.tab import Plan
+from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.model.errors import WebkeepError
@@ -35,7 +35,7 @@ async def _inspect(archive: Archive, seed: Seed, settings: Settings) -> Renderin
         page = await _fetch_page(archive, patcher, seed)
         tabs = Tabs(settings.browser_path, settings.user_agent)
         stack.push_async_callback(tabs.close)
-        plan = Plan(patcher.cookies(), lists_controls=True)
+        plan = RenderPlan(patcher.cookies(), lists_controls=True)
         return await tabs.render(page.url + (seed.route or ""), ArchiveSource(archive, page, patcher), plan)
 
 

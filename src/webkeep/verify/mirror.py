@@ -13,8 +13,8 @@ from urllib.parse import quote, unquote
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.browser.pool import Tabs, tab_count
-from webkeep.browser.source import Asking, Refused, Tunnel
-from webkeep.browser.tab import Plan
+from webkeep.browser.source import BrowserRequest, Refused, Tunnel
+from webkeep.browser.tab import RenderPlan
 from webkeep.fetch import loop
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model import clock
@@ -89,23 +89,23 @@ class _Source:
     def note_secret(self, password: str) -> None:
         """No flow is played."""
 
-    async def answer(self, asking: Asking) -> Answer | Refused:
-        path = unquote(asking.url.partition("?")[0].removeprefix(_ROOT))
+    async def answer(self, request: BrowserRequest) -> Answer | Refused:
+        path = unquote(request.url.partition("?")[0].removeprefix(_ROOT))
         if not path or path.endswith("/"):
             path += "index.html"
         if path in self._listed and (self.folder / path).is_file():
             head = f"\nContent-Type: {mimetypes.guess_type(path)[0] or 'application/octet-stream'}"
             return Answer(200, Headers(head.encode()), {}, chunks_of(Spooled(self.folder / path)))
-        if not asking.url.endswith("/favicon.ico"):
-            (self.lacking if path in self._listed else self.elsewhere).append(asking.url.removeprefix(_ROOT))
+        if not request.url.endswith("/favicon.ico"):
+            (self.lacking if path in self._listed else self.elsewhere).append(request.url.removeprefix(_ROOT))
         return Answer(404, Headers(b""), {}, ())
 
-    async def connect(self, asking: Asking) -> Tunnel | Refused:
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
         return Refused("WebSockets are not archived")
 
 
 async def _check(tabs: Tabs, source: _Source, path: str, archive: Archive | None) -> PageCheck:
-    rendering = await tabs.render(_ROOT + quote(path), source, Plan(takes_picture=False))
+    rendering = await tabs.render(_ROOT + quote(path), source, RenderPlan(takes_picture=False))
     check = PageCheck(path, missing=source.lacking, problem=rendering.problem)
     for url in source.elsewhere:
         held = archive.find(url) if archive and urls.normalize(url) == url else None

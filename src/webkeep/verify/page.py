@@ -14,8 +14,8 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs, on_loop
 from webkeep.browser.records import stored_graph, thumbnail_of
-from webkeep.browser.source import Asking, Refused, Tunnel
-from webkeep.browser.tab import Plan
+from webkeep.browser.source import BrowserRequest, Refused, Tunnel
+from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.db.schema import crawls, entries
 from webkeep.frontier.entry import fingerprint_of
@@ -42,7 +42,7 @@ class ArchiveSource:
         self, archive: Archive, page: Capture, patcher: Collector | None, device: str | None = None
     ) -> None:
         self._device = device
-        self.missing: dict[str, Asking] = {}
+        self.missing: dict[str, BrowserRequest] = {}
         self.patched: list[str] = []
         self.finds: list[str] = []
         self._archive = archive
@@ -52,34 +52,36 @@ class ArchiveSource:
     def note_secret(self, password: str) -> None:
         """No flow is played against an archive, and nothing of a rendering is stored."""
 
-    async def answer(self, asking: Asking) -> Answer | Refused:
+    async def answer(self, request: BrowserRequest) -> Answer | Refused:
         when = (self._page.time, self._page.time)
-        wanted = Wanted.asked(asking.method, asking.url, asking.headers.get, asking.body, when, self._device)
+        wanted = Wanted.asked(
+            request.method, request.url, request.headers.get, request.body, when, self._device
+        )
         matcher = Matcher(self._archive)
         capture = matcher.find(wanted)
         if capture is None and (other := matcher.under_other_scheme(wanted)):
             return redirect_to(other.url)
-        if capture is None and self._patcher and not _excuse(self._archive, asking, self._patcher):
-            asking.is_queued = True
-            request = Request(
-                asking.url,
+        if capture is None and self._patcher and not _excuse(self._archive, request, self._patcher):
+            request.is_queued = True
+            patch = Request(
+                request.url,
                 self._archive.zone_of(self._page),
                 requisite=True,
                 method=wanted.method,
-                body=asking.body,
-                browser_headers=asking.headers_to_pass_on(),
+                body=request.body,
+                browser_headers=request.headers_to_pass_on(),
                 device=ANDROID if self._page.device else None,
             )
-            await on_loop(self._patcher.loop, self._patcher.fetch(request))
+            await on_loop(self._patcher.loop, self._patcher.fetch(patch))
             if capture := matcher.find(wanted):
-                self.patched.append(asking.url)
+                self.patched.append(request.url)
         if capture:
             with suppress(ArchiveError):
-                return answer_for_a_page(self._archive, capture, asking.headers.get("range"))
-        self.missing[asking.url] = asking
+                return answer_for_a_page(self._archive, capture, request.headers.get("range"))
+        self.missing[request.url] = request
         return Refused("not in the archive")
 
-    async def connect(self, asking: Asking) -> Tunnel | Refused:
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
         return Refused("WebSockets are not archived")
 
 
@@ -92,7 +94,7 @@ async def check_page(
         return None
     device = PHONE if as_a_phone else page.device
     source, since = ArchiveSource(archive, page, patcher, device), archive.unchanged_since(page)
-    plan = Plan(
+    plan = RenderPlan(
         patcher.cookies() if patcher else set(),
         as_of=page.time,
         graph=stored_graph(archive, url, since, device),
@@ -102,8 +104,8 @@ async def check_page(
     check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
     info, text, view = (archive.made_of(kind, url, since, device) for kind in ("pageinfo", "text", "view"))
     before = parsed_info(info)
-    for missing, asking in source.missing.items():
-        if excuse := _excuse(archive, asking, patcher) or _failed_then(before, missing):
+    for missing, request in source.missing.items():
+        if excuse := _excuse(archive, request, patcher) or _failed_then(before, missing):
             check.excused[missing] = excuse
         else:
             check.missing.append(missing)
@@ -148,13 +150,13 @@ def _failed_then(before: dict[str, Any], url: str) -> str | None:
     return None if isinstance(status, int) and 200 <= status < 400 else "it failed at capture too"
 
 
-def _excuse(archive: Archive, asking: Asking, patcher: Collector | None) -> str | None:
+def _excuse(archive: Archive, request: BrowserRequest, patcher: Collector | None) -> str | None:
     """Why the archive is not expected to hold a request."""
-    if asking.method == "OPTIONS":
+    if request.method == "OPTIONS":
         return "it only asks for leave to make another request"
-    if hazard := asking.hazard(Guard(is_signed_in=bool(patcher and patcher.is_signed_in))):
+    if hazard := request.hazard(Guard(is_signed_in=bool(patcher and patcher.is_signed_in))):
         return hazard
-    name = asking.url if asking.method == "GET" else f"{asking.url}#{asking.method}"
+    name = request.url if request.method == "GET" else f"{request.url}#{request.method}"
     e = entries.c
     query = select(e.reason, e.status).where(
         e.crawl_id.in_(select(crawls.c.id)),
@@ -164,7 +166,7 @@ def _excuse(archive: Archive, asking: Asking, patcher: Collector | None) -> str 
         last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
     if last and last.reason and (last.status or 400) >= 400 and last.reason not in _NOT_ABOUT_REQUISITES:
         return f"at capture: {last.reason}"
-    others = at_same_path(archive, asking.url)
+    others = at_same_path(archive, request.url)
     if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
         return "it is a counter, whose address differs each time"
     return None

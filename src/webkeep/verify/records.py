@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
-from webkeep.archive import reading
 from webkeep.archive.archive import Archive
-from webkeep.archive.folder import IMPORTED_PREFIX
+from webkeep.archive.ingest import reading
+from webkeep.archive.storage.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, warc_files
 from webkeep.model.units import count_of
 from webkeep.warc import reader

@@ -9,7 +9,7 @@ from sqlalchemy import Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.pages import Pages
+from webkeep.archive.views.pages import Pages
 from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.devices import Device, phone_with

@@ -15,10 +15,10 @@ from starlette.routing import Route
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.media import Media
-from webkeep.archive.pages import Pages
-from webkeep.archive.search import TextIndex
-from webkeep.archive.visits import Visits
+from webkeep.archive.metadata.visits import Visits
+from webkeep.archive.views.media import Media
+from webkeep.archive.views.pages import Pages
+from webkeep.archive.views.search import TextIndex
 from webkeep.model.devices import PHONE
 from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count

@@ -10,14 +10,6 @@ from starlette.responses import Response
 
 from webkeep import urls
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.status import (
-    cluster_runs,
-    cluster_workers,
-    current_crawls,
-    is_stopping,
-    request_stop,
-    seeds_of,
-)
 from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, History
 from webkeep.model.errors import UsageError, WebkeepError
@@ -25,6 +17,14 @@ from webkeep.model.exchange import Zone
 from webkeep.model.settings import Settings
 from webkeep.model.units import parse_count, parse_duration
 from webkeep.replay.nearby import similar_urls
+from webkeep.status import (
+    cluster_runs,
+    cluster_workers,
+    current_crawls,
+    is_stopping,
+    request_stop,
+    seeds_of,
+)
 from webkeep.web.context import Call, named_url, redirect, route
 from webkeep.web.render import page
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from webkeep.archive.posted import form_answer
-from webkeep.archive.visits import Visit
+from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.visits import Visit
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.web.context import Call, route

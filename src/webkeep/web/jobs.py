@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from webkeep.crawl.job import Crawl
+from webkeep.api import Crawl
 from webkeep.crawl.progress import Progress, Summary
 from webkeep.model.address import Address
 from webkeep.model.errors import WebkeepError

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, of_url
-from webkeep.archive.changes import compare
-from webkeep.archive.pages import Page, PageQuery
+from webkeep.archive.views.changes import compare
+from webkeep.archive.views.pages import Page, PageQuery
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from webkeep.archive.media import KINDS
+from webkeep.archive.views.media import KINDS
 from webkeep.model.errors import UsageError
 from webkeep.web.context import Call, route
 from webkeep.web.paging import offset_of, paging

@@ -9,7 +9,7 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from webkeep import urls
-from webkeep.archive import verdicts
+from webkeep.archive.metadata import verdicts
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs
 
 from starlette.responses import Response
 
-from webkeep.archive.pins import pin
+from webkeep.archive.metadata.pins import pin
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.units import parse_cutoff, parse_size

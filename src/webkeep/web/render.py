@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from webkeep.archive.preferences import Preferences
+from webkeep.archive.storage.preferences import Preferences
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.units import count_of, format_size

@@ -7,9 +7,9 @@ from starlette.responses import HTMLResponse, Response
 
 from webkeep.archive.archive import Archive
 from webkeep.crawl.outcomes import seed_complaints
-from webkeep.crawl.status import current_crawls
 from webkeep.frontier.history import History
 from webkeep.model import clock
+from webkeep.status import current_crawls
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
 from webkeep.web.render import fill, own_style

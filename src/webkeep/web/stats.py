@@ -6,8 +6,8 @@ import io
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from webkeep.archive.preferences import Preferences
-from webkeep.archive.statistics import TABLES, Statistics
+from webkeep.archive.storage.preferences import Preferences
+from webkeep.archive.views.statistics import TABLES, Statistics
 from webkeep.model import clock
 from webkeep.model.harmless import write_csv
 from webkeep.web.context import Call, redirect, route

@@ -1,0 +1,1 @@
+"""From WARC files to the catalog: importing, indexing and rebuilding."""

@@ -1,0 +1,214 @@
+"""Copies other tools' WARC, ARC and WACZ files into an archive.
+
+Each record is kept byte for byte, in a gzip member of its own, so that it can be read alone.
+"""
+
+import io
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from sqlalchemy import Connection, bindparam, select
+from zlib_ng import zlib_ng
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.ingest import reading
+from webkeep.archive.storage import space
+from webkeep.archive.storage.folder import IMPORTED_PREFIX
+from webkeep.db.schema import captures, imported_records
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError, QuotaError
+from webkeep.warc import reader, records
+
+_FILE_SIZE = 1_000_000_000
+_RECORDS_IN_A_FILE = 300_000
+_MOST_PROBLEMS = 50
+_IS_IMPORTED = select(imported_records.c.file_id).where(imported_records.c.fingerprint == bindparam("sought"))
+_IS_CAPTURED = select(captures.c.id).where(
+    *(captures.c[name] == bindparam(name) for name in ("key", "time", "record_id", "digest"))
+)
+
+
+@dataclass
+class ImportReport:
+    source: str
+    captures: int = 0
+    other_records: int = 0
+    """Requests, metadata, and captures of what is not the web, such as DNS. They are kept too."""
+    already_held: int = 0
+    problems: list[str] = field(default_factory=list)
+    quirks: list[str] = field(default_factory=list)
+    """Faults that cost nothing."""
+
+
+def import_files(archive: Archive, paths: list[Path], on_file: Callable[[ImportReport], None]) -> int:
+    """Returns the number of revisit records in the archive whose originals it lacks."""
+    with archive.folder.writing(), ExitStack() as stack:
+        lock = archive.folder.try_lock("import")
+        if lock is None:
+            raise ArchiveError(f"Another import into {archive.folder.root} is running. Wait for it to end.")
+        stack.callback(lock.release)
+        archive.recover()
+        spool = archive.folder.spools / "import"
+        with archive.folder.turn():
+            spool.mkdir(exist_ok=True)
+        stack.callback(shutil.rmtree, spool, ignore_errors=True)
+        for path in paths:
+            report = ImportReport(str(path))
+            with archive.catalog.read() as connection:
+                _Import(archive, connection, spool / "next", report).run(path)
+            on_file(report)
+    return archive.unresolved_revisits()
+
+
+class _Import:
+    """Writes to the spool, and moves each file among the archive's own only once it is whole."""
+
+    def __init__(self, archive: Archive, connection: Connection, draft: Path, report: ImportReport) -> None:
+        self._archive = archive
+        self._connection = connection
+        self._draft = draft
+        self._report = report
+        self._last_url: str | None = None
+        self._held_ids: list[str] = []
+        self._begin_file()
+
+    def run(self, path: Path) -> None:
+        try:
+            for label, file in self._parts(path):
+                self._copy_all(label, file)
+            if not self._report.problems and not (
+                self._fingerprints or self._report.captures + self._report.already_held
+            ):
+                self._problem("it holds no records")
+            self._end_file()
+        finally:
+            self._out.close()
+
+    def _parts(self, path: Path) -> Iterator[tuple[str, BinaryIO]]:
+        try:
+            file = path.open("rb")
+        except OSError as error:
+            self._problem(f"it cannot be read: {error.strerror}")
+            return
+        with file:
+            if not file.seekable():
+                self._problem("it is a pipe. Save it as a file first")
+            elif file.read(4) != b"PK\3\4":
+                yield "", file
+            elif not zipfile.is_zipfile(file):
+                self._problem(
+                    f"its ZIP directory is missing at byte {path.stat().st_size}, so it was cut short"
+                )
+                # WACZ stores its WARC files uncompressed, so their records can still be found.
+                yield "", file
+            else:
+                yield from self._zipped_parts(file)
+
+    def _zipped_parts(self, file: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
+        with self._zip_errors("its ZIP directory"), zipfile.ZipFile(file) as package:
+            for name in package.namelist():
+                if name.lower().removesuffix(".gz").endswith((".warc", ".arc")) and "__MACOSX/" not in name:
+                    with self._zip_errors(name), package.open(name) as member:
+                        yield f" of {name}", cast(BinaryIO, member)
+
+    @contextmanager
+    def _zip_errors(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+            self._problem(f"{part} cannot be unpacked: {error}")
+
+    def _copy_all(self, label: str, file: BinaryIO) -> None:
+        with self._zip_errors(label.removeprefix(" of ")):
+            for item in reader.scan(file, self._copy):
+                if not isinstance(item, reader.Damage):
+                    self._keep_if_new(item[0], label)
+                elif (
+                    item.cut_short
+                    and not item.resumes_at
+                    and (mended := reader.mend_last_record(file, item.offset))
+                ):
+                    _note(
+                        self._report.quirks, f"the record at byte {item.offset}{label} overstates its length"
+                    )
+                    self._copy_all(label, io.BytesIO(mended))
+                elif item.offset == 0 and item.description == reader.NO_RECORD and not item.resumes_at:
+                    self._problem(f"the content{label} is not WARC, ARC or WACZ, from byte 0")
+                else:
+                    self._problem(f"damage at byte {item.offset}{label}: {item.description}")
+
+    def _copy(self, record: reader.Record) -> reading.Reading:
+        """Writes past the kept length, where the next record overwrites it unless it is kept."""
+        is_full = self._kept > _FILE_SIZE or len(self._fingerprints) > _RECORDS_IN_A_FILE
+        if is_full and record.target != self._last_url:  # A request stays with its response.
+            self._end_file()
+            self._begin_file()
+        self._last_url = record.target
+        if self._out.tell() != self._kept:
+            self._out.seek(self._kept)
+        packer = zlib_ng.compressobj(3, wbits=31)
+        self._out.write(packer.compress(record.header))
+        record.taps.append(lambda data: self._out.write(packer.compress(data)))
+        result = reading.read(record)
+        self._out.write(packer.compress(b"\r\n\r\n") + packer.flush())
+        return result
+
+    def _keep_if_new(self, record: reading.Reading, label: str) -> None:
+        for problem in record.problems:
+            self._problem(f"damage at byte {record.offset}{label}: {problem}")
+        for quirk in record.quirks:
+            _note(self._report.quirks, f"at byte {record.offset}{label}, {quirk}, though its checksum holds")
+        if self._is_held(record):
+            self._held_ids = record.ids
+            self._report.already_held += record.capture is not None
+            return
+        self._kept = self._out.tell()
+        self._fingerprints.add(record.fingerprint)
+        self._has_content |= record.type != "warcinfo"
+        self._report.captures += record.capture is not None
+        self._report.other_records += record.capture is None and record.type != "warcinfo"
+
+    def _is_held(self, record: reading.Reading) -> bool:
+        if record.fingerprint in self._fingerprints:
+            return True
+        if self._connection.scalar(_IS_IMPORTED, {"sought": record.fingerprint}):
+            return True
+        if record.capture:  # The file may be one that this very archive wrote.
+            return self._connection.scalar(_IS_CAPTURED, record.capture) is not None
+        return record.asked is not None and any(other in self._held_ids[:1] for other in record.ids[1:])
+
+    def _begin_file(self) -> None:
+        self._name = f"{IMPORTED_PREFIX}{clock.stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"
+        self._out = self._archive.folder.open(self._draft, "wb")
+        source = " ".join(Path(self._report.source).name.split())
+        self._kept = self._out.write(records.warcinfo(self._name, {"description": f"Imported from {source}"}))
+        self._fingerprints: set[bytes] = set()
+        self._has_content = False
+
+    def _end_file(self) -> None:
+        self._out.truncate(self._kept)
+        self._out.flush()
+        os.fsync(self._out.fileno())
+        self._out.close()
+        if self._has_content:
+            room, size = space.room(self._archive.folder, self._archive.catalog), self._draft.stat().st_size
+            if room is not None and size > room:
+                raise QuotaError(size)
+            self._archive.folder.store.put(f"warcs/{self._name}", self._draft)
+            self._archive.recover()  # Which indexes it, as it also would after a crash at this point.
+
+    def _problem(self, text: str) -> None:
+        _note(self._report.problems, text)
+
+
+def _note(notes: list[str], text: str) -> None:
+    if len(notes) <= _MOST_PROBLEMS:
+        notes.append(text if len(notes) < _MOST_PROBLEMS else "there are more such faults than are listed")

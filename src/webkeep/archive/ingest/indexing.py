@@ -1,0 +1,156 @@
+"""Reads WARC files into a catalog."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, insert, select, update
+
+from webkeep.archive.ingest import reading
+from webkeep.archive.ingest.pairing import Pairing
+from webkeep.archive.ingest.revisits import resolve_revisits
+from webkeep.archive.storage.folder import IMPORTED_PREFIX, Folder, writer_of
+from webkeep.db.catalog import Catalog
+from webkeep.db.schema import captures, imported_records, warc_files
+from webkeep.warc import reader
+
+_BATCH = 2000
+
+
+@dataclass
+class IndexReport:
+    files: int = 0
+    captures: int = 0
+    problems: list[str] = field(default_factory=list)
+    """What could not be read."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Indexer:
+    """Leaves alone the files of writers that are still at work."""
+
+    def __init__(self, folder: Folder, catalog: Catalog) -> None:
+        self._folder = folder
+        self._catalog = catalog
+        self._report = IndexReport()
+        self.unreadable: list[str] = []
+
+    def recover(self, resolves_all: bool = False) -> IndexReport:
+        """Keeps the whole records that a dead writer never committed, and cuts off its torn last one."""
+        self._folder.sweep()
+        with self._catalog.read() as connection:
+            committed = {file.name: file.length for file in connection.execute(select(warc_files))}
+        sizes = self._folder.store.sizes("warcs")
+        unfinished = [
+            name
+            for name, size in sizes.items()
+            if not 0 < size <= committed.get(name, 0) and not self._is_being_written(name)
+        ]
+        if unfinished or resolves_all:
+            with self._folder.indexing():
+                for name in unfinished:
+                    known = _length_in(self._catalog, name)
+                    self._index(name, known, start=known or 0)
+                if self._report.captures or resolves_all:
+                    resolve_revisits(self._catalog)
+        return self._report
+
+    def index(self, names: Iterable[str], earlier: Catalog | None = None) -> IndexReport:
+        """Whole files, into a new catalog. `earlier` says how much of each was once committed."""
+        for name in names:
+            if not self._is_being_written(name):
+                with self._folder.indexing():
+                    self._index(name, _length_in(earlier, name) if earlier else None, start=0)
+        return self._report
+
+    def _is_being_written(self, name: str) -> bool:
+        writer = writer_of(name)
+        return writer is not None and self._folder.is_locked(writer)
+
+    def _index(self, name: str, known: int | None, start: int) -> None:
+        if (size := self._folder.size_of_warc(name)) is None:
+            return
+        if self._folder.key and not size and known != 0:
+            self._note_damage(name, 0, "it is not encrypted with this archive's key")
+            self.unreadable.append(name)  # If it were listed as empty, the next recovery would delete it.
+            return
+        with self._catalog.write() as connection:
+            file_id = connection.scalar(select(warc_files.c.id).where(warc_files.c.name == name))
+            file_id = file_id or add_file(connection, name)
+        batch = _Batch(self._catalog, file_id, is_imported=name.startswith(IMPORTED_PREFIX))
+        committed, length = known or 0, size
+        if size < committed:  # Cut between two records, or two encrypted frames, it would seem whole.
+            self._note_damage(name, size, f"it ends there, though it had {committed:,} bytes")
+        with self._folder.open_warc(name, is_lenient=True) as file:
+            for item in reader.scan(file, reading.read, start):
+                if not isinstance(item, reader.Damage):
+                    batch.add(*item)
+                    self._report.captures += item[0].capture is not None
+                    self._note_damage(name, item[0].offset, *item[0].problems)
+                elif self._folder.can_append and _is_torn_tail(name, item, committed, known is not None):
+                    length = item.offset
+                    break
+                else:
+                    self._note_damage(name, item.offset, item.description)
+        if not length:
+            self._folder.store.delete(f"warcs/{name}")
+        elif length < size:
+            with self._folder.open(self._folder.warcs / name, "r+b") as file:
+                file.truncate(length)
+        batch.commit(length)
+        self._report.files += bool(length)
+
+    def _note_damage(self, name: str, offset: int, *descriptions: str) -> None:
+        self._report.problems += [f"{name} is damaged at byte {offset}: {each}." for each in descriptions]
+
+
+class _Batch:
+    """Rows of one file on their way into the catalog."""
+
+    def __init__(self, catalog: Catalog, file_id: int, is_imported: bool) -> None:
+        self._catalog = catalog
+        self._file_id = file_id
+        self._is_imported = is_imported
+        self._pairing = Pairing()
+        self._captures: list[dict[str, Any]] = []
+        self._fingerprints: list[dict[str, Any]] = []
+        self._about: dict[str, str] = {}
+
+    def add(self, record: reading.Reading, end: int) -> None:
+        self._pairing.note(record)
+        if record.capture:
+            record.capture.update(file_id=self._file_id, length=end - record.offset)
+            self._captures.append(record.capture)
+        if record.crawl:
+            self._about = {"crawl": record.crawl}
+        if self._is_imported:
+            self._fingerprints.append({"fingerprint": record.fingerprint, "file_id": self._file_id})
+        if len(self._captures) >= (_BATCH if self._pairing.is_between_pairs else 2 * _BATCH):
+            self.commit(end)
+
+    def commit(self, length: int) -> None:
+        with self._catalog.write() as connection:
+            for table, rows in ((captures, self._captures), (imported_records, self._fingerprints)):
+                if rows:
+                    connection.execute(insert(table), rows)
+            this_file = update(warc_files).where(warc_files.c.id == self._file_id)
+            connection.execute(this_file.values(length=length, **self._about))
+        self._captures, self._fingerprints = [], []
+        self._pairing.forget_responses()
+
+
+def add_file(connection: Connection, name: str, crawl: str | None = None) -> int:
+    new = insert(warc_files).values(name=name, crawl=crawl, length=0)
+    return int(connection.execute(new.returning(warc_files.c.id)).scalar_one())
+
+
+def _length_in(catalog: Catalog, name: str) -> int | None:
+    with catalog.read() as connection:
+        length: int | None = connection.scalar(select(warc_files.c.length).where(warc_files.c.name == name))
+    return length
+
+
+def _is_torn_tail(name: str, damage: reader.Damage, committed: int, was_known: bool) -> bool:
+    """Whether the damage is one of our own writes that never finished, and so may be cut off."""
+    uncommitted = damage.offset >= committed and writer_of(name) is not None
+    return uncommitted and (damage.cut_short or (was_known and damage.resumes_at is None))

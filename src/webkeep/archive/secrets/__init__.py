@@ -1,0 +1,1 @@
+"""Encrypting an archive, and masking the credentials in what it stores."""

@@ -1,0 +1,99 @@
+"""The one place where an exchange loses its secrets. It comes before anything is derived from it."""
+
+import base64
+import re
+from contextlib import suppress
+
+from webkeep.extract import coding
+from webkeep.model.exchange import Exchange, chunks_of
+from webkeep.model.headers import Headers, with_length_of
+from webkeep.policy import credentials
+from webkeep.policy.fields import compiled, fields_in
+from webkeep.policy.masking import SecretKind, Secrets
+
+MOST_READ = 32 << 20
+_IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
+_DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
+_SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>|\sdata-[\w-]+=\"[{\[][^\"]*"
+_OF_A_SESSION = re.compile(
+    r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session|api-?key"
+).search
+
+
+def text_of(exchange: Exchange) -> bytes:
+    """Empty unless the response is text, and all of it can be read."""
+    headers = Headers(exchange.response_head)
+    if not _IS_TEXT(headers.get("content-type").lower()):
+        return b""
+    content, problem = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), MOST_READ)
+    return b"" if problem or len(content) > MOST_READ else content
+
+
+def learn_from_request(secrets: Secrets, url: str, headers: Headers, body: bytes) -> bool:
+    """Says whether it is part of signing in."""
+    secrets.add_address(url, is_navigation=headers.get("upgrade-insecure-requests") == "1")
+    secrets.add_cookie_header("; ".join(headers.all("cookie")))
+    _learn_from_headers(secrets, headers)
+    is_signing_in = credentials.is_for_signing_in(url) or any(map(credentials.is_password, fields_in(body)))
+    is_signing_in |= bool(body) and secrets.out_of_request(body) != secrets.out_of_text(body)
+    secrets.add_fields(body, is_signing_in)
+    return is_signing_in
+
+
+def learn_cookies(secrets: Secrets, exchange: Exchange) -> None:
+    for cookie in Headers(exchange.response_head).all("set-cookie"):
+        name, _, value = cookie.partition(";")[0].partition("=")
+        secrets.add_cookie(name, value, is_http_only="httponly" in cookie.lower())
+    secrets.note_public(exchange.url, b"")
+
+
+def learn_from(secrets: Secrets, exchange: Exchange) -> None:
+    url, headers, text = exchange.url, Headers(exchange.response_head), text_of(exchange)
+    is_signing_in = learn_from_request(secrets, url, Headers(exchange.request_head), exchange.request_body)
+    _learn_from_headers(secrets, headers)
+    learn_cookies(secrets, exchange)
+    secrets.add_address(headers.get("location"), is_navigation=is_signing_in)
+    secrets.note_public(url, text)
+    media_type = headers.get("content-type").lower()
+    if "script" in media_type or "css" in media_type:  # They are the same for everyone.
+        return
+    secrets.add_addresses_in(text)
+    if "html" in media_type:
+        text = b"\n".join(compiled(_SCRIPTS_AND_FIELDS).findall(text)).replace(b"&quot;", b'"')
+    secrets.add_fields(text, is_signing_in and "html" not in media_type, is_a_page=True)
+
+
+def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
+    """Without all that `secrets` knows. A body that holds none of it is left exactly as it came."""
+    content = text_of(exchange)
+    masked = secrets.out_of_answer(content, exchange.request_body)
+    sent = exchange.request_body and secrets.out_of_request(
+        exchange.request_body, credentials.is_for_signing_in(exchange.url)
+    )
+    head = secrets.out_of_head(exchange.request_head)
+    exchange = exchange._replace(
+        url=secrets.out_of_url(exchange.url),
+        request_head=with_length_of(sent, head) if sent != exchange.request_body else head,
+        request_body=sent,
+        response_head=secrets.out_of_head(exchange.response_head),
+    )
+    if masked == content:
+        return exchange
+    return exchange._replace(body=masked, response_head=for_a_plain_body(exchange.response_head))
+
+
+def for_a_plain_body(head: bytes) -> bytes:
+    """A masked payload is stored without its coding, and has another length."""
+    return _DESCRIBES_BODY.sub(b"\nX-Archive-Orig-", head)
+
+
+def _learn_from_headers(secrets: Secrets, headers: Headers) -> None:
+    for name, value in headers:
+        scheme, _, token = value.strip().rpartition(" ")
+        if not _OF_A_SESSION(name.lower()):
+            continue
+        if credentials.looks_random(token) or (scheme and credentials.could_be_a_token(token, 12)):
+            secrets.add(SecretKind.TOKEN, token)
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                secrets.add(SecretKind.PASSWORD, base64.b64decode(token).decode().partition(":")[2])

@@ -1,0 +1,1 @@
+"""What is derived from the captures for readers, and can always be made again."""

@@ -1,0 +1,141 @@
+"""Full-text search, in any language."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import ClassVar, NamedTuple
+
+from sqlalchemy import ColumnElement
+
+from webkeep import urls
+from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
+from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.views.database import View
+from webkeep.db.schema import captures
+from webkeep.extract.pdf import PDF
+from webkeep.extract.response import HTML_TYPES
+from webkeep.model.errors import ArchiveError, UsageError
+
+MAX_TERMS = 50
+MAX_QUERY = 1000
+
+# Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean do not set their words apart with spaces. Each
+# character is indexed as a word, and a query asks for them side by side, which finds any substring.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003ffff])"
+)
+_GAP, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
+# Our own marks, soft hyphens, and the vowel points that Hebrew and Arabic may or may not be written with.
+_UNSEARCHED = re.compile("[\x00-\x08\x1f\xad\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652\ud800-\udfff]")
+_TERM = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c-\u201e]*)["\u201c\u201d]|(\S+))')
+
+
+class Hit(NamedTuple):
+    url: str
+    time: int
+    title: str
+    snippet: list[str]
+    """Plain text and matched words by turns, starting with plain."""
+    is_posted: bool = False
+    """Whether the page answered a posted form."""
+
+
+class TextIndex(View):
+    """Holds each distinct text of each URL once: as it was sent, and as the browser showed it."""
+
+    name = "text-2"
+    batch = 100
+    tables: ClassVar = {
+        "versions": "CREATE TABLE IF NOT EXISTS versions"
+        " (id INTEGER PRIMARY KEY, url, digest, site, time, title, answer, UNIQUE (url, digest, answer))",
+        "texts": "CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5 (title, body,"
+        " tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\")",
+    }
+
+    def wanted(self) -> list[ColumnElement[bool]]:
+        c = captures.c
+        is_text = c.media_type.in_([*HTML_TYPES, PDF, "text/plain", "text/markdown"])
+        is_page = IS_WEB & (c.status == 200) & (c.method == "GET") & is_text & ~c.url.endswith("/robots.txt")
+        return [is_page | IS_RENDERED_TEXT]
+
+    def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
+        for capture in batch:
+            url = capture.url.removeprefix(RENDERED_TEXT)
+            answer = form_answer(self._archive, url, capture.time) if url != capture.url else None
+            # A link cannot send a route's fragment, so it names the answer by that one's own time.
+            time = answer.time if answer and "#" in url else capture.time
+            version = (url, capture.digest, time, answer.digest if answer else "")
+            seen = database.execute(
+                "UPDATE versions SET time = max(time, ?3) WHERE url = ?1 AND digest = ?2 AND answer = ?4",
+                version,
+            )
+            if not seen.rowcount:
+                body = ""
+                with suppress(ArchiveError):  # A damaged record must not stop the search of all others.
+                    body = "\n".join(self._archive.text(capture))
+                new = database.execute(
+                    "INSERT INTO versions (url, digest, time, answer, site, title) VALUES (?, ?, ?, ?, ?, ?)",
+                    (*version, _site(url), capture.title or ""),
+                )
+                texts = (new.lastrowid, _indexable(capture.title or ""), _indexable(body))
+                database.execute("INSERT INTO texts (rowid, title, body) VALUES (?, ?, ?)", texts)
+
+    def search(self, words: str, site: str | None = None, limit: int = 20, offset: int = 0) -> list[Hit]:
+        """The best first, with each URL once, in its latest version that matches.
+
+        Each answer to a posted form is a page of its own.
+        `site` is any URL of it, and takes in its subdomains.
+        """
+        if not (query := _fts_query(words)):
+            return []
+        with self.database() as database:
+            # The LIMIT keeps SQLite from merging the two queries, which bm25 does not allow.
+            best = database.execute(
+                """SELECT id, url, max(time), versions.title, answer FROM
+                   (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
+                   JOIN versions USING (id)
+                   WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
+                   GROUP BY url, answer ORDER BY score, url LIMIT ?3 OFFSET ?4""",
+                (query, site and _site(site), limit, offset),
+            ).fetchall()
+            return [
+                Hit(url, time, title, _snippet(database, query, id_), bool(answer))
+                for id_, url, time, title, answer in best
+            ]
+
+
+def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str]:
+    (text,) = database.execute(
+        "SELECT snippet(texts, 1, ?, ?, '\u2026', ?) FROM texts WHERE texts MATCH ? AND rowid = ?",
+        (_OPEN, _CLOSE, 64 if _GAP in query else 30, query, text_id),
+    ).fetchone()
+    return re.split(f"[{_OPEN}{_CLOSE}]", " ".join(text.replace(_GAP, "").split()))
+
+
+def _indexable(text: str) -> str:
+    text = _UNSEARCHED.sub("", text)
+    return text if text.isascii() else _UNSPACED.sub(f"{_GAP}\\1{_GAP}", unicodedata.normalize("NFKC", text))
+
+
+def _fts_query(words: str) -> str:
+    """All words must be there. Quotes make a phrase, a final * a prefix, and a leading - rules a word out."""
+    terms = _TERM.findall(words)
+    if len(terms) > MAX_TERMS or len(words) > MAX_QUERY:
+        raise UsageError(f"A search may have {MAX_TERMS} words and {MAX_QUERY:,} characters. Shorten it.")
+    wanted: list[str] = []
+    unwanted: list[str] = []
+    for minus, phrase, word in terms:
+        text = _indexable(phrase or word)
+        if re.search(r"[^\W_]", text):
+            quoted = '"' + text.replace('"', " ") + '"' + ("*" if word.endswith("*") else "")
+            (unwanted if minus and not word.startswith("-") else wanted).append(quoted)
+    if not wanted:  # Someone who searches for "-v" means the word.
+        return " ".join(unwanted)
+    return " NOT ".join([f"({' '.join(wanted)})", *unwanted])
+
+
+def _site(url: str) -> str:
+    return urls.without_www(urls.host_of(url))

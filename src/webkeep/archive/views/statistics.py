@@ -1,0 +1,121 @@
+"""What a person has visited, and what takes the archive's room."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import subject_of
+from webkeep.archive.metadata.visits import Visits
+from webkeep.archive.storage import space
+from webkeep.archive.views.growth import growth_in_a_year
+from webkeep.db.schema import captures
+
+_c = captures.c
+
+
+class Table(NamedTuple):
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+
+class Totals(NamedTuple):
+    visits: int
+    pages_visited: int
+    seconds_in_view: float
+    bytes_on_disk: int
+    saved_by_deduplication: int
+    saved_by_compression: int
+    growth_in_a_year: int | None
+    """At the rate of the last 90 days. None until there is a rate."""
+
+
+_OF_VISITS = {
+    "days": (
+        "Visits over time",
+        ("day", "visits"),
+        "SELECT date(time / 1000000, 'unixepoch'), count(*) FROM visits GROUP BY 1 ORDER BY 1 DESC",
+    ),
+    "sites": (
+        "Top sites",
+        ("site", "visits", "seconds"),
+        "SELECT site, count(*), round(sum(seconds)) FROM visits GROUP BY 1 ORDER BY 2 DESC, 1",
+    ),
+    "pages": (
+        "Top pages",
+        ("url", "title", "visits", "seconds"),
+        "SELECT url, title, visits, seconds FROM (SELECT url, title, max(time), count(*) AS visits,"
+        " round(sum(seconds)) AS seconds FROM visits GROUP BY url, answer) ORDER BY 3 DESC, 1",
+    ),
+    "paths": (
+        "Common paths",
+        ("from", "to", "visits"),
+        "SELECT came_from, url, count(*) FROM visits WHERE came_from != url"
+        " GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+    ),
+    "visits": (
+        "Latest visits",
+        ("time", "url", "title", "came_from", "seconds"),
+        "SELECT datetime(time / 1000000, 'unixepoch'), url, title, came_from, seconds FROM visits"
+        " ORDER BY time DESC",
+    ),
+}
+_OF_SPACE = {"space-by-site": ("Space by site", "site"), "space-by-type": ("Space by type", "type")}
+TABLES = (*_OF_VISITS, *_OF_SPACE)
+
+
+class Statistics:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self.visits = Visits(archive)
+        self.visits.update()
+
+    def table(self, name: str, limit: int | None = None) -> Table:
+        if name in _OF_VISITS:
+            title, columns, query = _OF_VISITS[name]
+            return Table(title, columns, self.visits.query(f"{query} LIMIT ?", limit or -1))
+        title, column = _OF_SPACE[name]
+        sizes: Counter[str] = Counter()
+        with self._archive.catalog.scan() as connection:
+            for url, media_type, length in connection.execute(select(_c.url, _c.media_type, _c.length)):
+                sizes[_site_of(url) if column == "site" else _type_of(url, media_type)] += length
+        return Table(title, (column, "bytes"), list(sizes.most_common(limit)))
+
+    def totals(self) -> Totals:
+        archive = self._archive
+        ((visits, pages, seconds),) = self.visits.query(
+            "SELECT count(*), count(DISTINCT url || ' ' || answer), total(seconds) FROM visits"
+        )
+        sums = select(
+            func.sum(_c.size).filter(_c.is_revisit),
+            func.sum(_c.size - _c.length).filter(~_c.is_revisit, _c.size > _c.length),
+        )
+        with archive.catalog.read() as connection:
+            shared, packed = (each or 0 for each in connection.execute(sums).one())
+        used = space.used(archive.folder, archive.catalog)
+        return Totals(
+            visits,
+            pages,
+            round(seconds),
+            used,
+            shared + self._not_stored_again(),
+            packed,
+            growth_in_a_year(archive),
+        )
+
+    def _not_stored_again(self) -> int:
+        """A visit to an unchanged page leaves no record of its parts."""
+        query = "SELECT total(size) FROM visits WHERE version < time"
+        return int(self.visits.query(query)[0][0])
+
+
+def _site_of(url: str) -> str:
+    page = subject_of(url)
+    return urls.without_www(urls.host_of(page)) if urls.is_web(page) else "other"
+
+
+def _type_of(url: str, media_type: str) -> str:
+    return "texts, pictures and visits" if url.startswith("urn:") else media_type or "unknown"

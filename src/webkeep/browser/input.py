@@ -1,0 +1,174 @@
+"""Sees a page's controls, and works them with real input, since synthetic events miss many handlers."""
+
+import asyncio
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from playwright.async_api import Error, Frame
+
+from webkeep.browser.page_session import SILENCE, PageHangsError, PageSession, Said, plain
+from webkeep.extract.forms import search_word
+from webkeep.model.controls import Action, Intent, Trigger, TriggerKind
+from webkeep.policy.intent import intent_of
+
+_ADVERT = re.compile(
+    r"doubleclick|googlesyndication|adsystem|adnxs|adserv|[/.]ads?[/.]|taboola|outbrain|captcha"
+)
+OFF_THE_PAGE = (-10, -10)
+
+_DRAG, _DRAG_STEPS = 200, 8
+
+
+@dataclass
+class Control:
+    frame: str
+    key: str
+    tag: str
+    label: str
+    hint: str
+    """Its label, classes and id."""
+    group: str
+    """Shared by menus and the button that sends them."""
+    version: int
+    """Rises when a menu is refilled."""
+    handlers: list[tuple[str, str]]
+    """Events, each with a handler's source."""
+    actions: list[Action]
+
+
+@dataclass
+class PageState:
+    name: str = ""
+    url: str = ""
+    controls: dict[tuple[str, str], Control] = field(default_factory=dict)
+    links: list[str] = field(default_factory=list)
+    """Those that the page has not shown before."""
+    has_too_many: bool = False
+    """Whether some controls or options were left out."""
+
+    def control_of(self, action: Action) -> Control | None:
+        return self.controls.get((action.frame, action.control))
+
+    def offers(self, action: Action) -> bool:
+        control = self.control_of(action)
+        return control is not None and any(each[:4] == action[:4] for each in control.actions)
+
+
+class Input:
+    def __init__(self, showing: PageSession) -> None:
+        self._showing = showing
+        self._page = showing.page
+
+    async def look(self, is_fresh: bool = False) -> PageState:
+        """`is_fresh` looks anew even if the document has not changed, as after a hover."""
+        frames, state = self._frames(), PageState()
+        names = {frame: name for name, frame in frames.items()}
+        for frame, said in await self._showing.in_frames("state", is_fresh, frames=list(frames.values())):
+            with suppress(KeyError, TypeError, ValueError):
+                controls = [_control(names[frame], each) for each in said["controls"]]
+                state.controls |= {(each.frame, each.key): each for each in controls}
+                state.links += map(plain, said["links"])
+                state.has_too_many |= bool(said["hasTooMany"])
+                state.name += plain(said["name"])
+                state.url = state.url or plain(said["url"])
+        return state
+
+    async def work(self, action: Action, is_alone: bool = False) -> bool:
+        """Then waits for what follows. False if the control is gone, or something covers it.
+
+        `is_alone` says that no control worked before it could be the cause of a late request.
+        """
+        frame = self._frames().get(action.frame)
+        if frame is None:
+            return False
+        intent = action.intent if is_alone else min(action.intent, Intent.MAY_READ)
+        self._showing.gateway.trigger = Trigger(TriggerKind.ACTION, intent, action)
+        ((_, place),) = await self._showing.in_frames(
+            "begin", action.control, action.verb, action.value, frames=[frame]
+        )
+        if not all(isinstance(place.get(axis), int | float) for axis in "xy"):
+            return False
+        try:
+            async with asyncio.timeout(SILENCE):
+                if not place.get("isDone"):
+                    await self._give_input(action, frame, place)
+        except TimeoutError:
+            raise PageHangsError("its scripts kept it busy") from None
+        await self._showing.settle("react")
+        return True
+
+    async def clear_consent(self) -> Action | None:
+        frames = self._frames()
+        names = {frame: name for name, frame in frames.items()}
+        for frame, said in await self._showing.in_frames("consentButton", frames=list(frames.values())):
+            label = plain(said.get("label", ""))
+            action = Action(names[frame], "consent", "click", label=label, intent=Intent.MAY_READ)
+            if action.label and await self.work(action):
+                return action
+        return None
+
+    async def _give_input(self, action: Action, frame: Frame, place: Said) -> None:
+        mouse, keyboard = self._page.mouse, self._page.keyboard
+        left, top = await self._corner_of(frame)
+        x, y = left + place["x"], top + place["y"]
+        match action.verb:
+            case "click":
+                await mouse.click(x, y)
+            case "dblclick":
+                await mouse.dblclick(x, y)
+            case "hover":
+                if place.get("isHovered"):
+                    await mouse.move(*OFF_THE_PAGE)
+                await mouse.move(x, y)
+            case "press":
+                await keyboard.press(action.value)
+            case "drag":
+                await mouse.move(x, y)
+                await mouse.down()
+                await mouse.move(
+                    max(x + (_DRAG if action.value == "right" else -_DRAG), 1), y, steps=_DRAG_STEPS
+                )
+                await mouse.up()
+            case "type":
+                await keyboard.type(search_word(self._showing.rendering.title, self._showing.rendering.text))
+                if place.get("mayEnter"):
+                    await self._showing.settle("react")
+                    await keyboard.press("Enter")
+
+    async def _corner_of(self, frame: Frame) -> tuple[float, float]:
+        if frame is self._page.main_frame:
+            return 0, 0
+        with suppress(Error):
+            element = await frame.frame_element()
+            await self._showing.settle("react")  # A frame from another site scrolls into view a moment later.
+            border = await element.evaluate("frame => [frame.clientLeft, frame.clientTop]")
+            if box := await element.bounding_box():
+                return box["x"] + border[0], box["y"] + border[1]
+        return 0, 0
+
+    def _frames(self) -> dict[str, Frame]:
+        """By names that survive a reload. A click on an advert would cost someone money."""
+        named, seen = {"": self._page.main_frame}, Counter[str]()
+        for frame in self._page.frames[1:]:
+            address = re.split("[?#]", frame.url)[0]
+            seen[address] += 1
+            if frame.url and not _ADVERT.search(frame.url):
+                named[f"{address} {seen[address]}"] = frame
+        return named
+
+
+def _control(frame: str, said: dict[str, Any]) -> Control:
+    key, kind, label = plain(said["key"]), plain(said["kind"]), plain(said["label"])
+    looks = (label, bool(said["isChoice"]), plain(said["names"]), plain(said["container"]))
+    verbs = [(plain(verb), plain(value)) for verb, value in said["actions"]]
+    intents = {verb: intent_of(verb, *looks) for verb in dict(verbs)}
+    actions = [
+        Action(frame, key, verb, value, label, f"{kind} {verb}", int(said["tries"]), intents[verb])
+        for verb, value in verbs
+    ]
+    handlers = [(plain(event), plain(source)) for event, source in said["handlers"]]
+    tag, hint, group = (plain(said[name]) for name in ("tag", "hint", "group"))
+    return Control(frame, key, tag, label, hint, group, int(said["version"]), handlers, actions)

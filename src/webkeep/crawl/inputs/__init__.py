@@ -1,0 +1,1 @@
+"""What the user gives a crawl: seeds, flows and logins."""

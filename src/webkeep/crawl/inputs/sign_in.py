@@ -1,0 +1,96 @@
+"""What the user has given a crawl in order to get in, and how far it may then act."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from webkeep.crawl.inputs.flowfile import read_flow
+from webkeep.crawl.inputs.seeds import Seeds
+from webkeep.model.exchange import Request
+from webkeep.model.flows import Flow
+from webkeep.model.logins import Login, login_for
+from webkeep.model.settings import Settings
+from webkeep.policy.filters import Filters
+from webkeep.policy.harm import Guard
+from webkeep.policy.masking import Secret, SecretKind, Secrets
+
+
+class SignIn:
+    """Reads the user's files at once, so that a fault in one is reported before anything is fetched."""
+
+    def __init__(
+        self, settings: Settings, seeds: Seeds, mask_key: Callable[[], bytes], login: Login | None = None
+    ) -> None:
+        """`mask_key` is called only once there is something to mask."""
+        login = login_for(settings, seeds.urls, login)
+        self.cookies = login.cookies
+        self.storage = login.storage
+        Filters(settings.filters)
+        self.flows = tuple(map(read_flow, settings.flows))
+        self.awaited: set[str] = set()
+        """Seeds whose flow is still to be played. Other pages wait, since it may sign in."""
+        has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))
+        self.guard = Guard(settings.allow_link, settings.allow_post, has_session)
+        self.late_secrets: Secrets | None = None
+        """Those that may have been stored before they were known."""
+        self._given = (login, seeds.credentials)
+        self._mask_key = mask_key
+        self._secrets: Secrets | None = None
+        self._keeps_secrets = settings.keep_secrets
+        self._explore = settings.explore
+        self._flow_on = list(map(re.compile, settings.flow_on))
+
+    @property
+    def is_signed_in(self) -> bool:
+        return self.guard.is_signed_in
+
+    @property
+    def secrets(self) -> Secrets | None:
+        """None if nothing is masked beyond headers and requests' fields."""
+        if self._secrets is None and self.is_signed_in and not self._keeps_secrets:
+            self._secrets = Secrets.of(self._mask_key(), *self._given)
+        return self._secrets
+
+    @property
+    def explore(self) -> str:
+        return self._explore or ("off" if self.is_signed_in else "normal")
+
+    @property
+    def plays_on_seeds(self) -> bool:
+        return bool(self.flows) and not self._flow_on
+
+    def note_password(self, password: str) -> None:
+        """A flow has typed it."""
+        self.guard.is_signed_in = True
+        self.learn([Secret(SecretKind.PASSWORD, password)])
+
+    def learn(self, facts: Iterable[Secret]) -> None:
+        for fact in facts:
+            if self.secrets and self.secrets.add(*fact) and fact.kind is SecretKind.TOKEN:
+                self.late_secrets = self.late_secrets or Secrets(self._mask_key())
+                self.late_secrets.add(*fact)
+
+    @contextmanager
+    def learning(self, known: Secrets) -> Iterator[Secrets]:
+        """Gives a copy to teach, so that what is new can be told."""
+        yield (pupil := known.copy())
+        self.learn(pupil.take_news())
+
+    def masked(self, text: str) -> str:
+        """An address, or words that may hold one."""
+        return self.secrets.out_of_url(text) if self.secrets else text
+
+    def revealed(self, request: Request) -> Request:
+        return self.secrets.revealed_in(request) if self.secrets else request
+
+    def notice_for(self, settings: Settings) -> str | None:
+        is_held_back = self.is_signed_in and not settings.explore and settings.browser != "never"
+        return (
+            "The crawl is signed in, so no controls are worked. To work them, pass --explore normal."
+            if is_held_back
+            else None
+        )
+
+    def flows_for(self, url: str, is_seed: bool) -> tuple[Flow, ...]:
+        is_due = any(pattern.search(url) for pattern in self._flow_on) if self._flow_on else is_seed
+        return self.flows if is_due else ()

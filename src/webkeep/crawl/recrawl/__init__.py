@@ -1,0 +1,1 @@
+"""Spares a later crawl the work that an earlier one has done."""

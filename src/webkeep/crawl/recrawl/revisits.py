@@ -1,0 +1,107 @@
+"""Fetches a URL that the archive already holds only as far as it has changed, and only when it is due."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.recoding import as_archived
+from webkeep.crawl.messages import Visit
+from webkeep.extract.response import MAX_DOCUMENT, is_searched
+from webkeep.frontier.entry import Entry
+from webkeep.model import clock
+from webkeep.model.devices import Device, mark_of
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Exchange, PriorCapture, Request, Result, Zone
+from webkeep.model.headers import Headers
+from webkeep.model.links import Kind
+from webkeep.model.settings import Settings
+from webkeep.policy import addresses, freshness
+
+_VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_VERSIONS_COMPARED = 10
+
+
+class Revisits:
+    """`began` is when the crawl did. What it has captured since is no earlier version."""
+
+    def __init__(self, archive: Archive, began: int, settings: Settings) -> None:
+        self.is_recrawl = archive.has_captures_before(began)
+        self.skips_what_is_fresh = self.is_recrawl and (settings.due or settings.every is not None)
+        self._archive = archive
+        self._began = began
+        self._reuses = settings.reuse
+        self._usual_interval = min(settings.every or freshness.DAY, freshness.DAY)
+
+    def earlier(self, url: str, device: Device | None) -> Capture | None:
+        return (
+            next(iter(self._archive.versions(url, self._began, 1, mark_of(device))), None)
+            if self.is_recrawl
+            else None
+        )
+
+    def if_changed(self, request: Request, earlier: Capture | None) -> Request:
+        head = self._sound_head(earlier) if self._reuses else None
+        if head is None:
+            return request
+        headers = Headers(head)
+        conditions = tuple(
+            f"{asking}: {headers.get(name)}" for name, asking in _VALIDATORS.items() if headers.get(name)
+        )
+        return request._replace(conditions=conditions)
+
+    def visit(self, entry: Entry, request: Request, result: Result, earlier: Capture | None) -> Visit | None:
+        """A 304 stands for the earlier capture. None if that cannot be read, so that it must be fetched."""
+        if not (earlier and request.conditions and result.status == 304):
+            return Visit(entry, result, earlier=earlier)
+        return self._as_before(entry, earlier, result)
+
+    async def as_archived(self, visit: Visit) -> Visit:
+        """A body that was only compressed anew gives way to the earlier one, and so counts as unchanged."""
+        if visit.earlier and not visit.held and (exchange := visit.result.exchange):
+            compare = partial(as_archived, self._archive, exchange, visit.earlier)
+            exchange = compare() if isinstance(exchange.body, bytes) else await asyncio.to_thread(compare)
+            visit.result = visit.result._replace(exchange=exchange)
+        return visit
+
+    def unless_due(self, entry: Entry) -> Visit | None:
+        """A visit that fetches and stores nothing. Its links are still followed, to reach what is due."""
+        if not self.skips_what_is_fresh or entry.discovery.kind is Kind.SITEMAP:
+            return None
+        versions = self._archive.versions(
+            entry.url, self._began, _VERSIONS_COMPARED, mark_of(entry.discovery.device)
+        )
+        if not versions or (head := self._sound_head(versions[0])) is None:
+            return None
+        history = [(each.time, each.digest) for each in reversed(versions)]
+        if freshness.is_due(history, Headers(head), entry.discovery.hint, clock.now(), self._usual_interval):
+            return None
+        zone = self._archive.zone_of(versions[0])
+        is_within_reach = addresses.permits(entry.discovery.reach, zone)
+        return self._as_before(
+            entry, versions[0], Result(None, zone=zone if is_within_reach else Zone.PUBLIC)
+        )
+
+    def _sound_head(self, capture: Capture | None) -> bytes | None:
+        with suppress(ArchiveError):
+            if capture and capture.status == 200 and not capture.truncated:
+                return self._archive.head(capture)
+        return None
+
+    def _as_before(self, entry: Entry, earlier: Capture, result: Result) -> Visit | None:
+        archive = self._archive
+        is_read = (
+            is_searched(earlier.url, earlier.media_type, entry.discovery.kind)
+            and earlier.size <= MAX_DOCUMENT
+        )
+        try:
+            original = archive.original(earlier)
+            body = b"".join(archive.payload(original)) if is_read else b""
+            stored = Exchange(earlier.url, earlier.time, b"", archive.head(earlier), earlier.status, body)
+        except ArchiveError:
+            return None
+        held = PriorCapture(
+            earlier.media_type, earlier.digest, earlier.size, original.url, original.time, result.exchange
+        )
+        return Visit(entry, result._replace(exchange=stored), earlier=earlier, held=held)

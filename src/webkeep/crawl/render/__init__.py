@@ -1,0 +1,1 @@
+"""The browser's part in a crawl: which pages it opens, and what it is given for them."""

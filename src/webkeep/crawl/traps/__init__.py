@@ -1,0 +1,1 @@
+"""Finds the patterns of URLs that never end, and parks them."""

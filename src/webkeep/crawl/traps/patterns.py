@@ -1,0 +1,73 @@
+"""What the watch on traps keeps about a pattern, and about a page whose worth is still open."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from webkeep.frontier.entry import Entry
+from webkeep.model.links import PAGES, Findings
+from webkeep.policy.mazes import Growth
+from webkeep.policy.novelty import Noise
+from webkeep.policy.patterns import Pattern, choices_of
+from webkeep.policy.yields import Yield
+
+
+@dataclass(eq=False, slots=True)
+class PatternStats:
+    """A shape or a family."""
+
+    name: str
+    record: Yield = field(default_factory=Yield)
+    noise: Noise = field(default_factory=Noise)
+    growth: Growth = field(default_factory=Growth)
+    examples: list[str] = field(default_factory=list)
+    cause: str | None = None
+    is_parked: bool = False
+    has_been_read: bool = False
+    """In this run. The first page shows the template, which is no find."""
+    was_probed_on_parking: bool = False
+    asked: int = 0
+    next_sample: int = 0
+    thin_pages: int = 0
+    slight_views: int = 0
+
+    @property
+    def prefix(self) -> str:
+        return "//" + self.name.partition("*")[0]
+
+    @property
+    def awaits_its_template(self) -> bool:
+        return not self.has_been_read and self.record.streak > 0
+
+    def importance(self) -> tuple[bool, int]:
+        """For when some must be forgotten. One that comes up again starts afresh."""
+        return self.is_parked, self.record.pages
+
+    def links_among(self, found: Findings) -> set[str]:
+        start = self.prefix
+        return {link for kind in PAGES for link in found.links.get(kind, ()) if start in link}
+
+
+class Suspicion(NamedTuple):
+    """A page whose pattern a probe should look into."""
+
+    entry: Entry
+    found: Findings
+    shape: PatternStats
+    family: PatternStats
+    may_be_a_maze: bool = False
+    is_spent: bool = False
+
+    def is_shape_spent(self) -> bool:
+        return self.shape.record.is_spent(choices_of(self.entry.url, self.shape.name))
+
+
+class Duplicate(NamedTuple):
+    """A barren page, which still earns credit if what it leads to has content."""
+
+    pattern: Pattern
+    via: str | None
+    has_new_media: bool
+    is_combination: bool = False
+    is_rearranged: bool = False
+    is_sign_in: bool = False
+    """It asks for a password, and is word for word a page that came before."""

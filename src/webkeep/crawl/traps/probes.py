@@ -1,0 +1,126 @@
+"""Questions that the crawl puts to a suspect pattern. The answers are evidence, and are not archived."""
+
+from collections.abc import Callable
+
+from webkeep import urls
+from webkeep.crawl.parser_process import ParserProcess
+from webkeep.crawl.parsing import examine
+from webkeep.crawl.traps.detector import TrapDetector, voice_of
+from webkeep.crawl.traps.patterns import Suspicion
+from webkeep.fetch.host import HostUnavailableError
+from webkeep.fetch.polite import PoliteFetcher
+from webkeep.model.links import PAGES, Findings, Kind
+from webkeep.policy.arguments import arguments_of
+from webkeep.policy.novelty import Newness
+from webkeep.policy.patterns import holds_date, made_up
+
+_NOT_FOUND = (404, 410)
+_TRIES = 4
+"""A maze's page may happen to have no links."""
+
+
+class TrapProber:
+    """`is_unknown` says whether the crawl has never met a URL."""
+
+    def __init__(
+        self,
+        watch: TrapDetector,
+        fetcher: PoliteFetcher,
+        worker: ParserProcess,
+        is_unknown: Callable[[str], bool],
+    ) -> None:
+        self._watch = watch
+        self._fetcher = fetcher
+        self._worker = worker
+        self._is_unknown = is_unknown
+
+    async def look_into(self, suspicion: Suspicion) -> None:
+        try:
+            if suspicion.is_spent:
+                await self._before_parking(suspicion)
+            else:
+                again = await self._learn_noise(suspicion)
+                if suspicion.may_be_a_maze and (how := await self._as_a_maze(suspicion, again)):
+                    self._watch.note_maze(suspicion, how)
+        except HostUnavailableError:
+            pass  # The scheduler will find that out too.
+
+    async def _before_parking(self, suspicion: Suspicion) -> None:
+        """Looks for a reason to go on. A calendar may know where it ends, but that is centuries away."""
+        shape, url = suspicion.shape, suspicion.entry.url
+        if noise := shape.noise.lines:
+            await self._learn_noise(suspicion)
+            if shape.noise.lines < noise:
+                shape.record.streak = 0
+        if shape.name.count("*") <= 1 + ("?" not in url) and "**" not in shape.name and not holds_date(url):
+            shape.record.is_finite = (await self._ask(suspicion, made_up(url)))[0] in _NOT_FOUND
+        if not suspicion.is_shape_spent():
+            self._watch.release(shape)
+
+    async def _learn_noise(self, suspicion: Suspicion) -> Findings:
+        url, first = suspicion.entry.url, suspicion.found
+        _, again = await self._ask(suspicion, url)
+        if first.fingerprint is not None and again.fingerprint is not None:
+            noise = self._watch.novelty.noise_between(
+                voice_of(suspicion.entry), first.fingerprint, again.fingerprint
+            )
+            noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
+            noise.labels |= suspicion.shape.noise.labels
+            suspicion.family.noise.labels |= noise.labels  # A footer's stopwatch is in every view.
+            suspicion.shape.noise = noise
+        return again
+
+    async def _as_a_maze(self, suspicion: Suspicion, again: Findings) -> str | None:
+        """Honest sites answer any address, or show random links. They do not invent pages that lead on."""
+        if await self._changes_its_links(suspicion, again):
+            return "a second fetch of a page gave other links"
+        if await self._invents_pages(suspicion):
+            return "it answered a made-up address with new text and new links"
+        return None
+
+    async def _changes_its_links(self, suspicion: Suspicion, again: Findings) -> bool:
+        growth = suspicion.family.growth
+        if not growth.is_tree:
+            return False
+        fixed = {*growth.menu, suspicion.entry.url, suspicion.entry.discovery.via}
+        before = self._own_links(suspicion, suspicion.found) - fixed
+        after = self._own_links(suspicion, again) - fixed
+        for _ in range(_TRIES):
+            if not after:
+                _, again = await self._ask(suspicion, suspicion.entry.url)
+                after = self._own_links(suspicion, again) - fixed
+        changed = after - before
+        return len(before - after) > len(before) / 2 and bool(changed) and all(map(self._is_unknown, changed))
+
+    async def _invents_pages(self, suspicion: Suspicion) -> bool:
+        url, known = suspicion.entry.url, self._own_links(suspicion, suspicion.found)
+        for _ in range(_TRIES):
+            _, invented = await self._ask(suspicion, url := made_up(url))
+            if invented.fingerprint is None:
+                return False
+            weight = self._watch.novelty.weigh(
+                voice_of(suspicion.entry), invented.fingerprint, suspicion.shape.noise
+            )
+            if weight.newness <= Newness.MIXTURE:
+                return False
+            if onward := self._own_links(suspicion, invented) - known - {url}:
+                # A list takes any value for a filter, and offers its other views with that value.
+                value = arguments_of(url) - arguments_of(suspicion.entry.url)
+                views = sum(not value.isdisjoint(arguments_of(link)) for link in onward)
+                return views < len(onward) / 2 and all(map(self._is_unknown, onward))
+        return False
+
+    def _own_links(self, suspicion: Suspicion, found: Findings) -> set[str]:
+        links = (link for kind in PAGES for link in found.links.get(kind, ()))
+        return {link for link in links if self._watch.patterns.of(link).family == suspicion.family.name}
+
+    async def _ask(self, suspicion: Suspicion, url: str) -> tuple[int, Findings]:
+        host, request = self._fetcher.host(urls.host_of(url)), suspicion.entry.request._replace(url=url)
+        if await self._fetcher.refusal(host, request):
+            return 0, Findings()
+        result = await self._fetcher.fetch(host, request)
+        try:
+            found = await self._worker.call(examine, result.exchange) if result.exchange else None
+        finally:
+            result.discard()
+        return result.status, found or Findings()

@@ -1,0 +1,59 @@
+"""What a site's controls have brought so far, so that a navigation bar is not worked on every page."""
+
+from collections import Counter
+
+from webkeep.model.controls import Action
+
+_SAME_CONTROL = 2
+_LINK_PATIENCE = 5
+_MOST_REMEMBERED, _MOST_KINDS = 100_000, 5000
+
+
+class ControlStats:
+    """`patience` multiplies the number of fruitless tries that are allowed."""
+
+    def __init__(self, patience: int = 1, fruitful: frozenset[str] = frozenset()) -> None:
+        self.fruitful = fruitful
+        """The kinds that have paid off. It is replaced and never changed, since another thread reads it."""
+        self._patience = patience
+        self._fruitless: Counter[str] = Counter()
+        self._links: set[int] = set()
+        self._leading_away: set[int] = set()
+
+    def is_worth_trying(self, action: Action) -> bool:
+        """A kind that has ever paid off is always tried, but for links, whose pages get their turn."""
+        has_paid_off = self.has_been_fruitful(action)
+        patience = self._patience * (_LINK_PATIENCE if has_paid_off else 1)
+        is_a_link = action.is_on_a_link or hash(action[:2]) in self._leading_away
+        return (has_paid_off and not is_a_link) or (
+            self._fruitless[action.kind] < action.tries * patience
+            and self._fruitless[_name(action)] < _SAME_CONTROL * self._patience
+        )
+
+    def has_been_fruitful(self, action: Action) -> bool:
+        return action.kind in self.fruitful
+
+    def note(self, action: Action, was_fruitful: bool) -> None:
+        if len(self._fruitless) > _MOST_REMEMBERED:
+            self._fruitless = Counter(dict(self._fruitless.most_common(_MOST_REMEMBERED // 10)))
+        if was_fruitful and not self.has_been_fruitful(action) and len(self.fruitful) < _MOST_KINDS:
+            self.fruitful |= {action.kind}
+        for name in (action.kind, _name(action)):
+            if was_fruitful:
+                self._fruitless.pop(name, None)
+            else:
+                self._fruitless[name] += 1
+
+    def note_leading_away(self, action: Action) -> None:
+        """Its control is a link in all but name."""
+        self._leading_away.add(hash(action[:2]))
+
+    def are_new(self, links: list[str]) -> bool:
+        """Whether no action has shown one of these before."""
+        known = len(self._links)
+        self._links.update(map(hash, links))
+        return len(self._links) > known
+
+
+def _name(action: Action) -> str:
+    return f"{action.frame} {action.control} {action.verb} {action.value}"

@@ -1,0 +1,74 @@
+"""Who asked for a URL, as far as that can be proven. It decides who may reach the user's own network."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+from typing import Literal, NamedTuple
+
+from webkeep import urls
+from webkeep.browser.source import BrowserRequest
+from webkeep.model.exchange import Zone
+
+Mode = Literal["save", "live", "archive"]
+_REMEMBERED = 20_000
+_PATIENCE, _GOOD_FOR = 1.0, 10.0
+
+
+class Asker(NamedTuple):
+    page: str | None
+    """None for the user, who typed it or reloaded."""
+    mode: Mode
+    is_private: bool = False
+    told_at: float = 0
+
+
+class Initiators:
+    """The window tells of each request, at about the time that it reaches the proxy."""
+
+    def __init__(self, has_window: bool) -> None:
+        self._has_window = has_window
+        self._by_url: dict[str, Asker] = {}
+        self._zones: dict[str, Zone] = {}
+        self._told = asyncio.Event()
+
+    def tell(self, url: str, asker: Asker) -> None:
+        self._by_url.pop(url, None)
+        self._by_url[url] = asker._replace(told_at=monotonic())
+        if len(self._by_url) > _REMEMBERED:
+            del self._by_url[next(iter(self._by_url))]
+        self._told.set()
+
+    def spend(self, url: str) -> None:
+        """What the window said holds for one request, or another page could follow in its wake."""
+        if asker := self._by_url.get(url):
+            self._by_url[url] = asker._replace(told_at=0)
+
+    def is_private(self, url: str) -> bool:
+        return url in self._by_url and self._by_url[url].is_private
+
+    async def of(self, url: str, reaches: bool = False) -> Asker | None:
+        """Waits a moment for the window to tell. With `reaches`, for one that may go beyond the web."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE if self._has_window else 0):
+                while True:
+                    asker = self._by_url.get(url)
+                    is_fresh = asker and asker.told_at and monotonic() - asker.told_at < _GOOD_FOR
+                    if asker and is_fresh and not (reaches and self.reach_of(asker.page) is Zone.PUBLIC):
+                        return asker
+                    self._told.clear()
+                    await self._told.wait()
+        return None
+
+    def note_zone(self, url: str, zone: Zone) -> None:
+        """A name that was ever public stays so, or a site could point its own name at this machine."""
+        if self._has_window and self._zones.get(origin := urls.origin_of(url)) is not Zone.PUBLIC:
+            self._zones[origin] = zone
+
+    def reach_of(self, page: str | None) -> Zone:
+        if page is None:
+            return Zone.ANY
+        return self._zones.get(urls.origin_of(page + "/"), Zone.PUBLIC) if urls.is_http(page) else Zone.PUBLIC
+
+    def proven_reach(self, asking: BrowserRequest) -> Zone:
+        """No page can put another's origin in these headers."""
+        return self.reach_of(asking.headers.get("origin") or asking.headers.get("referer"))
