@@ -6,14 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from webkeep import Archive
+from webkeep import Archive, Settings
 from webkeep.archive.packing import pack_resource
 from webkeep.archive.shared import SharedArchive
 from webkeep.cluster.janitor import KILLS_WORKERS, tidy_up
 from webkeep.cluster.membership import DismissedError, Membership
 from webkeep.cluster.runs import Runs
-from webkeep.cluster.sealing import SealingWriter
-from webkeep.frontier.ending import end_run, stop_run
+from webkeep.cluster.uploads import Uploader
 from webkeep.frontier.history import History
 from webkeep.model.address import Address
 from webkeep.verify.records import check_records
@@ -141,14 +140,16 @@ def test_a_url_that_kills_workers_is_set_aside_alone(cluster, serve):
 
 def test_the_check_at_commit_refuses_a_worker_that_was_dismissed(cluster):
     with SharedArchive(Address.of(cluster.init().address)) as shared:
-        member = Membership(shared, 1, "sleeper", has_browser=False)
-        with closing(SealingWriter(shared, member, "crawl", {}, 10**9)) as writer:
-            writer.append([pack_resource("ftp://a.test/kept", 1, "text/plain", b"kept")])
-            writer.seal(writer.take(), lambda _: None)
-            writer.append([pack_resource("ftp://a.test/late", 2, "text/plain", b"late")])
-            tidy_up(shared.catalog, shared.catalog.client)
-            with pytest.raises(DismissedError):
-                writer.seal(writer.take(), pytest.fail)
+        member = Membership(shared, "sleeper", has_browser=False)
+        kept, late = (
+            pack_resource(f"ftp://a.test/{name}", 1, "text/plain", name.encode()) for name in ("kept", "late")
+        )
+        with closing(Uploader(shared, member, "crawl", Settings())) as uploader:
+            with uploader.storing([kept]):
+                tidy_up(shared.catalog, shared.catalog.client, lease=60)
+            tidy_up(shared.catalog, shared.catalog.client, lease=0)
+            with pytest.raises(DismissedError), uploader.storing([late]):
+                pytest.fail("It was let in.")
     assert captured(cluster.address) == {("ftp://a.test/kept", 200, None)}
     assert len(warcs(cluster.store)) == 1
 
@@ -158,8 +159,8 @@ def test_a_worker_that_wakes_up_while_ending_a_run_leaves_the_resumed_crawl_alon
     cluster.init().job(site.url).detach()
     with SharedArchive(Address.of(cluster.address)) as shared:
         (run,) = Runs(shared.catalog).all()
-        stop_run(shared.catalog, run, "it was interrupted")
+        Runs(shared.catalog).stop_for_good(run, "it was interrupted")
         assert cluster.query("SELECT state FROM crawls") == [("incomplete",)]
         cluster.job(site.url).detach()
-        end_run(shared.catalog, run)
+        Runs(shared.catalog).end(run)
     assert cluster.query("SELECT state, stage FROM crawls, runs") == [("running", "review")]

@@ -122,9 +122,7 @@ def test_a_signal_stops_with_whole_pages(site, archive, stop):
     "limit", [{"max_pages": 60}, {"max_size": 1_000_000}, {"max_time": 0.7, "max_rate": 100}]
 )
 def test_limits_stop_with_whole_pages_and_the_same_command_goes_on(site, crawl, archive, limit, monkeypatch):
-    monkeypatch.setattr(
-        "webkeep.crawl.local.GRACE", 60
-    )  # Or a busy machine cuts requests, which then repeat.
+    monkeypatch.setattr("webkeep.crawl.work.GRACE", 60)  # Or a busy machine cuts requests, which then repeat.
     first = crawl(site.url, **limit)
     assert first.report.crawl.reason == f"--{next(iter(limit)).replace('_', '-')} was reached"
     assert first.report.pages == limit.get("max_pages", first.report.pages)

@@ -13,7 +13,7 @@ from hypercorn.asyncio import serve as serve_asgi
 from hypercorn.config import Config
 
 from webkeep import Archive
-from webkeep.crawl import parser_process
+from webkeep.crawl.parsing import process
 from webkeep.extract.coding import zstd
 
 from support.archives import held, records
@@ -81,11 +81,11 @@ def test_no_broken_response_ends_a_crawl(serve, crawl, archive, problems):
 
 
 def test_a_page_that_kills_its_parser_is_stored_unread(serve, crawl, archive, problems, monkeypatch):
-    fatal = "import os, webkeep.crawl.parsing as p; f = p.find_references; "
+    fatal = "import os, webkeep.crawl.parsing.tasks as p; f = p.find_references; "
     fatal += (
         "p.find_references = lambda got, *rest: os._exit(1) if 'bad' in got.url else f(got, *rest); p.serve()"
     )
-    monkeypatch.setattr(parser_process, "_PROGRAM", fatal)
+    monkeypatch.setattr(process, "_PROGRAM", fatal)
     site = serve({"/": links("a", "bad", "b"), "*": lambda hit: hit.path})
     crawl(site.url, sitemaps=False)
     assert held(archive, site) == {"/", "/a", "/bad", "/b"}

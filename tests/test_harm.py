@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webkeep.crawl.harmful_links import harmful_links
+from webkeep.crawl.parsing.harmful_links import harmful_links
 from webkeep.extract.document import Document
 from webkeep.model.controls import Action, Intent, Trigger, TriggerKind
 from webkeep.model.headers import Headers

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from webkeep.crawl.inputs.seeds import Seeds
-from webkeep.crawl.parser_process import ParserProcess, parser_count
+from webkeep.crawl.parsing.process import ParserProcess, parser_count
 from webkeep.crawl.progress import INTERRUPTED, STOPPED, Progress, Summary
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
@@ -18,7 +18,7 @@ from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
 
 if TYPE_CHECKING:
-    from webkeep.crawl.local import Run
+    from webkeep.crawl.local import LocalRun
 
 _POLL = 0.2
 
@@ -124,18 +124,22 @@ class Crawl:
             with closing(self._in_the_cluster()) as rounds:
                 return next(rounds)
         with ExitStack() as stack:
-            workers = [
+            parsers = [
                 stack.enter_context(closing(ParserProcess(self._settings.browser == "never")))
                 for _ in range(parser_count())
             ]
-            from webkeep.crawl.session import conduct  # Slow to load, and the workers start meanwhile.
+            # Slow to load, and the parsers start meanwhile.
+            from webkeep.crawl.events import Events, Notice
+            from webkeep.crawl.local import run_locally
 
-            return conduct(
-                self._seeds, self._address, self._settings, self._fresh, workers, self._notify, self._on_tick
+            events = Events()
+            events.on(Notice, lambda notice: self._notify(notice.text))
+            return run_locally(
+                self._seeds, self._address, self._settings, self._fresh, parsers, events, self._on_tick
             )
 
-    def _on_tick(self, run: "Run") -> None:
+    def _on_tick(self, run: "LocalRun") -> None:
         if self._stop_requests:
-            run.stop(INTERRUPTED, at_once=self._stop_requests > 1)
-        self._reopens_at = run.crawler.fetcher.reopens_at
+            run.engine.stop.set(INTERRUPTED, at_once=self._stop_requests > 1)
+        self._reopens_at = run.engine.fetcher.reopens_at
         self._on_progress(run.progress)

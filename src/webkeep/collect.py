@@ -48,7 +48,7 @@ class Collector:
         self._writer = Writer(archive, name, about, settings.warc_size, gives_way=True)
         self._client = Client(settings, credentials, self._writer.spool)
         if self.login.cookies:
-            self._client.has_one_jar = True
+            self._client.use_one_jar()
             self._client.add_cookies(self.login.cookies)
         self._fetcher = PoliteFetcher(
             self._client, settings, self._keep, lambda _: None, reveal=self._revealed

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MARKS = {
-    "parser": "webkeep.crawl.parsing",
+    "parser": "webkeep.crawl.parsing.tasks",
     "driver": "run-driver",
     "browser": "--remote-debugging-pipe",
     "network": "network.mojom.NetworkService",

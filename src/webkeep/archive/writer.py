@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +64,12 @@ class Writer:
         about: records.Fields,
         file_size: int = 10**9,
         gives_way: bool = False,
+        upload: Callable[[str, Path], None] | None = None,
     ) -> None:
         """One that gives way uses `store` alone, and lets a purge happen between its batches."""
         self._folder = folder = archive.folder
         self._catalog = archive.catalog
+        self._upload = upload or folder.store.put
         self._crawl = crawl
         self._about = {**about, "isPartOf": crawl}
         self._file_size = file_size
@@ -102,14 +104,15 @@ class Writer:
 
     def append(self, batch: Sequence[Packed], heeds_quota: bool = True) -> None:
         """Blocks on the disk. A payload that the archive already holds becomes a revisit record."""
-        originals = self._originals([packed.description.digest for packed in batch])
+        originals = self.originals_of([packed.description.digest for packed in batch])
         if batch and heeds_quota:
             self._check_quota(batch, originals)
-        self._write_all(batch, originals)
+        self.write(batch, originals)
         for packed in batch:
             discard(packed.response)
 
-    def _write_all(self, batch: Sequence[Packed], originals: dict[str, tuple[str, str, int]]) -> None:
+    def write(self, batch: Sequence[Packed], originals: dict[str, tuple[str, str, int]]) -> None:
+        """As `append`, but the batch's files are left to the caller."""
         for packed in batch:
             about = packed.description
             original = originals.get(about.digest) if packed.may_share else None
@@ -172,7 +175,8 @@ class Writer:
             if needed > room:
                 raise QuotaError(needed)
 
-    def _originals(self, digests: list[str]) -> dict[str, tuple[str, str, int]]:
+    def originals_of(self, digests: list[str]) -> dict[str, tuple[str, str, int]]:
+        """The id, URL and time of the record that has each payload."""
         with self._catalog.read() as connection:
             rows = _ORIGINALS.run(connection, digests)
             return {digest: (record_id, url, time) for digest, record_id, url, time in rows}
@@ -195,10 +199,7 @@ class Writer:
             file.handle.close()
             self._file = None
             if not self._folder.can_append:
-                self._upload(file.path)
-
-    def _upload(self, path: Path) -> None:
-        self._folder.store.put(f"warcs/{path.name}", path)
+                self._upload(f"warcs/{file.path.name}", file.path)
 
     def _write(self, file: _File, record: Body) -> None:
         for chunk in chunks_of(record):

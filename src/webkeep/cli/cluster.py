@@ -59,8 +59,7 @@ def worker(
     import webkeep.archive.shared  # noqa: F401 (It says what to install, if something is missing.)
 
     # isort: split
-    from webkeep.cluster.logs import log_to_standard_error
-    from webkeep.cluster.monitoring import Metrics
+    from webkeep.cluster.monitoring import Metrics, log_to_standard_error
     from webkeep.cluster.service import Service
 
     options = WorkerOptions(
@@ -71,10 +70,10 @@ def worker(
         lease=lease,
     )
     log_to_standard_error(options.name, as_json or not sys.stderr.isatty())
-    meter = Metrics()
+    monitor = Metrics()
     if metrics:
-        meter.serve(listening[1] or "127.0.0.1", int(listening[2]))
-    asyncio.run(_serve(Service(archive, options, meter)))
+        monitor.serve(listening[1] or "127.0.0.1", int(listening[2]))
+    asyncio.run(_serve(Service(archive, options, monitor)))
 
 
 async def _serve(service: "Service") -> None:
@@ -85,7 +84,7 @@ async def _serve(service: "Service") -> None:
     def wind_down(*_: object) -> None:
         for each in (signal.SIGINT, signal.SIGTERM):  # A second one ends it at once.
             signal.signal(each, signal.SIG_DFL)
-        loop.call_soon_threadsafe(service.stopping.set)
+        loop.call_soon_threadsafe(service.stop)
 
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, wind_down)

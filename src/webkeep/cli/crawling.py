@@ -14,9 +14,9 @@ from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration, format_size
 
 if TYPE_CHECKING:
-    from webkeep.crawl.dead_links import DeadLink
     from webkeep.crawl.progress import Progress, Summary
     from webkeep.model.seed import Seed
+    from webkeep.verify.dead_links import DeadLink
 
 
 def conduct(
@@ -83,7 +83,7 @@ def hand_over(seeds: "list[Seed]", archive: Address, settings: Settings, fresh: 
 
 def _dead_links(summary: "Summary", archive: Address) -> "list[DeadLink]":
     from webkeep.archive.archive import Archive
-    from webkeep.crawl.dead_links import dead_links
+    from webkeep.verify.dead_links import dead_links
 
     with Archive(archive) as opened:
         return dead_links(opened, summary.report.crawl)

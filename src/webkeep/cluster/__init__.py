@@ -1,11 +1,12 @@
-"""A worker of a cluster. It runs the same crawler as one machine does, on ground that it shares.
+"""Runs crawls on many machines. Each node has the same engine as one machine, on stores that it shares.
 
-    service     joins the cluster, and joins again after an outage
-    jobs        what Procrastinate runs: turns, reviews, and the steward's and the janitor's rounds
-    steward     keeps jobs queued for the work in the frontier, and moves each run from stage to stage
-    stint       this worker's part in one run: its turns, and the crawler that works them
-    sealing     holds records until a WARC file is due, stores that, and only then marks its URLs done
-    janitor     frees whatever is held in the name of a worker that is gone
+    client        hands a crawl to the cluster, and follows it
+    service       is the process of `webkeep worker`: it joins the cluster, and joins again after an outage
+    jobs          are what Procrastinate runs: leases, reviews, and the coordinator's and the janitor's rounds
+    coordinator   keeps jobs queued for the work in the frontier, and moves each run from stage to stage
+    node, run     are the thread on which a node crawls, and its part in one run
+    store         is the `CrawlStore` in PostgreSQL. It holds records until `uploads` can store a WARC file.
+    shared_state  passes the crawl's facts on, and `politeness` and `quota` keep its limits across the nodes
 
-Everything that a worker holds carries its id, and counts only while its row in `members` lasts.
+Everything that a node holds carries its id, and counts only while its `membership` lasts.
 """

@@ -1,40 +1,63 @@
-"""A shared archive as one worker sees it: with the captures that it has not stored yet."""
+"""A shared archive as one node sees it: with the captures that it has not stored yet."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import BinaryIO
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.packing import Packed
 from webkeep.archive.shared import SharedArchive
+from webkeep.db.postgres import PostgresCatalog
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Body, discard, size_of
 from webkeep.warc.reader import Record
 
-_UNSEALED = "unsealed:"
+_BUFFERED = "buffered:"
+_MOST_IN_MEMORY = 100_000_000
 
 
-class ArchiveInHand(Archive):
-    def __init__(self, shared: SharedArchive) -> None:
+class BufferedArchive(Archive):
+    catalog: PostgresCatalog
+
+    def __init__(self, shared: SharedArchive, crawl: str, file_size: int) -> None:
         self.address, self.folder, self.catalog = shared.address, shared.folder, shared.catalog
+        self.held_at = 0.0
+        """When the latest record came."""
+        self._crawl = crawl
+        self._file_size = file_size
+        self._held: list[Packed] = []
+        self._size = self._in_memory = 0
         self._by_url: dict[str, list[Capture]] = {}
         self._records: dict[str, Body] = {}
         self._lingering: dict[str, Body] = {}
 
-    def hold(self, batch: Iterable[Packed], crawl: str) -> None:
+    @property
+    def is_full(self) -> bool:
+        return self._size >= self._file_size or self._in_memory >= _MOST_IN_MEMORY
+
+    def hold(self, batch: Sequence[Packed]) -> None:
+        self._held += batch
         for packed in batch:
-            about, name = packed.description._asdict(), _UNSEALED + packed.description.record_id
-            where = {"crawl": crawl, "file": name, "offset": 0, "length": size_of(packed.response)}
+            self.held_at, self._size = monotonic(), self._size + size_of(packed.response)
+            self._in_memory += len(packed.response) + 2000 if isinstance(packed.response, bytes) else 0
+            about, name = packed.description._asdict(), _BUFFERED + packed.description.record_id
+            where = {"crawl": self._crawl, "file": name, "offset": 0, "length": size_of(packed.response)}
             values = about | where | {"method": packed.asked.method, "is_revisit": packed.is_confirmation}
             self._records[name] = packed.response
             capture = Capture._make(values[field] for field in Capture._fields)
             self._by_url[capture.url] = [capture, *self._by_url.get(capture.url, ())]
 
+    def take(self) -> list[Packed]:
+        """They can still be read."""
+        batch, self._held, self._size, self._in_memory = self._held, [], 0, 0
+        return batch
+
     def let_go(self, batch: Iterable[Packed]) -> None:
         """They are stored. Their records stay until the next time, for a tab that is about to read one."""
-        names = {_UNSEALED + packed.description.record_id: packed.description.url for packed in batch}
+        names = {_BUFFERED + packed.description.record_id: packed.description.url for packed in batch}
         stale, self._lingering = self._lingering, {name: self._records[name] for name in names}
         for name, url in names.items():
             del self._records[name]
@@ -64,7 +87,7 @@ class ArchiveInHand(Archive):
             yield record
 
     def _is_own(self, capture: Capture) -> bool:
-        return capture.file.startswith(_UNSEALED) or super()._is_own(capture)
+        return capture.file.startswith(_BUFFERED) or super()._is_own(capture)
 
     def _file_of(self, capture: Capture) -> BinaryIO:
         record = self._records.get(capture.file) or self._lingering.get(capture.file)
@@ -73,7 +96,7 @@ class ArchiveInHand(Archive):
         return io.BytesIO(record) if isinstance(record, bytes) else record.open("rb")
 
     def _as_it_is_now(self, capture: Capture) -> Capture:
-        if not capture.file.startswith(_UNSEALED) or capture.file in self._records:
+        if not capture.file.startswith(_BUFFERED) or capture.file in self._records:
             return capture
         if stored := super().captured_at(capture.url, capture.time):
             return stored

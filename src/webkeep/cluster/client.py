@@ -7,21 +7,20 @@ from webkeep import urls
 from webkeep.archive.metadata import verdicts
 from webkeep.archive.shared import SharedArchive
 from webkeep.cluster.notes import FOR_THE_USER, Notes
-from webkeep.cluster.orders import sealed_order
+from webkeep.cluster.orders import encrypted_order
 from webkeep.cluster.runs import Limits, RunRecord, Runs, Stage
+from webkeep.crawl.identity import identity_of, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
 from webkeep.fetch.client import check_ca_file
-from webkeep.frontier.ending import stop_run
 from webkeep.frontier.history import CrawlStatus, History
-from webkeep.frontier.renders import UNFINISHED, Renders
+from webkeep.frontier.renders import count_unfinished
 from webkeep.model.address import Address
 from webkeep.model.errors import OutageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
-from webkeep.status import identity_of, storable
 
 _POLL, _WORKERS_POLL = 0.2, 3
 _MOST_VERDICTS = 200
@@ -40,6 +39,7 @@ class ClusterClient:
         self._identity = self._name = ""
         self._is_stopping = self._is_leaving = False
         self._said: str | None = None
+        self._unrendered = 0
 
     def submit(self, seeds: Seeds, settings: Settings, fresh: bool) -> str:
         """Returns the crawl's name. One that is running already is left as it is."""
@@ -48,7 +48,7 @@ class ClusterClient:
         folder = self._archive.folder
         sign_in = SignIn(settings, seeds, folder.mask_key)
         self._identity = identity = identity_of(seeds, settings)
-        order = sealed_order(seeds, settings, sign_in, folder.cluster_key)
+        order = encrypted_order(seeds, settings, sign_in, folder.cluster_key)
         with folder.turn():
             if (run := self._runs.of(identity)) and run.stage is not Stage.ENDED:
                 name = self._history.numbered(run.crawl_id).name
@@ -62,7 +62,7 @@ class ClusterClient:
             self._notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
         if notice := sign_in.notice_for(settings):
             self._notify(notice)
-        self._say(self._lack(self._runs.of(identity)))
+        self._say(self._lack())
         return crawl.name
 
     def stop(self) -> None:
@@ -100,12 +100,14 @@ class ClusterClient:
                     self._notify(note.key)
                 if time.monotonic() > workers_due:
                     workers_due = time.monotonic() + _WORKERS_POLL
-                    self._say(self._lack(run))
+                    self._count_unrendered(run)
+                    self._say(self._lack())
             except OutageError:
                 pass  # `_latest` waits it out.
             time.sleep(_POLL)
             latest = self._latest()
             run = latest if latest and latest.id == run.id else run._replace(stage=Stage.ENDED)
+        self._count_unrendered(run)
         return self._summary(run)
 
     def _latest(self) -> RunRecord | None:
@@ -113,7 +115,7 @@ class ClusterClient:
             try:
                 run = self._runs.of(self._identity)
                 if run and self._is_stopping and (not run.stopped_by or run.next_round_in is not None):
-                    stop_run(self._archive.catalog, run, INTERRUPTED)
+                    self._runs.stop_for_good(run, INTERRUPTED)
                     continue
                 return run
             except OutageError as error:
@@ -123,8 +125,11 @@ class ClusterClient:
                 self._say(f"{error} Waiting for it.")
                 time.sleep(1)
 
+    def _count_unrendered(self, run: RunRecord) -> None:
+        self._unrendered = count_unfinished(self._archive.catalog, run.crawl_id) if run.limits.renders else 0
+
     def _progress(self, run: RunRecord) -> Progress:
-        counts = run.counts._replace(pending=max(run.counts.pending, 0))._asdict()
+        counts = run.counts._replace(pending=max(run.counts.pending, 0) + self._unrendered)._asdict()
         return Progress(self._name, run.seconds, latest_url=run.latest_url, **counts)
 
     def _summary(self, run: RunRecord) -> Summary:
@@ -138,12 +143,11 @@ class ClusterClient:
             self._history.report(crawl), self._progress(run), seed_complaints(self._history, crawl), mobile
         )
 
-    def _lack(self, run: RunRecord | None) -> str | None:
+    def _lack(self) -> str | None:
         members = self._runs.members()
         if not members:
             return "No worker is running, so the crawl waits. Start some with 'webkeep worker'."
-        may_need_one = run and run.limits.renders and not any(each.has_browser for each in members)
-        if run and may_need_one and Renders(self._archive.catalog, run.crawl_id).count(*UNFINISHED):
+        if self._unrendered and not any(each.has_browser for each in members):
             return (
                 "Some pages wait for a worker that has a browser. Start one, or resume with --browser never."
             )

@@ -5,16 +5,16 @@ queue short, since taking a job costs time in proportion to that. The long queue
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, text
+from procrastinate.jobs import Job
+from sqlalchemy import Connection, func, select, text
 
-from webkeep.cluster.partitioner import Span, partitioner_of, reversed_host
+from webkeep.cluster.partitioner import ByHost, Span, partitioner_of, reversed_host
 from webkeep.cluster.runs import RunRecord, Runs, Stage
-from webkeep.crawl.quota import GRACE
+from webkeep.crawl.work import GRACE
 from webkeep.db.catalog import Catalog
 from webkeep.db.cluster import NOW
 
@@ -22,11 +22,6 @@ BATCH = 25
 """URLs in a job from the shared queue."""
 _READY_JOBS, _MOST_PROBES = 100, 1000
 _EVERYTHING = Span("", "\x7f")
-_LIVE_JOBS = text(
-    """SELECT task_name, args, status = 'todo' AND coalesce(scheduled_at <= now(), true) AS is_ready
-    FROM procrastinate_jobs WHERE status IN ('todo', 'doing') ORDER BY id DESC"""
-)
-_CALLS = text("SELECT count(*) FROM procrastinate_jobs WHERE status = 'todo' AND task_name = 'steward'")
 _WORK = {
     "fetch": "FROM entries WHERE crawl_id = :crawl AND state = 'queued' AND part >= :start AND {gate}",
     "render": "FROM renders WHERE crawl_id = :crawl AND state = :state AND part >= :start AND holder IS NULL",
@@ -58,31 +53,29 @@ def is_over(run: RunRecord) -> bool:
     return run.stage not in (Stage.SEEDS, Stage.CRAWL) or (run.stopped_for or 0) > GRACE
 
 
-def calls_waiting(catalog: Catalog) -> int:
-    with catalog.read() as connection:
-        return int(connection.execute(_CALLS).scalar_one())
-
-
-def lacking_jobs(catalog: Catalog) -> list[NewJob]:
-    if calls_waiting(catalog) > 2:  # They have piled up, and the last will do for all.
-        return []
+def lacking_jobs(catalog: Catalog, live: Sequence[Job]) -> list[NewJob]:
+    """`live` are those that wait or run. Read first, so that one which has just ended is not made twice."""
     runs, jobs = Runs(catalog), list[NewJob]()
     with catalog.read() as connection:
-        live = connection.execute(_LIVE_JOBS).all()
-        for run in runs.all():  # After the jobs, so that one which has just ended is not made twice.
-            own = [job for job in live if job.args.get("run") == run.id]
-            jobs += _Round(connection, runs, run, own).jobs()
+        for run in runs.all():
+            own = [job for job in reversed(live) if job.task_kwargs.get("run") == run.id]
+            jobs += _Round(connection, runs, run, partitioner_of(catalog, run), own).jobs()
     return jobs
 
 
 class _Round:
-    def __init__(self, connection: Connection, runs: Runs, run: RunRecord, live: list[Any]) -> None:
+    def __init__(
+        self, connection: Connection, runs: Runs, run: RunRecord, partitioner: ByHost, live: list[Job]
+    ) -> None:
         self._connection = connection
         self._runs = runs
         self._run = run
-        self._partitioner = partitioner_of(run)
+        self._partitioner = partitioner
         self._live = live
-        self._ready = Counter(job.task_name for job in live if job.is_ready)
+        now = connection.execute(select(func.now())).scalar_one()
+        self._ready = Counter(
+            job.task_name for job in live if job.status == "todo" and (job.scheduled_at or now) <= now
+        )
 
     def jobs(self) -> list[NewJob]:
         run = self._run
@@ -98,7 +91,7 @@ class _Round:
         tasks = [] if is_over(run) else ["fetch", *["render"] * (run.limits.renders and not run.stopped_by)]
         cursors, jobs = dict(run.cursors), list[NewJob]()
         for task in tasks:
-            jobs += self._turns(task, cursors) if self._partitioner.is_exclusive else self._batches(task)
+            jobs += self._leases(task, cursors) if self._partitioner.is_exclusive else self._batches(task)
         if cursors != run.cursors:
             self._runs.change(run, cursors=cursors)
         # A job that still waits has nothing to do once the run is over.
@@ -114,7 +107,7 @@ class _Round:
         if run.stage is Stage.SEEDS and not run.stopped_by:
             self._runs.change(run, stage=Stage.CRAWL)
             return []
-        is_done = run.stopped_by or run.reviewed_at == run.counts.urls + run.counts.rendered
+        is_done = run.stopped_by or run.reviewed_at == run.work_done
         self._runs.change(self._run, stage=Stage.ENDING if is_done else Stage.REVIEW)
         return self._once("end" if is_done else "review")
 
@@ -131,16 +124,16 @@ class _Round:
         is_live = any(job.task_name == task for job in self._live)
         return [] if is_live else [NewJob(task, {"run": self._run.id}, f"{task} {self._run.id}", wait)]
 
-    def _turns(self, task: str, cursors: dict[str, str]) -> list[NewJob]:
+    def _leases(self, task: str, cursors: dict[str, str]) -> list[NewJob]:
         """It goes round the sites, and round each one's spans, so that all get their turn."""
-        taken = {job.args["start"] for job in self._live if job.task_name == task}
+        taken = {_start_of(job) for job in self._live if job.task_name == task}
         busy = Counter(map(self._partitioner.site_of, taken))
         jobs, room = list[NewJob](), _READY_JOBS - self._ready[task]
         sites = self._round_from(task, _EVERYTHING, cursors.get(task, ""), self._partitioner.site_of)
         for site in islice(sites, _MOST_PROBES if room > 0 else 0):
             cursors[task] = site.end
             free = (span for span in self._spans_of(task, site) if span.start not in taken)
-            # More turns than the site allows connections would only wait, in the place of other sites.
+            # More leases than the site allows connections would only wait, in the place of other sites.
             for span in islice(
                 free, max(min(self._run.limits.connections - busy[site], room - len(jobs)), 0)
             ):
@@ -156,10 +149,8 @@ class _Round:
     def _spans_of(self, task: str, site: Span) -> Iterable[Span]:
         if site.is_one_key:
             return [site]
-        latest = next(
-            (job.args["start"] for job in self._live if site.holds(job.args.get("start", ""))), site.start
-        )
-        return self._round_from(task, site, latest, partial(self._partitioner.span_of, self._connection))
+        latest = next((start for job in self._live if site.holds(start := _start_of(job))), site.start)
+        return self._round_from(task, site, latest, self._partitioner.span_of)
 
     def _round_from(
         self, task: str, within: Span, first: str, span_of: Callable[[str], Span]
@@ -186,8 +177,12 @@ class _Round:
         return [self._connection.scalar(asking, values | {"state": state}) for state in states]
 
     def _pause(self, task: str, span: Span) -> float:
-        """A host that has asked for one takes up no worker meanwhile."""
+        """A host that has asked for one takes up no node meanwhile."""
         if task != "fetch" or not span.is_one_key:
             return 0
         pause = self._connection.scalar(_PAUSE, {"host": reversed_host(span.start)}) or 0
         return min(pause - 1, 60) if pause > 2 else 0
+
+
+def _start_of(job: Job) -> str:
+    return str(job.task_kwargs.get("start", ""))

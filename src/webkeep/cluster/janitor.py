@@ -1,4 +1,4 @@
-"""Frees what is held in the name of workers that are gone."""
+"""Frees what is held in the name of nodes that are gone."""
 
 import logging
 
@@ -10,8 +10,8 @@ from webkeep.db.cluster import NOW
 MOST_STRIKES = 3
 KILLS_WORKERS = "set aside, since workers died of it"
 
-_IS_GONE = "(id = :leaver OR id NOT IN (SELECT id FROM procrastinate_workers))"
-# A frozen worker's transaction would keep its locks.
+_IS_GONE = f"(id = :leaver OR seen < {NOW.name} - :lease)"
+# A frozen node's transaction would keep its locks.
 _CUT_OFF = text(
     f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = current_user
     AND application_name IN (SELECT client FROM members WHERE {_IS_GONE} AND client != :own)"""
@@ -22,7 +22,7 @@ _DISMISS = text(
 )
 _IS_ORPHAN = "holder IS NOT NULL AND holder NOT IN (SELECT id FROM members)"
 _ORPHANED = f"id = ANY(ARRAY(SELECT id FROM {{}} WHERE {_IS_ORPHAN} FOR UPDATE SKIP LOCKED))"
-# All that a dead worker held is suspect. A suspect gets its further strikes in advance, as it is started.
+# All that a dead node held is suspect. A suspect gets its further strikes in advance, as it is started.
 _STRIKES = "CASE WHEN holder = :blameless THEN nullif(strikes - 1, 0) ELSE greatest(strikes, 1) END"
 _IS_GUILTY = f"strikes >= {MOST_STRIKES} AND holder != :blameless"
 _FREE_ENTRIES = text(
@@ -63,12 +63,14 @@ _TIDY = [
 _log = logging.getLogger(__name__)
 
 
-def tidy_up(catalog: Catalog, own_client: str, leaver: int = 0, is_to_blame: bool = False) -> None:
+def tidy_up(
+    catalog: Catalog, own_client: str, lease: float, leaver: int = 0, is_to_blame: bool = False
+) -> None:
     """`leaver` is a member that goes of its own accord."""
     values = {"blameless": 0 if is_to_blame else leaver, "reason": KILLS_WORKERS}
     with catalog.read() as connection:
-        connection.execute(_CUT_OFF, {"own": own_client, "leaver": leaver})
-        for id_, name in connection.execute(_DISMISS, {"leaver": leaver}).all():
+        connection.execute(_CUT_OFF, {"own": own_client, "leaver": leaver, "lease": lease})
+        for id_, name in connection.execute(_DISMISS, {"leaver": leaver, "lease": lease}).all():
             if id_ != leaver:
                 _log.warning("Worker %s is gone. Its work goes to the others.", name)
         for url in connection.scalars(_FREE_ENTRIES, values).all():

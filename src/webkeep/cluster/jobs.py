@@ -13,10 +13,9 @@ from procrastinate.jobs import Status
 from webkeep.archive.shared import SharedArchive
 from webkeep.cluster import coordinator, janitor
 from webkeep.cluster.monitoring import Metrics
-from webkeep.cluster.node import Floor
+from webkeep.cluster.node import Node
 from webkeep.cluster.options import WorkerOptions
 from webkeep.cluster.runs import Runs, Stage
-from webkeep.frontier.ending import end_run
 from webkeep.frontier.history import History
 from webkeep.model.errors import OutageError
 
@@ -29,47 +28,56 @@ _log = logging.getLogger(__name__)
 class Tasks:
     app: App
     archive: SharedArchive
-    floor: Floor
+    node: Node
     metrics: Metrics
     options: WorkerOptions
 
     def register(self) -> None:
         app = self.app
         for task, queue, function in (
-            ("fetch", "fetch", self._turn),
-            ("render", "render", self._turn),
+            ("fetch", "fetch", self._lease),
+            ("render", "render", self._lease),
             ("review", CHORES, self._review),
             ("end", CHORES, self._end),
             ("repeat", CHORES, self._repeat),
         ):
             app.task(name=task, queue=queue, pass_context=True, retry=_RETRY)(function)
-        stewarding = app.task(name="steward", queue=CHORES, lock="steward")(self._steward)
-        # It has no lock, since it is the one to free the lock of a worker that died.
+        coordinating = app.task(name="coordinator", queue=CHORES, lock="coordinator")(self._coordinator)
+        # It has no lock, since it is the one to free the lock of a node that died.
         tidying = app.task(name="janitor", queue=CHORES)(self.tidy_up)
-        app.periodic(cron="* * * * * *")(stewarding)
+        app.periodic(cron="* * * * * *")(coordinating)
         app.periodic(cron="* * * * * */3")(tidying)
 
-    async def call_steward(self) -> None:
+    async def call_coordinator(self) -> None:
         """Not with a queueing lock, since the server would log every clash as an error."""
-        if await asyncio.to_thread(coordinator.calls_waiting, self.archive.catalog) == 0:
-            await self.app.configure_task("steward").defer_async()
+        if not list(await self.app.job_manager.list_jobs_async(task="coordinator", status="todo")):
+            await self.app.configure_task("coordinator").defer_async()
 
     async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
-        """A stalled job is dropped and not retried, since a frozen worker could still end it for its heir."""
+        """A stalled job is dropped and not retried, since a frozen node could still end it for its heir."""
         manager, catalog = self.app.job_manager, self.archive.catalog
+        await asyncio.to_thread(
+            janitor.tidy_up, catalog, catalog.client, self.options.lease, leaver, is_to_blame
+        )
         await manager.prune_stalled_workers(self.options.lease)
-        await asyncio.to_thread(janitor.tidy_up, catalog, catalog.client, leaver, is_to_blame)
         for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self.options.lease):
             with suppress(ConnectorException):  # Another janitor was quicker.
                 await manager.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
 
-    async def _steward(self, timestamp: int = 0) -> None:
+    async def _coordinator(self, timestamp: int = 0) -> None:
+        live = [
+            job for job in await self.app.job_manager.list_jobs_async() if job.status in ("todo", "doing")
+        ]
+        if (
+            sum(job.task_name == "coordinator" for job in live) > 3
+        ):  # They have piled up. The last will do for all.
+            return
         try:
-            lacking = await asyncio.to_thread(coordinator.lacking_jobs, self.archive.catalog)
+            lacking = await asyncio.to_thread(coordinator.lacking_jobs, self.archive.catalog, live)
         except OutageError:
             return
         except Exception:
-            _log.exception("The steward has failed.")
+            _log.exception("The coordinator has failed.")
             raise
         jobs = [
             self.app.configure_task(
@@ -80,21 +88,18 @@ class Tasks:
         if jobs:
             await self.app.job_manager.batch_defer_jobs_async(jobs)
 
-    async def _turn(self, context: JobContext, run: int, start: str) -> None:
-        self.metrics.jobs += 1
-        try:
-            await self._tried(context, run, self.floor.take_turn(context.job.task_name, run, start))
-        finally:
-            self.metrics.jobs -= 1
+    async def _lease(self, context: JobContext, run: int, start: str) -> None:
+        with self.metrics.job():
+            await self._tried(context, run, self.node.lease(context.job.task_name, run, start))
 
     async def _review(self, context: JobContext, run: int) -> None:
-        await self._tried(context, run, self.floor.review(run))
-        await self.call_steward()
+        await self._tried(context, run, self.node.review(run))
+        await self.call_coordinator()
 
     async def _end(self, context: JobContext, run: int) -> None:
         def end() -> None:
             if (record := Runs(self.archive.catalog).numbered(run)) and record.stage is Stage.ENDING:
-                reason = end_run(self.archive.catalog, record)
+                reason = Runs(self.archive.catalog).end(record)
                 _log.info(
                     "A crawl has %s.", f"stopped: {reason}" if reason else "finished", extra={"run": run}
                 )
@@ -117,7 +122,7 @@ class Tasks:
         try:
             await work
         except OutageError:
-            pass  # That is no fault of the job's, and the steward will make it again.
+            pass  # That is no fault of the job's, and the coordinator will make it again.
         except Exception as error:
             _log.error("A %s job has failed: %s", context.job.task_name, error, extra={"run": run_id})
             runs = Runs(self.archive.catalog)

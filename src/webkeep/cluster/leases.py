@@ -1,24 +1,26 @@
-"""A job while a worker has it: the right to claim work in a span of keys, for a while."""
+"""A job while a node has it: the right to take work from a span of keys, for a while."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from time import monotonic
 
 from webkeep import urls
 from webkeep.cluster.coordinator import BATCH, gate_of
 from webkeep.cluster.partitioner import ByHost, Span
-from webkeep.cluster.quota import Allowance
+from webkeep.cluster.quota import SharedQuota
+from webkeep.cluster.renders import PostgresRenders
 from webkeep.cluster.runs import RunRecord
-from webkeep.cluster.store import SharedFrontier
-from webkeep.crawl.engine import Crawler
+from webkeep.cluster.store import PostgresStore
+from webkeep.crawl.engine import Engine
 from webkeep.frontier.entry import Entry
+from webkeep.model.errors import NoBrowserError
 from webkeep.model.links import REQUISITES
 
-LONGEST_TURN = 30
+LONGEST_LEASE = 30
 _LARGEST_BATCH = 200
 _SUSPECTS_AT_ONCE = {1: 32, 2: 1}
-"""By the workers that have died with them. The last try is made alone, so that the blame is clear."""
+"""By the nodes that have died with them. The last try is made alone, so that the blame is clear."""
 _BACK_IN_LINE = 10
 
 
@@ -26,7 +28,7 @@ _BACK_IN_LINE = 10
 class Lease:
     span: Span
     is_over: asyncio.Future[None]
-    deadline: float = field(default_factory=lambda: monotonic() + LONGEST_TURN)
+    deadline: float = field(default_factory=lambda: monotonic() + LONGEST_LEASE)
     entries: list[Entry] = field(default_factory=list)
     batch: int = BATCH
     may_have_more: bool = True
@@ -37,128 +39,152 @@ class Lease:
             self.is_over.set_result(None)
 
 
-class FetchTurns:
-    """Keeps the scheduler supplied. `on_claim` is told the hosts before their entries are dealt."""
+class RenderLeases(list[Lease]):
+    """One lasts until the browser has wound up, or past its deadline until another job has more to do."""
+
+    def __init__(self, engine: Engine, renders: PostgresRenders) -> None:
+        self._browser, self._stop = engine.browser, engine.stop
+        self._renders = renders
+
+    def tend(self) -> bool:
+        """Says whether one has ended."""
+        if self._browser.missing:
+            raise NoBrowserError(self._browser.missing)
+        for lease in (ended := list(filter(self._has_ended, self))):
+            self.remove(lease)
+            lease.finish()
+        self._renders.confine_to([lease.span for lease in self])
+        for lease in self:
+            if lease.may_have_more:
+                self._browser.wake()
+            lease.may_have_more = False
+        return bool(ended)
+
+    def _has_ended(self, lease: Lease) -> bool:
+        if lease.is_over.done() or ((self._stop.is_set or self._browser.is_idle) and not lease.may_have_more):
+            return True
+        return monotonic() > lease.deadline and self._renders.has_more_in(lease.span)
+
+
+class FetchLeases(list[Lease]):
+    """Keeps the scheduler supplied. `on_lease` is told the hosts before their entries are offered."""
 
     def __init__(
         self,
-        crawler: Crawler,
-        frontier: SharedFrontier,
+        engine: Engine,
+        store: PostgresStore,
         partitioner: ByHost,
-        allowance: Allowance,
-        on_claim: Callable[[set[str]], object],
+        quota: SharedQuota,
+        on_lease: Callable[[set[str]], None],
     ) -> None:
-        self.leases: list[Lease] = []
-        self._crawler = crawler
-        self._frontier = frontier
+        self._scheduler, self._state, self._stop = engine.scheduler, engine.state, engine.stop
+        self._store = store
         self._partitioner = partitioner
-        self._allowance = allowance
-        self._on_claim = on_claim
+        self._quota = quota
+        self._on_lease = on_lease
         self._suspects: dict[Entry, int] = {}
         self._on_trial: dict[Entry, int] = {}
 
     def tend(self, run: RunRecord) -> bool:
         """Says whether there may be work that no job has."""
-        news, self._frontier.keys_with_news = self._frontier.keys_with_news, set()
+        news = self._store.take_news()
+        keys, keys_of_requisites = (
+            {each.key for each in news},
+            {each.key for each in news if each.is_requisite},
+        )
         self._set_aside_what_is_unavailable()
-        unclaimed, taken = set(news), dict[Lease, list[tuple[Entry, int]]]()
-        for turn in self.leases:
-            is_open = self._partitioner.is_exclusive or turn.batch > 0
-            own = {turn.span.start} & news if turn.span.is_one_key else set(filter(turn.span.holds, news))
+        unclaimed, taken = set(keys), dict[Lease, list[tuple[Entry, int]]]()
+        for lease in self:
+            is_open = self._partitioner.is_exclusive or lease.batch > 0
+            own = {lease.span.start} & keys if lease.span.is_one_key else set(filter(lease.span.holds, keys))
             unclaimed -= own if is_open else set()
-            turn.entries = [entry for entry in turn.entries if self._is_in_hand(entry)]
-            turn.may_have_more |= is_open and bool(own)
-            if turn.may_have_more and monotonic() < turn.deadline and not turn.is_over.done():
-                taken[turn] = self._take_more(turn, run, has_news=bool(own))
+            lease.entries = list(filter(self._store.holds, lease.entries))
+            lease.may_have_more |= is_open and bool(own)
+            if lease.may_have_more and monotonic() < lease.deadline and not lease.is_over.done():
+                taken[lease] = self._take_more(lease, run, not own.isdisjoint(keys_of_requisites))
         self._take_on(taken)
-        ended = list(filter(self._has_ended, self.leases))
-        for turn in ended:
-            self.end(turn)
+        for lease in (ended := list(filter(self._has_ended, self))):
+            self.end(lease)
         self._try_suspects()
         return bool(unclaimed or ended)
 
-    def end(self, turn: Lease) -> None:
+    def end(self, lease: Lease) -> None:
         """What it has started goes on."""
-        waiting = {
-            entry for entry in turn.entries if not entry.is_started and entry.id in self._frontier.in_hand
-        }
-        self._crawler.scheduler.withdraw(waiting)
+        waiting = set(filter(self._store.is_waiting, lease.entries))
         for entry in waiting & self._on_trial.keys():
-            self._frontier.strike([entry], self._on_trial.pop(entry))
+            self._store.strike([entry], self._on_trial.pop(entry))
         # In one queue, a slow host's pages would otherwise stay in front of all others.
-        self._frontier.release(waiting, delay=0 if self._partitioner.is_exclusive else _BACK_IN_LINE)
-        self.leases.remove(turn)
-        turn.finish()
+        self.release(waiting, delay=0 if self._partitioner.is_exclusive else _BACK_IN_LINE)
+        self.remove(lease)
+        lease.finish()
 
-    def _take_more(self, turn: Lease, run: RunRecord, has_news: bool) -> list[tuple[Entry, int]]:
-        waiting, taken = sum(not entry.is_started for entry in turn.entries), []
+    def release(self, entries: Collection[Entry], why: str | None = None, delay: int = 0) -> None:
+        self._store.release_all(entries, why, delay)
+        self._quota.give_back(entries)
+
+    def _take_more(self, lease: Lease, run: RunRecord, has_new_requisites: bool) -> list[tuple[Entry, int]]:
+        waiting, taken = sum(map(self._store.is_waiting, lease.entries)), []
         if not self._partitioner.is_exclusive:  # It takes one batch, but may fill that with what it finds.
-            taken = self._frontier.take(turn.span, gate_of(run), turn.batch)
-            turn.batch, turn.may_have_more = turn.batch - len(taken), False
-        elif waiting <= turn.batch // 3:
-            with self._frontier.transaction() as connection:
-                turn.span = self._partitioner.narrowed(connection, turn.span)
-            taken = self._frontier.take(turn.span, gate_of(run), turn.batch)
-            turn.may_have_more = len(taken) == turn.batch
-            turn.batch = min(turn.batch * (1 + turn.may_have_more), _LARGEST_BATCH)
-        elif has_news and self._frontier.has_new_requisites and waiting < 2 * _LARGEST_BATCH:
-            taken = self._frontier.take(turn.span, "priority = 0", _LARGEST_BATCH)
+            taken = self._store.lease(lease.span, gate_of(run), lease.batch)
+            lease.batch, lease.may_have_more = lease.batch - len(taken), False
+        elif waiting <= lease.batch // 3:
+            lease.span = self._partitioner.narrowed(lease.span)
+            taken = self._store.lease(lease.span, gate_of(run), lease.batch)
+            lease.may_have_more = len(taken) == lease.batch
+            lease.batch = min(lease.batch * (1 + lease.may_have_more), _LARGEST_BATCH)
+        elif has_new_requisites and waiting < 2 * _LARGEST_BATCH:
+            taken = self._store.lease(lease.span, "priority = 0", _LARGEST_BATCH)
         return taken
 
     def _take_on(self, taken: dict[Lease, list[tuple[Entry, int]]]) -> None:
-        """All turns' at once, since each step is a trip to the database."""
-        self._frontier.has_new_requisites = False
+        """All leases' at once, since each step is a trip to the database."""
         strikes = {entry: count for each in taken.values() for entry, count in each}
-        beyond = self._allowance.pay_for(list(strikes))
+        beyond = self._quota.charge_leased(list(strikes))
         for why, entries in beyond.items():
-            self._frontier.release(entries, why)
-        kept = list(filter(self._is_in_hand, strikes))
-        if kept:
-            self._on_claim({urls.host_of(entry.url) for entry in kept})
-        for turn, each in taken.items():
-            turn.entries += [entry for entry, _ in each if self._is_in_hand(entry)]
-            turn.may_have_more &= None not in beyond
+            self.release(entries, why)
+        if kept := list(filter(self._store.holds, strikes)):
+            self._on_lease({urls.host_of(entry.url) for entry in kept})
+        for lease, each in taken.items():
+            lease.entries += [entry for entry, _ in each if self._store.holds(entry)]
+            lease.may_have_more &= None not in beyond
         self._suspects.update((entry, min(strikes[entry], 2)) for entry in kept if strikes[entry])
-        self._deal([entry for entry in kept if not strikes[entry]])
+        self._offer([entry for entry in kept if not strikes[entry]])
 
-    def _is_in_hand(self, entry: Entry) -> bool:
-        return self._frontier.in_hand.get(entry.id) is entry
-
-    def _has_ended(self, turn: Lease) -> bool:
-        now = monotonic()
-        if turn.is_over.done() or now >= turn.deadline or not (turn.entries or turn.may_have_more):
+    def _has_ended(self, lease: Lease) -> bool:
+        now, entries = monotonic(), lease.entries
+        if lease.is_over.done() or now >= lease.deadline or not (entries or lease.may_have_more):
             return True
-        if self._crawler.ground.budget.closed:
-            return not any(entry.is_started or entry.discovery.kind in REQUISITES for entry in turn.entries)
-        hosts = map(
-            self._crawler.fetcher.host, {urls.host_of(entry.url) for entry in turn.entries[:: BATCH // 5]}
+        if self._stop.is_set:
+            return all(
+                self._store.is_waiting(each) and each.discovery.kind not in REQUISITES for each in entries
+            )
+        hosts = (
+            self._state.hosts[name] for name in {urls.host_of(each.url) for each in entries[:: BATCH // 5]}
         )
-        return bool(turn.entries) and all(
-            host.pace.rest(now) > turn.deadline - now > host.pace.delay for host in hosts
+        return bool(entries) and all(
+            host.pace.rest(now) > lease.deadline - now > host.pace.delay for host in hosts
         )
 
     def _set_aside_what_is_unavailable(self) -> None:
-        unavailable, left = self._crawler.scheduler.unavailable, dict[str, list[Entry]]()
-        for entry in self._frontier.in_hand.values() if unavailable else ():
+        unavailable, left = self._state.unavailable_hosts, dict[str, list[Entry]]()
+        for entry in self._store.in_hand if unavailable else ():
             if (host := urls.host_of(entry.url)) in unavailable:
                 left.setdefault(host, []).append(entry)
         for host, entries in left.items():
-            self._crawler.scheduler.withdraw(set(entries))
-            self._frontier.release(entries, f"{host} was left for later: {unavailable[host]}")
+            self.release(entries, f"{host} was left for later: {unavailable[host]}")
 
     def _try_suspects(self) -> None:
-        cleared = [entry for entry in self._on_trial if not self._is_in_hand(entry)]
-        self._frontier.strike(cleared, 0)
-        self._on_trial = {entry: strikes for entry, strikes in self._on_trial.items() if entry not in cleared}
-        self._suspects = {entry: n for entry, n in self._suspects.items() if self._is_in_hand(entry)}
+        self._store.strike([entry for entry in self._on_trial if not self._store.holds(entry)], 0)
+        self._on_trial = {entry: count for entry, count in self._on_trial.items() if self._store.holds(entry)}
+        self._suspects = {entry: count for entry, count in self._suspects.items() if self._store.holds(entry)}
         for strikes, most in _SUSPECTS_AT_ONCE.items():
             room = most - sum(each == strikes for each in self._on_trial.values())
             chosen = [entry for entry, each in self._suspects.items() if each == strikes][:room]
-            self._frontier.strike(chosen, strikes + 1)
+            self._store.strike(chosen, strikes + 1)
             self._on_trial.update((entry, self._suspects.pop(entry)) for entry in chosen)
-            self._deal(chosen)
+            self._offer(chosen)
 
-    def _deal(self, entries: list[Entry]) -> None:
+    def _offer(self, entries: list[Entry]) -> None:
         if entries:
-            self._frontier.deal(entries)
-            self._crawler.scheduler.note_queued(entries)
+            self._store.offer(entries)
+            self._scheduler.note_queued(entries)

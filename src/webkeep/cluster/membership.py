@@ -1,5 +1,6 @@
-"""This worker's row among the members. Whatever it holds is its own for as long as that lasts."""
+"""This node's row among the members. Whatever it holds is its own for as long as that lasts."""
 
+import secrets
 from collections.abc import Mapping
 
 from sqlalchemy import Connection, insert, select, update
@@ -17,16 +18,23 @@ class DismissedError(OutageError):
 
 
 class Membership:
-    """`id_` is the one under which Procrastinate follows its heartbeat."""
-
-    def __init__(self, archive: SharedArchive, id_: int, name: str, has_browser: bool) -> None:
-        self.id = id_
-        self.trouble: str | None = None
+    def __init__(self, archive: SharedArchive, name: str, has_browser: bool) -> None:
+        self.id = secrets.randbelow(2**53) + 1
+        self._trouble: str | None = None
         self._archive = archive
         self._busy_with: dict[object, int] = {}
-        row = {"id": id_, "name": name, "has_browser": has_browser, "runs": [], "figures": {}}
+        row = {"id": self.id, "name": name, "has_browser": has_browser, "runs": [], "figures": {}}
         with archive.catalog.read() as connection:
             connection.execute(insert(members).values(**row, client=archive.catalog.client, seen=NOW))
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return self._trouble is not None
+
+    def note_trouble(self, trouble: str | None) -> bool:
+        """Says whether this is news."""
+        was, self._trouble = self._trouble, trouble
+        return was != trouble
 
     def confirm(self, connection: Connection) -> None:
         """The check at commit. It cannot be dismissed from here to the end of the transaction."""
@@ -42,12 +50,13 @@ class Membership:
             raise DismissedError
 
     def report(self, figures: Mapping[str, object]) -> None:
-        self._change(seen=NOW, figures={**figures, "trouble": self.trouble})
+        """For `status`. A member that has not reported for the length of a lease is dismissed."""
+        self._change(seen=NOW, figures={**figures, "trouble": self._trouble})
 
-    def note_busy(self, stint: object, run_id: int | None) -> bool:
+    def note_busy(self, part: object, run_id: int | None) -> bool:
         """A run does not end while a member is busy with it. Says whether this is news."""
-        if is_news := self._busy_with.get(stint) != run_id:
-            self._busy_with = {each: run for each, run in (self._busy_with | {stint: run_id}).items() if run}
+        if is_news := self._busy_with.get(part) != run_id:
+            self._busy_with = {each: run for each, run in (self._busy_with | {part: run_id}).items() if run}
             self._change(runs=list(self._busy_with.values()))
         return is_news
 

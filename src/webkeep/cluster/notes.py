@@ -1,4 +1,4 @@
-"""A board on which the workers of one run tell each other what they have learnt."""
+"""A board on which the nodes of one run tell each other what they have learnt."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""All that a worker on another machine needs to run a crawl, with the content of the files that it names."""
+"""All that a node on another machine needs to run a crawl, with the content of the files that it names."""
 
 import json
 import zlib
@@ -23,7 +23,7 @@ class Order:
     login: Login
 
 
-def sealed_order(seeds: Seeds, settings: Settings, sign_in: SignIn, key: bytes) -> bytes:
+def encrypted_order(seeds: Seeds, settings: Settings, sign_in: SignIn, key: bytes) -> bytes:
     of_this_machine = {"login": None, "cookies": None, "browser_path": None, "flows": (), "ca_file": None}
     order = {
         "seeds": list(map(astuple, seeds.given)),

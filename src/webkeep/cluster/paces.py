@@ -1,6 +1,6 @@
-"""Grants requests, so that all workers together keep to a host's pace.
+"""Grants requests, so that all nodes together keep to a host's pace.
 
-Each worker judges the pace by its own answers, and applies that to everyone's requests.
+Each node judges the pace by its own answers, and applies that to everyone's requests.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ _GRANT = f"""
         AND cardinality(paces.busy) < CASE WHEN paces.is_exclusive THEN 1 ELSE %(most)s END
         AND (coalesce(paces.first_in_line, %(me)s) = %(me)s OR paces.in_line_until < {_NOW})"""
 _WAIT = f"SELECT next_start - {_NOW} FROM paces WHERE host = %(host)s"
-# A worker that holds a host knows first when it is free, and would never let another have it.
+# A node that holds a host knows first when it is free, and would never let another have it.
 _GET_IN_LINE = f"""
     UPDATE paces SET first_in_line = %(me)s, in_line_until = greatest(next_start, {_NOW}) + 0.5
     WHERE host = %(host)s AND (coalesce(first_in_line, %(me)s) = %(me)s OR in_line_until < {_NOW})"""
@@ -80,5 +80,5 @@ class Paces:
                 )
 
     def _release_quietly(self) -> None:
-        with suppress(OutageError):  # The catalog remembers, and the worker then starts anew.
+        with suppress(OutageError):  # The catalog remembers, and the node then starts anew.
             self._release()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, select, text
+from sqlalchemy import ColumnElement, Table, select, text
 
 from webkeep import urls
 from webkeep.cluster.rows import as_json, given
@@ -45,19 +45,20 @@ class ByHost:
     is_exclusive = True
     """Whether a span has one job at a time, which goes on for as long as there is work in it."""
 
-    def __init__(self, run: RunRecord) -> None:
+    def __init__(self, catalog: Catalog, run: RunRecord) -> None:
+        self._catalog = catalog
         self._run = run
 
     def key_of(self, url: str) -> str:
         return reversed_host(urls.host_of(url))
 
-    def span_of(self, connection: Connection, key: str) -> Span:
+    def span_of(self, key: str) -> Span:
         return Span.of_one(key)
 
     def site_of(self, key: str) -> Span:
         return Span.of_one(key)
 
-    def narrowed(self, connection: Connection, span: Span) -> Span:
+    def narrowed(self, span: Span) -> Span:
         """What is left of it, once other jobs have been given all that it can spare."""
         return span
 
@@ -66,8 +67,9 @@ class ByRange(ByHost):
     def key_of(self, url: str) -> str:
         return urls.surt(url.partition("#")[0])[:_LONGEST_KEY]
 
-    def span_of(self, connection: Connection, key: str) -> Span:
-        start, end = connection.execute(_RANGE_OF, {"run": self._run.id, "key": key}).one()
+    def span_of(self, key: str) -> Span:
+        with self._catalog.read() as connection:
+            start, end = connection.execute(_RANGE_OF, {"run": self._run.id, "key": key}).one()
         site = self.site_of(key)  # No range has two sites, lest a slow one hold up the other.
         return Span(max(start or "", site.start), min(end or site.end, site.end))
 
@@ -75,9 +77,10 @@ class ByRange(ByHost):
         name = key.partition(")")[0]
         return Span(name + ")", name + "*")
 
-    def narrowed(self, connection: Connection, span: Span) -> Span:
-        connection.execute(_SPLIT, {"run": self._run.id, "crawl": self._run.crawl_id, **span._asdict()})
-        return self.span_of(connection, span.start)
+    def narrowed(self, span: Span) -> Span:
+        with self._catalog.read() as connection:
+            connection.execute(_SPLIT, {"run": self._run.id, "crawl": self._run.crawl_id, **span._asdict()})
+        return self.span_of(span.start)
 
 
 class ByUrl(ByHost):
@@ -87,8 +90,8 @@ class ByUrl(ByHost):
         return ""
 
 
-def partitioner_of(run: RunRecord) -> ByHost:
-    return {"host": ByHost, "range": ByRange, "url": ByUrl}[run.divide](run)
+def partitioner_of(catalog: Catalog, run: RunRecord) -> ByHost:
+    return {"host": ByHost, "range": ByRange, "url": ByUrl}[run.divide](catalog, run)
 
 
 def rekey(catalog: Catalog, table: Table, which: ColumnElement[bool], partitioner: ByHost) -> None:

@@ -1,25 +1,25 @@
-"""Hosts that other workers ask too: each request needs a grant, and robots.txt is fetched once for all."""
+"""Hosts that other nodes ask too: each request needs a grant, and robots.txt is fetched once for all."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
 
-from sqlalchemy import Connection, Row, and_, delete, select, text, update
+from sqlalchemy import Row, and_, delete, select, text, update
 
 from webkeep.cluster.paces import Paces
 from webkeep.db.catalog import Catalog
 from webkeep.db.cluster import NOW, robots
 from webkeep.fetch.host import Host, Hosts, KnownRobots
 from webkeep.model.errors import OutageError
-from webkeep.model.exchange import Failure, Request, Result
+from webkeep.model.exchange import Failure
 from webkeep.model.settings import Settings
 from webkeep.policy.pace import Pace
 from webkeep.policy.robots import LIFETIME, Rules
 
 _POLL, _STARVING, _ROBOTS_POLL = 0.02, 0.5, 0.1
 _UNTIL_STORED = 1
-"""Seconds between looks at a robots.txt that is not stored yet. If its worker dies, it is fetched anew."""
+"""Seconds between looks at a robots.txt that is not stored yet. If its node dies, it is fetched anew."""
 _RESERVE = text(
     f"""INSERT INTO robots (run_id, origin, holder) VALUES (:run, :origin, :me) ON CONFLICT (run_id, origin)
     DO UPDATE SET holder = :me, url = NULL, expires = NULL WHERE robots.expires < {NOW.name} RETURNING 1"""
@@ -27,42 +27,20 @@ _RESERVE = text(
 _r = robots.c
 
 
-class SharedHosts(Hosts):
-    """`on_meeting` is told of each new host before it is used. No request starts if `has_room` is clear."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        connections: asyncio.Semaphore,
-        paces: Paces,
-        catalog: Catalog,
-        run_id: int,
-        me: int,
-    ) -> None:
-        super().__init__(settings, connections)
-        self.paces = paces
-        self.on_meeting: Callable[[str], None] = lambda _: None
-        self.has_room = asyncio.Event()
-        self.has_room.set()
-        self.has_new_cookies = False
-        self.unsealed_robots: list[str] = []
+class SharedRobots:
+    def __init__(self, catalog: Catalog, run_id: int, me: int, user_agent: str) -> None:
         self._catalog = catalog
         self._run_id = run_id
         self._me = me
+        self._user_agent = user_agent
+        self._fetched: list[str] = []
 
-    def __missing__(self, name: str) -> Host:
-        host = super().__missing__(name)
-        self.on_meeting(name)
-        return host
-
-    async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
+    async def find(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
         this = and_(_r.run_id == self._run_id, _r.origin == origin)
         while row := self._another_s(origin):
             if row.url:
                 lifetime = _UNTIL_STORED if row.holder else row.lifetime
-                return KnownRobots(
-                    Rules(row.url, row.content, self._settings.user_agent), monotonic() + lifetime
-                )
+                return KnownRobots(Rules(row.url, row.content, self._user_agent), monotonic() + lifetime)
             await asyncio.sleep(_ROBOTS_POLL)
         rules = None
         try:
@@ -72,29 +50,34 @@ class SharedHosts(Hosts):
                 if isinstance(rules, Rules):
                     found = {"url": rules.url, "content": rules.content, "expires": NOW + LIFETIME}
                     connection.execute(update(robots).where(this, _r.holder == self._me).values(found))
-                    self.unsealed_robots.append(origin)
+                    self._fetched.append(origin)
                 else:
                     connection.execute(delete(robots).where(this, _r.holder == self._me))
         return KnownRobots(rules, monotonic() + LIFETIME)
 
-    def adopt_delay(self, host: str) -> None:
+    def delay_of(self, host: str) -> float:
         origins = [f"{scheme}://{host}" for scheme in ("http", "https")]
         known = select(_r.url, _r.content).where(
             _r.run_id == self._run_id, _r.origin.in_(origins), _r.url.is_not(None)
         )
         with self._catalog.read() as connection:
-            delays = [
-                Rules(row.url, row.content, self._settings.user_agent).delay
-                for row in connection.execute(known)
-            ]
-        self[host].pace.delay = max([self[host].pace.delay, *delays])
+            return max(
+                (Rules(url, content, self._user_agent).delay for url, content in connection.execute(known)),
+                default=0,
+            )
 
-    def settle(self, connection: Connection, origins: list[str]) -> None:
+    def take_fetched(self) -> list[str]:
+        """Their origins."""
+        origins, self._fetched = self._fetched, []
+        return origins
+
+    def note_stored(self, origins: list[str]) -> None:
         own = update(robots).where(_r.run_id == self._run_id, _r.origin.in_(origins), _r.holder == self._me)
-        connection.execute(own.values(holder=None))
+        with self._catalog.read() as connection:
+            connection.execute(own.values(holder=None))
 
     def _another_s(self, origin: str) -> "Row[tuple[object, ...]] | None":
-        """None if it is this worker's to fetch."""
+        """None if it is this node's to fetch."""
         known = select(robots, (_r.expires - NOW).label("lifetime")).where(
             _r.run_id == self._run_id, _r.origin == origin
         )
@@ -104,40 +87,73 @@ class SharedHosts(Hosts):
                     return row
         return None
 
+
+class SharedHosts(Hosts):
+    """`on_meeting` is told of each new host before it is used."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        connections: asyncio.Semaphore,
+        paces: Paces,
+        robots: SharedRobots,
+        on_meeting: Callable[[str], None],
+    ) -> None:
+        super().__init__(settings, connections)
+        self._paces = paces
+        self._robots = robots
+        self._on_meeting = on_meeting
+        self._has_room = asyncio.Event()
+        self._has_room.set()
+
+    def __missing__(self, name: str) -> Host:
+        host = super().__missing__(name)
+        if self._settings.robots == "pages":  # Then its requisites alone never lead to its robots.txt.
+            host.pace.delay = max(host.pace.delay, self._robots.delay_of(name))
+        self._on_meeting(name)
+        return host
+
+    def hold_requests(self, are_held: bool) -> None:
+        (self._has_room.clear if are_held else self._has_room.set)()
+
     def _new(self, name: str, pace: Pace) -> Host:
-        return _SharedHost(name, pace, self._connections, self)
+        return _SharedHost(name, pace, self._connections, self._paces, self._robots, self._has_room)
 
 
 class _SharedHost(Host):
-    def __init__(self, name: str, pace: Pace, connections: asyncio.Semaphore, hosts: SharedHosts) -> None:
+    def __init__(
+        self,
+        name: str,
+        pace: Pace,
+        connections: asyncio.Semaphore,
+        paces: Paces,
+        robots: SharedRobots,
+        has_room: asyncio.Event,
+    ) -> None:
         super().__init__(name, pace, connections)
-        self._hosts = hosts
+        self._paces = paces
+        self._robots = robots
+        self._has_room = has_room
         self._not_before = 0.0
         self._refused_since: float | None = None
 
     async def ready(self) -> None:
-        await self._hosts.has_room.wait()
+        await self._has_room.wait()
         if (wait := self._not_before - monotonic()) > 0:
             await asyncio.sleep(wait)
         await super().ready()
 
     def leave(self) -> None:
-        self._hosts.paces.release_soon(self.name, self.pace)
+        self._paces.release_soon(self.name, self.pace)
         super().leave()
 
-    def learn(self, request: Request, result: Result, started: float) -> None:
-        super().learn(request, result, started)
-        self._hosts.has_new_cookies |= bool(
-            result.exchange and b"set-cookie" in result.exchange.response_head.lower()
-        )
-
     async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
-        return await self._hosts.find_robots(origin, fetch)
+        return await self._robots.find(origin, fetch)
 
     def _is_granted(self) -> bool:
         now = monotonic()
         self._refused_since = self._refused_since or now
-        wait = self._hosts.paces.ask(self.name, self.pace, is_starving=now - self._refused_since > _STARVING)
+        wait = self._paces.ask(self.name, self.pace, is_starving=now - self._refused_since > _STARVING)
         if wait is None:
             self._refused_since = None
         elif wait > 1:

@@ -1,25 +1,31 @@
-"""The pages to render, shared among the workers that have a browser.
+"""The pages to render, shared among the nodes that have a browser.
 
-A row that a worker has added or changed stays in its name until the records behind that are stored.
+A row that a node has added or changed stays in its name until the records behind that are stored.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, false, func, or_, select, text, update
+from sqlalchemy import ColumnElement, Connection, Select, case, false, func, or_, text
 
+from webkeep import urls
 from webkeep.cluster.partitioner import ByHost, Span, rekey
 from webkeep.cluster.rows import as_json, given, inserting, locking
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import renders
 from webkeep.frontier.entry import fingerprint_of
-from webkeep.frontier.renders import PAGE, PageToRender, Renders, RenderState, once_claimed, page_of
+from webkeep.frontier.renders import (
+    PAGE_COLUMNS,
+    Changing,
+    PageToRender,
+    RenderChanges,
+    RenderQueue,
+    RenderState,
+)
 
 _c = renders.c
-_COLUMNS = [name for name in PageToRender._fields if name != "id"]
 _INSERT = inserting(
-    "renders", [*_COLUMNS, "crawl_id", "fingerprint", "state", "part", "holder"], "RETURNING id, state"
+    "renders", [*PAGE_COLUMNS, "crawl_id", "fingerprint", "state", "part", "holder"], "RETURNING id, state"
 )
 _LET_GO = text(
     f"""{locking("renders")} UPDATE renders SET holder = NULL FROM locked, {given("renders")} AS old
@@ -35,115 +41,117 @@ _GIVE_BACK = text(
 _IS_SUSPECT = func.coalesce(_c.strikes, 0) >= 2
 
 
-class SharedRenders(Renders):
-    """Claims only within `spans`. `on_claim` is told before the pages are worked on."""
+class Unflushed(NamedTuple):
+    states: dict[int, str]
+    """The one in which each row was last written."""
+    dropped: list[tuple[str, str | None]]
 
-    def __init__(self, catalog: Catalog, crawl_id: int, me: int, partitioner: ByHost) -> None:
-        super().__init__(catalog, crawl_id)
-        self.spans: list[Span] = []
-        self.on_claim: Callable[[list[PageToRender]], None] = lambda _: None
-        self.in_hand: dict[int, PageToRender] = {}
-        self.unsealed: dict[int, str] = {}
-        """The state in which each was last written."""
-        self.dropped: list[tuple[str, object]] = []
+
+class PostgresRenders(RenderQueue):
+    """It claims only within its spans. `on_claim` is told the hosts before their pages are worked on."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        crawl_id: int,
+        changing: Changing,
+        me: int,
+        partitioner: ByHost,
+        on_claim: Callable[[set[str]], None],
+    ) -> None:
+        super().__init__(catalog, crawl_id, changing)
         self._me = me
         self._partitioner = partitioner
-        self._suspect: int | None = None
+        self._on_claim = on_claim
+        self._spans: set[Span] = set()
+        self._in_hand: dict[bytes, PageToRender] = {}
+        self._unflushed = Unflushed({}, [])
+        self._suspect = b""
 
-    def transaction(self) -> AbstractContextManager[Connection]:
-        return self._catalog.read()
+    @property
+    def has_spans(self) -> bool:
+        return bool(self._spans)
+
+    def has_claims(self) -> bool:
+        return bool(self._in_hand)
+
+    def has_more_in(self, span: Span) -> bool:
+        return self.has_unclaimed(_within(span))
+
+    def confine_to(self, spans: Collection[Span]) -> None:
+        self._spans = set(spans)
 
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        """A page with which two workers have died is rendered with no other of its like."""
-        if not self.spans:
+        """A page with which two nodes have died is rendered with no other of its like."""
+        if not self._spans:
             return []
-        wanted = select(_c.id).where(self._within_reach(), _c.state == state, *[_c.kind == kind] * bool(kind))
-        wanted = wanted.order_by(_c.fingerprint if at_random else _c.id).with_for_update(skip_locked=True)
-        pages = self._claim(wanted.where(~_IS_SUSPECT).limit(most), state)
-        if not pages and self._suspect not in self.in_hand:
-            pages = self._claim(wanted.where(_IS_SUSPECT).limit(1), state)
-            self._suspect = pages[0].id if pages else None
-        self.in_hand.update((page.id, page) for page in pages)
+        wanted = self._next(state, kind, at_random).with_for_update(skip_locked=True)
+        pages = self._claim_among(wanted.where(~_IS_SUSPECT).limit(most), state)
+        if not pages and self._suspect not in self._in_hand:
+            pages = self._claim_among(wanted.where(_IS_SUSPECT).limit(1), state)
+            self._suspect = _key_of(pages[0]) if pages else b""
+        self._in_hand.update((_key_of(page), page) for page in pages)
         if pages:
-            self.on_claim(pages)
+            self._on_claim({urls.host_of(page.url) for page in pages})
         return pages
 
-    def mark(self, connection: Connection, changes: Sequence[tuple[PageToRender, dict[str, Any]]]) -> None:
-        if changes:
-            own = (
-                update(renders)
-                .where(_c.id == bindparam("page_id"), _c.holder == self._me)
-                .values(strikes=None)
-            )
-            connection.execute(own, [values | {"page_id": page.id} for page, values in changes])
-        for page, values in changes:
-            self.in_hand.pop(page.id, None)
-            self.unsealed[page.id] = values["state"]
-
-    def drop(self, connection: Connection, url: str, device: object = None) -> None:
-        """At the next seal, together with queueing the page again."""
-        self.dropped.append((url, device))
-        key = fingerprint_of(url, device)
-        self.in_hand = {
-            id_: page for id_, page in self.in_hand.items() if fingerprint_of(page.url, page.device) != key
-        }
-
     def leave_for_later(self, page: PageToRender) -> None:
-        self.give_back([page], stays=False)
+        self._give_back([page], stays=False)
 
-    def give_back(self, pages: Sequence[PageToRender], stays: bool = True) -> None:
-        with self._catalog.read() as connection:
+    def give_back_all(self) -> None:
+        self._give_back(list(self._in_hand.values()), stays=True)
+
+    def apply(self, connection: Connection, changes: RenderChanges) -> None:
+        """A page is dropped at the next flush, together with queueing its URL again."""
+        self._unflushed.dropped.extend(changes.dropped)
+        if rows := self._new_rows(connection, changes):
+            rows = [row | {"part": self._partitioner.key_of(row["url"]), "holder": self._me} for row in rows]
+            self._unflushed.states.update(connection.execute(_INSERT, {"rows": as_json(rows)}).tuples().all())
+        self._mark(connection, changes, _c.holder == self._me, strikes=None)
+        self._unflushed.states.update((page.id, outcome.state) for page, outcome in changes.marked)
+        for url, device in (*changes.dropped, *((page.url, page.device) for page, _ in changes.marked)):
+            self._in_hand.pop(fingerprint_of(url, device), None)
+
+    def take(self) -> Unflushed:
+        taken, self._unflushed = self._unflushed, Unflushed({}, [])
+        return taken
+
+    def settle(self, connection: Connection, taken: Unflushed) -> None:
+        """In the transaction that stores the records."""
+        rows = as_json({"id": id_, "state": state} for id_, state in taken.states.items())
+        connection.execute(_LET_GO, {"ids": list(taken.states), "rows": rows, "me": self._me})
+        self._drop(connection, taken.dropped)
+
+    def reopen(self) -> None:
+        self._retry_passing_faults()
+        rekey(self._catalog, renders, self._mine, self._partitioner)
+
+    @property
+    def _within_reach(self) -> ColumnElement[bool]:
+        is_free = _c.holder.is_(None) | (_c.holder == self._me)
+        return self._mine & is_free & or_(false(), *map(_within, self._spans))
+
+    def _claim_among(self, wanted: Select[int], state: RenderState) -> list[PageToRender]:
+        # Its strike is taken back when it is done, and stays if this node dies first.
+        which, strikes = (
+            _c.id == func.any(func.array(wanted.scalar_subquery())),
+            case((_c.strikes > 0, _c.strikes + 1)),
+        )
+        return self._claim(which, state, holder=self._me, strikes=strikes)
+
+    def _give_back(self, pages: Sequence[PageToRender], stays: bool) -> None:
+        with self._changing() as connection:
             connection.execute(
                 _GIVE_BACK, {"ids": [page.id for page in pages], "me": self._me, "stays": stays}
             )
         for page in pages:
-            self.in_hand.pop(page.id, None)
+            self._in_hand.pop(_key_of(page), None)
 
-    def settle(
-        self, connection: Connection, unsealed: dict[int, str], dropped: Sequence[tuple[str, object]]
-    ) -> None:
-        """In the transaction that stores the records."""
-        rows = as_json({"id": id_, "state": state} for id_, state in unsealed.items())
-        connection.execute(_LET_GO, {"ids": list(unsealed), "rows": rows, "me": self._me})
-        for url, device in dropped:
-            super().drop(connection, url, device)
 
-    def has_more_in(self, span: Span) -> bool:
-        unclaimed = _c.state.in_([RenderState.WAITING, RenderState.DUE])
-        with self._catalog.read() as connection:
-            return bool(connection.scalar(select(_c.id).where(self._mine, unclaimed, _within(span)).limit(1)))
-
-    def reopen(self) -> None:
-        """What was claimed is the janitor's to free."""
-        self._retry_passing_faults()
-        rekey(self._catalog, renders, self._mine, self._partitioner)
-
-    def _claim(self, wanted: Any, state: RenderState) -> list[PageToRender]:
-        # Its strike is taken back when it is done, and stays if this worker dies first.
-        values = {
-            "state": once_claimed(state),
-            "holder": self._me,
-            "strikes": case((_c.strikes > 0, _c.strikes + 1)),
-        }
-        claiming = (
-            update(renders).where(_c.id == func.any(func.array(wanted.scalar_subquery()))).values(values)
-        )
-        with self._catalog.read() as connection:
-            pages = map(page_of, connection.execute(claiming.returning(*PAGE.selected_columns)))
-            return sorted(pages, key=lambda page: page.id)
-
-    def _within_reach(self) -> ColumnElement[bool]:
-        is_free = _c.holder.is_(None) | (_c.holder == self._me)
-        return self._mine & is_free & or_(false(), *map(_within, set(self.spans)))
-
-    def _insert(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
-        rows = [row | {"part": self._partitioner.key_of(row["url"]), "holder": self._me} for row in rows]
-        self.unsealed.update(
-            (id_, state) for id_, state in connection.execute(_INSERT, {"rows": as_json(rows)})
-        )
-        self.has_news |= bool(self.spans)
+def _key_of(page: PageToRender) -> bytes:
+    return fingerprint_of(page.url, page.device)
 
 
 def _within(span: Span) -> ColumnElement[bool]:

@@ -1,12 +1,12 @@
-"""The work on a run as a whole, which one worker does while no other has anything in hand."""
+"""The work on a run as a whole, which one node does while no other has anything in hand."""
 
 from collections.abc import Iterator
 
 from sqlalchemy import text
 
-from webkeep.archive.metadata import verdicts
-from webkeep.cluster.run import Stint
+from webkeep.cluster.run import NodeRun
 from webkeep.cluster.runs import RunRecord, Runs, Stage
+from webkeep.crawl.state.facts import FOR_RETRIES, VerdictReached
 from webkeep.db.catalog import Catalog
 from webkeep.frontier.store import IS_GOOD_PAGE
 from webkeep.frontier.traps import Ruling, Traps
@@ -17,35 +17,35 @@ _NEXT_HOST = text(
 _MOST_PROBES = 100
 
 
-async def review(stint: Stint, catalog: Catalog) -> None:
+async def review(part: NodeRun, catalog: Catalog) -> None:
     """At first it opens the crawl. Later it queues what was left out before enough was known."""
-    crawler, run, settings = stint.crawler, stint.run, stint.crawler.settings
-    is_first = run.reviews == 0
-    async with stint.open():
+    engine, run, is_first = part.engine, part.run, part.run.reviews == 0
+    async with part.open():
         if is_first:
-            crawler.reopen()
-        for entry in stint.frontier.moved_seeds():
-            crawler.follower.settle_seed(entry)
-        if settings.mobile == "only" and is_first:
-            crawler.probe_seeds()
-        for host in _hosts_with_pages(catalog, run) if settings.mobile != "never" else ():
-            _catch_up_on_phones(stint, host)
-            while crawler.mobile.unfinished > _MOST_PROBES:
-                await stint.step()
+            engine.reopen()
+            engine.mobile.probe_seeds()
+        engine.follow_moved_seeds()
+        for host in _hosts_with_pages(catalog, run) if part.settings.mobile != "never" else ():
+            for fact in part.read_up_on([host]):
+                if isinstance(fact, VerdictReached):
+                    engine.mobile.catch_up(fact.verdict)
+            engine.mobile.probe_good_pages(host)
+            while engine.mobile.unfinished > _MOST_PROBES and engine.is_fetching:
+                await part.step()
         ruled_or_parked = [trap for trap in Traps(catalog).stored() if trap.state is not Ruling.WATCHED]
-        stint.learn(trap.pattern.partition("/")[0] for trap in ruled_or_parked)
-        crawler.think_again()
-        crawler.ledger.retry_denied(stint.hosts_to_try_again())
-        crawler.record_proofs()
-        while crawler.is_fetching:
-            await stint.step()
+        part.read_up_on({trap.pattern.partition("/")[0] for trap in ruled_or_parked})
+        part.shared_state.adopt(part.shared_state.news([FOR_RETRIES]))
+        engine.requeue_skipped()
+        engine.retry_denials()
+        engine.record_search_rules()
+        while engine.is_fetching:
+            await part.step()
     runs = Runs(catalog)
-    counts = (runs.numbered(run.id) or run).counts
     runs.change(
         run,
-        stage=Stage.SEEDS if is_first and crawler.sign_in.plays_on_seeds else Stage.CRAWL,
+        stage=Stage.SEEDS if is_first and engine.state.sign_in.plays_on_seeds else Stage.CRAWL,
         reviews=run.reviews + 1,
-        reviewed_at=-1 if is_first else counts.urls + counts.rendered,
+        reviewed_at=-1 if is_first or engine.has_loose_ends else (runs.numbered(run.id) or run).work_done,
     )
 
 
@@ -54,14 +54,3 @@ def _hosts_with_pages(catalog: Catalog, run: RunRecord) -> Iterator[str]:
     with catalog.read() as connection:
         while host := connection.scalar(_NEXT_HOST, {"crawl": run.crawl_id, "after": host}):
             yield host
-
-
-def _catch_up_on_phones(stint: Stint, host: str) -> None:
-    """A worker may have fetched pages before it heard of a verdict, or died before it stored one."""
-    crawler = stint.crawler
-    for verdict in stint.learn([host]):
-        if not verdicts.latest(crawler.ground.archive, verdict.url, verdict.asked_as, verdict.time):
-            crawler.store([verdicts.record_of(verdict)])
-        crawler.apply(verdict, [])
-    for page, _ in stint.frontier.good_pages(host) if crawler.settings.mobile != "only" else ():
-        crawler.probe(page)

@@ -21,7 +21,7 @@ def given(table: str) -> str:
 
 def inserting(table: str, columns: Sequence[str], more: str = "") -> TextClause:
     """Passes over rows that are there. They are numbered as given, and inserted in the order in which every
-    worker does, so that no two wait for each other.
+    node does, so that no two wait for each other.
     """
     names = ", ".join(columns)
     return text(
@@ -32,7 +32,7 @@ def inserting(table: str, columns: Sequence[str], more: str = "") -> TextClause:
 
 
 def locking(table: str) -> str:
-    """A first clause that locks the rows of `ids`, in the order in which every worker does."""
+    """A first clause that locks the rows of `ids`, in the order in which every node does."""
     return (
         f"WITH locked AS MATERIALIZED (SELECT id, CAST(xmin AS text) AS version FROM {table} "
         "WHERE id = ANY(CAST(:ids AS bigint[])) ORDER BY id FOR UPDATE)"

@@ -1,12 +1,18 @@
-"""The runs of crawls that a cluster has been given, and the workers that it has."""
+"""The runs of crawls that a cluster has been given, and the nodes that it has."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
+from webkeep.crawl.progress import Counts
 from webkeep.db.catalog import Catalog
 from webkeep.db.cluster import NOW, allowances, members, notes, orders, ranges, robots, runs
+from webkeep.db.schema import entries
+from webkeep.frontier.entry import PENDING
+from webkeep.frontier.history import CrawlStatus, History
+from webkeep.frontier.renders import count_unfinished
+from webkeep.model import clock
 from webkeep.model.settings import Division, Settings
 
 _SILENT = 10
@@ -15,7 +21,7 @@ _c = runs.c
 
 class Stage(StrEnum):
     REVIEW = "review"
-    """One worker looks over the whole crawl: at first, and whenever all else is done."""
+    """One node looks over the whole crawl: at first, and whenever all else is done."""
     SEEDS = "seeds"
     """The other pages wait for the seeds' flows, which may sign in."""
     CRAWL = "crawl"
@@ -24,7 +30,7 @@ class Stage(StrEnum):
 
 
 class Limits(NamedTuple):
-    """The settings that a worker must know without opening the order."""
+    """The settings that a node must know without opening the order."""
 
     max_pages: int | None
     max_time: float | None
@@ -36,15 +42,6 @@ class Limits(NamedTuple):
     @classmethod
     def of(cls, s: Settings) -> "Limits":
         return cls(s.max_pages, s.max_time, s.max_size, s.every, s.browser != "never", s.connections)
-
-
-class Counts(NamedTuple):
-    pages: int = 0
-    urls: int = 0
-    rendered: int = 0
-    pending: int = 0
-    problems: int = 0
-    bytes_received: int = 0
 
 
 class RunRecord(NamedTuple):
@@ -65,6 +62,11 @@ class RunRecord(NamedTuple):
     """None unless it is to be repeated."""
     pages_drawn: int
     cursors: dict[str, str]
+
+    @property
+    def work_done(self) -> int:
+        """Another review is due only after more."""
+        return self.counts.urls + self.counts.rendered
 
     @property
     def is_spent(self) -> bool:
@@ -133,28 +135,61 @@ class Runs:
         with self._catalog.read() as connection:
             connection.execute(update(runs).where(_c.id == run_id).values(values))
 
-    def stop(self, run: RunRecord, reason: str, for_good: bool = False) -> None:
-        """For good means its later rounds too."""
-        with self._catalog.write() as connection:
-            going = update(runs).where(_c.id == run.id, _c.stopped_by.is_(None))
+    def stop(self, run: RunRecord, reason: str) -> None:
+        going = update(runs).where(_c.id == run.id, _c.stopped_by.is_(None))
+        with self._catalog.read() as connection:
             connection.execute(going.values(stopped_by=reason, stopped_at=NOW))
-            if for_good:
-                connection.execute(
-                    update(runs).where(_c.id == run.id).values(limits=run.limits._replace(every=None))
-                )
-                _withdraw_order(connection, run.id)
 
-    def end(self, run: RunRecord) -> None:
+    def stop_for_good(self, run: RunRecord, reason: str) -> None:
+        """With its later rounds. The nodes wind it down, and if none answers, it ends here."""
+        with self._catalog.write() as connection:
+            connection.execute(
+                update(runs).where(_c.id == run.id).values(limits=run.limits._replace(every=None))
+            )
+            _withdraw_order(connection, run.id)
+        self.stop(run, reason)
+        if run.stage is not Stage.ENDED and all(each.health == "silent" for each in self.members()):
+            with self._catalog.read() as connection:  # None of them can commit after this.
+                connection.execute(delete(members).where(members.c.seen < NOW - _SILENT))
+            self.end(run._replace(stopped_by=run.stopped_by or reason))
+
+    def end(self, run: RunRecord) -> str | None:
+        """Records how its crawl went. Returns why that is incomplete, if it is."""
+        history = History(self._catalog)
+        crawl = history.numbered(run.crawl_id)
+        reason = self._why_unfinished(run) or history.outage(crawl)
+        state = CrawlStatus.INCOMPLETE if reason else CrawlStatus.FINISHED
+        crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
+        # A node that froze here may wake to find the run ended by another, and the crawl resumed.
+        is_open = select(runs).where(_c.id == run.id, _c.stage != Stage.ENDED).exists()
+        if history.end(crawl, is_open) and reason is None:
+            history.succeed(crawl)
         with self._catalog.write() as connection:
             for table in (notes, ranges, allowances, robots):
                 connection.execute(delete(table).where(table.c.run_id == run.id))
             connection.execute(update(runs).where(_c.id == run.id).values(stage=Stage.ENDED, latest_url=""))
             _withdraw_order(connection, run.id)
+        return reason
 
-    def dismiss_all(self) -> None:
-        """None of them can commit after this. The next worker's janitor frees what they held."""
+    def _why_unfinished(self, run: RunRecord) -> str | None:
+        queued = select(entries.c.detail).where(
+            entries.c.crawl_id == run.crawl_id, entries.c.state.in_(PENDING)
+        )
         with self._catalog.read() as connection:
-            connection.execute(delete(members).where(members.c.seen < NOW - _SILENT))
+            is_pending = connection.execute(queued.limit(1)).first() is not None
+            left = connection.scalars(queued.where(entries.c.part.is_(None)).distinct().limit(3)).all()
+        # Only a review knows that no probe was cut off, and that nothing is to be queued again.
+        lacks_review = run.stopped_by and run.reviewed_at != run.work_done
+        if not (
+            is_pending
+            or lacks_review
+            or (run.limits.renders and count_unfinished(self._catalog, run.crawl_id))
+        ):
+            return None
+        limit = "--max-pages was reached" if run.is_spent else None
+        return (
+            run.stopped_by or limit or "; ".join(filter(None, left)) or "some pages are still to be rendered"
+        )
 
     def members(self) -> list[Member]:
         m = members.c
@@ -173,10 +208,6 @@ class Runs:
             )
             for name, has_browser, ago, busy, figures in rows
         ]
-
-
-def is_open(run: RunRecord) -> ColumnElement[bool]:
-    return select(runs).where(_c.id == run.id, _c.stage != Stage.ENDED).exists()
 
 
 def _withdraw_order(connection: Connection, run_id: int) -> None:

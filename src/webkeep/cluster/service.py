@@ -1,13 +1,13 @@
-"""A worker process. Whatever goes wrong, it drops what it has not stored, waits, and joins again."""
+"""The process of `webkeep worker`. After any fault it drops what it has not stored, and joins again."""
 
 import asyncio
 import logging
 import os
 import secrets
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from time import monotonic
-from typing import Any
+from typing import Any, LiteralString
 
 import psycopg
 from procrastinate import App, PsycopgConnector
@@ -15,12 +15,12 @@ from procrastinate.exceptions import ConnectorException
 
 from webkeep.archive.shared import SharedArchive
 from webkeep.browser.pool import Tabs, tab_count
-from webkeep.cluster.intake import Intake
 from webkeep.cluster.jobs import CHORES, Tasks
 from webkeep.cluster.membership import Membership
 from webkeep.cluster.monitoring import Metrics
-from webkeep.cluster.node import Floor
+from webkeep.cluster.node import Node
 from webkeep.cluster.options import WorkerOptions
+from webkeep.crawl.work import wait_for_a_while
 from webkeep.model.address import Address
 from webkeep.model.errors import NoBrowserError, OutageError, WebkeepError
 from webkeep.model.settings import USER_AGENT
@@ -31,20 +31,53 @@ _OUTAGES = (OutageError, ConnectorException, psycopg.OperationalError)
 _log = logging.getLogger(__name__)
 
 
+class _Connector(PsycopgConnector):
+    """A job whose end could not be recorded keeps its lock while its node lives. So that node must leave."""
+
+    def __init__(self, address: Address, options: dict[str, Any]) -> None:
+        async def configure(connection: psycopg.AsyncConnection) -> None:
+            await connection.set_autocommit(True)  # So that a node cannot freeze inside a transaction.
+
+        super().__init__(
+            conninfo=os.fspath(address),
+            configure=configure,
+            kwargs=options,
+            min_size=1,
+            max_size=2,
+            timeout=5,
+        )
+        self._has_failed = asyncio.Event()
+
+    async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
+        try:
+            await super().execute_query_async(query, **arguments)
+        except ConnectorException as error:
+            if isinstance(error.__cause__, psycopg.OperationalError):
+                self._has_failed.set()
+            raise
+
+    async def until_it_fails(self) -> None:
+        await self._has_failed.wait()
+        raise OutageError("The database has failed.")
+
+
 class Service:
     def __init__(self, address: Address, options: WorkerOptions, metrics: Metrics) -> None:
-        self.stopping = asyncio.Event()
+        self._stopping = asyncio.Event()
         self._address = address
         self._options = options
         self._metrics = metrics
         self._former_self = 0
         self._is_to_blame = False
 
+    def stop(self) -> None:
+        self._stopping.set()
+
     async def run(self) -> None:
-        """Until `stopping` is set. Raises only if it cannot join for a reason that waiting will not mend."""
+        """Until `stop`. Raises only if it cannot join for a reason that waiting will not mend."""
         await self._find_browser()
         said, pause = None, _PAUSE
-        while not self.stopping.is_set():
+        while not self._stopping.is_set():
             was, began = self._former_self, monotonic()
             try:
                 await self._be_a_member()
@@ -60,9 +93,7 @@ class Service:
                 _log.exception("The worker has failed, and will join again.")
             # One that joins only to fail again must not keep fetching the same URLs.
             fails_often = self._former_self != was and monotonic() - began < _LONGEST_PAUSE
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause if fails_often else _PAUSE):
-                    await self.stopping.wait()
+            await wait_for_a_while(self._stopping, pause if fails_often else _PAUSE)
             pause = min(2 * pause, _LONGEST_PAUSE) if fails_often else _PAUSE
 
     async def _find_browser(self) -> None:
@@ -84,54 +115,53 @@ class Service:
             )
             archive.folder.cluster_key  # noqa: B018 (Fails now if the store is out of reach.)
             archive.folder.sweep()
-            app = await stack.enter_async_context(self._app(archive).open_async())
-            member = Membership(
-                archive, await app.job_manager.register_worker(), options.name, options.has_browser
-            )
+            connector = _Connector(self._address, archive.catalog.options)
+            app = await stack.enter_async_context(App(connector=connector).open_async())
+            member = Membership(archive, options.name, options.has_browser)
             loop, calls = asyncio.get_running_loop(), asyncio.Event()
-            floor = Floor(
-                archive, member, self._metrics, options, lambda: loop.call_soon_threadsafe(calls.set)
-            )
-            jobs = Tasks(app, archive, floor, self._metrics, options)
-            stack.push_async_callback(self._leave, jobs)
-            stack.push_async_callback(floor.close)
-            await self._leave(jobs)
+            node = Node(archive, member, self._metrics, options, lambda: loop.call_soon_threadsafe(calls.set))
+            tasks = Tasks(app, archive, node, self._metrics, options)
+            stack.push_async_callback(self._leave, tasks)
+            stack.push_async_callback(node.close)
+            await self._leave(tasks)
             self._former_self, self._is_to_blame = member.id, False
-            jobs.register()
+            tasks.register()
             self._metrics.joins.inc()
             self._metrics.is_member.set(1)
             stack.callback(self._metrics.is_member.set, 0)
             _log.info("Joined %s.", self._address, extra={"member": member.id})
-            await self._work(jobs, member, calls)
+            await self._work(tasks, member, calls, connector)
             _log.info("Left the cluster.")
 
-    async def _work(self, jobs: Tasks, member: Membership, calls: asyncio.Event) -> None:
-        # More turns than connections, since a polite turn spends much of its time waiting.
+    async def _work(
+        self, tasks: Tasks, member: Membership, calls: asyncio.Event, connector: _Connector
+    ) -> None:
+        # More leases than connections, since a polite one spends much of its time waiting.
         slots = {CHORES: _CHORES_AT_ONCE, "fetch": 2 * self._options.max_connections}
         slots |= {"render": 2 * tab_count()} if self._options.has_browser else {}
-        jobs.app.job_manager = intake = Intake(jobs.app, self._metrics)
-        parts = [self._take_jobs(jobs.app, queue, most) for queue, most in slots.items()]
-        parts += [self._beat(jobs, member), self._pass_on_calls(jobs, calls), self._until_stopped(jobs.floor)]
-        parts.append(self._until_track_is_lost(intake))
-        tasks = [asyncio.ensure_future(each) for each in (*parts, asyncio.wrap_future(jobs.floor.failure))]
+        parts = [self._take_jobs(tasks.app, queue, most) for queue, most in slots.items()]
+        parts += [self._beat(member), self._pass_on_calls(tasks, calls), self._until_stopped(tasks.node)]
+        parts.append(connector.until_it_fails())
+        running = [asyncio.ensure_future(each) for each in (*parts, asyncio.wrap_future(tasks.node.failure))]
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
         except Exception as error:
             self._is_to_blame = not isinstance(error, (*_OUTAGES, NoBrowserError, OSError))
             raise
         finally:
-            for task in tasks:
+            for task in running:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.gather(*running, return_exceptions=True)
 
     async def _take_jobs(self, app: App, queue: str, most: int) -> None:
         await app.run_worker_async(
             queues=[queue],
             concurrency=most,
             delete_jobs="always",
-            listen_notify=queue == CHORES,  # A run waits on each of those. Polling needs no connection.
+            # All nodes then hear of a job at once, where the first to poll would take every one.
+            listen_notify=queue != "render",
             fetch_job_polling_interval=_POLL,
             abort_job_polling_interval=3600,
             update_heartbeat_interval=_HEARTBEAT,
@@ -141,42 +171,22 @@ class Service:
         )
         raise OutageError("The database has failed.")
 
-    async def _beat(self, jobs: Tasks, member: Membership) -> None:
+    async def _beat(self, member: Membership) -> None:
         while True:
-            await jobs.app.job_manager.update_heartbeat(member.id)
             await asyncio.to_thread(member.report, self._metrics.figures())
             await asyncio.sleep(_HEARTBEAT)
 
-    async def _pass_on_calls(self, jobs: Tasks, calls: asyncio.Event) -> None:
+    async def _pass_on_calls(self, tasks: Tasks, calls: asyncio.Event) -> None:
         while await calls.wait():
             calls.clear()
-            await jobs.call_steward()
+            await tasks.call_coordinator()
             await asyncio.sleep(_POLL)
 
-    async def _until_track_is_lost(self, intake: Intake) -> None:
-        await intake.has_lost_track.wait()
-        raise OutageError("The end of a job could not be recorded.")
+    async def _until_stopped(self, node: Node) -> None:
+        await self._stopping.wait()
+        await node.wind_down()
 
-    async def _until_stopped(self, floor: Floor) -> None:
-        await self.stopping.wait()
-        await floor.wind_down()
-
-    async def _leave(self, jobs: Tasks) -> None:
+    async def _leave(self, tasks: Tasks) -> None:
         """Frees at once what it held. If the database is down, that waits until it has joined again."""
-        if self._former_self and not jobs.archive.catalog.has_failed:
-            await jobs.tidy_up(leaver=self._former_self, is_to_blame=self._is_to_blame)
-            await jobs.app.job_manager.unregister_worker(self._former_self)
-
-    def _app(self, archive: SharedArchive) -> App:
-        async def configure(connection: psycopg.AsyncConnection) -> None:
-            await connection.set_autocommit(True)  # So that a worker cannot freeze inside a transaction.
-
-        options: dict[str, Any] = {
-            "kwargs": archive.catalog.options,
-            "min_size": 1,
-            "max_size": 2,
-            "timeout": 5,
-        }
-        return App(
-            connector=PsycopgConnector(conninfo=os.fspath(self._address), configure=configure, **options)
-        )
+        if self._former_self and not tasks.archive.catalog.has_failed:
+            await tasks.tidy_up(leaver=self._former_self, is_to_blame=self._is_to_blame)

@@ -1,38 +1,61 @@
-"""A frontier that other workers change at the same time.
+"""The store of a crawl that other nodes change at the same time.
 
-Every statement commits by itself, so a worker that freezes holds no lock. Links are saved at once. An
-outcome waits in memory until its capture is stored, and only this worker sees it before.
+Every statement commits by itself, so a node that freezes holds no lock. Links are saved at once. Records and
+outcomes wait in memory for the next `flush`, and only this node sees them before.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from time import monotonic
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Text, cast, func, literal_column, select, text, update
+from sqlalchemy import Connection, Text, TextClause, cast, literal_column, text
 
 from webkeep import urls
+from webkeep.cluster.buffer import BufferedArchive
 from webkeep.cluster.partitioner import ByHost, Span, rekey
-from webkeep.cluster.quota import Allowance
+from webkeep.cluster.renders import PostgresRenders
 from webkeep.cluster.rows import as_json, given, inserting, locking
+from webkeep.cluster.uploads import Uploader
 from webkeep.db.bulk import Lookup
-from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
+from webkeep.frontier import log
 from webkeep.frontier.entry import (
     PENDING,
     REQUISITE_PRIORITY,
     Candidate,
     Discovery,
     Entry,
+    Finished,
     Outcome,
     State,
     fingerprint_of,
 )
-from webkeep.frontier.rediscovery import reconsider
-from webkeep.frontier.rows import CHANGING, ENTRY, IS_WORTH_A_RETRY, columns_of, entry_of
-from webkeep.frontier.store import IS_GOOD_PAGE, Frontier
+from webkeep.frontier.rediscovery import is_outdated
+from webkeep.frontier.store import (
+    CHANGING,
+    ENTRY,
+    IS_GOOD_PAGE,
+    IS_WORTH_A_RETRY,
+    WITH_OUTCOME,
+    Batch,
+    CrawlStore,
+    Known,
+    Receipt,
+    Retry,
+    Revision,
+    columns_of,
+    entry_of,
+    key_of,
+    known_of,
+    lines_of,
+    one_at_a_time,
+)
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
+
+LONGEST_HELD = 15
+"""Seconds between flushes. With the upload, that keeps what a kill repeats under 30."""
 
 _c = entries.c
 _ENTRY_COLUMNS = ", ".join(f"entries.{name}" for name in ("id", "url", *Discovery._fields))
@@ -52,12 +75,13 @@ _REVISE = text(
     WHERE entries.id = locked.id AND new.id = locked.id AND new.url = locked.version
     RETURNING entries.fingerprint"""
 )
-_TAKE = """WITH next AS MATERIALIZED (
+_LEASE = """WITH next AS MATERIALIZED (
         SELECT id FROM entries WHERE crawl_id = :crawl AND state = 'queued' AND {span} AND {gate}
         ORDER BY priority, id LIMIT :most FOR UPDATE SKIP LOCKED
     ) UPDATE entries SET state = 'claimed', holder = :me WHERE id = ANY(ARRAY(SELECT id FROM next))
     RETURNING {columns}, strikes"""
-_CLAIM_ONE = text("UPDATE entries SET state = 'claimed', holder = :me WHERE id = :id AND state = 'queued'")
+_TAKE = text("UPDATE entries SET state = 'claimed', holder = :me WHERE id = :id AND state = 'queued'")
+_MOVE = text("UPDATE entries SET is_lean = :is_lean, priority = :priority WHERE id = :id AND holder = :me")
 _RELEASE = text(
     f"""{locking("entries")} UPDATE entries SET state = 'queued', holder = NULL,
         priority = priority + sign(priority) * :delay,
@@ -77,191 +101,174 @@ _LEFT = Outcome(State.FAILED, reason="left for a later run")
 _BATCH = 5000
 
 
-class Finished(NamedTuple):
-    entry: Entry
-    outcome: Outcome
+class News(NamedTuple):
+    """This node has queued something under a key."""
+
+    key: str
+    is_requisite: bool
 
 
-class SharedFrontier(Frontier):
-    """`before_adding` is for telling the other workers what they need to know to fetch the new links."""
+class PostgresStore(CrawlStore):
+    """`claim` gives only what was leased and then offered. `on_render` is told the hosts of claimed pages."""
+
+    renders: PostgresRenders
 
     def __init__(
         self,
-        catalog: Catalog,
+        archive: BufferedArchive,
+        uploader: Uploader,
         crawl_id: int,
         depth_matters: bool,
         me: int,
         partitioner: ByHost,
-        allowance: Allowance,
+        on_render: Callable[[set[str]], None] = lambda _: None,
     ) -> None:
-        super().__init__(catalog, crawl_id, depth_matters)
-        self.before_adding: Callable[[], None] = lambda: None
-        self.finished: dict[int, Finished] = {}
-        self.repeats: list[tuple[str, str | None, object]] = []
-        self.keys_with_news: set[str] = set()
-        self.has_new_requisites = False
+        catalog, changing = archive.catalog, one_at_a_time(archive.catalog.read)
+        renders = PostgresRenders(catalog, crawl_id, changing, me, partitioner, on_render)
+        super().__init__(catalog, crawl_id, depth_matters, changing, renders)
+        self._archive = archive
+        self._uploader = uploader
         self._me = me
         self._partitioner = partitioner
-        self._allowance = allowance
-        self._dealt: defaultdict[str, list[Entry]] = defaultdict(list)
-        columns = (
-            *(_c[name] for name in Outcome._fields),
-            _c.fingerprint,
-            _c.part,
-            cast(literal_column("xmin"), Text),
+        self._offered: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._news: deque[News] = deque()
+        self._finished: dict[int, Finished] = {}
+        self._retries: list[Retry] = []
+        self._log: list[log.LogLine] = []
+        self._unflushed_since: float | None = None
+        version = cast(literal_column("xmin"), Text)
+        self._with_versions = Lookup(
+            WITH_OUTCOME.add_columns(_c.part, version).where(self._mine), _c.fingerprint
         )
-        self._with_versions = Lookup(ENTRY.add_columns(*columns).where(self._mine), _c.fingerprint)
 
     @property
-    def in_hand(self) -> dict[int, Entry]:
+    def in_hand(self) -> list[Entry]:
         """Claimed, and not yet finished."""
-        return self._claimed
+        return [claim.entry for claim in self._claims.copy().values()]
 
-    def transaction(self) -> AbstractContextManager[Connection]:
-        return self._catalog.read()
+    @property
+    def is_flushed(self) -> bool:
+        return self._unflushed_since is None
 
-    def add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Entry]:
-        """Returns only the entries in hand that moved up. The others are for whichever job comes to them."""
-        self.before_adding()
-        moved_up = []
-        for start in range(0, len(candidates), _BATCH):
-            rest = candidates[start : start + _BATCH]
-            while rest:  # Until no other worker has come between looking and writing.
-                keys = [fingerprint_of(candidate.url, candidate.discovery.device) for candidate in rest]
-                written, lost = self._try_adding(connection, keys, rest)
-                moved_up += [entry for entry in written if entry.id in self._claimed]
-                rest = [candidate for key, candidate in zip(keys, rest, strict=True) if key in lost]
-        return moved_up
+    @property
+    def is_full(self) -> bool:
+        return self._archive.is_full or monotonic() - (self._unflushed_since or monotonic()) >= LONGEST_HELD
 
-    def take(self, span: Span, gate: str, most: int) -> list[tuple[Entry, int]]:
-        """Claims the best of a span, each with the number of workers that have died with it."""
+    def holds(self, entry: Entry) -> bool:
+        return entry.id in self._claims
+
+    def take_news(self) -> set[News]:
+        return {self._news.popleft() for _ in range(len(self._news))}
+
+    def lease(self, span: Span, gate: str, most: int) -> list[tuple[Entry, int]]:
+        """Takes the best of a span in hand, each with the number of nodes that have died with it."""
         within = "part = :start" if span.is_one_key else "part >= :start AND part < :end"
-        query = text(_TAKE.format(span=within, gate=gate, columns=_ENTRY_COLUMNS))
-        with self._catalog.read() as connection:
+        query = text(_LEASE.format(span=within, gate=gate, columns=_ENTRY_COLUMNS))
+        with self._changing() as connection:
             rows = connection.execute(
                 query, {"crawl": self._crawl_id, "me": self._me, "most": most, **span._asdict()}
             )
-            # One that is in hand already was borrowed from a worker that has since let it go.
-            taken = [(entry_of(row), row.strikes or 0) for row in rows if row.id not in self._claimed]
-        for entry, _ in taken:  # The seal that has just queued it again may not have reported back yet.
-            self.finished.pop(entry.id, None)
-        self._claimed.update((entry.id, entry) for entry, _ in taken)
+            # One that is in hand already was borrowed from a node that has since let it go.
+            taken = [(entry_of(row), row.strikes or 0) for row in rows if row.id not in self._claims]
+            for entry, _ in taken:  # The flush that has just queued it again may not have reported back yet.
+                self._finished.pop(entry.id, None)
+            self._hold([entry for entry, _ in taken])
         return sorted(taken, key=lambda pair: (pair[0].discovery.priority, pair[0].id))
 
-    def deal(self, dealt: Sequence[Entry]) -> None:
-        """Puts entries in hand where the scheduler finds them."""
-        for entry in dealt:
-            self._dealt[urls.host_of(entry.url)].append(entry)
+    def offer(self, leased: Sequence[Entry]) -> None:
+        for entry in leased:
+            self._offered[urls.host_of(entry.url)].append(entry)
 
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
-        waiting = [entry for entry in self._dealt.pop(host, ()) if self._claimed.get(entry.id) is entry]
-        waiting.sort(key=lambda entry: entry.discovery.priority)
-        chosen = [entry for entry in waiting if first <= entry.discovery.priority <= last][:most]
-        self.deal([entry for entry in waiting if entry not in chosen])
+        waiting = {
+            entry.id: self.current(entry) for entry in self._offered.pop(host, ()) if self.is_waiting(entry)
+        }
+        in_order = sorted(waiting.values(), key=lambda entry: entry.discovery.priority)
+        chosen = [
+            waiting.pop(entry.id)
+            for entry in [each for each in in_order if first <= each.discovery.priority <= last][:most]
+        ]
+        self.offer(list(waiting.values()))
         return chosen
 
-    def put_back(self, entry: Entry) -> None:
-        lean = text("UPDATE entries SET is_lean = true, priority = :priority WHERE id = :id AND holder = :me")
-        with self._catalog.read() as connection:
-            connection.execute(lean, {"priority": entry.discovery.priority, "id": entry.id, "me": self._me})
-        self.release([entry])
-        self.keys_with_news.add(self._partitioner.key_of(entry.url))
+    def commit(self, batch: Batch) -> Receipt:
+        """Retries wait for the flush too, since their URLs may not be marked finished before."""
+        with self._changing() as connection:
+            self._archive.hold(batch.records)
+            revisions = self._add(connection, batch.candidates)
+            for each in batch.finished:
+                self._finished[each.entry.id] = each
+                self._claims.pop(each.entry.id, None)
+            self._pending -= len(batch.finished)
+            self._retries += batch.retries
+            self.renders.apply(connection, batch.renders)
+            self._log += (lines := lines_of(batch, revisions))
+            if batch.records or batch.finished or batch.retries or lines or any(batch.renders):
+                self._unflushed_since = self._unflushed_since or monotonic()
+        moved_up = [each.entry for each in revisions if self.holds(each.entry)]
+        return Receipt(moved_up, lines, any(batch.renders) and self.renders.has_spans)
 
-    def release(self, released: Collection[Entry], why: str | None = None, delay: int = 0) -> None:
-        """With a reason, they are left for a later run. `delay` moves pages back in the queue."""
-        if not released:
-            return
-        values = {"ids": [entry.id for entry in released], "me": self._me, "why": why, "delay": delay}
+    def flush(self) -> int:
+        """Blocks until all that was committed is durable. Returns the number of records."""
+        with self._changing():
+            records, finished, renders = (
+                self._archive.take(),
+                list(self._finished.values()),
+                self.renders.take(),
+            )
+            retries, self._retries, lines, self._log = self._retries, [], self._log, []
+            self._unflushed_since = None
+        with self._uploader.storing(records) as connection:
+            more_pending = len(finished) + self._settle(connection, finished, retries)
+            self.renders.settle(connection, renders)
+            self._archive.catalog.take_write_lock(
+                connection
+            )  # So that the log grows in the order of its rows.
+            log.append(connection, self._crawl_id, lines)
+        with self._changing():
+            self._archive.let_go(records)
+            self._pending += more_pending
+            for each in finished:
+                if self._finished.get(each.entry.id) is each:
+                    del self._finished[each.entry.id]
+        return len(records)
+
+    def release(self, entry: Entry) -> None:
+        moved = {"is_lean": entry.discovery.is_lean, "priority": entry.discovery.priority}
         with self._catalog.read() as connection:
-            connection.execute(_RELEASE, values)
+            connection.execute(_MOVE, {**moved, "id": entry.id, "me": self._me})
+        self.release_all([entry])
+        self._news.append(News(self._partitioner.key_of(entry.url), is_requisite=False))
+
+    def release_all(self, released: Collection[Entry], why: str | None = None, delay: int = 0) -> None:
+        """With a reason, they are left for a later run. `delay` moves pages back in the queue."""
+        self._change(_RELEASE, released, why=why, delay=delay)
         for entry in released:
-            self._claimed.pop(entry.id, None)
-        self._allowance.give_back(released)
+            self._claims.pop(entry.id, None)
 
     def strike(self, struck: Collection[Entry], strikes: int) -> None:
-        if struck:
-            with self._catalog.read() as connection:
-                connection.execute(
-                    _STRIKE, {"ids": [entry.id for entry in struck], "me": self._me, "strikes": strikes}
-                )
+        self._change(_STRIKE, struck, strikes=strikes)
 
-    def look_up(self, url: str, device: Device | None = None) -> tuple[Entry, Outcome] | None:
+    def look_up_all(self, sought: Collection[tuple[str, Device | None]]) -> Known:
+        known: Known = {}
         with self._catalog.read() as connection:
-            for *row, _, part, _ in self._with_versions.run(connection, [fingerprint_of(url, device)]):
-                entry, outcome = self._read(row)
+            for row in self._with_versions.run(connection, [fingerprint_of(*each) for each in sought]):
+                (entry, outcome), (key, part, _) = known_of(row), row[-3:]
                 is_left = outcome.state is State.QUEUED and part is None
-                return self.finished.get(entry.id) or (entry, _LEFT if is_left else outcome)
-        return None
-
-    def adopt(self, candidate: Candidate) -> tuple[Entry, Outcome, bool]:
-        """One that another worker has claimed is fetched here too, since a page cannot wait for its file."""
-        known = self.look_up(candidate.url, candidate.discovery.device)
-        if is_new := known is None or known[1].state is State.SKIPPED:
-            with self._catalog.read() as connection:
-                self.add(connection, [candidate])
-            known = self.look_up(candidate.url, candidate.discovery.device)
-        assert known
-        entry, outcome = known
-        if outcome.state in PENDING and entry.id not in self._claimed:
-            with self._catalog.read() as connection:
-                connection.execute(_CLAIM_ONE, {"id": entry.id, "me": self._me})
-            self._claimed[entry.id] = entry
-        return entry, outcome, is_new
-
-    def again(
-        self, connection: Connection, host: str, url: str | None = None, device: object = None
-    ) -> list[Entry]:
-        """That happens at the next seal, since they may not be marked finished before."""
-        self.repeats.append((host, url, device))
-        return []
-
-    def finish(self, connection: Connection, finished: Sequence[tuple[Entry, Outcome]]) -> None:
-        for entry, outcome in finished:
-            self._claimed.pop(entry.id, None)
-            self.finished[entry.id] = Finished(entry, outcome)
-
-    def settle(
-        self,
-        connection: Connection,
-        finished: Sequence[Finished],
-        repeats: Sequence[tuple[str, str | None, object]],
-    ) -> int:
-        """In the transaction that stores their captures. Returns the change in the number pending."""
-        by_id, rows = {each.entry.id: each for each in finished}, []
-        for row in connection.execute(_LOCK, {"ids": list(by_id)}):
-            (entry, outcome), now = by_id[row.id], entry_of(row).discovery
-            # It may have been reached in a better way since it was fetched.
-            if now != entry.discovery and reconsider(
-                entry.url, entry.discovery, outcome, now, self._depth_matters
-            ):
-                rows.append(self._as_queued(entry))
-            elif row.state in PENDING:
-                rows.append({"id": entry.id, **outcome._asdict()})
-        connection.execute(_FINISH, {"rows": as_json(rows)})
-        repeated = [entry for each in repeats for entry in self._finished_among(connection, *each)]
-        if repeated:
-            connection.execute(_FINISH, {"rows": as_json(map(self._as_queued, repeated))})
-        return len(repeated) - sum(row["state"] != State.QUEUED for row in rows)
+                known[key] = self._finished.get(entry.id) or (entry, _LEFT if is_left else outcome)
+        return known
 
     def reopen(self) -> None:
-        """Also keys the queue anew, since this run may be divided in another way than the last."""
-        failed = update(entries).where(self._mine, IS_WORTH_A_RETRY)
-        with self._catalog.read() as connection:
-            self._retry_guessed_schemes(connection)
-            connection.execute(failed.values(Outcome(State.QUEUED)._asdict() | {"strikes": None}))
-            self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
+        """What was claimed is the janitor's to free. This run may be divided in another way than the last."""
+        self._queue_again(IS_WORTH_A_RETRY)
         rekey(self._catalog, entries, self._mine & IS_QUEUED, self._partitioner)
+        self.renders.reopen()
 
     def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
         yield from super().good_pages(host)
-        for entry, outcome in list(self.finished.values()):
-            is_good = (
-                outcome.is_html
-                and outcome.status == 200
-                and entry.discovery.is_page
-                and not entry.discovery.device
-            )
-            if is_good and host in (None, urls.host_of(entry.url)):
+        for entry, outcome in self._finished.copy().values():
+            is_good = outcome.is_html and outcome.status == 200 and entry.discovery.is_page
+            if is_good and not entry.discovery.device and host in (None, urls.host_of(entry.url)):
                 yield entry, Zone(outcome.zone or Zone.PUBLIC)
 
     def canary(self, host: str) -> Entry | None:
@@ -270,45 +277,69 @@ class SharedFrontier(Frontier):
         with self._catalog.read() as connection:
             return next(map(entry_of, connection.execute(query)), None)
 
+    def _take(self, connection: Connection, entry: Entry) -> None:
+        """One that another node has claimed is fetched here too, since a page cannot wait for its flush."""
+        connection.execute(_TAKE, {"id": entry.id, "me": self._me})
+
+    def _change(self, statement: TextClause, changed: Collection[Entry], **values: object) -> None:
+        if changed:
+            with self._catalog.read() as connection:
+                connection.execute(
+                    statement, {"ids": [entry.id for entry in changed], "me": self._me, **values}
+                )
+
+    def _settle(self, connection: Connection, finished: Sequence[Finished], retries: Sequence[Retry]) -> int:
+        """Returns the change in the number of pending rows."""
+        by_id, rows = {each.entry.id: each for each in finished}, []
+        for row in connection.execute(_LOCK, {"ids": list(by_id)}):
+            if is_outdated(done := by_id[row.id], entry_of(row).discovery, self._depth_matters):
+                rows.append(self._as_queued(done.entry))
+            elif row.state in PENDING:
+                rows.append({"id": row.id, **done.outcome._asdict()})
+        connection.execute(_FINISH, {"rows": as_json(rows)})
+        if repeated := self._to_retry(connection, retries):
+            connection.execute(_FINISH, {"rows": as_json(map(self._as_queued, repeated))})
+        return len(repeated) - sum(row["state"] != State.QUEUED for row in rows)
+
     def _as_queued(self, entry: Entry) -> dict[str, object]:
         return {"id": entry.id, "state": State.QUEUED, "part": self._partitioner.key_of(entry.url)}
 
-    def _try_adding(
-        self, connection: Connection, keys: list[bytes], candidates: Sequence[Candidate]
-    ) -> tuple[list[Entry], set[bytes]]:
-        """Returns the entries that it wrote, and the fingerprints that another worker got to first."""
-        found = list(self._with_versions.run(connection, keys))
-        known = {row[-3]: self._read(row[:-3]) for row in found}
-        versions = {row[0]: row[-1] for row in found}
-        changes, new, revised = self._changes(keys, candidates, known), [], []
-        for key, entry, outcome, _ in changes:
+    def _add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Revision]:
+        written: list[Revision] = []
+        for start in range(0, len(candidates), _BATCH):
+            rest = candidates[start : start + _BATCH]
+            while rest:  # Until no other node has come between looking and writing.
+                keys = list(map(key_of, rest))
+                found = list(self._with_versions.run(connection, keys))
+                revisions = self._revisions(keys, rest, {row[-3]: known_of(row) for row in found})
+                won = self._write(connection, revisions, versions={row[0]: row[-1] for row in found})
+                written += (each for each in revisions if each.key in won)
+                lost = {each.key for each in revisions} - won
+                rest = [candidate for key, candidate in zip(keys, rest, strict=True) if key in lost]
+        self._note_written(written)
+        return written
+
+    def _write(
+        self, connection: Connection, revisions: Sequence[Revision], versions: dict[int, str]
+    ) -> set[bytes]:
+        """Returns the fingerprints of those that no other node got to first."""
+        new, revised, news = [], [], set()
+        for key, entry, outcome, _ in revisions:
             row: dict[str, object] = dict(zip(CHANGING, columns_of(entry.discovery, outcome), strict=True))
             if outcome.state is not State.SKIPPED:
-                self.keys_with_news.add(part := self._partitioner.key_of(entry.url))
-                self.has_new_requisites |= row["priority"] == REQUISITE_PRIORITY
-                row["part"] = part
+                row["part"] = part = self._partitioner.key_of(entry.url)
+                news.add(News(part, row["priority"] == REQUISITE_PRIORITY))
             if entry.id:
                 revised.append(row | {"id": entry.id, "url": versions[entry.id]})
             else:
+                host = urls.host_of(entry.url)
                 new.append(
-                    row
-                    | {
-                        "crawl_id": self._crawl_id,
-                        "url": entry.url,
-                        "host": urls.host_of(entry.url),
-                        "fingerprint": key,
-                    }
+                    row | {"crawl_id": self._crawl_id, "url": entry.url, "host": host, "fingerprint": key}
                 )
-        written = set(connection.scalars(_INSERT, {"rows": as_json(new)}) if new else ())
+        won = set(connection.scalars(_INSERT, {"rows": as_json(new)}) if new else ())
         if revised:
-            written.update(
+            won.update(
                 connection.scalars(_REVISE, {"rows": as_json(revised), "ids": [row["id"] for row in revised]})
             )
-        self.pending += sum(
-            key in written and outcome.state in PENDING and not was for key, _, outcome, was in changes
-        )
-        return [entry for key, entry, *_ in changes if key in written], {key for key, *_ in changes} - written
-
-    def _read(self, row: Sequence[object]) -> tuple[Entry, Outcome]:
-        entry, (state, *rest) = entry_of(row), row[-len(Outcome._fields) :]
-        return self._claimed.get(entry.id, entry), Outcome._make([State(str(state)), *rest])
+        self._news.extend(news)
+        return won

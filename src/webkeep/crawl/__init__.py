@@ -1,10 +1,10 @@
-"""The crawl. One URL's way through it:
+"""The crawl's engine, which is the same on one machine and on each node of a cluster.
 
-    scheduler   takes it from the frontier when its host is ready, and fetches it
-    pipeline    batches the answer to a worker process, which finds its links and packs its records
-    follower    judges the outcome, and turns the links into leads
-    pipeline    writes the records, then commits captures, leads and outcomes together
+    scheduler    takes a URL from the store when its host is ready, and asks `admission` once more
+    fetching     gets its answer
+    pipeline     batches answers, and has `parsing` find their links and pack their records
+    disposition  turns a batch into outcomes, pages to render, and `candidates` that `admission` has judged
+    engine       commits that to the store, and tells the scheduler what is new
 
-`run` wires these up and decides when to stop. `session` gives a run its archive, and `job` is the
-face that all this shows to the library's users.
+`engine` also makes all these parts and shuts them down. `local` runs one on a single machine.
 """

@@ -1,260 +1,265 @@
-"""Commits what the crawl has done."""
+"""Turns messages into the batch that the store commits: records, outcomes, candidates and pages to render."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-
-from sqlalchemy import Connection
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
-from webkeep.crawl.candidates import Follower
-from webkeep.crawl.ground import Ground
-from webkeep.crawl.inputs.seeds import Seeds
-from webkeep.crawl.inputs.sign_in import SignIn
-from webkeep.crawl.messages import Shown, Visit
-from webkeep.crawl.mobile.versions import Versions
-from webkeep.crawl.outcomes import outcome_of
-from webkeep.crawl.searches import TRIAL_SEARCH
-from webkeep.frontier.entry import Candidate, Discovery, Entry, Outcome, State
-from webkeep.frontier.rediscovery import is_refusal_outdated
-from webkeep.frontier.renders import PageToRender, RenderState
+from webkeep.crawl.admission import Admission, Moment
+from webkeep.crawl.candidates import Candidates
+from webkeep.crawl.inputs.seeds import Seeds, has_answered
+from webkeep.crawl.messages import Blocked, Parsed, Probed, Ready, Records, Rendered, Skipped
+from webkeep.crawl.outcomes import log_line_of, outcome_of
+from webkeep.crawl.progress import Counts
+from webkeep.crawl.state.facts import CrawlState, ScriptSetCookie, SessionIdFound
+from webkeep.crawl.state.searches import TRIAL_SEARCH
+from webkeep.crawl.stores import Stores
+from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry, Finished, Outcome, State
+from webkeep.frontier.log import LogLine
+from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
+from webkeep.frontier.store import Batch, Retry
 from webkeep.model.hazards import Hazard
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.model.settings import Settings
-from webkeep.model.verdict import Verdict
 from webkeep.replay import rules
-from webkeep.status import has_answered
 
 MAX_ROUTES = 5000
 """Of one document. Nothing else would end an application that makes them up."""
 
 _MOST_PARTS = 100
+_POSTED_FORM = Decision("forms", Hazard.FORM)
 
 
-class Ledger:
-    """Its counts are those of this run."""
+@dataclass
+class _Draft:
+    records: list[Packed] = field(default_factory=list)
+    finished: list[Finished] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    retries: list[Retry] = field(default_factory=list)
+    log: list[LogLine] = field(default_factory=list)
+    dropped: list[tuple[str, str | None]] = field(default_factory=list)
+    to_render: list[tuple[PageToRender, RenderState]] = field(default_factory=list)
+    marked: list[tuple[PageToRender, RenderOutcome]] = field(default_factory=list)
+
+    def start_over(self, url: str, device: str | None) -> None:
+        """A page is to be fetched and rendered anew."""
+        self.dropped.append((url, device))
+        self.retries.append(Retry(urls.host_of(url), url.partition("#")[0], device))
+
+    def batch(self) -> Batch:
+        renders = RenderChanges(self.dropped, self.to_render, self.marked)
+        return Batch(self.records, self.finished, self.candidates, self.retries, renders, self.log)
+
+
+class Disposition:
+    """It reads the store, and leaves the writing to its caller."""
 
     def __init__(
         self,
-        ground: Ground,
-        follower: Follower,
-        seeds: Seeds,
         settings: Settings,
-        sign_in: SignIn,
-        versions: Versions,
+        seeds: Seeds,
+        stores: Stores,
+        state: CrawlState,
+        admission: Admission,
+        candidates: Candidates,
         is_recrawl: bool,
     ) -> None:
-        self.pages = self.urls = self.problems = self.rendered = 0
-        self.latest_url = ""
-        self.unsaved_proofs: list[Packed] = []
-        self._archive = ground.archive
-        self._writer = ground.writer
-        self._frontier = ground.frontier
-        self._renders = ground.renders
-        self._follower = follower
+        self._renders_all = settings.browser == "always"
         self._seeds = seeds
-        self._sign_in = sign_in
-        self._traps = ground.traps
-        self._versions = versions
+        self._archive = stores.archive
+        self._store = stores.store
+        self._traps = stores.traps
+        self._state = state
+        self._admission = admission
+        self._candidates = candidates
         self._is_recrawl = is_recrawl
-        self.renders_all = settings.browser == "always"
         self._routes: Counter[str] = Counter()
-        self._tried_again: set[str] = set()
+        self._reloaded: set[str] = set()
+        self._block_pages: list[Blocked] = []
 
-    def commit(self, visits: list[Visit]) -> list[Entry]:
-        """Marks URLs done in the one transaction that also saves their captures and their links.
+    def batch_of(self, messages: Sequence[Ready]) -> Batch:
+        draft = _Draft()
+        for message in messages:
+            match message:
+                case Parsed():
+                    self._on_parsed(draft, message)
+                case Skipped(entry, decision):
+                    draft.finished.append(Finished(entry, decision.outcome))
+                    draft.log.append(LogLine.of(entry, decision.outcome))
+                    draft.candidates += self._candidates.in_place_of(entry, decision)
+                case Rendered():
+                    self._on_rendered(draft, message)
+                case Probed():
+                    self._on_probed(draft, message)
+                case Blocked(url, time):
+                    self._block_pages.append(message)
+                    draft.records.append(rules.of_block(url, time))
+                case Records(records, candidates):
+                    draft.records += records
+                    draft.candidates += candidates
+        return draft.batch()
 
-        Returns the entries that joined the queue.
-        """
-        finished: list[tuple[Entry, Outcome]] = []
-        candidates: list[Candidate] = []
-        to_render: list[PageToRender] = []
-        due: list[PageToRender] = []
-        for visit in visits:
-            if entry := visit.entry:
-                outcome = outcome_of(entry, visit, self._is_recrawl)
-                if not outcome.status and (other_scheme := self._other_scheme(entry, visit)):
-                    candidates.append(other_scheme)
-                    outcome = Outcome(State.DONE)
-                finished.append((entry, outcome))
-                candidates += self._follower.candidates(
-                    entry, visit, outcome, self._is_duplicate(entry, visit)
-                )
-                is_page = outcome.is_html and entry.discovery.is_page and urls.is_http(entry.url)
-                if is_page and visit.result.status < 300:
-                    to_render += self._to_render(entry, visit)
-                    due += self._due(entry, visit)
-        with self._frontier.transaction() as connection:
-            self._writer.commit(connection)
-            self._frontier.finish(connection, finished)
-            queued = self._frontier.add(connection, candidates)
-            for entry, outcome in finished:
-                if is_refusal_outdated(entry, outcome):
-                    host, device = urls.host_of(entry.url), entry.discovery.device
-                    queued += self._frontier.again(connection, host, entry.url, device)
-            self._renders.add(connection, due, RenderState.DUE)
-            self._renders.add(connection, to_render, RenderState.WAITING)
-            for visit in visits:
-                queued += self._commit_shown(connection, visit.shown) if visit.shown else ()
-        self._count(finished)
-        return queued
+    def block_page_retries(self) -> Batch:
+        """Not sooner than their first answers are committed, or there would be nothing to queue again."""
+        draft = _Draft()
+        while self._block_pages:
+            url, _, device = self._block_pages.pop()
+            draft.start_over(url, device)
+        return draft.batch()
 
-    def retry_denied(self, hosts: Iterable[str]) -> list[Entry]:
-        """Once for each host: what it denied may have needed a cookie that a script has since set."""
-        if not (untried := set(hosts) - self._tried_again):
-            return []
-        self._tried_again |= untried
-        with self._frontier.transaction() as connection:
-            return [entry for host in untried for entry in self._frontier.again(connection, host)]
+    def denial_retries(self) -> Batch:
+        """Once for each host on which a script has set a cookie."""
+        hosts = self._state.scripted_cookie_hosts - self._state.retried_hosts
+        self._state.learn(*(ScriptSetCookie(host, was_retried=True) for host in hosts))
+        return Batch(retries=[Retry(host) for host in hosts])
 
-    def retry(self, url: str, device: str | None) -> list[Entry]:
-        with self._frontier.transaction() as connection:
-            self._renders.drop(connection, url, device)
-            return self._frontier.again(connection, urls.host_of(url), url, device)
+    def _on_parsed(self, draft: _Draft, parsed: Parsed) -> None:
+        entry, result = parsed.fetched.entry, parsed.fetched.result
+        if parsed.packed:
+            draft.records.append(parsed.packed)
+        if entry is None:
+            draft.log += [log_line_of(parsed)] if parsed.packed else ()
+            return
+        # If it has since been given another role, the store sees that and queues it again.
+        if result.exchange and (now := self._store.current(entry)).discovery.kind is entry.discovery.kind:
+            entry = now
+        outcome = outcome_of(entry, parsed, self._is_recrawl)
+        draft.log.append(log_line_of(parsed, Finished(entry, outcome)))
+        other_scheme = None if outcome.status else self._seeds.fall_back(entry, result)
+        # A scheme that has worked before is no guess. If it fails, the site is down.
+        if other_scheme and not has_answered(self._archive, entry.url):
+            draft.candidates.append(other_scheme)
+            outcome = Outcome(State.DONE)
+        draft.finished.append(Finished(entry, outcome))
+        draft.candidates += self._candidates.of_response(
+            entry, parsed, outcome, self._weigh(draft, entry, parsed)
+        )
+        if outcome.is_html and entry.discovery.is_page and result.status < 300 and urls.is_http(entry.url):
+            draft.to_render += self._to_render(entry, parsed)
 
-    def apply(self, verdict: Verdict, candidates: list[Candidate]) -> list[Entry]:
-        """Catches up on the pages that were done before it was known how their site treats phones."""
-        url = verdict.final_url or verdict.url
-        if self._versions.fetches_twice(url):
-            done = self._frontier.good_pages(urls.host_of(url))
-            candidates = [
-                *candidates,
-                *(candidate for page, zone in done for candidate in self._versions.twin_of(page, zone)),
-            ]
-        chosen = self._renders.chosen_on(urls.origin_of(url))
-        with self._frontier.transaction() as connection:
-            self._show_to_a_phone(connection, chosen)
-            return self._frontier.add(connection, candidates)
-
-    def _other_scheme(self, entry: Entry, visit: Visit) -> Candidate | None:
-        """A scheme that has worked before is no guess. If it fails, the site is down."""
-        other = self._seeds.fall_back(entry, visit.result)
-        return other if other and not has_answered(self._archive, entry.url) else None
-
-    def _show_to_a_phone(self, connection: Connection, pages: list[PageToRender]) -> None:
-        phone = self._versions.phone.user_agent
-        adapting = [
-            page._replace(device=phone, is_shared=True, found_more=None)
-            for page in pages
-            if self._versions.adapts_itself(page.url)
-        ]
-        self._renders.add(connection, adapting, RenderState.DUE)
-
-    def _is_duplicate(self, entry: Entry, visit: Visit) -> bool:
-        status, found, kind = visit.result.status, visit.found, entry.discovery.kind
+    def _weigh(self, draft: _Draft, entry: Entry, parsed: Parsed) -> bool:
+        """Says whether it is a duplicate: a page that brings nothing new."""
+        status, found, kind = parsed.fetched.result.status, parsed.found, entry.discovery.kind
         is_good = 200 <= status < 300
         if is_good and kind is Kind.ASSET:
-            self._traps.weigh_media(entry, visit.digest)
+            self._traps.weigh_media(entry, parsed.digest)
         if not status or kind not in DOCUMENTS:
             return False
-        is_duplicate = self._traps.weigh(entry, found, visit.digest if is_good else None)
-        while self._traps.return_addresses.unsaved:
-            self.unsaved_proofs.append(rules.of_return_address(*self._traps.return_addresses.unsaved.pop()))
+        is_duplicate = self._traps.weigh(entry, found, parsed.digest if is_good else None)
+        draft.records += (rules.of_return_address(*each) for each in self._traps.take_return_addresses())
         if is_good and found.fingerprint is not None:
             links = found.links.get(Kind.PAGE, ())
-            if session_id := self._follower.session_ids.learn(entry.url, found.title, links, is_duplicate):
-                self.unsaved_proofs.append(rules.of_session_id(urls.origin_of(entry.url), session_id))
+            if session_id := self._state.session_ids.detect(entry.url, found.title, links, is_duplicate):
+                self._state.learn(SessionIdFound(entry.url, *session_id))
+                draft.records.append(rules.of_session_id(urls.origin_of(entry.url), session_id))
         return is_duplicate and not entry.discovery.is_seed
 
-    def _due(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
+    def _to_render(self, entry: Entry, parsed: Parsed) -> Iterator[tuple[PageToRender, RenderState]]:
         """A page with a flow is rendered whatever it looks like. So is a search, which a script may do."""
-        page, searches = _page_of(entry, visit), self._follower.searches
-        has_flow = self._sign_in.flows_for(entry.url, entry.discovery.is_seed)
-        if (
-            has_flow
-            and self._sign_in.plays_on_seeds
-            and not self._renders.knows_all([entry.url], page.device)
-        ):
-            self._sign_in.awaited.add(entry.url)
+        url, found, discovery = entry.url, parsed.found, entry.discovery
+        sign_in, searches = self._state.sign_in, self._state.searches
+        has_flow, is_trial = sign_in.flows_for(url, discovery.is_seed), url in searches.made
+        may_run_scripts = found.has_scripts or found.links.get(Kind.FRAME)
+        if not (has_flow or may_run_scripts or self._renders_all):
+            return
+        device = discovery.device.user_agent if discovery.device else None
+        page = PageToRender(
+            url, discovery.depth, parsed.fetched.result.zone, device=device, hops=discovery.hops
+        )
         if has_flow:
-            yield page
-        elif visit.found.has_scripts and entry.url in searches.made and searches.needs_rendering(entry.url):
-            yield page._replace(kind=TRIAL_SEARCH)
+            if sign_in.plays_on_seeds and self._store.renders.unknown([url], device):
+                sign_in.await_flow_on(url)
+            yield page, RenderState.DUE
+        elif is_trial and found.has_scripts and searches.needs_rendering(url):
+            yield page._replace(kind=TRIAL_SEARCH), RenderState.DUE
+        if (may_run_scripts and not is_trial) or self._renders_all:
+            scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
+            page = page._replace(has_scripts=found.has_scripts, scripts=scripts, frames=frames)
+            seed = (*discovery.redirects, url)[0] if discovery.is_seed else None
+            for route in ("", *(route for each, route in self._seeds.routes if each == seed)):
+                yield page._replace(url=url + route), RenderState.WAITING
 
-    def _to_render(self, entry: Entry, visit: Visit) -> Iterator[PageToRender]:
-        found, discovery = visit.found, entry.discovery
-        scripts, frames = (found.links.get(kind, [])[:_MOST_PARTS] for kind in (Kind.SCRIPT, Kind.FRAME))
-        is_trial = entry.url in self._follower.searches.made
-        if ((found.has_scripts or frames) and not is_trial) or self.renders_all:
-            page = _page_of(entry, visit)._replace(
-                has_scripts=found.has_scripts, scripts=scripts, frames=frames
-            )
-            yield page
-            seed = (*discovery.redirects, entry.url)[0] if discovery.is_seed else None
-            yield from (
-                page._replace(url=entry.url + route) for url, route in self._seeds.routes if url == seed
-            )
-
-    def _commit_shown(self, connection: Connection, shown: Shown) -> list[Entry]:
-        page = shown.page
-        self.rendered += shown.state is RenderState.RENDERED
-        self._sign_in.awaited.discard(page.url)
-        self._renders.has_news = True
-        if shown.wants_reload and page.url not in self._tried_again:
-            self._tried_again.add(page.url)
-            self._renders.drop(connection, page.url, page.device)
-            return self._frontier.again(connection, urls.host_of(page.url), page.document, page.device)
-
-        known = self._frontier.look_up(page.document, page.fetched_as)
-        discovery = known[0].discovery if known else Discovery(Kind.PAGE)
-        discovery = discovery._replace(kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as)
-        is_aside = discovery.is_aside or page.url != page.document
-        # What a phone is shown of the desktop's page is not weighed again, but is as barren as that was.
-        is_duplicate = shown.found.fingerprint is not None and (
-            self._traps.is_duplicate(page.url)
-            if page.is_shared
-            else self._traps.weigh_rendering(
-                Entry(0, page.url, discovery._replace(is_aside=is_aside)), shown.found
-            )
+    def _on_rendered(self, draft: _Draft, rendered: Rendered) -> None:
+        page, outcome = rendered.page, rendered.outcome
+        draft.records += rendered.records
+        self._state.sign_in.note_flow_played(page.url)
+        if rendered.wants_reload and page.url not in self._reloaded:
+            self._reloaded.add(page.url)
+            draft.start_over(page.url, page.device)
+            return
+        known = self._store.look_up(page.document, page.fetched_as)
+        discovery = (known[0].discovery if known else Discovery(Kind.PAGE))._replace(
+            kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as, hops=page.hops
         )
-        held = discovery._replace(is_seed=False, redirects=(), via=page.document, is_aside=is_duplicate)
-        problem, routes, refused = shown.problem, list[PageToRender](), []
-        for route in shown.routes:
-            hazard = self._sign_in.guard.of_link(route.replace("#!", "").replace("#", ""))
-            if refusal := (hazard, None) if hazard else self._traps.refusal(route, held):
-                refused.append(Candidate(route, held, *refusal))
-            elif self._routes[route.partition("#")[0]] + len(routes) >= MAX_ROUTES:
-                problem = f"it leads to more than {MAX_ROUTES:,} routes"
-            else:
-                routes.append(
-                    PageToRender(
-                        route, page.depth + 1, page.zone, device=page.device if page.fetched_as else None
-                    )
-                )
-        self._routes[page.document] += self._renders.add(connection, routes, RenderState.DUE)
-        outcome = {
-            "kind": shown.kind,
-            "is_audit": shown.is_audit if shown.was_rendered else None,
-            "found_more": shown.found_more,
-            "problem": problem,
-        }
-        self._renders.mark(connection, [(page, outcome | {"state": shown.state})])
-        was_chosen = shown.was_rendered and (shown.found_more or not shown.is_audit)
+        is_duplicate = self._is_duplicate(rendered, discovery)
+        below = discovery._replace(
+            is_seed=False, redirects=(), via=page.document, is_aside=is_duplicate, hops=discovery.hop("L")
+        )
+        if not self._add_routes(draft, rendered, below):
+            outcome = outcome._replace(problem=f"it leads to more than {MAX_ROUTES:,} routes")
+        draft.marked.append((page, outcome))
+        was_chosen = outcome.is_audit is False or (outcome.is_audit and outcome.found_more)
         if was_chosen and not page.device and page.kind != TRIAL_SEARCH:
-            self._show_to_a_phone(connection, [page])
-        candidates = self._follower.found_on(
-            Entry(0, page.document, discovery), shown.found, page.zone, is_duplicate
-        )
-        forms = [
-            Candidate(f"{url}#POST", held, Hazard.FORM)
-            for url in map(urls.normalize, shown.posted_forms)
-            if url
-        ]
-        return self._frontier.add(connection, [*candidates, *forms, *refused])
+            draft.to_render += self._for_a_phone([page])
+        entry = Entry(0, page.document, discovery)
+        draft.candidates += self._candidates.found_on(entry, rendered.found, page.zone, is_duplicate)
+        forms = filter(None, map(urls.normalize, rendered.posted_forms))
+        draft.candidates += (Candidate(f"{url}#POST", below, _POSTED_FORM) for url in forms)
 
-    def _count(self, finished: list[tuple[Entry, Outcome]]) -> None:
-        for entry, outcome in finished:
-            self.problems += outcome.state in (State.DEAD, State.FAILED)
-            if outcome.status:
-                self.urls += 1
-                self.pages += bool(
-                    outcome.is_html and outcome.status < 300 and entry.discovery.kind in DOCUMENTS
+    def _is_duplicate(self, rendered: Rendered, discovery: Discovery) -> bool:
+        page = rendered.page
+        if rendered.found.fingerprint is None:
+            return False
+        if page.is_shared:  # What a phone is shown of the desktop's page is not weighed again.
+            return self._traps.is_duplicate(page.url)
+        discovery = discovery._replace(is_aside=discovery.is_aside or page.url != page.document)
+        return self._traps.weigh_rendering(Entry(0, page.url, discovery), rendered.found)
+
+    def _add_routes(self, draft: _Draft, rendered: Rendered, below: Discovery) -> bool:
+        """Says whether there was room for all."""
+        page, has_room = rendered.page, True
+        device = page.device if page.fetched_as else None
+        for route in sorted(self._store.renders.unknown(rendered.routes, device)):
+            if refusal := self._admission.refusal(Moment.ROUTE, route, below):
+                draft.candidates.append(Candidate(route, below, refusal))
+            elif self._routes[document := route.partition("#")[0]] >= MAX_ROUTES:
+                has_room = False
+            else:
+                self._routes[document] += 1
+                routed = PageToRender(route, page.depth + 1, page.zone, device=device, hops=below.hops)
+                draft.to_render.append((routed, RenderState.DUE))
+        return has_room
+
+    def _on_probed(self, draft: _Draft, probed: Probed) -> None:
+        """Catches up on the pages that were done before it was known how their site treats phones."""
+        url, versions = probed.verdict.final_url or probed.verdict.url, self._state.versions
+        draft.records += probed.records
+        draft.candidates += probed.candidates
+        for page, zone in self._store.good_pages(urls.host_of(url)) if versions.fetches_twice(url) else ():
+            draft.candidates += versions.twin_of(page, zone)
+        draft.to_render += self._for_a_phone(self._store.renders.chosen_on(urls.origin_of(url)))
+
+    def _for_a_phone(self, pages: list[PageToRender]) -> Iterator[tuple[PageToRender, RenderState]]:
+        versions = self._state.versions
+        for page in pages:
+            if versions.adapts_itself(page.url):
+                yield (
+                    page._replace(device=versions.phone.user_agent, is_shared=True, found_more=None),
+                    RenderState.DUE,
                 )
-                self.latest_url = entry.url
 
 
-def _page_of(entry: Entry, visit: Visit) -> PageToRender:
-    device = entry.discovery.device
-    return PageToRender(
-        entry.url, entry.discovery.depth, visit.result.zone, device=device.user_agent if device else None
+def counts_of(batch: Batch) -> Counts:
+    """A page that is shown again at a phone's size does not count as rendered twice."""
+    answered = [(entry, outcome) for entry, outcome in batch.finished if outcome.status]
+    good = (entry for entry, outcome in answered if outcome.is_html and (outcome.status or 0) < 300)
+    marked = batch.renders.marked
+    return Counts(
+        pages=sum(entry.discovery.kind in DOCUMENTS for entry in good),
+        urls=len(answered),
+        rendered=sum(
+            outcome.state is RenderState.RENDERED and not page.is_shared for page, outcome in marked
+        ),
+        problems=sum(outcome.state in (State.DEAD, State.FAILED) for _, outcome in batch.finished),
     )

@@ -1,30 +1,44 @@
-"""One run of a crawl on one machine, from the first request to the last commit."""
+"""A crawl on one machine: opens it in its archive, runs an engine on it, and records how it ended."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from time import monotonic
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.secrets.remasking import remask
 from webkeep.archive.writer import Writer
-from webkeep.crawl.engine import Crawler
-from webkeep.crawl.ground import Ground
+from webkeep.crawl.engine import Engine
+from webkeep.crawl.events import Committed, Events
+from webkeep.crawl.identity import identity_of, lock_name, stop_request, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
-from webkeep.crawl.parser_process import ParserProcess
-from webkeep.crawl.progress import Progress
-from webkeep.crawl.quota import GRACE, PageBudget
+from webkeep.crawl.outcomes import seed_complaints
+from webkeep.crawl.parsing.process import ParserProcess
+from webkeep.crawl.progress import STOPPED, Counts, Progress, Summary, latest_url
+from webkeep.crawl.quota import LocalQuota
+from webkeep.crawl.stores import Stores
 from webkeep.crawl.traps.detector import TrapDetector
+from webkeep.fetch import loop
+from webkeep.fetch.client import check_ca_file
 from webkeep.fetch.host import Hosts
-from webkeep.frontier.history import CrawlRecord
-from webkeep.frontier.renders import UNFINISHED, Renders
-from webkeep.frontier.store import Frontier
+from webkeep.frontier.entry import PENDING, State
+from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
+from webkeep.frontier.renders import count_unfinished
+from webkeep.frontier.sqlite import SqliteStore
 from webkeep.frontier.traps import Traps
+from webkeep.model import clock
+from webkeep.model.errors import ArchiveError, DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
+from webkeep.policy.masking import Secrets
 from webkeep.policy.scope import Scope
 
 _NEWS_INTERVAL = 0.5
 
 
-class Run:
+class LocalRun:
+    """From the first request to the last commit."""
+
     def __init__(
         self,
         seeds: Seeds,
@@ -33,111 +47,172 @@ class Run:
         archive: Archive,
         crawl: CrawlRecord,
         writer: Writer,
-        workers: Sequence[ParserProcess],
-        notify: Callable[[str], None],
+        parsers: Sequence[ParserProcess],
+        events: Events,
     ) -> None:
-        self._settings = settings
-        self._ground = Ground(
-            archive,
-            crawl,
-            writer,
-            Scope(seeds.urls, settings),
-            Frontier(archive.catalog, crawl.id, depth_matters=settings.depth is not None),
-            Renders(archive.catalog, crawl.id),
-            TrapDetector(Traps(archive.catalog), crawl.id),
-            PageBudget(settings, self._is_over_size),
-            Hosts(settings),
+        catalog, has_browser = archive.catalog, settings.browser != "never"
+        self._settings, self._catalog, self._crawl = settings, catalog, crawl
+        self._store = SqliteStore(catalog, crawl.id, settings.depth is not None, writer)
+        self._traps = TrapDetector(patterns := Traps(catalog), crawl.id)
+        self._traps.merge(patterns.stored())
+        self._quota = LocalQuota(settings, sign_in.awaits_flow)
+        scope, hosts = Scope(seeds.urls, settings), Hosts(settings)
+        stores = Stores(
+            archive, crawl, self._store, writer.spool, scope, self._traps, self._quota, hosts, has_browser
         )
-        self.crawler = Crawler(seeds, settings, sign_in, self._ground, workers, notify)
+        self.engine = Engine(seeds, settings, sign_in, stores, parsers, events)
         self._began = monotonic()
+        self._counts, self._latest_url = Counts(), ""
+        self._unrendered = 0
         self._news_due = 0.0
-        self._stopped_by: str | None = None
-        self._deadline = float("inf")
+        events.on(Committed, self._count)
 
     @property
     def progress(self) -> Progress:
-        ledger = self.crawler.ledger
-        return Progress(
-            crawl=self._ground.crawl.name,
-            seconds=monotonic() - self._began,
-            pages=ledger.pages,
-            urls=ledger.urls,
-            rendered=ledger.rendered,
-            pending=self._ground.frontier.pending,
-            problems=ledger.problems,
-            bytes_received=self.crawler.client.bytes_received,
-            latest_url=ledger.latest_url,
-        )
+        pending, received = self._store.pending + self._unrendered, self.engine.client.bytes_received
+        counts = self._counts._replace(pending=pending, bytes_received=received)
+        return Progress(self._crawl.name, monotonic() - self._began, *counts, self._latest_url)
 
     @property
     def reason_for_stopping(self) -> str | None:
         """None if nothing is left to do."""
-        crawler, ground = self.crawler, self._ground
-        has_renders = self._settings.browser != "never" and ground.renders.count(*UNFINISHED)
-        if not (
-            ground.frontier.pending
-            or crawler.mobile.unfinished
-            or has_renders
-            or crawler.pipeline.uncommitted
-        ):
+        engine = self.engine
+        if not (self._store.pending or self._unrendered or engine.has_loose_ends):
             return None
-        left = [f"{host} was left for later: {why}" for host, why in crawler.scheduler.unavailable.items()]
-        left += [f"{option} was reached on {host}" for host, option in ground.budget.spent_hosts.items()]
-        if why := crawler.browsing and crawler.browsing.no_browser:
+        left = [f"{host} was left for later: {why}" for host, why in engine.state.unavailable_hosts.items()]
+        left += self._quota.spent_hosts
+        if why := engine.browser.missing:
             left.insert(0, f"some pages need a browser. {why} Or do without, with --browser never")
-        limit = "--max-pages was reached" if ground.budget.is_spent else None
-        return self._stopped_by or limit or "; ".join(left[:3]) or "some pages are still to be rendered"
-
-    def stop(self, reason: str, at_once: bool = False) -> None:
-        self._stopped_by = self._stopped_by or reason
-        self._ground.budget.closed = True
-        self._deadline = min(self._deadline, monotonic() + (0 if at_once else GRACE))
+        return (
+            engine.stop.reason
+            or self._quota.spent
+            or "; ".join(left[:3])
+            or "some pages are still to be rendered"
+        )
 
     async def run(self, on_tick: Callable[[], None]) -> None:
-        """`on_tick` is called about ten times a second."""
-        crawler, frontier, renders = self.crawler, self._ground.frontier, self._ground.renders
-        crawler.reopen()
-        for entry in frontier.moved_seeds():
-            crawler.follower.settle_seed(entry)
-        for entry in frontier.canaries():
-            crawler.recall(entry)
-        async with crawler.running(frontier.hosts()):
-            if self._settings.mobile == "only":
-                crawler.probe_seeds()
-            elif self._settings.mobile != "never":
-                for page, _ in frontier.good_pages():
-                    crawler.probe(page)
-            renders.has_news = renders.count(*UNFINISHED) > 0
-            crawler.wake_browser()
-            while monotonic() < self._deadline and self._has_more_to_do():
-                await crawler.tick()
-                self._look_around()
+        """`on_tick` is called at least ten times a second."""
+        engine, store, settings = self.engine, self._store, self._settings
+        engine.reopen()
+        engine.follow_moved_seeds()
+        for entry in store.canaries():
+            engine.recall(entry)
+        async with engine.running():
+            engine.scheduler.note_hosts(store.hosts())
+            engine.mobile.probe_seeds()
+            engine.mobile.probe_good_pages()
+            if count_unfinished(self._catalog, self._crawl.id):
+                engine.browser.wake()
+            while not engine.stop.is_due and self._has_more_to_do():
+                await engine.tick()
+                if settings.max_time and monotonic() - self._began >= settings.max_time:
+                    engine.stop.set("--max-time was reached")
+                if monotonic() > self._news_due:
+                    self._exchange_news()
                 on_tick()
-            crawler.record_proofs()
-        crawler.think_again()
-        crawler.try_again()
-        self._ground.traps.exchange_news()
+            engine.record_search_rules()
+        engine.requeue_skipped()
+        engine.retry_block_pages()
+        self._exchange_news()
 
-    def _look_around(self) -> None:
-        if self._settings.max_time and monotonic() - self._began >= self._settings.max_time:
-            self.stop("--max-time was reached")
-        self._is_over_size()
-        if monotonic() > self._news_due:
-            self._news_due = monotonic() + _NEWS_INTERVAL
-            self._ground.traps.exchange_news()
+    def _count(self, committed: Committed) -> None:
+        self._counts = self._counts.plus(committed.counts)
+        self._latest_url = latest_url(committed.log) or self._latest_url
 
-    def _is_over_size(self) -> bool:
-        most = self._settings.max_size
-        if is_over := most is not None and self.crawler.client.bytes_received >= most:
-            self.stop("--max-size was reached")
-        return is_over
+    def _exchange_news(self) -> None:
+        began = monotonic()
+        self._traps.exchange_news()
+        if self._settings.browser != "never":
+            self._unrendered = count_unfinished(self._catalog, self._crawl.id)
+        self._news_due = began + max(
+            _NEWS_INTERVAL, 50 * (monotonic() - began)
+        )  # Counting a million is slow.
 
     def _has_more_to_do(self) -> bool:
-        crawler = self.crawler
-        if not crawler.is_fetching:
-            self._ground.budget.forgive()
-            queued = crawler.think_again() + crawler.try_again()
-            if crawler.browsing and not crawler.is_rendering:
-                queued += crawler.ledger.retry_denied(crawler.browsing.hosts_with_new_cookies)
-            crawler.scheduler.note_queued(queued)
-        return crawler.is_rendering or crawler.is_fetching
+        engine = self.engine
+        if not engine.is_fetching:
+            engine.scheduler.stop_waiting_for_requisites()
+            engine.requeue_skipped()
+            engine.retry_block_pages()
+            if engine.browser.is_idle:
+                engine.retry_denials()
+        return engine.is_fetching or not engine.browser.is_idle
+
+
+def run_locally(
+    seeds: Seeds,
+    path: str | os.PathLike[str],
+    settings: Settings,
+    fresh: bool,
+    parsers: Sequence[ParserProcess],
+    events: Events,
+    on_tick: Callable[[LocalRun], None],
+) -> Summary:
+    notify = events.notify
+    if settings.ca_file:
+        check_ca_file(settings.ca_file)
+    sign_in = SignIn(settings, seeds, lambda: archive.folder.make_mask_key())
+    with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
+        if sign_in.is_signed_in or sign_in.flows or settings.keep_secrets:
+            archive.folder.make_private()
+        identity = identity_of(seeds, settings)
+        lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
+        if lock is None:
+            raise WebkeepError(f"The same crawl is already running in {path}. See 'webkeep status'.")
+        stack.callback(lock.release)
+        for problem in archive.recover().problems:
+            notify(problem)
+        history = History(archive.catalog)
+        crawl, resumed = history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
+        if resumed:
+            notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
+        if notice := sign_in.notice_for(settings):
+            notify(notice)
+        stop_request(archive, crawl).unlink(missing_ok=True)
+
+        def tick() -> None:
+            if stop_request(archive, crawl).exists():
+                run.engine.stop.set(STOPPED)
+            on_tick(run)
+
+        while True:
+            writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
+            run = LocalRun(seeds, settings, sign_in, archive, crawl, writer, parsers, events)
+            try:
+                with closing(writer), archive.folder.writing():
+                    loop.run(run.run(tick))
+                reason = run.reason_for_stopping or history.outage(crawl)
+            except QuotaError as error:
+                from webkeep.purge.job import make_room
+
+                reason = "the archive has reached its quota. Raise it with 'webkeep quota', or purge"
+                if removed := make_room(archive, error.needed, keep_since=crawl.started):
+                    notify(f"Purged {removed} to stay within the quota.")
+                    continue
+            except DiskFullError:
+                reason = f"there is no room left in {path}. Free some space first"
+                with suppress(DiskFullError):
+                    archive.recover()
+            break
+
+        if late := sign_in.late_secrets:
+            _mask_late_secrets(archive, crawl, late, notify)
+        state = CrawlStatus.FINISHED if reason is None else CrawlStatus.INCOMPLETE
+        crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
+        with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
+            history.end(crawl)
+            if reason is None:
+                history.succeed(crawl)
+        verdicts = list(run.engine.state.versions.verdicts.values())
+        return Summary(history.report(crawl), run.progress, seed_complaints(history, crawl), verdicts)
+
+
+def _mask_late_secrets(
+    archive: Archive, crawl: CrawlRecord, late: Secrets, notify: Callable[[str], None]
+) -> None:
+    settled = [state for state in State if state not in PENDING]
+    listed = (each.url for each in History(archive.catalog).problems(crawl, settled))
+    try:
+        remask(archive, crawl.name, lambda _: late, [url for url in listed if late.is_in(url.encode())])
+    except ArchiveError as error:
+        notify(f"A credential that pages showed before they used it could not be masked in them. {error}")

@@ -1,56 +1,85 @@
-"""What travels down the pipeline."""
+"""What the stages put into the pipeline."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from webkeep.frontier.entry import Candidate, Entry
-from webkeep.frontier.renders import PageToRender, RenderState
+from webkeep.archive.captures import Capture
+from webkeep.archive.packing import Packed
+from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry
+from webkeep.frontier.renders import PageToRender, RenderOutcome
 from webkeep.model.exchange import PriorCapture, Result
 from webkeep.model.links import Findings
-
-if TYPE_CHECKING:
-    from webkeep.archive.captures import Capture
-    from webkeep.archive.packing import Packed
+from webkeep.model.verdict import Verdict
 
 
-class Shown(NamedTuple):
-    """What the browser made of a page."""
-
-    page: PageToRender
-    found: Findings
-    routes: list[str]
-    kind: str | None
-    is_audit: bool = False
-    found_more: bool = False
-    problem: str | None = None
-    wants_reload: bool = False
-    """Whether it set a cookie and asked for itself again."""
-    posted_forms: Collection[str] = ()
-    state: RenderState = RenderState.RENDERED
-    was_rendered: bool = True
-    """Now, or in the crawl since which it is unchanged."""
-
-
-@dataclass(slots=True)
-class Visit:
+class Fetched(NamedTuple):
     entry: Entry | None
-    """None for an exchange that no link asked for, such as that of robots.txt."""
+    """None for an exchange that is only to be stored, such as that of robots.txt or of a POST."""
     result: Result
-    refusal: Candidate | None = None
-    """Why the crawl chose not to fetch it after all."""
-    earlier: "Capture | None" = None
+    earlier: Capture | None = None
     """What the archive had of it before this crawl."""
-    held: PriorCapture | None = None
+    prior: PriorCapture | None = None
     """Given if `result` is that capture, read back for its links."""
-    weight: int = 0
-    """The bytes for which it counts in the pipeline's bounds."""
-    packed: "Packed | None" = None
+    ended: int = 0
+    """When the last of it came."""
+    origin: Discovery | None = None
+    """How the crawl came to one that has no entry."""
+
+
+class Parsed(NamedTuple):
+    """What the pipeline makes of a `Fetched`."""
+
+    fetched: Fetched
+    found: Findings
+    packed: Packed | None = None
     """None if there is nothing to store."""
     media_type: str = ""
     digest: str = ""
-    found: Findings = field(default_factory=Findings)
-    shown: Shown | None = None
-    records: "Sequence[Packed]" = ()
-    """What webkeep made itself, such as a screenshot."""
-    is_committed: bool = False
+
+
+class Skipped(NamedTuple):
+    """An entry that was refused when its turn came."""
+
+    entry: Entry
+    decision: Decision
+
+
+class Rendered(NamedTuple):
+    """What the browser made of a page, now or in the crawl since which it is unchanged."""
+
+    page: PageToRender
+    outcome: RenderOutcome
+    found: Findings
+    routes: Sequence[str]
+    records: Sequence[Packed] = ()
+    posted_forms: Collection[str] = ()
+    wants_reload: bool = False
+    """Whether it set a cookie and asked for itself again."""
+
+
+class Probed(NamedTuple):
+    """It is now known how a part of a site treats phones."""
+
+    verdict: Verdict
+    candidates: Sequence[Candidate] = ()
+    records: Sequence[Packed] = ()
+
+
+class Blocked(NamedTuple):
+    """A block page was let through before it could be known for one."""
+
+    url: str
+    time: int
+    device: str | None
+
+
+class Records(NamedTuple):
+    """Records that webkeep made itself, and URLs that no response named."""
+
+    records: Sequence[Packed] = ()
+    candidates: Sequence[Candidate] = ()
+
+
+Message = Fetched | Skipped | Rendered | Probed | Blocked | Records
+Ready = Parsed | Skipped | Rendered | Probed | Blocked | Records
+"""A message as disposition gets it."""

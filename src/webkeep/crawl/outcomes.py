@@ -1,11 +1,13 @@
-"""How a visit ended, in the words of the crawl's reports."""
+"""How a URL ended, in the words of the crawl's reports."""
 
 from http.client import responses
 
-from webkeep.crawl.messages import Visit
+from webkeep.crawl.messages import Parsed
 from webkeep.extract.response import HTML_TYPES
-from webkeep.frontier.entry import Change, Entry, Outcome, State
+from webkeep.frontier.entry import Change, Discovery, Entry, Finished, Outcome, State
 from webkeep.frontier.history import CrawlRecord, History, Problem
+from webkeep.frontier.log import LogLine
+from webkeep.model import clock
 from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.policy import retry
@@ -20,6 +22,7 @@ _STATE_BY_CAUSE = {
     Cause.NO_SUCH_HOST: State.DEAD,
     Cause.BAD_URL: State.DEAD,
 }
+_RULES = {Cause.ROBOTS: "robots.txt", Cause.LOCAL_ADDRESS: "address guard", Cause.ENDLESS: "endless response"}
 _REMEDIES = {
     Cause.NO_SUCH_HOST.value: "Check the spelling and your network.",
     Cause.NO_CONNECTION.value: "Check the address and that the site is up, or name a proxy with --proxy.",
@@ -36,44 +39,64 @@ _REMEDIES = {
 }
 
 
-def outcome_of(entry: Entry, visit: Visit, is_recrawl: bool) -> Outcome:
-    change = _change(visit) if is_recrawl and visit.result.exchange else None
-    return Outcome(*_outcome(entry, visit)[:-2], visit.result.zone, change)
+def outcome_of(entry: Entry, parsed: Parsed, is_recrawl: bool) -> Outcome:
+    result = parsed.fetched.result
+    change = _change(parsed) if is_recrawl and result.exchange else None
+    return Outcome(*_outcome(entry, parsed)[:-2], result.zone, change)
 
 
-def _change(visit: Visit) -> Change | None:
-    earlier, status = visit.earlier, visit.result.status
-    if visit.held:
-        return Change.UNCHANGED if visit.held.confirmation else Change.NOT_DUE
+def log_line_of(parsed: Parsed, finished: Finished | None = None) -> LogLine:
+    """Without `finished`, for an exchange that is only stored."""
+    fetched, packed = parsed.fetched, parsed.packed
+    if finished is None:
+        assert packed
+        entry = Entry(0, packed.description.url, fetched.origin or Discovery(Kind.ASSET, hops=None))
+        finished = Finished(entry, Outcome(State.DONE, fetched.result.status))
+    if packed is None:
+        return LogLine.of(*finished)
+    about = packed.description
+    took = (fetched.ended - about.time) * 1000 // clock.SECOND if fetched.ended else None
+    response = (about.size, parsed.media_type, about.digest, took, packed.asked.method)
+    return LogLine.of(*finished, about.time, about.status, response)
+
+
+def _change(parsed: Parsed) -> Change | None:
+    fetched = parsed.fetched
+    earlier, status = fetched.earlier, fetched.result.status
+    if fetched.prior:
+        return Change.UNCHANGED if fetched.prior.confirmation else Change.NOT_DUE
     if earlier is None or earlier.status >= 400:
         return Change.NEW if status < 400 else None
     if status >= 400:
         return Change.GONE if status in (404, 410) else None
-    is_same = earlier.location == visit.found.redirect if earlier.location else earlier.digest == visit.digest
+    is_same = (
+        earlier.location == parsed.found.redirect if earlier.location else earlier.digest == parsed.digest
+    )
     return Change.UNCHANGED if is_same and earlier.status == status else Change.CHANGED
 
 
-def _outcome(entry: Entry, visit: Visit) -> Outcome:
-    failure, status = visit.result.failure, visit.result.status
-    if visit.refusal:
-        return Outcome(State.SKIPPED, reason=visit.refusal.refusal, detail=visit.refusal.detail)
-    if visit.result.exchange is None:
+def _outcome(entry: Entry, parsed: Parsed) -> Outcome:
+    result = parsed.fetched.result
+    failure, status = result.failure, result.status
+    if result.exchange is None:
         assert failure
         state = _STATE_BY_CAUSE.get(failure.cause, State.FAILED)
-        return Outcome(state, reason=failure.cause.value, detail=failure.detail or None)
-    is_html = visit.media_type in HTML_TYPES
+        return Outcome(
+            state, reason=failure.cause.value, detail=failure.detail or None, rule=_RULES.get(failure.cause)
+        )
+    is_html = parsed.media_type in HTML_TYPES
     if status >= 400:
         if entry.discovery.kind is Kind.SITEMAP and entry.discovery.via is None:
             return Outcome(State.DONE, status, is_html)  # Its address was only our guess.
-        state = State.DEAD if status < 500 and not retry.may_pass(visit.result) else State.FAILED
+        state = State.DEAD if status < 500 and not retry.may_pass(result) else State.FAILED
         return Outcome(state, status, is_html, f"{status} {responses.get(status, '')}".strip())
     if failure:
         return Outcome(State.PARTIAL, status, is_html, f"cut short: {failure.cause.value}", failure.detail)
-    if visit.found.problem:
-        return Outcome(State.PARTIAL, status, is_html, "not searched for links", visit.found.problem)
-    if visit.found.cut_short:
-        return Outcome(State.PARTIAL, status, is_html, visit.found.cut_short)
-    if target := visit.found.redirect:
+    if parsed.found.problem:
+        return Outcome(State.PARTIAL, status, is_html, "not searched for links", parsed.found.problem)
+    if parsed.found.cut_short:
+        return Outcome(State.PARTIAL, status, is_html, parsed.found.cut_short)
+    if target := parsed.found.redirect:
         redirects = (*entry.discovery.redirects, entry.url)
         # Coming back once is how a site checks for its cookie. Twice is a loop.
         if len(redirects) > MAX_REDIRECTS or redirects.count(target) > 1:

@@ -1,21 +1,18 @@
-"""From answers to durable captures, in batches that grow with the load."""
+"""Carries messages through the parsers to their commit, in batches that grow with the load."""
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
 from time import monotonic
 
-from webkeep.archive.secrets.scrubbing import learn_cookies
-from webkeep.archive.writer import Writer
-from webkeep.crawl.inputs.sign_in import SignIn
-from webkeep.crawl.messages import Visit
-from webkeep.crawl.parser_process import ParserProcess
-from webkeep.crawl.parsing import Task
-from webkeep.frontier.entry import Entry
-from webkeep.model.exchange import size_of
-from webkeep.model.links import DOCUMENTS
+from webkeep.crawl.messages import Fetched, Message, Parsed, Ready
+from webkeep.crawl.parsing.process import ParserProcess
+from webkeep.crawl.parsing.tasks import Task
+from webkeep.crawl.state.facts import CrawlState
+from webkeep.crawl.stores import Stores
+from webkeep.crawl.work import wait_for_a_while
+from webkeep.model.exchange import Exchange, size_of
+from webkeep.model.links import DOCUMENTS, Findings
 from webkeep.policy.masking import Secrets
 
 # A kill loses what waits here. These bounds keep that well under half a second's work.
@@ -30,50 +27,46 @@ _PAUSE_PER_COMMIT_TIME = 5
 
 
 class Pipeline:
-    """`commit` is called with each batch of visits once their records are on disk."""
-
-    def __init__(
-        self,
-        workers: Sequence[ParserProcess],
-        writer: Writer,
-        commit: Callable[[list[Visit]], None],
-        keep_secrets: bool,
-        sign_in: SignIn,
-        measures: Callable[[Entry, int], bool],
-    ) -> None:
-        self.uncommitted = 0
-        self._workers = workers
-        self._writer = writer
-        self._commit = commit
+    def __init__(self, stores: Stores, state: CrawlState, keep_secrets: bool) -> None:
+        self._store = stores.store
+        self._traps = stores.traps
+        self._state = state
         self._keep_secrets = keep_secrets
-        self._sign_in = sign_in
-        self._measures = measures
-        self._waiting: deque[Visit] = deque()
+        self._waiting: deque[Message] = deque()
+        self._parsed: list[tuple[Message, Ready]] = []
+        self._weights: dict[int, int] = {}
+        """For each uncommitted message, by its identity, the bytes for which it counts in the bounds."""
         self._waiting_bytes = self._uncommitted_bytes = 0
-        self._prepared: list[Visit] = []
         self._has_waiting = asyncio.Event()
-        self._has_prepared = asyncio.Event()
+        self._has_parsed = asyncio.Event()
         self._has_room = asyncio.Event()
         self._hurried = asyncio.Event()
         self._committed = asyncio.Event()
 
-    def put(self, visit: Visit) -> None:
-        if visit.result.exchange:
+    @property
+    def is_empty(self) -> bool:
+        return not self._weights
+
+    def has_committed(self, message: Message) -> bool:
+        return id(message) not in self._weights
+
+    def put(self, message: Message) -> None:
+        weight = 0
+        if isinstance(message, Fetched) and (exchange := message.result.exchange):
             # A huge file takes seconds, which the other hosts must not have to wait for.
-            visit.weight = min(size_of(visit.result.exchange.body), _BATCH_BYTES)
-            if secrets := self._sign_in.secrets:  # The next answer may repeat it, and go to another worker.
-                learn_cookies(secrets, visit.result.exchange)
-        self._waiting.append(visit)
-        self._waiting_bytes += visit.weight
-        self._uncommitted_bytes += visit.weight
-        self.uncommitted += 1
+            weight = min(size_of(exchange.body), _BATCH_BYTES)
+            self._state.learn_cookies(exchange)  # The next answer may repeat one, and go to another parser.
+        self._waiting.append(message)
+        self._weights[id(message)] = weight
+        self._waiting_bytes += weight
+        self._uncommitted_bytes += weight
         self._has_waiting.set()
 
     async def room(self) -> None:
         """Returns when the pipeline can take more."""
         while (
             self._waiting_bytes > _MOST_WAITING_BYTES
-            or self.uncommitted > _MOST_UNCOMMITTED
+            or len(self._weights) > _MOST_UNCOMMITTED
             or self._uncommitted_bytes > _MOST_UNCOMMITTED_BYTES
         ):
             if self._waiting_bytes <= _MOST_WAITING_BYTES:
@@ -84,85 +77,77 @@ class Pipeline:
     async def next_commit(self) -> None:
         """Or a moment later, if none comes."""
         self.hurry()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_COMMIT_PAUSE):
-                await self._committed.wait()
+        await wait_for_a_while(self._committed, _LONGEST_COMMIT_PAUSE)
 
     def hurry(self) -> None:
         """Says that someone has nothing to do until the next commit."""
         self._hurried.set()
 
-    async def run(self) -> None:
+    async def parse_with(self, parser: ParserProcess) -> None:
         """Runs until it is cancelled."""
-        with ThreadPoolExecutor(1) as disk:
-            async with asyncio.TaskGroup() as group:
-                for worker in self._workers:
-                    group.create_task(self._prepare_with(worker))
-                group.create_task(self._commit_with(disk))
-
-    async def _prepare_with(self, worker: ParserProcess) -> None:
         while True:
             while not self._waiting:
                 self._has_waiting.clear()
                 await self._has_waiting.wait()
-            began = monotonic()
-            batch = self._take_batch()
-            secrets = self._sign_in.secrets and self._sign_in.secrets.copy()
-            tasks = [(visit, task) for visit in batch if (task := self._task_for(visit, secrets))]
-            for (visit, _), prepared in zip(
-                tasks, await worker.prepare([task for _, task in tasks]), strict=True
-            ):
-                visit.packed, visit.found, visit.media_type, visit.digest, news = prepared
-                self._sign_in.learn(news)
-                visit.result.discard()
-            self._prepared += batch
-            self._has_prepared.set()
+            began, batch = monotonic(), self._take_batch()
+            parsed = await self._parse(batch, parser)
+            self._parsed += zip(batch, parsed, strict=True)
+            self._has_parsed.set()
             if self._waiting_bytes < _BATCH_BYTES and not self._hurried.is_set():
                 await asyncio.sleep(began + _BATCH_INTERVAL - monotonic())
 
-    def _take_batch(self) -> list[Visit]:
-        batch: list[Visit] = []
-        total = 0
-        while self._waiting and total + self._waiting[0].weight <= _BATCH_BYTES:
-            batch.append(self._waiting.popleft())
-            total += batch[-1].weight
-        self._waiting_bytes -= total
-        self._has_room.set()
-        return batch
-
-    def _task_for(self, visit: Visit, secrets: Secrets | None) -> Task | None:
-        if visit.result.exchange is None:
-            return None
-        if visit.entry is None:
-            return Task(visit.result.exchange, None, None, self._keep_secrets, secrets)
-        discovery = visit.entry.discovery
-        is_measured = discovery.kind in DOCUMENTS and self._measures(visit.entry, visit.weight)
-        reading = (visit.result.exchange, discovery.kind, discovery.import_map)
-        return Task(
-            *reading, self._keep_secrets, secrets, is_measured, visit.held, self._sign_in.is_signed_in
-        )
-
-    async def _commit_with(self, disk: ThreadPoolExecutor) -> None:
-        loop = asyncio.get_running_loop()
+    async def batches(self) -> AsyncIterator[Sequence[Ready]]:
+        """Each counts as committed when the next is asked for."""
         while True:
-            await self._has_prepared.wait()
-            self._has_prepared.clear()
+            await self._has_parsed.wait()
+            self._has_parsed.clear()
             self._hurried.clear()
-            began = monotonic()
-            batch, self._prepared = self._prepared, []
-            packed = [visit.packed for visit in batch if visit.packed]
-            packed += [record for visit in batch for record in visit.records]
-            await loop.run_in_executor(disk, self._writer.append, packed)
-            self.uncommitted -= len(batch)
-            self._uncommitted_bytes -= sum(visit.weight for visit in batch)
-            self._commit(batch)
-            for visit in batch:
-                visit.is_committed = True
+            began, batch, self._parsed = monotonic(), self._parsed, []
+            yield [ready for _, ready in batch]
+            self._uncommitted_bytes -= sum(self._weights.pop(id(message)) for message, _ in batch)
             self._committed.set()
             self._committed.clear()
             self._has_room.set()
             # A commit has a fixed cost. Pausing in proportion keeps that small at any rate.
             pause = min((monotonic() - began) * _PAUSE_PER_COMMIT_TIME, _LONGEST_COMMIT_PAUSE)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._hurried.wait()
+            await wait_for_a_while(self._hurried, pause)
+
+    def _take_batch(self) -> list[Message]:
+        batch: list[Message] = []
+        total = 0
+        while self._waiting and total + (weight := self._weights[id(self._waiting[0])]) <= _BATCH_BYTES:
+            batch.append(self._waiting.popleft())
+            total += weight
+        self._waiting_bytes -= total
+        self._has_room.set()
+        return batch
+
+    async def _parse(self, batch: list[Message], parser: ParserProcess) -> list[Ready]:
+        secrets = self._state.sign_in.secrets and self._state.sign_in.secrets.copy()
+        ready: list[Ready] = []
+        tasks: dict[int, tuple[Fetched, Task]] = {}
+        for place, message in enumerate(batch):
+            if isinstance(message, Fetched) and (exchange := message.result.exchange):
+                tasks[place] = self._task_for(message, exchange, secrets)
+            ready.append(Parsed(message, Findings()) if isinstance(message, Fetched) else message)
+        done = await parser.prepare([task for _, task in tasks.values()])
+        for (place, (fetched, _)), prepared in zip(tasks.items(), done, strict=True):
+            ready[place] = Parsed(
+                fetched, prepared.found, prepared.packed, prepared.media_type, prepared.digest
+            )
+            if prepared.news:
+                self._state.learn_secrets(prepared.news)
+            fetched.result.discard()
+        return ready
+
+    def _task_for(
+        self, fetched: Fetched, exchange: Exchange, secrets: Secrets | None
+    ) -> tuple[Fetched, Task]:
+        """It is read in the best role that is known for it by now."""
+        if fetched.entry is None:
+            return fetched, Task(exchange, None, None, self._keep_secrets, secrets)
+        entry, weight = self._store.current(fetched.entry), self._weights[id(fetched)]
+        is_measured = entry.discovery.kind in DOCUMENTS and self._traps.measures(entry, weight)
+        reading = (exchange, entry.discovery.kind, entry.discovery.import_map, self._keep_secrets, secrets)
+        task = Task(*reading, is_measured, fetched.prior, self._state.sign_in.is_signed_in)
+        return fetched if entry is fetched.entry else fetched._replace(entry=entry), task

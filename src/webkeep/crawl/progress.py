@@ -1,14 +1,30 @@
 """What a crawl tells its caller, while it runs and when it ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from webkeep.frontier.history import Report
+    from webkeep.frontier.log import LogLine
     from webkeep.model.verdict import Verdict
 
 
 STOPPED, INTERRUPTED = "it was stopped", "it was interrupted"
+
+
+class Counts(NamedTuple):
+    """As in `Progress`."""
+
+    pages: int = 0
+    urls: int = 0
+    rendered: int = 0
+    pending: int = 0
+    problems: int = 0
+    bytes_received: int = 0
+
+    def plus(self, other: "Counts", times: int = 1) -> "Counts":
+        return Counts(*(own + times * more for own, more in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,7 @@ class Progress:
     urls: int
     rendered: int
     pending: int
+    """URLs to fetch, and pages that wait for the browser."""
     problems: int
     bytes_received: int
     latest_url: str
@@ -40,3 +57,7 @@ class Summary:
     def is_complete(self) -> bool:
         """If not, running the same crawl again resumes it."""
         return self.report.crawl.reason is None
+
+
+def latest_url(log: "Sequence[LogLine]") -> str:
+    return next((line.url for line in reversed(log) if line.status), "")

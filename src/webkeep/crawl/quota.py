@@ -1,82 +1,111 @@
-"""Whether a further page may be started."""
+"""The limits on pages: `--max-pages`, `--max-host-pages` and `--max-host-time`. Requisites are free."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import monotonic
 
 from webkeep import urls
-from webkeep.frontier.entry import Discovery
-from webkeep.model.links import REQUISITES
+from webkeep.frontier.entry import Change, Entry, Finished, State
 from webkeep.model.settings import Settings
 
-GRACE = 2.0
-"""Seconds that a stopping crawl spends on the requisites of the pages that it has."""
-_MOST_OWED = 200
+ALL_HOSTS = ""
 
 
-class PageBudget:
-    """Holds pages back at the limits, while the crawl winds down, and while requisites lag.
-
-    Requisites are never held back, so that the pages in a stopped crawl are whole.
-    """
-
-    def __init__(self, settings: Settings, is_over_size: Callable[[], bool]) -> None:
-        self.closed = False
-        self.spent_hosts: dict[str, str] = {}
-        """Each with the option whose limit it reached."""
+class PageQuota(ABC):
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._is_over_size = is_over_size
-        self._left = settings.max_pages
-        self._owed: Counter[str] = Counter()
+        self._charged: set[int] = set()
+
+    @abstractmethod
+    def allows(self, host: str) -> bool:
+        """Whether the scheduler may start one more of the pages that it has claimed there."""
+
+    @abstractmethod
+    def charge_route(self, host: str) -> bool:
+        """A route counts as a page. Says whether there was room for it."""
+
+    @abstractmethod
+    def _add(self, pages: Counter[str]) -> None:
+        """By host, and under `ALL_HOSTS` for the whole crawl. A refund is negative."""
+
+    def charge(self, page: Entry) -> None:
+        """Only once for each claim."""
+        if page.id not in self._charged:
+            self._charged.add(page.id)
+            self._add(Counter((urls.host_of(page.url), ALL_HOSTS)))
+
+    def give_back(self, unfetched: Iterable[Entry]) -> None:
+        refunds: Counter[str] = Counter()
+        for entry in filter(self._was_charged, unfetched):
+            refunds.subtract((urls.host_of(entry.url), ALL_HOSTS))
+        self._add(refunds)
+
+    def settle(self, finished: Iterable[Finished]) -> None:
+        self._add(self._refunds(finished))
+
+    def _refunds(self, finished: Iterable[Finished]) -> Counter[str]:
+        """An error or a redirect is no page, but counts against its host, which may have no end of them."""
+        refunds: Counter[str] = Counter()
+        for entry, outcome in finished:
+            is_page = 200 <= (outcome.status or 0) < 300 and outcome.change is not Change.NOT_DUE
+            if self._was_charged(entry) and not is_page:
+                refunds[ALL_HOSTS] -= 1
+                refunds[urls.host_of(entry.url)] -= outcome.state is State.SKIPPED
+        return refunds
+
+    def _was_charged(self, entry: Entry) -> bool:
+        was_charged = entry.id in self._charged
+        self._charged.discard(entry.id)
+        return was_charged
+
+    def _limit_reached(self, host: str, pages: int, seconds: float) -> str | None:
+        """The option that forbids one more page, after so many in such a time."""
+        s = self._settings
+        if host == ALL_HOSTS:
+            return "--max-pages was reached" if s.max_pages is not None and pages >= s.max_pages else None
+        if pages >= s.max_host_pages:
+            return f"--max-host-pages was reached on {host}"
+        return f"--max-host-time was reached on {host}" if seconds >= s.max_host_time else None
+
+
+class LocalQuota(PageQuota):
+    """While `awaits_sign_in` says so, it allows no page."""
+
+    def __init__(self, settings: Settings, awaits_sign_in: Callable[[], bool] = lambda: False) -> None:
+        super().__init__(settings)
+        self._awaits_sign_in = awaits_sign_in
         self._pages: Counter[str] = Counter()
         self._began: dict[str, float] = {}
+        self._refused: dict[str, None] = {}
 
     @property
-    def is_spent(self) -> bool:
-        return self._left == 0
+    def spent(self) -> str | None:
+        return self._limit_on(ALL_HOSTS)
+
+    @property
+    def spent_hosts(self) -> list[str]:
+        """In words, for those that had more pages."""
+        return list(filter(None, map(self._limit_on, self._refused)))
 
     def allows(self, host: str) -> bool:
-        is_waiting = self._owed.get(host, 0) > _MOST_OWED
-        return self.has_room_for(host) and not (self.closed or self._is_over_size() or is_waiting)
+        return not self._awaits_sign_in() and self._has_room(host)
 
-    def has_room_for(self, host: str) -> bool:
-        if host not in self._began:
-            return not self.is_spent
-        if self._pages[host] >= self._settings.max_host_pages:
-            self.spent_hosts[host] = "--max-host-pages"
-        elif monotonic() - self._began[host] >= self._settings.max_host_time:
-            self.spent_hosts[host] = "--max-host-time"
-        return not (self.is_spent or host in self.spent_hosts)
+    def charge_route(self, host: str) -> bool:
+        if has_room := self._has_room(host):
+            self._add(Counter((host, ALL_HOSTS)))
+        return has_room
 
-    def spend(self, host: str) -> None:
-        """A host's errors and redirects count too, since there may be no end to those."""
-        self._pages[host] += 1
-        self._began.setdefault(host, monotonic())
-        if self._left is not None:
-            self._left -= 1
+    def _has_room(self, host: str) -> bool:
+        if is_spent := self._limit_on(host):
+            self._refused[host] = None
+        return not (is_spent or self.spent)
 
-    def refund(self) -> None:
-        """For a link that turned out to be no page: a redirect, an error, or forbidden."""
-        if self._left is not None:
-            self._left += 1
+    def _limit_on(self, host: str) -> str | None:
+        began = self._began.get(host)
+        return None if began is None else self._limit_reached(host, self._pages[host], monotonic() - began)
 
-    def note_queued(self, host: str, discovery: Discovery) -> None:
-        if debtor := _waiting_host(host, discovery):
-            self._owed[debtor] += 1
-
-    def note_taken(self, host: str, discovery: Discovery) -> None:
-        if debtor := _waiting_host(host, discovery):
-            self._owed[debtor] -= 1
-            if self._owed[debtor] <= 0:
-                del self._owed[debtor]
-
-    def forgive(self) -> None:
-        """Stops waiting for requisites that will not come in this run."""
-        self._owed.clear()
-
-
-def _waiting_host(host: str, discovery: Discovery) -> str | None:
-    """The other host whose page needs this requisite. A host's own requisites go first anyway."""
-    if discovery.kind in REQUISITES and discovery.via and (page_host := urls.host_of(discovery.via)) != host:
-        return page_host
-    return None
+    def _add(self, pages: Counter[str]) -> None:
+        for host, count in pages.items():
+            self._pages[host] += count
+            self._began.setdefault(host, monotonic())

@@ -118,7 +118,7 @@ paces = Table(
     Column("in_line_until", Double),
 )
 
-# A worker, under the id by which Procrastinate follows its heartbeat.
+# A node, for as long as it keeps reporting.
 members = Table(
     "members",
     metadata,

@@ -196,6 +196,7 @@ renders = Table(
     Column("found_more", Boolean),
     Column("problem", Text),
     *_for_a_cluster(),
+    Column("hops", Text),
     Index("renders_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("renders_by_state", "crawl_id", "state", "id"),
 )

@@ -65,8 +65,7 @@ class Client:
 
     def __init__(self, settings: Settings, credentials: Credentials, spool: Spool) -> None:
         self.bytes_received = 0
-        self.has_one_jar = False
-        """Each device has cookies of its own, since a site may keep the choice of version in one."""
+        self._has_one_jar = False
         self._settings = settings
         self._credentials = credentials
         self._spool = spool
@@ -75,6 +74,10 @@ class Client:
         self._heads = Heads(settings, credentials)
         self.jars: defaultdict[str | None, Jar] = defaultdict(Jar)
         self._multi = Multi(MAX_CONNECTIONS)
+
+    def use_one_jar(self) -> None:
+        """For a session. Otherwise each device has its own, since a cookie may keep the choice of version."""
+        self._has_one_jar = True
 
     async def send(self, request: Request) -> Result:
         """Raises only OSError, when a large body cannot be spooled."""
@@ -133,7 +136,7 @@ class Client:
         self._jar_of(device).add(cookies)
 
     def _jar_of(self, device: Device | None) -> Jar:
-        return self.jars[device.name if device and not self.has_one_jar else None]
+        return self.jars[device.name if device and not self._has_one_jar else None]
 
     async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
         """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""

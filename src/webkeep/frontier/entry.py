@@ -1,6 +1,5 @@
 """One URL's place in a crawl."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import blake2b
 from typing import NamedTuple
@@ -8,7 +7,6 @@ from typing import NamedTuple
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Request, Zone
 from webkeep.model.links import PAGES, REQUISITES, Hint, Kind
-from webkeep.policy.patterns import Pattern
 
 REQUISITE_PRIORITY = 0
 _MOST_HOPS = 50
@@ -57,7 +55,7 @@ class Discovery(NamedTuple):
     """Also true of where a seed redirects to."""
     via: str | None = None
     is_aside: bool = False
-    """Whether only barren pages lead to it."""
+    """Whether only duplicates lead to it."""
     is_lean: bool = False
     """Whether its pattern promises little."""
     redirects: tuple[str, ...] = ()
@@ -88,16 +86,12 @@ class Discovery(NamedTuple):
         return 1 + max(min(self.depth, _DEEPEST_RANKED) * _STEP + shift, 0) + band * _BAND
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(NamedTuple):
+    """A URL of the crawl. Its id is 0 until the store has numbered it."""
+
     id: int
     url: str
     discovery: Discovery
-    is_started: bool = False
-    """Whether the scheduler or the browser has begun on it, in this run."""
-    pattern: Pattern | None = None
-    outgrown: Discovery | None = None
-    """Its standing when it was claimed, if a better way to it has turned up since."""
 
     @property
     def request(self) -> Request:
@@ -122,13 +116,30 @@ class Outcome(NamedTuple):
     change: Change | None = None
 
 
+class Decision(NamedTuple):
+    """A refusal to fetch a URL."""
+
+    rule: str
+    reason: str
+    detail: str | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(State.SKIPPED, reason=self.reason, detail=self.detail, rule=self.rule)
+
+
 class Candidate(NamedTuple):
-    """A URL that was found, and the reason not to fetch it if there is one."""
+    """A URL that was found, and the decision against it if there is one."""
 
     url: str
     discovery: Discovery
-    refusal: str | None = None
-    detail: str | None = None
+    refusal: Decision | None = None
+
+
+class Finished(NamedTuple):
+    entry: Entry
+    """As it was when its outcome was judged."""
+    outcome: Outcome
 
 
 def fingerprint_of(url: str, as_a_phone: object = None) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, insert
 from zlib_ng import zlib_ng
@@ -34,14 +34,20 @@ class LogLine(NamedTuple):
     method: str = "GET"
 
     @classmethod
-    def of(cls, entry: Entry, outcome: Outcome) -> "LogLine":
-        """Without what only a response can tell."""
+    def of(
+        cls,
+        entry: Entry,
+        outcome: Outcome,
+        time: int = 0,
+        status: int | None = None,
+        response: Sequence[Any] = (),
+    ) -> "LogLine":
+        """`status` is the server's own, which may be a 304. `response` has the fields from `size` on."""
         discovery = entry.discovery
         via = discovery.redirects[-1] if discovery.redirects else discovery.via
-        return cls(
-            *(clock.now(), entry.url, outcome.state, discovery.hops, via, mark_of(discovery.device)),
-            *(outcome.rule, outcome.reason, outcome.detail, outcome.status),
-        )
+        where = (entry.url, outcome.state, discovery.hops, via, mark_of(discovery.device))
+        why = (outcome.rule, outcome.reason or outcome.change, outcome.detail)
+        return cls(time or clock.now(), *where, *why, status or outcome.status, *response)
 
 
 def append(connection: Connection, crawl_id: int, lines: Sequence[LogLine]) -> None:

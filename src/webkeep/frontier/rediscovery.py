@@ -4,7 +4,7 @@ Answers arrive in no fixed order, so the first way to a URL is not always the be
 make the set of captured URLs the same whichever came first.
 """
 
-from webkeep.frontier.entry import PENDING, Change, Discovery, Entry, Outcome, State
+from webkeep.frontier.entry import PENDING, Change, Discovery, Finished, Outcome, State
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
 
@@ -14,7 +14,7 @@ _READ_BY_KIND = frozenset({Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST})
 def reconsider(
     url: str, old: Discovery, outcome: Outcome, new: Discovery, depth_matters: bool
 ) -> Discovery | None:
-    """The standing with which the URL is to be fetched after all, or None if nothing changes."""
+    """The way in which the URL is to be fetched after all, or None if nothing changes."""
     if outcome.state is State.SKIPPED:
         return new if _lifts(outcome.reason, old, new) else None
     if url in new.redirects:
@@ -34,7 +34,7 @@ def reconsider(
         better = better._replace(hint=new.hint)
     if is_pending:
         if old.is_aside and not new.is_aside:
-            better = better._replace(is_aside=False, via=new.via)
+            better = better._replace(is_aside=False, via=new.via, hops=new.hops)
         if new.kind in REQUISITES and old.kind not in REQUISITES:
             better = better._replace(kind=Kind.FRAME if new.kind is Kind.ASSET else new.kind)
         elif (old.kind, new.kind) == (Kind.NOFOLLOW, Kind.PAGE) or (
@@ -42,15 +42,14 @@ def reconsider(
         ):
             better = better._replace(kind=new.kind)
         if old.reach is Zone.PUBLIC and new.reach is not Zone.PUBLIC:
-            better = better._replace(reach=new.reach, via=new.via)
+            better = better._replace(reach=new.reach, via=new.via, hops=new.hops)
     return None if better == old else better
 
 
-def is_refusal_outdated(entry: Entry, outcome: Outcome) -> bool:
-    """Whether a way that lifts it turned up while the URL was in hand."""
-    if outcome.state is not State.SKIPPED or entry.outgrown is None:
-        return False
-    return _lifts(outcome.reason, entry.outgrown, entry.discovery)
+def is_outdated(finished: Finished, now: Discovery, depth_matters: bool) -> bool:
+    """Whether a better way to it turned up while it was in hand, so that it must be fetched again."""
+    (_, url, then), outcome = finished
+    return now != then and reconsider(url, then, outcome, now, depth_matters) is not None
 
 
 def _lifts(reason: str | None, old: Discovery, new: Discovery) -> bool:

@@ -1,7 +1,8 @@
 """The pages of one crawl that have scripts, and what became of each."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -10,16 +11,17 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
+    Select,
     Text,
     bindparam,
     delete,
     func,
-    insert,
     literal_column,
     select,
     update,
 )
 
+from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, renders
 from webkeep.frontier.entry import Discovery, fingerprint_of
@@ -30,6 +32,9 @@ from webkeep.model.links import Kind
 
 _c = renders.c
 _URL_START = literal_column("substr(url, 1, 300)", Text)  # As PostgreSQL's index has it.
+
+Changing = Callable[[], AbstractContextManager[Connection]]
+"""Gives a connection through which one thread at a time changes a crawl's rows."""
 
 
 class RenderState(StrEnum):
@@ -50,7 +55,7 @@ class RenderState(StrEnum):
 UNFINISHED = (RenderState.WAITING, RenderState.DUE, RenderState.CLAIMED, RenderState.TAKEN)
 
 
-def once_claimed(state: RenderState) -> RenderState:
+def _once_claimed(state: RenderState) -> RenderState:
     return RenderState.TAKEN if state is RenderState.DUE else RenderState.CLAIMED
 
 
@@ -71,9 +76,11 @@ class PageToRender(NamedTuple):
     """Whether the phone is shown the desktop's captures, since the site is the same for both."""
     found_more: bool | None = None
     """In an earlier try. One that was cut off is presumed to have, since what it fetched is now known."""
+    hops: str | None = ""
 
     def discovery_of_part(self, kind: Kind) -> Discovery:
-        return Discovery(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as)
+        hops = Discovery(kind, hops=self.hops).hop("E")
+        return Discovery(kind, self.depth, 1, self.zone, via=self.document, device=self.fetched_as, hops=hops)
 
     @property
     def shown_as(self) -> Device | None:
@@ -88,6 +95,7 @@ class PageToRender(NamedTuple):
         return self.url.partition("#")[0]
 
 
+PAGE_COLUMNS = [name for name in PageToRender._fields if name != "id"]
 PAGE = select(*(_c[name] for name in PageToRender._fields))
 
 
@@ -104,75 +112,70 @@ class Before(NamedTuple):
     """Whether it was rendered for its own sake."""
 
 
-class Renders:
-    def __init__(self, catalog: Catalog, crawl_id: int) -> None:
-        self.has_news = False
-        """Whether there may be more to render than when the browser last looked."""
+class RenderOutcome(NamedTuple):
+    state: RenderState
+    kind: str | None
+    is_audit: bool | None = None
+    found_more: bool | None = None
+    problem: str | None = None
+
+
+class RenderChanges(NamedTuple):
+    """A batch's part for the render queue. They are made in this order."""
+
+    dropped: Sequence[tuple[str, str | None]] = ()
+    """Each by its URL and device."""
+    added: Sequence[tuple[PageToRender, RenderState]] = ()
+    """One that is known already is passed over."""
+    marked: Sequence[tuple[PageToRender, RenderOutcome]] = ()
+
+
+def count_unfinished(catalog: Catalog, crawl_id: int) -> int:
+    with catalog.read() as connection:
+        unfinished = select(func.count()).where(_c.crawl_id == crawl_id, _c.state.in_(UNFINISHED))
+        return connection.execute(unfinished).scalar_one()
+
+
+class RenderQueue(ABC):
+    """The part of a `CrawlStore` that the browser works from. `changing` is that store's."""
+
+    def __init__(self, catalog: Catalog, crawl_id: int, changing: Changing) -> None:
         self._catalog = catalog
         self._crawl_id = crawl_id
+        self._changing = changing
         self._mine = _c.crawl_id == crawl_id
 
-    def transaction(self) -> AbstractContextManager[Connection]:
-        return self._catalog.write()
-
-    def add(self, connection: Connection, pages: Iterable[PageToRender], state: RenderState) -> int:
-        """Passes over those that are known, and returns the number of the others."""
-        new = {fingerprint_of(page.url, page.device): page for page in pages}
-        if new:
-            for known in connection.scalars(
-                select(_c.fingerprint).where(self._mine, _c.fingerprint.in_(new))
-            ).all():
-                del new[known]
-        rows = [
-            {name: value for name, value in page._asdict().items() if name != "id"}
-            | {"crawl_id": self._crawl_id, "fingerprint": fingerprint, "state": state}
-            for fingerprint, page in new.items()
-        ]
-        if rows:
-            self._insert(connection, rows)
-        return len(rows)
-
+    @abstractmethod
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        query = PAGE.where(self._mine, _c.state == state)
-        query = query.where(_c.kind == kind) if kind else query
-        with self._catalog.write() as connection:
-            # A fingerprint is as good as a random number, and the same in every run.
-            rows = connection.execute(
-                query.order_by(_c.fingerprint if at_random else _c.id).limit(most)
-            ).all()
-            pages = list(map(page_of, rows))
-            self.mark(connection, [(page, {"state": once_claimed(state)}) for page in pages])
-        return pages
+        """Nobody else is given them."""
+
+    @abstractmethod
+    def leave_for_later(self, page: PageToRender) -> None:
+        """Nobody is given it again until the queue is reopened."""
+
+    @abstractmethod
+    def apply(self, connection: Connection, changes: RenderChanges) -> None:
+        """For the store's `commit` alone."""
+
+    @abstractmethod
+    def reopen(self) -> None:
+        """Queues again what an earlier run left, or could not finish for a reason that may pass."""
+
+    @property
+    @abstractmethod
+    def _within_reach(self) -> ColumnElement[bool]:
+        """The rows that `claim` may give."""
 
     def note_begun(self, page: PageToRender) -> None:
-        with self.transaction() as connection:
+        with self._changing() as connection:
             connection.execute(update(renders).where(_c.id == page.id).values(found_more=True))
 
-    def leave_for_later(self, page: PageToRender) -> None:
-        """It stays claimed, and the next run takes it up."""
-
-    def mark(self, connection: Connection, changes: Sequence[tuple[PageToRender, dict[str, Any]]]) -> None:
-        """All the changes must name the same columns."""
-        if changes:
-            rows = [values | {"page_id": page.id} for page, values in changes]
-            connection.execute(update(renders).where(_c.id == bindparam("page_id")), rows)
-
-    def drop(self, connection: Connection, url: str, device: object = None) -> None:
-        connection.execute(delete(renders).where(self._mine, _c.fingerprint == fingerprint_of(url, device)))
-
-    def knows_all(self, pages: Collection[str], device: object = None) -> bool:
-        known = select(func.count()).where(
-            self._mine, _c.fingerprint.in_([fingerprint_of(page, device) for page in pages])
-        )
+    def unknown(self, pages: Collection[str], device: object = None) -> set[str]:
+        sought = {fingerprint_of(page, device): page for page in pages}
         with self._catalog.read() as connection:
-            return connection.scalar(known) == len(pages)
-
-    def reopen(self) -> None:
-        for state in (RenderState.WAITING, RenderState.DUE):
-            self._move(_c.state == once_claimed(state), state)
-        self._retry_passing_faults()
+            return {sought[key] for key in sought.keys() - self._known(connection, sought)}
 
     def redo(self, url: str) -> bool:
         """Says whether the page is known."""
@@ -195,11 +198,8 @@ class Renders:
             row = connection.execute(query.order_by(_c.crawl_id.desc()).limit(1)).first()
         if row is None or row.state in UNFINISHED or row.problem:
             return None
-        return (
-            Before(row.kind, row.ended, row.is_audit is False)
-            if (row.settings or {}).get("explore") == explore
-            else None
-        )
+        is_as_far = (row.settings or {}).get("explore") == explore
+        return Before(row.kind, row.ended, row.is_audit is False) if is_as_far else None
 
     def chosen_on(self, origin: str) -> list[PageToRender]:
         """The pages that the desktop's browser has been through, but for audits that found nothing."""
@@ -210,36 +210,61 @@ class Renders:
             )
             return list(map(page_of, rows))
 
-    def count(self, *states: RenderState) -> int:
+    def has_unclaimed(self, *conditions: ColumnElement[bool]) -> bool:
+        """Within reach, or else among those that meet the conditions."""
+        unclaimed = select(_c.id).where(self._mine, _c.state.in_([RenderState.WAITING, RenderState.DUE]))
         with self._catalog.read() as connection:
-            return connection.execute(
-                select(func.count()).where(self._within_reach(), _c.state.in_(states))
-            ).scalar_one()
+            return bool(connection.scalar(unclaimed.where(*conditions or [self._within_reach]).limit(1)))
 
     def skipped_and_audited(self) -> tuple[Counter[str], Counter[str]]:
         """By kind."""
-        skipped, audited = (
-            func.count().filter(_c.state == RenderState.SKIPPED),
-            func.count().filter(_c.is_audit),
-        )
+        counts = func.count().filter(_c.state == RenderState.SKIPPED), func.count().filter(_c.is_audit)
         with self._catalog.read() as connection:
-            rows = connection.execute(
-                select(_c.kind, skipped, audited).where(self._within_reach()).group_by(_c.kind)
-            ).all()
-        return Counter({row[0]: row[1] for row in rows}), Counter({row[0]: row[2] for row in rows})
+            rows = connection.execute(select(_c.kind, *counts).where(self._within_reach).group_by(_c.kind))
+            by_kind = rows.all()
+        return Counter({row[0]: row[1] for row in by_kind}), Counter({row[0]: row[2] for row in by_kind})
+
+    def _next(self, state: RenderState, kind: str | None, at_random: bool) -> Select[int]:
+        wanted = select(_c.id).where(self._within_reach, _c.state == state, *[_c.kind == kind] * bool(kind))
+        # A fingerprint is as good as a random number, and the same in every run.
+        return wanted.order_by(_c.fingerprint if at_random else _c.id)
+
+    def _claim(self, which: ColumnElement[bool], state: RenderState, **more: object) -> list[PageToRender]:
+        claiming = update(renders).where(which).values(state=_once_claimed(state), **more)
+        with self._changing() as connection:
+            pages = map(page_of, connection.execute(claiming.returning(*PAGE.selected_columns)))
+            return sorted(pages, key=lambda page: page.id)
+
+    def _known(self, connection: Connection, keys: Collection[bytes]) -> set[bytes]:
+        known = Lookup(select(_c.fingerprint).where(self._mine), _c.fingerprint)
+        return {key for (key,) in known.run(connection, list(keys))} if keys else set()
+
+    def _new_rows(self, connection: Connection, changes: RenderChanges) -> list[dict[str, Any]]:
+        added: dict[bytes, tuple[PageToRender, RenderState]] = {}
+        for page, state in changes.added:
+            added.setdefault(fingerprint_of(page.url, page.device), (page, state))
+        known = self._known(connection, added)
+        return [
+            {name: getattr(page, name) for name in PAGE_COLUMNS}
+            | {"crawl_id": self._crawl_id, "fingerprint": key, "state": state}
+            for key, (page, state) in added.items()
+            if key not in known
+        ]
+
+    def _mark(self, connection: Connection, changes: RenderChanges, *conditions: Any, **more: object) -> None:
+        if rows := [outcome._asdict() | {"page_id": page.id} for page, outcome in changes.marked]:
+            marking = update(renders).where(_c.id == bindparam("page_id"), *conditions)
+            connection.execute(marking.values(more) if more else marking, rows)
+
+    def _drop(self, connection: Connection, dropped: Sequence[tuple[str, str | None]]) -> None:
+        for url, device in dropped:
+            named = _c.fingerprint == fingerprint_of(url, device)
+            connection.execute(delete(renders).where(self._mine, named))
 
     def _retry_passing_faults(self) -> None:
         self._move(_c.problem.in_(PASSING), RenderState.DUE, problem=None)
 
-    def _within_reach(self) -> ColumnElement[bool]:
-        return self._mine
-
-    def _insert(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
-        connection.execute(insert(renders), rows)
-        self.has_news = True
-
     def _move(self, condition: ColumnElement[bool], state: RenderState, **more: object) -> int:
-        with self.transaction() as connection:
-            return connection.execute(
-                update(renders).where(self._mine, condition).values(state=state, **more)
-            ).rowcount
+        with self._changing() as connection:
+            moving = update(renders).where(self._mine, condition).values(state=state, **more)
+            return connection.execute(moving).rowcount

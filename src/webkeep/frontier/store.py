@@ -1,15 +1,19 @@
-"""The URLs of one crawl, in the catalog."""
+"""The contract between a crawl and the database that keeps its work."""
 
+import json
 import os
+import threading
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import starmap
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Boolean,
     ColumnElement,
     Connection,
-    bindparam,
     delete,
     func,
     insert,
@@ -19,7 +23,8 @@ from sqlalchemy import (
 )
 
 from webkeep import urls
-from webkeep.db.bulk import Bulk, Lookup
+from webkeep.archive.packing import Packed
+from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
 from webkeep.frontier.entry import (
@@ -27,113 +32,165 @@ from webkeep.frontier.entry import (
     Candidate,
     Discovery,
     Entry,
+    Finished,
     Outcome,
     State,
     fingerprint_of,
 )
+from webkeep.frontier.log import LogLine
 from webkeep.frontier.rediscovery import reconsider
-from webkeep.frontier.rows import CHANGING, ENTRY, IS_WORTH_A_RETRY, columns_of, entry_of
-from webkeep.model.devices import Device
-from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES
+from webkeep.frontier.renders import Changing, RenderChanges, RenderQueue
+from webkeep.model.devices import Device, phone_with
+from webkeep.model.exchange import Cause, Zone
+from webkeep.model.links import PAGES, Hint, Kind
 
 _c = entries.c
-_OF_CRAWL = _c.crawl_id == bindparam("crawl")
-_WITH_OUTCOME = ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
-_NEXT = (
-    ENTRY.where(_OF_CRAWL, IS_QUEUED, _c.host == bindparam("name"))
-    .where(_c.priority.between(bindparam("first"), bindparam("last")))
-    .order_by(_c.priority, _c.id)
-    .limit(bindparam("most"))
-)
-_BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
-_INSERT = Bulk(insert(entries), (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
-_REVISE = Bulk(_BY_ID, (*CHANGING, "entry_id"))
-_SET_STATE = Bulk(_BY_ID, ("state", "entry_id"))
-_FINISH = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
+ENTRY = select(*(_c[name] for name in ("id", "url", *Discovery._fields)))
+WITH_OUTCOME = ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
+CHANGING = (*Discovery._fields, "priority", *Outcome._fields)
+QUEUED = Outcome(State.QUEUED)
+IS_WORTH_A_RETRY = (_c.state == State.FAILED) | (_c.reason == Cause.NO_SUCH_HOST.value)
+"""No name is found while the network is down."""
 # Spelled out, as PostgreSQL's partial indexes have them.
 IS_GOOD_PAGE = literal_column("(status = 200 AND is_html)", Boolean)
 _IS_DENIED = literal_column("(status IN (401, 403))", Boolean)
-_QUEUED = Outcome(State.QUEUED)
-_CLAIMED = Outcome(State.CLAIMED)
+_OUTCOME_AT = 2 + len(Discovery._fields)
+
+Known = dict[bytes, tuple[Entry, Outcome]]
+"""By fingerprint."""
 
 
-Revision = tuple[bytes, Entry, Outcome, bool]
-"""With its fingerprint, and whether it was pending before."""
+class Retry(NamedTuple):
+    """A finished URL that is to be fetched once more. Without one, it is all that the host has denied."""
+
+    host: str
+    url: str | None = None
+    device: object = None
 
 
-class Frontier:
-    def __init__(self, catalog: Catalog, crawl_id: int, depth_matters: bool) -> None:
-        self.pending = 0
-        """Entries that are queued or claimed."""
+@dataclass(frozen=True)
+class Batch:
+    records: Sequence[Packed] = ()
+    finished: Sequence[Finished] = ()
+    candidates: Sequence[Candidate] = ()
+    retries: Sequence[Retry] = ()
+    renders: RenderChanges = field(default_factory=RenderChanges)
+    log: Sequence[LogLine] = ()
+
+
+class Receipt(NamedTuple):
+    """What a commit has changed."""
+
+    queued: list[Entry]
+    """Those that `claim` may now give, or that have moved up."""
+    log: list[LogLine]
+    """The batch's lines, and one for each new URL that was refused."""
+    has_renders: bool
+    """Whether the render queue may now give more."""
+
+
+class Revision(NamedTuple):
+    """A URL that is new, or has been reached in a better way."""
+
+    key: bytes
+    entry: Entry
+    outcome: Outcome
+    was_pending: bool
+
+
+@dataclass(slots=True)
+class _Claim:
+    entry: Entry
+    is_started: bool = False
+
+
+class CrawlStore(ABC):
+    """A URL is queued, then claimed, started and finished. What is claimed comes back after a kill.
+
+    A commit may run in one thread while another calls the rest.
+    """
+
+    def __init__(
+        self, catalog: Catalog, crawl_id: int, depth_matters: bool, changing: Changing, renders: RenderQueue
+    ) -> None:
+        self.renders = renders
         self._catalog = catalog
         self._crawl_id = crawl_id
         self._depth_matters = depth_matters
-        self._claimed: dict[int, Entry] = {}
-        self._by_fingerprint = Lookup(_WITH_OUTCOME.where(self._mine), _c.fingerprint)
+        self._changing = changing
+        self._mine = _c.crawl_id == crawl_id
+        self._by_fingerprint = Lookup(WITH_OUTCOME.where(self._mine), _c.fingerprint)
+        self._claims: dict[int, _Claim] = {}
+        self._pending = 0
 
-    def transaction(self) -> AbstractContextManager[Connection]:
-        return self._catalog.write()
-
-    def add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Entry]:
-        """Records the leads, and returns the entries that joined the queue or moved up in it."""
-        keys = [fingerprint_of(candidate.url, candidate.discovery.device) for candidate in candidates]
-        new, revised, queued = [], [], []
-        for key, entry, outcome, was_pending in self._changes(
-            keys, candidates, self._known(connection, keys)
-        ):
-            row = columns_of(entry.discovery, outcome)
-            if entry.id:
-                revised.append((*row, entry.id))
-            else:
-                new.append((*row, self._crawl_id, entry.url, urls.host_of(entry.url), key))
-            if outcome.state is not State.SKIPPED:
-                queued.append(entry)
-                self.pending += not was_pending
-        _INSERT.run(connection, new)
-        _REVISE.run(connection, revised)
-        return queued
-
+    @abstractmethod
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
         """A host's next entries, among those of some priorities."""
-        with self._catalog.write() as connection:
-            wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
-            claimed = [entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
-            _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
-        self._claimed.update((entry.id, entry) for entry in claimed)
-        return claimed
 
-    def put_back(self, entry: Entry) -> None:
-        """A claimed entry, to wait for the turn that its standing now gives it."""
-        with self._catalog.write() as connection:
-            _REVISE.run(connection, [(*columns_of(entry.discovery, _QUEUED), entry.id)])
-        del self._claimed[entry.id]
+    @abstractmethod
+    def commit(self, batch: Batch) -> Receipt:
+        """This store shows all of it from now on. No outcome becomes durable before its records and links."""
+
+    @abstractmethod
+    def release(self, entry: Entry) -> None:
+        """Queues a claimed entry again, for the turn that its discovery gives it."""
+
+    @abstractmethod
+    def reopen(self) -> None:
+        """Queues again what an earlier run left, or failed to get."""
+
+    @abstractmethod
+    def _add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Revision]:
+        """Writes what `_revisions` makes of them."""
+
+    @abstractmethod
+    def _take(self, connection: Connection, entry: Entry) -> None:
+        """Marks one row as claimed."""
+
+    @property
+    def pending(self) -> int:
+        """Queued or claimed. Where stores share a crawl, it is the sum of theirs."""
+        return self._pending
+
+    def claim_url(self, candidate: Candidate) -> tuple[Entry, Outcome, bool]:
+        """Claims a URL out of turn, unless it is finished. Says too whether it is new."""
+        with self._changing() as connection:
+            known = self.look_up(candidate.url, candidate.discovery.device)
+            if is_new := known is None or known[1].state is State.SKIPPED:
+                self._add(connection, [candidate])
+                (known,) = self._known(connection, [key_of(candidate)]).values()
+            assert known
+            entry, outcome = known
+            if outcome.state in PENDING and entry.id not in self._claims:
+                self._take(connection, entry)
+                self._hold([entry])
+        return entry, outcome, is_new
+
+    def start(self, entry: Entry) -> Entry | None:
+        """Whoever is given a claimed entry here fetches it, and everyone after gets None."""
+        claim = self._claims.get(entry.id)
+        if claim is None or claim.is_started:
+            return None
+        claim.is_started = True
+        return claim.entry
+
+    def is_waiting(self, entry: Entry) -> bool:
+        """Whether it is claimed here and not started."""
+        return (claim := self._claims.get(entry.id)) is not None and not claim.is_started
+
+    def current(self, entry: Entry) -> Entry:
+        """A claimed entry with the best way to it that is known by now."""
+        return claim.entry if (claim := self._claims.get(entry.id)) else entry
 
     def look_up(self, url: str, device: Device | None = None) -> tuple[Entry, Outcome] | None:
-        with self._catalog.read() as connection:
-            return next(iter(self._known(connection, [fingerprint_of(url, device)]).values()), None)
+        return next(iter(self.look_up_all([(url, device)]).values()), None)
 
-    def knows_all(self, sought: Collection[tuple[str, Device | None]]) -> bool:
+    def look_up_all(self, sought: Collection[tuple[str, Device | None]]) -> Known:
         with self._catalog.read() as connection:
-            return len(self._known(connection, list(starmap(fingerprint_of, sought)))) == len(sought)
-
-    def adopt(self, candidate: Candidate) -> tuple[Entry, Outcome, bool]:
-        """Claims a URL out of turn, unless it is claimed, finished or refused. Says too whether it is new."""
-        known = self.look_up(candidate.url, candidate.discovery.device)
-        if known and known[1].state not in (State.QUEUED, State.SKIPPED):
-            return *known, False
-        with self._catalog.write() as connection:
-            if not known or known[1].state is State.SKIPPED:
-                self.add(connection, [candidate])
-            ((entry, outcome),) = self._known(
-                connection, [fingerprint_of(candidate.url, candidate.discovery.device)]
-            ).values()
-            if outcome.state is State.QUEUED:
-                _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
-                self._claimed[entry.id] = entry
-        return entry, outcome, known is None or known[1].state is State.SKIPPED
+            return self._known(connection, list(starmap(fingerprint_of, sought)))
 
     def note_sent(self, url: str, discovery: Discovery, method: str, control: str) -> None:
+        """At once, and before the request goes, so that a kill cannot hide it."""
         outcome = Outcome(State.SENT, reason=method, detail=control)
         row = dict(zip(CHANGING, columns_of(discovery, outcome), strict=True))
         # Each is listed, so none shares a fingerprint.
@@ -143,45 +200,15 @@ class Frontier:
             "host": urls.host_of(url),
             "fingerprint": os.urandom(16),
         }
-        with self.transaction() as connection:
+        with self._changing() as connection:
             connection.execute(insert(entries), row)
-
-    def again(
-        self, connection: Connection, host: str, url: str | None = None, device: object = None
-    ) -> list[Entry]:
-        """Queues a finished URL once more, or else all that its host denied."""
-        queued = self._finished_among(connection, host, url, device)
-        _FINISH.run(connection, [(*_QUEUED, entry.id) for entry in queued])
-        self.pending += len(queued)
-        return queued
-
-    def finish(self, connection: Connection, finished: Sequence[tuple[Entry, Outcome]]) -> None:
-        _FINISH.run(connection, [(*outcome, entry.id) for entry, outcome in finished])
-        self.pending -= len(finished)
-        for entry, _ in finished:
-            del self._claimed[entry.id]
-
-    def reopen(self) -> None:
-        """Queues again what an earlier run left in hand or failed to get."""
-        unfinished = self._mine & ((_c.state == State.CLAIMED) | IS_WORTH_A_RETRY)
-        with self._catalog.write() as connection:
-            self._retry_guessed_schemes(connection)
-            connection.execute(update(entries).where(unfinished).values(_QUEUED._asdict()))
-            self.pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
-
-    def hosts(self) -> list[str]:
-        """Those with queued entries."""
-        with self._catalog.read() as connection:
-            return list(connection.scalars(select(_c.host).where(self._mine, IS_QUEUED).distinct()))
-
-    def canaries(self) -> Iterator[Entry]:
-        """For each host, an entry that it answered well."""
-        firsts = select(func.min(_c.id)).where(self._mine, _c.status.between(200, 299)).group_by(_c.host)
-        return self._where(_c.id.in_(firsts))
 
     def moved_seeds(self) -> Iterator[Entry]:
         """Where seeds ended up after redirects."""
-        return self._where(self._mine & _c.is_seed & _c.redirects.is_not(None) & _c.status.between(200, 299))
+        return self._where(_c.is_seed, _c.redirects.is_not(None), _c.status.between(200, 299))
+
+    def skipped_for(self, reason: str) -> Iterator[Entry]:
+        return self._where(_c.state == State.SKIPPED, _c.reason == reason)
 
     def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
         """Those that were fetched as a desktop, each with where it came from."""
@@ -190,54 +217,102 @@ class Frontier:
             query = ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
             yield from ((entry_of(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id)))
 
-    def skipped_for(self, reason: str) -> Iterator[Entry]:
-        return self._where(self._mine & (_c.state == State.SKIPPED) & (_c.reason == reason))
+    def _hold(self, claimed: Sequence[Entry]) -> None:
+        self._claims.update((entry.id, _Claim(entry)) for entry in claimed)
 
-    @property
-    def _mine(self) -> ColumnElement[bool]:
-        return _c.crawl_id == self._crawl_id
-
-    def _retry_guessed_schemes(self, connection: Connection) -> None:
-        """A seed whose other scheme failed too starts over, since its first may be the right one."""
-        seeds = self._mine & _c.is_seed
-        fell_back = select(_c.url).where(seeds, _c.state == State.DONE, _c.status.is_(None)).correlate(None)
-        in_vain = delete(entries).where(seeds, IS_WORTH_A_RETRY, _c.redirects.in_(fell_back))
-        for url in connection.scalars(in_vain.returning(_c.redirects)).all():
-            this = update(entries).where(self._mine, _c.fingerprint == fingerprint_of(url))
-            connection.execute(this.values(_QUEUED._asdict()))
-
-    def _where(self, condition: ColumnElement[bool]) -> Iterator[Entry]:
+    def _where(self, *conditions: ColumnElement[bool]) -> Iterator[Entry]:
         with self._catalog.scan() as connection:
-            yield from map(entry_of, connection.execute(ENTRY.where(condition)))
+            yield from map(entry_of, connection.execute(ENTRY.where(self._mine, *conditions)))
 
-    def _finished_among(
-        self, connection: Connection, host: str, url: str | None, device: object
-    ) -> list[Entry]:
-        which = _c.fingerprint == fingerprint_of(url, device) if url else _IS_DENIED
-        query = ENTRY.where(self._mine, _c.host == host, which, _c.state.not_in(PENDING))
-        return list(map(entry_of, connection.execute(query)))
+    def _known(self, connection: Connection, keys: Sequence[bytes]) -> Known:
+        return {row[-1]: known_of(row) for row in self._by_fingerprint.run(connection, keys)}
 
-    def _changes(
-        self, keys: list[bytes], candidates: Sequence[Candidate], known: dict[bytes, tuple[Entry, Outcome]]
-    ) -> list[Revision]:
-        """One for each URL that the leads bring in, or give a better standing."""
+    def _revisions(self, keys: list[bytes], candidates: Sequence[Candidate], known: Known) -> list[Revision]:
         was_pending: dict[bytes, bool] = {}
-        for key, (url, discovery, refusal, detail) in zip(keys, candidates, strict=True):
+        for key, (url, discovery, refusal) in zip(keys, candidates, strict=True):
             if key not in known:
-                outcome = Outcome(State.SKIPPED, reason=refusal, detail=detail) if refusal else _QUEUED
-                known[key], was_pending[key] = (Entry(0, url, discovery), outcome), False
+                known[key] = (Entry(0, url, discovery), refusal.outcome if refusal else QUEUED)
+                was_pending[key] = False
             elif not refusal:
                 entry, outcome = known[key]
                 if better := reconsider(url, entry.discovery, outcome, discovery, self._depth_matters):
                     was_pending.setdefault(key, outcome.state in PENDING)
-                    entry.outgrown, entry.discovery = entry.outgrown or entry.discovery, better
-                    known[key] = (entry, _CLAIMED if outcome.state == State.CLAIMED else _QUEUED)
-        return [(key, *known[key], was) for key, was in was_pending.items()]
+                    outcome = outcome if outcome.state is State.CLAIMED else QUEUED
+                    known[key] = (entry._replace(discovery=better), outcome)
+        return [Revision(key, *known[key], was) for key, was in was_pending.items()]
 
-    def _known(self, connection: Connection, sought: Sequence[bytes]) -> dict[bytes, tuple[Entry, Outcome]]:
-        known = {}
-        for row in self._by_fingerprint.run(connection, sought):
-            state, *rest, fingerprint = tuple(row)[-len(Outcome._fields) - 1 :]
-            # A claimed entry is revised in place, so that whoever holds it sees the change.
-            known[fingerprint] = (self._claimed.get(row[0]) or entry_of(row), Outcome(State(state), *rest))
-        return known
+    def _note_written(self, revisions: Sequence[Revision]) -> None:
+        for _, entry, outcome, was_pending in revisions:
+            self._pending += outcome.state in PENDING and not was_pending
+            if claim := self._claims.get(entry.id):
+                claim.entry = entry
+
+    def _to_retry(self, connection: Connection, retries: Sequence[Retry]) -> list[Entry]:
+        found: dict[int, Entry] = {}
+        for host, url, device in retries:
+            which = _c.fingerprint == fingerprint_of(url, device) if url else _IS_DENIED
+            query = ENTRY.where(self._mine, _c.host == host, which, _c.state.not_in(PENDING))
+            found |= {row.id: entry_of(row) for row in connection.execute(query)}
+        return list(found.values())
+
+    def _queue_again(self, which: ColumnElement[bool]) -> None:
+        seeds = self._mine & _c.is_seed
+        fell_back = select(_c.url).where(seeds, _c.state == State.DONE, _c.status.is_(None)).correlate(None)
+        in_vain = delete(entries).where(seeds, IS_WORTH_A_RETRY, _c.redirects.in_(fell_back))
+        queue = update(entries).where(self._mine).values(**QUEUED._asdict(), strikes=None)
+        with self._changing() as connection:
+            # A seed whose other scheme failed too starts over, since its first may be the right one.
+            for url in connection.scalars(in_vain.returning(_c.redirects)).all():
+                connection.execute(queue.where(_c.fingerprint == fingerprint_of(url)))
+            connection.execute(queue.where(which))
+            self._pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
+
+
+def one_at_a_time(connect: Changing) -> Changing:
+    lock = threading.RLock()
+
+    @contextmanager
+    def changing() -> Iterator[Connection]:
+        with lock, connect() as connection:
+            yield connection
+
+    return changing
+
+
+def key_of(candidate: Candidate) -> bytes:
+    return fingerprint_of(candidate.url, candidate.discovery.device)
+
+
+def lines_of(batch: Batch, revisions: Sequence[Revision]) -> list[LogLine]:
+    refused = (each for each in revisions if each.outcome.state is State.SKIPPED)
+    return [*batch.log, *(LogLine.of(each.entry, each.outcome) for each in refused)]
+
+
+def columns_of(discovery: Discovery, outcome: Outcome) -> tuple[object, ...]:
+    """In the order of `CHANGING`."""
+    *plain, redirects, import_map, hint, device, hops = discovery
+    as_text = (
+        " ".join(redirects) or None,
+        import_map,
+        hint and json.dumps(hint),
+        device and device.user_agent,
+    )
+    return (*plain, *as_text, hops, discovery.priority, *outcome)
+
+
+def entry_of(row: Sequence[Any]) -> Entry:
+    """From a row that starts with the columns of `ENTRY`."""
+    id_, url, kind, depth, nesting, reach, is_seed, via, is_aside, is_lean, *rest = row[:_OUTCOME_AT]
+    redirects, import_map, hint, agent, hops = rest
+    discovery = Discovery(
+        *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
+        *(tuple(redirects.split()) if redirects else (), import_map, hint and Hint(*json.loads(hint))),
+        *(agent and phone_with(agent), hops),
+    )
+    return Entry(id_, url, discovery)
+
+
+def known_of(row: Sequence[Any]) -> tuple[Entry, Outcome]:
+    """From a row that starts with the columns of `WITH_OUTCOME`."""
+    state, *rest = row[_OUTCOME_AT : _OUTCOME_AT + len(Outcome._fields)]
+    return entry_of(row), Outcome(State(state), *rest)

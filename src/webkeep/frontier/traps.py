@@ -1,11 +1,23 @@
 """The archive's list of patterns: those that crawls have parked, and those that the user has ruled on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, text, update
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    text,
+    update,
+)
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
@@ -60,15 +72,19 @@ class Trap(NamedTuple):
         return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 
-STORED = select(*(_p[name] for name in Trap._fields[:-1]))
+_COLUMNS = Trap._fields[:-1]
+_UNLESS_RULED = (
+    f"{name} = CASE WHEN {IS_RULED} THEN patterns.{name} ELSE excluded.{name} END"
+    for name in ("state", "cause", "record", "examples", "time")
+)
+_SAVE = text(
+    f"""INSERT INTO patterns ({", ".join(_COLUMNS)}) VALUES (:{", :".join(_COLUMNS)})
+    ON CONFLICT (pattern) DO UPDATE SET crawl_id = excluded.crawl_id, {", ".join(_UNLESS_RULED)}"""
+).bindparams(bindparam("record", type_=JSON), bindparam("examples", type_=JSON))
 
 
-def trap_of(row: Row[Any]) -> Trap:
-    return Trap._make([*row, 0])._replace(state=Ruling(row.state), record=Yield(**row.record))
-
-
-def row_of(trap: Trap) -> dict[str, Any]:
-    return dict(zip(Trap._fields[:-1], trap, strict=False)) | {"record": asdict(trap.record)}
+def _row_of(trap: Trap) -> dict[str, Any]:
+    return dict(zip(_COLUMNS, trap, strict=False)) | {"record": asdict(trap.record)}
 
 
 class Traps:
@@ -91,10 +107,16 @@ class Traps:
         ]
         return sorted(listed, key=lambda trap: (-trap.waiting, -trap.record.pages, trap.pattern))
 
-    def stored(self) -> list[Trap]:
+    def stored(self, *conditions: ColumnElement[bool]) -> list[Trap]:
         with self._catalog.read() as connection:
-            rows = connection.execute(STORED).all()
-        return list(map(trap_of, rows))
+            rows = connection.execute(select(*(_p[name] for name in _COLUMNS)).where(*conditions)).all()
+        return [Trap(*row)._replace(state=Ruling(row.state), record=Yield(**row.record)) for row in rows]
+
+    def named(self, names: Collection[str]) -> list[Trap]:
+        return self.stored(_p.pattern.in_(names))
+
+    def on_hosts(self, hosts: Collection[str]) -> list[Trap]:
+        return self.stored(or_(*((_p.pattern >= f"{host}/") & (_p.pattern < f"{host}0") for host in hosts)))
 
     def rulings(self) -> dict[str, Ruling]:
         """The user's, the latest first."""
@@ -104,12 +126,9 @@ class Traps:
 
     def save(self, traps: Iterable[Trap]) -> None:
         """What a crawl has seen. It never overrules the user."""
-        seen = {trap.pattern: trap for trap in traps}
-        with self._catalog.write() as connection:
-            for name in seen.keys() & set(connection.scalars(select(_p.pattern).where(IS_RULED))):
-                met_by = seen.pop(name).crawl_id
-                connection.execute(update(patterns).where(_p.pattern == name).values(crawl_id=met_by))
-            _replace(connection, list(seen.values()))
+        rows = [_row_of(trap) for trap in sorted(traps, key=lambda trap: trap.pattern)]
+        with self._catalog.read() as connection:
+            connection.execute(_SAVE, rows)
 
     def rule(self, wildcard: str, ruling: Ruling | None) -> int:
         """None takes a pattern off the list. Returns how many URLs a resumed crawl will now fetch."""
@@ -118,11 +137,10 @@ class Traps:
         if ruling is None and known is None:
             raise UsageError(f"There is no pattern '{name}'. List them with 'webkeep traps'.")
         with self._catalog.write() as connection:
-            if ruling is None:
-                connection.execute(delete(patterns).where(_p.pattern == name))
-            else:
+            connection.execute(delete(patterns).where(_p.pattern == name))
+            if ruling:
                 trap = known or Trap(name, ruling, None, Yield(), [], None, 0)
-                _replace(connection, [trap._replace(state=ruling, time=clock.now())])
+                connection.execute(insert(patterns), _row_of(trap._replace(state=ruling, time=clock.now())))
             return 0 if ruling is Ruling.BLOCKED else _reopen_crawls(connection, name)
 
 
@@ -132,13 +150,6 @@ def _checked(wildcard: str) -> str:
     if not name.isprintable() or len(name) > _MAX_WILDCARD or not ("/" in name[1:] or name.startswith("*")):
         raise UsageError("A pattern is a host and a path, with * for anything: 'example.org/calendar/*'.")
     return name
-
-
-def _replace(connection: Connection, traps: list[Trap]) -> None:
-    if traps:
-        named = delete(patterns).where(_p.pattern == bindparam("name"))
-        connection.execute(named, [{"name": trap.pattern} for trap in traps])
-        connection.execute(insert(patterns), list(map(row_of, traps)))
 
 
 def _reopen_crawls(connection: Connection, wildcard: str) -> int:

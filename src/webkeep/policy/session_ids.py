@@ -40,10 +40,10 @@ class SessionIds:
             url = session_id.put_into(url)
         return url
 
-    def learn(
+    def detect(
         self, url: str, title: str | None, links: Iterable[str], is_duplicate: bool
     ) -> SessionId | None:
-        """Returns an id once several pages were the same under two values of it."""
+        """Returns a new id once several pages were the same under two values of it."""
         origin = urls.origin_of(url)
         for place, start, end in _places(url):
             page, where, value = (place, url[:start] + url[end:]), (origin, place), url[start:end]
@@ -56,15 +56,15 @@ class SessionIds:
             elif _NAMES_A_SESSION(place) or _hands_out_another(links, place, value):
                 self._alike[where].add(page[1])
                 if len(self._alike[where]) == _ENOUGH_PAGES * (1 + self._different[where]):
-                    return self.adopt(origin, SessionId(place, value))
+                    return None if self._knows(origin, place) else SessionId(place, value)
         return None
 
-    def adopt(self, origin: str, session_id: SessionId) -> SessionId | None:
-        proven = self.proven.setdefault(origin, [])
-        if any(each.place == session_id.place for each in proven):
-            return None
-        proven.append(session_id)
-        return session_id
+    def adopt(self, origin: str, session_id: SessionId) -> None:
+        if not self._knows(origin, session_id.place):
+            self.proven.setdefault(origin, []).append(session_id)
+
+    def _knows(self, origin: str, place: str) -> bool:
+        return any(each.place == place for each in self.proven.get(origin, ()))
 
 
 def _hands_out_another(links: Iterable[str], place: str, value: str) -> bool:

@@ -1,8 +1,7 @@
 """What the user has given a crawl in order to get in, and how far it may then act."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.crawl.inputs.seeds import Seeds
@@ -27,8 +26,7 @@ class SignIn:
         self.storage = login.storage
         Filters(settings.filters)
         self.flows = tuple(map(read_flow, settings.flows))
-        self.awaited: set[str] = set()
-        """Seeds whose flow is still to be played. Other pages wait, since it may sign in."""
+        self._awaited: set[str] = set()
         has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))
         self.guard = Guard(settings.allow_link, settings.allow_post, has_session)
         self.late_secrets: Secrets | None = None
@@ -59,22 +57,23 @@ class SignIn:
     def plays_on_seeds(self) -> bool:
         return bool(self.flows) and not self._flow_on
 
-    def note_password(self, password: str) -> None:
-        """A flow has typed it."""
+    def awaits_flow(self) -> bool:
+        """Whether a seed's flow is still to be played. Other pages should wait, since it may sign in."""
+        return bool(self._awaited)
+
+    def await_flow_on(self, seed: str) -> None:
+        self._awaited.add(seed)
+
+    def note_flow_played(self, page: str) -> None:
+        self._awaited.discard(page)
+
+    def note_signed_in(self) -> None:
         self.guard.is_signed_in = True
-        self.learn([Secret(SecretKind.PASSWORD, password)])
 
-    def learn(self, facts: Iterable[Secret]) -> None:
-        for fact in facts:
-            if self.secrets and self.secrets.add(*fact) and fact.kind is SecretKind.TOKEN:
-                self.late_secrets = self.late_secrets or Secrets(self._mask_key())
-                self.late_secrets.add(*fact)
-
-    @contextmanager
-    def learning(self, known: Secrets) -> Iterator[Secrets]:
-        """Gives a copy to teach, so that what is new can be told."""
-        yield (pupil := known.copy())
-        self.learn(pupil.take_news())
+    def note_secret(self, secret: Secret) -> None:
+        if self.secrets and self.secrets.add(*secret) and secret.kind is SecretKind.TOKEN:
+            self.late_secrets = self.late_secrets or Secrets(self._mask_key())
+            self.late_secrets.add(*secret)
 
     def masked(self, text: str) -> str:
         """An address, or words that may hold one."""

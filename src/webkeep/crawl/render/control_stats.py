@@ -1,7 +1,9 @@
-"""Each site's habits. The archive keeps which controls have paid off, for later runs and other workers."""
+"""Which controls have paid off on each site. The archive keeps that, for later runs and other nodes."""
 
 import json
 from contextlib import suppress
+
+from cachetools import LRUCache
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -16,20 +18,12 @@ _MOST_SITES = 200
 class SiteControlStats:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._control_stats: dict[str, ControlStats] = {}
-        """The most recently used last."""
+        self._control_stats: LRUCache[str, ControlStats] = LRUCache(_MOST_SITES)
 
     def of(self, url: str, patience: int) -> ControlStats:
-        site = _site_of(url)
-        control_stats = (
-            self._control_stats.pop(site)
-            if site in self._control_stats
-            else ControlStats(patience, self._stored(site))
-        )
-        self._control_stats[site] = control_stats
-        if len(self._control_stats) > _MOST_SITES:
-            del self._control_stats[next(iter(self._control_stats))]
-        return control_stats
+        if (site := _site_of(url)) not in self._control_stats:
+            self._control_stats[site] = ControlStats(patience, self._stored(site))
+        return self._control_stats[site]
 
     def news_of(self, url: str) -> list[Packed]:
         """A record, if more kinds have paid off than the archive knows of."""

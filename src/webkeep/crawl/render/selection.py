@@ -5,17 +5,21 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+
+from cachetools import LRUCache
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.browser.rendering import Rendering
-from webkeep.crawl.parser_process import ParserProcess
-from webkeep.crawl.resources import Resources
+from webkeep.crawl.parsing.process import ParserProcess
+from webkeep.crawl.render import RenderParts
+from webkeep.crawl.render.unchanged import Unchanged
 from webkeep.extract.features import Vocabulary, features_of_each, vocabulary_of
-from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
+from webkeep.frontier.store import Batch
 from webkeep.model.devices import mark_of
 from webkeep.model.features import PageFeatures
 from webkeep.model.links import Kind
@@ -24,7 +28,7 @@ from webkeep.policy.selection import Selector
 _WINDOW, _BATCH = 1000, 40
 _TYPICAL_SIZE = 150_000
 """Bytes of markup that cost as much to render as any page does."""
-_MOST_SETS = 500
+_MOST_SETS, _MOST_SCRIPTS = 500, 50_000
 _MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame|object|embed)\b|\son[a-z]+\s*=|refresh", re.IGNORECASE)
 
 
@@ -51,23 +55,16 @@ class Choice:
 
 
 class PageSelection:
-    """`carry_over` deals with a page that needs no new look, and says whether it did."""
-
-    def __init__(
-        self,
-        renders: Renders,
-        resources: Resources,
-        workers: Sequence[ParserProcess],
-        carry_over: Callable[[PageToRender], Awaitable[bool]],
-        is_view: Callable[[str], bool],
-    ) -> None:
-        self._is_view = is_view
-        self._carry_over = carry_over
-        self._renders = renders
-        self._resources = resources
-        self._workers = workers
-        self._sets: dict[str, ScriptSet] = {}
-        self._digests: dict[str, str] = {}
+    def __init__(self, parts: RenderParts, unchanged: Unchanged) -> None:
+        self._archive = parts.stores.archive
+        self._store = parts.stores.store
+        self._renders = parts.stores.store.renders
+        self._traps = parts.stores.traps
+        self._resources = parts.resources
+        self._parsers = parts.parsers
+        self._unchanged = unchanged
+        self._sets: LRUCache[str, ScriptSet] = LRUCache(_MOST_SETS)
+        self._digests: LRUCache[str, str] = LRUCache(_MOST_SCRIPTS)
         self._candidates: list[Choice] = []
         self._reopened: set[str] = set()
 
@@ -82,7 +79,7 @@ class PageSelection:
         choices = [
             await self._choice_for(page)
             for page in pages
-            if await self._runs_scripts(page) and not await self._carry_over(page)
+            if await self._runs_scripts(page) and not await self._unchanged.carry_over(page)
         ]
         self._candidates += choices
         return bool(pages)
@@ -95,8 +92,8 @@ class PageSelection:
             if each.scripts and each.scripts.renderings and not each.features
         ]
         alike = [each for each in due if each.scripts is due[0].scripts][:_BATCH]
-        shares = (alike[number :: len(self._workers)] for number in range(len(self._workers)))
-        await asyncio.gather(*map(self._look_at, self._workers, shares))
+        shares = (alike[number :: len(self._parsers)] for number in range(len(self._parsers)))
+        await asyncio.gather(*map(self._look_at, self._parsers, shares))
         return bool(due)
 
     def next(self) -> Choice | None:
@@ -109,7 +106,7 @@ class PageSelection:
                 continue
             kept.append(choice)
             # Articles come before their edit forms and lists of changes.
-            if worth and (rank := (not self._is_view(choice.page.url), worth)) > best_worth:
+            if worth and (rank := (not self._traps.is_view(choice.page.url), worth)) > best_worth:
                 best, best_worth = choice, rank
         self._candidates = [choice for choice in kept if choice is not best]
         self._skip(skipped)
@@ -136,7 +133,7 @@ class PageSelection:
         scripts.vocabulary.merge(from_loaded)
         scripts.vocabulary.learn(rendering.selectors, rendering.names, rendering.patterns)
         if choice.features is None or scripts.vocabulary.size > known:
-            await self._look_at(self._workers[0], [choice])
+            await self._look_at(self._parsers[0], [choice])
             # What was new here made the scripts look for more, so pages that share it need a second look.
             for other in self._candidates:
                 if (
@@ -188,11 +185,11 @@ class PageSelection:
 
     def _skip(self, choices: list[Choice]) -> None:
         if choices:
-            with self._renders.transaction() as connection:
-                changes = [
-                    (each.page, {"state": RenderState.SKIPPED, "kind": self._kind(each)}) for each in choices
-                ]
-                self._renders.mark(connection, changes)
+            marked = [
+                (each.page, RenderOutcome(RenderState.SKIPPED, self._kind(each), None, each.page.found_more))
+                for each in choices
+            ]
+            self._store.commit(Batch(renders=RenderChanges(marked=marked)))
 
     def _kind(self, choice: Choice) -> str:
         assert choice.scripts
@@ -203,14 +200,13 @@ class PageSelection:
         """A page that runs none, in itself or in its frames, is none of the browser's business."""
         if page.has_scripts or any([await self._frame_has_scripts(url, page) for url in page.frames]):
             return True
-        with self._renders.transaction() as connection:
-            self._renders.drop(connection, page.url, page.device)
+        self._store.commit(Batch(renders=RenderChanges(dropped=[(page.url, page.device)])))
         return False
 
     async def _choice_for(self, page: PageToRender) -> Choice:
         """Without a set of scripts, it is a page that cannot be judged, and so is rendered."""
-        capture = self._resources.archive.find(page.document, device=mark_of(page.fetched_as))
-        if capture is None and page.url == page.document:  # A cluster's worker died with it.
+        capture = self._archive.find(page.document, device=mark_of(page.fetched_as))
+        if capture is None and page.url == page.document:  # A cluster's node died with it.
             capture = await self._capture(page.url, page, Kind.FRAME)
         if capture is None or page.url != page.document:
             return Choice(page)
@@ -224,21 +220,18 @@ class PageSelection:
         )
         name = hashlib.blake2b(identity.encode(), digest_size=6).hexdigest()
         if name not in self._sets:
-            if len(self._sets) >= _MOST_SETS:
-                self._digests.clear()
-                del self._sets[next(iter(self._sets))]
             read: set[str] = set()
             self._sets[name] = ScriptSet(
                 name, await self._vocabulary(read, page.scripts, page), read_scripts=read
             )
         return Choice(page, self._sets[name], capture=capture)
 
-    async def _look_at(self, worker: ParserProcess, choices: list[Choice]) -> None:
+    async def _look_at(self, parser: ParserProcess, choices: list[Choice]) -> None:
         """The pages must share their scripts."""
         if not choices or not choices[0].scripts:
             return
-        documents = [self._resources.archive.document(choice.capture) for choice in choices if choice.capture]
-        seen = await worker.call(features_of_each, documents, choices[0].scripts.vocabulary)
+        documents = [self._archive.document(choice.capture) for choice in choices if choice.capture]
+        seen = await parser.call(features_of_each, documents, choices[0].scripts.vocabulary)
         for choice, features in zip_longest(choices, seen or ()):
             if features is None:
                 choice.scripts = None
@@ -248,14 +241,12 @@ class PageSelection:
             choice.features = features._replace(features=features.features | frames)
 
     async def _frame_has_scripts(self, url: str, page: PageToRender) -> bool:
-        if (await self._resources.captured(url, page.discovery_of_part(Kind.FRAME))).has_failed:
+        if (await self._resources.wait_for(url, page.discovery_of_part(Kind.FRAME))).has_failed:
             return True  # It may have, once it can be fetched.
         capture = await self._capture(url, page, Kind.FRAME)
         is_markup = capture is not None and ("html" in capture.media_type or "svg" in capture.media_type)
         return bool(
-            capture
-            and is_markup
-            and _MAY_RUN_SCRIPTS.search(self._resources.archive.document(capture).content)
+            capture and is_markup and _MAY_RUN_SCRIPTS.search(self._archive.document(capture).content)
         )
 
     async def _vocabulary(self, read: set[str], scripts: Sequence[str], page: PageToRender) -> Vocabulary:
@@ -267,18 +258,9 @@ class PageSelection:
                 and capture.digest not in read
             ):
                 read.add(capture.digest)
-                sources.append(self._resources.archive.document(capture).content)
+                sources.append(self._archive.document(capture).content)
             read.add(url)
-        return (await self._workers[-1].call(vocabulary_of, sources) if sources else None) or Vocabulary()
+        return (await self._parsers[-1].call(vocabulary_of, sources) if sources else None) or Vocabulary()
 
     async def _capture(self, url: str, page: PageToRender, kind: Kind) -> Capture | None:
-        """Of a requisite, at the end of its redirects. Waits for the crawl to fetch it."""
-        discovery = page.discovery_of_part(kind)
-        for _ in range(5):
-            capture = (await self._resources.captured(url, discovery)).response
-            if not isinstance(capture, Capture):
-                return None
-            if not capture.location:
-                return capture
-            url = capture.location
-        return None
+        return await self._resources.capture_of(url, page.discovery_of_part(kind))

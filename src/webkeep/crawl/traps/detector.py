@@ -1,15 +1,17 @@
 """Watches what each pattern of URLs yields, and parks those that have stopped."""
 
 import re
-from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from heapq import nlargest
+
+from cachetools import FIFOCache
 
 from webkeep import urls
 from webkeep.crawl.traps.patterns import Duplicate, PatternStats, Suspicion
 from webkeep.frontier.entry import Discovery, Entry
 from webkeep.frontier.traps import BLOCKED, PARKED, Ruling, Trap, Traps
-from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings, Kind
 from webkeep.policy.arguments import (
     Choices,
@@ -22,12 +24,12 @@ from webkeep.policy.arguments import (
 from webkeep.policy.growth import overgrowth
 from webkeep.policy.listings import listing_of
 from webkeep.policy.novelty import Newness, Novelty, Weight
-from webkeep.policy.patterns import Pattern, Patterns, choices_of, covers, is_side_view
-from webkeep.policy.return_addresses import ReturnAddresses
+from webkeep.policy.patterns import Patterns, choices_of, covers, is_side_view
+from webkeep.policy.return_addresses import ReturnAddress, ReturnAddresses
 
 _MEASURED_AT_FIRST, _SAMPLED, _LARGE_PAGE = 8, 24, 60_000
 _DOUBT = 12
-"""So many pages of a host are measured after a barren one."""
+"""So many pages of a host are measured after a duplicate."""
 _ends_in_a_number = re.compile(r"\d[^/]*/?$").search
 _THIN_PAGES = 12
 _SLIGHT_VIEWS = (1, 8, 64)
@@ -35,31 +37,61 @@ _WORTH_LISTING = 20
 _EXAMPLES = 3
 _MOST_WATCHED, _MOST_DUPLICATES, _MOST_DOUBTED = 100_000, 20_000, 10_000
 _CREDITED_STEPS = 3
+_URLS_IN_HAND = 4096
 
 
 class TrapDetector:
-    def __init__(self, traps: Traps, crawl_id: int) -> None:
+    """With `is_shared`, other detectors read some of the crawl's pages and save what they have seen too."""
+
+    def __init__(self, traps: Traps, crawl_id: int, is_shared: bool = False) -> None:
         self.novelty = Novelty()
         self.patterns = Patterns()
-        self.suspicions: list[Suspicion] = []
-        self.has_second_thoughts = True
-        """Whether something that was parked may have been freed."""
         self._traps = traps
         self._crawl_id = crawl_id
+        self._is_shared = is_shared
+        self._pattern_of = lru_cache(_URLS_IN_HAND)(self.patterns.of)
         self._watched: dict[str, PatternStats] = {}
         self._unsaved: set[PatternStats] = set()
-        self._duplicates: OrderedDict[str, Duplicate] = OrderedDict()
+        self._suspicions: list[Suspicion] = []
+        self._duplicates: FIFOCache[str, Duplicate] = FIFOCache(_MOST_DUPLICATES)
         self._choices = Choices()
-        self.return_addresses = ReturnAddresses()
-        self._doubt: OrderedDict[str, int] = OrderedDict()
+        self._return_addresses = ReturnAddresses()
+        self._doubt: FIFOCache[str, int] = FIFOCache(_MOST_DOUBTED)
         self._rulings = traps.rulings()
         self._has_mazes = False
-        for trap in traps.stored():
-            self._take_up(trap)
+        self._has_freed = True
+
+    def merge(self, stored: Iterable[Trap]) -> None:
+        """Takes up what an earlier run or another detector has saved."""
+        for trap in stored:
+            is_own, watched = trap.crawl_id == self._crawl_id, self._watched.get(trap.pattern)
+            if watched and is_own:
+                watched.merge(trap)
+            elif not watched and (is_own or (trap.state is Ruling.PARKED and not trap.cause)):
+                self.patterns.remember(trap.pattern)
+                self._watch(trap.pattern).take_up(trap, is_own)
+            else:
+                continue
+            self._has_mazes |= trap.record.maze is not None
+
+    def take_suspicions(self) -> list[Suspicion]:
+        """Those that no probe has looked into."""
+        taken, self._suspicions = self._suspicions, []
+        return taken
+
+    def take_return_addresses(self) -> list[tuple[str, ReturnAddress]]:
+        """Those that were proved since the last call, each with its origin."""
+        unsaved = self._return_addresses.unsaved
+        return [unsaved.pop() for _ in range(len(unsaved))]
+
+    def has_freed_any(self) -> bool:
+        """Whether something that was parked or blocked may have been freed since the last call."""
+        has_freed, self._has_freed = self._has_freed, False
+        return has_freed
 
     def measures(self, entry: Entry, size: int) -> bool:
         """Reading a page's text costs more than finding its links, so what seems sound is only sampled."""
-        pattern, url = self._pattern_of(entry), entry.url
+        pattern, url = self._pattern_of(entry.url), entry.url
         shape = self._watch(pattern.shape)
         shape.asked += 1
         is_doubted = self._doubt.get(urls.host_of(url)) or shape.record.streak or entry.discovery.is_aside
@@ -75,13 +107,17 @@ class TrapDetector:
         return True
 
     def weigh(self, entry: Entry, found: Findings, digest: str | None) -> bool:
-        """Says whether a page is barren. `digest` is None for an error or a redirect."""
-        host, pattern = urls.host_of(entry.url), self._pattern_of(entry)
+        """Says whether a page is a duplicate, with nothing new. An error or a redirect has no `digest`."""
+        host, pattern, via = urls.host_of(entry.url), self._pattern_of(entry.url), entry.discovery.via
+        if self._is_shared and via and entry.discovery.is_aside and via not in self._duplicates:
+            source = self.patterns.of(via)  # Another node read it, and it still earns credit for a find.
+            if not self.novelty.knows(source.shape, via):
+                self._duplicates[via] = Duplicate(source, None, has_new_media=False)
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         newness, is_rearranged, may_be_noise = self._weight(entry, found, digest)
         is_fruitful = newness > Newness.NONE
         is_combination = self._note_arguments(entry, found, newness)
-        # A worker's first sight of a template must not end the streak by way of the page before, either.
+        # A node's first sight of a template must not end the streak by way of the page before, either.
         is_credited = is_fruitful and not shape.awaits_its_template
         for watched in {shape, family}:
             is_find = newness > (Newness.NONE if watched is shape else Newness.MIXTURE)
@@ -97,7 +133,7 @@ class TrapDetector:
         return newness <= Newness.MIXTURE
 
     def weigh_rendering(self, entry: Entry, found: Findings) -> bool:
-        """Says whether a page is barren even once its scripts have run."""
+        """Says whether a page is a duplicate even once its scripts have run."""
         if "#" in entry.url:
             return self.weigh(entry, found, entry.url)
         if self._weight(entry, found, "").newness > Newness.MIXTURE:
@@ -116,17 +152,24 @@ class TrapDetector:
 
     def note_links(self, entry: Entry, found: Findings, new: list[str]) -> None:
         """`new` are the links of a page that the crawl had not met."""
-        family = self._watch(self._pattern_of(entry).family)
+        family = self._watch(self._pattern_of(entry.url).family)
         start = family.prefix
         family.growth.note(sum(start in link for link in new))
         if family.growth.tracks_repeats:
             family.growth.note_repeats(family.links_among(found) - {*new, entry.url, entry.discovery.via})
 
-    def is_lean(self, entry: Entry) -> bool:
-        """Whether other pages should go first. A list is read to its end before it is narrowed further."""
-        record = self._watch(self._pattern_of(entry).shape).record
-        url, via = entry.url, entry.discovery.via
-        return record.is_lean or is_side_view(url) or narrows(url, via) or has_return_address(url, via)
+    def should_wait(self, entry: Entry) -> bool:
+        """Whether other pages should go first after all. A list is read to its end before it is narrowed."""
+        url, discovery = entry.url, entry.discovery
+        if discovery.is_lean or discovery.is_seed or discovery.kind is not Kind.PAGE:
+            return False
+        is_lean = self._watch(self._pattern_of(url).shape).record.is_lean
+        return (
+            is_lean
+            or is_side_view(url)
+            or narrows(url, discovery.via)
+            or has_return_address(url, discovery.via)
+        )
 
     def is_view(self, url: str) -> bool:
         """Whether a page that was fetched should leave the browser to others first."""
@@ -159,16 +202,20 @@ class TrapDetector:
 
     def release(self, watched: PatternStats) -> None:
         if watched.is_parked:
-            watched.is_parked, self.has_second_thoughts = watched.cause is not None, True
+            watched.is_parked, self._has_freed = watched.cause is not None, True
             self._unsaved.add(watched)
 
     def exchange_news(self) -> None:
         """Shows the user how the patterns stand, and takes up their rulings."""
         if self._unsaved:
-            self._traps.save(map(self._as_trap, self._unsaved))
+            if (
+                self._is_shared
+            ):  # Two that save at the same moment lose a few counts, which only delays a verdict.
+                self.merge(self._traps.named([each.name for each in self._unsaved]))
+            self._traps.save([each.to_be_saved(self._crawl_id) for each in self._unsaved])
             self._unsaved = set()
         if (rulings := self._traps.rulings()) != self._rulings:
-            self._rulings, self.has_second_thoughts = rulings, True
+            self._rulings, self._has_freed = rulings, True
 
     def _overgrown(self, url: str, discovery: Discovery) -> PatternStats | None:
         if (cause := overgrowth(url, discovery.is_aside)) is None:
@@ -178,14 +225,14 @@ class TrapDetector:
         return family
 
     def _spent(self, url: str, discovery: Discovery) -> PatternStats | None:
-        if not (discovery.is_aside or self._has_mazes or self.return_addresses.has_proof):
+        if not (discovery.is_aside or self._has_mazes or self._return_addresses.has_proof):
             return None
         pattern, via = self.patterns.of(url), discovery.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         for watched in (shape, family):
             if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
-        if self.return_addresses.is_held(url, via, shape.record):
+        if self._return_addresses.is_held(url, via, shape.record):
             return shape
         if not discovery.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
             return None
@@ -217,7 +264,7 @@ class TrapDetector:
             return Weight(Newness.NONE)
         if listing := listing_of(url, found):
             self.novelty.is_new(url.partition("?")[0], "is a list")
-        shape, family = map(self._watch, self._pattern_of(entry))
+        shape, family = map(self._watch, self._pattern_of(entry.url))
         noise = replace(shape.noise, labels=shape.noise.labels | family.noise.labels)
         return self.novelty.weigh(host, found.fingerprint, noise, listing)
 
@@ -230,17 +277,17 @@ class TrapDetector:
         return self.is_rearranged(via) and keeps_choices(url, via)
 
     def _note_arguments(self, entry: Entry, found: Findings, newness: Newness) -> bool:
-        """Says whether the page only combines known ones, and was reached through a barren page."""
+        """Says whether the page only combines known ones, and was reached through a duplicate."""
         url, discovery = entry.url, entry.discovery
         if "?" not in url:
             return False
-        shape, family = map(self._watch, self._pattern_of(entry))
+        shape, family = map(self._watch, self._pattern_of(entry.url))
         is_combination = discovery.is_aside and self._choices.is_combination(url, discovery.via, family.name)
         if is_combination:
             family.record.note_combination(newness > Newness.NONE, newness > Newness.MIXTURE)
         self._choices.note(url, family.name, shape.name)
         if found.fingerprint and not discovery.device:
-            self.return_addresses.compare(url, discovery.via, _content_of(found), shape.name, shape.record)
+            self._return_addresses.compare(url, discovery.via, _content_of(found), shape.name, shape.record)
         return is_combination
 
     def _note(self, watched: PatternStats, entry: Entry, is_fruitful: bool) -> None:
@@ -256,13 +303,11 @@ class TrapDetector:
         left = self._doubt.pop(host, 0) - 1
         if not is_fruitful or left > 0:
             self._doubt[host] = left if is_fruitful else _DOUBT
-        if len(self._doubt) > _MOST_DOUBTED:
-            self._doubt.popitem(last=False)
 
     def _note_duplicate(
         self, entry: Entry, found: Findings, is_combination: bool, is_rearranged: bool
     ) -> None:
-        pattern = self._pattern_of(entry)
+        pattern = self._pattern_of(entry.url)
         media = sum(self.novelty.is_new("", url) for url in found.links.get(Kind.ASSET, ()))
         has_new_media = media > self._watch(pattern.shape).noise.media
         asks_for_password = found.fingerprint is not None and found.fingerprint.asks_for_password
@@ -270,11 +315,9 @@ class TrapDetector:
         self._duplicates[entry.url] = Duplicate(
             pattern, _source_of(entry), has_new_media, is_combination, is_rearranged, is_sign_in
         )
-        if len(self._duplicates) > _MOST_DUPLICATES:
-            self._duplicates.popitem(last=False)
 
     def _credit(self, url: str | None, steps: int = _CREDITED_STEPS) -> None:
-        """To the barren pages that led to a find: lists of links have no text of their own."""
+        """To the duplicates that led to a find: lists of links have no text of their own."""
         for step in range(steps):
             if (duplicate := self._duplicates.pop(url or "", None)) is None:
                 return
@@ -291,29 +334,25 @@ class TrapDetector:
         shape, family = suspicion.shape, suspicion.family
         if shape.record.streak and not shape.was_probed_on_parking and suspicion.is_shape_spent():
             shape.was_probed_on_parking = True
-            self.suspicions.append(suspicion._replace(is_spent=True))
+            self._suspicions.append(suspicion._replace(is_spent=True))
         if suspicion.found.fingerprint is None or newness is Newness.NONE:
             return
         if may_be_noise:  # Each view that is taken for content costs all of its links, so this cannot wait.
             family.slight_views += 1
             if family.slight_views in _SLIGHT_VIEWS:
-                self.suspicions.append(suspicion)
+                self._suspicions.append(suspicion)
         if newness < Newness.MUCH:
             shape.thin_pages += 1
             # One page in a few may be thin, but a run of them that feeds itself may be noise alone.
             if shape.thin_pages in (_THIN_PAGES, _THIN_PAGES**2) and family.growth.feeds_itself:
-                self.suspicions.append(suspicion)
+                self._suspicions.append(suspicion)
         growth, pages = family.growth, family.record.pages
         if not (growth.is_due(pages) and growth.is_typical(family.links_among(suspicion.found))):
             return
-        # A maze's pages look like content. Barren ones that multiply are views, with records among them.
+        # A maze's pages look like content. Duplicates that multiply are views, with records among them.
         is_suspect = growth.shows_no_end(pages) and not family.record.is_lean
         if is_suspect and not (shape.record.maze or family.record.maze):
-            self.suspicions.append(suspicion._replace(may_be_a_maze=True))
-
-    def _pattern_of(self, entry: Entry) -> Pattern:
-        entry.pattern = entry.pattern or self.patterns.of(entry.url)
-        return entry.pattern
+            self._suspicions.append(suspicion._replace(may_be_a_maze=True))
 
     def _watch(self, name: str) -> PatternStats:
         if name not in self._watched:
@@ -322,22 +361,6 @@ class TrapDetector:
                 self._watched = {each.name: each for each in kept}
             self._watched[name] = PatternStats(name)
         return self._watched[name]
-
-    def _take_up(self, trap: Trap) -> None:
-        is_own, is_parked = trap.crawl_id == self._crawl_id, trap.state is Ruling.PARKED
-        if is_own or (is_parked and not trap.cause):
-            self.patterns.remember(trap.pattern)
-            watched = self._watch(trap.pattern)
-            watched.record = trap.record if is_own else trap.record.for_a_later_crawl()
-            watched.examples, watched.is_parked = trap.examples, is_parked and is_own
-            watched.cause = trap.cause
-            self._has_mazes |= trap.record.maze is not None
-
-    def _as_trap(self, watched: PatternStats) -> Trap:
-        state = Ruling.PARKED if watched.is_parked else Ruling.WATCHED
-        return Trap(
-            watched.name, state, watched.cause, watched.record, watched.examples, self._crawl_id, clock.now()
-        )
 
 
 def voice_of(entry: Entry) -> str:

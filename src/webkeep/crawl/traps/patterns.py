@@ -1,9 +1,11 @@
-"""What the watch on traps keeps about a pattern, and about a page whose worth is still open."""
+"""What the detector keeps about a pattern, and about a page whose worth is still open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from webkeep.frontier.entry import Entry
+from webkeep.frontier.traps import Ruling, Trap
+from webkeep.model import clock
 from webkeep.model.links import PAGES, Findings
 from webkeep.policy.mazes import Growth
 from webkeep.policy.novelty import Noise
@@ -29,6 +31,24 @@ class PatternStats:
     next_sample: int = 0
     thin_pages: int = 0
     slight_views: int = 0
+    saved: Yield = field(default_factory=Yield)
+    """Its record as the catalog had it when that was last read or written."""
+
+    def take_up(self, trap: Trap, is_own_crawl_s: bool) -> None:
+        self.record = trap.record if is_own_crawl_s else trap.record.for_a_later_crawl()
+        self.examples, self.cause = trap.examples, trap.cause
+        if is_own_crawl_s:
+            self.is_parked, self.saved = trap.state is Ruling.PARKED, replace(trap.record)
+
+    def merge(self, trap: Trap) -> None:
+        """Adds what others have seen meanwhile."""
+        self.record, self.saved = self.record.merged(trap.record, self.saved), replace(trap.record)
+        self.cause = self.cause or trap.cause
+        self.is_parked |= trap.state is Ruling.PARKED and self.record.streak >= trap.record.streak
+
+    def to_be_saved(self, crawl_id: int) -> Trap:
+        state, self.saved = Ruling.PARKED if self.is_parked else Ruling.WATCHED, replace(self.record)
+        return Trap(self.name, state, self.cause, self.record, self.examples, crawl_id, clock.now())
 
     @property
     def prefix(self) -> str:
@@ -62,7 +82,7 @@ class Suspicion(NamedTuple):
 
 
 class Duplicate(NamedTuple):
-    """A barren page, which still earns credit if what it leads to has content."""
+    """A page that brought nothing new. It still earns credit if what it leads to has content."""
 
     pattern: Pattern
     via: str | None

@@ -1,14 +1,13 @@
 """Questions that the crawl puts to a suspect pattern. The answers are evidence, and are not archived."""
 
-from collections.abc import Callable
-
 from webkeep import urls
-from webkeep.crawl.parser_process import ParserProcess
-from webkeep.crawl.parsing import examine
+from webkeep.crawl.parsing.process import ParserProcess
+from webkeep.crawl.parsing.tasks import examine
 from webkeep.crawl.traps.detector import TrapDetector, voice_of
 from webkeep.crawl.traps.patterns import Suspicion
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
+from webkeep.frontier.store import CrawlStore
 from webkeep.model.links import PAGES, Findings, Kind
 from webkeep.policy.arguments import arguments_of
 from webkeep.policy.novelty import Newness
@@ -20,19 +19,13 @@ _TRIES = 4
 
 
 class TrapProber:
-    """`is_unknown` says whether the crawl has never met a URL."""
-
     def __init__(
-        self,
-        watch: TrapDetector,
-        fetcher: PoliteFetcher,
-        worker: ParserProcess,
-        is_unknown: Callable[[str], bool],
+        self, traps: TrapDetector, fetcher: PoliteFetcher, parser: ParserProcess, store: CrawlStore
     ) -> None:
-        self._watch = watch
+        self._traps = traps
         self._fetcher = fetcher
-        self._worker = worker
-        self._is_unknown = is_unknown
+        self._parser = parser
+        self._store = store
 
     async def look_into(self, suspicion: Suspicion) -> None:
         try:
@@ -41,7 +34,7 @@ class TrapProber:
             else:
                 again = await self._learn_noise(suspicion)
                 if suspicion.may_be_a_maze and (how := await self._as_a_maze(suspicion, again)):
-                    self._watch.note_maze(suspicion, how)
+                    self._traps.note_maze(suspicion, how)
         except HostUnavailableError:
             pass  # The scheduler will find that out too.
 
@@ -55,13 +48,13 @@ class TrapProber:
         if shape.name.count("*") <= 1 + ("?" not in url) and "**" not in shape.name and not holds_date(url):
             shape.record.is_finite = (await self._ask(suspicion, made_up(url)))[0] in _NOT_FOUND
         if not suspicion.is_shape_spent():
-            self._watch.release(shape)
+            self._traps.release(shape)
 
     async def _learn_noise(self, suspicion: Suspicion) -> Findings:
         url, first = suspicion.entry.url, suspicion.found
         _, again = await self._ask(suspicion, url)
         if first.fingerprint is not None and again.fingerprint is not None:
-            noise = self._watch.novelty.noise_between(
+            noise = self._traps.novelty.noise_between(
                 voice_of(suspicion.entry), first.fingerprint, again.fingerprint
             )
             noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
@@ -90,7 +83,11 @@ class TrapProber:
                 _, again = await self._ask(suspicion, suspicion.entry.url)
                 after = self._own_links(suspicion, again) - fixed
         changed = after - before
-        return len(before - after) > len(before) / 2 and bool(changed) and all(map(self._is_unknown, changed))
+        return (
+            len(before - after) > len(before) / 2
+            and bool(changed)
+            and not any(map(self._store.look_up, changed))
+        )
 
     async def _invents_pages(self, suspicion: Suspicion) -> bool:
         url, known = suspicion.entry.url, self._own_links(suspicion, suspicion.found)
@@ -98,7 +95,7 @@ class TrapProber:
             _, invented = await self._ask(suspicion, url := made_up(url))
             if invented.fingerprint is None:
                 return False
-            weight = self._watch.novelty.weigh(
+            weight = self._traps.novelty.weigh(
                 voice_of(suspicion.entry), invented.fingerprint, suspicion.shape.noise
             )
             if weight.newness <= Newness.MIXTURE:
@@ -107,12 +104,12 @@ class TrapProber:
                 # A list takes any value for a filter, and offers its other views with that value.
                 value = arguments_of(url) - arguments_of(suspicion.entry.url)
                 views = sum(not value.isdisjoint(arguments_of(link)) for link in onward)
-                return views < len(onward) / 2 and all(map(self._is_unknown, onward))
+                return views < len(onward) / 2 and not any(map(self._store.look_up, onward))
         return False
 
     def _own_links(self, suspicion: Suspicion, found: Findings) -> set[str]:
         links = (link for kind in PAGES for link in found.links.get(kind, ()))
-        return {link for link in links if self._watch.patterns.of(link).family == suspicion.family.name}
+        return {link for link in links if self._traps.patterns.of(link).family == suspicion.family.name}
 
     async def _ask(self, suspicion: Suspicion, url: str) -> tuple[int, Findings]:
         host, request = self._fetcher.host(urls.host_of(url)), suspicion.entry.request._replace(url=url)
@@ -120,7 +117,7 @@ class TrapProber:
             return 0, Findings()
         result = await self._fetcher.fetch(host, request)
         try:
-            found = await self._worker.call(examine, result.exchange) if result.exchange else None
+            found = await self._parser.call(examine, result.exchange) if result.exchange else None
         finally:
             result.discard()
         return result.status, found or Findings()

@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.alter_column("entries", "trail", new_column_name="redirects")
     op.add_column("entries", sa.Column("hops", sa.Text))
     op.add_column("entries", sa.Column("rule", sa.Text))
+    op.add_column("renders", sa.Column("hops", sa.Text))
     op.rename_table("crawl_logs", "retired_entries")
     op.create_table(
         "crawl_log",

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from webkeep import urls
+from webkeep.crawl.messages import Blocked
 from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
-from webkeep.model.devices import Device
+from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Exchange, Request, Result
 from webkeep.model.headers import Headers
 from webkeep.policy import retry
@@ -69,7 +70,7 @@ class _HostMemory:
 class BlockWatch:
     """Many URLs may honestly share a page. It is a block if one that had its own now gets it too.
 
-    `disown` is told the URL, time and device of a block page that was let through before it was known.
+    `disown` is told of each block page that was let through before it was known.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class BlockWatch:
         fetcher: PoliteFetcher,
         first_wait: float,
         notify: Callable[[str], None],
-        disown: Callable[[str, int, Device | None], None],
+        disown: Callable[[Blocked], None],
     ) -> None:
         self._disown = disown
         self._fetcher = fetcher
@@ -111,7 +112,7 @@ class BlockWatch:
                     return _deserves_another_try(answer, memory)
                 memory.block = look
                 for earlier in run[:-1]:
-                    self._disown(earlier.url, earlier.time, request.device)
+                    self._disown(Blocked(earlier.url, earlier.time, mark_of(request.device)))
                 self._notify(f"{host.name} answers every URL with {_named(answer)}. Backing off.")
             await self._wait_out(host, answer)
         return True

@@ -5,14 +5,15 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from cachetools import FIFOCache
+
 from webkeep import urls
 from webkeep.archive.captures import Capture
-from webkeep.crawl.messages import Shown
-from webkeep.crawl.resources import Resources
-from webkeep.frontier.renders import PageToRender, Renders, RenderState
+from webkeep.crawl.messages import Rendered
+from webkeep.crawl.render import RenderParts
+from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
 from webkeep.model.devices import mark_of
 from webkeep.model.links import Findings, Kind
-from webkeep.model.settings import Settings
 from webkeep.policy.selection import is_blank
 
 _STEERING = frozenset({"script", "fetch", "xhr", "document"})
@@ -21,16 +22,25 @@ _MOST_REMEMBERED = 10_000
 
 
 class Unchanged:
-    def __init__(self, resources: Resources, renders: Renders, settings: Settings) -> None:
-        self._resources = resources
-        self._renders = renders
-        self._settings = settings
+    def __init__(self, parts: RenderParts) -> None:
+        self._archive = parts.stores.archive
+        self._renders = parts.stores.store.renders
+        self._resources = parts.resources
+        self._revisits = parts.revisits
+        self._pipeline = parts.pipeline
+        self._settings = parts.settings
         self._doubted_kinds: set[str] = set()
-        self._checks: dict[tuple[object, ...], asyncio.Task[bool]] = {}
+        self._checks: FIFOCache[tuple[object, ...], asyncio.Task[bool]] = FIFOCache(_MOST_REMEMBERED)
 
-    async def as_before(self, page: PageToRender) -> Shown | None:
+    async def carry_over(self, page: PageToRender) -> bool:
+        """Says whether an earlier crawl's rendering still stands for the page, which is then done."""
+        if rendered := await self._as_before(page):
+            self._pipeline.put(rendered)
+        return rendered is not None
+
+    async def _as_before(self, page: PageToRender) -> Rendered | None:
         """What the browser found in it last time, so that all of that is visited again."""
-        is_possible = self._settings.reuse and self._resources.revisits.is_recrawl
+        is_possible = self._settings.reuse and self._revisits.is_recrawl
         before = self._renders.before(page, self._settings.explore) if is_possible else None
         if before is None or before.kind in self._doubted_kinds:
             return None
@@ -44,24 +54,20 @@ class Unchanged:
         for url, resource in info.get("urls", {}).items():
             if url == page.document or resource["status"] != 200:
                 continue
-            held = self._resources.revisits.earlier(url, page.fetched_as)
-            if resource["type"] in _STEERING and await self._may_differ(url, held, page, before.time):
+            prior = self._revisits.earlier(url, page.fetched_as)
+            if resource["type"] in _STEERING and await self._may_differ(url, prior, page, before.time):
                 self._doubt(before.kind)
                 return None
-            found.add(_KINDS.get(resource["type"], Kind.ASSET), held and url)
-        return Shown(
-            page,
-            found,
-            info.get("routes", []),
-            before.kind,
-            state=RenderState.UNCHANGED,
-            was_rendered=before.was_chosen,
+            found.add(_KINDS.get(resource["type"], Kind.ASSET), prior and url)
+        outcome = RenderOutcome(
+            RenderState.UNCHANGED, before.kind, False if before.was_chosen else None, False
         )
+        return Rendered(page, outcome, found, info.get("routes", []))
 
-    async def _may_differ(self, url: str, held: Capture | None, page: PageToRender, time: int) -> bool:
-        if held is None:  # A POST, which only the page can send. Another site's is most likely a counter's.
+    async def _may_differ(self, url: str, prior: Capture | None, page: PageToRender, time: int) -> bool:
+        if prior is None:  # A POST, which only the page can send. Another site's is most likely a counter's.
             return urls.domain_of(url) == urls.domain_of(page.url)
-        return not is_blank(held.size, held.media_type) and not await self._is_same(url, page, time)
+        return not is_blank(prior.size, prior.media_type) and not await self._is_same(url, page, time)
 
     def _doubt(self, kind: str | None) -> None:
         """The pages that were skipped as its look-alikes load the same things."""
@@ -71,8 +77,6 @@ class Unchanged:
 
     async def _is_same(self, url: str, page: PageToRender, time: int) -> bool:
         if (key := (url, time, page.fetched_as)) not in self._checks:
-            if len(self._checks) > _MOST_REMEMBERED:
-                self._checks.clear()
             discovery = page.discovery_of_part(Kind.ASSET)
             self._checks[key] = asyncio.create_task(self._resources.is_as_it_was(url, discovery, time))
         return await self._checks[key]
@@ -80,9 +84,7 @@ class Unchanged:
     def _page_info(self, page: PageToRender) -> dict[str, Any]:
         """Empty unless it is one of our own, since another tool's does not list the links."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            info = json.loads(
-                self._resources.archive.made_of("pageinfo", page.url, device=mark_of(page.shown_as))
-            )
+            info = json.loads(self._archive.made_of("pageinfo", page.url, device=mark_of(page.shown_as)))
             links = [link for kind, each in info["links"].items() if Kind(kind) for link in each]
             named = [*links, *info["urls"], *(route.partition("#")[0] for route in info["routes"])]
             is_whole = all({"status", "type"} <= set(each) for each in info["urls"].values())

@@ -1,4 +1,4 @@
-"""A worker process, as the crawl sees it.
+"""A parser process, as the crawl sees it.
 
 It is a plain subprocess rather than one of multiprocessing's, which would outlive a killed crawl and
 would make every program that uses the library guard its `__main__`.
@@ -19,7 +19,7 @@ from webkeep.model.exchange import size_of
 from webkeep.model.faults import CRASHED_PARSER
 
 if TYPE_CHECKING:
-    from webkeep.crawl.parsing import Prepared, Task
+    from webkeep.crawl.parsing.tasks import Prepared, Task
 
 PATIENCE = 60.0
 """Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
@@ -30,7 +30,7 @@ _TIMER_SLACK = 0.01
 
 # glibc would give each document's memory back and take it anew, which costs a tenth of the parsing.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
-_PROGRAM = "from webkeep.crawl.parsing import serve; serve()"
+_PROGRAM = "from webkeep.crawl.parsing.tasks import serve; serve()"
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class ParserProcess:
         if len(tasks) > 1:
             return [pair for task in tasks for pair in await self.prepare([task])]
         if (prepared := await self._try([tasks[0]._replace(kind=None)])) is None:
-            raise WebkeepError("A worker process keeps dying. Check that the machine has free memory.")
+            raise WebkeepError("A parser process keeps dying. Check that the machine has free memory.")
         prepared[0].found.problem = CRASHED_PARSER
         return prepared
 
@@ -62,7 +62,7 @@ class ParserProcess:
         self._thread.shutdown()
 
     async def call(self, function: Callable[..., T], *arguments: object, megabytes: float = 0) -> T | None:
-        """Runs a module's function in the worker. None if that stalled, or crashed it each time."""
+        """Runs a module's function in the process. None if that stalled, or crashed it each time."""
         loop = asyncio.get_running_loop()
         message = pickle.dumps((function, arguments))
         async with self._turn:
@@ -83,7 +83,7 @@ class ParserProcess:
         return answer
 
     async def _try(self, tasks: "list[Task]") -> "list[Prepared] | None":
-        from webkeep.crawl.parsing import prepare  # Not sooner, so that workers can start without it.
+        from webkeep.crawl.parsing.tasks import prepare  # Not sooner, so that parsers can start without it.
 
         megabytes = sum(size_of(task.exchange.body) for task in tasks) / 1e6
         return await self.call(prepare, tasks, megabytes=megabytes)

@@ -1,4 +1,4 @@
-"""The links that their own text gives away as commands. This runs in the worker processes."""
+"""The links that their own text gives away as commands."""
 
 from functools import cache
 from typing import Any

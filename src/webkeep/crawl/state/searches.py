@@ -4,7 +4,6 @@ from urllib.parse import parse_qsl
 
 from webkeep.model.links import Search
 
-MORE_RESULTS = "more results of a trial search"
 TRIAL_SEARCH = "a trial search"
 """The kind of its page, whose controls would only fetch more results."""
 _MOST = 1000
@@ -14,18 +13,14 @@ class Searches:
     def __init__(self) -> None:
         self.made: dict[str, Search] = {}
         """By URL."""
-        self.found_on: dict[str, str] = {}
         self._forms: set[tuple[str, str]] = set()
 
-    def is_first(self, search: Search, page: str) -> bool:
-        if _forms_of(search, page) & self._forms or len(self.made) >= _MOST:
-            return False
-        self.adopt(search, page)
-        return True
+    def is_new(self, search: Search, page: str) -> bool:
+        return len(self.made) < _MOST and self._forms.isdisjoint(_forms_of(search, page))
 
     def adopt(self, search: Search, page: str) -> None:
         self._forms |= _forms_of(search, page)
-        self.made[search.url], self.found_on[search.url] = search, page
+        self.made[search.url] = search
 
     def needs_rendering(self, url: str) -> bool:
         """Several forms may lead to one page of results, whose scripts need to be run only once."""

@@ -1,10 +1,10 @@
-"""The work on a rendering that needs CPU. This runs in the worker processes."""
+"""The work on a rendering that needs CPU."""
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.browser.records import records_of
 from webkeep.browser.rendering import Rendering
-from webkeep.crawl.harmful_links import harmful_links
+from webkeep.crawl.parsing.harmful_links import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.html import extract_html

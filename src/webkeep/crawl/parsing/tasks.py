@@ -1,4 +1,4 @@
-"""The work on a response that needs CPU. Run as a program, this is a worker process."""
+"""The work on a response that needs CPU. Run as a program, this is a parser process."""
 
 import gc
 import pickle
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from webkeep import urls
 from webkeep.archive.packing import Packed, confirmation, pack, pack_unsearched
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed, text_of
-from webkeep.crawl.harmful_links import harmful_links, may_have_commands
+from webkeep.crawl.parsing.harmful_links import harmful_links, may_have_commands
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
 from webkeep.model.exchange import Exchange, PriorCapture, chunks_of
@@ -29,7 +29,7 @@ class Task(NamedTuple):
     secrets: Secrets | None = None
     """Given if the crawl masks them. The tasks of a batch share it."""
     is_measured: bool = False
-    held: PriorCapture | None = None
+    prior: PriorCapture | None = None
     is_signed_in: bool = False
 
 
@@ -55,10 +55,10 @@ def prepare(tasks: list[Task]) -> list[Prepared]:
 
 
 def _scrubbed(task: Task, secrets: Secrets) -> Task:
-    held = task.held
-    if held and held.confirmation:
-        held = held._replace(confirmation=scrubbed(held.confirmation, secrets))
-    return task._replace(exchange=scrubbed(task.exchange, secrets), held=held)
+    prior = task.prior
+    if prior and prior.confirmation:
+        prior = prior._replace(confirmation=scrubbed(prior.confirmation, secrets))
+    return task._replace(exchange=scrubbed(task.exchange, secrets), prior=prior)
 
 
 def examine(exchange: Exchange) -> Findings:
@@ -80,24 +80,24 @@ def _find(task: Task, headers: Headers) -> Findings:
 
 
 def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
-    held = task.held
-    media_type = held.media_type if held else media_type_of(headers, chunks_of(task.exchange.body))
-    exchange = held.confirmation if held else task.exchange
+    prior = task.prior
+    media_type = prior.media_type if prior else media_type_of(headers, chunks_of(task.exchange.body))
+    exchange = prior.confirmation if prior else task.exchange
     if exchange is None or (exchange.status != 200 and not urls.is_http(exchange.url)):
-        return Prepared(None, found, media_type, held.digest if held else "")
+        return Prepared(None, found, media_type, prior.digest if prior else "")
     if exchange is not task.exchange:
         headers = Headers(exchange.response_head)
     if task.kind:
         packed = pack(exchange, headers, media_type, found.title, task.keep_secrets)
     else:
         packed = pack_unsearched(exchange, task.keep_secrets)
-    packed = confirmation(packed, held) if held else packed
+    packed = confirmation(packed, prior) if prior else packed
     return Prepared(packed, found, media_type, packed.description.digest)
 
 
 def serve() -> None:
     """Answers calls until the crawl closes the pipe, as it also does by dying."""
-    for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its workers while it winds down.
+    for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its parsers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(50_000)

@@ -1,5 +1,6 @@
 """Which of a crawl's pages have a version for phones, and where."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -20,30 +21,31 @@ class Versions:
     def __init__(self, scope: Scope, settings: Settings) -> None:
         self.verdicts: dict[str, Verdict] = {}
         """By section."""
-        self.adopted: dict[tuple[str, int], tuple[Verdict, bool]] = {}
-        """All of them, by their URL and time, each with whether it is a seed's."""
         self.phone = phones(settings.mobile_user_agent, settings.user_agent)[0]
         self._scope = scope
         self._mode = settings.mobile
         self._mobile_sites = Scope([], replace(settings, scope="prefix"))
         self._of_hosts: dict[str, Verdict] = {}
+        self._probed_sections: set[str] = set()
+        self._probes: Counter[str] = Counter()
 
-    def adopt(self, verdict: Verdict, page: Entry) -> Candidate | None:
-        """Returns the way in to a separate site."""
-        url, discovery = verdict.final_url or verdict.url, page.discovery
+    def note_probed(self, section: str, host: str) -> None:
+        self._probes[host] += section not in self._probed_sections
+        self._probed_sections.add(section)
+
+    def was_probed(self, section: str) -> bool:
+        return section in self._probed_sections
+
+    def probes_on(self, host: str) -> int:
+        return self._probes[host]
+
+    def adopt(self, verdict: Verdict, is_for_a_seed: bool) -> None:
+        url = verdict.final_url or verdict.url
         self.verdicts[section_of(url)] = verdict
-        self.adopted[verdict.url, verdict.time] = (verdict, discovery.is_seed)
-        if discovery.is_seed and verdict.method:
+        if is_for_a_seed and verdict.method:
             self._of_hosts.setdefault(urls.origin_of(url), verdict)
-        if verdict.method is not Method.SEPARATE or not verdict.mobile_url:
-            return None
-        if verdict.is_same_site:
+        if verdict.method is Method.SEPARATE and verdict.mobile_url and verdict.is_same_site:
             self._add_site(url, verdict.mobile_url)
-        # As the end of a redirect, it is saved even where it is out of scope.
-        way_in = discovery._replace(
-            is_seed=False, via=url, redirects=(url,), device=phone_with(verdict.user_agent)
-        )
-        return Candidate(verdict.mobile_url, way_in)
 
     def twin_of(self, page: Entry, zone: Zone) -> Iterator[Candidate]:
         """A desktop's page, to be fetched again as a phone where its server tells them apart."""

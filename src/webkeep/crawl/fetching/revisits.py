@@ -7,7 +7,7 @@ from functools import partial
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.recoding import as_archived
-from webkeep.crawl.messages import Visit
+from webkeep.crawl.messages import Fetched
 from webkeep.extract.response import MAX_DOCUMENT, is_searched
 from webkeep.frontier.entry import Entry
 from webkeep.model import clock
@@ -51,22 +51,16 @@ class Revisits:
         )
         return request._replace(conditions=conditions)
 
-    def visit(self, entry: Entry, request: Request, result: Result, earlier: Capture | None) -> Visit | None:
-        """A 304 stands for the earlier capture. None if that cannot be read, so that it must be fetched."""
-        if not (earlier and request.conditions and result.status == 304):
-            return Visit(entry, result, earlier=earlier)
-        return self._as_before(entry, earlier, result)
-
-    async def as_archived(self, visit: Visit) -> Visit:
+    async def as_archived(self, fetched: Fetched) -> Fetched:
         """A body that was only compressed anew gives way to the earlier one, and so counts as unchanged."""
-        if visit.earlier and not visit.held and (exchange := visit.result.exchange):
-            compare = partial(as_archived, self._archive, exchange, visit.earlier)
-            exchange = compare() if isinstance(exchange.body, bytes) else await asyncio.to_thread(compare)
-            visit.result = visit.result._replace(exchange=exchange)
-        return visit
+        if not fetched.earlier or fetched.prior or not (exchange := fetched.result.exchange):
+            return fetched
+        compare = partial(as_archived, self._archive, exchange, fetched.earlier)
+        exchange = compare() if isinstance(exchange.body, bytes) else await asyncio.to_thread(compare)
+        return fetched._replace(result=fetched.result._replace(exchange=exchange))
 
-    def unless_due(self, entry: Entry) -> Visit | None:
-        """A visit that fetches and stores nothing. Its links are still followed, to reach what is due."""
+    def unless_due(self, entry: Entry) -> Fetched | None:
+        """One for which nothing is fetched or stored. Its links are still followed, to reach what is due."""
         if not self.skips_what_is_fresh or entry.discovery.kind is Kind.SITEMAP:
             return None
         versions = self._archive.versions(
@@ -79,9 +73,7 @@ class Revisits:
             return None
         zone = self._archive.zone_of(versions[0])
         is_within_reach = addresses.permits(entry.discovery.reach, zone)
-        return self._as_before(
-            entry, versions[0], Result(None, zone=zone if is_within_reach else Zone.PUBLIC)
-        )
+        return self.as_before(entry, versions[0], Result(None, zone=zone if is_within_reach else Zone.PUBLIC))
 
     def _sound_head(self, capture: Capture | None) -> bytes | None:
         with suppress(ArchiveError):
@@ -89,7 +81,8 @@ class Revisits:
                 return self._archive.head(capture)
         return None
 
-    def _as_before(self, entry: Entry, earlier: Capture, result: Result) -> Visit | None:
+    def as_before(self, entry: Entry, earlier: Capture, result: Result) -> Fetched | None:
+        """The earlier capture, read back in place of a 304. None if it cannot be read."""
         archive = self._archive
         is_read = (
             is_searched(earlier.url, earlier.media_type, entry.discovery.kind)
@@ -101,7 +94,7 @@ class Revisits:
             stored = Exchange(earlier.url, earlier.time, b"", archive.head(earlier), earlier.status, body)
         except ArchiveError:
             return None
-        held = PriorCapture(
+        prior = PriorCapture(
             earlier.media_type, earlier.digest, earlier.size, original.url, original.time, result.exchange
         )
-        return Visit(entry, result._replace(exchange=stored), earlier=earlier, held=held)
+        return Fetched(entry, result._replace(exchange=stored), earlier, prior, clock.now())

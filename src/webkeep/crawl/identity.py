@@ -1,0 +1,57 @@
+"""What makes two commands the same crawl, and how other processes find one that is running."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from webkeep.archive.archive import Archive
+from webkeep.crawl.inputs.seeds import Seeds
+from webkeep.frontier.history import CrawlRecord
+from webkeep.model.settings import Settings
+
+
+def identity_of(seeds: Seeds, s: Settings) -> str:
+    """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
+    coverage = [
+        s.scope,
+        s.depth,
+        sorted(s.include),
+        sorted(s.exclude),
+        list(s.filters),
+        s.check_links,
+        s.exclude_related,
+        s.sitemaps,
+    ]
+    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
+    return hashlib.sha256(described.encode()).hexdigest()[:24]
+
+
+def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
+    """The settings with which to resume, or None if those would not be all that it needs.
+
+    Nor may an archive, which can come from anyone, name a flow to run or a session to use.
+    """
+    if (
+        seeds.is_confined
+        or settings.flows
+        or settings.login
+        or settings.cookies
+        or "@" in (settings.proxy or "")
+        or any(map(seeds.credentials.are_sent_to, seeds.urls))
+    ):
+        return None
+    paths = {
+        name: str(value.resolve()) for name, value in asdict(settings).items() if isinstance(value, Path)
+    }
+    return asdict(settings) | paths
+
+
+def lock_name(identity: str) -> str:
+    return f"crawl-{identity}"
+
+
+def stop_request(archive: Archive, crawl: CrawlRecord) -> Path:
+    """A running crawl winds down when this file appears."""
+    return archive.folder.locks / f"stop-{crawl.id}"

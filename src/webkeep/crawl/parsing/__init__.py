@@ -1,0 +1,1 @@
+"""Reads responses and packs their records, in processes of their own."""

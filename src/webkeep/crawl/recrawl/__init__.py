@@ -1,1 +1,0 @@
-"""Spares a later crawl the work that an earlier one has done."""

@@ -1,0 +1,149 @@
+"""The store of a crawl on one machine. Records are synced first, and one transaction commits the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+
+from webkeep import urls
+from webkeep.archive.writer import Writer
+from webkeep.db.bulk import Bulk
+from webkeep.db.catalog import Catalog
+from webkeep.db.schema import IS_QUEUED, entries, renders
+from webkeep.frontier import log
+from webkeep.frontier.entry import PENDING, Candidate, Entry, Finished, Outcome, State
+from webkeep.frontier.rediscovery import is_outdated
+from webkeep.frontier.renders import PageToRender, RenderChanges, RenderQueue, RenderState
+from webkeep.frontier.store import (
+    CHANGING,
+    ENTRY,
+    IS_WORTH_A_RETRY,
+    QUEUED,
+    Batch,
+    CrawlStore,
+    Receipt,
+    Revision,
+    columns_of,
+    entry_of,
+    key_of,
+    lines_of,
+    one_at_a_time,
+)
+
+_c = entries.c
+_NEXT = (
+    ENTRY.where(_c.crawl_id == bindparam("crawl"), IS_QUEUED, _c.host == bindparam("name"))
+    .where(_c.priority.between(bindparam("first"), bindparam("last")))
+    .order_by(_c.priority, _c.id)
+    .limit(bindparam("most"))
+)
+_BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
+_INSERT = Bulk(insert(entries), (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_REVISE = Bulk(_BY_ID, (*CHANGING, "entry_id"))
+_SET_STATE = Bulk(_BY_ID, ("state", "entry_id"))
+_SET_OUTCOME = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
+
+
+class SqliteStore(CrawlStore):
+    def __init__(self, catalog: Catalog, crawl_id: int, depth_matters: bool, writer: Writer) -> None:
+        changing = one_at_a_time(catalog.write)
+        super().__init__(
+            catalog, crawl_id, depth_matters, changing, SqliteRenders(catalog, crawl_id, changing)
+        )
+        self._writer = writer
+
+    def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
+        wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
+        with self._changing() as connection:
+            claimed = [entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
+            _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
+            self._hold(claimed)
+        return claimed
+
+    def commit(self, batch: Batch) -> Receipt:
+        if batch.records:
+            self._writer.append(batch.records)
+        with self._changing() as connection:
+            if batch.records:
+                self._writer.commit(connection)
+            outdated = self._finish(connection, batch.finished)
+            self._queue(connection, outdated)
+            revisions = self._add(connection, batch.candidates)
+            self._queue(connection, retried := self._to_retry(connection, batch.retries))
+            self.renders.apply(connection, batch.renders)
+            log.append(connection, self._crawl_id, lines := lines_of(batch, revisions))
+        queued = (each.entry for each in revisions if each.outcome.state in PENDING)
+        return Receipt([*outdated, *queued, *retried], lines, any(batch.renders))
+
+    def release(self, entry: Entry) -> None:
+        with self._changing() as connection:
+            _REVISE.run(connection, [(*columns_of(entry.discovery, QUEUED), entry.id)])
+            del self._claims[entry.id]
+
+    def reopen(self) -> None:
+        self._queue_again((_c.state == State.CLAIMED) | IS_WORTH_A_RETRY)
+        self.renders.reopen()
+
+    def hosts(self) -> list[str]:
+        """Those with queued entries."""
+        with self._catalog.read() as connection:
+            return list(connection.scalars(select(_c.host).where(self._mine, IS_QUEUED).distinct()))
+
+    def canaries(self) -> Iterator[Entry]:
+        """For each host, an entry that it answered well."""
+        firsts = select(func.min(_c.id)).where(self._mine, _c.status.between(200, 299)).group_by(_c.host)
+        return self._where(_c.id.in_(firsts.correlate(None)))
+
+    def _finish(self, connection: Connection, finished: Sequence[Finished]) -> list[Entry]:
+        """Returns those that must be fetched again."""
+        _SET_OUTCOME.run(connection, [(*outcome, entry.id) for entry, outcome in finished])
+        self._pending -= len(finished)
+        latest = ((each, self._claims.pop(each.entry.id).entry) for each in finished)
+        return [now for each, now in latest if is_outdated(each, now.discovery, self._depth_matters)]
+
+    def _queue(self, connection: Connection, finished: Sequence[Entry]) -> None:
+        _SET_OUTCOME.run(connection, [(*QUEUED, entry.id) for entry in finished])
+        self._pending += len(finished)
+
+    def _add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Revision]:
+        keys = list(map(key_of, candidates))
+        revisions, new, revised = self._revisions(keys, candidates, self._known(connection, keys)), [], []
+        for key, entry, outcome, _ in revisions:
+            row = columns_of(entry.discovery, outcome)
+            if entry.id:
+                revised.append((*row, entry.id))
+            else:
+                new.append((*row, self._crawl_id, entry.url, urls.host_of(entry.url), key))
+        _INSERT.run(connection, new)
+        _REVISE.run(connection, revised)
+        self._note_written(revisions)
+        return revisions
+
+    def _take(self, connection: Connection, entry: Entry) -> None:
+        _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
+
+
+class SqliteRenders(RenderQueue):
+    def claim(
+        self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
+    ) -> list[PageToRender]:
+        return self._claim(
+            renders.c.id.in_(self._next(state, kind, at_random).limit(most).correlate(None)), state
+        )
+
+    def leave_for_later(self, page: PageToRender) -> None:
+        """It stays claimed."""
+
+    def apply(self, connection: Connection, changes: RenderChanges) -> None:
+        self._drop(connection, changes.dropped)
+        if rows := self._new_rows(connection, changes):
+            connection.execute(insert(renders), rows)
+        self._mark(connection, changes)
+
+    def reopen(self) -> None:
+        self._move(renders.c.state == RenderState.CLAIMED, RenderState.WAITING)
+        self._move(renders.c.state == RenderState.TAKEN, RenderState.DUE)
+        self._retry_passing_faults()
+
+    @property
+    def _within_reach(self) -> ColumnElement[bool]:
+        return self._mine
