@@ -2,11 +2,23 @@
 
 import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, ColumnElement, Connection, Table, create_engine, event, func, insert, select
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    func,
+    insert,
+    select,
+)
 from sqlalchemy.exc import DBAPIError
 
 from webkeep.db import driver, schema
@@ -21,22 +33,21 @@ class DamagedCatalogError(ArchiveError):
 
 class SqliteCatalog(Catalog):
     def __init__(self, path: Path, key: bytes | None = None) -> None:
-        self._path = path
+        self._path, self._key = path, key
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         # On read-only media SQLite cannot make the side file through which readers take turns.
         is_immutable = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-        engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            module=driver.driver(key),
-            creator=lambda: driver.connect(path, key, is_immutable),
-            max_overflow=-1,
-        )
-        event.listen(engine, "connect", _configure)
-        super().__init__(engine)
+        super().__init__(_engine_for(path, key, is_immutable))
         try:
             self._bring_up_to_date()
         except BaseException:
             self.close()
             raise
+
+    def close(self) -> None:
+        super().close()
+        if self._scratch:
+            self._scratch.cleanup()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -75,14 +86,35 @@ class SqliteCatalog(Catalog):
 
     def _bring_up_to_date(self) -> None:
         with self.read() as connection:
-            if format_of(connection, self._path.parent) == schema.FORMAT:
-                return
+            version = format_of(connection, self._path.parent)
+        if version == schema.FORMAT:
+            return
+        if version and not all(os.access(each, os.W_OK) for each in (self._path, self._path.parent)):
+            self._read_a_migrated_copy()
+            return
         with self.write() as connection:
             if format_of(connection, self._path.parent):
                 migrate(connection)
             else:  # Quicker than importing Alembic, and tested to be the same.
                 schema.metadata.create_all(connection)
                 connection.execute(insert(schema.format_version).values(version_num=schema.FORMAT))
+
+    def _read_a_migrated_copy(self) -> None:
+        """The copy has the same key. It refuses writes as the original does, since they would be lost."""
+        try:
+            self._scratch = tempfile.TemporaryDirectory(prefix="webkeep-")
+            copy = Path(self._scratch.name, self._path.name)
+            with self.read() as connection, closing(driver.connect(copy, self._key)) as target:
+                connection.connection.backup(target)
+        except (OSError, driver.driver(self._key).DatabaseError) as error:
+            raise ArchiveError(
+                f"{self._path} is read-only and of an older format, and making a temporary copy to "
+                f"migrate failed: {error}. Set TMPDIR to a folder that has room for it."
+            ) from None
+        with closing(SqliteCatalog(copy, self._key)) as migrated:
+            migrated.checkpoint()
+        self._engine.dispose()
+        self._engine = _engine_for(copy, self._key, is_immutable=True)
 
     def _explained(self, error: DBAPIError) -> ArchiveError:
         name = getattr(error.orig, "sqlite_errorname", "")
@@ -91,6 +123,17 @@ class SqliteCatalog(Catalog):
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return DamagedCatalogError(self._path)
         return ArchiveError(f"Cannot use {self._path}: {error.orig}. Check its permissions and its disk.")
+
+
+def _engine_for(path: Path, key: bytes | None, is_immutable: bool) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        module=driver.driver(key),
+        creator=lambda: driver.connect(path, key, is_immutable),
+        max_overflow=-1,
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
