@@ -60,7 +60,9 @@ def test_the_commands_work_as_on_a_folder(cluster, site, tmp_path, monkeypatch, 
     assert zipfile.ZipFile(tmp_path / "a.wacz").testzip() is None
     assert webkeep("pin", site.url + "egrets").returncode == 0
     before = captured(cluster.address)
+    assert b"/herons" in cluster.compressed_rows()
     assert "Purged" in webkeep("purge", "herons", "--yes").stdout
+    assert b"/herons" not in cluster.compressed_rows()
     after = captured(cluster.address)
     assert before - after == {(site.url + "herons", 200, None)}
     assert site.url not in webkeep("search", "herons").stdout

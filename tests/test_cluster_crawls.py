@@ -156,7 +156,12 @@ def test_a_flow_signs_in_for_all_and_no_secret_is_written(cluster, serve, postgr
     assert {(f"{site.url}{n}.html", 200, None) for n in range(30)} <= captured(cluster.address)
     assert not {"/logout", "/x7", "/items/1/delete"} & set(site.paths)
     assert cluster.query("SELECT * FROM orders") == []
-    written = [everything_in(cluster.store), postgres.log.read_bytes(), repr(seen).encode()]
+    written = [
+        everything_in(cluster.store),
+        postgres.log.read_bytes(),
+        repr(seen).encode(),
+        cluster.compressed_rows(),
+    ]
     written += [worker.log.read_bytes() for worker in workers]
     for secret in (PASSWORD, "correct+horse", SESSION, "basic-Secret1", DATABASE_PASSWORD, S3_SECRET):
         assert secret.encode() not in b"".join(written)

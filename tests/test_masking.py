@@ -18,7 +18,7 @@ from webkeep.model.exchange import Exchange
 from webkeep.policy.masking import SecretKind, Secrets, mask_fields, masked_forms
 from webkeep.replay.matcher import Matcher, Wanted
 
-from support.archives import held, records, webkeep
+from support.archives import compressed_rows_in, held, records, webkeep
 from support.planted import INNOCENT, Planted
 from support.site import Reply, links, scripted
 from support.waiting import until
@@ -35,7 +35,7 @@ def contents_of(path):
         with zipfile.ZipFile(path) as package:
             parts = [package.read(name) for name in package.namelist()]
     else:
-        parts = [path.read_bytes()]
+        parts = [path.read_bytes(), compressed_rows_in(path)]
     while any(part.startswith(b"\x1f\x8b") for part in parts):
         parts = [gzip.decompress(part) if part.startswith(b"\x1f\x8b") else part for part in parts]
     return b"".join(parts)

@@ -27,7 +27,7 @@ from webkeep.record.writer import RecordingWriter
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.records import check_records
 
-from support.archives import everything_in, held, records, webkeep
+from support.archives import compressed_rows_in, everything_in, held, records, webkeep
 from support.recorder import visits_in
 from support.site import Reply, image, links, prose, redirect
 from support.warcs import fill, record, response
@@ -174,6 +174,7 @@ def test_no_word_of_a_purged_page_is_left_and_what_others_need_stays(crawl, serv
         True,
     )
 
+    assert b"quokkalink" in compressed_rows_in(archive / "catalog.sqlite")
     assert webkeep("purge", "quokkapath", "--yes", "-a", archive).returncode == 0
     assert b"quokka" not in everything_in(archive).lower()
     assert held(archive, site) == {"/kept", "/logo.png", "/twin.png", "/s.css", "/deep.png"}

@@ -1,13 +1,20 @@
 """Looks into archives with warcio, so that our own reader is not its own judge."""
 
 import gzip
+import shutil
+import sqlite3
 import subprocess
 import sys
+import tempfile
+import zlib
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from warcio import ArchiveIterator
 
 WEBKEEP = [sys.executable, "-m", "webkeep"]
+COMPRESSED_ROWS = "SELECT lines FROM crawl_log UNION ALL SELECT lines FROM retired_entries"
 
 
 @dataclass
@@ -50,9 +57,21 @@ def held(archive, site=None):
 
 
 def everything_in(folder):
-    """All the bytes of all its files, with gzip undone."""
+    """All the bytes of all its files, with gzip undone, and its catalog's compressed rows."""
     files = [path for path in folder.rglob("*") if path.is_file()]
-    return b"".join(gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in files)
+    plain = (gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in files)
+    return b"".join([*plain, *map(compressed_rows_in, files)])
+
+
+def compressed_rows_in(path):
+    """Of a catalog that is not encrypted. It is read from a copy, which leaves the archive as it is."""
+    if path.name != "catalog.sqlite" or not path.read_bytes().startswith(b"SQLite"):
+        return b""
+    with tempfile.TemporaryDirectory() as scratch:
+        for file in filter(Path.exists, (path, Path(f"{path}-wal"))):
+            shutil.copy(file, scratch)
+        with closing(sqlite3.connect(Path(scratch, path.name))) as catalog:
+            return b"".join(zlib.decompress(lines) for (lines,) in catalog.execute(COMPRESSED_ROWS))
 
 
 def webkeep(*arguments, **options):

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -20,6 +21,7 @@ from webkeep import Archive, Crawl, Settings
 from webkeep.archive.shared import create_shared
 from webkeep.model.address import Address
 
+from support.archives import COMPRESSED_ROWS
 from support.waiting import until
 
 PASSWORD = "db-Secret-9f2c"
@@ -175,6 +177,9 @@ class Cluster:
         with psycopg.connect(self.address, autocommit=True) as connection:
             cursor = connection.execute(sql, values or None)
             return cursor.fetchall() if cursor.description else []
+
+    def compressed_rows(self):
+        return b"".join(zlib.decompress(lines) for (lines,) in self.query(COMPRESSED_ROWS))
 
     def is_idle(self):
         return not self.query("SELECT 1 FROM runs WHERE stage != 'ended'")

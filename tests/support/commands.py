@@ -1,6 +1,7 @@
-"""The tree of commands, for tests that hold all of them to one rule."""
+"""The tree of commands, for tests that hold all of them to one rule, and a quick way to run one."""
 
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from webkeep.cli.app import application
 
@@ -21,6 +22,13 @@ def named_by(words):
     while words and words[0] in getattr(command, "commands", {}):
         command, words = command.commands[words[0]], words[1:]
     return command, words
+
+
+def printed_by(*words):
+    """Runs a command in this process, which spares the start of another. Its errors are raised."""
+    done = CliRunner().invoke(application(words[:1]), list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == 0, (words, done.output)
+    return done.stdout
 
 
 def parse(words):

@@ -94,7 +94,9 @@ class Selection:
             site = urls.surt(Seed.parse(self.host).url).partition(")")[0]
             conditions.append(or_(*(key_starts_with(site + mark) for mark in "),:")))
         if self.status:
-            conditions.append(or_(*map(_status_is, self.status.lower().split(","))))
+            conditions.append(
+                or_(*(captures.c.status.between(*status_range(code)) for code in self.status.split(",")))
+            )
         if self.media_type:
             conditions.append(
                 captures.c.media_type.contains(self.media_type.lower().rstrip("*"), autoescape=True)
@@ -125,8 +127,8 @@ def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:
     return (captures.c.key >= max(prefix, at_least)) & (captures.c.key < prefix + "\x7f")
 
 
-def _status_is(code: str) -> ColumnElement[bool]:
-    code = code.strip()
+def status_range(code: str) -> tuple[int, int]:
+    code = code.strip().lower()
     if len(code) != 3 or not (code.isascii() and code.rstrip("x").isdigit()):
         raise UsageError(f"'{code}' is not a status. Write it as 200, 404 or 4xx.")
-    return captures.c.status.between(int(code.replace("x", "0")), int(code.replace("x", "9")))
+    return int(code.replace("x", "0")), int(code.replace("x", "9"))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
@@ -77,6 +77,8 @@ class Disposition:
         self._routes: Counter[str] = Counter()
         self._reloaded: set[str] = set()
         self._block_pages: list[Blocked] = []
+        typed = (url for seed in seeds.given for url in (seed.url, seed.fallback) if url)
+        self._masked_seeds = {url: masked for url in typed if (masked := state.sign_in.masked(url)) != url}
 
     def batch_of(self, messages: Sequence[Ready]) -> Batch:
         draft = _Draft()
@@ -98,7 +100,7 @@ class Disposition:
                 case Records(records, candidates):
                     draft.records += records
                     draft.candidates += candidates
-        return draft.batch()
+        return replace(draft.batch(), masked_seeds=self._masked_seeds)
 
     def block_page_retries(self) -> Batch:
         """Not sooner than their first answers are committed, or there would be nothing to queue again."""

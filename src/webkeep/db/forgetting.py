@@ -1,12 +1,14 @@
-"""Takes purged URLs out of the crawls' queues, reports and traps."""
+"""Takes purged URLs out of the crawls' queues, logs, reports and traps."""
 
 import json
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
+from webkeep.db import log_rows
 from webkeep.db.schema import checks, crawls, entries, patterns, renders, retired_entries
 
 PURGED = "http://purged.invalid/"
@@ -48,10 +50,21 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
         if mentions(seeds, settings):
             kept = [seed for seed in seeds if not mentions(seed)] or [PURGED]
             connection.execute(update(crawls).where(crawls.c.id == number).values(seeds=kept, settings=None))
-    _forget_in_logs(connection, mentions)
+    _forget_in_retired(connection, mentions)
+    if urls or hosts:
+        log_rows.rewrite(connection, lambda lines: _kept(lines, mentions) if mentions(lines) else lines)
 
 
-def _forget_in_logs(connection: Connection, mentions: Callable[..., bool]) -> None:
+def _kept(lines: list[list[Any]], mentions: Callable[..., bool]) -> Iterator[list[Any]]:
+    """Lines of the log go, or lose their sources, just as entries do."""
+    for line in lines:
+        if not mentions(line):
+            yield line
+        elif line[log_rows.STATE] != "skipped" and not mentions(line[log_rows.URL]):
+            yield [None if mentions(field) else field for field in line]
+
+
+def _forget_in_retired(connection: Connection, mentions: Callable[..., bool]) -> None:
     for number, crawl_id in connection.execute(
         select(retired_entries.c.id, retired_entries.c.crawl_id)
     ).all():

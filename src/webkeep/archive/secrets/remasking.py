@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from sqlalchemy import select
 
@@ -12,7 +12,8 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
 from webkeep.archive.secrets.scrubbing import MOST_READ, for_a_plain_body, text_of
 from webkeep.archive.storage import swap
-from webkeep.db.schema import captures, warc_files
+from webkeep.db import log_rows
+from webkeep.db.schema import captures, crawl_log, crawls, warc_files
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import with_length_of
@@ -26,7 +27,7 @@ _DIGEST = re.compile(rb"sha256:[\da-f]{64}")
 def remask(
     archive: Archive, job: str, secrets_for: Callable[[str], Secrets], urls: Iterable[str] = ()
 ) -> None:
-    """In the files of a crawl or a recording, in one step. The catalog also forgets `urls`."""
+    """In the files of a crawl or a recording, in one step, and in its log. The catalog forgets `urls`."""
     folder, rewriter = archive.folder, _Rewriter(archive, secrets_for)
     with folder.writing(), folder.turn():
         swap.finish(folder, archive.catalog)
@@ -41,6 +42,10 @@ def remask(
                 return
             with folder.alone():
                 swap.commit(folder, replaced, forgotten, [])
+                # After a kill just here, finishing the swap drops those lines instead.
+                with archive.catalog.write() as connection:
+                    of_job = crawl_log.c.crawl_id.in_(select(crawls.c.id).where(crawls.c.name == job))
+                    log_rows.rewrite(connection, lambda lines: map(rewriter.masked_line, lines), of_job)
         finally:
             shutil.rmtree(folder.draft_swap, ignore_errors=True)
         swap.finish(folder, archive.catalog)
@@ -68,6 +73,14 @@ class _Rewriter:
             out.flush()
             os.fsync(out.fileno())
         return True
+
+    def masked_line(self, line: list[Any]) -> list[Any]:
+        """Of the crawl log. Its digest stays that of the stored payload."""
+        mask = self._secrets_for(line[log_rows.URL]).out_of_text
+        return [
+            self._digests.get(each) or _of_text(mask, each) if isinstance(each, str) else each
+            for each in line
+        ]
 
     def files_with_revisits(self) -> set[str]:
         query = select(warc_files.c.name).join_from(captures, warc_files).where(captures.c.is_revisit)
