@@ -2,22 +2,33 @@
 
 import io
 import json
+import os
 import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
-from webkeep import Archive
+from webkeep import Archive, WebkeepError
+from webkeep.archive import shared
 from webkeep.archive.views.search import TextIndex
+from webkeep.db.catalog import migrate
 from webkeep.db.schema import FORMAT
 from webkeep.frontier.entry import State
 from webkeep.frontier.history import CrawlStatus, History
+from webkeep.frontier.traps import Ruling, Traps
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.records import check_records
 
+from support.archives import WEBKEEP
+from support.commands import printed_by
 from support.fixture import FIXTURES, HARBOUR, LOGBOOK, PASSPHRASE, PHONE_HOME, TIDES, crawl_logbook, logbook
 
 KEPT = sorted(FIXTURES.glob("format-*/*"))
+OLDEST = FIXTURES / "format-0001"
 
 
 @pytest.fixture(params=KEPT, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -88,3 +99,91 @@ def test_its_records_are_sound_and_give_the_same_catalog_again(opened, archive):
     assert (check.problems, check.records > len(before)) == ([], True)
     assert Archive.reindex(archive).problems == []
     assert listed() == before
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("form", ["plain", "encrypted"])
+def test_an_older_format_on_read_only_media_is_read_from_a_copy(form, archive, tmp_path, monkeypatch):
+    before, access = files_in(shutil.copytree(OLDEST / form, archive)), os.access
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    # Permissions do not hold for root.
+    monkeypatch.setattr(
+        os,
+        "access",
+        lambda path, mode: access(path, mode) and not (mode & os.W_OK and str(archive) in str(path)),
+    )
+    with Archive(archive, passphrase=PASSPHRASE) as opened:
+        (copy,) = scratch.rglob("catalog.sqlite")
+        assert (b"harbour.test" in copy.read_bytes()) == (form == "plain")
+        test_captures_and_revisits_give_their_bodies(opened)
+        test_a_rendered_page_has_its_records(opened)
+        test_each_device_gets_its_own_version(opened)
+        test_search_finds_sent_and_rendered_words(opened)
+        test_a_finished_crawl_has_its_report(opened)
+        assert check_records(opened).problems == []
+        with pytest.raises(WebkeepError, match="readonly"):
+            Traps(opened.catalog).rule("harbour.test/*", Ruling.BLOCKED)
+    assert (files_in(archive), copy.exists()) == (before, False)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_a_command_reads_an_older_format_that_it_may_not_write(archive):
+    if os.geteuid() == 0 and not shutil.which("setpriv"):
+        pytest.skip("needs setpriv, to bind root by permissions")
+    before = files_in(shutil.copytree(OLDEST / "plain", archive))
+    for path in (archive, *archive.rglob("*")):
+        path.chmod(0o500)
+    bound = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    done = subprocess.run([*bound, *WEBKEEP, "show", HARBOUR + "tides", "-a", archive], capture_output=True)
+    assert (done.stdout.decode(), done.stderr, files_in(archive)) == (TIDES, b"", before)
+
+
+def test_a_crawl_of_format_0001_has_no_log_until_it_resumes_and_still_says_why(archive, serve, proxy_to):
+    shutil.copytree(OLDEST / "plain", archive)
+    with pytest.raises(WebkeepError, match="has no log, since an earlier webkeep ran it"):
+        printed_by("log", "-a", archive)
+    said = printed_by("why", "elsewhere.test", "-a", archive)
+    assert all(each in said for each in ("out of scope", f"seed  {HARBOUR}", "--filter '+elsewhere.test/*'"))
+    crawl_logbook(archive, proxy_to({"logbook.test": serve(logbook())}))
+    lines = [
+        line.split()
+        for line in printed_by("log", "--type", "html", "--status", "200", "-a", archive).splitlines()
+    ]
+    assert [line[-4:-2] for line in lines[1:]] == [["?", LOGBOOK + "1"], ["?", LOGBOOK + "2"]]
+
+
+def test_a_database_of_format_0001_is_migrated_and_its_crawl_resumes(
+    cluster, serve, proxy_to, archive, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(shared, "migrate", lambda connection: migrate(connection, "0001"))
+        cluster.init()
+    shutil.copytree(OLDEST / "plain", archive)
+    shutil.copytree(archive / "warcs", cluster.store / "warcs", dirs_exist_ok=True)
+    with closing(sqlite3.connect(archive / "catalog.sqlite")) as old:
+        old.row_factory = sqlite3.Row
+        for table in ("warc_files", "captures", "crawls", "entries", "renders"):
+            for row in old.execute(f"SELECT * FROM {table}"):
+                # As text, which the server reads by each column's type.
+                values = [
+                    f"\\x{each.hex()}" if isinstance(each, bytes) else each if each is None else str(each)
+                    for each in row
+                ]
+                names = ", ".join(f'"{name}"' for name in row.keys())  # noqa: SIM118
+                cluster.query(
+                    f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(row))})", *values
+                )
+            cluster.query(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
+    assert cluster.query("SELECT * FROM format_version") == [("0001",)]
+
+    cluster.start(1)
+    site = serve(logbook())
+    assert crawl_logbook(cluster.address, proxy_to({"logbook.test": site})).is_complete
+    assert (site.paths, cluster.query("SELECT * FROM format_version")) == (["/1", "/2"], [(FORMAT,)])
+    with Archive(cluster.address) as opened:
+        test_captures_and_revisits_give_their_bodies(opened)
+        test_a_finished_crawl_has_its_report(opened)

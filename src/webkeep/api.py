@@ -19,6 +19,7 @@ from webkeep.model.units import format_duration
 
 if TYPE_CHECKING:
     from webkeep.crawl.local import LocalRun
+    from webkeep.frontier.log import LogLine
 
 _POLL = 0.2
 
@@ -27,7 +28,8 @@ class Crawl:
     """Crawls seeds into an archive.
 
     If the archive holds an unfinished crawl of the same seeds and scope, it resumes that one,
-    unless `fresh` is set. `on_notice` gets a line for each event that a user should hear of.
+    unless `fresh` is set. `on_notice` gets a line for each event that a user should hear of,
+    and `on_log` each new line of the crawl log.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Crawl:
         fresh: bool = False,
         on_progress: Callable[[Progress], None] = lambda _: None,
         on_notice: Callable[[str], None] = lambda _: None,
+        on_log: "Callable[[LogLine], None] | None" = None,
     ) -> None:
         self._settings = settings or Settings()
         self._seeds = Seeds(
@@ -48,6 +51,7 @@ class Crawl:
         self._fresh = fresh
         self._on_progress = on_progress
         self._notify = on_notice
+        self._on_log = on_log
         self._stop_requests = 0
         self._is_left = False
         self._reopens_at = math.inf
@@ -115,7 +119,7 @@ class Crawl:
             if progress:
                 self._on_progress(progress)
 
-        with closing(ClusterClient(self._address, self._notify, on_tick)) as client:
+        with closing(ClusterClient(self._address, self._notify, on_tick, self._on_log)) as client:
             client.submit(self._seeds, self._settings, self._fresh)
             yield from client.rounds()
 
@@ -129,11 +133,13 @@ class Crawl:
                 for _ in range(parser_count())
             ]
             # Slow to load, and the parsers start meanwhile.
-            from webkeep.crawl.events import Events, Notice
+            from webkeep.crawl.events import Committed, Events, Notice
             from webkeep.crawl.local import run_locally
 
             events = Events()
             events.on(Notice, lambda notice: self._notify(notice.text))
+            if on_log := self._on_log:
+                events.on(Committed, lambda committed: list(map(on_log, committed.log)))
             return run_locally(
                 self._seeds, self._address, self._settings, self._fresh, parsers, events, self._on_tick
             )

@@ -36,6 +36,8 @@ _SECTIONS = {
     },
     "Checking": {
         "status": "check.status",
+        "log": "log.log",
+        "why": "why.why",
         "verify": "verification.verify",
         "report": "verification.report",
         "traps": "traps.traps",

@@ -66,6 +66,7 @@ def crawl(
         bool, Option("--check-links", help="Test links to other sites too, and list each dead one.")
     ] = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Show the crawl log as it grows.")] = False,
     as_json: AsJson = False,
     scope: Annotated[
         ScopeName, _scope("Which pages. prefix is the seed's folder and below.", case_sensitive=False)
@@ -175,13 +176,17 @@ def crawl(
     if detach:
         if mirror or check_links:
             raise UsageError("--mirror and --check-links report when the crawl ends. Leave out --detach.")
+        if verbose:
+            raise UsageError("--detach does not wait for the log. Follow it with 'webkeep log --follow'.")
         hand_over(good_seeds, archive, settings, fresh, as_json)
         raise Exit(Status.FAILED if has_bad_seeds else Status.DONE)
     if mirror:
         from webkeep.export.mirror import check_destination
 
         check_destination(mirror, archive, force=False)
-    summary = conduct(good_seeds, archive, settings, fresh, quiet, as_json=as_json, mirror=mirror)
+    summary = conduct(
+        good_seeds, archive, settings, fresh, quiet, as_json=as_json, mirror=mirror, is_verbose=verbose
+    )
     if not summary.is_complete:
         raise Exit(Status.INCOMPLETE)
     has_dead_links = check_links and any(

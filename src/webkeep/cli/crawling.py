@@ -28,6 +28,7 @@ def conduct(
     is_silent: bool = False,
     as_json: bool = False,
     mirror: Path | None = None,
+    is_verbose: bool = False,
 ) -> "Summary":
     """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
     from webkeep.api import Crawl
@@ -42,7 +43,15 @@ def conduct(
             gc.enable()
         view.progress(progress)
 
-    job = Crawl(seeds, archive, settings, fresh=fresh, on_progress=on_progress, on_notice=view.notice)
+    job = Crawl(
+        seeds,
+        archive,
+        settings,
+        fresh=fresh,
+        on_progress=on_progress,
+        on_notice=view.notice,
+        on_log=view.log if is_verbose else None,
+    )
     rounds = job.rounds()
     with closing(view):
         while True:

@@ -54,6 +54,7 @@ def print_next_steps(report: Report, archive: Address) -> None:
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"
+        steps[command_line(archive, "why", "URL")] = "how the crawl came to one, and what to change"
     if report.sent:
         steps[command_line(archive, "status", "--show", "sent")] = "what was sent, and by which control"
     if any(report.changes.get(change) for change in (Change.NEW, Change.CHANGED, Change.GONE)):

@@ -63,9 +63,9 @@ def _run(call: "WgetCall") -> int:
         settings_of(call),
     )
     archive = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
-    summary = conduct(
-        seeds, archive, settings, is_quiet=is_quiet or "no-verbose" in call.given, is_silent=is_quiet
-    )
+    is_terse = is_quiet or "no-verbose" in call.given
+    is_verbose = "verbose" in call.given and not is_terse
+    summary = conduct(seeds, archive, settings, is_quiet=is_terse, is_silent=is_quiet, is_verbose=is_verbose)
     with Archive(archive) as opened:
         found = (
             Snapshot(opened).final(url)

@@ -1,5 +1,6 @@
 """Hands a crawl to a cluster's workers, and follows it from afar."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -16,13 +17,14 @@ from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
 from webkeep.fetch.client import check_ca_file
 from webkeep.frontier.history import CrawlStatus, History
+from webkeep.frontier.log import LogLine, LogReader
 from webkeep.frontier.renders import count_unfinished
 from webkeep.model.address import Address
 from webkeep.model.errors import OutageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
 
-_POLL, _WORKERS_POLL = 0.2, 3
+_POLL, _WORKERS_POLL, _LONGEST_READING = 0.2, 3, 1
 _MOST_VERDICTS = 200
 
 
@@ -30,12 +32,17 @@ class ClusterClient:
     """`on_tick` is called a few times a second, and may call `stop` or `leave`."""
 
     def __init__(
-        self, address: Address, notify: Callable[[str], None], on_tick: Callable[[Progress | None], None]
+        self,
+        address: Address,
+        notify: Callable[[str], None],
+        on_tick: Callable[[Progress | None], None],
+        on_log: Callable[[LogLine], None] | None = None,
     ) -> None:
         self._archive = SharedArchive(address)
         self._runs, self._history = Runs(self._archive.catalog), History(self._archive.catalog)
         self._notify = notify
         self._on_tick = on_tick
+        self._on_log, self._log = on_log, LogReader(self._archive.catalog)
         self._identity = self._name = ""
         self._is_stopping = self._is_leaving = False
         self._said: str | None = None
@@ -49,6 +56,7 @@ class ClusterClient:
         sign_in = SignIn(settings, seeds, folder.mask_key)
         self._identity = identity = identity_of(seeds, settings)
         order = encrypted_order(seeds, settings, sign_in, folder.cluster_key)
+        self._log.skip_to_the_end()
         with folder.turn():
             if (run := self._runs.of(identity)) and run.stage is not Stage.ENDED:
                 name = self._history.numbered(run.crawl_id).name
@@ -96,6 +104,7 @@ class ClusterClient:
         while run.stage is not Stage.ENDED and not self._is_leaving:
             try:
                 self._on_tick(self._progress(run))
+                self._pass_on_log(run, _LONGEST_READING)
                 for note in notes.news([FOR_THE_USER]):
                     self._notify(note.key)
                 if time.monotonic() > workers_due:
@@ -107,8 +116,17 @@ class ClusterClient:
             time.sleep(_POLL)
             latest = self._latest()
             run = latest if latest and latest.id == run.id else run._replace(stage=Stage.ENDED)
+        if not self._is_leaving:
+            self._pass_on_log(run)
         self._count_unrendered(run)
         return self._summary(run)
+
+    def _pass_on_log(self, run: RunRecord, seconds: float = math.inf) -> None:
+        """Many workers may write faster than this reads, and a request to stop must still be heard."""
+        deadline = time.monotonic() + seconds
+        while self._on_log and time.monotonic() < deadline and (lines := self._log.read(run.crawl_id)):
+            for line in lines:
+                self._on_log(line)
 
     def _latest(self) -> RunRecord | None:
         while True:

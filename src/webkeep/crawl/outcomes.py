@@ -3,6 +3,7 @@
 from http.client import responses
 
 from webkeep.crawl.messages import Parsed
+from webkeep.crawl.remedies import CHECK_IT, remedy_for
 from webkeep.extract.response import HTML_TYPES
 from webkeep.frontier.entry import Change, Discovery, Entry, Finished, Outcome, State
 from webkeep.frontier.history import CrawlRecord, History, Problem
@@ -23,20 +24,6 @@ _STATE_BY_CAUSE = {
     Cause.BAD_URL: State.DEAD,
 }
 _RULES = {Cause.ROBOTS: "robots.txt", Cause.LOCAL_ADDRESS: "address guard", Cause.ENDLESS: "endless response"}
-_REMEDIES = {
-    Cause.NO_SUCH_HOST.value: "Check the spelling and your network.",
-    Cause.NO_CONNECTION.value: "Check the address and that the site is up, or name a proxy with --proxy.",
-    Cause.TIMEOUT.value: "Try later, or allow more time with --timeout.",
-    Cause.CERTIFICATE.value: "Name its authority with --ca-file, or skip the check with --insecure.",
-    Cause.TLS.value: "Try the http:// address.",
-    Cause.PROXY.value: "Check --proxy.",
-    Cause.LOCAL_ADDRESS.value: "If you trust the site that led there, pass --allow-private.",
-    Cause.ROBOTS.value: "If you have the owner's consent, pass --robots ignore.",
-    Cause.ROBOTS_UNAVAILABLE.value: "Try later, or pass --robots ignore.",
-    "401 Unauthorized": "Sign in with --user, --login or --cookies.",
-    "403 Forbidden": "The site may need a login (--login) or its owner's consent.",
-    "matches --exclude": "Loosen the pattern.",
-}
 
 
 def outcome_of(entry: Entry, parsed: Parsed, is_recrawl: bool) -> Outcome:
@@ -114,6 +101,6 @@ def seed_complaints(history: History, crawl: CrawlRecord) -> list[str]:
 
 def _complaint(problem: Problem) -> str:
     detail = f" ({problem.detail})" if problem.detail else ""
-    remedy = _REMEDIES.get(problem.reason or "", "Check the address in a browser.")
+    remedy = remedy_for(problem.url, problem.reason, problem.detail) or CHECK_IT
     seed = f"{problem.found_on} (then {problem.url})" if problem.found_on else problem.url
     return f"Cannot archive {seed}: {problem.reason}{detail}. {remedy}"
