@@ -251,7 +251,7 @@ class NodeRun:
             self._flushing.add_done_callback(lambda _: self.engine.end_tick())
 
     async def _flush(self) -> None:
-        self.shared_state.publish(with_cookies=True)
+        self.shared_state.publish()
         self._report_counts()
         robots = self._robots.take_fetched()
         with self._node.metrics.flushing():
