@@ -2,39 +2,28 @@
 
 import asyncio
 import os
-import threading
-from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
 from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab
+from webkeep.fetch.loop import LoopThread
 from webkeep.model.devices import Device
 
-_RETRIES, _END_PATIENCE = 3, 1
-
-T = TypeVar("T")
+_RETRIES = 3
 
 
 def tab_count() -> int:
     return min(max(os.cpu_count() or 1, 2), 6)
 
 
-async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:
-    """Awaits work that must run on another thread's loop."""
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
-
-
 class Tabs:
     """Can be used from any other event loop. Sources are called on the browser's."""
 
     def __init__(self, browser_path: Path | None, user_agent: str, storage: Storage | None = None) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._thread = LoopThread(asyncio.new_event_loop)
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []
         self._turns = asyncio.Semaphore(tab_count() + 1)
@@ -44,22 +33,20 @@ class Tabs:
 
     async def start(self) -> None:
         """Raises NoBrowserError."""
-        await on_loop(self._loop, self._chromium.running())
+        await self._thread.run(self._chromium.running())
 
     async def render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         """Each call at a time has a tab of its own."""
-        return await on_loop(self._loop, self._render(url, source, plan))
+        return await self._thread.run(self._render(url, source, plan))
 
     async def forget(self) -> None:
         """Empties the idle tabs' caches and storage."""
         while self._idle:
-            await on_loop(self._loop, self._idle.pop().close())
+            await self._thread.run(self._idle.pop().close())
 
     async def close(self) -> None:
-        await on_loop(self._loop, self._close())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        await self._thread.run(self._close())
+        self._thread.close()
 
     async def _render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         async with self._turns:
@@ -92,7 +79,3 @@ class Tabs:
         await self._chromium.close()
         for tab in self._idle:
             await tab.close()
-        if others := asyncio.all_tasks() - {asyncio.current_task()}:
-            for task in others:
-                task.cancel()
-            await asyncio.wait(others, timeout=_END_PATIENCE)

@@ -1,9 +1,11 @@
-"""The event loop that fetching runs on."""
+"""The event loop that fetching runs on, and loops on threads of their own."""
 
 import asyncio
 import sys
-from collections.abc import Coroutine
+import weakref
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,3 +37,29 @@ def run(work: Coroutine[None, None, T]) -> T:
         return here()
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(here).result()
+
+
+async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:
+    """Awaits work that must run on another thread's loop. Cancelling the caller cancels the work."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+class LoopThread:
+    """An event loop on a thread of its own. One task there is anyio's, so never cancel `all_tasks()`."""
+
+    def __init__(self, loop_factory: Callable[[], asyncio.AbstractEventLoop] = new_event_loop) -> None:
+        from anyio.from_thread import start_blocking_portal  # A crawl without a browser never needs it.
+
+        stack = ExitStack()
+        portal = stack.enter_context(start_blocking_portal(backend_options={"loop_factory": loop_factory}))
+        self._loop = portal.call(asyncio.get_running_loop)
+        # Left to the interpreter's last collection, it would wait for a thread that no longer runs.
+        self._stop = weakref.finalize(self, stack.close)
+
+    async def run(self, coroutine: Coroutine[None, None, T]) -> T:
+        """Not through the portal, whose cancel scopes would also cancel each `await` of a clean-up."""
+        return await on_loop(self._loop, coroutine)
+
+    def close(self) -> None:
+        """Cancels the tasks that are left, and waits for them and for the thread."""
+        self._stop()

@@ -2,10 +2,11 @@
 
 import asyncio
 
-from webkeep.browser.pool import Tabs, on_loop
+from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.browser.tab import RenderPlan
+from webkeep.fetch.loop import on_loop
 from webkeep.mobile.live import Fetch
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Request, Zone

@@ -12,12 +12,13 @@ from sqlalchemy import select
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.browser.pool import Tabs, on_loop
+from webkeep.browser.pool import Tabs
 from webkeep.browser.records import stored_graph, thumbnail_of
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.db.schema import crawls, entries
+from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.devices import ANDROID, PHONE
 from webkeep.model.errors import ArchiveError

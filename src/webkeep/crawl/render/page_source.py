@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
-from webkeep.browser.pool import on_loop
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.resources import Resources
+from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import Discovery
 from webkeep.frontier.renders import PageToRender
 from webkeep.model.exchange import Exchange, Zone, size_of
