@@ -11,8 +11,8 @@ from pathlib import Path
 
 from playwright.async_api import Browser, CDPSession, Error, Playwright, async_playwright
 
-from webkeep.browser.certificate import make_certificate
 from webkeep.model.errors import NoBrowserError
+from webkeep.proxy.certificates import PinnedCertificate
 
 _ON_PATH = (
     *("chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser"),
@@ -91,7 +91,7 @@ class Chromium:
     """It ends when its pipe to us closes, so it cannot outlive this process."""
 
     def __init__(self, path: Path | None) -> None:
-        self.certificate = make_certificate()
+        self.certificate = PinnedCertificate()
         self._path = path
         self._instance: Instance | None = None
         self._starting = asyncio.Lock()

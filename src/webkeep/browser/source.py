@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from webkeep.extract import coding
+from webkeep.fetch.tunnel import Tunnel as Tunnel
 from webkeep.model.controls import Trigger
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.hazards import Hazard
@@ -47,16 +48,6 @@ class Refused(NamedTuple):
     """No response. The browser sees a failed connection."""
 
     reason: str
-
-
-class Tunnel(Protocol):
-    """A raw connection, for a WebSocket. Neither call blocks, and both raise OSError once it has ended."""
-
-    def send(self, data: bytes) -> int: ...
-
-    def receive(self) -> bytes: ...
-
-    def close(self) -> None: ...
 
 
 class Source(Protocol):

@@ -76,7 +76,7 @@ class Tab:
         self._chromium = chromium
         self._user_agent = user_agent
         self._storage = storage
-        self._gateway = Gateway(chromium.certificate.context)
+        self._gateway = Gateway(chromium.certificate)
         self._pages_left = 0
         self._opened_in: Instance | None = None
         self._has_crashed = False

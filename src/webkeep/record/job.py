@@ -8,19 +8,18 @@ from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.storage.profile import WINDOW_LOCK
-from webkeep.browser.authority import Authority
-from webkeep.browser.certificate import make_certificate
 from webkeep.browser.chromium import installed_browser, window_command
 from webkeep.fetch import loop
 from webkeep.fetch.client import Client, check_ca_file
 from webkeep.model.errors import NoBrowserError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials
+from webkeep.proxy.certificates import Authority, PinnedCertificate
 from webkeep.record.guesses import Guesses
 from webkeep.record.initiators import Initiators
 from webkeep.record.privacy import Privacy
 from webkeep.record.profile import profile_of, scratch_folder, window_scratch
-from webkeep.record.proxy import Proxy
+from webkeep.record.proxy import RecordingProxy
 from webkeep.record.traffic import Traffic
 from webkeep.record.window import Window
 from webkeep.record.write_queue import WriteQueue
@@ -104,8 +103,8 @@ class Recording:
         if (lock := folder.try_lock(WINDOW_LOCK)) is None:
             raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
         stack.callback(lock.release)
-        certificate = make_certificate()
-        proxy = Proxy(traffic, lambda _: certificate.context)
+        certificate = PinnedCertificate()
+        proxy = RecordingProxy(traffic, certificate.context_for)
         port = await proxy.start(0)
         stack.push_async_callback(proxy.close)
         scratch = stack.enter_context(window_scratch(folder))
@@ -116,7 +115,7 @@ class Recording:
 
     async def _start_proxy(self, traffic: Traffic, port: int, stack: AsyncExitStack) -> None:
         authority = Authority(stack.enter_context(scratch_folder()))
-        proxy = Proxy(traffic, authority.context_for)
+        proxy = RecordingProxy(traffic, authority.context_for)
         port = await proxy.start(port)
         stack.push_async_callback(proxy.close)
         self._tell(f"The proxy is at http://127.0.0.1:{port}")

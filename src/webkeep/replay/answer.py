@@ -10,9 +10,15 @@ from webkeep.archive.captures import Capture
 from webkeep.extract import coding
 from webkeep.extract.playlists import is_playlist, narrowed
 from webkeep.model.headers import Headers
+from webkeep.policy.secrets import MASK
 from webkeep.replay.matcher import content_range
 
 _ACCEPTED = re.compile(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b")
+_NOT_PASSED_ON = re.compile(
+    r"connection|keep-alive|proxy-.*|transfer-encoding|trailer|upgrade|content-(length|encoding|range)|accept-ranges"
+    r"|cache-control|pragma|expires|etag|last-modified|age|vary|clear-site-data"
+    r"|strict-transport-security|alt-svc|nel|report-to|reporting-endpoints|content-security-policy-report-only"
+)
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
@@ -22,6 +28,18 @@ class Answer(NamedTuple):
     framing: dict[str, str]
     """The headers that describe this body, which replace the archived ones of their kind."""
     body: Iterable[bytes]
+
+    def headers_for_a_browser(self, cache_control: str) -> list[tuple[str, str]]:
+        """For a proxy, which answers under the site's own name."""
+        kept = [
+            (name, value)
+            for name, value in self.archived_headers
+            if not _NOT_PASSED_ON.fullmatch(name.lower()) and MASK.decode() not in value
+        ]
+        return [*kept, *self.framing.items(), ("Cache-Control", cache_control)]
+
+    def body_for(self, method: str) -> Iterable[bytes]:
+        return () if method == "HEAD" or self.status in (204, 304) else self.body
 
 
 def redirect_to(url: str) -> Answer:
