@@ -7,6 +7,7 @@ from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from cachetools import LRUCache
 from selectolax.lexbor import LexborNode
 
 from webkeep.extract.document import Document, parse_html
@@ -23,8 +24,7 @@ _SAYS_SEARCH = re.compile(r"search|such|cherch|busca|cerca|zoek|sök|søg|пои
 _TYPED_INTO = ("", "text", "search")
 _WORD = re.compile(r"\b[^\W\d_]{4,20}\b")
 _PROSE = re.compile(r"<(?:p|h\d)\b[^<>]{0,200}>(?:<[^<>]{0,300}>)?([^<&]{4,200})")
-_MOST_REMEMBERED = 100
-_filled: dict[tuple[str, str | None], Search] = {}
+_filled: LRUCache[tuple[str, str | None], Search] = LRUCache(100)
 """By action and markup. A site's search form is on every page, and is filled in only once."""
 
 Choices = list[list[tuple[str, str]]]
@@ -78,10 +78,8 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: s
         sent = tuple(
             [(field, word)] if name == field else choices[0] for name, choices in _fields(form, as_shown=True)
         )
-        if len(_filled) >= _MOST_REMEMBERED:
-            _filled.clear()
-        _filled[key] = Search(address(sent), field)
-        found.searches.append(_filled[key])
+        search = _filled[key] = Search(address(sent), field)
+        found.searches.append(search)
         return
     if form.css_first(
         "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"

@@ -1,6 +1,6 @@
 """What a site's controls have brought so far, so that a navigation bar is not worked on every page."""
 
-from collections import Counter
+from cachetools import LRUCache
 
 from webkeep.model.controls import Action
 
@@ -16,7 +16,7 @@ class ControlStats:
         self.fruitful = fruitful
         """The kinds that have paid off. It is replaced and never changed, since another thread reads it."""
         self._patience = patience
-        self._fruitless: Counter[str] = Counter()
+        self._fruitless: LRUCache[str, int] = LRUCache(_MOST_REMEMBERED)
         self._links: set[int] = set()
         self._leading_away: set[int] = set()
 
@@ -26,23 +26,21 @@ class ControlStats:
         patience = self._patience * (_LINK_PATIENCE if has_paid_off else 1)
         is_a_link = action.is_on_a_link or hash(action[:2]) in self._leading_away
         return (has_paid_off and not is_a_link) or (
-            self._fruitless[action.kind] < action.tries * patience
-            and self._fruitless[_name(action)] < _SAME_CONTROL * self._patience
+            self._fruitless.get(action.kind, 0) < action.tries * patience
+            and self._fruitless.get(_name(action), 0) < _SAME_CONTROL * self._patience
         )
 
     def has_been_fruitful(self, action: Action) -> bool:
         return action.kind in self.fruitful
 
     def note(self, action: Action, was_fruitful: bool) -> None:
-        if len(self._fruitless) > _MOST_REMEMBERED:
-            self._fruitless = Counter(dict(self._fruitless.most_common(_MOST_REMEMBERED // 10)))
         if was_fruitful and not self.has_been_fruitful(action) and len(self.fruitful) < _MOST_KINDS:
             self.fruitful |= {action.kind}
         for name in (action.kind, _name(action)):
             if was_fruitful:
                 self._fruitless.pop(name, None)
             else:
-                self._fruitless[name] += 1
+                self._fruitless[name] = self._fruitless.get(name, 0) + 1
 
     def note_leading_away(self, action: Action) -> None:
         """Its control is a link in all but name."""

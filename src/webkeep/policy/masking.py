@@ -15,6 +15,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
+from cachetools import FIFOCache
+
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Request
 from webkeep.model.logins import Login
@@ -70,10 +72,10 @@ class Secrets:
         self._given: set[str] = set()
         self._tokens: dict[str, SecretKind] = {}
         """The latest seen last. Some sites renew a token with every answer, so the oldest move on."""
-        self._older: dict[bytes, None] = {}
+        self._older: FIFOCache[bytes, None] = FIFOCache(_MOST_ORIGINALS)
         """Their longest runs, which one pass finds however many there are."""
         self._public: set[str] = set()
-        self._originals: dict[str, str] = {}
+        self._originals: FIFOCache[str, str] = FIFOCache(_MOST_ORIGINALS)
 
     @classmethod
     def of(cls, key: bytes, login: Login, given: Credentials) -> "Secrets":
@@ -267,8 +269,6 @@ class Secrets:
         del self._tokens[value]
         if runs := _RUN.findall(value.encode(errors="replace")):
             self._older[max(runs, key=len)] = None
-        if len(self._older) > _MOST_ORIGINALS:
-            del self._older[next(iter(self._older))]
 
     def _original_of(self, digest: str) -> str | None:
         if digest not in self._originals:
@@ -282,9 +282,7 @@ class Secrets:
 
     def _remember(self, value: str) -> bool:
         digest = digest_of(value, self._key)
-        is_new, self._originals[digest] = self._originals.pop(digest, None) is None, value
-        if len(self._originals) > _MOST_ORIGINALS:
-            del self._originals[next(iter(self._originals))]
+        is_new, self._originals[digest] = digest not in self._originals, value
         return is_new
 
 

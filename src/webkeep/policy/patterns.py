@@ -1,11 +1,12 @@
 """Groups a host's URLs into patterns, which are written as wildcards: `example.org/cal?month=*`."""
 
 import re
-from collections import OrderedDict
 from functools import lru_cache
 from random import Random
 from string import ascii_lowercase
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from webkeep import urls
 
@@ -38,8 +39,8 @@ class Pattern(NamedTuple):
 
 class Patterns:
     def __init__(self) -> None:
-        self._sections: OrderedDict[str, set[str]] = OrderedDict()
-        self._by_folder: dict[tuple[str, str], Pattern] = {}
+        self._sections: LRUCache[str, set[str]] = LRUCache(_MOST_HOSTS)
+        self._of_page = lru_cache(_MOST_CACHED)(lambda folder, ending: self._of(f"{folder}/*.{ending}"))
 
     def of(self, url: str) -> Pattern:
         folder, _, leaf = url.rpartition("/")
@@ -48,12 +49,8 @@ class Patterns:
             return Pattern(family, family)
         if not leaf.endswith((".html", ".htm")) or "?" in url or "#" in url:
             return self._of(url)
-        key = (folder, leaf[-4:])  # The commonest kind of address is worth a short cut.
-        if key not in self._by_folder:
-            if len(self._by_folder) > _MOST_CACHED:
-                self._by_folder.clear()
-            self._by_folder[key] = self._of(url)
-        return self._by_folder[key]
+        # The commonest kind of address is worth a short cut.
+        return self._of_page(folder, leaf.rpartition(".")[2])
 
     def _of(self, url: str) -> Pattern:
         address, _, query = url.replace("#!", "/").replace("/#/", "/").replace("#", "/").partition("?")
@@ -78,17 +75,10 @@ class Patterns:
     def remember(self, pattern: str) -> None:
         """So that an earlier run's pattern keeps its name."""
         host, _, rest = pattern.partition("/")
-        self._sections_of(host).add(re.split("[/?]", rest)[0])
-
-    def _sections_of(self, host: str) -> set[str]:
-        if host in self._sections:
-            self._sections.move_to_end(host)
-        elif len(self._sections) >= _MOST_HOSTS:
-            self._sections.popitem(last=False)
-        return self._sections.setdefault(host, set())
+        self._sections.setdefault(host, set()).add(re.split("[/?]", rest)[0])
 
     def _section(self, host: str, name: str) -> str:
-        known = self._sections_of(host)
+        known = self._sections.setdefault(host, set())
         if name not in known and (len(known) >= _MOST_SECTIONS or _HAS_DIGIT(name)):
             return _wild(name)
         known.add(name)

@@ -4,7 +4,10 @@ _GENERATION = 200_000
 
 
 class RecentSet:
-    """Holds two generations of hashes. What keeps being added stays."""
+    """Holds two generations of hashes. What keeps being added stays.
+
+    It is asked about each word of each page. A library's cache takes over twice the time and memory.
+    """
 
     def __init__(self) -> None:
         self._newer: set[int] = set()

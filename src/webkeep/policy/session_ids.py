@@ -1,9 +1,11 @@
 """Session ids in addresses, which make one page look like many. They are found by what they do."""
 
 import re
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from webkeep import urls
 
@@ -31,7 +33,7 @@ class SessionIds:
     def __init__(self) -> None:
         self.proven: dict[str, list[SessionId]] = {}
         """By origin."""
-        self._titles: OrderedDict[tuple[str, str], str | None] = OrderedDict()
+        self._titles: FIFOCache[tuple[str, str], str | None] = FIFOCache(_REMEMBERED)
         self._alike: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._different: Counter[tuple[str, str]] = Counter()
 
@@ -49,8 +51,6 @@ class SessionIds:
             page, where, value = (place, url[:start] + url[end:]), (origin, place), url[start:end]
             if page not in self._titles:
                 self._titles[page] = title
-                if len(self._titles) > _REMEMBERED:
-                    self._titles.popitem(last=False)
             elif not is_duplicate or self._titles[page] != title:
                 self._different[where] += 1
             elif _NAMES_A_SESSION(place) or _hands_out_another(links, place, value):

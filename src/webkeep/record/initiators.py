@@ -5,6 +5,8 @@ from contextlib import suppress
 from time import monotonic
 from typing import Literal, NamedTuple
 
+from cachetools import FIFOCache
+
 from webkeep import urls
 from webkeep.browser.source import BrowserRequest
 from webkeep.model.exchange import Zone
@@ -27,15 +29,12 @@ class Initiators:
 
     def __init__(self, has_window: bool) -> None:
         self._has_window = has_window
-        self._by_url: dict[str, Asker] = {}
+        self._by_url: FIFOCache[str, Asker] = FIFOCache(_REMEMBERED)
         self._zones: dict[str, Zone] = {}
         self._told = asyncio.Event()
 
     def tell(self, url: str, asker: Asker) -> None:
-        self._by_url.pop(url, None)
         self._by_url[url] = asker._replace(told_at=monotonic())
-        if len(self._by_url) > _REMEMBERED:
-            del self._by_url[next(iter(self._by_url))]
         self._told.set()
 
     def spend(self, url: str) -> None:

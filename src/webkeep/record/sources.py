@@ -1,5 +1,7 @@
 """Which pages a visit may name as the one that it came from."""
 
+from cachetools import FIFOCache
+
 from webkeep import urls
 
 _REMEMBERED = 20_000
@@ -9,17 +11,14 @@ class Sources:
     """A Referer may name a page that was seen in a pause, so it counts only if the page is known here."""
 
     def __init__(self) -> None:
-        self._by_address: dict[str, str | None] = {}
+        self._by_address: FIFOCache[str, str | None] = FIFOCache(_REMEMBERED)
         self._recorded_origins: set[str] = set()
         """Those whose latest page was recorded."""
 
     def note(self, address: str, visited: str | None) -> None:
         """`address` is what the browser shows. `visited` is its visit's, or None if it is left out."""
         address, origin = address.partition("#")[0], urls.origin_of(address)
-        self._by_address.pop(address, None)
         self._by_address[address] = visited
-        if len(self._by_address) > _REMEMBERED:
-            del self._by_address[next(iter(self._by_address))]
         if visited:
             self._recorded_origins.add(origin)
         else:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from cachetools import FIFOCache
+
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.browser.source import BrowserRequest
@@ -55,7 +57,7 @@ class Traffic:
         """Sees the others."""
         self._archive, self._client, self._matcher = archive, client, Matcher(archive)
         self._write_queue, self._privacy, self._initiators = write_queue, privacy, initiators
-        self._ranged: dict[str, Request] = {}
+        self._ranged: FIFOCache[str, Request] = FIFOCache(_REMEMBERED_RANGES)
         self._user_agent = ""
 
     def relay_for(self, asking: BrowserRequest, upload_size: int | None) -> Relay:
@@ -158,8 +160,6 @@ class Traffic:
                     if each[0].lower() not in ("range", "if-range")
                 )
                 self._ranged[asking.url] = request._replace(browser_headers=whole)
-                if len(self._ranged) > _REMEMBERED_RANGES:
-                    del self._ranged[next(iter(self._ranged))]
         else:
             self.on_left_out(asking, head)
 
