@@ -85,3 +85,16 @@ def test_completion_in_a_real_shell(shell, interactive, tmp_path):
                 shown += chunk
         os.close(keyboard)
     assert b"There is no archive in some-folder" in shown, shown.decode()
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_the_script_that_is_shown_is_the_one_that_is_installed(shell, tmp_path):
+    if not (shutil.which(shell) or os.environ.get("CI")):
+        pytest.skip(f"needs {shell}")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = "webkeep --install-completion >/dev/null && webkeep --show-completion; true"
+    shown = subprocess.check_output(
+        [shell, "-c", command], env=os.environ | {"HOME": str(tmp_path), "PATH": path}
+    )
+    (installed,) = tmp_path.glob(".*/*webkeep*")
+    assert shown.split() == installed.read_bytes().split()

@@ -4,7 +4,9 @@ import gc
 import io
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -122,11 +124,13 @@ def _with_advice(error: typer.TyperException) -> str:
     return f"{message}{'.' * (not message.endswith(('.', '?')))} See '{context.command_path} --help'."
 
 
-def _mend_zsh_completion() -> None:
+def _finish_zsh_completion(is_installed: bool) -> None:
     """zsh loads Typer's script at the first Tab, which that script then leaves unanswered."""
-    from typer._completion_shared import _completion_scripts
+    from shellingham import detect_shell
 
-    _completion_scripts["zsh"] += '[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s "$@"\n'
+    if detect_shell()[0] == "zsh":
+        with (Path.home() / ".zfunc/_webkeep").open("a") if is_installed else nullcontext() as script:
+            print('\n[[ $funcstack[1] != _webkeep ]] || _webkeep_completion "$@"', file=script)
 
 
 def main() -> None:
@@ -135,12 +139,14 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(50_000)  # The default spends a twentieth of a crawl on looking for cycles.
     keys.ask = ask_passphrase
-    if sys.argv[1:2] in (["--install-completion"], ["--show-completion"]):
-        _mend_zsh_completion()
     try:
         # Setting up all the commands would hold up the one that is wanted.
         app = application(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
         sys.exit(app(prog_name="webkeep", standalone_mode=False))
+    except SystemExit as ending:
+        if not ending.code and sys.argv[1:2] in (["--install-completion"], ["--show-completion"]):
+            _finish_zsh_completion(is_installed=sys.argv[1] == "--install-completion")
+        raise
     except typer.Abort:
         warn("Cancelled.")
         sys.exit(Status.FAILED)
