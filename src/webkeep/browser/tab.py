@@ -28,9 +28,11 @@ from webkeep.policy.control_stats import ControlStats
 _DESKTOP_SCREEN: ViewportSize = {"width": 1280, "height": 720}
 _PHONE_SCREEN: ViewportSize = {"width": 390, "height": 844}
 
-_SCRIPT = "(() => {\n%s\n%s\n})();" % tuple(  # noqa: UP031
-    Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "controls.js")
-)
+_MODULES = ("base", "lookups", "harvest", "timers", "navigation", "scrolling", "steps", "controls")
+"""In `page/`, each after those that it imports."""
+_SOURCE = "".join((Path(__file__).parent / f"page/{name}.js").read_text("utf-8") for name in _MODULES)
+_SCRIPT = "(() => {\n" + re.sub(r"(?m)^import [^;]*;|^export ", "", _SOURCE) + "})();"
+"""Only a classic script can run before the page's own, so the modules are joined in one scope."""
 _PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 40
 _MARKUP_A_PAGE = 50_000

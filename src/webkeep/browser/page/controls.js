@@ -1,5 +1,5 @@
 // Finds a page's controls from their listeners, and finds each again when it is to be worked.
-// The tab puts this in the same scope as page.js, whose `watch`, `roots` and `everywhere` it uses.
+// The tab joins this with the modules beside it in one scope, and it uses their exports without importing them.
 
 const VERBS = {
   click: "click", mousedown: "click", mouseup: "click", pointerdown: "click", pointerup: "click", toggle: "click", focus: "click",
