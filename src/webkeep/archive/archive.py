@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from webkeep import urls
-from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url
+from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_any_method, by_device, of_url
 from webkeep.archive.description import key_of
 from webkeep.archive.ingest.indexing import Indexer, IndexReport
 from webkeep.archive.ingest.reading import head_and_payload, url_of
@@ -34,6 +34,8 @@ from webkeep.model.seed import Seed
 from webkeep.policy import addresses, masking
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
+
+_c = schema.captures.c
 
 
 class Totals(NamedTuple):
@@ -91,10 +93,15 @@ class Archive:
         """In the order of their URLs' keys, and then oldest first."""
         query = ALL_CAPTURES.where(*(selection or Selection()).conditions())
         with self.catalog.scan() as connection:
-            rows = connection.execute(
-                query.order_by(schema.captures.c.key, schema.captures.c.time).limit(limit)
-            )
-            yield from map(Capture._make, rows)
+            yield from map(Capture._make, connection.execute(query.order_by(_c.key, _c.time).limit(limit)))
+
+    def select(self, query: Select[Any]) -> list[Capture]:
+        """`query` is `ALL_CAPTURES`, narrowed."""
+        with self.catalog.read() as connection:
+            return list(map(Capture._make, connection.execute(query)))
+
+    def first(self, query: Select[Any]) -> Capture | None:
+        return next(iter(self.select(query.limit(1))), None)
 
     def find(self, url: str, at: str | None = None, device: str | None = None) -> Capture | None:
         """The latest capture of exactly this URL, or the one nearest to the end of a date.
@@ -102,17 +109,11 @@ class Archive:
         A desktop's is preferred, or with `device="phone"` a phone's.
         """
         seed = Seed(url) if url.startswith("urn:") or urls.normalize(url) == url else Seed.parse(url)
-        time = schema.captures.c.time
-        order = func.abs(time - clock.period(at)[1]) if at else time.desc()
-        with self.catalog.read() as connection:
-            named = list(filter(None, (seed.url, seed.fallback)))
-            for candidate in chain(named, (form for each in named for form in self.masked_forms(each))):
-                if row := connection.execute(
-                    of_url(candidate)
-                    .order_by(schema.captures.c.device.is_distinct_from(device), order)
-                    .limit(1)
-                ).first():
-                    return Capture._make(row)
+        nearest = func.abs(_c.time - clock.period(at)[1]) if at else _c.time.desc()
+        named = list(filter(None, (seed.url, seed.fallback)))
+        for candidate in chain(named, (form for each in named for form in self.masked_forms(each))):
+            if capture := self.first(of_url(candidate).order_by(_c.device.is_distinct_from(device), nearest)):
+                return capture
         return None
 
     def masked_forms(self, url: str) -> Iterator[str]:
@@ -121,42 +122,26 @@ class Archive:
             yield from masking.masked_forms(url, key)
 
     def latest_posted(self, url: str) -> Capture | None:
-        c = schema.captures.c
-        query = ALL_CAPTURES.where(c.key == key_of(url), c.url == url, c.method != "GET").order_by(
-            c.time.desc()
-        )
-        with self.catalog.read() as connection:
-            row = connection.execute(query.limit(1)).first()
-        return Capture._make(row) if row else None
+        return self.first(by_any_method(url).where(_c.method != "GET").order_by(_c.time.desc()))
 
     def captured_at(self, url: str, time: int) -> Capture | None:
-        c = schema.captures.c
-        with self.catalog.read() as connection:
-            row = connection.execute(
-                ALL_CAPTURES.where(c.key == key_of(url), c.url == url, c.time == time)
-            ).first()
-        return Capture._make(row) if row else None
+        return self.first(by_any_method(url).where(_c.time == time))
 
     def versions(self, url: str, before: int, most: int, device: str | None = None) -> list[Capture]:
         """The latest first, without a server's passing faults."""
-        c = schema.captures.c
-        query = of_url(url).where(
-            by_device(device), c.time < before, c.status < 500, c.status.not_in([304, 429])
-        )
-        with self.catalog.read() as connection:
-            return list(map(Capture._make, connection.execute(query.order_by(c.time.desc()).limit(most))))
+        query = of_url(url).where(by_device(device), _c.time < before)
+        query = query.where(_c.status < 500, _c.status.not_in([304, 429]))
+        return self.select(query.order_by(_c.time.desc()).limit(most))
 
     def unchanged_since(self, capture: Capture) -> int:
         """When its URL was first captured with this payload."""
-        c = schema.captures.c
-        first = of_url(capture.url).with_only_columns(func.min(c.time)).where(c.digest == capture.digest)
+        first = of_url(capture.url).with_only_columns(func.min(_c.time)).where(_c.digest == capture.digest)
         with self.catalog.read() as connection:
             return connection.scalar(first) or capture.time
 
     def has_captures_before(self, time: int) -> bool:
-        c = schema.captures.c
         with self.catalog.read() as connection:
-            return (connection.scalar(select(c.time).order_by(c.id).limit(1)) or time) < time
+            return (connection.scalar(select(_c.time).order_by(_c.id).limit(1)) or time) < time
 
     def made_of(self, kind: str, page: str, since: int = 0, device: str | None = None) -> bytes:
         """The content of a page's latest `urn:` record of a kind. Empty if it has no readable one since."""
@@ -170,12 +155,7 @@ class Archive:
         """Those of the pages that have such a `urn:` record, as a thumbnail."""
         keys = {key_of(f"urn:{kind}:{url}"): url for url in pages}
         with self.catalog.read() as connection:
-            return {
-                keys[key]
-                for key in connection.scalars(
-                    select(schema.captures.c.key).where(schema.captures.c.key.in_(keys))
-                )
-            }
+            return {keys[key] for key in connection.scalars(select(_c.key).where(_c.key.in_(keys)))}
 
     def head(self, capture: Capture) -> bytes:
         """The status line and headers, as stored. A revisit record without its own has its original's."""
@@ -220,17 +200,15 @@ class Archive:
 
     def unresolved_revisits(self) -> int:
         with self.catalog.read() as connection:
-            return connection.execute(
-                select(func.count(schema.captures.c.id)).where(schema.IS_UNRESOLVED)
-            ).scalar_one()
+            return connection.execute(select(func.count(_c.id)).where(schema.IS_UNRESOLVED)).scalar_one()
 
     def totals(self) -> Totals:
-        captures, files = schema.captures.c, schema.warc_files.c
+        files = schema.warc_files.c
         with self.catalog.read() as connection:
-            counts = select(func.count(captures.id), func.count().filter(captures.is_revisit))
-            held = connection.execute(counts.where(*Selection().conditions()))
+            counts = select(func.count(_c.id), func.count().filter(_c.is_revisit))
+            counted = connection.execute(counts.where(*Selection().conditions()))
             stored = select(func.count(), func.coalesce(func.sum(files.length), 0)).where(files.length > 0)
-            return Totals(*held.one(), *connection.execute(stored).one())
+            return Totals(*counted.one(), *connection.execute(stored).one())
 
     def recover(self) -> IndexReport:
         """Tidies up after writers that were killed."""
@@ -263,23 +241,17 @@ class Archive:
         """The capture whose record has the payload."""
         if not capture.is_revisit:
             return capture
-        query = ALL_CAPTURES.where(schema.IS_ORIGINAL, schema.captures.c.digest == capture.digest)
-        own = query.where(
-            schema.captures.c.key == key_of(capture.url), schema.captures.c.status == capture.status
-        )
-        with self.catalog.read() as connection:  # Its own URL's first, in case the headers are needed too.
-            row = connection.execute(own.limit(1)).first() or connection.execute(query.limit(1)).first()
-        if row is None:
+        query = ALL_CAPTURES.where(schema.IS_ORIGINAL, _c.digest == capture.digest)
+        # Its own URL's first, in case the headers are needed too.
+        own = query.where(_c.key == key_of(capture.url), _c.status == capture.status)
+        if (original := self.first(own) or self.first(query)) is None:
             raise ArchiveError(f"The body of {capture.url} is in a WARC file that this archive lacks.")
-        return Capture._make(row)
+        return original
 
     def original_of_head(self, capture: Capture) -> Capture:
         """The latest capture that has the headers which a 304 confirmed."""
-        c = schema.captures.c
-        query = of_url(capture.url).where(c.digest == capture.digest, c.time <= capture.time, ~c.borrows_head)
-        with self.catalog.read() as connection:
-            row = connection.execute(query.order_by(c.time.desc()).limit(1)).first()
-        return Capture._make(row) if row else self.original(capture)
+        earlier = of_url(capture.url).where(_c.digest == capture.digest, _c.time <= capture.time)
+        return self.first(earlier.where(~_c.borrows_head).order_by(_c.time.desc())) or self.original(capture)
 
     def _finish_purge(self) -> None:
         with self.folder.writing():

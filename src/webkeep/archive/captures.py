@@ -110,10 +110,12 @@ class Selection:
         return conditions
 
 
+def by_any_method(url: str) -> Select[Any]:
+    return ALL_CAPTURES.where(captures.c.key == key_of(url), captures.c.url == url)
+
+
 def of_url(url: str) -> Select[Any]:
-    return ALL_CAPTURES.where(
-        captures.c.key == key_of(url), captures.c.url == url, captures.c.method == "GET"
-    )
+    return by_any_method(url).where(captures.c.method == "GET")
 
 
 def by_device(mark: str | None) -> ColumnElement[bool]:

@@ -1,5 +1,6 @@
 """Turns an exchange into WARC records and a catalog entry. This runs in the worker processes."""
 
+import json
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -156,6 +157,10 @@ def pack_resource(
     )
     description = Description(url, key_of(url), None, time, *about, device)
     return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
+
+
+def pack_json(urn: str, time: int, value: object, title: str | None = None) -> Packed:
+    return pack_resource(urn, time, "application/json", json.dumps(value).encode(), title)
 
 
 def pointer_to(url: str, time: int, digest: str, profile: str = records.IDENTICAL_PAYLOAD) -> dict[str, str]:

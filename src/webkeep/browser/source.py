@@ -61,6 +61,19 @@ class Source(Protocol):
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused: ...
 
 
+class PassiveSource:
+    """The base of a source that only shows a page. No flow is played, so no password is typed."""
+
+    def __init__(self) -> None:
+        self.finds: list[str] = []
+
+    def note_secret(self, password: str) -> None:
+        pass
+
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
+        return Refused("WebSockets are not archived")
+
+
 def from_exchange(exchange: Exchange) -> Answer:
     headers = Headers(exchange.response_head)
     return Answer(exchange.status, headers, {}, coding.decode_leniently(chunks_of(exchange.body), headers))

@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import weakref
-from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
 
@@ -39,6 +39,16 @@ def run(work: Coroutine[None, None, T]) -> T:
         return thread.submit(here).result()
 
 
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], at_once: int) -> None:
+    waiting = iter(items)
+
+    async def take_turns() -> None:
+        for item in waiting:
+            await work(item)
+
+    await asyncio.gather(*(take_turns() for _ in range(at_once)))
+
+
 async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:
     """Awaits work that must run on another thread's loop. Cancelling the caller cancels the work."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
@@ -56,8 +66,11 @@ class LoopThread:
         # Left to the interpreter's last collection, it would wait for a thread that no longer runs.
         self._stop = weakref.finalize(self, stack.close)
 
-    async def run(self, coroutine: Coroutine[None, None, T]) -> T:
+    def submit(self, coroutine: Coroutine[None, None, T]) -> Future[T]:
         """Not through the portal, whose cancel scopes would also cancel each `await` of a clean-up."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    async def run(self, coroutine: Coroutine[None, None, T]) -> T:
         return await on_loop(self._loop, coroutine)
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """Probes outside a crawl, for the `mobile` command and for the service."""
 
-import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata import verdicts
 from webkeep.collect import Collector
+from webkeep.fetch.loop import for_each
 from webkeep.mobile.finder import Finder, ProbeError
 from webkeep.mobile.live import Fetch, LiveWeb
 from webkeep.model import clock
@@ -59,13 +59,10 @@ class Prober:
         return verdict
 
     async def answer_all(self, questions: Iterable[Question], on_verdict: Callable[[Verdict], None]) -> None:
-        waiting = iter(questions)
+        async def tell(question: Question) -> None:
+            on_verdict(await self.answer(question))
 
-        async def work() -> None:
-            for question in waiting:
-                on_verdict(await self.answer(question))
-
-        await asyncio.gather(*(work() for _ in range(_SITES_AT_ONCE)))
+        await for_each(questions, tell, at_once=_SITES_AT_ONCE)
 
     async def close(self) -> None:
         if self._tabs:

@@ -4,7 +4,7 @@ import asyncio
 
 from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
-from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused, from_exchange
 from webkeep.browser.tab import RenderPlan
 from webkeep.fetch.loop import on_loop
 from webkeep.mobile.live import Fetch
@@ -15,19 +15,16 @@ from webkeep.replay.answer import Answer
 
 
 async def show(tabs: Tabs, url: str, device: Device | None, reach: Zone, fetch: Fetch) -> Rendering:
-    return await tabs.render(url, _Source(device, reach, fetch), RenderPlan(device=device))
+    return await tabs.render(url, _LiveSource(device, reach, fetch), RenderPlan(device=device))
 
 
-class _Source:
+class _LiveSource(PassiveSource):
     def __init__(self, device: Device | None, reach: Zone, fetch: Fetch) -> None:
-        self.finds: list[str] = []
+        super().__init__()
         self._loop = asyncio.get_running_loop()
         self._device = device
         self._reach = reach
         self._fetch = fetch
-
-    def note_secret(self, password: str) -> None:
-        """No flow is played."""
 
     async def answer(self, asking: BrowserRequest) -> Answer | Refused:
         if hazard := asking.hazard(Guard()):
@@ -42,6 +39,3 @@ class _Source:
             return from_exchange(exchange) if exchange else Refused("no answer")
 
         return await on_loop(self._loop, fetch())
-
-    async def connect(self, asking: BrowserRequest) -> Tunnel | Refused:
-        return Refused("WebSockets are not archived")

@@ -52,18 +52,10 @@ def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
     key = key_of(url)
     on_host = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET")
     host = key.partition(")")[0] + ")"
-    with archive.catalog.read() as connection:
-        rows = [
-            *connection.execute(
-                on_host.where(_c.key >= host, _c.key < key).order_by(_c.key.desc()).limit(_LOOKED_AT)
-            ),
-            *connection.execute(
-                on_host.where(key_starts_with(host, at_least=key)).order_by(_c.key).limit(_LOOKED_AT)
-            ),
-        ]
-    latest = {
-        capture.url: capture for capture in sorted(map(Capture._make, rows), key=lambda each: each.time)
-    }
+    before = on_host.where(_c.key >= host, _c.key < key).order_by(_c.key.desc())
+    after = on_host.where(key_starts_with(host, at_least=key)).order_by(_c.key)
+    near = archive.select(before.limit(_LOOKED_AT)) + archive.select(after.limit(_LOOKED_AT))
+    latest = {capture.url: capture for capture in sorted(near, key=lambda each: each.time)}
 
     def likeness(capture: Capture) -> float:
         return SequenceMatcher(None, key[:200], key_of(capture.url)[:200]).ratio() + 0.1 * bool(capture.title)
@@ -74,6 +66,4 @@ def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
 def at_same_path(archive: Archive, url: str, most: int = 5) -> list[Capture]:
     """Some captures that differ from the URL in their query or their request's body."""
     key = key_of(url.partition("?")[0])
-    with archive.catalog.read() as connection:
-        alike = ALL_CAPTURES.where((_c.key == key) | key_starts_with(key + "?"))
-        return list(map(Capture._make, connection.execute(alike.limit(most))))
+    return archive.select(ALL_CAPTURES.where((_c.key == key) | key_starts_with(key + "?")).limit(most))

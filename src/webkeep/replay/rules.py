@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.packing import Packed, pack_json, pack_resource
 from webkeep.archive.recoding import have_same_content
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
@@ -35,9 +35,7 @@ def prove(archive: Archive, search: Search) -> Packed | None:
         return None
     if any(each == search for each in _proofs(archive, address)):
         return None
-    return pack_resource(
-        _URN + address, asked.time, "application/json", json.dumps(search._asdict()).encode()
-    )
+    return pack_json(_URN + address, asked.time, search._asdict())
 
 
 def ignores_search(archive: Archive, address: str) -> bool:
@@ -45,8 +43,7 @@ def ignores_search(archive: Archive, address: str) -> bool:
 
 
 def of_session_id(origin: str, session_id: SessionId) -> Packed:
-    content = json.dumps(session_id._asdict()).encode()
-    return pack_resource(f"{_SESSION_URN}{origin}/", clock.now(), "application/json", content)
+    return pack_json(f"{_SESSION_URN}{origin}/", clock.now(), session_id._asdict())
 
 
 def session_ids(archive: Archive, url: str, since: int = 0) -> Iterator[SessionId]:
@@ -57,8 +54,7 @@ def session_ids(archive: Archive, url: str, since: int = 0) -> Iterator[SessionI
 
 
 def of_return_address(origin: str, proof: ReturnAddress) -> Packed:
-    content = json.dumps(proof._asdict()).encode()
-    return pack_resource(f"{_RETURN_URN}{origin}/", clock.now(), "application/json", content)
+    return pack_json(f"{_RETURN_URN}{origin}/", clock.now(), proof._asdict())
 
 
 def of_block(url: str, time: int) -> Packed:

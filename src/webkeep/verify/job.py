@@ -1,6 +1,5 @@
 """A verification, as the library offers it."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
@@ -114,15 +113,13 @@ class _Checker:
 
     async def _check_all(self, tabs: Tabs, pages: list[str], patcher: Collector | None) -> list[PageCheck]:
         checks: list[PageCheck | None] = []
-        waiting = iter(pages)
 
-        async def work() -> None:
-            for url in waiting:
-                checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
-                self._on_page(len(checks), len(pages))
+        async def check(url: str) -> None:
+            checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
+            self._on_page(len(checks), len(pages))
 
-        await asyncio.gather(*(work() for _ in range(tab_count())))
-        return [check for check in checks if check]
+        await loop.for_each(pages, check, at_once=tab_count())
+        return list(filter(None, checks))
 
 
 def _patcher(archive: Archive, settings: Settings) -> Collector:

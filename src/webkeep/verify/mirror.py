@@ -1,6 +1,5 @@
 """Opens a mirror's pages in a browser that can reach only its folder."""
 
-import asyncio
 import heapq
 import html
 import json
@@ -13,7 +12,7 @@ from urllib.parse import quote, unquote
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.browser.pool import Tabs, tab_count
-from webkeep.browser.source import BrowserRequest, Refused, Tunnel
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
 from webkeep.fetch import loop
 from webkeep.frontier.entry import fingerprint_of
@@ -52,16 +51,15 @@ def verify_mirror(
         pages = _sample(pages)
 
     async def open_all() -> None:
-        tabs, waiting = Tabs(settings.browser_path, settings.user_agent), iter(pages)
+        tabs = Tabs(settings.browser_path, settings.user_agent)
 
-        async def work() -> None:
-            for path in waiting:
-                verification.pages.append(await _check(tabs, _Source(folder, listed), path, archive))
-                on_page(len(verification.pages), len(pages))
+        async def check(path: str) -> None:
+            verification.pages.append(await _check(tabs, _MirrorSource(folder, listed), path, archive))
+            on_page(len(verification.pages), len(pages))
 
         try:
             await tabs.start()
-            await asyncio.gather(*(work() for _ in range(tab_count())))
+            await loop.for_each(pages, check, at_once=tab_count())
         finally:
             await tabs.close()
 
@@ -78,16 +76,13 @@ def _sample(pages: list[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-class _Source:
+class _MirrorSource(PassiveSource):
     def __init__(self, folder: Path, listed: set[str]) -> None:
+        super().__init__()
         self.folder = folder
-        self.finds: list[str] = []
         self.lacking: list[str] = []
         self.elsewhere: list[str] = []
         self._listed = listed
-
-    def note_secret(self, password: str) -> None:
-        """No flow is played."""
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
         path = unquote(request.url.partition("?")[0].removeprefix(_ROOT))
@@ -100,11 +95,8 @@ class _Source:
             (self.lacking if path in self._listed else self.elsewhere).append(request.url.removeprefix(_ROOT))
         return Answer(404, Headers(b""), {}, ())
 
-    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
-        return Refused("WebSockets are not archived")
 
-
-async def _check(tabs: Tabs, source: _Source, path: str, archive: Archive | None) -> PageCheck:
+async def _check(tabs: Tabs, source: _MirrorSource, path: str, archive: Archive | None) -> PageCheck:
     rendering = await tabs.render(_ROOT + quote(path), source, RenderPlan(takes_picture=False))
     check = PageCheck(path, missing=source.lacking, problem=rendering.problem)
     for url in source.elsewhere:

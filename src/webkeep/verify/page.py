@@ -14,7 +14,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
 from webkeep.browser.records import stored_graph, thumbnail_of
-from webkeep.browser.source import BrowserRequest, Refused, Tunnel
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.db.schema import crawls, entries
@@ -36,22 +36,19 @@ _NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, R
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
 
 
-class ArchiveSource:
+class ArchiveSource(PassiveSource):
     """Answers as replay would. With a patcher, it first fetches what is missing."""
 
     def __init__(
         self, archive: Archive, page: Capture, patcher: Collector | None, device: str | None = None
     ) -> None:
+        super().__init__()
         self._device = device
         self.missing: dict[str, BrowserRequest] = {}
         self.patched: list[str] = []
-        self.finds: list[str] = []
         self._archive = archive
         self._page = page
         self._patcher = patcher
-
-    def note_secret(self, password: str) -> None:
-        """No flow is played against an archive, and nothing of a rendering is stored."""
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
         when = (self._page.time, self._page.time)
@@ -81,9 +78,6 @@ class ArchiveSource:
                 return answer_for_a_page(self._archive, capture, request.headers.get("range"))
         self.missing[request.url] = request
         return Refused("not in the archive")
-
-    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
-        return Refused("WebSockets are not archived")
 
 
 async def check_page(

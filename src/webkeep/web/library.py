@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from webkeep import urls
-from webkeep.archive.captures import Capture, of_url
+from webkeep.archive.captures import of_url
 from webkeep.archive.views.changes import compare
 from webkeep.archive.views.pages import Page, PageQuery
 from webkeep.db.schema import captures
@@ -107,11 +107,8 @@ def _search(call: Call) -> Response:
 
 def _timeline(call: Call) -> Response:
     url = named_url(call.query.get("url", "")).url
-    query = (
-        of_url(url).order_by(captures.c.time.desc()).limit(_CAPTURES + 1).offset(offset_of(call, _CAPTURES))
-    )
-    with call.archive.catalog.read() as connection:
-        found = list(map(Capture._make, connection.execute(query)))
+    latest_first = of_url(url).order_by(captures.c.time.desc())
+    found = call.archive.select(latest_first.limit(_CAPTURES + 1).offset(offset_of(call, _CAPTURES)))
     # An error is no version of the page, so what follows it is compared with what came before.
     versions = [capture for capture in found if capture.status < 400]
     before = {

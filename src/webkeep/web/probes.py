@@ -1,12 +1,11 @@
 """The probes that the server runs for the MobileFinder service, in a thread of their own."""
 
 import asyncio
-import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
 from webkeep.archive.archive import Archive
-from webkeep.fetch.loop import new_event_loop
+from webkeep.fetch.loop import LoopThread
 from webkeep.mobile.job import Prober, Question
 from webkeep.model.exchange import Zone
 from webkeep.model.seed import Seed
@@ -25,25 +24,22 @@ class Probes:
         self._under_way: dict[Question, Future[Verdict]] = {}
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._prober: Prober | None = None
-        self._loop = new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._thread = LoopThread()
 
     def ask(self, seed: Seed, user_agent: str | None) -> Future[Verdict] | None:
         """None if too many are waiting. To be called from one thread."""
         question = Question(replace(seed, login=None, route=None, reach=Zone.PUBLIC), user_agent)
         self._under_way = {each: future for each, future in self._under_way.items() if not future.done()}
         if question not in self._under_way and len(self._under_way) < MOST_WAITING:
-            self._under_way[question] = asyncio.run_coroutine_threadsafe(self._answer(question), self._loop)
+            self._under_way[question] = self._thread.submit(self._answer(question))
         return self._under_way.get(question)
 
     def close(self) -> None:
         for future in self._under_way.values():
             future.cancel()
         if self._prober:
-            asyncio.run_coroutine_threadsafe(self._prober.close(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
+            self._thread.submit(self._prober.close()).result()
+        self._thread.close()
 
     async def _answer(self, question: Question) -> Verdict:
         async with self._turns:

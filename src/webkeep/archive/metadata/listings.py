@@ -6,7 +6,7 @@ from typing import Any
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.packing import Packed, pack_json
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 
@@ -17,8 +17,7 @@ def listing_of(url: str, time: int, parts: dict[str, Capture]) -> Packed:
         | ({} if each.method == "GET" else {"posted": each.time})
         for part, each in parts.items()
     }
-    info = {"url": url, "ts": clock.iso(time), "urls": listed}
-    return pack_resource(f"urn:pageinfo:{url}", time, "application/json", json.dumps(info).encode())
+    return pack_json(f"urn:pageinfo:{url}", time, {"url": url, "ts": clock.iso(time), "urls": listed})
 
 
 def listed_part(archive: Archive, record: Capture, url: str) -> dict[str, object]:

@@ -33,27 +33,22 @@ def destinations(archive: Archive, url: str) -> list[str]:
     """Each address on the way from this one, by the redirects and refreshes of any of its captures."""
     found = [url]
     for each in found:
-        targets = (target for capture in _captures(archive, each) for target in _targets(archive, capture))
+        targets = (target for hop in archive.select(of_url(each)) for target in _targets(archive, hop))
         found += [target for target in dict.fromkeys(targets) if target not in found]
     return found[1:]
 
 
 def _stored_url(archive: Archive, url: str) -> str:
-    held = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
-    if held is None:
+    capture = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
+    if capture is None:
         raise WebkeepError(f"{url} is not in the archive. See what is with 'webkeep list'.")
-    return subject_of(held.url)
+    return subject_of(capture.url)
 
 
 def _refuse_dead_end(archive: Archive, url: str) -> None:
     onward = destinations(archive, url)
-    if onward and all(capture.location for each in (url, *onward) for capture in _captures(archive, each)):
+    if onward and all(hop.location for each in (url, *onward) for hop in archive.select(of_url(each))):
         raise WebkeepError(f"{url} leads to {onward[-1]}, and the archive has no page there to pin.")
-
-
-def _captures(archive: Archive, url: str) -> list[Capture]:
-    with archive.catalog.read() as connection:
-        return list(map(Capture._make, connection.execute(of_url(url))))
 
 
 def _targets(archive: Archive, capture: Capture) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """Pages that answered a posted form. No plain request finds one, but the version that showed it does."""
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture, of_url
-from webkeep.archive.description import key_of
+from webkeep.archive.captures import Capture, by_any_method, of_url
 from webkeep.archive.metadata.listings import listed_part
 from webkeep.db.schema import captures
 
@@ -14,10 +13,8 @@ def form_answer(archive: Archive, page: str, time: int) -> Capture | None:
     url = page.partition("#")[0]
     if archive.latest_posted(url) is None:
         return None
-    latest = of_url(f"urn:pageinfo:{page}").where(_c.time <= time).order_by(_c.time.desc()).limit(1)
-    with archive.catalog.read() as connection:
-        row = connection.execute(latest).first()
-    about = listed_part(archive, Capture._make(row), url) if row else {}
+    listing = archive.first(of_url(f"urn:pageinfo:{page}").where(_c.time <= time).order_by(_c.time.desc()))
+    about = listed_part(archive, listing, url) if listing else {}
     if isinstance(posted := about.get("posted"), int) and abs(posted) < 2**62:
         return archive.captured_at(url, posted)
     # Earlier recordings listed the digest alone.
@@ -29,7 +26,4 @@ def form_answer(archive: Archive, page: str, time: int) -> Capture | None:
 
 def with_digest(archive: Archive, url: str, digest: str, is_posted: bool) -> Capture | None:
     method = _c.method != "GET" if is_posted else _c.method == "GET"
-    query = ALL_CAPTURES.where(_c.key == key_of(url), _c.url == url, _c.digest == digest, method)
-    with archive.catalog.read() as connection:
-        row = connection.execute(query.order_by(_c.time.desc()).limit(1)).first()
-    return Capture._make(row) if row else None
+    return archive.first(by_any_method(url).where(_c.digest == digest, method).order_by(_c.time.desc()))

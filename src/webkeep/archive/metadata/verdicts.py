@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture, key_starts_with
-from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.packing import Packed, pack_json
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, UsageError
@@ -37,10 +37,7 @@ def section_of(url: str) -> str:
 
 def record_of(verdict: Verdict) -> Packed:
     """The catalog lists the method as its title."""
-    content = json.dumps(verdict.as_json()).encode()
-    return pack_resource(
-        _URN + verdict.url, verdict.time, "application/json", content, verdict.method or "error"
-    )
+    return pack_json(_URN + verdict.url, verdict.time, verdict.as_json(), verdict.method or "error")
 
 
 def latest(archive: Archive, url: str, asked_as: str | None, since: int) -> Verdict | None:
@@ -57,9 +54,8 @@ def listed(archive: Archive, method: str | None, limit: int, offset: int) -> lis
     query = ALL_CAPTURES.where(_c.id.in_(newest))
     if method:
         query = query.where(_c.title == method)
-    with archive.catalog.read() as connection:
-        rows = connection.execute(query.order_by(_c.id.desc()).limit(limit).offset(offset)).all()
-    return list(filter(None, (_read(archive, Capture._make(row)) for row in rows)))
+    records = archive.select(query.order_by(_c.id.desc()).limit(limit).offset(offset))
+    return list(filter(None, (_read(archive, each) for each in records)))
 
 
 def finding_for(archive: Archive, url: str, moment: int) -> Finding | None:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement
@@ -13,7 +13,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, key_starts_with
 from webkeep.archive.metadata.posted import form_answer
-from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.packing import Packed, pack_json
 from webkeep.archive.views.database import View
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, UsageError
@@ -36,9 +36,7 @@ class Visit(NamedTuple):
 
     def as_record(self) -> Packed:
         """A later record of the same URL and time tells more of the same visit."""
-        return pack_resource(
-            VISIT + self.url, self.time, "application/json", json.dumps(self._asdict()).encode()
-        )
+        return pack_json(VISIT + self.url, self.time, self._asdict())
 
     @classmethod
     def read(cls, archive: Archive, record: Capture) -> "Visit | None":
@@ -92,16 +90,10 @@ class Visits(View):
                     (*visit, site, answer.digest if answer else "", folded),
                 )
 
-    def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
-        with self.database() as database:
-            return database.execute(sql, values).fetchall()
-
     def latest(self, limit: int = -1, url: str | None = None, before: int = clock.NEVER) -> list[Visit]:
         query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE time < ?1 AND "
         query += "url = ?2" if url else "?2 IS NULL"
-        with self.database() as database:
-            rows = database.execute(f"{query} ORDER BY time DESC LIMIT ?3", (before, url, limit))
-            return list(map(Visit._make, rows))
+        return list(map(Visit._make, self.query(f"{query} ORDER BY time DESC LIMIT ?3", before, url, limit)))
 
     def history(self, words: str, until: int, limit: int, offset: int = 0) -> list[Visit]:
         """Those whose title or address holds all the words, the latest first."""

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement, func, select
 
@@ -70,6 +70,10 @@ class View(ABC):
             self._error = None
             raise error
         return not builder.is_alive()
+
+    def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        with self.database() as database:
+            return database.execute(sql, values).fetchall()
 
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:

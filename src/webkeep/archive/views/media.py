@@ -66,18 +66,13 @@ class Media(View):
                 )
 
     def counts(self) -> dict[str, int]:
-        with self.database() as database:
-            return dict(database.execute("SELECT kind, count(*) FROM media GROUP BY kind"))
+        return dict(self.query("SELECT kind, count(*) FROM media GROUP BY kind"))
 
     def rows(self, kind: str, text: str, least_width: int, limit: int, offset: int = 0) -> list[Medium]:
         """The largest first. `text` is part of the URL."""
-        with self.database() as database:
-            rows = database.execute(
-                f"SELECT {', '.join(Medium._fields)} FROM media WHERE kind = ? AND instr(lower(url), ?)"
-                " AND ifnull(width, 0) >= ? ORDER BY area DESC, size DESC LIMIT ? OFFSET ?",
-                (kind, text.lower(), least_width, limit, offset),
-            )
-            return list(map(Medium._make, rows))
+        sql = f"SELECT {', '.join(Medium._fields)} FROM media WHERE kind = ? AND instr(lower(url), ?)"
+        sql += " AND ifnull(width, 0) >= ? ORDER BY area DESC, size DESC LIMIT ? OFFSET ?"
+        return list(map(Medium._make, self.query(sql, kind, text.lower(), least_width, limit, offset)))
 
     def _dimensions(self, capture: Capture) -> tuple[int | None, int | None]:
         with suppress(ArchiveError):

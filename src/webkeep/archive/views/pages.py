@@ -89,8 +89,7 @@ class Pages(View):
             yield from (url for (url,) in database.execute("SELECT url FROM pages ORDER BY url"))
 
     def count(self) -> int:
-        with self.database() as database:
-            return int(database.execute("SELECT count(*) FROM pages").fetchone()[0])
+        return int(self.query("SELECT count(*) FROM pages")[0][0])
 
     def rows(self, query: PageQuery, limit: int, offset: int = 0) -> list[Page]:
         if not {query.sort, *query.contains, *query.between} <= set(Page._fields):
@@ -108,10 +107,6 @@ class Pages(View):
         direction = "DESC" if query.descending else "ASC"
         # A search for text reads every row, which is quicker in their own order than through an index.
         column = ("+" if query.contains else "") + query.sort
-        with self.database() as database:
-            rows = database.execute(
-                f"SELECT {', '.join(Page._fields)} FROM pages WHERE {' AND '.join(conditions)}"
-                f" ORDER BY {column} {direction}, rowid {direction} LIMIT ? OFFSET ?",
-                (*values, limit, offset),
-            )
-            return list(map(Page._make, rows))
+        sql = f"SELECT {', '.join(Page._fields)} FROM pages WHERE {' AND '.join(conditions)}"
+        sql += f" ORDER BY {column} {direction}, rowid {direction} LIMIT ? OFFSET ?"
+        return list(map(Page._make, self.query(sql, *values, limit, offset)))
