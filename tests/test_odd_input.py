@@ -10,17 +10,17 @@ from webkeep.archive.ingest import reading
 from webkeep.archive.views.search import _TERM
 from webkeep.crawl.inputs.seedfile import read_seed_file
 from webkeep.export.markup import _parsed
-from webkeep.extract import coding, dash, features, forms, layout, trees
+from webkeep.extract import coding, dash, features, forms, layout
 from webkeep.extract.document import Document
 from webkeep.extract.html import html_title
 from webkeep.extract.registry import extractor_for
 from webkeep.extract.text import lines_of
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.errors import UsageError
-from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings, Kind
 from webkeep.model.logins import read_cookie_file
+from webkeep.model.reasons import Hazard
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy import harm, masking, robots
@@ -51,7 +51,7 @@ def test_a_page_whose_tags_are_never_closed():
 
 
 def test_a_page_too_tangled_to_parse_keeps_its_title_and_words(monkeypatch):
-    monkeypatch.setattr(trees, "_PATIENCE", 0)
+    monkeypatch.setattr("webkeep.extract.document._PATIENCE", 0)
     page = Document(URL, b"<title>Deep</title>top" + b"<ul><li>" * 100_000 + b"bottom")
     assert (html_title(page), lines_of(page, "text/html")) == ("Deep", ["top", "bottom"])
 

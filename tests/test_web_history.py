@@ -10,7 +10,7 @@ from webkeep.archive.metadata.pins import pin
 from webkeep.archive.metadata.visits import Visit, Visits
 from webkeep.archive.packing import pack_resource
 from webkeep.archive.storage.preferences import Preferences
-from webkeep.archive.views.growth import growth_in_a_year
+from webkeep.archive.views.statistics import growth_in_a_year
 from webkeep.archive.writer import Writer
 from webkeep.model import clock
 

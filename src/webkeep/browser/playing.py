@@ -11,8 +11,7 @@ from playwright.async_api import Error, Frame, Locator, Page
 
 from webkeep.browser.page_session import OutOfBoundsError, PageSession
 from webkeep.browser.source import Source
-from webkeep.model.controls import Trigger, TriggerKind
-from webkeep.model.flows import Flow, FlowStep
+from webkeep.model.controls import Flow, FlowStep, Trigger, TriggerKind
 
 STEP_TIME, FLOW_TIME = 15.0, 600.0
 _WORD_TIME = 2.0

@@ -8,8 +8,8 @@ from webkeep.extract import coding
 from webkeep.fetch.tunnel import Tunnel as Tunnel
 from webkeep.model.controls import Trigger
 from webkeep.model.exchange import Exchange, chunks_of
-from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
+from webkeep.model.reasons import Hazard
 from webkeep.policy.harm import Guard
 from webkeep.replay.answer import Answer
 

@@ -18,11 +18,10 @@ from webkeep.browser.page_session import SILENCE, OutOfBoundsError, PageHangsErr
 from webkeep.browser.rendering import Rendering, Resource
 from webkeep.browser.source import Source
 from webkeep.model import clock
-from webkeep.model.controls import Graph
+from webkeep.model.controls import Flow, Graph
 from webkeep.model.cookies import Cookie, browser_cookie, from_browser
 from webkeep.model.devices import Device, mark_of
-from webkeep.model.faults import CRASHED_BROWSER, CRASHED_TAB
-from webkeep.model.flows import Flow
+from webkeep.model.reasons import CRASHED_BROWSER, CRASHED_TAB
 from webkeep.policy.control_stats import ControlStats
 
 _DESKTOP_SCREEN: ViewportSize = {"width": 1280, "height": 720}

@@ -73,7 +73,7 @@ def encrypt(
     from webkeep.archive.archive import Archive
     from webkeep.archive.secrets import encrypting, keys
     from webkeep.archive.storage.folder import Folder
-    from webkeep.record.profile import take_in_profile
+    from webkeep.archive.storage.profile import take_in_profile
 
     folder = Folder(archive.folder("Encryption"))
     if not folder.draft_key.exists():

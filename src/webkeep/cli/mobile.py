@@ -170,7 +170,7 @@ def _print(verdict: "Verdict") -> None:
 
 
 def _write_survey(path: Path, verdicts: "list[Verdict]") -> None:
-    from webkeep.web.survey import survey_page
+    from webkeep.web.report import survey_page
 
     rows = ((each.as_json(), each.reason) for each in verdicts)
     flat = (

@@ -15,8 +15,8 @@ from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model import clock
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import PAGES, REQUISITES, Findings, Hint, Kind
+from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.policy import volatile
 from webkeep.policy.commands import for_any_id

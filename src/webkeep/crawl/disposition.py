@@ -18,8 +18,8 @@ from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.frontier.entry import Candidate, Discovery, Entry, Outcome, State
 from webkeep.frontier.rediscovery import is_refusal_outdated
 from webkeep.frontier.renders import PageToRender, RenderState
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import DOCUMENTS, Kind
+from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.model.verdict import Verdict
 from webkeep.replay import rules

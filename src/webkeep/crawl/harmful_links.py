@@ -7,8 +7,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webkeep import urls
 from webkeep.extract.document import Document, parse_html
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import PAGES, Findings
+from webkeep.model.reasons import Hazard
 from webkeep.policy import commands, harm_words
 
 # A script turns these into another method. As a GET, their address shows the thing itself.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import size_of
-from webkeep.model.faults import CRASHED_PARSER
+from webkeep.model.reasons import CRASHED_PARSER
 
 if TYPE_CHECKING:
     from webkeep.crawl.parsing import Prepared, Task

@@ -1,17 +1,27 @@
-"""What an extractor is given."""
+"""What an extractor is given, and how it is parsed."""
 
-from collections.abc import Callable
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lxml import etree
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
-from webkeep.extract.trees import tree_of
 from webkeep.model.links import Findings
 from webkeep.urls import Resolver
 
 MAX_TITLE = 500
+_FEW_TAGS = 20_000
+"""However they nest, so many take a few seconds at most."""
+_PATIENCE, _SLOWEST_RATE = 5, 2_000_000
+_TRIAL = (
+    "import sys; from selectolax.lexbor import LexborDocumentOptions as options, LexborHTMLParser as parse; "
+    "parse(sys.stdin.buffer.read(), options=options.WO_EVENTS)"
+)
+_PIECE = re.compile(r"(?:<[^<]*+|[^<]++){1,1000}")
 
 
 class Document(NamedTuple):
@@ -39,6 +49,36 @@ def parse_html(document: Document) -> tuple[LexborHTMLParser, Resolver]:
     if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
         resolver = Resolver(url, encoding)
     return tree, resolver
+
+
+def tree_of(markup: str) -> LexborHTMLParser:
+    """Without events, with which each option of a menu would go over all the others."""
+    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def is_tangled(markup: str) -> bool:
+    """Whether parsing it would stall a caller that has no watchdog. Only a process can be stopped halfway.
+
+    The standard's rules take time that grows with the square of some pages' nesting.
+    """
+    if markup.count("<") <= _FEW_TAGS:
+        return False
+    try:
+        subprocess.run(
+            [sys.executable, "-P", "-c", _TRIAL],
+            input=markup.encode(errors="replace"),
+            timeout=_PATIENCE + len(markup) / _SLOWEST_RATE,
+            capture_output=True,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return True
+    return False
+
+
+def trees_of(markup: str) -> Iterator[LexborHTMLParser]:
+    """One, unless it is tangled. Then it comes in pieces, which keep its words but not its structure."""
+    return map(tree_of, _PIECE.findall(markup) if is_tangled(markup) else [markup])
 
 
 def parse_xml(document: Document) -> etree._Element | None:

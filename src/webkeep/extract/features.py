@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import SelectolaxError
 
-from webkeep.extract.document import Document
-from webkeep.extract.trees import tree_of
+from webkeep.extract.document import Document, tree_of
 from webkeep.model.features import PageFeatures, Setting
 
 _LITERAL = r""""(?:[^"\\\n]|\\.){0,400}+"|'(?:[^'\\\n]|\\.){0,400}+'|`(?:[^`\\]|\\.){0,2000}+`"""

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 from zlib import crc32
 
 from webkeep.extract.dates import without_dates
-from webkeep.model.fingerprint import Fingerprint, Line, Row
+from webkeep.model.features import Fingerprint, Line, Row
 
 _MOST_LINES, _MOST_CELLS = 3000, 30
 _LONG_LINE = 8

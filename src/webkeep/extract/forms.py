@@ -10,8 +10,7 @@ from urllib.parse import urlencode
 from cachetools import LRUCache
 from selectolax.lexbor import LexborNode
 
-from webkeep.extract.document import Document, parse_html
-from webkeep.extract.trees import tree_of
+from webkeep.extract.document import Document, parse_html, tree_of
 from webkeep.model.links import Findings, Search
 from webkeep.urls import Resolver
 

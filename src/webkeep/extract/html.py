@@ -6,11 +6,10 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from webkeep.extract.document import Document, clean_title
+from webkeep.extract.document import Document, clean_title, tree_of, trees_of
 from webkeep.extract.elements import ElementReader
 from webkeep.extract.forms import add_form_requests
 from webkeep.extract.skim import skim
-from webkeep.extract.trees import tree_of, trees_of
 from webkeep.model.links import Findings, Kind
 from webkeep.urls import Resolver
 

@@ -2,10 +2,9 @@
 
 from selectolax.lexbor import LexborHTMLParser
 
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, trees_of
 from webkeep.extract.pdf import PDF, pdf_text
 from webkeep.extract.response import HTML_TYPES
-from webkeep.extract.trees import trees_of
 
 _UNSEEN = ["head", "script", "style", "template", "nav", "svg", "select", "iframe"]
 _BLOCKS = (

@@ -7,7 +7,7 @@ from lxml import etree
 
 from webkeep.extract.document import Document, clean_title, parse_xml
 from webkeep.extract.elements import ElementReader, mobile_alternate
-from webkeep.extract.feeds import FEED_ROOTS, read_feed
+from webkeep.extract.html import read_fragment
 from webkeep.model import clock
 from webkeep.model.links import Findings, Hint, Kind
 from webkeep.urls import Resolver
@@ -18,6 +18,11 @@ _STYLE_SHEET = re.compile(rb"""<\?xml-stylesheet\s[^>]{0,500}?href\s*=\s*["']([^
 _SITEMAP_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
 _SITEMAP_ENTRIES = {"url": Kind.PAGE, "sitemap": Kind.SITEMAP, "item": Kind.PAGE, "entry": Kind.PAGE}
 _PROLOGUE = 4096
+_FEED_ROOTS = frozenset({"rss", "feed", "RDF"})
+_MEDIA = frozenset({"enclosure", "content", "thumbnail", "image", "transcript", "chapters", "subTitle"})
+_MEDIA_AS_TEXT = frozenset({"url", "icon", "logo"})
+_HOLD_MARKUP = frozenset({"description", "encoded", "content", "summary"})
+_NOT_FETCHED = frozenset({"hub", "license", "edit"})
 
 
 def extract_xml(document: Document, found: Findings) -> None:
@@ -30,8 +35,8 @@ def extract_xml(document: Document, found: Findings) -> None:
     root = parse_xml(document)
     if root is None:
         return
-    if _local(root.tag) in FEED_ROOTS:
-        read_feed(root, resolver, found)
+    if _local(root.tag) in _FEED_ROOTS:
+        _read_feed(root, resolver, found)
     base = root.find(f".//{_XHTML}base[@href]")
     if base is not None and (url := resolver.resolve(base.get("href", ""))):
         resolver = Resolver(url)
@@ -40,6 +45,30 @@ def extract_xml(document: Document, found: Findings) -> None:
     for element in root.iter(*_MARKUP):
         attributes = {_local(str(name)): str(value) for name, value in element.items()}
         reader.read(_local(element.tag), attributes, (element.text or "").strip)
+
+
+def _read_feed(root: etree._Element, resolver: Resolver, found: Findings) -> None:
+    """An enclosure is a part of its feed, and so comes from any host. An entry's link is a page."""
+    found.title = clean_title(root.findtext(".//{*}title") or "")
+    linked = {link.getparent() for link in root.iter("{*}link")}
+    for element in root.iter("{*}*"):
+        name, text = etree.QName(element).localname, (element.text or "").strip()
+        base = resolver.resolve(element.base or "") if element.base else None
+        own = Resolver(base) if base else resolver
+        address = element.get("url") or element.get("href") or element.get("src")
+        if name == "link" and (address or text) and element.get("rel") not in _NOT_FETCHED:
+            found.add(
+                Kind.ASSET if element.get("rel") == "enclosure" else Kind.PAGE, own.resolve(address or text)
+            )
+        elif name in _MEDIA and address:
+            found.add(Kind.ASSET, own.resolve(address))
+        elif name in _MEDIA_AS_TEXT and text:
+            found.add(Kind.ASSET, own.resolve(text))
+        elif name == "guid" and element.get("isPermaLink") != "false" and text.startswith("http"):
+            if element.getparent() not in linked:
+                found.add(Kind.PAGE, own.resolve(text))
+        elif name in _HOLD_MARKUP and "<" in text:
+            read_fragment(text, own, found)
 
 
 def extract_sitemap(document: Document, found: Findings) -> None:

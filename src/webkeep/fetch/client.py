@@ -23,8 +23,7 @@ from webkeep.fetch.jars import Jar
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.relay import Relay
-from webkeep.fetch.throttle import Throttle
-from webkeep.fetch.transfer import Transfer
+from webkeep.fetch.transfer import Throttle, Transfer
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie

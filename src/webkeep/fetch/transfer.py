@@ -11,7 +11,6 @@ from typing import IO, Any
 
 import pycurl
 
-from webkeep.fetch.throttle import Throttle
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Zone, discard
 from webkeep.model.headers import Headers, status_of
@@ -22,6 +21,23 @@ _IN_MEMORY = 1 << 20
 _FINAL_HEAD = re.compile(
     rb"^HTTP/\S+ +(?!1\d\d)\d[^\n]*+(?:\n(?!\r?\n)[^\n]*+)*+(?:\n\r?\n)?", re.MULTILINE | re.IGNORECASE
 )
+_BURST = 0.1
+
+
+class Throttle:
+    """One limit on bandwidth, shared by all transfers."""
+
+    def __init__(self, bytes_per_second: int) -> None:
+        self.rate: float = bytes_per_second
+        self._paid_until = 0.0
+
+    def admit(self, size: int) -> float:
+        """Charges for `size` bytes and returns 0, or returns the seconds to wait before asking again."""
+        now = time.monotonic()
+        if self._paid_until > now:
+            return self._paid_until - now
+        self._paid_until = max(self._paid_until, now - _BURST) + size / self.rate
+        return 0
 
 
 class Transfer:

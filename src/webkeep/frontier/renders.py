@@ -25,8 +25,8 @@ from webkeep.db.schema import crawls, renders
 from webkeep.frontier.entry import Discovery, fingerprint_of
 from webkeep.model.devices import Device, phone_with
 from webkeep.model.exchange import Zone
-from webkeep.model.faults import PASSING
 from webkeep.model.links import Kind
+from webkeep.model.reasons import PASSING
 
 _c = renders.c
 _URL_START = literal_column("substr(url, 1, 300)", Text)  # As PostgreSQL's index has it.

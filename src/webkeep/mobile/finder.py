@@ -8,10 +8,9 @@ from typing import Protocol
 from webkeep import urls
 from webkeep.extract import coding
 from webkeep.extract.css import extract_css
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, is_tangled
 from webkeep.extract.layout import Layout, layout_of, sniffing_redirect, width_queries
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of
-from webkeep.extract.trees import is_tangled
 from webkeep.mobile.difference import difference
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of

@@ -1,13 +1,15 @@
 """Probes outside a crawl, for the `mobile` command and for the service."""
 
+import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata import verdicts
 from webkeep.collect import Collector
-from webkeep.fetch.loop import for_each
+from webkeep.fetch.loop import LoopThread, for_each
 from webkeep.mobile.finder import Finder, ProbeError
 from webkeep.mobile.live import Fetch, LiveWeb
 from webkeep.model import clock
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from webkeep.browser.rendering import Rendering
 
 _SITES_AT_ONCE = 50
+AT_ONCE, MOST_WAITING = 8, 100
 
 
 @dataclass(frozen=True)
@@ -113,3 +116,36 @@ class Prober:
                 )
             self._has_browser = False
             return None
+
+
+class Probes:
+    """The service's, on a thread of their own. Requests for one thing at one time share a probe."""
+
+    def __init__(self, archive: Archive, settings: Settings) -> None:
+        self._archive = archive
+        self._settings = settings
+        self._under_way: dict[Question, Future[Verdict]] = {}
+        self._turns = asyncio.Semaphore(AT_ONCE)
+        self._prober: Prober | None = None
+        self._thread = LoopThread()
+
+    def ask(self, seed: Seed, user_agent: str | None) -> Future[Verdict] | None:
+        """None if too many are waiting. To be called from one thread."""
+        question = Question(replace(seed, login=None, route=None, reach=Zone.PUBLIC), user_agent)
+        self._under_way = {each: future for each, future in self._under_way.items() if not future.done()}
+        if question not in self._under_way and len(self._under_way) < MOST_WAITING:
+            self._under_way[question] = self._thread.submit(self._answer(question))
+        return self._under_way.get(question)
+
+    def close(self) -> None:
+        for future in self._under_way.values():
+            future.cancel()
+        if self._prober:
+            self._thread.submit(self._prober.close()).result()
+        self._thread.close()
+
+    async def _answer(self, question: Question) -> Verdict:
+        async with self._turns:
+            with self._archive.folder.writing():
+                self._prober = self._prober or Prober(self._archive, self._settings)
+            return await self._prober.answer(question)

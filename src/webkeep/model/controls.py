@@ -1,5 +1,6 @@
-"""A page's controls, and the record of working them."""
+"""A page's controls, the record of working them, and the flows by which the user works them."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple
@@ -93,6 +94,26 @@ class Graph:
     def from_json(cls, stored: dict[str, Any]) -> "Graph":
         steps = [Step(**step | {"action": _action_of(step["action"])}) for step in stored["steps"]]
         return cls(steps, stored["left_alone"], stored["bound"], stored["follows_a_flow"])
+
+
+class FlowStep(NamedTuple):
+    number: int
+    """As in the file, from 1."""
+    verb: str
+    selectors: tuple[str, ...] = ()
+    """Playwright selectors, any of which names the element."""
+    value: Any = None
+    frame: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A fixed sequence of actions that the user wrote or recorded."""
+
+    name: str
+    steps: tuple[FlowStep, ...] = ()
+    function: Callable[[Any], Awaitable[object]] | None = None
+    """In place of steps: it is given a Playwright page."""
 
 
 def _action_of(stored: dict[str, Any]) -> Action:

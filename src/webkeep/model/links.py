@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from webkeep.model.fingerprint import Fingerprint
+from webkeep.model.features import Fingerprint
 
 
 class Kind(StrEnum):

@@ -10,7 +10,7 @@ from itertools import pairwise
 from urllib.parse import parse_qsl, unquote
 
 from webkeep import urls
-from webkeep.model.hazards import Hazard
+from webkeep.model.reasons import Hazard
 from webkeep.policy import harm_words as words
 from webkeep.policy.harm_words import words_of
 

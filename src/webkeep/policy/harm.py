@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from webkeep.model.controls import Intent, Trigger, TriggerKind
-from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
+from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.posts import Purpose, is_for_page, purpose_of
 

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from webkeep.model.fingerprint import Fingerprint, Line, Row
+from webkeep.model.features import Fingerprint, Line, Row
+from webkeep.model.links import PAGES, Findings
+from webkeep.policy.arguments import has_return_address, resource_of
 from webkeep.policy.recent import RecentSet
 
 _MANY_WORDS = 40
 _MOST_COUNTS = 3
 """A list says how long it is in its title, above it and below it."""
+_MOST_SIBLINGS, _MOST_CHOICES, _MOST_EXPORTS = 12, 2, 1
 
 
 class Newness(IntEnum):
@@ -121,3 +124,19 @@ class Novelty:
             if add((salt, line.verbatim)) and (has_words or has_figures):
                 new.append((line, has_words))
         return new
+
+
+def listing_of(url: str, found: Findings) -> Listing | None:
+    """A view of a list offers many variants of itself or exports of its table, or makes several choices."""
+    address, _, query = url.partition("?")
+    choices = query.count("=") + max(address.rstrip("/").count("/") - 5, 0)
+    resource = resource_of(url)
+    variants = (address + "?", resource + ".")
+    links = [link for kind in PAGES for link in found.links.get(kind, ())]
+    siblings = [link for link in links if "?" in link and link.startswith(variants)]
+    exports = sum(not link.startswith(address + "?") for link in siblings)
+    is_exported = exports > _MOST_EXPORTS and found.fingerprint is not None and bool(found.fingerprint.rows)
+    if choices <= _MOST_CHOICES and len(siblings) <= _MOST_SIBLINGS and not is_exported:
+        return None
+    elsewhere = (link for link in links if link.count("=") < 2 and not link.startswith(variants))
+    return Listing(resource, frozenset(link for link in elsewhere if not has_return_address(link, url)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.metadata.posted import with_digest
+from webkeep.archive.metadata.listings import with_digest
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 

@@ -4,7 +4,7 @@ from webkeep import urls
 from webkeep.browser.source import BrowserRequest
 from webkeep.model import clock
 from webkeep.model.headers import Headers, status_of
-from webkeep.record.sources import Sources
+from webkeep.record.navigation import Sources
 from webkeep.record.viewing import Viewing
 from webkeep.record.write_queue import WriteQueue
 

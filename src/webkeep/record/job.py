@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.storage.profile import WINDOW_LOCK
+from webkeep.archive.storage.profile import WINDOW_LOCK, profile_of, scratch_folder, window_scratch
 from webkeep.browser.chromium import installed_browser, window_command
 from webkeep.fetch import loop
 from webkeep.fetch.client import Client, check_ca_file
@@ -18,7 +18,6 @@ from webkeep.proxy.certificates import Authority, PinnedCertificate
 from webkeep.record.guesses import Guesses
 from webkeep.record.initiators import Initiators
 from webkeep.record.privacy import Privacy
-from webkeep.record.profile import profile_of, scratch_folder, window_scratch
 from webkeep.record.proxy import RecordingProxy
 from webkeep.record.traffic import Traffic
 from webkeep.record.window import Window

@@ -11,9 +11,8 @@ from webkeep import urls
 from webkeep.model.errors import NoBrowserError
 from webkeep.record.devtools import DevTools, Message
 from webkeep.record.initiators import Asker, Initiators, Mode
+from webkeep.record.navigation import AddressChange, Sources
 from webkeep.record.privacy import Privacy
-from webkeep.record.routes import AddressChange
-from webkeep.record.sources import Sources
 from webkeep.record.traffic import Traffic
 from webkeep.record.viewing import Viewing
 from webkeep.record.write_queue import WriteQueue

@@ -13,14 +13,16 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.description import Asked, key_of
+from webkeep.archive.metadata import verdicts
 from webkeep.db.schema import captures
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.headers import Headers
+from webkeep.model.verdict import Method
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.replay import format_0001
-from webkeep.replay.devices import for_device
 from webkeep.replay.rules import is_block_page, proven_alikes
 
 Period = tuple[int, int]
@@ -185,13 +187,31 @@ class Matcher:
                         found.append(capture)
                     if of_its_device[wanted.device] == _CANDIDATES:
                         break
-        return for_device(self._archive, found, wanted.device, moments[-1])
+        return _for_device(self._archive, found, wanted.device, moments[-1])
 
 
 def content_range(headers: Headers) -> tuple[int, int, int | None]:
     """A 206 response's first and last byte, and the size of the whole if it is known."""
     match = re.search(r"(\d{1,18})-(\d{1,18})/(\d{1,18})?", headers.get("content-range"))
     return (int(match[1]), int(match[2]), int(match[3]) if match[3] else None) if match else (0, -1, None)
+
+
+def _for_device(
+    archive: Archive, candidates: list[Capture], device: str | None, moment: int
+) -> list[Capture]:
+    """A capture serves every device, unless its site was shown to differ. Then pages are never mixed."""
+    if not candidates or not (device or any(each.device for each in candidates)):
+        return candidates
+    own = [each for each in candidates if each.device == device]
+    url = candidates[0].url
+    finding = verdicts.finding_for(archive, url, moment) if urls.is_http(url) else None
+    if finding and not finding.differs and device:
+        # The probes that showed it to be the same are no version of their own.
+        later = [each for each in own if each.time > finding.time]
+        own = later or [each for each in candidates if not each.device]
+    if own or not (finding and finding.method == Method.DYNAMIC):
+        return own or candidates
+    return [each for each in candidates if each.media_type not in HTML_TYPES]
 
 
 def _preference(when: Period | None, is_exact: ColumnElement[bool]) -> list[ColumnElement[Any]]:

@@ -3,10 +3,11 @@
 import io
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageChops
 from sqlalchemy import select
 
 from webkeep import urls
@@ -29,11 +30,13 @@ from webkeep.policy.selection import is_blank
 from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
-from webkeep.verify import likeness
 from webkeep.verify.findings import PageCheck
 
 _NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
+_GRID = (128, 72)
+_NOTICEABLE = 12
 
 
 class ArchiveSource(PassiveSource):
@@ -109,10 +112,10 @@ async def check_page(
     if rendering.screenshot is None and (view or not info):
         check.problem = rendering.problem
     if text:
-        check.text_likeness = likeness.of_texts(text.decode(errors="replace"), rendering.text)
+        check.text_likeness = _text_likeness(text.decode(errors="replace"), rendering.text)
     if rendering.screenshot:
         with suppress(OSError):  # Another tool's picture may be in any state.
-            check.picture_likeness = likeness.of_pictures(view, rendering.screenshot) if view else None
+            check.picture_likeness = _picture_likeness(view, rendering.screenshot) if view else None
         if check.is_broken:
             check.picture = thumbnail_of(Image.open(io.BytesIO(rendering.screenshot)).convert("RGB"))
     return check
@@ -165,3 +168,20 @@ def _excuse(archive: Archive, request: BrowserRequest, patcher: Collector | None
     if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
         return "it is a counter, whose address differs each time"
     return None
+
+
+def _text_likeness(one: str, other: str) -> float:
+    """The share of their words that they have in common."""
+    first, second = Counter(_WORD.findall(one)), Counter(_WORD.findall(other))
+    total = first.total() + second.total()
+    return 2 * (first & second).total() / total if total else 1
+
+
+def _picture_likeness(one: bytes, other: bytes) -> float:
+    """The share of a coarse grid in which they look the same."""
+    first, second = (
+        Image.open(io.BytesIO(each)).convert("RGB").resize(_GRID, Image.Resampling.BOX)
+        for each in (one, other)
+    )
+    differences = ImageChops.difference(first, second).convert("L").histogram()
+    return sum(differences[:_NOTICEABLE]) / sum(differences)

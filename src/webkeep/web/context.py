@@ -1,8 +1,9 @@
 """What every handler is given."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sized
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
@@ -19,17 +20,18 @@ from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.media import Media
 from webkeep.archive.views.pages import Pages
 from webkeep.archive.views.search import TextIndex
+from webkeep.mobile.job import Probes
 from webkeep.model.devices import PHONE
 from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses, Place
 from webkeep.web.jobs import Jobs
-from webkeep.web.probes import Probes
 
 MAX_BODY = 16_000_000
 EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PATIENCE = 2
+_LAST_PAGE = 10**9
 
 
 class _Anything(PathConvertor):
@@ -93,6 +95,17 @@ class Call:
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name, "")
         return parse_count(text) if text else default
+
+    def offset(self, size: int) -> int:
+        """Of the page that is wanted of a long list."""
+        return (self._page_number() - 1) * size
+
+    def paging(self, rows: Sized, size: int) -> dict[str, Any]:
+        """A handler fetches one row more than it shows, to know if more follow."""
+        return {"page_number": self._page_number(), "has_more": len(rows) > size}
+
+    def _page_number(self) -> int:
+        return min(max(self.number("page", 1), 1), _LAST_PAGE)
 
     def tail(self, start: str) -> str:
         """What follows `start` in the address, exactly as it was sent, with the query."""

@@ -1,4 +1,4 @@
-"""The library's pages for crawls: start, watch, stop, resume, and save one page."""
+"""The library's pages for crawls: start, watch, stop, resume, rule on parked patterns, and save one page."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +12,7 @@ from webkeep import urls
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, History
+from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.exchange import Zone
 from webkeep.model.settings import Settings
@@ -30,6 +31,7 @@ from webkeep.web.render import page
 
 _LISTED = 200
 _SAVING_PATIENCE = 25
+_RULINGS = {"allow": Ruling.ALLOWED, "block": Ruling.BLOCKED, "forget": None}
 
 
 def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
@@ -112,6 +114,26 @@ def _save(call: Call) -> Response:
     return _to_crawl(call, job.name.result())
 
 
+def _traps(call: Call, status: int = 200, problem: str | None = None) -> Response:
+    traps = Traps(call.archive.catalog).all()
+    watched = [trap for trap in traps if trap.state is Ruling.WATCHED]
+    others = [trap for trap in traps if trap.state is not Ruling.WATCHED]
+    values = {"traps": others, "watched": watched, "most": _LISTED, "freed": call.number("freed", 0)}
+    return page(call, "traps.html", status, problem=problem, **values)
+
+
+def _rule(call: Call) -> Response:
+    form = call.form()
+    try:
+        if form.get("ruling") not in _RULINGS:
+            raise UsageError("Choose to allow, block or forget the pattern.")
+        freed = Traps(call.archive.catalog).rule(form.get("pattern", ""), _RULINGS[form["ruling"]])
+    except UsageError as error:
+        return _traps(call, 400, str(error))
+    query = f"?freed={freed}" if freed else ""
+    return redirect(f"{call.place.prefix}/traps{query}", status=303)
+
+
 def _named(call: Call) -> CrawlRecord:
     name = call.request.path_params["name"]
     for crawl in current_crawls(call.archive):
@@ -130,5 +152,7 @@ ROUTES = [
     route("/crawls/{name}", _report),
     route("/crawls/{name}/stop", _stop, ("POST",)),
     route("/crawls/{name}/resume", _resume, ("POST",)),
+    route("/traps", _traps),
+    route("/traps", _rule, ("POST",)),
     route("/save", _save, ("POST",)),
 ]

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.metadata.visits import Visit
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.web.context import Call, route
-from webkeep.web.paging import offset_of, paging
 from webkeep.web.render import page
 
 _ROWS = 50
@@ -36,7 +35,7 @@ def _history(call: Call) -> Response:
     is_complete = visits.update_within(_PATIENCE)
     found, problem = [], None
     try:
-        found = visits.history(words, _end_of(call, "until"), _ROWS + 1, offset_of(call, _ROWS))
+        found = visits.history(words, _end_of(call, "until"), _ROWS + 1, call.offset(_ROWS))
     except UsageError as error:
         problem = str(error)
     return page(
@@ -48,7 +47,7 @@ def _history(call: Call) -> Response:
         pinned=visits.pinned(),
         is_complete=is_complete,
         problem=problem,
-        **paging(call, found, _ROWS),
+        **call.paging(found, _ROWS),
     )
 
 

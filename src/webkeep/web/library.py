@@ -1,4 +1,4 @@
-"""The library's pages for finding things: the table, search, timelines and changes."""
+"""The library's pages for finding things: the table, search, media, timelines and changes."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -9,6 +9,7 @@ from starlette.responses import Response
 from webkeep import urls
 from webkeep.archive.captures import of_url
 from webkeep.archive.views.changes import compare
+from webkeep.archive.views.media import KINDS
 from webkeep.archive.views.pages import Page, PageQuery
 from webkeep.db.schema import captures
 from webkeep.model import clock
@@ -17,11 +18,10 @@ from webkeep.model.units import parse_count, parse_size
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
-from webkeep.web.paging import offset_of, paging
 from webkeep.web.policies import RAW_POLICY
 from webkeep.web.render import page
 
-_ROWS, _HITS, _CAPTURES = 50, 20, 200
+_ROWS, _HITS, _MEDIA, _CAPTURES = 50, 20, 60, 200
 _PATIENCE = 3
 
 
@@ -55,7 +55,7 @@ def _table(call: Call) -> Response:
             sort=sort.lstrip("-"),
             descending=sort.startswith("-"),
         )
-        rows = pages.rows(query, _ROWS + 1, offset_of(call, _ROWS))
+        rows = pages.rows(query, _ROWS + 1, call.offset(_ROWS))
     except UsageError as error:
         problem = str(error)
     values = {
@@ -68,7 +68,7 @@ def _table(call: Call) -> Response:
         "problem": problem,
     }
     return page(
-        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **paging(call, rows, _ROWS)
+        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **call.paging(rows, _ROWS)
     )
 
 
@@ -93,7 +93,7 @@ def _search(call: Call) -> Response:
         return redirect(f"{call.place.prefix}/web/{named_url(words).url}")
     texts = call.services.texts
     is_complete = not words or texts.update_within(_PATIENCE)
-    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, offset_of(call, _HITS))
+    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS))
     return page(
         call,
         "search.html",
@@ -101,14 +101,25 @@ def _search(call: Call) -> Response:
         hits=hits[:_HITS],
         pinned=call.pinned() if hits else set(),
         is_complete=is_complete,
-        **paging(call, hits, _HITS),
+        **call.paging(hits, _HITS),
     )
+
+
+def _media(call: Call) -> Response:
+    media, kind = call.services.media, call.query.get("kind") or KINDS[0]
+    if kind not in KINDS:
+        raise UsageError(f"The kinds of media are: {', '.join(KINDS)}.")
+    is_complete = media.update_within(_PATIENCE)
+    text, least_width = call.query.get("url", "").strip(), call.number("width", 0)
+    rows = media.rows(kind, text, least_width, _MEDIA + 1, call.offset(_MEDIA))
+    values = {"kind": kind, "counts": media.counts(), "is_complete": is_complete}
+    return page(call, "media.html", rows=rows[:_MEDIA], **values, **call.paging(rows, _MEDIA))
 
 
 def _timeline(call: Call) -> Response:
     url = named_url(call.query.get("url", "")).url
     latest_first = of_url(url).order_by(captures.c.time.desc())
-    found = call.archive.select(latest_first.limit(_CAPTURES + 1).offset(offset_of(call, _CAPTURES)))
+    found = call.archive.select(latest_first.limit(_CAPTURES + 1).offset(call.offset(_CAPTURES)))
     # An error is no version of the page, so what follows it is compared with what came before.
     versions = [capture for capture in found if capture.status < 400]
     before = {
@@ -118,7 +129,7 @@ def _timeline(call: Call) -> Response:
     }
     rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
     similar = [] if found else similar_urls(call.archive, url)
-    more = paging(call, found, _CAPTURES) | {"pinned": call.pinned()}
+    more = call.paging(found, _CAPTURES) | {"pinned": call.pinned()}
     return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **more)
 
 
@@ -149,6 +160,7 @@ ROUTES = [
     route("/thumbnail", _thumbnail),
     route("/", _table),
     route("/search", _search),
+    route("/media", _media),
     route("/timeline", _timeline),
     route("/changes", _changes),
 ]

@@ -16,7 +16,6 @@ from webkeep.model.seed import Seed
 from webkeep.model.settings import check_user_agent
 from webkeep.model.verdict import Method, Reason, Verdict
 from webkeep.web.context import Call, route
-from webkeep.web.paging import offset_of, paging
 from webkeep.web.render import STATIC, page
 
 _SHOWN = 20
@@ -75,13 +74,13 @@ def _description(_call: Call) -> Response:
 
 
 def _list(call: Call) -> Response:
-    rows = verdicts.listed(call.archive, call.query.get("method"), _SHOWN + 1, offset_of(call, _SHOWN))
+    rows = verdicts.listed(call.archive, call.query.get("method"), _SHOWN + 1, call.offset(_SHOWN))
 
     def picture(url: str | None, device: str | None) -> bool:
         return bool(url and call.archive.made_of("thumbnail", url, device=device))
 
     values = {"methods": [*Method, "error"], "has_picture": picture}
-    return page(call, "mobile.html", rows=rows[:_SHOWN], **values, **paging(call, rows, _SHOWN))
+    return page(call, "mobile.html", rows=rows[:_SHOWN], **values, **call.paging(rows, _SHOWN))
 
 
 ROUTES = [Route("/mobilefinder", _find), route("/openapi.json", _description), route("/mobile", _list)]

@@ -1,6 +1,8 @@
-"""The archive's report: one page that needs no other file."""
+"""The reports on an archive and on a survey of mobile versions. Each is one page that needs no other file."""
 
 import base64
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 from starlette.responses import HTMLResponse, Response
@@ -8,7 +10,9 @@ from starlette.responses import HTMLResponse, Response
 from webkeep.archive.archive import Archive
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.frontier.history import History
+from webkeep.mobile.survey import shares_of
 from webkeep.model import clock
+from webkeep.model.verdict import Verdict
 from webkeep.status import current_crawls
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
@@ -46,6 +50,19 @@ def report_page(archive: Archive, library: str | None = None) -> str:
         most_pages=_PAGES,
         picture_at_capture=lambda url: archive.made_of("thumbnail", url),
         embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),
+    )
+
+
+def survey_page(verdicts: Sequence[Verdict]) -> str:
+    return fill(
+        "survey.html",
+        style=own_style(),
+        now=clock.now(),
+        total=len(verdicts),
+        charts=shares_of(verdicts),
+        errors=Counter(
+            each.evidence.partition(" (")[0] for each in verdicts if not each.method
+        ).most_common(),
     )
 
 

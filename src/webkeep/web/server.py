@@ -19,6 +19,7 @@ from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.media import Media
 from webkeep.archive.views.pages import Pages
 from webkeep.archive.views.search import TextIndex
+from webkeep.mobile.job import Probes
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.web import (
@@ -27,14 +28,12 @@ from webkeep.web import (
     graph,
     history,
     library,
-    media,
     memento,
     mobilefinder,
     purging,
     report,
     sandbox,
     stats,
-    traps,
     viewer,
 )
 from webkeep.web.access import Access
@@ -42,7 +41,6 @@ from webkeep.web.addresses import Addresses
 from webkeep.web.context import Call, Services
 from webkeep.web.front import Front
 from webkeep.web.jobs import Jobs
-from webkeep.web.probes import Probes
 from webkeep.web.render import STATIC, page
 
 DEFAULT_PORT = 8200
@@ -132,7 +130,7 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    pages = (library, media, mobilefinder, crawls, traps, history, stats, purging, report, graph)
+    pages = (library, mobilefinder, crawls, history, stats, purging, report, graph)
     routes = [route for part in (*pages, cdx, memento, viewer) for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.archive.metadata import verdicts
-from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.listings import form_answer
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.verdict import Method

@@ -6,8 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
-from webkeep.archive.ingest import reading
-from webkeep.archive.ingest.pairing import Pairing
+from webkeep.archive.ingest.reading import Reading, read
 from webkeep.archive.ingest.revisits import resolve_revisits
 from webkeep.archive.storage.folder import IMPORTED_PREFIX, Folder, writer_of
 from webkeep.db.catalog import Catalog
@@ -82,7 +81,7 @@ class Indexer:
         if size < committed:  # Cut between two records, or two encrypted frames, it would seem whole.
             self._note_damage(name, size, f"it ends there, though it had {committed:,} bytes")
         with self._folder.open_warc(name, is_lenient=True) as file:
-            for item in reader.scan(file, reading.read, start):
+            for item in reader.scan(file, read, start):
                 if not isinstance(item, reader.Damage):
                     batch.add(*item)
                     self._report.captures += item[0].capture is not None
@@ -111,12 +110,12 @@ class _Batch:
         self._catalog = catalog
         self._file_id = file_id
         self._is_imported = is_imported
-        self._pairing = Pairing()
+        self._pairing = _Pairing()
         self._captures: list[dict[str, Any]] = []
         self._fingerprints: list[dict[str, Any]] = []
         self._about: dict[str, str] = {}
 
-    def add(self, record: reading.Reading, end: int) -> None:
+    def add(self, record: Reading, end: int) -> None:
         self._pairing.note(record)
         if record.capture:
             record.capture.update(file_id=self._file_id, length=end - record.offset)
@@ -137,6 +136,44 @@ class _Batch:
             connection.execute(this_file.values(length=length, **self._about))
         self._captures, self._fingerprints = [], []
         self._pairing.forget_responses()
+
+
+class _Pairing:
+    """Tells each response which request it answers.
+
+    Either may come first, name the other or not, and lie some records away from it.
+    """
+
+    def __init__(self) -> None:
+        self._single: dict[str, Reading] = {}
+        self._previous: Reading | None = None
+
+    @property
+    def is_between_pairs(self) -> bool:
+        return self._previous is None
+
+    def note(self, reading: Reading) -> None:
+        """A capture's row gains its method and body when the second of the two is noted."""
+        if not (reading.asked or reading.capture):
+            return
+        named = (self._single.get(record_id) for record_id in reading.ids)
+        previous = self._previous if self._previous and len(self._previous.ids + reading.ids) == 2 else None
+        for other in (*named, previous):
+            if other and other.url == reading.url and bool(other.asked) != bool(reading.asked):
+                capture, asked = reading.capture or other.capture, reading.asked or other.asked
+                assert capture
+                assert asked
+                capture.update(asked._asdict())
+                for record_id in other.ids:
+                    self._single.pop(record_id, None)
+                self._previous = None
+                return
+        self._single.update((record_id, reading) for record_id in reading.ids if record_id)
+        self._previous = reading
+
+    def forget_responses(self) -> None:
+        """Their rows are stored, and can change no more."""
+        self._single = {key: reading for key, reading in list(self._single.items())[-1000:] if reading.asked}
 
 
 def add_file(connection: Connection, name: str, crawl: str | None = None) -> int:

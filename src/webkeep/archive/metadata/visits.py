@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, key_starts_with
-from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.packing import Packed, pack_json
 from webkeep.archive.views.database import View
 from webkeep.model import clock

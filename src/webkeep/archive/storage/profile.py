@@ -1,12 +1,19 @@
-"""The browser profile that belongs to an archive."""
+"""The browser profile that belongs to an archive, where the window keeps its logins and settings."""
 
 import hashlib
+import io
+import os
 import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from webkeep.archive.storage.folder import Folder
+from webkeep.model.errors import ArchiveError
 
 WINDOW_LOCK = "window"
 _HISTORY = (
@@ -22,6 +29,7 @@ _HISTORY = (
     "*/Code Cache",
     "*/Service Worker/CacheStorage",
 )
+_REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", "Safe Browsing")
 
 
 def plain_profile(folder: Folder) -> Path:
@@ -38,3 +46,63 @@ def forget_history(profile: Path) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
+
+
+@contextmanager
+def scratch_folder(prefix: str = "webkeep-") -> Iterator[Path]:
+    """Private, and in memory where the system has such a place."""
+    places = (os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm")
+    in_memory = next((each for each in places if each and os.access(each, os.W_OK)), None)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=in_memory, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def window_scratch(folder: Folder) -> Iterator[Path]:
+    """For the one window of an archive. What a killed one left behind is removed."""
+    prefix = f"webkeep-{plain_profile(folder).name}-"
+    with scratch_folder(prefix) as scratch:
+        for stale in set(scratch.parent.glob(prefix + "*")) - {scratch}:
+            shutil.rmtree(stale, ignore_errors=True)
+        yield scratch
+
+
+@contextmanager
+def profile_of(folder: Folder, scratch: Path) -> Iterator[Path]:
+    """An encrypted archive holds its own, since cookies tell where one has been."""
+    profile = scratch / "profile" if folder.key else plain_profile(folder)
+    profile.mkdir(0o700, parents=True, exist_ok=True)
+    if folder.key and folder.profile.exists():
+        _unpack(folder, profile)
+    try:
+        yield profile
+    finally:
+        forget_history(profile)
+        if folder.key:
+            _pack(profile, folder)
+
+
+def take_in_profile(folder: Folder) -> None:
+    """For an archive that has just been encrypted."""
+    if (profile := plain_profile(folder)).is_dir():
+        forget_history(profile)
+        _pack(profile, folder)
+        shutil.rmtree(profile)
+
+
+def _pack(profile: Path, folder: Folder) -> None:
+    packed = io.BytesIO()
+    with folder.writing():
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as package:
+            package.add(
+                profile, ".", filter=lambda each: None if any(name in each.name for name in _REMADE) else each
+            )
+        folder.replace(folder.profile, [packed.getvalue()])
+
+
+def _unpack(folder: Folder, profile: Path) -> None:
+    try:
+        with folder.open(folder.profile) as file, tarfile.open(fileobj=file, mode="r|gz") as package:
+            package.extractall(profile)  # Only the key's holder can have made it.
+    except (OSError, tarfile.TarError) as error:
+        raise ArchiveError(f"Cannot read {folder.profile}: {error}. Delete it to start anew.") from None

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 from sqlalchemy import ColumnElement
 
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
-from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.views.database import View
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement
 
 from webkeep import urls
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
-from webkeep.archive.metadata.posted import form_answer
+from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.views.database import View
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF

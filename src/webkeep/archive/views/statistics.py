@@ -1,4 +1,4 @@
-"""What a person has visited, and what takes the archive's room."""
+"""What a person has visited, what takes the archive's room, and how fast it grows."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ from sqlalchemy import func, select
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
-from webkeep.archive.metadata.visits import Visits
+from webkeep.archive.metadata.visits import PIN, Visits
 from webkeep.archive.storage import space
-from webkeep.archive.views.growth import growth_in_a_year
-from webkeep.db.schema import captures
+from webkeep.db.schema import captures, warc_files
+from webkeep.model import clock
 
 _c = captures.c
+_DAY = 86400 * clock.SECOND
+_RECENT_DAYS, _LEAST_DAYS = 90, 7
 
 
 class Table(NamedTuple):
@@ -110,6 +112,37 @@ class Statistics:
         """A visit to an unchanged page leaves no record of its parts."""
         query = "SELECT total(size) FROM visits WHERE version < time"
         return int(self.visits.query(query)[0][0])
+
+
+def growth_in_a_year(archive: Archive) -> int | None:
+    """None until something was added a week or more after the first crawl, import or day of recording.
+
+    What began on the first day filled the archive, and says nothing of its rate.
+    """
+    now = clock.now()
+    first, *later = _additions(archive, now - _RECENT_DAYS * _DAY) or [(now, 0)]
+    if not later or later[-1][0] - first[0] < _LEAST_DAYS * _DAY:
+        return None
+    days = min(max((now - first[0]) / _DAY, _LEAST_DAYS), _RECENT_DAYS)
+    return round(sum(size for start, size in later if start - first[0] >= _DAY) * 365 / days)
+
+
+def _additions(archive: Archive, since: int) -> list[tuple[int, int]]:
+    """When each began and its bytes since that time, the earliest first. A crawl is one, however long."""
+    day = (_c.time // _DAY).label("day")
+    query = (
+        select(warc_files.c.crawl, day, func.min(_c.time), func.sum(_c.length).filter(_c.time > since))
+        .join_from(captures, warc_files)
+        .where(~_c.url.startswith(PIN))
+        .group_by(warc_files.c.crawl, "day")
+    )
+    additions: dict[tuple[str | None, int], tuple[int, int]] = {}
+    with archive.catalog.read() as connection:
+        for crawl, number, start, size in connection.execute(query):
+            key = (crawl, number if (crawl or "").startswith("record-") else 0)
+            earliest, total = additions.get(key, (start, 0))
+            additions[key] = (min(earliest, start), total + int(size or 0))
+    return sorted(additions.values())
 
 
 def _site_of(url: str) -> str:

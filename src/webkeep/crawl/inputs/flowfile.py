@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
+from webkeep.model.controls import Flow, FlowStep
 from webkeep.model.errors import UsageError
-from webkeep.model.flows import Flow, FlowStep
 from webkeep.model.textfile import read_text
 
 _RECORDER_VERBS = {"click": "click", "doubleClick": "dblclick", "hover": "hover", "change": "fill"}

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.crawl.inputs.seeds import Seeds
+from webkeep.model.controls import Flow
 from webkeep.model.exchange import Request
-from webkeep.model.flows import Flow
 from webkeep.model.logins import Login, login_for
 from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters

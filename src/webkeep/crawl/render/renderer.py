@@ -22,8 +22,8 @@ from webkeep.crawl.searches import TRIAL_SEARCH
 from webkeep.frontier.renders import PageToRender, RenderState
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.exchange import Result
-from webkeep.model.faults import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.model.links import Findings, Kind
+from webkeep.model.reasons import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.policy.patterns import is_side_view
 
 if TYPE_CHECKING:

@@ -20,8 +20,7 @@ from webkeep.policy.arguments import (
     turns_the_page,
 )
 from webkeep.policy.growth import overgrowth
-from webkeep.policy.listings import listing_of
-from webkeep.policy.novelty import Newness, Novelty, Weight
+from webkeep.policy.novelty import Newness, Novelty, Weight, listing_of
 from webkeep.policy.patterns import Pattern, Patterns, choices_of, covers, is_side_view
 from webkeep.policy.return_addresses import ReturnAddresses
 

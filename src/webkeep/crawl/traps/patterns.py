@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webkeep.frontier.entry import Entry
 from webkeep.model.links import PAGES, Findings
-from webkeep.policy.mazes import Growth
+from webkeep.policy.growth import Growth
 from webkeep.policy.novelty import Noise
 from webkeep.policy.patterns import Pattern, choices_of
 from webkeep.policy.yields import Yield

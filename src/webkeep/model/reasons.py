@@ -1,0 +1,22 @@
+"""Why a rendering was spoilt or a request held back, in the words of the crawl's reports."""
+
+from enum import StrEnum
+
+CRASHED_BROWSER = "it crashed the browser"
+CRASHED_TAB = "it crashed its tab"
+CRASHED_PARSER = "it crashed or stalled the parser"
+FAILED_REQUEST = "something that it asked for failed"
+
+PASSING = (CRASHED_BROWSER, CRASHED_TAB, CRASHED_PARSER, FAILED_REQUEST)
+"""These may not happen the next time, so resuming renders such a page again."""
+
+
+class Hazard(StrEnum):
+    LOGS_OUT = "it would log out"
+    DELETES = "it would delete something"
+    ACTS = "it would act in the reader's name"
+    EDITS = "it would open an edit form"
+    HAS_TOKEN = "it carries an action token"
+    CHANGES = "its method would change something"
+    FORM = "it would submit a POST form"
+    UNPROVEN_POST = "a POST with no sign that it only reads"
