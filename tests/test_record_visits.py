@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from webkeep import Archive
 from webkeep.archive.views.pages import Pages
-from webkeep.record.navigation import AddressChange
+from webkeep.record.viewing import AddressChange
 
 from support.archives import everything_in
 from support.recorder import pause, steps, visits_in

@@ -1,7 +1,6 @@
 """An archive that machines share: its catalog is in PostgreSQL, and its files are in a store."""
 
 import hmac
-import math
 import os
 import re
 import secrets
@@ -87,8 +86,7 @@ class SharedFolder(Folder):
         if getattr(self._turns, "is_held", False):
             yield
             return
-        lock = self.try_lock("turn", math.inf)
-        assert lock
+        lock = self._wait_for("turn")
         self._turns.is_held = True
         try:
             yield

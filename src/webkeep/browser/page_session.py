@@ -60,9 +60,8 @@ class PageSession:
     async def reload(self, url: str) -> None:
         """As a reader's first visit would find it."""
         await self.collect()
-        self.gateway.trigger = Trigger(
-            TriggerKind.ACTION
-        )  # What it sends as it goes is not the last control's.
+        # What it sends as it goes is not the last control's.
+        self.gateway.trigger = Trigger(TriggerKind.ACTION)
         await self.in_frames("forget")
         await self.page.goto("about:blank", wait_until="commit")  # Or a URL with a fragment would not load.
         await self.open(url)
@@ -79,11 +78,8 @@ class PageSession:
         rounds, known, waited_at = 0, len(self.requested), -1
         while True:
             await self._network_quiet()
-            was_fruitful, known, requests = (
-                len(self.requested) > known,
-                len(self.requested),
-                self._request_count,
-            )
+            was_fruitful = len(self.requested) > known
+            known, requests = len(self.requested), self._request_count
             states = [said for _, said in await self.in_frames("step", step, was_fruitful)]
             is_busy = any(said.get("isBusy") for said in states) or self._request_count > requests
             self.has_workers |= any(said.get("hasWorker") for said in states)

@@ -45,10 +45,8 @@ async def play_all(showing: PageSession, flows: Sequence[Flow], source: Source) 
     await set_free(True)
     for flow in flows:
         if failure := await _play(showing, flow):
-            rendering.problem, rendering.failure_picture = (
-                f"{flow.name} failed at {failure}",
-                await showing.picture(),
-            )
+            rendering.failure_picture = await showing.picture()
+            rendering.problem = f"{flow.name} failed at {failure}"
             break
     await showing.settle("load")
     await set_free(False)
@@ -144,9 +142,8 @@ async def _find(frame: Frame, selectors: Sequence[str]) -> Locator:
     while monotonic() < deadline:
         counts = {}
         for selector in selectors:
-            with suppress(
-                Error
-            ):  # Recorders write some that no engine accepts, and the page may be changing.
+            # Recorders write some that no engine accepts, and the page may be changing.
+            with suppress(Error):
                 counts[selector] = await frame.locator(selector).filter(visible=True).count()
         if found := sorted((each for each in counts if counts[each]), key=lambda each: counts[each] > 1):
             return frame.locator(found[0]).filter(visible=True).first

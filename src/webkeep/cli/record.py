@@ -58,7 +58,7 @@ def record(
     from webkeep.archive.archive import Archive
     from webkeep.archive.storage.preferences import Preferences
     from webkeep.model.seed import Seed
-    from webkeep.policy.sites import SitePatterns
+    from webkeep.policy.filters import SitePatterns
     from webkeep.record.job import Recording
 
     if (port is not None and not proxy_only) or (url and proxy_only):

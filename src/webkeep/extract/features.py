@@ -137,9 +137,8 @@ class _Seeing:
             if name.startswith("on") or value.startswith("javascript:"):
                 self.features.add(_read_inline(value, self._known, self._settings))
             elif name.startswith("data-"):
-                if (
-                    name in self._words or names
-                ):  # Scripts often take all the data of an element that they know.
+                # Scripts often take all the data of an element that they know.
+                if name in self._words or names:
                     self._add_setting(name, value)
             elif name not in _PROSE and name in self._words:
                 self.features.add(f"[{name}={value}]" if value in self._words else f"[{name}]")

@@ -1,7 +1,7 @@
 """The shares of a sample of sites, beside those that the paper found in April 2014."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -33,39 +33,20 @@ def shares_of(verdicts: Sequence[Verdict]) -> dict[str, list[Share]]:
     sizes = Counter(each.method for each in verdicts if each.method)
     mobile = sizes.total() - sizes[Method.NONE]
 
-    def among(
-        method: Method, label: str, has: Callable[[Verdict], object], then: float | None = None
-    ) -> Share:
-        return Share(
-            label, sum(bool(has(each)) for each in verdicts if each.method is method), sizes[method], then
-        )
+    def among(method: Method, marker: str, shown_as: str, then: float) -> Share:
+        sites = sum(bool(getattr(each.markers, marker)) for each in verdicts if each.method is method)
+        return Share(f"{shown_as}, on {method} sites", sites, sizes[method], then)
 
+    with_amp = sum(bool(each.amp_url) for each in verdicts)
     return {
         "Sites with a mobile version": [Share("any method", mobile, sizes.total(), _MOBILE_IN_2014)],
         "Their methods": [
             Share(method, sizes[method], mobile, then) for method, then in _METHODS_IN_2014.items()
         ],
         "Their markers": [
-            among(
-                Method.DYNAMIC,
-                "Vary: User-Agent, on dynamic sites",
-                lambda each: each.markers.vary,
-                _VARY_IN_2014,
-            ),
-            among(
-                Method.SEPARATE,
-                "rel=alternate, on separate sites",
-                lambda each: each.markers.alternate,
-                _LINKS_IN_2014,
-            ),
-            among(
-                Method.SEPARATE,
-                "rel=canonical back, on separate sites",
-                lambda each: each.markers.canonical,
-                _LINKS_IN_2014,
-            ),
-            Share(
-                "an AMP version, on all sites", sum(bool(each.amp_url) for each in verdicts), sizes.total()
-            ),
+            among(Method.DYNAMIC, "vary", "Vary: User-Agent", _VARY_IN_2014),
+            among(Method.SEPARATE, "alternate", "rel=alternate", _LINKS_IN_2014),
+            among(Method.SEPARATE, "canonical", "rel=canonical back", _LINKS_IN_2014),
+            Share("an AMP version, on all sites", with_amp, sizes.total()),
         ],
     }

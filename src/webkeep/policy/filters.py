@@ -1,10 +1,12 @@
-"""HTTrack's filters: `+` accepts, `-` refuses, and the last that matches decides."""
+"""URLs as a user names them: by HTTrack's filters, or as sites and pages."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from webkeep import urls
 from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
 
 _PIECE = re.compile(r"\*\[((?:\\.|[^\]])*+)\]|(\*+)|([^*]+)")
 _NAMED = {"file": "[^/?]", "name": "[^/?]", "path": "[^?]"}
@@ -77,3 +79,28 @@ def _matches(runs: list[_Run], text: str) -> bool:
                     reached += range(place, run.end() + 1)
             places = reached
     return len(text) in places
+
+
+class SitePatterns:
+    """A host takes in its subdomains and ports, and a path all that starts with it. `*` is anything."""
+
+    def __init__(self, written: Iterable[str]) -> None:
+        self._filters = Filters(
+            f"+{rule}" for each in written for rule in _rules(each.strip().replace(" ", "%20"))
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._filters)
+
+    def __contains__(self, url: str) -> bool:
+        return bool(self._filters.verdict(url))
+
+
+def _rules(pattern: str) -> list[str]:
+    if "*" in pattern:
+        is_host = "/" not in pattern and not pattern.endswith("*")
+        rules = [pattern, f"{pattern}/*", f"{pattern}:*"] if is_host else [pattern]
+        return rules + (_rules(pattern[2:]) if pattern.startswith("*.") and is_host else [])
+    url = Seed.parse(pattern).url
+    host, rest = urls.without_www(urls.host_of(url)), url.removeprefix(urls.origin_of(url))
+    return [f"{sub}{host}{port}{rest}*" for sub in ("", "*[name].") for port in ("", ":*[0-9]")]

@@ -60,9 +60,8 @@ class Guard:
 
     def _of_post(self, url: str, headers: Headers, body: bytes, trigger: Trigger) -> Hazard | None:
         hazard = self.of_link(url)
-        if (
-            trigger.cause is TriggerKind.LOADING and not self.is_signed_in
-        ):  # Every visitor's browser sends it.
+        # Every visitor's browser sends it.
+        if trigger.cause is TriggerKind.LOADING and not self.is_signed_in:
             return hazard if hazard in _GRAVE else None
         if headers.get("accept").startswith("text/html,application/xhtml"):
             return Hazard.FORM

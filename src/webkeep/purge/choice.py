@@ -8,7 +8,7 @@ from webkeep.archive.captures import Capture, subject_of
 from webkeep.archive.metadata.visits import VISIT
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.policy.sites import SitePatterns
+from webkeep.policy.filters import SitePatterns
 from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.ledger import Ledger
 from webkeep.purge.removal import Previewed, Removal

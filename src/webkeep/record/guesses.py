@@ -4,8 +4,7 @@ from webkeep import urls
 from webkeep.browser.source import BrowserRequest
 from webkeep.model import clock
 from webkeep.model.headers import Headers, status_of
-from webkeep.record.navigation import Sources
-from webkeep.record.viewing import Viewing
+from webkeep.record.viewing import Sources, Viewing
 from webkeep.record.write_queue import WriteQueue
 
 _MOST_OPEN = 30

@@ -10,9 +10,9 @@ from webkeep.archive.storage.folder import Folder
 from webkeep.archive.storage.preferences import Preferences
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
+from webkeep.policy.filters import SitePatterns
 from webkeep.policy.masking import SecretKind, Secrets, spellings_of
 from webkeep.policy.secrets import mask_request, mask_response
-from webkeep.policy.sites import SitePatterns
 
 _REFERRER = re.compile(rb"\nreferer:[^\n]*(?=\n)", re.IGNORECASE)
 _REMEMBERED = 64 << 20

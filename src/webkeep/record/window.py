@@ -11,10 +11,9 @@ from webkeep import urls
 from webkeep.model.errors import NoBrowserError
 from webkeep.record.devtools import DevTools, Message
 from webkeep.record.initiators import Asker, Initiators, Mode
-from webkeep.record.navigation import AddressChange, Sources
 from webkeep.record.privacy import Privacy
 from webkeep.record.traffic import Traffic
-from webkeep.record.viewing import Viewing
+from webkeep.record.viewing import AddressChange, Sources, Viewing
 from webkeep.record.write_queue import WriteQueue
 
 _WORLD = "webkeep"
@@ -62,12 +61,8 @@ class Window:
         privacy: Privacy,
         initiators: Initiators,
     ) -> None:
-        self._traffic, self._write_queue, self._privacy, self._initiators = (
-            traffic,
-            write_queue,
-            privacy,
-            initiators,
-        )
+        self._traffic, self._write_queue = traffic, write_queue
+        self._privacy, self._initiators = privacy, initiators
         self._usual: Mode = "archive" if traffic.is_offline else "save"
         self._tabs: dict[str, _Tab] = {}
         """By their own sessions, and by those of their frames and workers."""

@@ -1,14 +1,16 @@
 """Stores what was browsed, without needless copies. It blocks, so it runs in a thread of its own."""
 
 import io
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 from PIL import Image
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
-from webkeep.archive.metadata.listings import listed_parts, listing_of
+from webkeep.archive.metadata.listings import listed_parts, listing_of, with_digest
 from webkeep.archive.metadata.visits import VISIT, Visit
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.recoding import as_archived
@@ -22,7 +24,6 @@ from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
 from webkeep.purge.job import make_room
-from webkeep.record.forms import FormAnswers
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.replay.matcher import Matcher, Wanted
@@ -30,13 +31,14 @@ from webkeep.replay.matcher import Matcher, Wanted
 _FILE_SIZE = 64_000_000
 """Small, since a purge writes whole files anew."""
 _STILL_IN_USE = 20 * clock.SECOND
+_MOST_ANSWERS = 2000
 
 
 class RecordingWriter:
     def __init__(self, archive: Archive, privacy: Privacy, notify: Callable[[str], None]) -> None:
         self._archive, self._privacy, self._notify = archive, privacy, notify
         self._matcher = Matcher(archive)
-        self._form_answers = FormAnswers(archive)
+        self._form_answers = _FormAnswers(archive)
         self._name = f"record-{clock.stamp(clock.now())}"
         self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
@@ -217,3 +219,39 @@ class RecordingWriter:
                 finally:
                     for packed in batch:
                         discard(packed.response)
+
+
+@dataclass
+class _FormAnswer:
+    url: str
+    asked_at: int
+    digest: str
+    shown_at: int = 0
+    stored_at: int = 0
+    """Which outlasts the digest, if a secret is masked in the page later."""
+
+
+class _FormAnswers:
+    """Pairs the visit to a posted form's answer with that very answer, since one address may give many."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._answers: deque[_FormAnswer] = deque(maxlen=_MOST_ANSWERS)
+
+    def note(self, exchange: Exchange, digest: str) -> None:
+        role = Headers(exchange.request_head).get("sec-fetch-dest")
+        if not exchange.request_head.startswith(b"GET ") and role in ("", "document"):
+            self._answers.append(_FormAnswer(exchange.url, exchange.time, digest))
+
+    def shown(self, url: str, time: int) -> Capture | None:
+        """None if it was not stored, or if the browser took it from its cache: it could be any then."""
+        asked = (each for each in self._answers if each.url == url and each.asked_at <= time)
+        answer = max(asked, key=lambda each: each.asked_at, default=None)
+        if answer is None or answer.shown_at not in (0, time):
+            return None
+        answer.shown_at = time
+        if answer.stored_at:
+            return self._archive.captured_at(url, answer.stored_at)
+        capture = with_digest(self._archive, url, answer.digest, is_posted=True)
+        answer.stored_at = capture.time if capture else 0
+        return capture
