@@ -24,7 +24,7 @@ __all__ = [
     "WebkeepError",
 ]
 
-# Loaded on first use, so that `webkeep --help` and the worker processes start quickly.
+# Loaded on first use, so that `webkeep --help` and the parser processes start quickly.
 _HOMES = {
     "Archive": "archive.archive",
     "Capture": "archive.captures",

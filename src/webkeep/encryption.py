@@ -30,7 +30,7 @@ def open_file(path: Path, mode: Mode, key: bytes | None, is_lenient: bool = Fals
     """An ordinary file if there is no key. A lenient reader gets zeros in place of what was altered."""
     if key is None:
         return path.open(mode, buffering=-1 if mode == "rb" else 1 << 20)
-    raw = _Sealed(path, mode, key, is_lenient)
+    raw = _Encrypted(path, mode, key, is_lenient)
     return cast(BinaryIO, io.BufferedReader(raw) if mode == "rb" else io.BufferedWriter(raw, BLOCK))
 
 
@@ -75,7 +75,7 @@ class _Frame(NamedTuple):
     stored: bytes
 
 
-class _Sealed(io.RawIOBase):
+class _Encrypted(io.RawIOBase):
     """Each block starts with a frame, so a search finds any offset. Appending never rewrites a byte."""
 
     def __init__(self, path: Path, mode: Mode, key: bytes, is_lenient: bool) -> None:
@@ -88,7 +88,7 @@ class _Sealed(io.RawIOBase):
         self._cipher: AESGCM = aead.AESGCM(derived(key, self._bytes_at(0, _START)))
         self._position = 0
         self._end = 0 if mode in ("wb", "xb") else None
-        self._held = (0, b"")
+        self._decrypted = (0, b"")
 
     def readable(self) -> bool:
         return True
@@ -108,9 +108,9 @@ class _Sealed(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        start, content = self._held
+        start, content = self._decrypted
         if not start <= self._position < start + len(content):
-            start, content = self._held = self._content_at(self._position)
+            start, content = self._decrypted = self._content_at(self._position)
         piece = content[self._position - start :][: len(buffer)]
         buffer[: len(piece)] = piece
         self._position += len(piece)
@@ -138,7 +138,7 @@ class _Sealed(io.RawIOBase):
         last = kept[-1] if kept else _Frame(_START, 0, 0, b"")
         rest = self._opened(last)[: size - last.start] if last.end > size else b""
         self._file.truncate(last.place + (0 if rest else len(last.stored)))
-        self._held, self._position = (0, b""), size - len(rest)
+        self._decrypted, self._position = (0, b""), size - len(rest)
         self._end = self._position
         if rest:
             self.write(rest)

@@ -1,4 +1,4 @@
-"""Turns an exchange into WARC records and a catalog entry. This runs in the worker processes."""
+"""Turns an exchange into WARC records and a catalog entry. This runs in the parser processes."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
 
-if TYPE_CHECKING:  # The workers would be slow to start with the catalog.
+if TYPE_CHECKING:  # The parser processes would be slow to start with the catalog.
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
@@ -206,14 +206,14 @@ def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) 
     return Packed(description, Asked(), records.record(fields, head), b"", fields, head, is_confirmation=True)
 
 
-def confirmation(packed: Packed, held: PriorCapture) -> Packed:
+def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
     """A packed 304 as a revisit record. The catalog lists it as what it confirms.
 
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
-    pointer = pointer_to(held.original_url, held.original_time, held.digest, records.NOT_MODIFIED)
+    pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
     fields = {**packed.fields, **pointer}
-    description = packed.description._replace(status=200, digest=held.digest, size=held.size)
+    description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
     return packed._replace(
         request=b"",
         description=description,

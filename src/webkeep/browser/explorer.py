@@ -54,19 +54,19 @@ class Explorer:
 
     def __init__(
         self,
-        showing: PageSession,
+        session: PageSession,
         bounds: Bounds,
         control_stats: ControlStats,
         finds: list[str],
         graph: Graph,
     ) -> None:
-        self._showing = showing
-        self._input = Input(showing)
+        self._session = session
+        self._input = Input(session)
         self._bounds = bounds
         self._control_stats = control_stats
         self._finds = finds
         self._graph = graph
-        self._url = showing.page.url
+        self._url = session.page.url
         self._tasks: deque[_Task] = deque()
         self._planned: set[tuple[object, ...]] = set()
         self._numbers: dict[str, int] = {}
@@ -82,7 +82,7 @@ class Explorer:
         self._is_just_reloaded = self._is_astray = False
 
     async def run(self) -> None:
-        self._showing.allow_time(self._bounds.seconds)
+        self._session.allow_time(self._bounds.seconds)
         try:
             self._state = await self._input.look(is_fresh=True)
             self._number(self._state)
@@ -224,7 +224,7 @@ class Explorer:
         return bool(rivals) and self._control_stats.has_been_fruitful(action)
 
     async def _return_to(self, path: Path) -> None:
-        await self._showing.reload(self._url)
+        await self._session.reload(self._url)
         await self._input.clear_consent()
         self._state = await self._input.look(is_fresh=True)
         self._numbers.setdefault(self._state.name, 0)
@@ -236,8 +236,8 @@ class Explorer:
         """None if it cannot be done here."""
         if len(self._graph.steps) >= self._bounds.actions:
             raise OutOfBoundsError(f"it had taken {self._bounds.actions:,} actions")
-        showing, before = self._showing, self._state
-        requests, finds, refusals = len(showing.requested), len(self._finds), len(showing.gateway.refused)
+        session, before = self._session, self._state
+        requests, finds, refusals = len(session.requested), len(self._finds), len(session.gateway.refused)
         # What only led the way here, and posted nothing then, is not suspected of posting now.
         is_alone = all(
             _sends_no_write(each) or (each in path and each not in self._posting) for each in self._done
@@ -245,11 +245,11 @@ class Explorer:
         if not before.offers(action) or not await self._input.work(action, is_alone):
             return None
         after = self._state = await self._input.look(is_fresh=action.verb == "hover")
-        refused = showing.gateway.refused[refusals:]
-        held_back = [asking.url for asking in refused]
-        if has_posted := any(asking.method == "POST" for asking in refused):
+        refused = session.gateway.refused[refusals:]
+        held_back = [request.url for request in refused]
+        if has_posted := any(request.method == "POST" for request in refused):
             self._posting.add(action)
-        loaded = [url for url in list(showing.requested.values())[requests:] if url not in held_back]
+        loaded = [url for url in list(session.requested.values())[requests:] if url not in held_back]
         # The source names a find again each time, in case this is a second try at the page.
         found = [url for url in dict.fromkeys(self._finds[finds:]) if url in loaded or url not in self._found]
         self._found.update(found)
@@ -286,20 +286,20 @@ def _sends_no_write(action: Action) -> bool:
     return action.intent == Intent.READS or action.verb == "hover"
 
 
-async def repeat(showing: PageSession, graph: Graph) -> None:
+async def repeat(session: PageSession, graph: Graph) -> None:
     """Takes a stored graph's steps again, as far as they led anywhere."""
-    input_, url = Input(showing), showing.page.url
+    user_input, url = Input(session), session.page.url
     last = max((number for number, step in enumerate(graph.steps) if step.loaded), default=-1)
-    showing.allow_time(BOUNDS["deep"].seconds)
+    session.allow_time(BOUNDS["deep"].seconds)
     is_alone = True
     for step in graph.steps[: last + 1]:
         if step.after_reload:
-            await showing.reload(url)
-            await input_.clear_consent()
+            await session.reload(url)
+            await user_input.clear_consent()
             is_alone = True
-        await input_.look(is_fresh=True)
-        if not await input_.work(step.action, is_alone) and step.loaded:
-            showing.rendering.failed_actions.append(step.action.in_words())
+        await user_input.look(is_fresh=True)
+        if not await user_input.work(step.action, is_alone) and step.loaded:
+            session.rendering.failed_actions.append(step.action.in_words())
         is_alone &= _sends_no_write(step.action)
 
 

@@ -1,4 +1,4 @@
-"""Sees a page's controls, and works them with real input, since synthetic events miss many handlers."""
+"""Mouse and keyboard input for a page's controls. It is real, since synthetic events miss many handlers."""
 
 import asyncio
 import re
@@ -58,15 +58,15 @@ class PageState:
 
 
 class Input:
-    def __init__(self, showing: PageSession) -> None:
-        self._showing = showing
-        self._page = showing.page
+    def __init__(self, session: PageSession) -> None:
+        self._session = session
+        self._page = session.page
 
     async def look(self, is_fresh: bool = False) -> PageState:
         """`is_fresh` looks anew even if the document has not changed, as after a hover."""
         frames, state = self._frames(), PageState()
         names = {frame: name for name, frame in frames.items()}
-        for frame, said in await self._showing.in_frames("state", is_fresh, frames=list(frames.values())):
+        for frame, said in await self._session.in_frames("state", is_fresh, frames=list(frames.values())):
             with suppress(KeyError, TypeError, ValueError):
                 controls = [_control(names[frame], each) for each in said["controls"]]
                 state.controls |= {(each.frame, each.key): each for each in controls}
@@ -85,8 +85,8 @@ class Input:
         if frame is None:
             return False
         intent = action.intent if is_alone else min(action.intent, Intent.MAY_READ)
-        self._showing.gateway.trigger = Trigger(TriggerKind.ACTION, intent, action)
-        ((_, place),) = await self._showing.in_frames(
+        self._session.gateway.trigger = Trigger(TriggerKind.ACTION, intent, action)
+        ((_, place),) = await self._session.in_frames(
             "begin", action.control, action.verb, action.value, frames=[frame]
         )
         if not all(isinstance(place.get(axis), int | float) for axis in "xy"):
@@ -97,13 +97,13 @@ class Input:
                     await self._give_input(action, frame, place)
         except TimeoutError:
             raise PageHangsError("its scripts kept it busy") from None
-        await self._showing.settle("react")
+        await self._session.settle("react")
         return True
 
     async def clear_consent(self) -> Action | None:
         frames = self._frames()
         names = {frame: name for name, frame in frames.items()}
-        for frame, said in await self._showing.in_frames("consentButton", frames=list(frames.values())):
+        for frame, said in await self._session.in_frames("consentButton", frames=list(frames.values())):
             label = plain(said.get("label", ""))
             action = Action(names[frame], "consent", "click", label=label, intent=Intent.MAY_READ)
             if action.label and await self.work(action):
@@ -133,9 +133,9 @@ class Input:
                 )
                 await mouse.up()
             case "type":
-                await keyboard.type(search_word(self._showing.rendering.title, self._showing.rendering.text))
+                await keyboard.type(search_word(self._session.rendering.title, self._session.rendering.text))
                 if place.get("mayEnter"):
-                    await self._showing.settle("react")
+                    await self._session.settle("react")
                     await keyboard.press("Enter")
 
     async def _corner_of(self, frame: Frame) -> tuple[float, float]:
@@ -143,7 +143,7 @@ class Input:
             return 0, 0
         with suppress(Error):
             element = await frame.frame_element()
-            await self._showing.settle("react")  # A frame from another site scrolls into view a moment later.
+            await self._session.settle("react")  # A frame from another site scrolls into view a moment later.
             border = await element.evaluate("frame => [frame.clientLeft, frame.clientTop]")
             if box := await element.bounding_box():
                 return box["x"] + border[0], box["y"] + border[1]

@@ -1,4 +1,4 @@
-"""One page in a tab: waiting for it to settle, and collecting what it showed."""
+"""One page's session in a tab: waiting for it to settle, and collecting what it showed."""
 
 import asyncio
 import base64
@@ -86,7 +86,7 @@ class PageSession:
             if not is_busy and step == "load" and self.has_workers and waited_at < known:
                 waited_at = known  # What a worker is doing cannot be seen, only awaited.
                 await asyncio.sleep(_WORKER_QUIET)
-            elif not is_busy and not self._is_asking():
+            elif not is_busy and not self._awaits_an_answer():
                 return rounds > 0
             rounds += 1
 
@@ -175,17 +175,17 @@ class PageSession:
             return {"isBusy": "navigat" in error.message}  # A frame may go at any moment.
         return answer if isinstance(answer, dict) else {}
 
-    def _is_asking(self) -> bool:
+    def _awaits_an_answer(self) -> bool:
         """Media is not waited for. Its file is fetched whole all the same."""
         in_flight = self.gateway.in_flight.values()
-        return any(not asking.headers.get("range").endswith("-") for asking in in_flight)
+        return any(not request.headers.get("range").endswith("-") for request in in_flight)
 
     async def _network_quiet(self) -> None:
         """Time never moves on while a request is pending, or the page's own time-outs would fire."""
         unseen_since = monotonic()
         while True:
             self._spend_time()
-            if self._is_asking():
+            if self._awaits_an_answer():
                 unseen_since = monotonic()
             elif not self._loading or monotonic() > unseen_since + _UNSEEN_PATIENCE:
                 self._loading.clear()
@@ -197,7 +197,7 @@ class PageSession:
 
     def _spend_time(self) -> None:
         now = monotonic()
-        if not any(asking.is_queued for asking in self.gateway.in_flight.values()):
+        if not any(request.is_queued for request in self.gateway.in_flight.values()):
             self._time_left -= now - self._counted_at
         self._counted_at = now
         if self._time_left < 0:

@@ -20,8 +20,8 @@ _SELENIUM_KEYS = {"ESC": "Escape", "BKSP": "Backspace", "PGDN": "PageDown", "PGU
 _SELENIUM_KEYS |= {way.upper(): f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")}
 
 
-async def play_all(showing: PageSession, flows: Sequence[Flow], source: Source) -> None:
-    page, rendering = showing.page, showing.rendering
+async def play_all(session: PageSession, flows: Sequence[Flow], source: Source) -> None:
+    page, rendering = session.page, session.rendering
 
     def note_password(password: str) -> None:
         rendering.has_signed_in = True
@@ -29,7 +29,7 @@ async def play_all(showing: PageSession, flows: Sequence[Flow], source: Source) 
 
     async def set_free(is_free: bool) -> None:
         await page.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
-        await showing.in_frames("setFree", is_free)
+        await session.in_frames("setFree", is_free)
 
     async def hear_the_page_out() -> None:
         """Its word of a password takes another way than the request that holds it, and must come first."""
@@ -37,29 +37,29 @@ async def play_all(showing: PageSession, flows: Sequence[Flow], source: Source) 
             async with asyncio.timeout(_WORD_TIME):
                 await page.evaluate("0")
 
-    showing.gateway.before_sending = hear_the_page_out
+    session.gateway.before_sending = hear_the_page_out
     await page.expose_function("__webkeepPassword", note_password)
     page.set_default_timeout(STEP_TIME * 1000)
-    showing.allow_time(FLOW_TIME)
-    showing.gateway.trigger = Trigger(TriggerKind.FLOW)
+    session.allow_time(FLOW_TIME)
+    session.gateway.trigger = Trigger(TriggerKind.FLOW)
     await set_free(True)
     for flow in flows:
-        if failure := await _play(showing, flow):
-            rendering.failure_picture = await showing.picture()
+        if failure := await _play(session, flow):
+            rendering.failure_picture = await session.picture()
             rendering.problem = f"{flow.name} failed at {failure}"
             break
-    await showing.settle("load")
+    await session.settle("load")
     await set_free(False)
-    showing.gateway.trigger = Trigger(TriggerKind.ACTION)
-    await showing.collect()
+    session.gateway.trigger = Trigger(TriggerKind.ACTION)
+    await session.collect()
 
 
-async def _play(showing: PageSession, flow: Flow) -> str | None:
+async def _play(session: PageSession, flow: Flow) -> str | None:
     """Where and how it failed, if it did. Not in the browser's words, which repeat what was typed."""
     if flow.function:
         try:
             async with asyncio.timeout(FLOW_TIME):
-                await flow.function(showing.page)
+                await flow.function(session.page)
         except Exception as error:  # The user's own code can raise anything.
             own = [
                 each.lineno
@@ -70,9 +70,9 @@ async def _play(showing: PageSession, flow: Flow) -> str | None:
     for step in flow.steps:
         try:
             async with asyncio.timeout(4 * STEP_TIME):
-                await _take(showing.page, step)
-            await showing.settle("load")
-            await showing.collect()
+                await _take(session.page, step)
+            await session.settle("load")
+            await session.collect()
         except (Error, LookupError, TimeoutError, OutOfBoundsError) as error:
             why = "its element was not found" if isinstance(error, LookupError) else type(error).__name__
             return f"step {step.number}, {step.verb} ({why})"

@@ -1,4 +1,4 @@
-"""What came of showing one page in a tab."""
+"""What came of rendering one page in a tab."""
 
 import json
 from dataclasses import dataclass, field, replace

@@ -120,9 +120,9 @@ class Tab:
         try:
             async with asyncio.timeout(_OPENING_PATIENCE):
                 await self._prepare(instance, plan)
-            self._showing = PageSession(self._page, self._devtools, self._gateway, rendering)
+            self._session = PageSession(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
-            await self._show(self._showing, source, plan)
+            await self._work_through(self._session, source, plan)
         except (PageHangsError, OutOfBoundsError) as error:
             rendering.problem, self._pages_left = str(error), 0
         except (Error, TimeoutError) as error:
@@ -137,44 +137,44 @@ class Tab:
             rendering.problem, self._pages_left = CRASHED_TAB, 0
         await self._leave(rendering)
 
-    async def _show(self, showing: PageSession, source: Source, plan: RenderPlan) -> None:
-        rendering, input_ = showing.rendering, Input(showing)
+    async def _work_through(self, session: PageSession, source: Source, plan: RenderPlan) -> None:
+        rendering, user_input = session.rendering, Input(session)
         try:
-            await showing.open(rendering.url)
-            await showing.collect()
+            await session.open(rendering.url)
+            await session.collect()
             if plan.bounds or plan.graph:
                 rendering.graph = Graph(follows_a_flow=bool(plan.flows))
-                await input_.clear_consent()
-            await showing.scroll_and_linger()
+                await user_input.clear_consent()
+            await session.scroll_and_linger()
         except OutOfBoundsError as error:
             rendering.problem = str(error)
-        await showing.collect(with_text=True)
-        rendering.screenshot = await showing.picture() if plan.takes_picture else None
+        await session.collect(with_text=True)
+        rendering.screenshot = await session.picture() if plan.takes_picture else None
         if plan.flows:
             self._pages_left = 0
-            await playing.play_all(showing, plan.flows, source)
+            await playing.play_all(session, plan.flows, source)
         if rendering.has_signed_in:  # The other tabs need the session too.
             for origin in (await self._context.storage_state())["origins"]:
                 self._storage[origin["origin"]] = {
                     each["name"]: each["value"] for each in origin["localStorage"]
                 }
         # What exploring sets, such as another language or theme, is not for the rest of the crawl.
-        rendering.cookies = await self._held_cookies() - self._cookies
+        rendering.cookies = await self._context_cookies() - self._cookies
         self._cookies |= rendering.cookies
         may_explore = plan.explores_signed_in or not rendering.has_signed_in
         if plan.lists_controls:
-            rendering.controls = list((await input_.look(is_fresh=True)).controls.values())
-            await showing.in_frames("outline")
-            rendering.screenshot = await showing.picture(is_whole_page=True)
+            rendering.controls = list((await user_input.look(is_fresh=True)).controls.values())
+            await session.in_frames("outline")
+            rendering.screenshot = await session.picture(is_whole_page=True)
         elif plan.graph and not plan.graph.follows_a_flow:
-            await explorer.repeat(showing, plan.graph)
+            await explorer.repeat(session, plan.graph)
         elif plan.bounds and rendering.graph and may_explore and not rendering.redirect:
             await explorer.Explorer(
-                showing, plan.bounds, plan.control_stats, source.finds, rendering.graph
+                session, plan.bounds, plan.control_stats, source.finds, rendering.graph
             ).run()
             rendering.problem = rendering.problem or rendering.graph.bound
             if rendering.graph.steps:
-                await showing.collect()
+                await session.collect()
 
     async def _prepare(self, instance: Instance, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
@@ -206,11 +206,11 @@ class Tab:
             )
         page = self._page = await self._context.new_page()
         self._devtools = await self._context.new_cdp_session(page)
-        page.on("request", lambda request: self._showing.on_request(request))
-        page.on("response", lambda response: self._showing.on_response(response))
-        page.on("requestfinished", lambda request: self._showing.on_request_end(request))
-        page.on("requestfailed", lambda request: self._showing.on_request_end(request))
-        page.on("pageerror", lambda error: self._showing.on_error(error))
+        page.on("request", lambda request: self._session.on_request(request))
+        page.on("response", lambda response: self._session.on_response(response))
+        page.on("requestfinished", lambda request: self._session.on_request_end(request))
+        page.on("requestfailed", lambda request: self._session.on_request_end(request))
+        page.on("pageerror", lambda error: self._session.on_error(error))
         page.on("popup", lambda popup: popup.close())
         page.on("crash", lambda _: setattr(self, "_has_crashed", True))
         await instance.check()  # Its network and storage processes start with the first tab.
@@ -227,7 +227,7 @@ class Tab:
             async with asyncio.timeout(SILENCE):
                 frames = self._page.frames if self._pages_left else []
                 origins = {urls.origin_of(url) for frame in frames if (url := urls.normalize(frame.url))}
-                if was_worked and (self._showing.has_workers or len(origins) > 1):
+                if was_worked and (self._session.has_workers or len(origins) > 1):
                     self._pages_left = 0
                 if self._pages_left:
                     await self._page.goto("about:blank", wait_until="commit")
@@ -245,11 +245,11 @@ class Tab:
             await self._devtools.send(
                 "Storage.clearDataForOrigin", {"origin": origin, "storageTypes": stores}
             )
-        if await self._held_cookies() - self._cookies:
+        if await self._context_cookies() - self._cookies:
             await self._context.clear_cookies()
             self._cookies = set()
 
-    async def _held_cookies(self) -> set[Cookie]:
+    async def _context_cookies(self) -> set[Cookie]:
         return set(map(from_browser, await self._context.cookies()))
 
     async def _add_cookies(self, cookies: set[Cookie]) -> None:

@@ -62,7 +62,7 @@ class IndexEntry:
 
 def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
     """In the file's order. A request counts if it lies beside its response."""
-    held: IndexEntry | None = None
+    pending: IndexEntry | None = None
     finished: IndexEntry | None
     last_offset = -1
     for item in scan(file, _read):
@@ -83,16 +83,16 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
                 "offset": str(offset),
                 "filename": name,
             }
-        if held and _are_a_pair(held, entry):
-            request, response = (entry, held) if entry.asked else (held, entry)
+        if pending and _are_a_pair(pending, entry):
+            request, response = (entry, pending) if entry.asked else (pending, entry)
             response.add_request(request)
-            finished, held = response, None
+            finished, pending = response, None
         else:
-            finished, held = held, entry
+            finished, pending = pending, entry
         if finished and finished.fields:
             yield finished
-    if held and held.fields:
-        yield held
+    if pending and pending.fields:
+        yield pending
 
 
 def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:

@@ -15,7 +15,7 @@ _DRAFT = re.compile(r"(\.(.+)\.\d+)\.(part|webkeep)", re.DOTALL)
 """A file that is being written, or the lock beside it which says whether its writer lives."""
 
 
-class Folder:
+class OutputFolder:
     """Nothing is written outside it, not even through a link that lies in it."""
 
     def __init__(self, root: Path) -> None:

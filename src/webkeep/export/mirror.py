@@ -17,7 +17,7 @@ from webkeep.export.destination import writing
 from webkeep.export.links import MISSING, Links, Targets
 from webkeep.export.markup import Markup
 from webkeep.export.names import INDEX
-from webkeep.export.page import Pages
+from webkeep.export.page import PageRewriter
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC, write_runtime
 from webkeep.export.search import write_search
@@ -95,7 +95,7 @@ class _Mirror:
         self._archive = targets.plan.snapshot.archive
         self._folder = folder
         self._settings = settings
-        self._pages = Pages(targets)
+        self._pages = PageRewriter(targets)
         self._report = MirrorReport(targets.plan.start)
 
     def write(self) -> MirrorReport:

@@ -31,7 +31,7 @@ _HAS_SCRIPT = re.compile(r"<script", re.IGNORECASE).search
 _LONGEST_FORM = 30_000
 
 
-class Pages:
+class PageRewriter:
     def __init__(self, targets: Targets) -> None:
         self.has_server_search = self.needs_runtime = False
         self.disabled_forms = 0

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from webkeep import urls
 from webkeep.archive.requests import in_file_order, request_of
-from webkeep.export.destination import Folder
+from webkeep.export.destination import OutputFolder
 from webkeep.export.links import Targets
 from webkeep.export.names import INDEX, OWN
 from webkeep.export.page import RUNTIME
@@ -21,7 +21,7 @@ STATIC = Path(__file__).with_name("static")
 _ENTRIES_IN_A_PART = 2000
 
 
-def write_runtime(targets: Targets, folder: Folder) -> None:
+def write_runtime(targets: Targets, folder: OutputFolder) -> None:
     """A large table comes in parts, which pages fetch as they need them."""
     plan, archive = targets.plan, targets.plan.snapshot.archive
     database = plan.database

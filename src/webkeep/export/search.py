@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from webkeep.export.destination import Folder
+from webkeep.export.destination import OutputFolder
 from webkeep.export.names import OWN
 from webkeep.export.page import SEARCH
 from webkeep.export.plan import Plan, Planned
@@ -22,13 +22,13 @@ _MOST_ARGUMENTS = 1
 """A page with more is most likely a filtered list, and is searched only if nothing plainer has its title."""
 
 
-def write_search(plan: Plan, folder: Folder, scratch: Path) -> None:
+def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
     """Pagefind is given the pages' text, as their scripts showed it. The caller removes `scratch`."""
     from pagefind_bin import get_executable
 
     plan.database.execute("CREATE TABLE searched (mark TEXT PRIMARY KEY) WITHOUT ROWID")
     scratch.mkdir(exist_ok=True)
-    texts, index = Folder(scratch / "texts"), Folder(scratch / "index")
+    texts, index = OutputFolder(scratch / "texts"), OutputFolder(scratch / "index")
     for number, page in enumerate(_pages(plan)):
         with suppress(ArchiveError):
             texts.write(f"{number // 1000}/{number}.html", [_as_text(plan, page)])

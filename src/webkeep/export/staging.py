@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unicodedata import normalize
 
-from webkeep.export.destination import Folder, exclusively
+from webkeep.export.destination import OutputFolder, exclusively
 from webkeep.export.names import INDEX, OWN
 from webkeep.model.errors import WebkeepError
 
@@ -29,7 +29,7 @@ _OBSTACLES = f"{DRAFT}/obstacles.txt"
 """Those that must go first, since a new file or folder takes their name."""
 
 
-class Draft(Folder):
+class Draft(OutputFolder):
     """A file that the earlier mirror already has is left there, so that it takes no room twice."""
 
     def __init__(self, destination: Path) -> None:
@@ -65,7 +65,7 @@ def other_files(destination: Path) -> Iterator[str]:
     ours = listed_files(destination)
     if is_half_replaced(destination):
         ours |= listed_files(destination / _FILES) | _lines_of(destination / _JOURNAL)
-    files = Folder(destination).files()
+    files = OutputFolder(destination).files()
     return (path for path in files if path not in ours and not path.startswith((f"{OWN}/", f"{DRAFT}/")))
 
 
@@ -99,7 +99,7 @@ def replacing(destination: Path) -> Iterator[Draft]:
 
 
 def _commit(destination: Path, draft: Draft) -> None:
-    Folder(draft.root).write(LISTING, _as_lines(draft.paths))
+    OutputFolder(draft.root).write(LISTING, _as_lines(draft.paths))
     stale = _existing(destination, draft.earlier.difference(draft.paths))
     folders = {folder for path in (*draft.paths, LISTING) for folder in _folders_of(path)}
     # Some file systems take names that differ in case or in composition for the same.
@@ -110,7 +110,7 @@ def _commit(destination: Path, draft: Draft) -> None:
         if (name := _folded(path)) in folder_names or not file_names.isdisjoint([name, *_folders_of(name)])
     }
     _check_way(destination, folders, draft.files(), obstacles)
-    folder = Folder(destination)
+    folder = OutputFolder(destination)
     folder.write(_OBSTACLES, _as_lines(obstacles))
     folder.write(f"{_JOURNAL}.part", _as_lines(stale - obstacles))
     (destination / f"{_JOURNAL}.part").replace(destination / _JOURNAL)
@@ -132,7 +132,7 @@ def _check_way(destination: Path, folders: set[str], files: Iterable[str], obsta
     for name in files:
         path = destination / name
         if os.path.isdir(path) and not path.is_symlink():  # noqa: PTH112 (Path.is_dir raises where access is denied.)
-            inside = {f"{name}/{each}" for each in Folder(path).files()}
+            inside = {f"{name}/{each}" for each in OutputFolder(path).files()}
             if not inside or inside - obstacles:
                 raise WebkeepError(f"{path} is a folder, where the mirror needs a file. Move it first.")
 
@@ -146,7 +146,7 @@ def _finish(destination: Path) -> None:
     if source.is_dir():
         _move_new(source, destination, kept_back={INDEX, OWN})
     rest = sorted(
-        Folder(source).files(),
+        OutputFolder(source).files(),
         key=lambda path: (path == LISTING, path == INDEX, path.endswith((".html", ".htm"))),
     )
     for path in rest:
@@ -168,7 +168,7 @@ def _move_new(source: Path, target: Path, kept_back: Iterable[str] = ()) -> None
 
 
 def _remove_listed(destination: Path, listing: str) -> None:
-    folder = Folder(destination)
+    folder = OutputFolder(destination)
     for path in _existing(destination, _lines_of(destination / listing)):
         folder.remove(path)
     (destination / listing).unlink(missing_ok=True)
@@ -197,7 +197,7 @@ def _uninterrupted() -> Iterator[None]:
 
 def _existing(destination: Path, paths: set[str]) -> set[str]:
     """Found by walking, since a list that has been edited could name any file."""
-    return paths.intersection(Folder(destination).files()) if paths else paths
+    return paths.intersection(OutputFolder(destination).files()) if paths else paths
 
 
 def _folders_of(path: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 from webkeep import urls
 from webkeep.archive.ingest import reading
 from webkeep.export import cdx
-from webkeep.export.destination import Folder, new_file, writing
+from webkeep.export.destination import OutputFolder, new_file, writing
 from webkeep.export.names import Names
 from webkeep.extract import coding
 from webkeep.extract.response import media_type_of
@@ -66,7 +66,7 @@ def extract(paths: Sequence[Path], destination: Path, force: bool, complain: Com
     """Each good response as a file, with its compression undone. Returns their number."""
     if not force and destination.is_dir() and any(destination.iterdir()):
         raise UsageError(f"{destination} is not empty. Choose another folder, or pass --force.")
-    folder, written = Folder(destination), 0
+    folder, written = OutputFolder(destination), 0
     with closing(sqlite3.connect("")) as database, writing(destination):
         names = Names(database)
 

@@ -37,12 +37,12 @@ def extract_dash(document: Document, found: Findings) -> None:
         found.cut_short = "a live broadcast, of which it has the part that was on offer"
 
 
-def narrow_dash(document: Document, is_held: Callable[[str], bool] | None) -> bytes | None:
+def narrow_dash(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:
     root, is_changed = parse_xml(document), False
 
     def is_kept(rank: int, rendition: Element) -> bool:
         start = islice(_addresses(rendition, document.url), 2)
-        return all(is_held(each or "") for each in start) if is_held else rank == 0
+        return all(is_archived(each or "") for each in start) if is_archived else rank == 0
 
     for renditions in _sets(root):
         dropped = [each for rank, each in enumerate(renditions) if not is_kept(rank, each)]

@@ -1,4 +1,4 @@
-"""What a page's scripts can see of it. Two pages that look the same to them will load the same things."""
+"""A page's features: what its scripts can see of it. Pages that share them tend to load the same."""
 
 import hashlib
 import re
@@ -103,18 +103,18 @@ def features_of(document: Document, known: Vocabulary) -> PageFeatures:
         if source.strip() and ("ld+json" not in attributes or "ld" in known.words):
             own.read(source if "json" not in attributes else "")
             shapes.add(_read_inline(source, known, settings))
-    seeing = _Seeing(known, own, settings)
+    reader = _FeatureReader(known, own, settings)
     # Without their targets, a page's thousands of links are a few distinct tags.
     distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
     for tag, attributes in set(_TAG.findall(distinct)):
-        seeing.look_at(tag.lower(), attributes)
-    seeing.features.update(_matching_selectors(text, known.selectors))
-    seeing.features.update(_matching_phrases(text, known.phrases, seeing.named_elements))
-    seeing.features.update(_matching_patterns(text, known.patterns))
-    return PageFeatures(frozenset(shapes), frozenset(seeing.features | shapes), frozenset(settings))
+        reader.read_tag(tag.lower(), attributes)
+    reader.features.update(_matching_selectors(text, known.selectors))
+    reader.features.update(_matching_phrases(text, known.phrases, reader.named_elements))
+    reader.features.update(_matching_patterns(text, known.patterns))
+    return PageFeatures(frozenset(shapes), frozenset(reader.features | shapes), frozenset(settings))
 
 
-class _Seeing:
+class _FeatureReader:
     def __init__(self, known: Vocabulary, own: Vocabulary, settings: set[Setting]) -> None:
         self.features: set[str] = set()
         self.named_elements: set[str] = set()
@@ -124,7 +124,7 @@ class _Seeing:
         self._values = known.values | own.values if own.values else known.values
         self._settings = settings
 
-    def look_at(self, tag: str, written: str) -> None:
+    def read_tag(self, tag: str, written: str) -> None:
         if tag in self._words or "-" in tag:
             self.features.add(f"<{tag}")
         attributes = {name.lower(): a or b or c for name, a, b, c in _ATTRIBUTE.findall(written)}

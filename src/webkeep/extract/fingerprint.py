@@ -1,4 +1,4 @@
-"""Boils a page down to what could make it worth having. It is a measure, so it need not parse exactly."""
+"""A page's content fingerprint, which tells duplicates. It is a measure, so it need not parse exactly."""
 
 import html
 import re

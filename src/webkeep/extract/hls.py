@@ -27,11 +27,13 @@ def extract_hls(document: Document, found: Findings) -> None:
         found.cut_short = "a live broadcast, of which it has the part that was on offer"
 
 
-def narrow_hls(document: Document, is_held: Callable[[str], bool] | None) -> bytes | None:
+def narrow_hls(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:
     playlist, resolver = _parsed(document), Resolver(document.url)
     variants = _best_first(playlist)
     kept = set(
-        [each for each in variants if is_held(resolver.resolve(each.uri) or "")] if is_held else variants[:1]
+        [each for each in variants if is_archived(resolver.resolve(each.uri) or "")]
+        if is_archived
+        else variants[:1]
     )
     if not kept or len(kept) == len(variants):
         return None

@@ -17,7 +17,7 @@ _WINDOWS = re.compile(
 )
 
 
-class Listed(NamedTuple):
+class FolderEntry(NamedTuple):
     name: str
     url: str
     size: int | None
@@ -25,7 +25,7 @@ class Listed(NamedTuple):
     date: str
 
 
-def entries_of(document: Document) -> list[Listed]:
+def entries_of(document: Document) -> list[FolderEntry]:
     listed = []
     for line in document.content.splitlines():
         if match := _UNIX.match(line) or _WINDOWS.match(line):
@@ -35,7 +35,9 @@ def entries_of(document: Document) -> list[Listed]:
                 url = document.url + quote_from_bytes(name, "!$&'()+,=@~") + slash
                 size = None if slash else int(match["size"].replace(b",", b"")[:18] or 0)
                 listed.append(
-                    Listed(name.decode(errors="replace") + slash, url, size, match["date"].decode("latin-1"))
+                    FolderEntry(
+                        name.decode(errors="replace") + slash, url, size, match["date"].decode("latin-1")
+                    )
                 )
     return listed
 

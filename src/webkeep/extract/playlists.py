@@ -20,10 +20,10 @@ def is_playlist(url: str, media_type: str) -> bool:
 
 
 def narrowed(
-    document: Document, media_type: str, is_held: Callable[[str], bool] | None = None
+    document: Document, media_type: str, is_archived: Callable[[str], bool] | None = None
 ) -> bytes | None:
-    """With the renditions that are held, or else with the best. None if it is to stay as it is."""
+    """With the renditions that are archived, or else with the best. None if it is to stay as it is."""
     extractor = extractor_for(document.url, media_type, Kind.ASSET)
     with suppress(Exception):  # Parsers fail in many ways, and the player may still make sense of it.
-        return extractor and _NARROWERS[extractor](document, is_held)
+        return extractor and _NARROWERS[extractor](document, is_archived)
     return None

@@ -15,7 +15,7 @@ _BREAK = "\u2029"
 
 
 def lines_of(document: Document, media_type: str) -> list[str]:
-    """A line for each paragraph, cell or other block, with its white space evened out."""
+    """A line for each paragraph, cell or other block, with its white space collapsed."""
     text = pdf_text(document) if media_type == PDF else document.decode()[1]
     if media_type in HTML_TYPES:
         lines = [block for tree in trees_of(text) for block in _blocks_of(tree)]

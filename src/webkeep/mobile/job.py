@@ -104,11 +104,11 @@ class Prober:
         if not self._has_browser:
             return None
         from webkeep.browser.pool import Tabs
-        from webkeep.mobile.showing import show
+        from webkeep.mobile.rendering import render
 
         self._tabs = self._tabs or Tabs(self._settings.browser_path, DESKTOP.user_agent)
         try:
-            return await show(self._tabs, url, device, reach, fetch)
+            return await render(self._tabs, url, device, reach, fetch)
         except NoBrowserError as error:
             if self._has_browser:
                 self._notify(

@@ -1,4 +1,4 @@
-"""What a site's controls have brought so far, so that a navigation bar is not worked on every page."""
+"""Counts what a site's controls have brought, so that a navigation bar is not worked on every page."""
 
 from cachetools import LRUCache
 

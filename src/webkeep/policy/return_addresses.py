@@ -32,25 +32,25 @@ class ReturnAddresses:
     """
 
     def __init__(self) -> None:
-        self.has_proof = False
+        self.has_rule = False
         """For any pattern."""
         self.unsaved: list[tuple[str, ReturnAddress]] = []
-        """New proofs, each with its origin. Replay needs them to answer the links that are parked."""
-        self._held = RecentSet()
+        """New replay rules, each with its origin. Replay needs them to answer the links that are parked."""
+        self._seen = RecentSet()
 
     def compare(self, url: str, via: str | None, content: object, pattern: str, record: Yield) -> None:
         if (page := without_return_address(url, via)) is None:
             return
-        is_first, differs = self._held.add(page), self._held.add((page, content))
+        is_first, differs = self._seen.add(page), self._seen.add((page, content))
         if not is_first and differs:
             record.unlike += 1
         elif not is_first:
-            record.alike += self._held.add(content)
-        self.has_proof |= record.ignores_return_address
-        if record.ignores_return_address and self._held.add(("proved", pattern)):
+            record.alike += self._seen.add(content)
+        self.has_rule |= record.ignores_return_address
+        if record.ignores_return_address and self._seen.add(("proved", pattern)):
             naming = set(re.split("[?&]", url)) - set(re.split("[?&]", page))
             self.unsaved.append((urls.origin_of(url), ReturnAddress(pattern, min(naming).partition("=")[0])))
 
-    def is_held(self, url: str, via: str | None, record: Yield) -> bool:
+    def is_duplicate(self, url: str, via: str | None, record: Yield) -> bool:
         """Whether the same page has been fetched under another."""
-        return record.ignores_return_address and without_return_address(url, via) in self._held
+        return record.ignores_return_address and without_return_address(url, via) in self._seen

@@ -1,16 +1,16 @@
 """When to stop fetching a pattern.
 
-A page is *barren* if it brings nothing new. A link from a page with content is always followed, since a
-reader would click it. Only links from barren pages can be parked, and only those count against a pattern.
-The exceptions are a maze, whose every page looks like content, and a page that is already held under
-another return address.
+A page is a *duplicate* if it brings nothing new. The user docs and a stored field call that barren. A link
+from a page with content is always followed, since a reader would click it. Only links from duplicates can be
+parked, and only those count against a pattern. The exceptions are a maze, whose every page looks like
+content, and a page that is already archived under another return address.
 """
 
 from dataclasses import dataclass, replace
 
 _PATIENCE = {1: 120, 2: 120, 3: 40, 4: 15}
-"""Barren pages in a row, by the number of things that vary. The most is five years of months, each way."""
-_FAMILY_PATIENCE, _TRIES_IN_A_BARREN_FAMILY = 200, 3
+"""Duplicates in a row, by the number of things that vary. The most is five years of months, each way."""
+_FAMILY_PATIENCE, _TRIES_IN_A_SPENT_FAMILY = 200, 3
 _WORTH_OF_A_FIND = 10
 _PATIENCE_WITH_COMBINATIONS = 30
 _PATIENCE_WITH_WAYS_BACK = 3
@@ -93,11 +93,11 @@ class Yield:
         return self.maze is not None and self.pages >= _MAZE_SAMPLE
 
     def drags_down(self, shape: "Yield", choices: int) -> bool:
-        """Whether a barren family leaves no room for one of its shapes. A new one gets a few tries."""
+        """Whether a spent family leaves no room for one of its shapes. A new one gets a few tries."""
         allowed = _FAMILY_PATIENCE if self.fruitful_before is None else _LIGHT_PATIENCE + 2 * self.longest_gap
         if self.debt < allowed or shape.has_proved_itself(choices):
             return False
-        return shape.streak >= (_TRIES_IN_A_BARREN_FAMILY if self.debt < 2 * allowed or choices <= 2 else 0)
+        return shape.streak >= (_TRIES_IN_A_SPENT_FAMILY if self.debt < 2 * allowed or choices <= 2 else 0)
 
     def has_proved_itself(self, choices: int) -> bool:
         return self.is_finite or (self.fruitful > 1 and (choices <= 2 or not self.is_lean))
@@ -110,7 +110,7 @@ class Yield:
         return shape.is_lean or (choices > 2 and not shape.fruitful)
 
     def merged(self, theirs: "Yield", shared: "Yield") -> "Yield":
-        """With what another worker has seen since both knew `shared`."""
+        """With what another node has seen since both knew `shared`."""
         has_found = self.fruitful > shared.fruitful or self.streak < shared.streak
         combined = theirs.barren_combinations + self.barren_combinations - shared.barren_combinations
         finds = self.fruitful_combinations - shared.fruitful_combinations

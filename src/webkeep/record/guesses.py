@@ -16,9 +16,9 @@ class Guesses:
         self._open: dict[str, Viewing] = {}
         self._sources = Sources()
 
-    def note(self, asking: BrowserRequest, head: bytes) -> None:
-        url, referrer = asking.url, urls.normalize(asking.headers.get("referer"))
-        if _is_page(asking, head):
+    def note(self, request: BrowserRequest, head: bytes) -> None:
+        url, referrer = request.url, urls.normalize(request.headers.get("referer"))
+        if _is_page(request, head):
             if earlier := self._open.pop(url, None):
                 earlier.end()
             self._open[url] = Viewing(
@@ -26,7 +26,7 @@ class Guesses:
                 self._sources.source_of(url, referrer),
                 parts={url},
                 sought={url},
-                posted_at=0 if asking.method == "GET" else clock.now(),
+                posted_at=0 if request.method == "GET" else clock.now(),
             )
             self._sources.note(url, url)
             self._write_queue.watch(self._open[url])
@@ -37,9 +37,9 @@ class Guesses:
             if status_of(head) != 206:
                 viewing.sought.add(url)
 
-    def note_left_out(self, asking: BrowserRequest, head: bytes) -> None:
-        if _is_page(asking, head):
-            self._sources.note(asking.url, None)
+    def note_left_out(self, request: BrowserRequest, head: bytes) -> None:
+        if _is_page(request, head):
+            self._sources.note(request.url, None)
 
     def _page_of(self, referrer: str) -> Viewing | None:
         """The referrer may be just its origin, or one of its style sheets."""
@@ -51,8 +51,8 @@ class Guesses:
         return next(alike, None)
 
 
-def _is_page(asking: BrowserRequest, head: bytes) -> bool:
-    header, status = asking.headers.get, status_of(head)
+def _is_page(request: BrowserRequest, head: bytes) -> bool:
+    header, status = request.headers.get, status_of(head)
     role = header("sec-fetch-dest")
     is_for_a_page = role == "document" if role else not header("referer") or "text/html" in header("accept")
     is_html = "html" in Headers(head).get("content-type") and status // 100 != 3

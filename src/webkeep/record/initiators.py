@@ -1,4 +1,4 @@
-"""Who asked for a URL, as far as that can be proven. It decides who may reach the user's own network."""
+"""Each request's initiator, as far as that can be proven. It decides who may reach the user's own network."""
 
 import asyncio
 from contextlib import suppress
@@ -16,7 +16,7 @@ _REMEMBERED = 20_000
 _PATIENCE, _GOOD_FOR = 1.0, 10.0
 
 
-class Asker(NamedTuple):
+class Initiator(NamedTuple):
     page: str | None
     """None for the user, who typed it or reloaded."""
     mode: Mode
@@ -29,31 +29,35 @@ class Initiators:
 
     def __init__(self, has_window: bool) -> None:
         self._has_window = has_window
-        self._by_url: FIFOCache[str, Asker] = FIFOCache(_REMEMBERED)
+        self._by_url: FIFOCache[str, Initiator] = FIFOCache(_REMEMBERED)
         self._zones: dict[str, Zone] = {}
         self._told = asyncio.Event()
 
-    def tell(self, url: str, asker: Asker) -> None:
-        self._by_url[url] = asker._replace(told_at=monotonic())
+    def tell(self, url: str, initiator: Initiator) -> None:
+        self._by_url[url] = initiator._replace(told_at=monotonic())
         self._told.set()
 
     def spend(self, url: str) -> None:
         """What the window said holds for one request, or another page could follow in its wake."""
-        if asker := self._by_url.get(url):
-            self._by_url[url] = asker._replace(told_at=0)
+        if initiator := self._by_url.get(url):
+            self._by_url[url] = initiator._replace(told_at=0)
 
     def is_private(self, url: str) -> bool:
         return url in self._by_url and self._by_url[url].is_private
 
-    async def of(self, url: str, reaches: bool = False) -> Asker | None:
+    async def of(self, url: str, reaches: bool = False) -> Initiator | None:
         """Waits a moment for the window to tell. With `reaches`, for one that may go beyond the web."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE if self._has_window else 0):
                 while True:
-                    asker = self._by_url.get(url)
-                    is_fresh = asker and asker.told_at and monotonic() - asker.told_at < _GOOD_FOR
-                    if asker and is_fresh and not (reaches and self.reach_of(asker.page) is Zone.PUBLIC):
-                        return asker
+                    initiator = self._by_url.get(url)
+                    is_fresh = initiator and initiator.told_at and monotonic() - initiator.told_at < _GOOD_FOR
+                    if (
+                        initiator
+                        and is_fresh
+                        and not (reaches and self.reach_of(initiator.page) is Zone.PUBLIC)
+                    ):
+                        return initiator
                     self._told.clear()
                     await self._told.wait()
         return None
@@ -68,6 +72,6 @@ class Initiators:
             return Zone.ANY
         return self._zones.get(urls.origin_of(page + "/"), Zone.PUBLIC) if urls.is_http(page) else Zone.PUBLIC
 
-    def proven_reach(self, asking: BrowserRequest) -> Zone:
+    def proven_reach(self, request: BrowserRequest) -> Zone:
         """No page can put another's origin in these headers."""
-        return self.reach_of(asking.headers.get("origin") or asking.headers.get("referer"))
+        return self.reach_of(request.headers.get("origin") or request.headers.get("referer"))

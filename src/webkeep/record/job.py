@@ -70,10 +70,10 @@ class Recording:
 
         async with AsyncExitStack() as stack:
             privacy, initiators = Privacy(archive.folder), Initiators(has_window=self._port is None)
-            keeper = stack.enter_context(closing(RecordingWriter(archive, privacy, notify)))
-            client = Client(self._settings, Credentials((), ()), keeper.spool)
+            writer = stack.enter_context(closing(RecordingWriter(archive, privacy, notify)))
+            client = Client(self._settings, Credentials((), ()), writer.spool)
             stack.push_async_callback(client.close)
-            write_queue = WriteQueue(keeper, notify)
+            write_queue = WriteQueue(writer, notify)
             write_queue.is_private = initiators.is_private
             traffic = Traffic(archive, client, write_queue, privacy, initiators)
             traffic.is_offline, traffic.has_window = self._is_offline, self._port is None

@@ -18,7 +18,7 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Request, Result, Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.record import notices
-from webkeep.record.initiators import Asker, Initiators
+from webkeep.record.initiators import Initiator, Initiators
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.record.write_queue import WriteQueue
@@ -60,23 +60,23 @@ class Traffic:
         self._ranged: FIFOCache[str, Request] = FIFOCache(_REMEMBERED_RANGES)
         self._user_agent = ""
 
-    def relay_for(self, asking: BrowserRequest, upload_size: int | None) -> Relay:
-        is_kept = self._may_keep(asking)
+    def relay_for(self, request: BrowserRequest, upload_size: int | None) -> Relay:
+        is_kept = self._may_keep(request)
         if is_kept and upload_size is not None:
-            self._write_queue.leave_out(asking.url, "it is an upload, too large to be searched for secrets")
+            self._write_queue.leave_out(request.url, "it is an upload, too large to be searched for secrets")
         return Relay(
             lambda head: is_kept and upload_size is None and _is_whole(head), LARGEST_KEPT, upload_size
         )
 
-    def start(self, asking: BrowserRequest, relay: Relay) -> asyncio.Task[Outcome]:
-        task = asyncio.create_task(self._pass_on(asking, relay))
+    def start(self, request: BrowserRequest, relay: Relay) -> asyncio.Task[Outcome]:
+        task = asyncio.create_task(self._pass_on(request, relay))
         task.add_done_callback(lambda _: relay.end())
         return task
 
-    async def connect(self, asking: BrowserRequest) -> Tunnel | None:
-        if self.is_offline and asking.headers.get("origin") not in self.live_origins:
+    async def connect(self, request: BrowserRequest) -> Tunnel | None:
+        if self.is_offline and request.headers.get("origin") not in self.live_origins:
             return None
-        return await self._client.connect(Request(asking.url, self._initiators.proven_reach(asking)))
+        return await self._client.connect(Request(request.url, self._initiators.proven_reach(request)))
 
     async def fetch_skipped(self, url: str, viewing: Viewing, cookies: str = "") -> None:
         """A part that the browser did not load, or not all of."""
@@ -87,12 +87,12 @@ class Traffic:
             ("Referer", urls.origin_of(viewing.url) + "/"),
             ("Cookie", cookies),
         ]
-        request = self._ranged.pop(url, None) or Request(
+        outgoing = self._ranged.pop(url, None) or Request(
             url, self._initiators.reach_of(viewing.url), browser_headers=tuple(headers)
         )
         relay = Relay(_is_whole, LARGEST_KEPT, is_passed_on=False)
         try:
-            result = await self._client.relay(request, relay)
+            result = await self._client.relay(outgoing, relay)
         except asyncio.CancelledError:
             self._write_queue.leave_out(url, "the recording ended before it was fetched")
             raise
@@ -104,64 +104,64 @@ class Traffic:
         ):
             viewing.add_part(target)
 
-    async def _pass_on(self, asking: BrowserRequest, relay: Relay) -> Outcome:
-        url, mode = asking.url, "save"
+    async def _pass_on(self, request: BrowserRequest, relay: Relay) -> Outcome:
+        url, mode = request.url, "save"
         self.own_pages.pop(url, None)
         if self.is_offline:
-            asker = await self._initiators.of(url) if self.live_origins else None
-            if (mode := asker.mode if asker else "archive") == "archive":
-                return self._from_archive(asking)
-        self._user_agent = asking.headers.get("user-agent")
-        request = Request(
+            initiator = await self._initiators.of(url) if self.live_origins else None
+            if (mode := initiator.mode if initiator else "archive") == "archive":
+                return self._from_archive(request)
+        self._user_agent = request.headers.get("user-agent")
+        outgoing = Request(
             url,
-            self._initiators.proven_reach(asking),
-            method=asking.method,
-            body=asking.body,
-            browser_headers=self._headers(asking),
+            self._initiators.proven_reach(request),
+            method=request.method,
+            body=request.body,
+            browser_headers=self._headers(request),
         )
         self._write_queue.in_flight[url] += 1
-        relay.on_head = lambda head, zone: self._on_head(asking, request, head, zone, mode == "save")
+        relay.on_head = lambda head, zone: self._on_head(request, outgoing, head, zone, mode == "save")
         try:
-            result = await self._client.relay(request, relay)
+            result = await self._client.relay(outgoing, relay)
             is_refused = result.failure and result.failure.cause is Cause.LOCAL_ADDRESS
-            if is_refused and (asker := await self._initiators.of(url, reaches=True)):
-                request = request._replace(reach=self._initiators.reach_of(asker.page))
+            if is_refused and (initiator := await self._initiators.of(url, reaches=True)):
+                outgoing = outgoing._replace(reach=self._initiators.reach_of(initiator.page))
                 self._initiators.spend(url)
-                result = await self._client.relay(request, relay)
+                result = await self._client.relay(outgoing, relay)
         finally:
             self._write_queue.in_flight[url] -= 1
             if not self._write_queue.in_flight[url]:
                 del self._write_queue.in_flight[url]
-        if mode == "save" and self._may_keep(asking):
+        if mode == "save" and self._may_keep(request):
             self._keep(url, result, relay)
         else:
             result.discard()
-        if result.failure and not relay.head and (asking.is_for_document or not self.has_window):
+        if result.failure and not relay.head and (request.is_for_document or not self.has_window):
             if self.has_window:
                 self.own_pages[url] = False
             return notices.failure_page(url, result.failure, self.has_window)
         return result.failure is None
 
     def _on_head(
-        self, asking: BrowserRequest, request: Request, head: bytes, zone: Zone, is_saved: bool
+        self, request: BrowserRequest, outgoing: Request, head: bytes, zone: Zone, is_saved: bool
     ) -> None:
-        self._initiators.note_zone(asking.url, zone)
-        self._initiators.spend(asking.url)
+        self._initiators.note_zone(request.url, zone)
+        self._initiators.spend(request.url)
         if zone is not Zone.PUBLIC and (
-            target := redirect_target(asking.url, status_of(head), Headers(head))
+            target := redirect_target(request.url, status_of(head), Headers(head))
         ):
-            self._initiators.tell(target, Asker(asking.url, "save" if is_saved else "live"))
-        if is_saved and self._may_keep(asking):
-            self.on_kept(asking, head)
+            self._initiators.tell(target, Initiator(request.url, "save" if is_saved else "live"))
+        if is_saved and self._may_keep(request):
+            self.on_kept(request, head)
             if status_of(head) == 206:
                 whole = tuple(
                     each
-                    for each in request.browser_headers or ()
+                    for each in outgoing.browser_headers or ()
                     if each[0].lower() not in ("range", "if-range")
                 )
-                self._ranged[asking.url] = request._replace(browser_headers=whole)
+                self._ranged[request.url] = outgoing._replace(browser_headers=whole)
         else:
-            self.on_left_out(asking, head)
+            self.on_left_out(request, head)
 
     def _keep(self, url: str, result: Result, relay: Relay) -> None:
         if result.exchange and relay.is_kept and not result.failure:
@@ -171,44 +171,44 @@ class Traffic:
         if reason := relay.not_kept or (relay.is_kept and "its response broke off"):
             self._write_queue.leave_out(url, reason)
 
-    def _may_keep(self, asking: BrowserRequest) -> bool:
-        headers = asking.headers
+    def _may_keep(self, request: BrowserRequest) -> bool:
+        headers = request.headers
         is_browsers_own = (
             headers.get("sec-fetch-site") == "none" and headers.get("sec-fetch-mode") == "no-cors"
         )
         return (
-            asking.method not in ("HEAD", "OPTIONS")
+            request.method not in ("HEAD", "OPTIONS")
             and not is_browsers_own
-            and self._privacy.allows(asking.url, headers.get("referer"), headers.get("origin") + "/")
+            and self._privacy.allows(request.url, headers.get("referer"), headers.get("origin") + "/")
         )
 
-    def _headers(self, asking: BrowserRequest) -> tuple[tuple[str, str], ...]:
+    def _headers(self, request: BrowserRequest) -> tuple[tuple[str, str], ...]:
         """A 304 is of use only if the archive has what the browser's cache does."""
         dropped = ["accept-encoding"]
-        if validators := [value for name in _CONDITIONS if (value := asking.headers.get(name))]:
+        if validators := [value for name in _CONDITIONS if (value := request.headers.get(name))]:
             head = b""
             with suppress(ArchiveError):
-                head = self._archive.head(held) if (held := self._archive.find(asking.url)) else b""
-            if validators[0].encode(errors="surrogateescape") not in head and self._may_keep(asking):
+                head = self._archive.head(prior) if (prior := self._archive.find(request.url)) else b""
+            if validators[0].encode(errors="surrogateescape") not in head and self._may_keep(request):
                 dropped += _CONDITIONS
-        codings = ", ".join(_CODINGS.findall(asking.headers.get("accept-encoding"))) or "identity"
+        codings = ", ".join(_CODINGS.findall(request.headers.get("accept-encoding"))) or "identity"
         passed = (
             each
-            for each in asking.headers
+            for each in request.headers
             if not (_OF_ONE_HOP.fullmatch(each[0].lower()) or each[0].lower() in dropped)
         )
         return (*passed, ("Accept-Encoding", codings))
 
-    def _from_archive(self, asking: BrowserRequest) -> Outcome:
-        wanted = Wanted.asked(asking.method, asking.url, asking.headers.get, asking.body, None, None)
+    def _from_archive(self, request: BrowserRequest) -> Outcome:
+        wanted = Wanted.asked(request.method, request.url, request.headers.get, request.body, None, None)
         if capture := self._matcher.find(wanted):
-            return answer_for_a_page(self._archive, capture, asking.headers.get("range"))
+            return answer_for_a_page(self._archive, capture, request.headers.get("range"))
         if other := self._matcher.under_other_scheme(wanted):
             return redirect_to(other.url)
-        if not asking.is_for_document:
+        if not request.is_for_document:
             return False
-        self.own_pages[asking.url] = True
-        return notices.offer_page(asking.url)
+        self.own_pages[request.url] = True
+        return notices.offer_page(request.url)
 
 
 def _is_whole(head: bytes) -> bool:

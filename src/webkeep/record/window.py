@@ -10,7 +10,7 @@ from pathlib import Path
 from webkeep import urls
 from webkeep.model.errors import NoBrowserError
 from webkeep.record.devtools import DevTools, Message
-from webkeep.record.initiators import Asker, Initiators, Mode
+from webkeep.record.initiators import Initiator, Initiators, Mode
 from webkeep.record.privacy import Privacy
 from webkeep.record.traffic import Traffic
 from webkeep.record.viewing import AddressChange, Sources, Viewing
@@ -85,7 +85,7 @@ class Window:
         if url:
             # Until it has answered, the tab would not tell of its first page.
             await self._tools.ask("Runtime.evaluate", next(iter(self._tabs)), expression="0")
-            self._initiators.tell(url.partition("#")[0], Asker(None, self._usual))
+            self._initiators.tell(url.partition("#")[0], Initiator(None, self._usual))
             self._tools.tell("Page.navigate", next(iter(self._tabs)), url=url)
 
     async def close(self) -> None:
@@ -176,7 +176,7 @@ class Window:
                 tab.viewing.sought.add(url)
             if may_repeat:
                 tab.loading[about["requestId"]] = url
-        self._initiators.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
+        self._initiators.tell(url, Initiator(page, tab.mode, tab.is_private and not is_page))
 
     def _on_page(self, tab: _Tab, frame: Message) -> None:
         self._leave(tab)
@@ -247,7 +247,7 @@ class Window:
         elif kind == "choice" and self._traffic.own_pages.get(url := _normal(tab.url) or ""):
             tab.chosen_for = url
             self._set_mode(tab, "save" if said["choice"] == "save" else "live")
-            self._initiators.tell(url, Asker(None, tab.mode))
+            self._initiators.tell(url, Initiator(None, tab.mode))
             self._tools.tell("Page.reload", tab.session)
         elif kind == "address":
             tab.change = AddressChange(
@@ -282,7 +282,9 @@ class Window:
     async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
         def look_up() -> dict[str, bool]:
             return {
-                link: bool(self._write_queue.keeper.held(url)) for link in links if (url := _normal(link))
+                link: bool(self._write_queue.writer.capture_of(url))
+                for link in links
+                if (url := _normal(link))
             }
 
         self._call(tab, "markLinks", await asyncio.to_thread(look_up))

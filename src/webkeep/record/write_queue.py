@@ -1,4 +1,4 @@
-"""What waits to be stored. Browsing never waits for it, and goes on if it fails."""
+"""The queue of what is to be stored. Browsing never waits for it, and goes on if it fails."""
 
 import asyncio
 from collections import Counter
@@ -20,8 +20,8 @@ T = TypeVar("T")
 
 
 class WriteQueue:
-    def __init__(self, keeper: RecordingWriter, notify: Callable[[str], None]) -> None:
-        self.keeper = keeper
+    def __init__(self, writer: RecordingWriter, notify: Callable[[str], None]) -> None:
+        self.writer = writer
         self.visits = 0
         self.left_out: Counter[str] = Counter()
         """By reason."""
@@ -82,15 +82,15 @@ class WriteQueue:
             await self.picture(viewing)
         arriving = {url for url in viewing.parts if self.in_flight[url]}
         await self._flush()
-        await self._in_thread(self.keeper.notice_purges, [viewing])
+        await self._in_thread(self.writer.notice_purges, [viewing])
         if self.fetch and not self._is_failing and not viewing.is_purged:
             unsought = viewing.parts - viewing.sought - arriving
-            lacking = await self._in_thread(self.keeper.lacking, unsought)
+            lacking = await self._in_thread(self.writer.lacking, unsought)
             if lacking is not None:  # A part that is purged later must not be fetched again.
                 viewing.sought |= unsought.difference(lacking)
             await asyncio.gather(*(self._fetch(url, viewing) for url in lacking or ()))
             await self._flush()
-        await self._in_thread(self.keeper.keep_visit, viewing, set(viewing.parts))
+        await self._in_thread(self.writer.keep_visit, viewing, set(viewing.parts))
         viewing.times_stored += 1
         if viewing.version and not was_stored:
             self.visits += 1
@@ -115,13 +115,13 @@ class WriteQueue:
             else:
                 batch.append(exchange)
         if batch:
-            await self._in_thread(self.keeper.keep_exchanges, batch, stores=True)
+            await self._in_thread(self.writer.keep_exchanges, batch, stores=True)
 
     async def _of_purged_pages(self, urls: set[str]) -> set[str]:
         """Those that only a tab has loaded whose page was purged while it was open."""
         loaders = [each for each in self._viewings if each.parts & urls]
         if loaders:
-            await self._in_thread(self.keeper.notice_purges, loaders)
+            await self._in_thread(self.writer.notice_purges, loaders)
         # A page's own address is asked for by a new visit, which may not have begun yet.
         loaded = {
             url for each in loaders if each.is_purged for url in each.parts - {each.url.partition("#")[0]}

@@ -1,4 +1,4 @@
-"""Stores what was browsed, without needless copies. It blocks, so it runs in a thread of its own."""
+"""Writes a recording, without needless copies. It blocks, so it runs in a thread of its own."""
 
 import io
 from collections import deque
@@ -67,7 +67,7 @@ class RecordingWriter:
             self._note_use(each.url for each in masked)
             self._store(lambda: self._new_among(masked))
             for each in exchanges:
-                if "html" in Headers(each.response_head).get("content-type") and self.held(each.url):
+                if "html" in Headers(each.response_head).get("content-type") and self.capture_of(each.url):
                     self._pages[each.url] = clock.now()
         finally:
             for exchange in (*exchanges, *masked):
@@ -90,16 +90,16 @@ class RecordingWriter:
             packed = pack_unsearched(exchange, keep_secrets=False)
             self._form_answers.note(exchange, packed.description.digest)
             key = (exchange.url, packed.asked, packed.description.digest, exchange.status)
-            if key in batch or self._is_held(exchange, packed):
+            if key in batch or self._is_archived(exchange, packed):
                 discard(packed.response)
             else:
                 batch[key] = packed
         return list(batch.values())
 
     def lacking(self, parts: Iterable[str]) -> list[str]:
-        return [url for url in parts if not self.held(url)]
+        return [url for url in parts if not self.capture_of(url)]
 
-    def held(self, url: str) -> Capture | None:
+    def capture_of(self, url: str) -> Capture | None:
         return self._matcher.find(Wanted(self._privacy.masked_url(url)))
 
     def keep_visit(self, viewing: Viewing, parts: Collection[str]) -> None:
@@ -129,28 +129,28 @@ class RecordingWriter:
     def _is_purged(self, url: str) -> bool:
         if url not in self._pages or self._archive.find(VISIT + self._privacy.masked_url(url)):
             return False
-        return "#" in url or not self.held(url)
+        return "#" in url or not self.capture_of(url)
 
     def _records_of(self, viewing: Viewing, parts: Iterable[str]) -> list[Packed]:
         url, batch = self._privacy.masked_url(viewing.url), list[Packed]()
-        held = {each.url: each for part in parts if (each := self.held(part) or self._posted(part))}
+        captures = {each.url: each for part in parts if (each := self.capture_of(part) or self._posted(part))}
         if viewing.posted_at:
             if not (answer := self._form_answers.shown(url.partition("#")[0], viewing.posted_at)):
                 return []
-            held[answer.url] = answer
-        elif (own := held.get(url.partition("#")[0])) and own.method != "GET":
-            del held[own.url]
-        page = held.get(url.partition("#")[0])
+            captures[answer.url] = answer
+        elif (own := captures.get(url.partition("#")[0])) and own.method != "GET":
+            del captures[own.url]
+        page = captures.get(url.partition("#")[0])
         title = clean_title(self._privacy.masked_text(viewing.title, url)) or (page and page.title) or ""
         last = self._archive.find(f"urn:pageinfo:{url}")
         known = listed_parts(self._archive, last) if last else {}
-        if not held:  # Storing has failed, so there is no version to point to.
+        if not captures:  # Storing has failed, so there is no version to point to.
             return []
-        if not last or any(known.get(part) != each.digest for part, each in held.items()):
+        if not last or any(known.get(part) != each.digest for part, each in captures.items()):
             # Each record of this visit's version is a microsecond later, so that the fullest is the latest.
             time = last.time + 1 if last and last.time >= viewing.time else viewing.time
-            batch += self._as_seen_now(held.values(), viewing.time)
-            batch.append(listing_of(url, time, held))
+            batch += self._as_seen_now(captures.values(), viewing.time)
+            batch.append(listing_of(url, time, captures))
             viewing.version, viewing.is_new_version = time, True
         else:
             viewing.version = last.time
@@ -165,7 +165,7 @@ class RecordingWriter:
             source,
             viewing.seconds,
             viewing.version,
-            sum(each.size for each in held.values()),
+            sum(each.size for each in captures.values()),
         )
         return [*batch, visit.as_record()]
 
@@ -174,10 +174,10 @@ class RecordingWriter:
         method, content_type = Asked.of(head, body).method, Headers(head).get("content-type")
         return self._matcher.find(Wanted(exchange.url, None, method, body, content_type))
 
-    def _is_held(self, exchange: Exchange, packed: Packed) -> bool:
-        held, about = self._earlier(exchange), packed.description
+    def _is_archived(self, exchange: Exchange, packed: Packed) -> bool:
+        prior, about = self._earlier(exchange), packed.description
         same = (about.digest, about.status, about.location)
-        return held is not None and (held.digest, held.status, held.location) == same
+        return prior is not None and (prior.digest, prior.status, prior.location) == same
 
     def _posted(self, url: str) -> Capture | None:
         return self._archive.latest_posted(self._privacy.masked_url(url))
@@ -206,7 +206,7 @@ class RecordingWriter:
         self._in_use |= dict.fromkeys(urls, now)
 
     def _store(self, make: Callable[[], list[Packed]]) -> None:
-        """What is to be stored depends on what is held, so it is made anew after a purge."""
+        """What is to be stored depends on what is archived, so it is made anew after a purge."""
         with self._archive.folder.turn():
             while True:
                 batch = make()

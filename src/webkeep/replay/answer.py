@@ -56,32 +56,34 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
         return Answer(capture.status, headers, {}, coding.decode_leniently(archive.payload(capture), headers))
 
     framing = {"Content-Encoding": ", ".join(codings)} if codings else {}
-    held_from, total = 0, str(capture.size)
+    stored_from, total = 0, str(capture.size)
     if capture.status == 206:
-        held_from, _, whole = content_range(headers)
+        stored_from, _, whole = content_range(headers)
         total = "*" if whole is None else str(whole)
-    held_to = held_from + capture.size - 1
+    stored_to = stored_from + capture.size - 1
     is_whole = total == str(capture.size)
-    wanted = _wanted_range(range_header, held_to) if capture.status in (200, 206) else None
+    wanted = _wanted_range(range_header, stored_to) if capture.status in (200, 206) else None
     if capture.status in (200, 206):
         framing["Accept-Ranges"] = "bytes"
     if wanted is None and is_whole:
         status = 200 if capture.status == 206 else capture.status
         return Answer(status, headers, framing | {"Content-Length": total}, archive.payload(capture))
-    start, end = wanted or (held_from, held_to)
-    if not held_from <= start <= held_to:
+    start, end = wanted or (stored_from, stored_to)
+    if not stored_from <= start <= stored_to:
         return Answer(416, headers, {"Content-Range": f"bytes */{total}", "Content-Length": "0"}, ())
     framing |= {"Content-Range": f"bytes {start}-{end}/{total}", "Content-Length": str(end - start + 1)}
-    return Answer(206, headers, framing, _slice(archive.payload(capture), start - held_from, end - start + 1))
+    return Answer(
+        206, headers, framing, _slice(archive.payload(capture), start - stored_from, end - start + 1)
+    )
 
 
 def answer_for_a_page(
     archive: Archive, capture: Capture, range_header: str, best_only: bool = False
 ) -> Answer:
-    """A player is offered only the renditions that are held, or it would pick one that is not."""
+    """A player is offered only the renditions that are archived, or it would pick one that is not."""
     if capture.status == 200 and is_playlist(capture.url, capture.media_type):
-        is_held = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
-        if content := narrowed(archive.document(capture), capture.media_type, is_held):
+        is_archived = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
+        if content := narrowed(archive.document(capture), capture.media_type, is_archived):
             return Answer(
                 200, Headers(archive.head(capture)), {"Content-Length": str(len(content))}, [content]
             )

@@ -66,7 +66,7 @@ class Wanted:
 class _Walk:
     """The redirects followed so far, in judging whether the first one leads anywhere."""
 
-    trail: list[str] = field(default_factory=list)
+    redirects: list[str] = field(default_factory=list)
     lookups: int = 0
 
 
@@ -145,11 +145,11 @@ class Matcher:
             if keeps_request
             else Wanted(target, wanted.when, device=wanted.device)
         )
-        walk.trail.append(_identity(wanted))
+        walk.redirects.append(_identity(wanted))
         try:
             if (
-                _identity(onward) in walk.trail
-                or len(walk.trail) > MAX_REDIRECTS
+                _identity(onward) in walk.redirects
+                or len(walk.redirects) > MAX_REDIRECTS
                 or walk.lookups > _MOST_LOOKUPS
             ):
                 return _USELESS
@@ -159,7 +159,7 @@ class Matcher:
             # Its target is missing, or else has nothing but the rest of a loop.
             return _USELESS if self._candidates(onward) else _LEADS_NOWHERE
         finally:
-            walk.trail.pop()
+            walk.redirects.pop()
 
     def _candidates(self, wanted: Wanted) -> list[Capture]:
         """Captures of the very request before those of its like, and each in the order of `_preference`."""

@@ -1,4 +1,4 @@
-"""What a crawl has proved of a site, as records that replay relies on."""
+"""Replay rules: records of what a crawl has proved of a site, such as a query that it ignores."""
 
 import json
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from webkeep.policy.return_addresses import ReturnAddress
 from webkeep.policy.session_ids import SessionId
 from webkeep.replay.nearby import at_same_path
 
-_FOR_EVER, _MOST_PROOFS = 2**62, 50
-_URN = "urn:ignores-query:"
+_MOST_RULES = 50
+_SEARCH_URN = "urn:ignores-query:"
 _SESSION_URN = "urn:session-id:"
 _RETURN_URN = "urn:return-address:"
 _BLOCK_URN = "urn:block-page:"
@@ -33,13 +33,13 @@ def prove(archive: Archive, search: Search) -> Packed | None:
         return None
     if not have_same_content(archive, asked, plain):
         return None
-    if any(each == search for each in _proofs(archive, address)):
+    if any(each == search for each in _ignored_searches(archive, address)):
         return None
-    return pack_json(_URN + address, asked.time, search._asdict())
+    return pack_json(_SEARCH_URN + address, asked.time, search._asdict())
 
 
 def ignores_search(archive: Archive, address: str) -> bool:
-    return any(_proofs(archive, address))
+    return any(_ignored_searches(archive, address))
 
 
 def of_session_id(origin: str, session_id: SessionId) -> Packed:
@@ -53,8 +53,8 @@ def session_ids(archive: Archive, url: str, since: int = 0) -> Iterator[SessionI
             yield SessionId(stored["place"], stored["value"])
 
 
-def of_return_address(origin: str, proof: ReturnAddress) -> Packed:
-    return pack_json(f"{_RETURN_URN}{origin}/", clock.now(), proof._asdict())
+def of_return_address(origin: str, rule: ReturnAddress) -> Packed:
+    return pack_json(f"{_RETURN_URN}{origin}/", clock.now(), rule._asdict())
 
 
 def of_block(url: str, time: int) -> Packed:
@@ -79,18 +79,18 @@ def proven_alikes(archive: Archive, url: str) -> Iterator[str]:
 
 def _under_another_return_address(archive: Archive, url: str) -> Iterator[str]:
     for stored in _stored(archive, f"{_RETURN_URN}{urls.origin_of(url)}/") if "?" in url else ():
-        proof = ReturnAddress(str(stored.get("pattern")), str(stored.get("argument")))
-        if proof.covers(url):
-            others = (each.url for each in at_same_path(archive, url, _MOST_PROOFS))
+        rule = ReturnAddress(str(stored.get("pattern")), str(stored.get("argument")))
+        if rule.covers(url):
+            others = (each.url for each in at_same_path(archive, url, _MOST_RULES))
             yield from (
-                each for each in others if proof.covers(each) and proof.rest_of(each) == proof.rest_of(url)
+                each for each in others if rule.covers(each) and rule.rest_of(each) == rule.rest_of(url)
             )
 
 
 def _same_search(archive: Archive, url: str) -> str | None:
     """A captured search that this one differs from only in its words, at a page that ignores them."""
     address, _, query = url.partition("?")
-    for search in _proofs(archive, address) if query else ():
+    for search in _ignored_searches(archive, address) if query else ():
         proven = set(parse_qsl(search.url.partition("?")[2], keep_blank_values=True))
         if all(
             pair in proven or pair[0] == search.field for pair in parse_qsl(query, keep_blank_values=True)
@@ -99,14 +99,14 @@ def _same_search(archive: Archive, url: str) -> str | None:
     return None
 
 
-def _proofs(archive: Archive, address: str) -> Iterator[Search]:
-    for stored in _stored(archive, _URN + address):
+def _ignored_searches(archive: Archive, address: str) -> Iterator[Search]:
+    for stored in _stored(archive, _SEARCH_URN + address):
         with suppress(TypeError):
             yield Search(**stored)
 
 
 def _stored(archive: Archive, urn: str, since: int = 0) -> Iterator[dict[str, Any]]:
-    for record in archive.versions(urn, _FOR_EVER, _MOST_PROOFS):
+    for record in archive.versions(urn, clock.NEVER, _MOST_RULES):
         with suppress(ArchiveError, ValueError, TypeError):
             if record.time >= since:
                 yield dict(json.loads(archive.document(record).content))

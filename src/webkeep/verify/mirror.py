@@ -100,8 +100,8 @@ async def _check(tabs: Tabs, source: _MirrorSource, path: str, archive: Archive 
     rendering = await tabs.render(_ROOT + quote(path), source, RenderPlan(takes_picture=False))
     check = PageCheck(path, missing=source.lacking, problem=rendering.problem)
     for url in source.elsewhere:
-        held = archive.find(url) if archive and urls.normalize(url) == url else None
-        if (held and held.status == 200) or url.startswith(urls.origin_of(_ROOT)):
+        capture = archive.find(url) if archive and urls.normalize(url) == url else None
+        if (capture and capture.status == 200) or url.startswith(urls.origin_of(_ROOT)):
             check.missing.append(url)
         else:
             check.excused[url] = "it is not archived"

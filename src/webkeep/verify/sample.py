@@ -51,13 +51,13 @@ def sample(archive: Archive) -> list[str]:
 
 
 def lost_urls(archive: Archive) -> list[Lost]:
-    e, held = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
+    e, archived = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
     query = select(e.url, e.via, e.zone, e.device).where(
         e.crawl_id.in_(_LATEST_CRAWLS),
         e.status.between(200, 399),
         e.url.startswith("http") | (e.status == 200),
     )
-    query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(held)))
+    query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(archived)))
     with archive.catalog.read() as connection:
         rows = connection.execute(query).all()
     lost = {url: Lost(url, via, Zone(zone), agent and phone_with(agent)) for url, via, zone, agent in rows}

@@ -158,17 +158,17 @@ def _own_page(template: str, status: int, headers: dict[str, str], **values: obj
     return HTMLResponse(html, status, {"Content-Security-Policy": RAW_POLICY, **headers})
 
 
-def _held(call: Call) -> Response:
+def _archived_links(call: Call) -> Response:
     """Which of some links are in the archive."""
     links = call.body.decode(errors="replace").split("\n")[:MAX_LINKS]
     matcher, device = Matcher(call.archive), device_in(call.query.get("stamp", ""))
 
-    def is_held(link: str) -> bool:
+    def is_archived(link: str) -> bool:
         if (url := urls.normalize(link)) is None:
             return False
         return matcher.leads_to_a_page(Wanted(url, device=device))
 
-    return JSONResponse(list(map(is_held, links)))
+    return JSONResponse(list(map(is_archived, links)))
 
 
 def _to_library(call: Call) -> Response:
@@ -186,7 +186,7 @@ ROUTES = [
     route("/shell", _shell),
     route("/worker.js", _worker),
     route("/wabac.js", _wabac),
-    route("/held", _held, ("POST",)),
+    route("/held", _archived_links, ("POST",)),
     route("/raw/{address:anything}", _raw, EVERY_METHOD),
     route("/{path:anything}", _to_library),
 ]

@@ -124,8 +124,8 @@ def _separate_page(call: Call, wanted: Wanted) -> str | None:
     """Where a script or a link sent phones. A server's redirect is a capture, and needs no help."""
     verdict = verdicts.latest(call.archive, wanted.url, None, 0)
     mobile = verdict.mobile_url if verdict and verdict.method is Method.SEPARATE else None
-    held = mobile and call.archive.find(mobile, device=PHONE)
-    return mobile if held and held.device else None
+    capture = mobile and call.archive.find(mobile, device=PHONE)
+    return mobile if capture and capture.device else None
 
 
 def _banner(call: Call) -> Response:

@@ -77,7 +77,7 @@ class _Import:
         self._draft = draft
         self._report = report
         self._last_url: str | None = None
-        self._held_ids: list[str] = []
+        self._archived_ids: list[str] = []
         self._begin_file()
 
     def run(self, path: Path) -> None:
@@ -166,8 +166,8 @@ class _Import:
             self._problem(f"damage at byte {record.offset}{label}: {problem}")
         for quirk in record.quirks:
             _note(self._report.quirks, f"at byte {record.offset}{label}, {quirk}, though its checksum holds")
-        if self._is_held(record):
-            self._held_ids = record.ids
+        if self._is_archived(record):
+            self._archived_ids = record.ids
             self._report.already_held += record.capture is not None
             return
         self._kept = self._out.tell()
@@ -176,14 +176,14 @@ class _Import:
         self._report.captures += record.capture is not None
         self._report.other_records += record.capture is None and record.type != "warcinfo"
 
-    def _is_held(self, record: reading.Reading) -> bool:
+    def _is_archived(self, record: reading.Reading) -> bool:
         if record.fingerprint in self._fingerprints:
             return True
         if self._connection.scalar(_IS_IMPORTED, {"sought": record.fingerprint}):
             return True
         if record.capture:  # The file may be one that this very archive wrote.
             return self._connection.scalar(_IS_CAPTURED, record.capture) is not None
-        return record.asked is not None and any(other in self._held_ids[:1] for other in record.ids[1:])
+        return record.asked is not None and any(other in self._archived_ids[:1] for other in record.ids[1:])
 
     def _begin_file(self) -> None:
         self._name = f"{IMPORTED_PREFIX}{clock.stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"

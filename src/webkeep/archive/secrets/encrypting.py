@@ -29,7 +29,7 @@ def encrypt(path: Path, passphrase: str) -> None:
         if not folder.draft_key.exists():
             if Path(f"{folder.catalog}-wal").exists():
                 raise ArchiveError(f"Another program has {path} open. Close it first.")
-            folder.replace(folder.draft_key, [keys.wrapped(os.urandom(32), passphrase)], is_sealed=False)
+            folder.replace(folder.draft_key, [keys.wrapped(os.urandom(32), passphrase)], is_encrypted=False)
         folder.key = keys.unlock(folder.draft_key, passphrase)
         for derived in (folder.views, folder.draft_swap, *folder.spools.iterdir()):
             shutil.rmtree(derived, ignore_errors=True)
@@ -48,7 +48,7 @@ def change_passphrase(archive: Archive, passphrase: str) -> None:
     folder = archive.folder
     assert folder.key
     with folder.writing():
-        folder.replace(folder.key_file, [keys.wrapped(folder.key, passphrase)], is_sealed=False)
+        folder.replace(folder.key_file, [keys.wrapped(folder.key, passphrase)], is_encrypted=False)
 
 
 def _encrypt_catalog(folder: Folder, key: bytes) -> None:
@@ -57,8 +57,10 @@ def _encrypt_catalog(folder: Folder, key: bytes) -> None:
     module = driver.driver(key)
     try:
         with closing(module.connect(str(folder.catalog), isolation_level=None)) as plain:
-            plain.execute(f"ATTACH ? AS sealed KEY {driver.key_literal(key)}", [str(draft)])
-            plain.executescript("PRAGMA sealed.auto_vacuum=INCREMENTAL; SELECT sqlcipher_export('sealed')")
+            plain.execute(f"ATTACH ? AS encrypted KEY {driver.key_literal(key)}", [str(draft)])
+            plain.executescript(
+                "PRAGMA encrypted.auto_vacuum=INCREMENTAL; SELECT sqlcipher_export('encrypted')"
+            )
     except module.DatabaseError as error:
         raise ArchiveError(f"Cannot encrypt {folder.catalog}: {error}.") from None
     draft.replace(folder.catalog)

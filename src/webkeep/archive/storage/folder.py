@@ -74,10 +74,10 @@ class Folder:
     def open(self, path: Path, mode: encryption.Mode = "rb", is_lenient: bool = False) -> BinaryIO:
         return encryption.open_file(path, mode, self.key, is_lenient)
 
-    def replace(self, path: Path, chunks: Iterable[bytes], is_sealed: bool = True) -> None:
+    def replace(self, path: Path, chunks: Iterable[bytes], is_encrypted: bool = True) -> None:
         """A crash leaves either the old file or the new."""
         draft = path.with_name(f".{path.name}.part")
-        with encryption.open_file(draft, "wb", self.key if is_sealed else None) as file:
+        with encryption.open_file(draft, "wb", self.key if is_encrypted else None) as file:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

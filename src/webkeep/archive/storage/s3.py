@@ -113,7 +113,7 @@ class _Ranges(io.RawIOBase):
         self._read = read
         self._size = size
         self._position = self._start = 0
-        self._held = memoryview(b"")
+        self._buffered = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -127,12 +127,12 @@ class _Ranges(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
             return 0
-        end = self._start + len(self._held)
+        end = self._start + len(self._buffered)
         if not self._start <= self._position < end:
-            length = min(4 * len(self._held), _LARGEST_READ) if self._position == end else 0
+            length = min(4 * len(self._buffered), _LARGEST_READ) if self._position == end else 0
             length = min(max(length, _FIRST_READ), self._size - self._position)
-            self._start, self._held = self._position, memoryview(self._read(self._position, length))
-        piece = self._held[self._position - self._start :][: len(buffer)]
+            self._start, self._buffered = self._position, memoryview(self._read(self._position, length))
+        piece = self._buffered[self._position - self._start :][: len(buffer)]
         buffer[: len(piece)] = piece
         self._position += len(piece)
         return len(piece)

@@ -1,4 +1,4 @@
-"""A database of views that are derived from the captures when first needed, and can always be made again."""
+"""The base of every view: a SQLite database that is filled from the captures when it is first needed."""
 
 import os
 import sqlite3

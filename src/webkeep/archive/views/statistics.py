@@ -24,7 +24,7 @@ class Table(NamedTuple):
     rows: list[tuple[Any, ...]]
 
 
-class Totals(NamedTuple):
+class UsageTotals(NamedTuple):
     visits: int
     pages_visited: int
     seconds_in_view: float
@@ -86,7 +86,7 @@ class Statistics:
                 sizes[_site_of(url) if column == "site" else _type_of(url, media_type)] += length
         return Table(title, (column, "bytes"), list(sizes.most_common(limit)))
 
-    def totals(self) -> Totals:
+    def totals(self) -> UsageTotals:
         archive = self._archive
         ((visits, pages, seconds),) = self.visits.query(
             "SELECT count(*), count(DISTINCT url || ' ' || answer), total(seconds) FROM visits"
@@ -98,7 +98,7 @@ class Statistics:
         with archive.catalog.read() as connection:
             shared, packed = (each or 0 for each in connection.execute(sums).one())
         used = space.used(archive.folder, archive.catalog)
-        return Totals(
+        return UsageTotals(
             visits,
             pages,
             round(seconds),

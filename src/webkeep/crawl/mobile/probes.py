@@ -95,9 +95,9 @@ class CrawlWeb:
     async def destination(self, url: str, device: Device | None, reach: Zone) -> str | None:
         if (tabs := await self._tabs()) is None:
             return None
-        from webkeep.mobile.showing import show
+        from webkeep.mobile.rendering import render
 
-        rendering = await show(tabs, url, device, reach, self._as_captured)
+        rendering = await render(tabs, url, device, reach, self._as_captured)
         return urls.normalize(rendering.redirect or "") or url
 
     async def in_sitemap(self, url: str, reach: Zone) -> str | None:

@@ -177,14 +177,14 @@ class TrapDetector:
         return family
 
     def _spent(self, url: str, discovery: Discovery) -> PatternStats | None:
-        if not (discovery.is_aside or self._has_mazes or self.return_addresses.has_proof):
+        if not (discovery.is_aside or self._has_mazes or self.return_addresses.has_rule):
             return None
         pattern, via = self.patterns.of(url), discovery.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         for watched in (shape, family):
             if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
-        if self.return_addresses.is_held(url, via, shape.record):
+        if self.return_addresses.is_duplicate(url, via, shape.record):
             return shape
         if not discovery.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
             return None

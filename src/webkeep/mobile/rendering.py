@@ -1,4 +1,4 @@
-"""Shows a page to the finder in a browser, without working any of its controls."""
+"""Renders a page for the finder, without working any of its controls."""
 
 import asyncio
 
@@ -14,7 +14,7 @@ from webkeep.policy.harm import Guard
 from webkeep.replay.answer import Answer
 
 
-async def show(tabs: Tabs, url: str, device: Device | None, reach: Zone, fetch: Fetch) -> Rendering:
+async def render(tabs: Tabs, url: str, device: Device | None, reach: Zone, fetch: Fetch) -> Rendering:
     return await tabs.render(url, _LiveSource(device, reach, fetch), RenderPlan(device=device))
 
 
@@ -26,16 +26,16 @@ class _LiveSource(PassiveSource):
         self._reach = reach
         self._fetch = fetch
 
-    async def answer(self, asking: BrowserRequest) -> Answer | Refused:
-        if hazard := asking.hazard(Guard()):
+    async def answer(self, request: BrowserRequest) -> Answer | Refused:
+        if hazard := request.hazard(Guard()):
             return Refused(hazard)
-        if asking.headers.get("range"):
+        if request.headers.get("range"):
             return Refused("a picture needs no video or sound")
-        sent = (asking.method, asking.body, asking.headers_to_pass_on())
-        request = Request(asking.url, self._reach, None, True, *sent, device=self._device)
+        sent = (request.method, request.body, request.headers_to_pass_on())
+        outgoing = Request(request.url, self._reach, None, True, *sent, device=self._device)
 
         async def fetch() -> Answer | Refused:
-            exchange = (await self._fetch(request)).exchange
+            exchange = (await self._fetch(outgoing)).exchange
             return from_exchange(exchange) if exchange else Refused("no answer")
 
         return await on_loop(self._loop, fetch())
