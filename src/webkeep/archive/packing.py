@@ -145,17 +145,9 @@ def pack_resource(
         "Webkeep-Device": device,
         "Content-Type": content_type,
     }
-    about = (
-        200,
-        content_type.partition(";")[0],
-        title,
-        None,
-        digest,
-        size_of(body),
-        truncated or None,
-        record_id,
-    )
-    description = Description(url, key_of(url), None, time, *about, device)
+    response = (200, content_type.partition(";")[0], title, None)
+    payload = (digest, size_of(body), truncated or None)
+    description = Description(url, key_of(url), None, time, *response, *payload, record_id, device)
     return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
 
 

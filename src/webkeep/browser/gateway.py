@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from time import monotonic
 
 from webkeep.browser.source import BrowserRequest, Refused, Source
+from webkeep.fetch.loop import until_one_ends
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.proxy.certificates import PinnedCertificate
-from webkeep.proxy.connection import Connection, ProxyRequest, until_one_ends
+from webkeep.proxy.connection import Connection, ProxyRequest
 from webkeep.proxy.server import ProxyServer
 from webkeep.replay.answer import Answer
 

@@ -29,6 +29,7 @@ _START = re.compile(
 _FORM_END = re.compile(r"</form|\Z", re.IGNORECASE)
 _HAS_SCRIPT = re.compile(r"<script", re.IGNORECASE).search
 _LONGEST_FORM = 30_000
+_search_field = lru_cache(maxsize=200)(search_field_of)
 
 
 class PageRewriter:
@@ -114,8 +115,3 @@ class PageRewriter:
             self._has_menu_form = True
             attributes.update({"data-webkeep-action": address, "action": links.to_file(MISSING)})
         return ""
-
-
-@lru_cache(maxsize=200)
-def _search_field(form: str) -> str | None:
-    return search_field_of(form)

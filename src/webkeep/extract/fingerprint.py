@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_plus
 from zlib import crc32
 
-from webkeep.extract.dates import without_dates
+from webkeep.model import clock
 from webkeep.model.features import Fingerprint, Line, Row
 
 _MOST_LINES, _MOST_CELLS = 3000, 30
@@ -42,6 +42,34 @@ _IS_PAGED = re.compile(r"pag|offset|start|skip|from|[?&/]p[=/]").search
 _RANGE = re.compile(r"\d[\d,.]{0,12} ?(?:[-\u2013]|to|bis|à) ?\d[\d,.]{0,12}")
 _LONGEST_NAME = 20
 """A longer run of letters and digits is a token that the server made up."""
+_MONTHS_AND_DAYS = """
+    january february march april may june july august september october november december
+    jan feb mar apr jun jul aug sep sept oct nov dec week kw semaine semana
+    monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun
+    januar februar märz mai juni juli oktober dezember
+    montag dienstag mittwoch donnerstag freitag samstag sonntag
+    janvier février mars avril juin juillet août septembre octobre novembre décembre
+    lundi mardi mercredi jeudi vendredi samedi dimanche
+    enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
+    lunes martes miércoles jueves viernes sábado domingo
+    gennaio febbraio aprile maggio giugno luglio settembre ottobre dicembre
+    janeiro fevereiro março maio junho julho setembro outubro novembro dezembro
+    januari februari maart mei augustus
+"""
+_NAMES = frozenset(_MONTHS_AND_DAYS.split())
+_DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?(?![\w:])"
+_NAME = rf"(?:{'|'.join(sorted(_NAMES, key=len, reverse=True))})\b\.?"
+_IN_WORDS = re.compile(rf"\b(?:{_DAY} (?:of |de )?)?{_NAME}(?: {_DAY})?(?:,? (?:de )?\d{{4}}\b)?")
+_IN_FIGURES = re.compile(
+    r"\b\d(?:\d{0,3}([-/.])\d\d?\1\d{1,4}(?:t|\b)|\d{3}[-/][01]\d\b|\d?/\d{4}\b|\d{7}t\d{6}z?)"
+    r"|\d{1,4} ?[年月日년월일]"
+)
+_TIME_OF_DAY = re.compile(r"\b\d\d?:(\d\d)(?::\d\d(?:\.\d+)?z?)?")
+_UNIX_TIME = re.compile(r"\b(\d{10})(?:\d{3}|\.\d+)?\b")
+_WORD = re.compile(r"[^\W\d_]+")
+_ANY_DIGIT = re.compile(r"\d")
+_ZONE_STEP = 15
+"""Minutes. Every time zone is a multiple of this away from UTC."""
 
 
 class _Split(NamedTuple):
@@ -114,6 +142,24 @@ def _split(line: str, said: set[str], time: int, is_paged: bool) -> _Split:
         return _Split(line, words, [])
     figures = [token for token in tokens if not token.isalpha() and len(token) < _LONGEST_NAME]
     return _Split(line, words, [figure for figure in figures if (figure.lstrip("0") or "0") not in said])
+
+
+def without_dates(line: str, now: int) -> str:
+    """A calendar has a new date on every page, and nothing to say.
+
+    `line` is in lower case. A time of day goes only if it may be `now`: timetables have the others.
+    """
+    seconds = now // clock.SECOND
+
+    def unless_now(match: re.Match[str]) -> str:
+        return " " if (int(match[1]) - seconds // 60 + 1) % _ZONE_STEP <= 2 else match[0]
+
+    if not _NAMES.isdisjoint(_WORD.findall(line)):
+        line = _IN_WORDS.sub(" ", line)
+    if _ANY_DIGIT.search(line):
+        line = _TIME_OF_DAY.sub(unless_now, _IN_FIGURES.sub(" ", line))
+        line = _UNIX_TIME.sub(lambda match: " " if abs(int(match[1]) - seconds) < 3600 else match[0], line)
+    return line
 
 
 def _lines(parts: list[_Split]) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""The event loop that fetching runs on, and loops on threads of their own."""
+"""Event loops: the kind that fetching needs, one on a thread of its own, and ways to run work on them."""
 
 import asyncio
 import sys
@@ -47,6 +47,18 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], a
             await work(item)
 
     await asyncio.gather(*(take_turns() for _ in range(at_once)))
+
+
+async def until_one_ends(*coroutines: Coroutine[None, None, object]) -> list[object]:
+    """Then cancels the others. Gives each one's result or exception."""
+    tasks = [asyncio.create_task(each) for each in coroutines]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    return outcomes
 
 
 async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:

@@ -2,13 +2,14 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import closing, suppress
 from time import monotonic
 from typing import NamedTuple, Self
 
 import h11
 
+from webkeep.fetch.loop import until_one_ends
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model.headers import Headers, is_header_name, sendable
 
@@ -160,18 +161,6 @@ class Connection:
             data = self._outgoing.read()
         self._writer.write(data)
         await self._writer.drain()
-
-
-async def until_one_ends(*coroutines: Coroutine[None, None, object]) -> list[object]:
-    """Then cancels the others. Gives each one's result or exception."""
-    tasks = [asyncio.create_task(each) for each in coroutines]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
-    return outcomes
 
 
 def _new_parser() -> h11.Connection:

@@ -103,9 +103,7 @@ class Recording:
             raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
         stack.callback(lock.release)
         certificate = PinnedCertificate()
-        proxy = RecordingProxy(traffic, certificate.context_for)
-        port = await proxy.start(0)
-        stack.push_async_callback(proxy.close)
+        port = await stack.enter_async_context(RecordingProxy(traffic, certificate.context_for))
         scratch = stack.enter_context(window_scratch(folder))
         profile = stack.enter_context(profile_of(folder, scratch))
         return window_command(
@@ -114,9 +112,7 @@ class Recording:
 
     async def _start_proxy(self, traffic: Traffic, port: int, stack: AsyncExitStack) -> None:
         authority = Authority(stack.enter_context(scratch_folder()))
-        proxy = RecordingProxy(traffic, authority.context_for)
-        port = await proxy.start(port)
-        stack.push_async_callback(proxy.close)
+        port = await stack.enter_async_context(RecordingProxy(traffic, authority.context_for, port))
         self._tell(f"The proxy is at http://127.0.0.1:{port}")
         self._tell(f"For https, have your browser trust {authority.certificate_file}")
 

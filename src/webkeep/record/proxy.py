@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from webkeep.browser.source import BrowserRequest
+from webkeep.fetch.loop import until_one_ends
 from webkeep.fetch.relay import Relay
 from webkeep.model.errors import WebkeepError
 from webkeep.model.headers import Headers, status_of
 from webkeep.policy.masking import MOST_SEARCHED
-from webkeep.proxy.connection import Connection, ProxyRequest, until_one_ends
+from webkeep.proxy.connection import Connection, ProxyRequest
 from webkeep.proxy.server import ProxyServer
 from webkeep.record.traffic import Traffic
 from webkeep.replay.answer import Answer
@@ -20,19 +21,19 @@ _OF_ONE_HOP = re.compile(r"connection|keep-alive|proxy-.*|transfer-encoding|trai
 
 
 class RecordingProxy:
-    def __init__(self, traffic: Traffic, tls_for: Callable[[str], ssl.SSLContext]) -> None:
-        self._traffic = traffic
+    def __init__(self, traffic: Traffic, tls_for: Callable[[str], ssl.SSLContext], port: int = 0) -> None:
+        self._traffic, self._port = traffic, port
         self._server = ProxyServer(self._handle, tls_for)
 
-    async def start(self, port: int) -> int:
+    async def __aenter__(self) -> int:
         try:
-            return await self._server.start(port)
+            return await self._server.start(self._port)
         except OSError as error:
             raise WebkeepError(
-                f"Cannot listen on port {port}: {error.strerror}. Choose another --port."
+                f"Cannot listen on port {self._port}: {error.strerror}. Choose another --port."
             ) from None
 
-    async def close(self) -> None:
+    async def __aexit__(self, *_: object) -> None:
         self._server.close()
         await self._server.wait_closed()
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from webkeep import urls
+from webkeep.fetch.loop import until_one_ends
 from webkeep.model.errors import NoBrowserError
 from webkeep.record.devtools import DevTools, Message
 from webkeep.record.initiators import Initiator, Initiators, Mode
@@ -74,10 +75,9 @@ class Window:
 
     async def open(self, url: str | None) -> None:
         self._tools.tell("Target.setAutoAttach", **_ATTACH)
-        started = [asyncio.create_task(each.wait()) for each in (self._has_tab, self.ended)]
-        await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED, timeout=120)
-        for each in started:
-            each.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(120):
+                await until_one_ends(self._has_tab.wait(), self.ended.wait())
         if not self._tabs:
             raise NoBrowserError(
                 "The browser did not open. It needs a screen. Without one, use --proxy-only."

@@ -158,15 +158,8 @@ class RecordingWriter:
             batch += self._renderings(viewing, url, title)
         source = viewing.came_from
         source = self._privacy.masked_url(source) if source and not self._is_purged(source) else None
-        visit = Visit(
-            url,
-            viewing.time,
-            title,
-            source,
-            viewing.seconds,
-            viewing.version,
-            sum(each.size for each in captures.values()),
-        )
+        size = sum(each.size for each in captures.values())
+        visit = Visit(url, viewing.time, title, source, viewing.seconds, viewing.version, size)
         return [*batch, visit.as_record()]
 
     def _earlier(self, exchange: Exchange) -> Capture | None:

@@ -45,15 +45,8 @@ class Visit(NamedTuple):
             url, source = record.url.removeprefix(VISIT), given.came_from
             if urls.is_web(url):
                 source = source if isinstance(source, str) and urls.is_web(source) else None
-                return cls(
-                    url,
-                    record.time,
-                    str(given.title),
-                    source,
-                    float(given.seconds),
-                    int(given.version),
-                    int(given.size),
-                )
+                figures = float(given.seconds), int(given.version), int(given.size)
+                return cls(url, record.time, str(given.title), source, *figures)
         return None
 
 
