@@ -1,4 +1,4 @@
-"""One page in a tab: waiting for it to settle, and collecting what it showed."""
+"""One page's session in a tab: waiting for it to settle, and collecting what it showed."""
 
 import asyncio
 import base64
@@ -60,9 +60,8 @@ class PageSession:
     async def reload(self, url: str) -> None:
         """As a reader's first visit would find it."""
         await self.collect()
-        self.gateway.trigger = Trigger(
-            TriggerKind.ACTION
-        )  # What it sends as it goes is not the last control's.
+        # What it sends as it goes is not the last control's.
+        self.gateway.trigger = Trigger(TriggerKind.ACTION)
         await self.in_frames("forget")
         await self.page.goto("about:blank", wait_until="commit")  # Or a URL with a fragment would not load.
         await self.open(url)
@@ -79,18 +78,15 @@ class PageSession:
         rounds, known, waited_at = 0, len(self.requested), -1
         while True:
             await self._network_quiet()
-            was_fruitful, known, requests = (
-                len(self.requested) > known,
-                len(self.requested),
-                self._request_count,
-            )
+            was_fruitful = len(self.requested) > known
+            known, requests = len(self.requested), self._request_count
             states = [said for _, said in await self.in_frames("step", step, was_fruitful)]
             is_busy = any(said.get("isBusy") for said in states) or self._request_count > requests
             self.has_workers |= any(said.get("hasWorker") for said in states)
             if not is_busy and step == "load" and self.has_workers and waited_at < known:
                 waited_at = known  # What a worker is doing cannot be seen, only awaited.
                 await asyncio.sleep(_WORKER_QUIET)
-            elif not is_busy and not self._is_asking():
+            elif not is_busy and not self._awaits_an_answer():
                 return rounds > 0
             rounds += 1
 
@@ -179,17 +175,17 @@ class PageSession:
             return {"isBusy": "navigat" in error.message}  # A frame may go at any moment.
         return answer if isinstance(answer, dict) else {}
 
-    def _is_asking(self) -> bool:
+    def _awaits_an_answer(self) -> bool:
         """Media is not waited for. Its file is fetched whole all the same."""
         in_flight = self.gateway.in_flight.values()
-        return any(not asking.headers.get("range").endswith("-") for asking in in_flight)
+        return any(not request.headers.get("range").endswith("-") for request in in_flight)
 
     async def _network_quiet(self) -> None:
         """Time never moves on while a request is pending, or the page's own time-outs would fire."""
         unseen_since = monotonic()
         while True:
             self._spend_time()
-            if self._is_asking():
+            if self._awaits_an_answer():
                 unseen_since = monotonic()
             elif not self._loading or monotonic() > unseen_since + _UNSEEN_PATIENCE:
                 self._loading.clear()
@@ -201,7 +197,7 @@ class PageSession:
 
     def _spend_time(self) -> None:
         now = monotonic()
-        if not any(asking.is_queued for asking in self.gateway.in_flight.values()):
+        if not any(request.is_queued for request in self.gateway.in_flight.values()):
             self._time_left -= now - self._counted_at
         self._counted_at = now
         if self._time_left < 0:

@@ -19,8 +19,8 @@ from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry, Finish
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
 from webkeep.frontier.store import Batch, Retry
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import DOCUMENTS, Kind
+from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.replay import rules
 

@@ -29,9 +29,10 @@ _START = re.compile(
 _FORM_END = re.compile(r"</form|\Z", re.IGNORECASE)
 _HAS_SCRIPT = re.compile(r"<script", re.IGNORECASE).search
 _LONGEST_FORM = 30_000
+_search_field = lru_cache(maxsize=200)(search_field_of)
 
 
-class Pages:
+class PageRewriter:
     def __init__(self, targets: Targets) -> None:
         self.has_server_search = self.needs_runtime = False
         self.disabled_forms = 0
@@ -114,8 +115,3 @@ class Pages:
             self._has_menu_form = True
             attributes.update({"data-webkeep-action": address, "action": links.to_file(MISSING)})
         return ""
-
-
-@lru_cache(maxsize=200)
-def _search_field(form: str) -> str | None:
-    return search_field_of(form)

@@ -117,7 +117,7 @@ class Host:
             self.pace.note_error(started)
         else:
             self.pace.note_answer(started, result.first_byte, now)
-            # A page is the better witness: static files outlive the application behind them.
+            # A page is the better canary: static files outlive the application behind them.
             if (
                 (result.status < 300 or result.status == 304)
                 and request.method in ("GET", "HEAD")

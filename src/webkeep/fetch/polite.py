@@ -141,7 +141,7 @@ class PoliteFetcher:
         finally:
             host.leave()
 
-    async def _wait_out_outage(self, host: Host, witness: Request, failed_at: float) -> bool:
+    async def _wait_out_outage(self, host: Host, canary: Request, failed_at: float) -> bool:
         """Whether the whole host was down, and is back. Giving up on its URLs one by one would lose them."""
         was_down = host.outage_lock.locked()
         async with host.outage_lock:
@@ -149,8 +149,8 @@ class PoliteFetcher:
                 if host.answered_at > failed_at:
                     return was_down
                 await host.enter()
-                probe = await self._send(host, witness._replace(method="HEAD"))
-                if not retry.shows_strain(probe) or not await self._fails_too(host, witness):
+                probe = await self._send(host, canary._replace(method="HEAD"))
+                if not retry.shows_strain(probe) or not await self._fails_too(host, canary):
                     host.pace.reassure()
                     return was_down
                 if not attempt:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata import verdicts
 from webkeep.collect import Collector
+from webkeep.fetch.loop import LoopThread, for_each
 from webkeep.mobile.finder import Finder, ProbeError
 from webkeep.mobile.live import Fetch, LiveWeb
 from webkeep.model import clock
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from webkeep.browser.rendering import Rendering
 
 _SITES_AT_ONCE = 50
+AT_ONCE, MOST_WAITING = 8, 100
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,10 @@ class Prober:
         return verdict
 
     async def answer_all(self, questions: Iterable[Question], on_verdict: Callable[[Verdict], None]) -> None:
-        waiting = iter(questions)
+        async def tell(question: Question) -> None:
+            on_verdict(await self.answer(question))
 
-        async def work() -> None:
-            for question in waiting:
-                on_verdict(await self.answer(question))
-
-        await asyncio.gather(*(work() for _ in range(_SITES_AT_ONCE)))
+        await for_each(questions, tell, at_once=_SITES_AT_ONCE)
 
     async def close(self) -> None:
         if self._tabs:
@@ -104,11 +104,11 @@ class Prober:
         if not self._has_browser:
             return None
         from webkeep.browser.pool import Tabs
-        from webkeep.mobile.showing import show
+        from webkeep.mobile.rendering import render
 
         self._tabs = self._tabs or Tabs(self._settings.browser_path, DESKTOP.user_agent)
         try:
-            return await show(self._tabs, url, device, reach, fetch)
+            return await render(self._tabs, url, device, reach, fetch)
         except NoBrowserError as error:
             if self._has_browser:
                 self._notify(
@@ -116,3 +116,36 @@ class Prober:
                 )
             self._has_browser = False
             return None
+
+
+class Probes:
+    """The service's, on a thread of their own. Requests for one thing at one time share a probe."""
+
+    def __init__(self, archive: Archive, settings: Settings) -> None:
+        self._archive = archive
+        self._settings = settings
+        self._under_way: dict[Question, Future[Verdict]] = {}
+        self._turns = asyncio.Semaphore(AT_ONCE)
+        self._prober: Prober | None = None
+        self._thread = LoopThread()
+
+    def ask(self, seed: Seed, user_agent: str | None) -> Future[Verdict] | None:
+        """None if too many are waiting. To be called from one thread."""
+        question = Question(replace(seed, login=None, route=None, reach=Zone.PUBLIC), user_agent)
+        self._under_way = {each: future for each, future in self._under_way.items() if not future.done()}
+        if question not in self._under_way and len(self._under_way) < MOST_WAITING:
+            self._under_way[question] = self._thread.submit(self._answer(question))
+        return self._under_way.get(question)
+
+    def close(self) -> None:
+        for future in self._under_way.values():
+            future.cancel()
+        if self._prober:
+            self._thread.submit(self._prober.close()).result()
+        self._thread.close()
+
+    async def _answer(self, question: Question) -> Verdict:
+        async with self._turns:
+            with self._archive.folder.writing():
+                self._prober = self._prober or Prober(self._archive, self._settings)
+            return await self._prober.answer(question)

@@ -10,9 +10,15 @@ from webkeep.archive.captures import Capture
 from webkeep.extract import coding
 from webkeep.extract.playlists import is_playlist, narrowed
 from webkeep.model.headers import Headers
+from webkeep.policy.secrets import MASK
 from webkeep.replay.matcher import content_range
 
 _ACCEPTED = re.compile(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b")
+_NOT_PASSED_ON = re.compile(
+    r"connection|keep-alive|proxy-.*|transfer-encoding|trailer|upgrade|content-(length|encoding|range)|accept-ranges"
+    r"|cache-control|pragma|expires|etag|last-modified|age|vary|clear-site-data"
+    r"|strict-transport-security|alt-svc|nel|report-to|reporting-endpoints|content-security-policy-report-only"
+)
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
@@ -22,6 +28,18 @@ class Answer(NamedTuple):
     framing: dict[str, str]
     """The headers that describe this body, which replace the archived ones of their kind."""
     body: Iterable[bytes]
+
+    def headers_for_a_browser(self, cache_control: str) -> list[tuple[str, str]]:
+        """For a proxy, which answers under the site's own name."""
+        kept = [
+            (name, value)
+            for name, value in self.archived_headers
+            if not _NOT_PASSED_ON.fullmatch(name.lower()) and MASK.decode() not in value
+        ]
+        return [*kept, *self.framing.items(), ("Cache-Control", cache_control)]
+
+    def body_for(self, method: str) -> Iterable[bytes]:
+        return () if method == "HEAD" or self.status in (204, 304) else self.body
 
 
 def redirect_to(url: str) -> Answer:
@@ -38,32 +56,34 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
         return Answer(capture.status, headers, {}, coding.decode_leniently(archive.payload(capture), headers))
 
     framing = {"Content-Encoding": ", ".join(codings)} if codings else {}
-    held_from, total = 0, str(capture.size)
+    stored_from, total = 0, str(capture.size)
     if capture.status == 206:
-        held_from, _, whole = content_range(headers)
+        stored_from, _, whole = content_range(headers)
         total = "*" if whole is None else str(whole)
-    held_to = held_from + capture.size - 1
+    stored_to = stored_from + capture.size - 1
     is_whole = total == str(capture.size)
-    wanted = _wanted_range(range_header, held_to) if capture.status in (200, 206) else None
+    wanted = _wanted_range(range_header, stored_to) if capture.status in (200, 206) else None
     if capture.status in (200, 206):
         framing["Accept-Ranges"] = "bytes"
     if wanted is None and is_whole:
         status = 200 if capture.status == 206 else capture.status
         return Answer(status, headers, framing | {"Content-Length": total}, archive.payload(capture))
-    start, end = wanted or (held_from, held_to)
-    if not held_from <= start <= held_to:
+    start, end = wanted or (stored_from, stored_to)
+    if not stored_from <= start <= stored_to:
         return Answer(416, headers, {"Content-Range": f"bytes */{total}", "Content-Length": "0"}, ())
     framing |= {"Content-Range": f"bytes {start}-{end}/{total}", "Content-Length": str(end - start + 1)}
-    return Answer(206, headers, framing, _slice(archive.payload(capture), start - held_from, end - start + 1))
+    return Answer(
+        206, headers, framing, _slice(archive.payload(capture), start - stored_from, end - start + 1)
+    )
 
 
 def answer_for_a_page(
     archive: Archive, capture: Capture, range_header: str, best_only: bool = False
 ) -> Answer:
-    """A player is offered only the renditions that are held, or it would pick one that is not."""
+    """A player is offered only the renditions that are archived, or it would pick one that is not."""
     if capture.status == 200 and is_playlist(capture.url, capture.media_type):
-        is_held = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
-        if content := narrowed(archive.document(capture), capture.media_type, is_held):
+        is_archived = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
+        if content := narrowed(archive.document(capture), capture.media_type, is_archived):
             return Answer(
                 200, Headers(archive.head(capture)), {"Content-Length": str(len(content))}, [content]
             )

@@ -4,7 +4,6 @@ import asyncio
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
-from webkeep.browser.pool import on_loop
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.render import RenderParts
 from webkeep.crawl.resources import SOCKET

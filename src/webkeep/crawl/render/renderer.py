@@ -20,8 +20,8 @@ from webkeep.crawl.state.facts import ScriptSetCookie
 from webkeep.crawl.state.searches import TRIAL_SEARCH
 from webkeep.crawl.work import wait_for_a_while
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
-from webkeep.model.faults import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.model.links import Findings
+from webkeep.model.reasons import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.policy.patterns import is_side_view
 
 _TICK = 0.1
