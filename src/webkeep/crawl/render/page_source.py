@@ -7,6 +7,7 @@ from webkeep.archive.captures import Capture
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.render import RenderParts
 from webkeep.crawl.resources import SOCKET
+from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import Discovery
 from webkeep.frontier.renders import PageToRender
 from webkeep.model.exchange import Exchange, Zone, size_of
