@@ -8,7 +8,7 @@ import pytest
 
 from webkeep import Archive, Settings
 from webkeep.archive.packing import pack_resource
-from webkeep.archive.shared import SharedArchive
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.janitor import KILLS_WORKERS, tidy_up
 from webkeep.cluster.membership import DismissedError, Membership
 from webkeep.cluster.runs import Runs

@@ -59,10 +59,9 @@ class Archive:
         self.folder: Folder
         self.catalog: Catalog
         if self.address.is_database:
-            from webkeep.archive.shared import SharedArchive
+            from webkeep.archive.shared import open_shared
 
-            shared = SharedArchive(self.address)
-            self.folder, self.catalog = shared.folder, shared.catalog
+            self.folder, self.catalog = open_shared(self.address)
             return
         self.folder = _unlocked(Path(path), passphrase)
         is_lost = self.folder.lacks_catalog() and _has_warcs(self.folder)

@@ -15,7 +15,6 @@ from pathlib import Path
 from platformdirs import user_cache_path
 from sqlalchemy import Connection, insert, inspect, select
 
-from webkeep.archive.archive import Archive
 from webkeep.archive.storage.folder import Folder, Lock
 from webkeep.archive.storage.store import Directory, Store
 from webkeep.db import cluster
@@ -108,18 +107,14 @@ class SharedFolder(Folder):
             yield
 
 
-class SharedArchive(Archive):
-    folder: SharedFolder
-    catalog: PostgresCatalog
-
-    def __init__(self, address: Address, client: str = "webkeep") -> None:
-        self.address, self.catalog = address, PostgresCatalog(address, client)
-        try:
-            self.catalog.bring_up_to_date()
-            self.folder = SharedFolder(self.catalog)
-        except BaseException:
-            self.close()
-            raise
+def open_shared(address: Address, client: str = "webkeep") -> tuple[SharedFolder, PostgresCatalog]:
+    catalog = PostgresCatalog(address, client)
+    try:
+        catalog.bring_up_to_date()
+        return SharedFolder(catalog), catalog
+    except BaseException:
+        catalog.close()
+        raise
 
 
 def create_shared(address: Address, storage: str) -> int:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from webkeep import urls
-from webkeep.browser.input import Control, Input, PageState
+from webkeep.browser.input import Input, PageState
 from webkeep.browser.page_session import OutOfBoundsError, PageSession
-from webkeep.model.controls import Action, Graph, Intent, Step
+from webkeep.model.controls import Action, Control, Graph, Intent, Step
 from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.control_stats import ControlStats

@@ -11,7 +11,7 @@ from playwright.async_api import Error, Frame
 
 from webkeep.browser.page_session import SILENCE, PageHangsError, PageSession, Said, plain
 from webkeep.extract.forms import search_word
-from webkeep.model.controls import Action, Intent, Trigger, TriggerKind
+from webkeep.model.controls import Action, Control, Intent, Trigger, TriggerKind
 from webkeep.policy.intent import intent_of
 
 _ADVERT = re.compile(
@@ -20,23 +20,6 @@ _ADVERT = re.compile(
 OFF_THE_PAGE = (-10, -10)
 
 _DRAG, _DRAG_STEPS = 200, 8
-
-
-@dataclass
-class Control:
-    frame: str
-    key: str
-    tag: str
-    label: str
-    hint: str
-    """Its label, classes and id."""
-    group: str
-    """Shared by menus and the button that sends them."""
-    version: int
-    """Rises when a menu is refilled."""
-    handlers: list[tuple[str, str]]
-    """Events, each with a handler's source."""
-    actions: list[Action]
 
 
 @dataclass

@@ -2,14 +2,11 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from webkeep.model.controls import Graph
+from webkeep.model.controls import Control, Graph
 from webkeep.model.cookies import Cookie
 from webkeep.policy.masking import Secrets
-
-if TYPE_CHECKING:
-    from webkeep.browser.input import Control
 
 
 class Resource(NamedTuple):
@@ -51,7 +48,7 @@ class Rendering:
     cookies: set[Cookie] = field(default_factory=set)
     """Those that it set."""
     graph: Graph | None = None
-    controls: "list[Control]" = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
     posted_forms: set[str] = field(default_factory=set)
     """Where it tried to submit a POST form."""
     failed_actions: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from webkeep import urls
 from webkeep.archive.metadata import verdicts
-from webkeep.archive.shared import SharedArchive
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.notes import FOR_THE_USER, Notes
 from webkeep.cluster.orders import encrypted_order
 from webkeep.cluster.runs import Limits, RunRecord, Runs, Stage

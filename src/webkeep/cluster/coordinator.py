@@ -6,6 +6,7 @@ queue short, since taking a job costs time in proportion to that. The long queue
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -63,18 +64,18 @@ def lacking_jobs(catalog: Catalog, live: Sequence[Job]) -> list[NewJob]:
     return jobs
 
 
+@dataclass(eq=False)
 class _Round:
-    def __init__(
-        self, connection: Connection, runs: Runs, run: RunRecord, partitioner: ByHost, live: list[Job]
-    ) -> None:
-        self._connection = connection
-        self._runs = runs
-        self._run = run
-        self._partitioner = partitioner
-        self._live = live
-        now = connection.execute(select(func.now())).scalar_one()
+    _connection: Connection
+    _runs: Runs
+    _run: RunRecord
+    _partitioner: ByHost
+    _live: list[Job]
+
+    def __post_init__(self) -> None:
+        now = self._connection.execute(select(func.now())).scalar_one()
         self._ready = Counter(
-            job.task_name for job in live if job.status == "todo" and (job.scheduled_at or now) <= now
+            job.task_name for job in self._live if job.status == "todo" and (job.scheduled_at or now) <= now
         )
 
     def jobs(self) -> list[NewJob]:

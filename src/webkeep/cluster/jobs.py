@@ -10,8 +10,8 @@ from procrastinate import App, JobContext, RetryStrategy
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 
-from webkeep.archive.shared import SharedArchive
 from webkeep.cluster import coordinator, janitor
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.monitoring import Metrics
 from webkeep.cluster.node import Node
 from webkeep.cluster.options import WorkerOptions

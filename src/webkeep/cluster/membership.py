@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, insert, select, update
 
-from webkeep.archive.shared import SharedArchive
+from webkeep.cluster.archive import SharedArchive
 from webkeep.db.cluster import NOW, members
 from webkeep.model.errors import OutageError
 

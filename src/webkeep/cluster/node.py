@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from webkeep.archive.shared import SharedArchive
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.coordinator import is_over
 from webkeep.cluster.membership import Membership
 from webkeep.cluster.monitoring import Metrics

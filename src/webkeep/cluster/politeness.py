@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from time import monotonic
 
 from sqlalchemy import Row, and_, delete, select, text, update
@@ -27,12 +28,14 @@ _RESERVE = text(
 _r = robots.c
 
 
+@dataclass(eq=False)
 class SharedRobots:
-    def __init__(self, catalog: Catalog, run_id: int, me: int, user_agent: str) -> None:
-        self._catalog = catalog
-        self._run_id = run_id
-        self._me = me
-        self._user_agent = user_agent
+    _catalog: Catalog
+    _run_id: int
+    _me: int
+    _user_agent: str
+
+    def __post_init__(self) -> None:
         self._fetched: list[str] = []
 
     async def find(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:

@@ -108,7 +108,7 @@ class PostgresRenders(RenderQueue):
         self._unflushed.dropped.extend(changes.dropped)
         if rows := self._new_rows(connection, changes):
             rows = [row | {"part": self._partitioner.key_of(row["url"]), "holder": self._me} for row in rows]
-            self._unflushed.states.update(connection.execute(_INSERT, {"rows": as_json(rows)}).tuples().all())
+            self._unflushed.states.update(connection.execute(_INSERT, {"rows": as_json(rows)}).all())
         self._mark(connection, changes, _c.holder == self._me, strikes=None)
         self._unflushed.states.update((page.id, outcome.state) for page, outcome in changes.marked)
         for url, device in (*changes.dropped, *((page.url, page.device) for page, _ in changes.marked)):

@@ -13,8 +13,7 @@ from cachetools import TTLCache
 
 from webkeep import urls
 from webkeep.archive.metadata.verdicts import section_of
-from webkeep.archive.shared import SharedArchive
-from webkeep.cluster.buffer import BufferedArchive
+from webkeep.cluster.archive import BufferedArchive, SharedArchive
 from webkeep.cluster.coordinator import is_over
 from webkeep.cluster.leases import FetchLeases, Lease, RenderLeases
 from webkeep.cluster.membership import Membership

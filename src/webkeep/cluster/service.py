@@ -13,8 +13,8 @@ import psycopg
 from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 
-from webkeep.archive.shared import SharedArchive
 from webkeep.browser.pool import Tabs, tab_count
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.jobs import CHORES, Tasks
 from webkeep.cluster.membership import Membership
 from webkeep.cluster.monitoring import Metrics

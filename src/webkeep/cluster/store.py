@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Text, TextClause, cast, literal_column, text
 
 from webkeep import urls
-from webkeep.cluster.buffer import BufferedArchive
+from webkeep.cluster.archive import BufferedArchive
 from webkeep.cluster.partitioner import ByHost, Span, rekey
 from webkeep.cluster.renders import PostgresRenders
 from webkeep.cluster.rows import as_json, given, inserting, locking

@@ -10,8 +10,8 @@ from time import monotonic
 from sqlalchemy import Connection, text
 
 from webkeep.archive.packing import Packed
-from webkeep.archive.shared import SharedArchive
 from webkeep.archive.writer import Writer
+from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.membership import Membership
 from webkeep.model.errors import OutageError, WebkeepError
 from webkeep.model.settings import Settings

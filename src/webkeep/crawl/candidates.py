@@ -1,7 +1,7 @@
 """Turns what a response refers to into candidates for the frontier."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cachetools import FIFOCache
 
@@ -30,26 +30,20 @@ def reads_sitemaps(settings: Settings) -> bool:
     return settings.sitemaps and settings.scope != "page" and settings.depth is None
 
 
+@dataclass(eq=False)
 class Candidates:
     """`named_sitemaps` gives those that robots.txt lists for a URL."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        state: CrawlState,
-        admission: Admission,
-        traps: TrapDetector,
-        named_sitemaps: Callable[[str], list[str]],
-        notify: Callable[[str], None],
-    ) -> None:
-        self._settings = settings
-        self._state = state
-        self._versions = state.versions
-        self._admission = admission
-        self._traps = traps
-        self._named_sitemaps = named_sitemaps
-        self._notify = notify
-        self._reads_sitemaps = reads_sitemaps(settings)
+    _settings: Settings
+    _state: CrawlState
+    _admission: Admission
+    _traps: TrapDetector
+    _named_sitemaps: Callable[[str], list[str]]
+    _notify: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._versions = self._state.versions
+        self._reads_sitemaps = reads_sitemaps(self._settings)
         self._lapsed_reasons = {AFTER_SITEMAPS}
         self._firsts: FIFOCache[str, str] = FIFOCache(_MOST_FIRSTS)
         self._recent = RecentLinks()

@@ -52,28 +52,23 @@ class _Draft:
         return Batch(self.records, self.finished, self.candidates, self.retries, renders, self.log)
 
 
+@dataclass(eq=False)
 class Disposition:
     """It reads the store, and leaves the writing to its caller."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        seeds: Seeds,
-        stores: Stores,
-        state: CrawlState,
-        admission: Admission,
-        candidates: Candidates,
-        is_recrawl: bool,
-    ) -> None:
-        self._renders_all = settings.browser == "always"
-        self._seeds = seeds
-        self._archive = stores.archive
-        self._store = stores.store
-        self._traps = stores.traps
-        self._state = state
-        self._admission = admission
-        self._candidates = candidates
-        self._is_recrawl = is_recrawl
+    _settings: Settings
+    _seeds: Seeds
+    _stores: Stores
+    _state: CrawlState
+    _admission: Admission
+    _candidates: Candidates
+    _is_recrawl: bool
+
+    def __post_init__(self) -> None:
+        self._renders_all = self._settings.browser == "always"
+        self._archive = self._stores.archive
+        self._store = self._stores.store
+        self._traps = self._stores.traps
         self._routes: Counter[str] = Counter()
         self._reloaded: set[str] = set()
         self._block_pages: list[Blocked] = []

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -40,22 +41,17 @@ _PATIENCE = 120
 _ANNOTATIONS = 1000
 
 
+@dataclass(eq=False)
 class CrawlWeb:
     """What the finder sees: the crawl's own captures where those will do."""
 
-    def __init__(
-        self,
-        archive: Archive,
-        fetcher: PoliteFetcher,
-        resources: Resources,
-        pipeline: Pipeline,
-        tabs: Callable[[], Awaitable["Tabs | None"]],
-    ) -> None:
-        self._archive = archive
-        self._fetcher = fetcher
-        self._resources = resources
-        self._pipeline = pipeline
-        self._tabs = tabs
+    _archive: Archive
+    _fetcher: PoliteFetcher
+    _resources: Resources
+    _pipeline: Pipeline
+    _tabs: Callable[[], Awaitable["Tabs | None"]]
+
+    def __post_init__(self) -> None:
         self._parts: LRUCache[str, Document] = LRUCache(_PARTS_KEPT)
 
     async def page(self, request: Request) -> Result:
@@ -103,31 +99,26 @@ class CrawlWeb:
         return stored if stored and stored.zone in (Zone.PUBLIC, request.reach) else Result(None)
 
 
+@dataclass(eq=False)
 class MobileProbes:
-    def __init__(
-        self,
-        settings: Settings,
-        seeds: Seeds,
-        stores: Stores,
-        state: CrawlState,
-        web: CrawlWeb,
-        pipeline: Pipeline,
-        work: Work,
-        stop: Stop,
-    ) -> None:
-        self._settings = settings
-        self._seeds = seeds
-        self._archive = stores.archive
-        self._store = stores.store
-        self._state = state
-        self._web = web
-        self._pipeline = pipeline
-        self._work = work
-        self._stop = stop
-        self._probes_pages = settings.mobile in ("auto", "always")
-        self._seeds_by_section = {verdicts.section_of(url): url for url in seeds.urls if urls.is_http(url)}
+    _settings: Settings
+    _seeds: Seeds
+    _stores: Stores
+    _state: CrawlState
+    _web: CrawlWeb
+    _pipeline: Pipeline
+    _work: Work
+    _stop: Stop
+
+    def __post_init__(self) -> None:
+        self._archive = self._stores.archive
+        self._store = self._stores.store
+        self._probes_pages = self._settings.mobile in ("auto", "always")
+        self._seeds_by_section = {
+            verdicts.section_of(url): url for url in self._seeds.urls if urls.is_http(url)
+        }
         self._fresh_since = min(
-            stores.crawl.started, clock.now() - round(settings.mobile_max_age * clock.SECOND)
+            self._stores.crawl.started, clock.now() - round(self._settings.mobile_max_age * clock.SECOND)
         )
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._unfinished = 0

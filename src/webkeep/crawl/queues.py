@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
 
 from cachetools import LRUCache
@@ -17,14 +18,16 @@ _MOST_HOSTS = 1000
 _HOSTS_LOOKED_AT, _LOOKED_UP = 10, 1000
 
 
+@dataclass(eq=False)
 class Lane:
     """Entries of some priorities. It claims them in batches, and better ones that turn up still go first."""
 
-    def __init__(self, store: CrawlStore, host: str, first: int, last: int) -> None:
-        self._store = store
-        self._host = host
-        self._first = first
-        self._last = last
+    _store: CrawlStore
+    _host: str
+    _first: int
+    _last: int
+
+    def __post_init__(self) -> None:
         self._claimed: deque[Entry] = deque()
         self._best_unclaimed: int | None = None
         self._is_in_order = True

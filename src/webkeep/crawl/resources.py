@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -55,34 +56,25 @@ class Got(NamedTuple):
     """The page through which the crawl first heard of it."""
 
 
+@dataclass(eq=False)
 class Resources:
     """Lives on the crawl's loop. A GET becomes an entry of the frontier, so neither tier fetches it twice."""
 
-    def __init__(
-        self,
-        stores: Stores,
-        state: CrawlState,
-        admission: Admission,
-        candidates: Candidates,
-        fetcher: PoliteFetcher,
-        fetching: FetchStage,
-        scheduler: Scheduler,
-        pipeline: Pipeline,
-        work: Work,
-        allow_private: bool,
-    ) -> None:
-        self._archive = stores.archive
-        self._store = stores.store
-        self._state = state
-        self._sign_in = state.sign_in
-        self._admission = admission
-        self._candidates = candidates
-        self._fetcher = fetcher
-        self._fetching = fetching
-        self._scheduler = scheduler
-        self._pipeline = pipeline
-        self._work = work
-        self._allow_private = allow_private
+    _stores: Stores
+    _state: CrawlState
+    _admission: Admission
+    _candidates: Candidates
+    _fetcher: PoliteFetcher
+    _fetching: FetchStage
+    _scheduler: Scheduler
+    _pipeline: Pipeline
+    _work: Work
+    _allow_private: bool
+
+    def __post_init__(self) -> None:
+        self._archive = self._stores.archive
+        self._store = self._stores.store
+        self._sign_in = self._state.sign_in
         self._sent: FIFOCache[tuple[str, ...], asyncio.Task[Fetched]] = FIFOCache(_REMEMBERED)
 
     async def get(self, request: "BrowserRequest", discovery: Discovery) -> Got:

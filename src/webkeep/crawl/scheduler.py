@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.crawl.admission import Admission, Moment
@@ -20,28 +21,23 @@ _MOST_CLAIMED = 200
 _CLAIMED_IN_ALL = 20_000
 
 
+@dataclass(eq=False)
 class Scheduler:
     """Pages are held back by the quota, by a stop, and while their requisites lag. Requisites never are."""
 
-    def __init__(
-        self,
-        stores: Stores,
-        admission: Admission,
-        fetching: FetchStage,
-        pipeline: Pipeline,
-        work: Work,
-        stop: Stop,
-    ) -> None:
-        self._store = stores.store
-        self._hosts = stores.hosts
-        self._quota = stores.quota
-        self._traps = stores.traps
-        self._admission = admission
-        self._fetching = fetching
-        self._pipeline = pipeline
-        self._work = work
-        self._stop = stop
-        self._backlog = RequisiteBacklog(stores.store)
+    _stores: Stores
+    _admission: Admission
+    _fetching: FetchStage
+    _pipeline: Pipeline
+    _work: Work
+    _stop: Stop
+
+    def __post_init__(self) -> None:
+        self._store = self._stores.store
+        self._hosts = self._stores.hosts
+        self._quota = self._stores.quota
+        self._traps = self._stores.traps
+        self._backlog = RequisiteBacklog(self._stores.store)
         self._queues: dict[str, HostQueue] = {}
         self._active: set[str] = set()
         self._in_line: dict[str, None] = {}

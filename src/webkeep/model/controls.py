@@ -119,3 +119,20 @@ class Flow:
 def _action_of(stored: dict[str, Any]) -> Action:
     action = Action(**stored)
     return action._replace(intent=Intent(action.intent))
+
+
+@dataclass
+class Control:
+    frame: str
+    key: str
+    tag: str
+    label: str
+    hint: str
+    """Its label, classes and id."""
+    group: str
+    """Shared by menus and the button that sends them."""
+    version: int
+    """Rises when a menu is refilled."""
+    handlers: list[tuple[str, str]]
+    """Events, each with a handler's source."""
+    actions: list[Action]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -55,20 +56,13 @@ def latest_settings(archive: Archive) -> Settings:
     return Settings(**stored[-1]) if stored else Settings()
 
 
+@dataclass(eq=False)
 class _Checker:
-    def __init__(
-        self,
-        archive: Archive,
-        verification: Verification,
-        settings: Settings,
-        as_a_phone: bool,
-        on_page: Callable[[int, int], None],
-    ) -> None:
-        self._archive = archive
-        self._verification = verification
-        self._settings = settings
-        self._as_a_phone = as_a_phone
-        self._on_page = on_page
+    _archive: Archive
+    _verification: Verification
+    _settings: Settings
+    _as_a_phone: bool
+    _on_page: Callable[[int, int], None]
 
     async def run(self, chosen: list[str], everything: bool, patch: bool) -> None:
         archive, verification = self._archive, self._verification

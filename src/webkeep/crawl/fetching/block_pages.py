@@ -67,23 +67,19 @@ class _HostMemory:
     block: Look | None = None
 
 
+@dataclass(eq=False)
 class BlockWatch:
     """Many URLs may honestly share a page. It is a block if one that had its own now gets it too.
 
     `disown` is told of each block page that was let through before it was known.
     """
 
-    def __init__(
-        self,
-        fetcher: PoliteFetcher,
-        first_wait: float,
-        notify: Callable[[str], None],
-        disown: Callable[[Blocked], None],
-    ) -> None:
-        self._disown = disown
-        self._fetcher = fetcher
-        self._first_wait = first_wait
-        self._notify = notify
+    _fetcher: PoliteFetcher
+    _first_wait: float
+    _notify: Callable[[str], None]
+    _disown: Callable[[Blocked], None]
+
+    def __post_init__(self) -> None:
         self._hosts: WeakKeyDictionary[Host, dict[Device | None, _HostMemory]] = WeakKeyDictionary()
 
     async def has_lifted(self, host: Host, request: Request, result: Result) -> bool:

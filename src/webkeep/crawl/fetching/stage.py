@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.crawl.fetching.block_pages import BlockWatch
@@ -17,17 +18,17 @@ from webkeep.model.exchange import Request, Result
 from webkeep.model.links import PAGES
 
 
+@dataclass(eq=False)
 class FetchStage:
     """Its coroutines raise HostUnavailableError."""
 
-    def __init__(
-        self, fetcher: PoliteFetcher, revisits: Revisits, blocks: BlockWatch, state: CrawlState
-    ) -> None:
-        self._fetcher = fetcher
-        self._revisits = revisits
-        self._blocks = blocks
-        self._session = SessionWatch(fetcher)
-        self._state = state
+    _fetcher: PoliteFetcher
+    _revisits: Revisits
+    _blocks: BlockWatch
+    _state: CrawlState
+
+    def __post_init__(self) -> None:
+        self._session = SessionWatch(self._fetcher)
 
     def is_unavailable(self, host: str) -> bool:
         return host in self._state.unavailable_hosts

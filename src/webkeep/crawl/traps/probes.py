@@ -1,5 +1,7 @@
 """Questions that the crawl puts to a suspect pattern. The answers are evidence, and are not archived."""
 
+from dataclasses import dataclass
+
 from webkeep import urls
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.parsing.tasks import examine
@@ -18,14 +20,12 @@ _TRIES = 4
 """A maze's page may happen to have no links."""
 
 
+@dataclass(eq=False)
 class TrapProber:
-    def __init__(
-        self, traps: TrapDetector, fetcher: PoliteFetcher, parser: ParserProcess, store: CrawlStore
-    ) -> None:
-        self._traps = traps
-        self._fetcher = fetcher
-        self._parser = parser
-        self._store = store
+    _traps: TrapDetector
+    _fetcher: PoliteFetcher
+    _parser: ParserProcess
+    _store: CrawlStore
 
     async def look_into(self, suspicion: Suspicion) -> None:
         try:

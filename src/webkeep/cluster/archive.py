@@ -1,4 +1,4 @@
-"""A shared archive as one node sees it: with the captures that it has not stored yet."""
+"""A shared archive as a node sees it."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,8 +9,9 @@ from typing import BinaryIO
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.packing import Packed
-from webkeep.archive.shared import SharedArchive
+from webkeep.archive.shared import SharedFolder, open_shared
 from webkeep.db.postgres import PostgresCatalog
+from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Body, discard, size_of
 from webkeep.warc.reader import Record
@@ -19,8 +20,16 @@ _BUFFERED = "buffered:"
 _MOST_IN_MEMORY = 100_000_000
 
 
-class BufferedArchive(Archive):
+class SharedArchive(Archive):
+    folder: SharedFolder
     catalog: PostgresCatalog
+
+    def __init__(self, address: Address, client: str = "webkeep") -> None:
+        self.address, (self.folder, self.catalog) = address, open_shared(address, client)
+
+
+class BufferedArchive(SharedArchive):
+    """With the captures that the node has not stored yet."""
 
     def __init__(self, shared: SharedArchive, crawl: str, file_size: int) -> None:
         self.address, self.folder, self.catalog = shared.address, shared.folder, shared.catalog
