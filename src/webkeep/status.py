@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from webkeep.archive.archive import Archive
 from webkeep.crawl.identity import lock_name, stop_request
-from webkeep.crawl.inputs.seeds import has_answered
+from webkeep.crawl.outcomes import has_answered
 from webkeep.crawl.progress import STOPPED
 from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
 from webkeep.model.seed import Seed

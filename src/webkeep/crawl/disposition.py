@@ -8,9 +8,9 @@ from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.crawl.admission import Admission, Moment
 from webkeep.crawl.candidates import Candidates
-from webkeep.crawl.inputs.seeds import Seeds, has_answered
+from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.messages import Blocked, Parsed, Probed, Ready, Records, Rendered, Skipped
-from webkeep.crawl.outcomes import log_line_of, outcome_of
+from webkeep.crawl.outcomes import has_answered, log_line_of, outcome_of
 from webkeep.crawl.progress import Counts
 from webkeep.crawl.state.facts import CrawlState, ScriptSetCookie, SessionIdFound
 from webkeep.crawl.state.searches import TRIAL_SEARCH

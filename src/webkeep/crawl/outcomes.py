@@ -2,6 +2,7 @@
 
 from http.client import responses
 
+from webkeep.archive.archive import Archive
 from webkeep.crawl.messages import Parsed
 from webkeep.extract.response import HTML_TYPES
 from webkeep.frontier.entry import Change, Discovery, Entry, Finished, Outcome, State
@@ -117,3 +118,7 @@ def _complaint(problem: Problem) -> str:
     remedy = _REMEDIES.get(problem.reason or "", "Check the address in a browser.")
     seed = f"{problem.found_on} (then {problem.url})" if problem.found_on else problem.url
     return f"Cannot archive {seed}: {problem.reason}{detail}. {remedy}"
+
+
+def has_answered(archive: Archive, url: str) -> bool:
+    return any(capture.status < 400 for capture in archive.versions(url, clock.now(), 1))

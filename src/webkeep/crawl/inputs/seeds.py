@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-from webkeep.archive.archive import Archive
 from webkeep.frontier.entry import Candidate, Discovery, Entry
-from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Result, Zone
 from webkeep.model.links import Kind
@@ -40,7 +38,3 @@ class Seeds:
         if fallback.startswith("http:") and self.credentials.are_sent_to(entry.url):
             return None
         return Candidate(fallback, entry.discovery._replace(redirects=(entry.url,), hops="I"))
-
-
-def has_answered(archive: Archive, url: str) -> bool:
-    return any(capture.status < 400 for capture in archive.versions(url, clock.now(), 1))
