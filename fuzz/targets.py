@@ -240,7 +240,7 @@ def _response(data: bytes) -> None:
 def _warc(data: bytes) -> None:
     for content in (data, gzip.compress(data, 1)):
         list(reader.scan(io.BytesIO(content), reading.read))
-    reader.mend_last_record(io.BytesIO(data), 0)
+    reader.mend_last_record(io.BytesIO(data), reader.Damage(0, "", cut_short=True))
 
 
 @target(b"sha1:" + b"A" * 32, b"SHA-256:" + b"a" * 43 + b"=", b"md5:" + b"0" * 32)

@@ -9,14 +9,13 @@ from webkeep.archive.packing import Packed, pack_unsearched
 from webkeep.archive.recoding import as_archived
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
 from webkeep.archive.writer import Writer
-from webkeep.extract.headers import redirect_target
+from webkeep.extract.headers import redirect_of
 from webkeep.fetch.client import Client, check_ca_file
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
-from webkeep.model.headers import Headers
 from webkeep.model.logins import is_sent_to_sign_in, login_for
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
@@ -119,5 +118,5 @@ class Collector:
 
 
 def _turns_away(exchange: Exchange) -> bool:
-    target = redirect_target(exchange.url, exchange.status, Headers(exchange.response_head))
+    target = redirect_of(exchange)
     return is_sent_to_sign_in(exchange.url, target) if target else exchange.status in (401, 403)

@@ -60,6 +60,11 @@ class Resolver:
         needs_whole_base = reference[0] == "?" or (":" in reference and "://" not in reference)
         return _join(self.base if needs_whole_base else self._folder, reference)
 
+    def with_base(self, reference: str | None) -> "Resolver":
+        """For a document that names its own base, as `<base>` does. One that is unusable is ignored."""
+        url = self.resolve(reference) if reference else None
+        return Resolver(url, self.encoding) if url else self
+
 
 def escape_bytes(text: str) -> str:
     """Browsers escape a header's bytes as they are, whatever encoding was meant."""
@@ -102,6 +107,10 @@ def folder_of(url: str) -> str:
     """The URL up to the last slash of its path."""
     without_query = url.partition("?")[0]
     return without_query[: without_query.rindex("/") + 1]
+
+
+def site_of(url: str) -> str:
+    return without_www(host_of(url))
 
 
 def without_www(host: str) -> str:

@@ -50,18 +50,19 @@ def subject_of(url: str) -> str:
     return url.split(":", 2)[-1] if url.startswith("urn:") else url
 
 
+_c = captures.c
 _OF_FILE = {"crawl": warc_files.c.crawl, "file": warc_files.c.name}
 ALL_CAPTURES: Select[Any] = (
-    select(*(_OF_FILE[name] if name in _OF_FILE else captures.c[name] for name in Capture._fields))
+    select(*(_OF_FILE[name] if name in _OF_FILE else _c[name] for name in Capture._fields))
     .join_from(captures, warc_files)
-    .where(captures.c.refers_to.is_(None))
+    .where(_c.refers_to.is_(None))
 )
 """But for revisit records whose originals are missing, since those cannot be read."""
 
-IS_WEB = captures.c.url.startswith("http") | captures.c.url.startswith("ftp")
+IS_WEB = _c.url.startswith("http") | _c.url.startswith("ftp")
 """Not a screenshot or the like, whose URL starts with `urn:`."""
 RENDERED_TEXT = "urn:text:"
-IS_RENDERED_TEXT = captures.c.url.startswith(RENDERED_TEXT + "http")
+IS_RENDERED_TEXT = _c.url.startswith(RENDERED_TEXT + "http")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,23 +87,21 @@ class Selection:
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = []
         if "urn:" not in (self.url or ""):
-            conditions.append(~captures.c.url.startswith("urn:"))
+            conditions.append(~_c.url.startswith("urn:"))
         if self.url:
             escaped = self.url.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
-            conditions.append(captures.c.url.ilike(f"%{escaped.replace('*', '%')}%", escape="\\"))
+            conditions.append(_c.url.ilike(f"%{escaped.replace('*', '%')}%", escape="\\"))
         if self.host:
             site = urls.surt(Seed.parse(self.host).url).partition(")")[0]
             conditions.append(or_(*(key_starts_with(site + mark) for mark in "),:")))
         if self.status:
             conditions.append(or_(*map(_status_is, self.status.lower().split(","))))
         if self.media_type:
-            conditions.append(
-                captures.c.media_type.contains(self.media_type.lower().rstrip("*"), autoescape=True)
-            )
+            conditions.append(_c.media_type.contains(self.media_type.lower().rstrip("*"), autoescape=True))
         if self.since:
-            conditions.append(captures.c.time >= clock.period(self.since)[0])
+            conditions.append(_c.time >= clock.period(self.since)[0])
         if self.until:
-            conditions.append(captures.c.time <= clock.period(self.until)[1])
+            conditions.append(_c.time <= clock.period(self.until)[1])
         if self.crawl:
             conditions.append(warc_files.c.crawl == self.crawl)
         if self.device:
@@ -111,24 +110,24 @@ class Selection:
 
 
 def by_any_method(url: str) -> Select[Any]:
-    return ALL_CAPTURES.where(captures.c.key == key_of(url), captures.c.url == url)
+    return ALL_CAPTURES.where(_c.key == key_of(url), _c.url == url)
 
 
 def of_url(url: str) -> Select[Any]:
-    return by_any_method(url).where(captures.c.method == "GET")
+    return by_any_method(url).where(_c.method == "GET")
 
 
 def by_device(mark: str | None) -> ColumnElement[bool]:
-    return captures.c.device == mark
+    return _c.device == mark
 
 
 def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:
     """As a range, which the index can serve. Keys are ASCII."""
-    return (captures.c.key >= max(prefix, at_least)) & (captures.c.key < prefix + "\x7f")
+    return (_c.key >= max(prefix, at_least)) & (_c.key < prefix + "\x7f")
 
 
 def _status_is(code: str) -> ColumnElement[bool]:
     code = code.strip()
     if len(code) != 3 or not (code.isascii() and code.rstrip("x").isdigit()):
         raise UsageError(f"'{code}' is not a status. Write it as 200, 404 or 4xx.")
-    return captures.c.status.between(int(code.replace("x", "0")), int(code.replace("x", "9")))
+    return _c.status.between(int(code.replace("x", "0")), int(code.replace("x", "9")))

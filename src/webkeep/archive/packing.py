@@ -204,11 +204,6 @@ def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
     pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
-    fields = {**packed.fields, **pointer}
+    response = records.record({**packed.fields, **pointer}, packed.head)
     description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
-    return packed._replace(
-        request=b"",
-        description=description,
-        response=records.record(fields, packed.head),
-        is_confirmation=True,
-    )
+    return packed._replace(request=b"", description=description, response=response, is_confirmation=True)

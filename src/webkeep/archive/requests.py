@@ -8,7 +8,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.ingest import reading
 from webkeep.db.schema import captures
-from webkeep.warc.reader import Record, read_record
+from webkeep.warc.reader import read_record
 from webkeep.warc.stream import BrokenStreamError
 
 _NEIGHBOURS = 4
@@ -24,7 +24,7 @@ class StoredRequest(NamedTuple):
 def request_of(archive: Archive, capture: Capture, previous_end: int) -> StoredRequest | None:
     """`previous_end` is where the capture before it in its file ends."""
     with suppress(OSError, BrokenStreamError), archive.folder.open_warc(capture.file) as file:
-        ids, own_end = _ids(read_record(file, capture.offset)), capture.offset + capture.length
+        ids, own_end = set(read_record(file, capture.offset).ids), capture.offset + capture.length
         return _from(file, previous_end, capture, ids) or _from(file, own_end, capture, ids)
     return None
 
@@ -35,17 +35,13 @@ def _from(file: BinaryIO, offset: int, capture: Capture, ids: set[str]) -> Store
             record = read_record(file, offset)
             if record.type not in ("request", "warcinfo", "metadata"):
                 break
-            is_its_own = _ids(record) & ids or len(_ids(record)) == len(ids) == 1
+            is_its_own = ids.intersection(record.ids) or len(set(record.ids)) == len(ids) == 1
             if record.type == "request" and is_its_own and reading.url_of(record) == capture.url:
                 is_read = record.remaining <= _LARGEST_BODY
                 body = b"".join(reading.head_and_payload(record)[1]) if is_read else b""
                 return StoredRequest(offset, record.finish() - offset, body)
             offset = record.finish()
     return None
-
-
-def _ids(record: Record) -> set[str]:
-    return {record.fields.get("warc-record-id"), *record.fields.all("warc-concurrent-to")}
 
 
 def in_file_order(archive: Archive, wanted: Iterable[Capture]) -> Iterator[tuple[Capture, int]]:

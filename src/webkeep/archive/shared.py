@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -96,11 +96,10 @@ class SharedFolder(Folder):
 
     @contextmanager
     def alone(self, may_interrupt: bool = True) -> Iterator[None]:
+        runs = cluster.runs.c
         with super().alone(may_interrupt):
             with self._catalog.read() as connection:
-                is_running = connection.scalar(
-                    select(cluster.runs.c.id).where(cluster.runs.c.stage != "ended")
-                )
+                is_running = connection.scalar(select(runs.id).where(runs.stage != "ended"))
             if is_running:
                 raise ArchiveError(
                     f"A crawl is writing to {self._catalog.address}. Run 'webkeep stop' first."
@@ -126,17 +125,13 @@ def create_shared(address: Address, storage: str) -> int:
     """Returns the number of WARC files that the store has already."""
     from procrastinate.schema import SchemaManager
 
-    catalog = PostgresCatalog(address)
-    try:
-        with catalog.write() as connection:
-            _check_is_fit(connection, address)
-            where, options, store = _prepared(storage)
-            migrate(connection)
-            connection.connection.cursor().execute(SchemaManager.get_schema())
-            row = {"token": secrets.token_urlsafe(9), "address": where, "options": options}
-            connection.execute(insert(cluster.storage).values(row))
-    finally:
-        catalog.close()
+    with closing(PostgresCatalog(address)) as catalog, catalog.write() as connection:
+        _check_is_fit(connection, address)
+        where, options, store = _prepared(storage)
+        migrate(connection)
+        connection.connection.cursor().execute(SchemaManager.get_schema())
+        row = {"token": secrets.token_urlsafe(9), "address": where, "options": options}
+        connection.execute(insert(cluster.storage).values(row))
     return len(store.sizes("warcs"))
 
 

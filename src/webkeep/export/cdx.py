@@ -78,11 +78,7 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
             return
         last_offset = offset
         if entry.fields:
-            entry.fields |= {
-                "length": str((plain_end or end) - offset),
-                "offset": str(offset),
-                "filename": name,
-            }
+            entry.fields.update(length=str((plain_end or end) - offset), offset=str(offset), filename=name)
         if pending and _are_a_pair(pending, entry):
             request, response = (entry, pending) if entry.asked else (pending, entry)
             response.add_request(request)
@@ -101,8 +97,7 @@ def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:
 
 def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
     given, url = record.fields, record.target.replace(" ", "%20")
-    ids = {given.get("warc-record-id"), *given.all("warc-concurrent-to")}
-    entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), ids)
+    entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), set(record.ids))
     has_head = record.type in ("request", "response", "revisit") and urls.is_http(url.lower())
     head = record.read_head() if has_head else b""
     if record.type == "request":

@@ -6,6 +6,7 @@
 import html
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from webkeep.export import resources
 from webkeep.export.links import Links
@@ -51,30 +52,24 @@ class _Finder(ElementReader):
         self.is_css = True
 
 
+@dataclass
 class Markup:
     """`on_tag` may change a tag's attributes, and returns markup to put after it."""
 
-    def __init__(
-        self,
-        links: Links,
-        on_tag: Callable[[str, Attributes, int], str] | None = None,
-        is_xml: bool = False,
-        depth: int = 0,
-    ) -> None:
-        self.has_scripts = False
-        self._links = links
-        self._on_tag = on_tag
-        self._is_xml = is_xml
-        self._depth = depth
-        self._has_base = False
+    links: Links
+    on_tag: Callable[[str, Attributes, int], str] | None = None
+    is_xml: bool = False
+    depth: int = 0
+    has_scripts: bool = field(default=False, init=False)
+    _has_base: bool = field(default=False, init=False)
 
     def rewrite(self, text: str) -> str:
         return _TOKEN.sub(self._token, text)
 
     def _token(self, match: re.Match[str]) -> str:
         name, written = match["tag"], match["attributes"]
-        if name == "a" and (plain := _PLAIN_LINK(written)) and not (self._links.prefix or self._has_base):
-            target = html.escape(self._links.to(Kind.PAGE, plain[2])) if plain[2] else ""
+        if name == "a" and (plain := _PLAIN_LINK(written)) and not (self.links.prefix or self._has_base):
+            target = html.escape(self.links.to(Kind.PAGE, plain[2])) if plain[2] else ""
             return f'<a{plain[1] or ""} href="{target}{plain[3]}>'
         if name:
             return self._tag(name, written, match.start()) or match[0]
@@ -83,8 +78,8 @@ class Markup:
             return opening + self._content(
                 name.lower(), _parsed(match["its"]).get("type") or "", match["content"]
             )
-        if match["end"] and self._on_tag:
-            self._on_tag("/form", {}, match.start())
+        if match["end"] and self.on_tag:
+            self.on_tag("/form", {}, match.start())
         return match[0]
 
     def _tag(self, name: str, written: str, position: int) -> str | None:
@@ -93,18 +88,14 @@ class Markup:
         if tag == "meta" and ("charset" in given or (given.get("http-equiv") or "").lower() in _DROPPED_META):
             return " "
         attributes = dict(given)
-        after = self._on_tag(tag, attributes, position) if self._on_tag else ""
+        after = self.on_tag(tag, attributes, position) if self.on_tag else ""
         if tag == "base" and (href := attributes.pop("href", None)) and not self._has_base:
-            self._links.resolver = Resolver(
-                self._links.resolver.resolve(href) or self._links.resolver.base, self._links.resolver.encoding
-            )
+            self.links.resolver = self.links.resolver.with_base(href)
             self._has_base = True
         for key, value in given.items():
             if value and attributes.get(key) == value:
                 attributes[key] = self._value(tag, key, value, given)
-        if any(
-            self._links.has(given.get(key) or "#") for key in ("src", "href") if key in given and tag != "a"
-        ):
+        if tag != "a" and any(self.links.has(given[key] or "#") for key in ("src", "href") if key in given):
             for key in ("integrity", "crossorigin"):  # The file may be rewritten, and file:// has no origin.
                 attributes.pop(key, None)
         if attributes == given and not after:
@@ -124,47 +115,42 @@ class Markup:
             self.has_scripts = True
             return value
         if tag == "option" and name == "value":  # A menu that navigates.
-            return (
-                self._links.to(Kind.PAGE, value)
-                if value.startswith("http") and self._links.has(value)
-                else value
-            )
+            is_archived = value.startswith("http") and self.links.has(value)
+            return self.links.to(Kind.PAGE, value) if is_archived else value
         if "{{" in value or "${" in value:
             return value
         if name == "href" and value[0] == "#" and self._has_base and tag == "a":
-            return self._links.to(Kind.PAGE, value)
-        finder = _Finder(self._links.resolver)
+            return self.links.to(Kind.PAGE, value)
+        finder = _Finder(self.links.resolver)
         finder.read_attribute(tag, name, value, attributes)
         if name == "content" and (attributes.get("http-equiv") or "").strip().lower() == "refresh":
             finder.add(Kind.PAGE, refresh_of(value)[1])
         if finder.is_css:
-            return resources.rewrite_css(value, self._links)
+            return resources.rewrite_css(value, self.links)
         pieces, done = [], 0
         for kind, reference in finder.references:
             start = value.rindex(reference) if tag == "meta" else value.index(reference, done)
-            pieces += [value[done:start], self._links.to(kind, reference)]
+            pieces += [value[done:start], self.links.to(kind, reference)]
             done = start + len(reference)
         return "".join([*pieces, value[done:]])
 
     def _content(self, tag: str, script_type: str, content: str) -> str:
         script_type = script_type.strip().lower()
         if tag == "style":
-            return content if self._is_xml and "&" in content else resources.rewrite_css(content, self._links)
+            return content if self.is_xml and "&" in content else resources.rewrite_css(content, self.links)
         if tag != "script":
             return content
         if script_type == "importmap":
-            return resources.rewrite_import_map(content, self._links)
+            return resources.rewrite_import_map(content, self.links)
         if _IS_MARKUP_SCRIPT(script_type):
             return self._nested(content)
         if script_type in ("", "module") or script_type.endswith("script"):
             self.has_scripts = True
-            return resources.rewrite_script(content, self._links)
+            return resources.rewrite_script(content, self.links)
         return content
 
     def _nested(self, markup: str) -> str:
-        return (
-            Markup(self._links, depth=self._depth + 1).rewrite(markup) if self._depth < _DEEPEST else markup
-        )
+        return Markup(self.links, depth=self.depth + 1).rewrite(markup) if self.depth < _DEEPEST else markup
 
 
 def _parsed(written: str) -> Attributes:

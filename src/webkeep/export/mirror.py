@@ -8,9 +8,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from tinycss2.bytes import decode_stylesheet_bytes
-from w3lib.encoding import http_content_type_encoding
-
 from webkeep.archive.archive import Archive
 from webkeep.export import resources
 from webkeep.export.destination import writing
@@ -24,7 +21,7 @@ from webkeep.export.search import write_search
 from webkeep.export.servers import PATHS, ServerName, server_config
 from webkeep.export.snapshot import Snapshot, start_page
 from webkeep.export.staging import Draft, other_files, replacing
-from webkeep.extract import coding
+from webkeep.extract import coding, css
 from webkeep.extract.document import Document
 from webkeep.extract.listing import entries_of
 from webkeep.extract.playlists import is_playlist
@@ -130,11 +127,11 @@ class _Mirror:
             return [self._redirect(file.path, capture.location)]
         if capture.truncated:
             self._report.problems.append(f"{file.url} was not captured whole ({capture.truncated}).")
-        answer = (
-            answer_for_a_page(archive, capture, "") if is_playlist(file.url, capture.media_type) else None
-        )
         headers = Headers(archive.head(capture))
-        chunks = iter(answer.body if answer else coding.decode_leniently(archive.payload(capture), headers))
+        if is_playlist(file.url, capture.media_type):
+            chunks = iter(answer_for_a_page(archive, capture, "").body)
+        else:
+            chunks = coding.decode_leniently(archive.payload(capture), headers)
         if not _REWRITTEN(file.path) or capture.method != "GET":
             return chunks
         content, _ = coding.read_up_to(chunks, MAX_DOCUMENT)
@@ -157,10 +154,7 @@ class _Mirror:
         if extension in ("html", "htm"):
             return self._pages.rewrite(file, document, headers.get("refresh"))
         if extension == "css":
-            text, _ = decode_stylesheet_bytes(
-                document.content, http_content_type_encoding(document.content_type)
-            )
-            return resources.rewrite_sheet(text, links).encode(errors="replace")
+            return resources.rewrite_sheet(css.text_of(document), links).encode(errors="replace")
         rewrite = _REWRITERS.get(extension, resources.rewrite_manifest)
         return rewrite(document.decode()[1], links).encode(errors="replace")
 

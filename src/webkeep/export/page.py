@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import quote
 
 from webkeep import urls
@@ -37,9 +37,7 @@ class PageRewriter:
         self.has_server_search = self.needs_runtime = False
         self.disabled_forms = 0
         self._targets = targets
-        self._ignores_search = lru_cache(1000)(
-            lambda address: ignores_search(targets.plan.snapshot.archive, address)
-        )
+        self._ignores_search = lru_cache(1000)(partial(ignores_search, targets.plan.snapshot.archive))
 
     def rewrite(self, page: Planned, document: Document, refresh: str = "") -> bytes:
         """`refresh` is that header, which a static server would not send."""

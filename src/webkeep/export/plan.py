@@ -102,9 +102,7 @@ class Plan:
 
     def _add_routes_of(self, page: Capture, routes: list[str]) -> None:
         database = self.database
-        database.executemany(
-            "INSERT OR IGNORE INTO routed VALUES (?)", ([url] for url in (page.url, *routes))
-        )
+        database.executemany("INSERT OR IGNORE INTO routed VALUES (?)", zip([page.url, *routes]))
         for url in routes:
             is_known = database.execute("SELECT 1 FROM files WHERE url = ?", [url]).fetchone()
             if not is_known and urls.origin_of(url) == urls.origin_of(page.url):
@@ -132,25 +130,18 @@ class Plan:
         note = f"post {query}" if capture.method != "GET" else None
         if query and not note and "html" not in capture.media_type:
             # A server ignores the query, so a file's only version can stay where old links look for it.
-            alike = self.database.execute(
-                "SELECT count(*) FROM (SELECT 1 FROM files WHERE address = ? LIMIT 2)", [address]
-            )
-            note = "" if alike.fetchone()[0] == 1 else None
+            alike = self.database.execute("SELECT 1 FROM files WHERE address = ? LIMIT 2", [address])
+            note = "" if len(alike.fetchall()) == 1 else None
         return self._names.for_url(url, capture.media_type, self.roots[host], note)
 
     def _name_of_redirect(self, url: str, root: str) -> str | None:
         """Only where an old link would find the page, and the server would not do as well by itself."""
-        target = self.snapshot.final(url)
+        path, target = urls.path_of(url), self.snapshot.final(url)
         is_same_place = (
             target
-            and urls.path_of(target.url).rstrip("/") == urls.path_of(url).rstrip("/")
+            and urls.path_of(target.url).rstrip("/") == path.rstrip("/")
             and self.roots.get(urls.host_of(target.url)) == root
         )
-        if (
-            "?" in url
-            or is_same_place
-            or (target and "html" not in target.media_type)
-            or urls.path_of(url) == "/"
-        ):
+        if "?" in url or path == "/" or is_same_place or (target and "html" not in target.media_type):
             return None
         return self._names.for_url(url, "text/html", root)

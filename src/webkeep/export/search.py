@@ -49,10 +49,8 @@ def _pages(plan: Plan) -> Iterator[Planned]:
     for wants_plain in (True, False):
         for page in plan.files():
             capture, is_plain = page.capture, page.url.count("=") <= _MOST_ARGUMENTS
-            is_page = (
-                capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET" and not capture.location
-            )
-            if not is_page or is_plain != wants_plain or is_side_view(page.url):
+            is_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
+            if not is_page or capture.location or is_plain != wants_plain or is_side_view(page.url):
                 continue
             has_new_title = is_new(capture.title or page.url)
             if (has_new_title or is_plain) and (is_new(capture.digest) or plan.is_routed(page)):

@@ -82,10 +82,7 @@ def _typed_files(targets: Targets) -> Iterator[tuple[str, str, str]]:
 
 def _pattern(text: str) -> str:
     """It matches just that text, and has no character that means anything to either server."""
-    return "".join(
-        chr(byte) if re.match(r"[\w/=,-]", chr(byte), re.ASCII) else f"\\x{byte:02x}"
-        for byte in text.encode()
-    )
+    return re.sub(rb"[^\w/=,-]", lambda odd: b"\\x%02x" % odd[0][0], text.encode()).decode()
 
 
 def _nginx(rules: Iterator[_Rule], types: dict[str, str]) -> Iterator[str]:

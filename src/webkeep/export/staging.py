@@ -160,11 +160,10 @@ def _move_new(source: Path, target: Path, kept_back: Iterable[str] = ()) -> None
     for path in list(source.iterdir()):
         if path.name in kept_back:
             continue
-        if os.path.lexists(target / path.name):
-            if path.is_dir():
-                _move_new(path, target / path.name)
-        else:
+        if not os.path.lexists(target / path.name):
             path.rename(target / path.name)
+        elif path.is_dir():
+            _move_new(path, target / path.name)
 
 
 def _remove_listed(destination: Path, listing: str) -> None:

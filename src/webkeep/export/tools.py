@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -19,6 +19,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.exchange import CHUNK, FTP_LISTING
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc import reader, records
+from webkeep.warc.reader import Damage
 
 T = TypeVar("T")
 Complain = Callable[[str], None]
@@ -35,12 +36,7 @@ class Listed(NamedTuple):
 
 
 def index(path: Path, complain: Complain) -> Iterator[cdx.IndexEntry]:
-    with _opened(path) as file:
-        for item in cdx.index(file, path.name):
-            if isinstance(item, reader.Damage):
-                complain(_described(path, item))
-            else:
-                yield item
+    return _undamaged(path, lambda file: cdx.index(file, path.name), complain)
 
 
 def listing(path: Path, complain: Complain) -> Iterator[Listed]:
@@ -66,7 +62,7 @@ def extract(paths: Sequence[Path], destination: Path, force: bool, complain: Com
     """Each good response as a file, with its compression undone. Returns their number."""
     if not force and destination.is_dir() and any(destination.iterdir()):
         raise UsageError(f"{destination} is not empty. Choose another folder, or pass --force.")
-    folder, written = OutputFolder(destination), 0
+    folder = OutputFolder(destination)
     with closing(sqlite3.connect("")) as database, writing(destination):
         names = Names(database)
 
@@ -81,9 +77,7 @@ def extract(paths: Sequence[Path], destination: Path, force: bool, complain: Com
             folder.write(path, coding.decode_leniently(chain([first], payload), headers))
             return True
 
-        for path in paths:
-            written += sum(_each(path, save, complain))
-    return written
+        return sum(sum(_each(path, save, complain)) for path in paths)
 
 
 def concat(paths: Sequence[Path], output: Path, force: bool, complain: Complain) -> int:
@@ -143,16 +137,12 @@ def _whole(path: Path, is_gzip: bool, complain: Complain) -> Iterator[tuple[str,
 
 
 def _each(path: Path, read: Callable[[reader.Record], T], complain: Complain) -> Iterator[T]:
-    with _opened(path) as file:
-        for item in reader.scan(file, read):
-            if isinstance(item, reader.Damage):
-                complain(_described(path, item))
-            else:
-                yield item[0]
+    return (value for value, _ in _undamaged(path, lambda file: reader.scan(file, read), complain))
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _undamaged(
+    path: Path, scan: Callable[[BinaryIO], Iterator[T | Damage]], complain: Complain
+) -> Iterator[T]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -160,10 +150,10 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
     with file:
         if not file.seekable():
             raise UsageError(f"{path} is a pipe. Save it as a file first.")
-        yield file
-
-
-def _described(path: Path, damage: reader.Damage) -> str:
-    if damage.offset == 0 and damage.description == reader.NO_RECORD and not damage.resumes_at:
-        return f"{path} is not a WARC or ARC file."
-    return f"{path}, at byte {damage.offset}: {damage.description}."
+        for item in scan(file):
+            if not isinstance(item, Damage):
+                yield item
+            elif item.is_another_format:
+                complain(f"{path} is not a WARC or ARC file.")
+            else:
+                complain(f"{path}, at byte {item.offset}: {item.description}.")

@@ -20,8 +20,9 @@ from webkeep.export.tools import sorted_on_disk
 from webkeep.export.warc import write_warc
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
-from webkeep.model.exchange import CHUNK
 from webkeep.model.version import VERSION
+from webkeep.warc.records import digest_of
+from webkeep.warc.stream import bytes_between
 
 _WARC, _INDEX = "data.warc.gz", "index.cdx.gz"
 _LINES_IN_A_BLOCK = 300
@@ -38,35 +39,29 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
             if each.status == 200 and each.media_type in HTML_TYPES and each.method == "GET"
         }
         start = start_page(archive) if pages else None
-        main = max(
-            (each for each in pages.values() if each.url == start), key=lambda each: each.time, default=None
-        )
+        of_start = (each for each in pages.values() if each.url == start)
+        main = max(of_start, key=lambda each: each.time, default=None)
+        main_first = sorted(pages.values(), key=lambda each: each is not main)
         blocks: list[bytes] = []
         size = warc.tell()
         resources = [  # In py-wacz's order: ReplayWeb.page cannot read a WARC file that comes first as ZIP64.
             _add(package, f"indexes/{_INDEX}", _index(warc, blocks)),
             _add(package, "indexes/index.idx", blocks),
-            _add(package, f"archive/{_WARC}", _from_the_start(warc), size),
-            _add(
-                package,
-                "pages/pages.jsonl",
-                _pages(archive, sorted(pages.values(), key=lambda each: each is not main)),
-            ),
+            _add(package, f"archive/{_WARC}", bytes_between(warc, 0, size), size),
+            _add(package, "pages/pages.jsonl", _pages(archive, main_first)),
         ]
         described = {
             "profile": "data-package",
             "wacz_version": "1.1.1",
             "title": title,
             "resources": resources,
+            "created": _date(clock.now()),
+            "software": f"webkeep {VERSION}",
         }
-        described |= {"created": _date(clock.now()), "software": f"webkeep {VERSION}"}
         described |= {"mainPageUrl": main.url, "mainPageDate": _date(main.time)} if main else {}
-        digest = _add(package, "datapackage.json", [json.dumps(described, indent=2).encode()])
-        _add(
-            package,
-            "datapackage-digest.json",
-            [json.dumps({"path": digest["path"], "hash": digest["hash"]}).encode()],
-        )
+        added = _add(package, "datapackage.json", [json.dumps(described, indent=2).encode()])
+        digest = {"path": added["path"], "hash": added["hash"]}
+        _add(package, "datapackage-digest.json", [json.dumps(digest).encode()])
     return len(chosen)
 
 
@@ -80,17 +75,8 @@ def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes], size: int
         for chunk in chunks:
             state.update(chunk)
             member.write(chunk)
-    return {
-        "name": path.rpartition("/")[2],
-        "path": path,
-        "hash": f"sha256:{state.hexdigest()}",
-        "bytes": entry.file_size,
-    }
-
-
-def _from_the_start(file: BinaryIO) -> Iterator[bytes]:
-    file.seek(0)
-    yield from iter(lambda: file.read(CHUNK), b"")
+    digest = f"sha256:{state.hexdigest()}"
+    return {"name": path.rpartition("/")[2], "path": path, "hash": digest, "bytes": entry.file_size}
 
 
 def _index(warc: BinaryIO, blocks: list[bytes]) -> Iterator[bytes]:
@@ -100,14 +86,9 @@ def _index(warc: BinaryIO, blocks: list[bytes]) -> Iterator[bytes]:
     rest, offset = sorted_on_disk(each.as_cdxj(_key(each.keyed_url)) for each in entries), 0
     while lines := list(islice(rest, _LINES_IN_A_BLOCK)):
         block = gzip.compress("\n".join([*lines, ""]).encode(), mtime=0)
-        about = {
-            "offset": offset,
-            "length": len(block),
-            "digest": f"sha256:{hashlib.sha256(block).hexdigest()}",
-        }
-        blocks.append(
-            " ".join([*lines[0].split(" ", 2)[:2], json.dumps(about | {"filename": _INDEX}) + "\n"]).encode()
-        )
+        about = {"offset": offset, "length": len(block), "digest": digest_of([block]), "filename": _INDEX}
+        key, stamp, _ = lines[0].split(" ", 2)
+        blocks.append(f"{key} {stamp} {json.dumps(about)}\n".encode())
         offset += len(block)
         yield block
 

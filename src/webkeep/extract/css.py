@@ -15,9 +15,12 @@ may_refer = re.compile(r"url\(|image(?:-set)?\(|src\(|@import|\\", re.IGNORECASE
 _TAKE_STRINGS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set"})
 
 
+def text_of(sheet: Document) -> str:
+    return str(decode_stylesheet_bytes(sheet.content, http_content_type_encoding(sheet.content_type))[0])
+
+
 def extract_css(document: Document, found: Findings) -> None:
-    text, _ = decode_stylesheet_bytes(document.content, http_content_type_encoding(document.content_type))
-    add_css_references(text, Resolver(document.url), found)
+    add_css_references(text_of(document), Resolver(document.url), found)
 
 
 def add_css_references(text: str, resolver: Resolver, found: Findings) -> None:

@@ -70,7 +70,7 @@ def _addresses(rendition: Element, url: str) -> Iterator[str | None]:
     levels = [*reversed(list(rendition.iterancestors())), rendition]
     resolver = Resolver(url)
     for level in levels:
-        resolver = Resolver(resolver.resolve(level.findtext("{*}BaseURL") or "") or resolver.base)
+        resolver = resolver.with_base(level.findtext("{*}BaseURL"))
     templates = [each for level in levels for each in level.findall("{*}SegmentTemplate")]
     lists = [each for level in levels for each in level.findall("{*}SegmentList")]
     if templates:

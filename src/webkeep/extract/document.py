@@ -45,10 +45,9 @@ def clean_title(text: str) -> str | None:
 def parse_html(document: Document) -> tuple[LexborHTMLParser, Resolver]:
     """Its tree, and a resolver that heeds its <base>."""
     encoding, text = document.decode()
-    tree, resolver = tree_of(text), Resolver(document.url, encoding)
-    if (base := tree.css_first("base[href]")) and (url := resolver.resolve(base.attributes["href"] or "")):
-        resolver = Resolver(url, encoding)
-    return tree, resolver
+    tree = tree_of(text)
+    base = tree.css_first("base[href]")
+    return tree, Resolver(document.url, encoding).with_base(base.attributes["href"] if base else None)
 
 
 def tree_of(markup: str) -> LexborHTMLParser:

@@ -14,15 +14,8 @@ LAZY_ATTRIBUTE = re.compile(
     r"data-(?:[a-z\d_-]*[-_])?(?:src(?:set)?|bgset|original(?:-set)?|lazy(?:load)?|bg|background|poster|image|img"
     r"|thumb(?:nail)?|(?:orig|medium|large)-file|(?:image|img)-url|(?:src|bg)-(?:retina|hidpi|2x|mobile|desktop))"
 )
-_PAINT_ATTRIBUTES = (
-    "fill",
-    "stroke",
-    "filter",
-    "mask",
-    "clip-path",
-    "marker-start",
-    "marker-mid",
-    "marker-end",
+_PAINT_ATTRIBUTES = frozenset(
+    {"fill", "stroke", "filter", "mask", "clip-path", "marker-start", "marker-mid", "marker-end"}
 )
 
 _SAY_NOTHING = frozenset(
@@ -177,12 +170,8 @@ def is_for_small_screens(media: str) -> bool:
 def mobile_alternate(attributes: Attributes, resolver: Resolver) -> str | None:
     """Of a `link` element."""
     is_alternate = (attributes.get("rel") or "").lower().split() == ["alternate"]
-    href = attributes.get("href")
-    return (
-        resolver.resolve(href)
-        if href and is_alternate and is_for_small_screens(attributes.get("media") or "")
-        else None
-    )
+    href, media = attributes.get("href"), attributes.get("media") or ""
+    return resolver.resolve(href) if href and is_alternate and is_for_small_screens(media) else None
 
 
 def srcset_urls(srcset: str) -> Iterator[str]:

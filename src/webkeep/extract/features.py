@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from selectolax.lexbor import SelectolaxError
 
@@ -52,21 +53,16 @@ class Vocabulary:
         return sum(map(len, vars(self).values()))
 
     def read(self, source: str) -> None:
-        literals, identifiers = (
-            set(filter(None, column)) for column in zip(*_CODE.findall(source), ("", ""), strict=True)
-        )
+        columns = zip(*_CODE.findall(source), ("", ""), strict=True)
+        literals, identifiers = (set(filter(None, column)) for column in columns)
         strings = [literal[1:-1] for literal in literals if not literal[0].isdigit()]
         joined = " ".join(strings)
         self.words.update(_WORD.findall(joined))
         self.ids.update(_ID.findall(joined), _BY_ID.findall(source))
-        for names in _DATASET.findall(source):
-            self.words.update(
-                "data-" + re.sub("[A-Z]", r"-\g<0>", name).lower() for name in _WORD.findall(" ".join(names))
-            )
+        for name in _WORD.findall(" ".join(chain.from_iterable(_DATASET.findall(source)))):
+            self.words.add("data-" + re.sub("[A-Z]", r"-\g<0>", name).lower())
         if len(source) < _LIBRARY_SIZE:
-            self.values.update(
-                strings, identifiers, (literal for literal in literals if literal[0].isdigit())
-            )
+            self.values.update(strings, identifiers, (each for each in literals if each[0].isdigit()))
             self.ids.update(_CALLED_WITH.findall(source))
             self.phrases.update(phrase for _, phrase in _COMPARED.findall(source))
 

@@ -21,6 +21,7 @@ SEARCH_FIELD = re.compile(
 
 _SAYS_SEARCH = re.compile(r"search|such|cherch|busca|cerca|zoek|sök|søg|поиск|検索|搜索|검색", re.IGNORECASE)
 _TYPED_INTO = ("", "text", "search")
+_FREE_TEXT = "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"
 _WORD = re.compile(r"\b[^\W\d_]{4,20}\b")
 _PROSE = re.compile(r"<(?:p|h\d)\b[^<>]{0,200}>(?:<[^<>]{0,300}>)?([^<&]{4,200})")
 _filled: LRUCache[tuple[str, str | None], Search] = LRUCache(100)
@@ -80,9 +81,7 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: s
         search = _filled[key] = Search(address(sent), field)
         found.searches.append(search)
         return
-    if form.css_first(
-        "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"
-    ):
+    if form.css_first(_FREE_TEXT):
         return
     fields = [choices for _, choices in _fields(form, as_shown=False)]
     combinations = math.prod(map(len, fields))
@@ -131,9 +130,8 @@ def _fields(form: LexborNode, as_shown: bool) -> Iterator[tuple[str, Choices]]:
 
 
 def _value_of(option: LexborNode) -> str:
-    return (
-        option.attributes["value"] or "" if "value" in option.attributes else " ".join(option.text().split())
-    )
+    attributes = option.attributes
+    return attributes["value"] or "" if "value" in attributes else " ".join(option.text().split())
 
 
 def _search_field(form: LexborNode, is_sure: bool = False) -> str | None:
@@ -148,8 +146,5 @@ def _search_field(form: LexborNode, is_sure: bool = False) -> str | None:
         if SEARCH_FIELD.fullmatch(field["name"] or "") or _SAYS_SEARCH.search(str(list(field.values()))):
             return field["name"]
     is_get = (form.attributes.get("method") or "get").lower() == "get"
-    if len(fields) == 1 and (
-        (is_get and not is_sure) or _SAYS_SEARCH.search(str(list(form.attributes.values())))
-    ):
-        return fields[0]["name"]
-    return None
+    is_search = (is_get and not is_sure) or _SAYS_SEARCH.search(str(list(form.attributes.values())))
+    return fields[0]["name"] if len(fields) == 1 and is_search else None

@@ -3,6 +3,7 @@
 import re
 
 from webkeep.extract.elements import ElementReader, link_kind
+from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings
 from webkeep.urls import Resolver, escape_bytes
@@ -15,6 +16,10 @@ _REDIRECTS = frozenset({300, 301, 302, 303, 307, 308})
 def redirect_target(url: str, status: int, headers: Headers) -> str | None:
     location = headers.get("location")
     return Resolver(url).resolve(escape_bytes(location)) if location and status in _REDIRECTS else None
+
+
+def redirect_of(exchange: Exchange | None) -> str | None:
+    return exchange and redirect_target(exchange.url, exchange.status, Headers(exchange.response_head))
 
 
 def add_header_references(url: str, headers: Headers, found: Findings) -> None:

@@ -80,7 +80,7 @@ def layout_of(document: Document) -> Layout:
         elif node.tag == "script":
             layout.scripts += filter(None, [url])
             sources.append(node.text())
-        elif (node.tag == "style" or "stylesheet" in relations) and not _is_all_for_paper(media):
+        elif (node.tag == "style" or "stylesheet" in relations) and not all(map(_ON_PAPER, media.split(","))):
             queries += width_queries(f"@media {media}")
             layout.styles += filter(None, [url])
         elif "alternate" in relations and is_for_small_screens(media):
@@ -110,7 +110,3 @@ def sniffing_redirect(script: str) -> str | None:
         if _SNIFFS.search(script, max(going.start() - _NEARBY, 0), going.end()):
             return going[1] or ""
     return None
-
-
-def _is_all_for_paper(media: str) -> bool:
-    return all(map(_ON_PAPER, media.split(",")))

@@ -43,9 +43,7 @@ def media_type_of(headers: Headers, payload: Iterable[bytes]) -> str:
 
 def is_searched(url: str, media_type: str, kind: Kind) -> bool:
     """Whether `find_references` may read such a body."""
-    return extractor_for(url, media_type, kind) is not None or (
-        kind in DOCUMENTS and bool(_IS_TEXT(media_type))
-    )
+    return bool(extractor_for(url, media_type, kind) or (kind in DOCUMENTS and _IS_TEXT(media_type)))
 
 
 def find_references(
@@ -95,21 +93,24 @@ def find_title(headers: Headers, body: Body) -> str | None:
     return html_title(Document("", content, _content_type(headers)))
 
 
+def start_of(exchange: Exchange, size: int) -> Document:
+    """Its content as far as it decodes, and not much beyond `size`."""
+    headers = Headers(exchange.response_head)
+    content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), size)
+    return Document(exchange.url, content, headers.get("content-type"))
+
+
 def _content(body: Body, headers: Headers, kind: Kind, found: Findings) -> bytes:
-    content = b""
-    too_large = size_of(body) > MAX_DOCUMENT
-    if not too_large:
+    if size_of(body) <= MAX_DOCUMENT:
         chunks = coding.decode(chunks_of(body), headers)
-        content, error = coding.read_up_to(
-            coding.unzipped(chunks) if kind is Kind.SITEMAP else chunks, MAX_DOCUMENT
-        )
-        too_large = len(content) > MAX_DOCUMENT
+        chunks = coding.unzipped(chunks) if kind is Kind.SITEMAP else chunks
+        content, error = coding.read_up_to(chunks, MAX_DOCUMENT)
         if error:
             found.problem = f"its compression is broken: {error}"
-    if too_large:
-        found.problem = f"it is over {format_size(MAX_DOCUMENT)}"
-        return b""
-    return content
+        if len(content) <= MAX_DOCUMENT:
+            return content
+    found.problem = f"it is over {format_size(MAX_DOCUMENT)}"
+    return b""
 
 
 def _content_type(headers: Headers) -> str:

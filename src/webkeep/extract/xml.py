@@ -38,8 +38,7 @@ def extract_xml(document: Document, found: Findings) -> None:
     if _local(root.tag) in _FEED_ROOTS:
         _read_feed(root, resolver, found)
     base = root.find(f".//{_XHTML}base[@href]")
-    if base is not None and (url := resolver.resolve(base.get("href", ""))):
-        resolver = Resolver(url)
+    resolver = resolver.with_base(None if base is None else base.get("href"))
     found.title = found.title or clean_title(root.findtext(f".//{_XHTML}title") or "")
     reader = ElementReader(resolver, found)
     for element in root.iter(*_MARKUP):
@@ -53,13 +52,11 @@ def _read_feed(root: etree._Element, resolver: Resolver, found: Findings) -> Non
     linked = {link.getparent() for link in root.iter("{*}link")}
     for element in root.iter("{*}*"):
         name, text = etree.QName(element).localname, (element.text or "").strip()
-        base = resolver.resolve(element.base or "") if element.base else None
-        own = Resolver(base) if base else resolver
+        own = resolver.with_base(element.base)
         address = element.get("url") or element.get("href") or element.get("src")
         if name == "link" and (address or text) and element.get("rel") not in _NOT_FETCHED:
-            found.add(
-                Kind.ASSET if element.get("rel") == "enclosure" else Kind.PAGE, own.resolve(address or text)
-            )
+            kind = Kind.ASSET if element.get("rel") == "enclosure" else Kind.PAGE
+            found.add(kind, own.resolve(address or text))
         elif name in _MEDIA and address:
             found.add(Kind.ASSET, own.resolve(address))
         elif name in _MEDIA_AS_TEXT and text:

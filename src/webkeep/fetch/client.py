@@ -80,8 +80,7 @@ class Client:
 
     async def send(self, request: Request) -> Result:
         """Raises only OSError, when a large body cannot be spooled."""
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        zone, failure = await self._check_target(request.url, reach)
+        reach, zone, failure = await self._check_target(request)
         if failure:
             return Result(None, failure)
         if not urls.is_http(request.url):
@@ -109,16 +108,15 @@ class Client:
 
     async def relay(self, request: Request, relay: Relay) -> Result:
         """For a person's browser: no retries, and the response goes to `relay` as it comes."""
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        zone, failure = await self._check_target(request.url, reach)
+        reach, zone, failure = await self._check_target(request)
         if failure:
             return Result(None, failure)
         with closing(self._new_transfer()) as transfer, relay.attached(transfer, zone):
             return (await self._perform(transfer, request, reach, relay))[0]
 
     async def connect(self, request: Request) -> Tunnel | None:
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        if (await self._check_target(request.url, reach))[1]:
+        reach, _, failure = await self._check_target(request)
+        if failure:
             return None
         transfer = self._bare_connection(request, reach)
         transfer.curl.setopt(pycurl.HTTPPROXYTUNNEL, True)
@@ -137,12 +135,13 @@ class Client:
     def _jar_of(self, device: Device | None) -> Jar:
         return self.jars[device.name if device and not self._has_one_jar else None]
 
-    async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
-        """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""
+    async def _check_target(self, request: Request) -> tuple[Zone, Zone | None, Failure | None]:
+        """How far it may reach. Behind a proxy libcurl sees only the proxy's address, so this looks it up."""
+        reach = Zone.ANY if self._settings.allow_private else request.reach
         if not self._settings.proxy:
-            return None, None
-        zone, address = await _look_up(url)
-        return zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
+            return reach, None, None
+        zone, address = await _look_up(request.url)
+        return reach, zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
 
     async def close(self) -> None:
         self._multi.close()
@@ -166,13 +165,10 @@ class Client:
             curl.setopt(pycurl.POSTFIELDSIZE, len(request.body))
             curl.setopt(pycurl.COPYPOSTFIELDS, request.body)
             curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-        code, failure = await self._run(
-            transfer, is_for_a_page=request.browser_headers is not None and not relay
-        )
-        truncated = (
-            "" if not failure else "time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect"
-        )
-        exchange = transfer.exchange(request.url, truncated)
+        is_for_a_page = request.browser_headers is not None and not relay
+        code, failure = await self._run(transfer, is_for_a_page)
+        truncated = failure and ("time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect")
+        exchange = transfer.exchange(request.url, truncated or "")
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
         if request.device:

@@ -24,10 +24,8 @@ class Jar:
         return transfer
 
     def cookies(self) -> set[Cookie]:
-        return {
-            from_jar_line(line.decode(errors="replace"))
-            for line in self._lid.getinfo_raw(pycurl.INFO_COOKIELIST)
-        }
+        lines = self._lid.getinfo_raw(pycurl.INFO_COOKIELIST)
+        return {from_jar_line(line.decode(errors="replace")) for line in lines}
 
     def add(self, cookies: Iterable[Cookie]) -> None:
         for cookie in cookies:

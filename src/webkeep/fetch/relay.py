@@ -42,16 +42,13 @@ class Relay:
     def attached(self, transfer: Transfer, zone: Zone | None) -> Iterator[None]:
         """`zone` is given if the transfer cannot see it, behind a proxy."""
         self._transfer, self._zone = transfer, zone
-        options: dict[int, object] = {
-            pycurl.HEADERFUNCTION: self._on_header,
-            pycurl.WRITEFUNCTION: self._on_body,
-        }
+        transfer.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
+        transfer.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
         if self._is_passed_on:  # The browser decides how long to wait.
-            options[pycurl.LOW_SPEED_TIME] = _LONGEST_SILENCE
+            transfer.curl.setopt(pycurl.LOW_SPEED_TIME, _LONGEST_SILENCE)
         if self.upload_size is not None:
-            options |= {pycurl.INFILESIZE_LARGE: self.upload_size, pycurl.READFUNCTION: self._to_send}
-        for option, value in options.items():
-            transfer.curl.setopt(option, value)
+            transfer.curl.setopt(pycurl.INFILESIZE_LARGE, self.upload_size)
+            transfer.curl.setopt(pycurl.READFUNCTION, self._to_send)
         try:
             yield
         finally:

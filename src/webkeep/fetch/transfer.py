@@ -91,18 +91,14 @@ class Transfer:
     def exchange(self, url: str, truncated: str = "") -> Exchange | None:
         """What arrived, if that includes a response's whole head. The body becomes the caller's."""
         body = self.take_body()
-        # Interim responses come before the head, and trailers after it.
-        match = _FINAL_HEAD.search(b"".join(self._header_lines))
-        if not match or not match[0].endswith((b"\n\r\n", b"\n\n")):
+        if not (head := self.head()) or not head.endswith((b"\n\r\n", b"\n\n")):
             discard(body)
             return None
-        head = match[0]
         status = status_of(head)
-        protocol = ""
+        protocol, sent = "", self.sent
         if head.startswith(b"HTTP/2"):  # WARC readers expect the text of HTTP/1.
-            protocol = "h2"
+            protocol, sent = "h2", sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1)
             head = f"HTTP/1.1 {status} {responses.get(status, '')}\r\n".encode() + head.partition(b"\n")[2]
-        sent = self.sent.replace(b" HTTP/2\r\n", b" HTTP/1.1\r\n", 1) if protocol else self.sent
         return Exchange(url, self.time, sent, head, status, body, self.address, protocol, truncated)
 
     def keeps_a_page_waiting(self) -> bool:
@@ -120,6 +116,7 @@ class Transfer:
         return self._mark is not None or "event-stream" in headers.get("content-type")
 
     def head(self) -> bytes | None:
+        # Interim responses come before the head, and trailers after it.
         match = _FINAL_HEAD.search(b"".join(self._header_lines))
         return match[0] if match else None
 

@@ -32,11 +32,8 @@ class Tunnel:
         raise ConnectionError
 
     async def readable(self) -> None:
-        loop, ready, socket = (
-            asyncio.get_running_loop(),
-            asyncio.Event(),
-            self._curl.getinfo(pycurl.ACTIVESOCKET),
-        )
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        socket = self._curl.getinfo(pycurl.ACTIVESOCKET)
         loop.add_reader(socket, ready.set)
         try:
             await ready.wait()

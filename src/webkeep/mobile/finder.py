@@ -6,11 +6,10 @@ from functools import lru_cache
 from typing import Protocol
 
 from webkeep import urls
-from webkeep.extract import coding
 from webkeep.extract.css import extract_css
 from webkeep.extract.document import Document, is_tangled
 from webkeep.extract.layout import Layout, layout_of, sniffing_redirect, width_queries
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of
+from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of, start_of
 from webkeep.mobile.difference import difference
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
@@ -194,12 +193,8 @@ class Finder:
         )
         return verdict
 
-    def _verdict(
-        self, reason: Reason, evidence: str, device: Device | None, mobile_url: str | None
-    ) -> Verdict:
-        return Verdict(
-            self._url, reason, evidence, (device or self._phones[0]).user_agent, mobile_url=mobile_url
-        )
+    def _verdict(self, reason: Reason, evidence: str, device: Device | None, mobile: str | None) -> Verdict:
+        return Verdict(self._url, reason, evidence, (device or self._phones[0]).user_agent, mobile_url=mobile)
 
     async def _second(self) -> Landing:
         if len(self.desktops) == 1:
@@ -219,18 +214,17 @@ class Finder:
             key = (url, exchange.status, headers.get("refresh"), exchange.body)
             if same := self._read.get(key):
                 return replace(same, device=device, zone=result.zone, hops=hops, varies=varies)
-            if is_tangled(_start_of(exchange, headers, MAX_DOCUMENT).decode()[1]):
+            if is_tangled(start_of(exchange, MAX_DOCUMENT).decode()[1]):
                 raise ProbeError("its markup is too tangled to parse")
             found = find_references(exchange, headers)
             if looks_like_block_page(found.title):
                 raise ProbeError(f"it answered with a block page, '{found.title}'")
             if not found.redirect or urls.hostname_of(found.redirect) in _APP_STORES:
-                document = _document_of(exchange, headers)
-                landing = Landing(
-                    device, url, result.zone, document.content, layout_of(document), hops, varies
+                page = _document_of(exchange, headers)
+                self._read[key] = Landing(
+                    device, url, result.zone, page.content, layout_of(page), hops, varies
                 )
-                self._read[key] = landing
-                return landing
+                return self._read[key]
             hops[url] = exchange.status >= 300
             url, reach, result = found.redirect, result.zone, None
         raise ProbeError("endless redirects")
@@ -252,12 +246,7 @@ def _document_of(exchange: Exchange, headers: Headers) -> Document:
     media_type = media_type_of(headers, chunks_of(exchange.body))
     if media_type not in (*HTML_TYPES, "application/vnd.wap.xhtml+xml"):
         raise ProbeError(f"it is not a page, but {media_type or 'of no type'}")
-    return _start_of(exchange, headers, _LARGEST_PAGE)
-
-
-def _start_of(exchange: Exchange, headers: Headers, size: int) -> Document:
-    content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), size)
-    return Document(exchange.url, content, headers.get("content-type"))
+    return start_of(exchange, _LARGEST_PAGE)
 
 
 def _imports_of(sheet: Document) -> list[str]:

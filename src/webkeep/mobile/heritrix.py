@@ -32,10 +32,8 @@ def write_for_heritrix(folder: Path, verdicts: Sequence[Verdict]) -> list[Path]:
 
 
 def _job(folder: Path, name: str, user_agent: str, seeds: list[str]) -> list[Path]:
-    template = (
-        user_agent.partition(" (compatible; webkeep")[0]
-        + " (compatible; heritrix/@VERSION@ +@OPERATOR_CONTACT_URL@)"
-    )
+    browser = user_agent.partition(" (compatible; webkeep")[0]
+    template = f"{browser} (compatible; heritrix/@VERSION@ +@OPERATOR_CONTACT_URL@)"
     listed, settings = folder / f"{name}-seeds.txt", folder / f"{name}.properties"
     listed.write_text(_lines(seeds), "utf-8")
     settings.write_text(_lines([f"metadata.userAgentTemplate={template}".replace("\\", "\\\\")]), "utf-8")

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from webkeep import urls
 from webkeep.collect import Collector
-from webkeep.extract import coding
 from webkeep.extract.document import Document
-from webkeep.extract.headers import redirect_target
-from webkeep.extract.response import MAX_DOCUMENT, find_references
+from webkeep.extract.headers import redirect_of
+from webkeep.extract.response import MAX_DOCUMENT, find_references, start_of
 from webkeep.model.devices import Device
-from webkeep.model.exchange import Request, Result, Zone, chunks_of
+from webkeep.model.exchange import Request, Result, Zone
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 
@@ -46,11 +45,7 @@ class LiveWeb:
 
     async def part(self, url: str, reach: Zone) -> Document | None:
         exchange = (await self._at_last(url, reach)).exchange
-        if exchange is None or exchange.status != 200:
-            return None
-        headers = Headers(exchange.response_head)
-        content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), MAX_DOCUMENT // 8)
-        return Document(exchange.url, content, headers.get("content-type"))
+        return start_of(exchange, MAX_DOCUMENT // 8) if exchange and exchange.status == 200 else None
 
     async def rendering(self, url: str, device: Device | None, reach: Zone) -> "Rendering | None":
         if (url, device) not in self._renderings:
@@ -76,10 +71,7 @@ class LiveWeb:
     async def _at_last(self, url: str, reach: Zone) -> Result:
         for _ in range(_MOST_REDIRECTS):
             result = await self.once(Request(url, reach, requisite=True))
-            target = result.exchange and redirect_target(
-                url, result.status, Headers(result.exchange.response_head)
-            )
-            if not target:
+            if not (target := redirect_of(result.exchange)):
                 break
             url, reach = target, result.zone
         return result

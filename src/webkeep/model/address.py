@@ -45,11 +45,9 @@ class Address:
 
     @property
     def name(self) -> str:
-        return (
-            str(self).partition("?")[0].rpartition("/")[2]
-            if self.is_database
-            else self.folder().resolve().name
-        )
+        if self.is_database:
+            return str(self).partition("?")[0].rpartition("/")[2]
+        return self.folder().resolve().name
 
     def folder(self, purpose: str = "This") -> Path:
         if self.is_database:

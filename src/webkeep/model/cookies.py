@@ -27,9 +27,7 @@ def from_jar_line(line: str) -> Cookie:
 def jar_line(cookie: Cookie) -> str:
     subdomains, secure = (str(flag).upper() for flag in (cookie.domain.startswith("."), cookie.is_secure))
     domain = _HTTP_ONLY * cookie.is_http_only + cookie.domain
-    return "\t".join(
-        [domain, subdomains, cookie.path, secure, str(cookie.expires), cookie.name, cookie.value]
-    )
+    return f"{domain}\t{subdomains}\t{cookie.path}\t{secure}\t{cookie.expires}\t{cookie.name}\t{cookie.value}"
 
 
 def from_browser(given: Mapping[str, Any]) -> Cookie:

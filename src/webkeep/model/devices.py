@@ -57,9 +57,8 @@ def phones(user_agent: str | None = None, crawler: str = "") -> list[Device]:
 
 
 def phone_with(user_agent: str) -> Device:
-    return Device(
-        "iphone" if "iPhone" in user_agent else "android" if "Android" in user_agent else PHONE, user_agent
-    )
+    name = "iphone" if "iPhone" in user_agent else "android" if "Android" in user_agent else PHONE
+    return Device(name, user_agent)
 
 
 def mark_of(device: Device | None) -> str | None:

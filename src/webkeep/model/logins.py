@@ -36,14 +36,12 @@ class Login:
         return bool(self.cookies or self.storage)
 
     def save(self, name: str) -> Path:
-        path = path_of(name)
+        path, cookies = path_of(name), [cookie._asdict() for cookie in self.cookies]
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor, draft = tempfile.mkstemp(dir=path.parent)  # Readable by its owner alone.
             with os.fdopen(descriptor, "w") as file:
-                json.dump(
-                    {"cookies": [cookie._asdict() for cookie in self.cookies], "storage": self.storage}, file
-                )
+                json.dump({"cookies": cookies, "storage": self.storage}, file)
             Path(draft).replace(path)
         except OSError as error:
             raise WebkeepError(f"Cannot write {path}: {error.strerror}.") from None

@@ -33,6 +33,7 @@ _POSITIVE = (
     *("connections", "timeout", "limit_rate", "warc_size", "every"),
     *("max_pages", "max_time", "max_size", "max_host_pages", "max_host_time"),
 )
+_LISTS = ("include", "exclude", "filters", "headers", "allow_post", "allow_link", "flows", "flow_on")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f]*", re.ASCII)
 _PROXY = re.compile(
     r"(?:(?:https?|socks4a?|socks5h?)://)?(?:\S*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?", re.I
@@ -111,16 +112,7 @@ class Settings:
                 raise UsageError(f"{_option(name)} must be more than zero.")
         if self.explore not in (None, *get_args(ExploreMode)):
             raise UsageError(f"--explore must be one of: {', '.join(get_args(ExploreMode))}.")
-        for name in (
-            "include",
-            "exclude",
-            "filters",
-            "headers",
-            "allow_post",
-            "allow_link",
-            "flows",
-            "flow_on",
-        ):
+        for name in _LISTS:
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
         object.__setattr__(self, "flows", list(map(Path, self.flows)))

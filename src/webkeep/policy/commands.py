@@ -162,20 +162,17 @@ def _possible_in_path(url: str) -> Hazard | None:
     for index, segment in enumerate(segments):
         pair = "-".join(segments[index : index + 2]) if segment in ("cart", "basket") else segment
         if hazard := _of_name(pair):
-            names_a_thing = "?" in url or any(
-                map(_IDENTIFIER.fullmatch, segments[max(index - 1, 0) : index + 2 + (pair != segment)])
-            )
+            beside = segments[max(index - 1, 0) : index + 2 + (pair != segment)]
+            if "?" in url or any(map(_IDENTIFIER.fullmatch, beside)):
+                return hazard
             # Manuals have pages about deleting, and blogs have posts called "vote".
-            is_prose = any(map(words.PROSE_FOLDER.fullmatch, segments[:index]))
-            is_prose |= hazard is not Hazard.LOGS_OUT and (
-                segment.endswith((".html", ".htm")) or index < len(segments) - 1
-            )
-            slug = segment.split("-")
-            is_prose |= (
-                hazard is Hazard.DELETES and len(slug) > 1 and not any(map(words.OBJECT.fullmatch, slug))
-            )
-            if names_a_thing or not (
-                is_prose or (hazard is Hazard.ACTS and not words.PLAINLY_ACTING.search(pair))
+            is_page_or_folder = segment.endswith((".html", ".htm")) or index < len(segments) - 1
+            is_title = "-" in segment and not any(map(words.OBJECT.fullmatch, segment.split("-")))
+            if not (
+                _is_prose(segments[: index + 1])
+                or (hazard is not Hazard.LOGS_OUT and is_page_or_folder)
+                or (hazard is Hazard.DELETES and is_title)
+                or (hazard is Hazard.ACTS and not words.PLAINLY_ACTING.search(pair))
             ):
                 return hazard
     return None

@@ -85,9 +85,8 @@ class SitePatterns:
     """A host takes in its subdomains and ports, and a path all that starts with it. `*` is anything."""
 
     def __init__(self, written: Iterable[str]) -> None:
-        self._filters = Filters(
-            f"+{rule}" for each in written for rule in _rules(each.strip().replace(" ", "%20"))
-        )
+        patterns = (each.strip().replace(" ", "%20") for each in written)
+        self._filters = Filters(f"+{rule}" for pattern in patterns for rule in _rules(pattern))
 
     def __bool__(self) -> bool:
         return bool(self._filters)
@@ -102,5 +101,5 @@ def _rules(pattern: str) -> list[str]:
         rules = [pattern, f"{pattern}/*", f"{pattern}:*"] if is_host else [pattern]
         return rules + (_rules(pattern[2:]) if pattern.startswith("*.") and is_host else [])
     url = Seed.parse(pattern).url
-    host, rest = urls.without_www(urls.host_of(url)), url.removeprefix(urls.origin_of(url))
+    host, rest = urls.site_of(url), url.removeprefix(urls.origin_of(url))
     return [f"{sub}{host}{port}{rest}*" for sub in ("", "*[name].") for port in ("", ":*[0-9]")]

@@ -42,6 +42,8 @@ _ADDRESS_IN_TEXT = (
     r"|ticket|signature)=|token%3d"
     rf"|(?:reset|verify|confirm|activate|invit\w+|magic)[\w/-]*/[\w-]{{20}}){_IN_TEXT}"
 )
+_IN_A_FILE_S_ADDRESS = rb"""\.(?:m?js|css)\?[^\s"'<>]*%s|%s[^\s"'<>]*\.(?:m?js|css)\b"""
+_AS_A_WHOLE_VALUE = rb"""(?:(?<=[="'\n>])|(?<=CDATA\[)|(:\s*))%s(?=[&"'\\\s<\],}]|$)"""
 _MOST_TOKENS, _MOST_ORIGINALS, _MOST_PIECES = 300, 50_000, 8
 _SHORTEST_IN_AN_ADDRESS = 6
 
@@ -169,13 +171,9 @@ class Secrets:
     def note_public(self, url: str, text: bytes) -> None:
         """No site puts a session in a page's path or a script's address. It does so with ids."""
         for value in [value for value, kind in self._tokens.items() if kind is SecretKind.PRESUMED]:
-            spelt = quote(value, safe="").encode()
-            beside = (
-                text[max(at.start() - 200, 0) : at.end() + 200] for at in re.finditer(re.escape(spelt), text)
-            )
-            in_a_file = re.compile(
-                rb"""\.(?:m?js|css)\?[^\s"'<>]*%s|%s[^\s"'<>]*\.(?:m?js|css)\b""" % (2 * (re.escape(spelt),))
-            )
+            spelt = re.escape(quote(value, safe="").encode())
+            beside = (text[max(at.start() - 200, 0) : at.end() + 200] for at in re.finditer(spelt, text))
+            in_a_file = re.compile(_IN_A_FILE_S_ADDRESS % (spelt, spelt))
             if value in re.split("[/?]", url.partition("?")[0]) or any(map(in_a_file.search, beside)):
                 self.add(SecretKind.PUBLIC, value)
 
@@ -212,11 +210,7 @@ class Secrets:
         """Or out of any other text that lists addresses."""
 
         def masked(match: re.Match[bytes]) -> bytes:
-            return (
-                self.out_of_url(match[0].decode("latin-1")).encode("latin-1")
-                if match[0].isascii()
-                else match[0]
-            )
+            return self.out_of_url(match[0].decode()).encode() if match[0].isascii() else match[0]
 
         return self.out_of_text(re.sub(rb"""(?<![^\s"<])[^\s"<>?#=]*+[?#][^\s"<>]++""", masked, head))
 
@@ -225,9 +219,7 @@ class Secrets:
         body = mask_fields(body, is_signing_in)
         for spelling in (each for password in self._passwords.copy() for each in spellings_of(password)):
             if spelling in body:
-                whole = rb"""(?:(?<=[="'\n>])|(?<=CDATA\[)|(:\s*))%s(?=[&"'\\\s<\],}]|$)""" % re.escape(
-                    spelling
-                )
+                whole = _AS_A_WHOLE_VALUE % re.escape(spelling)
                 body = re.sub(whole, lambda match: match[1] + b'"%s"' % MASK if match[1] else MASK, body)
         return self.out_of_text(_CARD_NUMBER.sub(_masked_if_a_card, body))
 
@@ -290,10 +282,8 @@ def mask_fields(body: bytes, is_signing_in: bool = False) -> bytes:
     """A request's body without the values of fields that are evidently secrets."""
 
     def is_secret(field: Field) -> bool:
-        was_masked = field.value.startswith(DIGEST_PREFIX) and credentials.role_of(field.name) not in (
-            None,
-            Role.GRANT,
-        )
+        is_digest = field.value.startswith(DIGEST_PREFIX)
+        was_masked = is_digest and credentials.role_of(field.name) not in (None, Role.GRANT)
         return was_masked or credentials.is_password(field, is_signing_in) or credentials.is_token(field)
 
     return with_values_replaced(body, is_secret, MASK)
@@ -305,16 +295,15 @@ def digest_of(value: str, key: bytes) -> str:
 
 def masked_forms(url: str, key: bytes) -> Iterator[str]:
     """What an address may have become. Which parts were secrets is no longer known, so it tries each."""
+
+    def masked_if_random(piece: re.Match[str]) -> str:
+        return digest_of(value, key) if looks_random(value := unquote(piece[0])) else piece[0]
+
     by_name = Secrets(key).out_of_url(url)
     pieces = [each for each in _PIECE.finditer(by_name) if len(each[0]) >= _SHORTEST_IN_AN_ADDRESS]
     pieces = sorted(pieces, key=lambda each: not looks_random(unquote(each[0])))[:_MOST_PIECES]
     forms = [by_name, *(by_name.replace(each[0], digest_of(unquote(each[0]), key)) for each in pieces)]
-    forms.append(
-        _PIECE.sub(
-            lambda each: digest_of(value, key) if looks_random(value := unquote(each[0])) else each[0],
-            by_name,
-        )
-    )
+    forms.append(_PIECE.sub(masked_if_random, by_name))
     return (form for form in dict.fromkeys(forms) if form != url)
 
 

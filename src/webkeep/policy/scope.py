@@ -12,6 +12,7 @@ from webkeep import urls
 from webkeep.model.links import PAGES, REQUISITES, Kind
 from webkeep.model.settings import Settings
 from webkeep.policy.filters import Filters
+from webkeep.urls import site_of
 
 MAX_REDIRECTS = 20
 MAX_NESTED_FRAMES = 5
@@ -84,22 +85,21 @@ class Scope:
                 return False
             case "host" | "domain":
                 return self.has_site(url)
-        folders = self._folders.get(_site(url), ())
+        folders = self._folders.get(site_of(url), ())
         if "/" in folders:
             return True
         path = urls.path_of(url) + "/"
         return any(path[: slash.end()] in folders for slash in re.finditer("/", path))
 
     def has_site(self, url: str) -> bool:
-        return _site(url) in self._folders or (bool(self._domains) and urls.domain_of(url) in self._domains)
+        return site_of(url) in self._folders or (bool(self._domains) and urls.domain_of(url) in self._domains)
 
     def widest_folder_of(self, url: str) -> str | None:
         """The path of the largest folder around a URL that is wholly in scope."""
         if self._settings.scope != "prefix":
             return "/" if self.contains(url) else None
-        return min(
-            filter(urls.path_of(url).startswith, self._folders.get(_site(url), ())), key=len, default=None
-        )
+        around = filter(urls.path_of(url).startswith, self._folders.get(site_of(url), ()))
+        return min(around, key=len, default=None)
 
     def add_folder(self, url: str) -> None:
         self._add(url, urls.path_of(url))
@@ -111,16 +111,16 @@ class Scope:
         return self.moves[seed, target]
 
     def _move(self, seed: str, target: str) -> bool:
-        if _site(seed) != _site(target) and urls.domain_of(seed) != urls.domain_of(target):
+        if site_of(seed) != site_of(target) and urls.domain_of(seed) != urls.domain_of(target):
             return self.contains(target)
         folder, target_folder = self._folder(seed), self._folder(target)
         if self._settings.scope == "prefix" and urls.path_of(target) == urls.path_of(seed) + "/":
             # The seed named a folder without its slash, and so did not mean the one above.
-            self._folders[_site(seed)] -= Counter([folder])
+            self._folders[site_of(seed)] -= Counter([folder])
             self._add(target, target_folder)
         elif target_folder.startswith(folder):
             self._add(target, folder)
-        elif folder.startswith(target_folder) and _site(seed) == _site(target):
+        elif folder.startswith(target_folder) and site_of(seed) == site_of(target):
             return self.contains(target)  # Sent up to the home page: the user did not ask for all of it.
         else:
             self._add(target, target_folder)
@@ -138,10 +138,6 @@ class Scope:
         return urls.path_of(urls.folder_of(url)) if self._settings.scope == "prefix" else "/"
 
     def _add(self, url: str, folder: str) -> None:
-        self._folders[_site(url)][folder] += 1
+        self._folders[site_of(url)][folder] += 1
         if self._settings.scope == "domain":
             self._domains.add(urls.domain_of(url))
-
-
-def _site(url: str) -> str:
-    return urls.without_www(urls.host_of(url))

@@ -33,9 +33,7 @@ class Selector:
 
     def kind_of(self, features: PageFeatures) -> str:
         """What the page has of all that has mattered. In audits, pages of a kind stand for each other."""
-        telling = sorted(
-            features.shapes | {feature for feature in features.features if feature in self._finds}
-        )
+        telling = sorted(features.shapes | {each for each in features.features if each in self._finds})
         return hashlib.blake2b(" ".join(telling).encode(), digest_size=4).hexdigest()
 
     def learn(self, features: PageFeatures, found_more: bool) -> None:

@@ -38,20 +38,17 @@ _NOW = 600 * clock.SECOND
 
 def patterns() -> dict[str, str]:
     """For a mirror's script, which applies the same rules."""
-    named = {
-        "tracker": _TRACKER,
-        "buster": _BUSTER,
-        "clock": _CLOCK,
-        "callback": _CALLBACK,
-        "meaningful": _MEANINGFUL,
+    return {
+        "tracker": _TRACKER.pattern,
+        "buster": _BUSTER.pattern,
+        "clock": _CLOCK.pattern,
+        "callback": _CALLBACK.pattern,
+        "meaningful": _MEANINGFUL.pattern,
+        "time": _TIME.pattern,
+        "fraction": _RANDOM_FRACTION.pattern,
+        "token": _RANDOM_TOKEN.pattern,
+        "generated": _GENERATED_NAME.pattern,
     }
-    named |= {
-        "time": _TIME,
-        "fraction": _RANDOM_FRACTION,
-        "token": _RANDOM_TOKEN,
-        "generated": _GENERATED_NAME,
-    }
-    return {name: each.pattern for name, each in named.items()}
 
 
 def same_spelling(url: str) -> str:

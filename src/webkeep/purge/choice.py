@@ -40,10 +40,8 @@ class Criteria:
     def test_of_urls(self) -> Callable[[str], bool]:
         sites = SitePatterns(self.sites)
         patterns = SitePatterns(f"*{each}*" for each in self.patterns)
-        pages = set(self.pages)
-        return lambda url: (
-            (not pages or url in pages) and all(url in each for each in (sites, patterns) if each)
-        )
+        given = [each for each in (set(self.pages), sites, patterns) if each]
+        return lambda url: all(url in each for each in given)
 
 
 def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed | None = None) -> Removal:
@@ -62,7 +60,7 @@ def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed |
         for each in chosen
         if each.url not in inventory.pinned and (previewed is None or previewed.has_version(each))
     }
-    staying = [each for page in inventory.pages.values() for each in page if each not in going]
+    staying = [each for each in inventory.versions if each not in going]
     staying_urls = {each.url for each in staying}
     is_by_url = criteria.larger_than is None
 
@@ -157,7 +155,7 @@ def _removal(
     gone = ({each.url for each in web} | inventory.pages.keys()) - left
     hosts = set(map(urls.host_of, gone)) - set(map(urls.host_of, left))
 
-    remaining = [each for page in inventory.pages.values() for each in page if each not in going]
+    remaining = [each for each in inventory.versions if each not in going]
     kept_visits = {(VISIT + visit.url, visit.time) for each in remaining for visit in each.visits}
     for record in inventory.captures:
         if urls.is_web(record.url) or ledger.users[record]:

@@ -82,6 +82,7 @@ class Inventory:
         self.pages: defaultdict[str, list[Version]] = defaultdict(list)
         for version in sorted(self._versions(), key=lambda each: each.time):
             self.pages[version.url].append(version)
+        self.versions = [each for page in self.pages.values() for each in page]
         for versions in self.pages.values():
             self._add_renderings(versions)
         for visit in self.visits:

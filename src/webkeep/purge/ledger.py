@@ -14,9 +14,7 @@ class Ledger:
     ) -> None:
         self.freed = 0
         self.unneeded: set[Capture] = set()
-        self.users = Counter(
-            each for page in inventory.pages.values() for version in page for each in version.needs
-        )
+        self.users = Counter(each for version in inventory.versions for each in version.needs)
         self.users.update(spared)
         self._previewed = previewed
         self._sharers = Counter(each.digest for each in inventory.captures)

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
+from operator import add
 from typing import Self
 
 from webkeep import urls
@@ -26,12 +27,7 @@ class Tally:
     """All of them, with visits, texts and the like."""
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.pages + other.pages,
-            self.versions + other.versions,
-            self.files + other.files,
-            self.records + other.records,
-        )
+        return Tally(*map(add, astuple(self), astuple(other)))
 
     def __bool__(self) -> bool:
         return self.records > 0
@@ -79,12 +75,8 @@ class Removal:
     def files(self) -> list[str]:
         """The URLs of all else that goes, but for those that stay with the same content at another time."""
         kept = {(each.url, each.digest) for each in self.kept}
-        web = {
-            each.url
-            for each in self.captures
-            if urls.is_web(each.url) and (each.url, each.digest) not in kept
-        }
-        return sorted(web - {each.url for each in self.pages})
+        lost = {each.url for each in self.captures if (each.url, each.digest) not in kept}
+        return sorted(filter(urls.is_web, lost - {each.url for each in self.pages}))
 
     @cached_property
     def losses(self) -> dict[str, set[str]]:

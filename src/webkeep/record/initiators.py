@@ -50,14 +50,10 @@ class Initiators:
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE if self._has_window else 0):
                 while True:
-                    initiator = self._by_url.get(url)
-                    is_fresh = initiator and initiator.told_at and monotonic() - initiator.told_at < _GOOD_FOR
-                    if (
-                        initiator
-                        and is_fresh
-                        and not (reaches and self.reach_of(initiator.page) is Zone.PUBLIC)
-                    ):
-                        return initiator
+                    told = self._by_url.get(url)
+                    is_fresh = told and told.told_at and monotonic() - told.told_at < _GOOD_FOR
+                    if told and is_fresh and not (reaches and self.reach_of(told.page) is Zone.PUBLIC):
+                        return told
                     self._told.clear()
                     await self._told.wait()
         return None

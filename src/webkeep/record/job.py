@@ -24,6 +24,8 @@ from webkeep.record.window import Window
 from webkeep.record.write_queue import WriteQueue
 from webkeep.record.writer import RecordingWriter
 
+_PAUSED = "Recording is paused, until 'webkeep record --resume'."
+
 
 @dataclass
 class Recorded:
@@ -120,11 +122,7 @@ class Recording:
         was_paused = False
         while not (self._is_stopping or (self._window and self._window.ended.is_set())):
             if was_paused != (is_paused := not privacy.allows()):
-                self._tell(
-                    "Recording is paused, until 'webkeep record --resume'."
-                    if is_paused
-                    else "Recording again."
-                )
+                self._tell(_PAUSED if is_paused else "Recording again.")
             was_paused = is_paused
             await asyncio.sleep(0.1)
 

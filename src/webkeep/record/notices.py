@@ -32,13 +32,9 @@ def failure_page(url: str, failure: Failure, has_window: bool) -> Answer:
 
 
 def offer_page(url: str) -> Answer:
-    choices = '<button data-webkeep-choice="save">Save it now</button> '
-    return _page(
-        404,
-        "Not in the archive",
-        url,
-        f'<p>{choices}<button data-webkeep-choice="live">Open it live</button>',
-    )
+    save = '<button data-webkeep-choice="save">Save it now</button>'
+    live = '<button data-webkeep-choice="live">Open it live</button>'
+    return _page(404, "Not in the archive", url, f"<p>{save} {live}")
 
 
 def _page(status: int, heading: str, url: str, markup: str) -> Answer:

@@ -10,7 +10,7 @@ from cachetools import FIFOCache
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.browser.source import BrowserRequest
-from webkeep.extract.headers import redirect_target
+from webkeep.extract.headers import redirect_of, redirect_target
 from webkeep.fetch.client import Client
 from webkeep.fetch.relay import Relay
 from webkeep.fetch.tunnel import Tunnel
@@ -99,9 +99,7 @@ class Traffic:
         if result.failure and not relay.head:
             self._write_queue.leave_out(url, f"fetching it failed ({result.failure.cause.value})")
         self._keep(url, result, relay)
-        if result.exchange and (
-            target := redirect_target(url, result.status, Headers(result.exchange.response_head))
-        ):
+        if target := redirect_of(result.exchange):
             viewing.add_part(target)
 
     async def _pass_on(self, request: BrowserRequest, relay: Relay) -> Outcome:
@@ -172,15 +170,11 @@ class Traffic:
             self._write_queue.leave_out(url, reason)
 
     def _may_keep(self, request: BrowserRequest) -> bool:
-        headers = request.headers
-        is_browsers_own = (
-            headers.get("sec-fetch-site") == "none" and headers.get("sec-fetch-mode") == "no-cors"
-        )
-        return (
-            request.method not in ("HEAD", "OPTIONS")
-            and not is_browsers_own
-            and self._privacy.allows(request.url, headers.get("referer"), headers.get("origin") + "/")
-        )
+        header = request.headers.get
+        is_browsers_own = header("sec-fetch-site") == "none" and header("sec-fetch-mode") == "no-cors"
+        if is_browsers_own or request.method in ("HEAD", "OPTIONS"):
+            return False
+        return self._privacy.allows(request.url, header("referer"), header("origin") + "/")
 
     def _headers(self, request: BrowserRequest) -> tuple[tuple[str, str], ...]:
         """A 304 is of use only if the archive has what the browser's cache does."""

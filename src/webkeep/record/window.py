@@ -98,11 +98,7 @@ class Window:
     def _on_event(self, message: Message) -> None:
         method, about, session = message["method"], message.get("params", {}), message.get("sessionId", "")
         tab = self._tabs.get(session)
-        is_top = (
-            tab
-            and session == tab.session
-            and (about.get("frameId") or about.get("frame", {}).get("id")) == tab.frame
-        )
+        is_top = tab and session == tab.session and _frame_of(about) == tab.frame
         if method == "Target.attachedToTarget":
             self._attach(about["sessionId"], about["targetInfo"], tab)
         elif method == "Target.detachedFromTarget":
@@ -281,11 +277,8 @@ class Window:
 
     async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
         def look_up() -> dict[str, bool]:
-            return {
-                link: bool(self._write_queue.writer.capture_of(url))
-                for link in links
-                if (url := _normal(link))
-            }
+            capture_of = self._write_queue.writer.capture_of
+            return {link: bool(capture_of(url)) for link in links if (url := _normal(link))}
 
         self._call(tab, "markLinks", await asyncio.to_thread(look_up))
 
@@ -315,6 +308,10 @@ class Window:
             shot = await self._tools.ask("Page.captureScreenshot", tab.session, format="jpeg", quality=70)
             if tab.viewing is viewing:
                 viewing.picture = base64.b64decode(shot.get("data", ""))
+
+
+def _frame_of(about: Message) -> object:
+    return about.get("frameId") or about.get("frame", {}).get("id")
 
 
 def _on_progress(tab: _Tab, viewing: Viewing, event: str, about: Message) -> None:

@@ -36,10 +36,8 @@ class CdxQuery:
         self._arguments = arguments
         self._is_wayback = is_wayback
         default_fields = WAYBACK_FIELDS if is_wayback else PYWB_FIELDS
-        self.chosen_fields = self.get("fl") or self.get("fields")
-        self.fields = (
-            list(map(_field, self.chosen_fields.split(","))) if self.chosen_fields else default_fields
-        )
+        self.chosen_fields = chosen = self.get("fl") or self.get("fields")
+        self.fields = list(map(_field, chosen.split(","))) if chosen else default_fields
         self.limit = self._number("limit", signed=True)
         self.offset = (self._number("offset") or 0) + (self._number("resumeKey") or 0)
         self.page_size = max(self._number("pageSize") or 5, 1) * _LINES_IN_A_BLOCK

@@ -166,14 +166,12 @@ class Matcher:
         # A replayed page's clock shows the time of its capture, and any other client's the present.
         moments = [clock.now(), *(wanted.when or ())]
         asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
-        stable = volatile.same_spelling(volatile.stable_url(wanted.url, moments))
+        stable = _stable(wanted.url, moments)
         same_key = or_(_c.key.in_({key_of(wanted.url), key_of(stable)}), _c.stable_key == key_of(stable))
         forms = {asked, *format_0001.forms_of(wanted.method, wanted.body, wanted.content_type, moments)}
         same_body = or_(
-            *(
-                (_c.request_digest == each.request_digest) | (_c.request_key == each.request_key)
-                for each in forms
-            )
+            *(_c.request_digest == each.request_digest for each in forms),
+            *(_c.request_key == each.request_key for each in forms),
         )
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
@@ -181,7 +179,7 @@ class Matcher:
         found, of_its_device = list[Capture](), Counter[str | None]()
         with self._archive.catalog.read() as connection:
             for capture in map(Capture._make, connection.execute(query)):
-                if capture.url == wanted.url or stable == _stable_url_of(capture):
+                if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
                     of_its_device[capture.device] += 1
                     if of_its_device[capture.device] <= _CANDIDATES:
                         found.append(capture)
@@ -233,8 +231,8 @@ def _identity(wanted: Wanted) -> str:
     return f"{wanted.method} {volatile.stable_url(wanted.url, wanted.when or ())}"
 
 
-def _stable_url_of(capture: Capture) -> str:
-    return volatile.same_spelling(volatile.stable_url(capture.url, [capture.time]))
+def _stable(url: str, moments: list[int]) -> str:
+    return volatile.same_spelling(volatile.stable_url(url, moments))
 
 
 def _other_scheme(url: str) -> str:

@@ -27,24 +27,16 @@ class Steps(NamedTuple):
 def steps_around(archive: Archive, capture: Capture) -> Steps:
     """Redirects are no step, since they would carry the reader off to another URL."""
     shown = _c.location.is_(None) | (_c.time == capture.time)
-    query = (
-        of_url(capture.url)
-        .with_only_columns(_c.time)
-        .where(shown, by_device(capture.device))
-        .distinct()
-        .order_by(_c.time)
-    )
+    query = of_url(capture.url).with_only_columns(_c.time).where(shown, by_device(capture.device))
     with archive.catalog.read() as connection:
-        times = list(connection.scalars(query))
+        times = list(connection.scalars(query.distinct().order_by(_c.time)))
     earlier = [time for time in times if time < capture.time]
     later = [time for time in times if time > capture.time]
     stamp = clock.stamp(capture.time)
     if stamp in map(clock.stamp, earlier[-1:] + later[:1]):
         stamp = clock.exact_stamp(capture.time)
-    total = len(earlier) + 1 + len(later)
-    return Steps(
-        earlier[-1] if earlier else None, later[0] if later else None, len(earlier) + 1, total, stamp
-    )
+    number = len(earlier) + 1
+    return Steps(max(earlier, default=None), min(later, default=None), number, number + len(later), stamp)
 
 
 def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:

@@ -31,9 +31,7 @@ def prove(archive: Archive, search: Search) -> Packed | None:
     asked, plain = archive.find(search.url), archive.find(address)
     if not (asked and plain and asked.status == plain.status == 200):
         return None
-    if not have_same_content(archive, asked, plain):
-        return None
-    if any(each == search for each in _ignored_searches(archive, address)):
+    if not have_same_content(archive, asked, plain) or search in _ignored_searches(archive, address):
         return None
     return pack_json(_SEARCH_URN + address, asked.time, search._asdict())
 
@@ -81,10 +79,8 @@ def _under_another_return_address(archive: Archive, url: str) -> Iterator[str]:
     for stored in _stored(archive, f"{_RETURN_URN}{urls.origin_of(url)}/") if "?" in url else ():
         rule = ReturnAddress(str(stored.get("pattern")), str(stored.get("argument")))
         if rule.covers(url):
-            others = (each.url for each in at_same_path(archive, url, _MOST_RULES))
-            yield from (
-                each for each in others if rule.covers(each) and rule.rest_of(each) == rule.rest_of(url)
-            )
+            others = filter(rule.covers, (each.url for each in at_same_path(archive, url, _MOST_RULES)))
+            yield from (each for each in others if rule.rest_of(each) == rule.rest_of(url))
 
 
 def _same_search(archive: Archive, url: str) -> str | None:

@@ -35,6 +35,10 @@ class Damage(NamedTuple):
     resumes_at: int | None = None
     """Where whole records start again, if they do."""
 
+    @property
+    def is_another_format(self) -> bool:
+        return self.offset == 0 and self.description == NO_RECORD and not self.resumes_at
+
 
 class NoRecordError(BrokenStreamError):
     """The bytes can be read, but they are no record."""
@@ -62,6 +66,11 @@ class Record:
     def target(self) -> str:
         return self.fields.get("warc-target-uri").strip("<>")
 
+    @property
+    def ids(self) -> list[str]:
+        """Its own, and then those of the records that it goes with."""
+        return [self.fields.get("warc-record-id"), *self.fields.all("warc-concurrent-to")]
+
     def read_head(self) -> bytes:
         """The HTTP headers at the start of the block, with the blank line after them."""
         return self._taken(_read_head(self._stream, min(self.remaining, MAX_HEAD)))
@@ -74,16 +83,18 @@ class Record:
                 raise CutShortError("the file ends in the middle of a record")
             yield self._taken(chunk)
 
-    def end_in_a_plain_file(self) -> int | None:
-        """Where its block ends, before the line ends that follow. None in gzip."""
+    def skip(self) -> None:
         for _ in self.chunks():
             pass
+
+    def end_in_a_plain_file(self) -> int | None:
+        """Where its block ends, before the line ends that follow. None in gzip."""
+        self.skip()
         return None if self._stream.is_gzip else self._stream.offset
 
     def finish(self) -> int:
         """Checks that the record is whole, and returns the offset of its end."""
-        for _ in self.chunks():
-            pass
+        self.skip()
         self._stream.skip_line_ends()
         return self._stream.offset
 
@@ -100,10 +111,12 @@ def read_record(file: BinaryIO, offset: int) -> Record:
     return _record(stream, offset, stream.readline(MAX_HEAD))
 
 
-def mend_last_record(file: BinaryIO, offset: int) -> bytes | None:
+def mend_last_record(file: BinaryIO, damage: Damage) -> bytes | None:
     """A plain file's last record with its true length, if its HTTP message is whole."""
+    if damage.resumes_at or not damage.cut_short:
+        return None
     try:
-        record = read_record(file, offset)
+        record = read_record(file, damage.offset)
         if record.has_checksum or record.remaining > _MOST_MENDED:
             return None
         head, body = record.read_head(), bytearray()

@@ -52,11 +52,9 @@ def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
     if isinstance(body, bytes):
         return record(fields, head + body)
 
-    packed = body.beside(".gz")
+    packed, level = body.beside(".gz"), _level_for(_middle_of(body))
     with packed.open("wb") as file:
-        file.writelines(
-            streamed(fields, head, lambda: chunks_of(body), size_of(body), _level_for(_middle_of(body)))
-        )
+        file.writelines(streamed(fields, head, lambda: chunks_of(body), size_of(body), level))
     return packed
 
 
@@ -64,21 +62,14 @@ def streamed(
     fields: Fields, head: bytes, body: Callable[[], Iterable[bytes]], size: int, level: int = _LEVEL
 ) -> Iterator[bytes]:
     """A record of any size. `body` is read twice, since the digest comes first."""
-    packer = zlib_ng.compressobj(level, wbits=_GZIP)
     header = _header(fields, len(head) + size, digest_of(chain([head], body())))
-    yield from map(packer.compress, chain([header, head], body(), [_END]))
-    yield packer.flush()
+    return _gzipped(chain([header, head], body(), [_END]), level)
 
 
 def copy_of(header: bytes, block: Iterable[bytes], is_gzip: bool) -> Iterator[bytes]:
     """Another file's record, byte for byte."""
     pieces = chain([header], block, [_END])
-    if not is_gzip:
-        yield from pieces
-        return
-    packer = zlib_ng.compressobj(_LEVEL, wbits=_GZIP)
-    yield from map(packer.compress, pieces)
-    yield packer.flush()
+    return _gzipped(pieces, _LEVEL) if is_gzip else pieces
 
 
 def warcinfo(filename: str, about: Fields) -> bytes:
@@ -91,6 +82,12 @@ def warcinfo(filename: str, about: Fields) -> bytes:
     }
     described = {"software": f"webkeep/{VERSION}", "format": "WARC File Format 1.1", **about}
     return record(fields, _lines(described).encode(errors="surrogateescape"))
+
+
+def _gzipped(pieces: Iterable[bytes], level: int) -> Iterator[bytes]:
+    packer = zlib_ng.compressobj(level, wbits=_GZIP)
+    yield from map(packer.compress, pieces)
+    yield packer.flush()
 
 
 def _header(fields: Fields, length: int, digest: str) -> bytes:

@@ -68,15 +68,12 @@ class Stream:
             most -= len(parts[-1])
         return b"".join(parts)
 
-    def skip_line_ends(self) -> int:
+    def skip_line_ends(self) -> None:
         """Passes the gap after a record and checks its member's CRC, but enters no further member."""
-        skipped = 0
         while self._taken < len(self._output) or self._fill(next_member=False):
             if self._output[self._taken] not in b"\r\n":
                 break
             self._taken += 1
-            skipped += 1
-        return skipped
 
     def _fill(self, next_member: bool = True) -> bool:
         self._output, self._taken = b"", 0

@@ -35,15 +35,9 @@ _RULINGS = {"allow": Ruling.ALLOWED, "block": Ruling.BLOCKED, "forget": None}
 
 
 def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
-    crawls = current_crawls(call.archive)[::-1]
+    crawls, workers = current_crawls(call.archive)[::-1], cluster_workers(call.archive)
     return page(
-        call,
-        "crawls.html",
-        status,
-        crawls=crawls,
-        workers=cluster_workers(call.archive),
-        form=call.form(),
-        problem=problem,
+        call, "crawls.html", status, crawls=crawls, workers=workers, form=call.form(), problem=problem
     )
 
 

@@ -58,17 +58,19 @@ def _table(call: Call) -> Response:
         rows = pages.rows(query, _ROWS + 1, call.offset(_ROWS))
     except UsageError as error:
         problem = str(error)
-    values = {
-        "pictured": call.archive.having("thumbnail", (row.url for row in rows)),
-        "explored": call.archive.having("graph", (row.url for row in rows)),
-        "pinned": call.pinned(),
-        "sort": sort,
-        "total": pages.count(),
-        "is_complete": is_complete,
-        "problem": problem,
-    }
     return page(
-        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **call.paging(rows, _ROWS)
+        call,
+        "pages.html",
+        400 if problem else 200,
+        rows=rows[:_ROWS],
+        pictured=call.archive.having("thumbnail", (row.url for row in rows)),
+        explored=call.archive.having("graph", (row.url for row in rows)),
+        pinned=call.pinned(),
+        sort=sort,
+        total=pages.count(),
+        is_complete=is_complete,
+        problem=problem,
+        **call.paging(rows, _ROWS),
     )
 
 

@@ -39,14 +39,11 @@ _TEMPLATES.filters.update(
     thousands="{:,}".format,
     readable=_readable_url,
 )
+# For pages that must need no other file.
+_TEMPLATES.globals["style"] = (STATIC / "library.css").read_text("utf-8")
 
 
-def own_style() -> str:
-    """For a page that must need no other file."""
-    return (STATIC / "library.css").read_text("utf-8")
-
-
-def fill(template: str, **values: object) -> str:
+def fill(template: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
@@ -67,10 +64,5 @@ def page(
             return call.archive.folder.can_append and Preferences.of(call.archive.folder).is_paused
         return False
 
-    shared = {
-        "root": call.place.prefix,
-        "query": call.query,
-        "with_query": with_query,
-        "is_paused": is_paused,
-    }
-    return HTMLResponse(fill(template, **shared, **values), status, headers)
+    values.update(root=call.place.prefix, query=call.query, with_query=with_query, is_paused=is_paused)
+    return HTMLResponse(fill(template, **values), status, headers)

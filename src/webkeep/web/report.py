@@ -16,7 +16,7 @@ from webkeep.model.verdict import Verdict
 from webkeep.status import current_crawls
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
-from webkeep.web.render import fill, own_style
+from webkeep.web.render import fill
 
 _CRAWLS, _URLS, _PAGES = 20, 50, 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -29,17 +29,14 @@ def report_page(archive: Archive, library: str | None = None) -> str:
     crawls = []
     for crawl in latest:
         report = history.report(crawl)
-        listed = [
-            list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS))
+        problems = [
+            (each, list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS)))
             for each in report.problems
         ]
-        crawls.append(
-            (report, seed_complaints(history, crawl)[:_URLS], list(zip(report.problems, listed, strict=True)))
-        )
+        crawls.append((report, seed_complaints(history, crawl)[:_URLS], problems))
 
     return fill(
         "report.html",
-        style=own_style(),
         policy=_POLICY,
         library=library,
         name=archive.address.name,
@@ -54,15 +51,9 @@ def report_page(archive: Archive, library: str | None = None) -> str:
 
 
 def survey_page(verdicts: Sequence[Verdict]) -> str:
+    errors = Counter(each.evidence.partition(" (")[0] for each in verdicts if not each.method).most_common()
     return fill(
-        "survey.html",
-        style=own_style(),
-        now=clock.now(),
-        total=len(verdicts),
-        charts=shares_of(verdicts),
-        errors=Counter(
-            each.evidence.partition(" (")[0] for each in verdicts if not each.method
-        ).most_common(),
+        "survey.html", now=clock.now(), total=len(verdicts), charts=shares_of(verdicts), errors=errors
     )
 
 

@@ -27,7 +27,7 @@ from webkeep.web.access import TICKET_LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
 from webkeep.web.raw import raw_response, wanted_by
-from webkeep.web.render import STATIC, fill, own_style
+from webkeep.web.render import STATIC, fill
 
 MAX_LINKS = 2000
 
@@ -130,10 +130,8 @@ def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
 
 
 def _is_for_scripts(name: str, value: str) -> bool:
-    return (
-        len(value) < 300
-        and re.fullmatch(r"[\w-]+", name, re.ASCII) is not None
-        and bool(_FOR_SCRIPTS.fullmatch(name.lower()))
+    return len(value) < 300 and bool(
+        re.fullmatch(r"[\w-]+", name, re.ASCII) and _FOR_SCRIPTS.fullmatch(name.lower())
     )
 
 
@@ -154,8 +152,7 @@ def _missing_page(call: Call, wanted: Wanted) -> Response:
 
 def _own_page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:
     """The worker rewrites it like any other, which turns its links into ones that stay in the archive."""
-    html = fill(template, style=own_style(), **values)
-    return HTMLResponse(html, status, {"Content-Security-Policy": RAW_POLICY, **headers})
+    return HTMLResponse(fill(template, **values), status, {"Content-Security-Policy": RAW_POLICY, **headers})
 
 
 def _archived_links(call: Call) -> Response:
@@ -164,9 +161,8 @@ def _archived_links(call: Call) -> Response:
     matcher, device = Matcher(call.archive), device_in(call.query.get("stamp", ""))
 
     def is_archived(link: str) -> bool:
-        if (url := urls.normalize(link)) is None:
-            return False
-        return matcher.leads_to_a_page(Wanted(url, device=device))
+        url = urls.normalize(link)
+        return url is not None and matcher.leads_to_a_page(Wanted(url, device=device))
 
     return JSONResponse(list(map(is_archived, links)))
 

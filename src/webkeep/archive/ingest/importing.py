@@ -131,16 +131,11 @@ class _Import:
             for item in reader.scan(file, self._copy):
                 if not isinstance(item, reader.Damage):
                     self._keep_if_new(item[0], label)
-                elif (
-                    item.cut_short
-                    and not item.resumes_at
-                    and (mended := reader.mend_last_record(file, item.offset))
-                ):
-                    _note(
-                        self._report.quirks, f"the record at byte {item.offset}{label} overstates its length"
-                    )
+                elif mended := reader.mend_last_record(file, item):
+                    quirk = f"the record at byte {item.offset}{label} overstates its length"
+                    _note(self._report.quirks, quirk)
                     self._copy_all(label, io.BytesIO(mended))
-                elif item.offset == 0 and item.description == reader.NO_RECORD and not item.resumes_at:
+                elif item.is_another_format:
                     self._problem(f"the content{label} is not WARC, ARC or WACZ, from byte 0")
                 else:
                     self._problem(f"damage at byte {item.offset}{label}: {item.description}")

@@ -43,8 +43,7 @@ class Reading:
 
 def read(record: Record) -> Reading:
     fields = record.fields
-    ids = [fields.get("warc-record-id"), *fields.all("warc-concurrent-to")]
-    reading = Reading(record.type, record.offset, url_of(record), ids)
+    reading = Reading(record.type, record.offset, url_of(record), record.ids)
     fingerprint, block = hashlib.sha256(record.header), digests.Check(fields.get("warc-block-digest"))
     record.taps += [fingerprint.update, block.update]
     try:
@@ -53,8 +52,7 @@ def read(record: Record) -> Reading:
         reading.problems.append("a record has no valid date")
     else:
         _read_block(record, reading, time)
-    for _ in record.chunks():
-        pass
+    record.skip()
     reading.fingerprint = fingerprint.digest()[:16]
     # Some tools give a revisit record the block digest of its original.
     if not block.holds and record.type != "revisit":
@@ -102,8 +100,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
     framed, unframed = digests.Check(declared), digests.Check(declared)
     record.taps.append(framed.update)
     content, size, digest = _measure(payload, unframed)
-    for _ in record.chunks():
-        pass
+    record.skip()
     truncated = None if is_revisit else fields.get("warc-truncated") or ("unspecified" if is_empty else None)
     status, headers = status_of(head), Headers(head)
     media_type = media_type_of(headers, [content])

@@ -41,10 +41,8 @@ def record_of(verdict: Verdict) -> Packed:
 
 
 def latest(archive: Archive, url: str, asked_as: str | None, since: int) -> Verdict | None:
-    records = (
-        each for each in archive.versions(_URN + url, clock.now() + 1, _MOST_READ) if each.time >= since
-    )
-    verdicts = filter(None, (_read(archive, each) for each in records))
+    records = archive.versions(_URN + url, clock.now() + 1, _MOST_READ)
+    verdicts = filter(None, (_read(archive, each) for each in records if each.time >= since))
     return next((each for each in verdicts if each.asked_as == asked_as), None)
 
 

@@ -74,13 +74,12 @@ class Visits(View):
                 )
             elif visit := Visit.read(self._archive, record):
                 answer = form_answer(self._archive, visit.url, visit.version)
-                site = urls.without_www(urls.host_of(visit.url))
                 folded = f"{visit.title} {visit.url} {unquote(visit.url)}".casefold()
                 database.execute(
                     "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
                     " title = ?3, seconds = ?5, version = ?6, size = ?7, answer = ?9, folded = ?10"
                     " WHERE ?5 >= seconds",
-                    (*visit, site, answer.digest if answer else "", folded),
+                    (*visit, urls.site_of(visit.url), answer.digest if answer else "", folded),
                 )
 
     def latest(self, limit: int = -1, url: str | None = None, before: int = clock.NEVER) -> list[Visit]:

@@ -24,12 +24,8 @@ def wrapped(key: bytes, passphrase: str) -> bytes:
     if not passphrase:
         raise UsageError("The passphrase must not be empty.")
     salt = os.urandom(16)
-    stored = {
-        "format": _FORMAT,
-        "salt": salt.hex(),
-        "key": aes_key_wrap(_stretched(passphrase, salt), key).hex(),
-    }
-    content = json.dumps(stored).encode()
+    sealed = aes_key_wrap(_stretched(passphrase, salt), key)
+    content = json.dumps({"format": _FORMAT, "salt": salt.hex(), "key": sealed.hex()}).encode()
     _unlocked[content] = key
     return content
 

@@ -71,8 +71,8 @@ class Folder:
             return self.store.size_of(f"warcs/{name}")
         return None
 
-    def open(self, path: Path, mode: encryption.Mode = "rb", is_lenient: bool = False) -> BinaryIO:
-        return encryption.open_file(path, mode, self.key, is_lenient)
+    def open(self, path: Path, mode: encryption.Mode = "rb") -> BinaryIO:
+        return encryption.open_file(path, mode, self.key)
 
     def replace(self, path: Path, chunks: Iterable[bytes], is_encrypted: bool = True) -> None:
         """A crash leaves either the old file or the new."""

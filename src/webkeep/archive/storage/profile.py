@@ -91,12 +91,13 @@ def take_in_profile(folder: Folder) -> None:
 
 
 def _pack(profile: Path, folder: Folder) -> None:
+    def unless_remade(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        return None if any(name in member.name for name in _REMADE) else member
+
     packed = io.BytesIO()
     with folder.writing():
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as package:
-            package.add(
-                profile, ".", filter=lambda each: None if any(name in each.name for name in _REMADE) else each
-            )
+            package.add(profile, ".", filter=unless_remade)
         folder.replace(folder.profile, [packed.getvalue()])
 
 

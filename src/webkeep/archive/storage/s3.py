@@ -39,14 +39,12 @@ class Bucket:
         self._address = address
         self._on_outage = on_outage
         config: Any = options | options_from_environment()
+        is_plain = config.get("endpoint", "").startswith("http:")
         with self._explaining(address):
             self._s3 = S3Store.from_url(
                 address,
                 config=config,
-                client_options={
-                    "allow_http": config.get("endpoint", "").startswith("http:"),
-                    "timeout": "5m",
-                },
+                client_options={"allow_http": is_plain, "timeout": "5m"},
                 retry_config={"max_retries": 10, "retry_timeout": timedelta(seconds=10)},
             )
         self._known_size = lru_cache(10_000)(self.size_of)

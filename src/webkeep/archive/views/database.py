@@ -122,14 +122,10 @@ class View(ABC):
             resolved = _c.refers_to.is_(None)
             newest = catalog.scalar(select(_c.id).where(resolved).order_by(_c.id.desc()).limit(1)) or 0
             if done < newest:
-                ahead = (
-                    select(_c.id).where(resolved, _c.id > done).order_by(_c.id).limit(self.batch).subquery()
-                )
-                last = catalog.execute(select(func.max(ahead.c.id))).scalar_one()
-                rows = catalog.execute(
-                    ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
-                )
-                self.add(database, list(map(Capture._make, rows)))
+                ahead = select(_c.id).where(resolved, _c.id > done).order_by(_c.id).limit(self.batch)
+                last = catalog.execute(select(func.max(ahead.subquery().c.id))).scalar_one()
+                query = ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
+                self.add(database, list(map(Capture._make, catalog.execute(query))))
                 done = last
                 database.execute("DELETE FROM mark")
                 database.execute("INSERT INTO mark VALUES (?, ?)", (done, current))

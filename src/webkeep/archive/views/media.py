@@ -87,11 +87,9 @@ def dimensions_of(start: bytes) -> tuple[int, int] | None:
 
     with suppress(Exception), warnings.catch_warnings(action="ignore"):  # Pillow fails in many ways.
         if svg := _SVG.search(start, 0, 20_000):
-            sides = [re.search(_LENGTH % name, svg[0]) for name in (b"width", b"height")]
-            width, height = (
-                [side[1] for side in sides if side] if all(sides) else _VIEW_BOX.findall(svg[0])[0]
-            )
-            return round(float(width)), round(float(height))
+            width, height = (re.search(_LENGTH % name, svg[0]) for name in (b"width", b"height"))
+            sides = (width[1], height[1]) if width and height else _VIEW_BOX.findall(svg[0])[0]
+            return round(float(sides[0])), round(float(sides[1]))
         with Image.open(io.BytesIO(start), formats=_FORMATS) as image:
             return image.size
     return None

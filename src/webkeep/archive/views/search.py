@@ -78,7 +78,7 @@ class TextIndex(View):
                     body = "\n".join(self._archive.text(capture))
                 new = database.execute(
                     "INSERT INTO versions (url, digest, time, answer, site, title) VALUES (?, ?, ?, ?, ?, ?)",
-                    (*version, _site(url), capture.title or ""),
+                    (*version, urls.site_of(url), capture.title or ""),
                 )
                 texts = (new.lastrowid, _indexable(capture.title or ""), _indexable(body))
                 database.execute("INSERT INTO texts (rowid, title, body) VALUES (?, ?, ?)", texts)
@@ -99,7 +99,7 @@ class TextIndex(View):
                    JOIN versions USING (id)
                    WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
                    GROUP BY url, answer ORDER BY score, url LIMIT ?3 OFFSET ?4""",
-                (query, site and _site(site), limit, offset),
+                (query, site and urls.site_of(site), limit, offset),
             ).fetchall()
             return [
                 Hit(url, time, title, _snippet(database, query, id_), bool(answer))
@@ -135,7 +135,3 @@ def _fts_query(words: str) -> str:
     if not wanted:  # Someone who searches for "-v" means the word.
         return " ".join(unwanted)
     return " NOT ".join([f"({' '.join(wanted)})", *unwanted])
-
-
-def _site(url: str) -> str:
-    return urls.without_www(urls.host_of(url))

@@ -88,8 +88,10 @@ class Statistics:
 
     def totals(self) -> UsageTotals:
         archive = self._archive
-        ((visits, pages, seconds),) = self.visits.query(
-            "SELECT count(*), count(DISTINCT url || ' ' || answer), total(seconds) FROM visits"
+        # A visit to an unchanged page leaves no record of its parts.
+        ((visits, pages, seconds, not_stored_again),) = self.visits.query(
+            "SELECT count(*), count(DISTINCT url || ' ' || answer), total(seconds),"
+            " total(size) FILTER (WHERE version < time) FROM visits"
         )
         sums = select(
             func.sum(_c.size).filter(_c.is_revisit),
@@ -98,20 +100,8 @@ class Statistics:
         with archive.catalog.read() as connection:
             shared, packed = (each or 0 for each in connection.execute(sums).one())
         used = space.used(archive.folder, archive.catalog)
-        return UsageTotals(
-            visits,
-            pages,
-            round(seconds),
-            used,
-            shared + self._not_stored_again(),
-            packed,
-            growth_in_a_year(archive),
-        )
-
-    def _not_stored_again(self) -> int:
-        """A visit to an unchanged page leaves no record of its parts."""
-        query = "SELECT total(size) FROM visits WHERE version < time"
-        return int(self.visits.query(query)[0][0])
+        shared += int(not_stored_again)
+        return UsageTotals(visits, pages, round(seconds), used, shared, packed, growth_in_a_year(archive))
 
 
 def growth_in_a_year(archive: Archive) -> int | None:
@@ -147,7 +137,7 @@ def _additions(archive: Archive, since: int) -> list[tuple[int, int]]:
 
 def _site_of(url: str) -> str:
     page = subject_of(url)
-    return urls.without_www(urls.host_of(page)) if urls.is_web(page) else "other"
+    return urls.site_of(page) if urls.is_web(page) else "other"
 
 
 def _type_of(url: str, media_type: str) -> str:
