@@ -36,9 +36,8 @@ class Packed(NamedTuple):
     def may_share(self) -> bool:
         """Whether its payload may stand for another's, or another's for it."""
         about = self.description
-        return about.size > 0 and not (
-            about.truncated or self.is_confirmation or about.url.startswith("urn:")
-        )
+        is_whole = about.size > 0 and not about.truncated
+        return is_whole and not (self.is_confirmation or about.url.startswith("urn:"))
 
 
 def pack(
@@ -62,11 +61,8 @@ def pack(
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
-    record_id, date, digest = (
-        records.new_record_id(),
-        clock.iso(exchange.time),
-        records.digest_of(chunks_of(body)),
-    )
+    record_id, date = records.new_record_id(), clock.iso(exchange.time)
+    digest = records.digest_of(chunks_of(body))
     response_fields = {
         "WARC-Type": "response",
         "WARC-Record-ID": record_id,

@@ -36,9 +36,8 @@ def as_archived(archive: Archive, exchange: Exchange, earlier: Capture | None) -
         received = digest_of(chunks_of(exchange.body))
         if received == earlier.digest:
             return exchange
-        if _digest_of_content(chunks_of(exchange.body), now) == _digest_of_content(
-            archive.payload(earlier), then
-        ):
+        content = _digest_of_content(chunks_of(exchange.body), now)
+        if content == _digest_of_content(archive.payload(earlier), then):
             head = _describing(exchange.response_head, now, then, earlier.size)
             body = _in_place_of(exchange.body, archive.payload(earlier))
             return exchange._replace(response_head=head, body=body, received_digest=received)

@@ -71,10 +71,8 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
             continue
         (entry, offset, plain_end), end = item
         if offset == last_offset or end == offset:
-            yield Damage(
-                offset,
-                "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'",
-            )
+            why = "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'"
+            yield Damage(offset, why)
             return
         last_offset = offset
         if entry.fields:
@@ -142,9 +140,8 @@ def as_query(body: bytes, content_type: str) -> str:
                 (part.get_param("name", header="content-disposition"), part.get_payload(decode=True))
                 for part in parts
             )
-            return urlencode(
-                [(str(name), value) for name, value in named if name and isinstance(value, bytes)]
-            )
+            pairs = [(str(name), value) for name, value in named if name and isinstance(value, bytes)]
+            return urlencode(pairs)
         if content_type.startswith(("application/json", "text/plain")):
             return _flattened(body)
     if content_type.startswith("application/json"):

@@ -75,9 +75,8 @@ class Markup:
             return self._tag(name, written, match.start()) or match[0]
         if name := match["holder"]:
             opening = self._tag(name, match["its"], match.start()) or f"<{name}{match['its']}>"
-            return opening + self._content(
-                name.lower(), _parsed(match["its"]).get("type") or "", match["content"]
-            )
+            script_type = _parsed(match["its"]).get("type") or ""
+            return opening + self._content(name.lower(), script_type, match["content"])
         if match["end"] and self.on_tag:
             self.on_tag("/form", {}, match.start())
         return match[0]
@@ -158,7 +157,6 @@ def _parsed(written: str) -> Attributes:
     attributes: Attributes = {}
     for match in _ATTRIBUTE.finditer(written):
         value = next((each for each in match.groups()[1:] if each is not None), None)
-        attributes.setdefault(
-            match[1].lower(), value and _ENTITY.sub(lambda entity: html.unescape(entity[0]), value)
-        )
+        unescaped = value and _ENTITY.sub(lambda entity: html.unescape(entity[0]), value)
+        attributes.setdefault(match[1].lower(), unescaped)
     return attributes

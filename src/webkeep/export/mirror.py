@@ -168,9 +168,8 @@ def _listing_as_a_page(listing: Document) -> Document:
     items = "".join(
         f'<li><a href="{html.escape(each.url)}">{html.escape(each.name)}</a>' for each in entries_of(listing)
     )
-    return Document(
-        listing.url, f"<!doctype html><h1>{html.escape(listing.url)}</h1><ul>{items}</ul>".encode()
-    )
+    page = f"<!doctype html><h1>{html.escape(listing.url)}</h1><ul>{items}</ul>"
+    return Document(listing.url, page.encode())
 
 
 def _rewrite_xml(text: str, links: Links) -> str:

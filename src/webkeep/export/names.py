@@ -65,9 +65,8 @@ class Names:
         """Its own path below `root` where that will do. `note` stands in the name in place of its query."""
         address, _, query = url.partition("?")
         note = query if note is None else note
-        *folders, leaf = (
-            unquote(each, errors="backslashreplace") for each in urls.path_of(address)[1:].split("/")
-        )
+        segments = urls.path_of(address)[1:].split("/")
+        *folders, leaf = (unquote(each, errors="backslashreplace") for each in segments)
         stem, extension = _with_extension(leaf or "index", media_type)
         if extension == ".html" and leaf and not note and stem + extension != leaf:
             # As a folder, it keeps its address on any server.
@@ -87,9 +86,8 @@ class Names:
         path = root
         for depth, name in enumerate(names):
             is_too_deep = len(path.encode()) + min(len(name.encode()), _LONGEST_NAME) > _LONGEST_PATH - 45
-            if must_keep_name and (
-                is_too_deep or (depth == len(names) - 1 and _usable(name, _LONGEST_NAME) != name)
-            ):
+            is_last = depth == len(names) - 1
+            if must_keep_name and (is_too_deep or (is_last and _usable(name, _LONGEST_NAME) != name)):
                 return None
             wanted = f"{path}\0{'/'.join(names[depth:]) if is_too_deep else name}"
             known = self._database.execute("SELECT path FROM folders WHERE wanted = ?", [wanted]).fetchone()

@@ -49,9 +49,8 @@ class PageRewriter:
         has_script = bool(_HAS_SCRIPT(self._text))
         self._is_routed = has_script and plan.is_routed(page)
         own_folder = plan.roots[urls.host_of(page.url)] + urls.path_of(urls.folder_of(page.url))[1:]
-        has_moved = (
-            quote(page.path.rpartition("/")[0]) != own_folder.rstrip("/") or "<base" in self._text[:20_000]
-        )
+        folder = quote(page.path.rpartition("/")[0])
+        has_moved = folder != own_folder.rstrip("/") or "<base" in self._text[:20_000]
         prefix = AS_IT_IS if has_script and (has_moved or self._is_routed) else ""
         self._links = Links(self._targets, Resolver(page.capture.url, encoding), page.path, prefix)
         self._is_in_posted_form = self._has_menu_form = False
@@ -93,12 +92,8 @@ class PageRewriter:
         is_short = end is not None and end.start() - position < _LONGEST_FORM
         field = _search_field(self._text[position : end.start()]) if end and is_short else None
         address = action.partition("?")[0]
-        if (
-            field
-            and method != "post"
-            and self._ignores_search(address)
-            and (path := self._targets.path_of(address))
-        ):
+        is_ignored = field and method != "post" and self._ignores_search(address)
+        if is_ignored and (path := self._targets.path_of(address)):
             attributes["action"] = links.to_file(path)
         elif field and self._targets.plan.roots.get(urls.host_of(action)) is not None:
             self.has_server_search = True

@@ -111,15 +111,12 @@ class Plan:
     def _name_all(self) -> None:
         if self.start.removesuffix(INDEX) != urls.origin_of(self.start) + "/":
             self._names.take(INDEX)
-        self.database.execute("CREATE TABLE queue AS SELECT rowid AS id FROM files ORDER BY rank, url")
-        for (number,) in self.database.execute("SELECT id FROM queue"):
-            url, stored = self.database.execute(
-                "SELECT url, capture FROM files WHERE rowid = ?", [number]
-            ).fetchone()
-            self.database.execute(
-                "UPDATE files SET path = ? WHERE rowid = ?",
-                [self._name(url, Capture(*json.loads(stored))), number],
-            )
+        execute = self.database.execute
+        execute("CREATE TABLE queue AS SELECT rowid AS id FROM files ORDER BY rank, url")
+        for (number,) in execute("SELECT id FROM queue"):
+            url, stored = execute("SELECT url, capture FROM files WHERE rowid = ?", [number]).fetchone()
+            path = self._name(url, Capture(*json.loads(stored)))
+            execute("UPDATE files SET path = ? WHERE rowid = ?", [path, number])
 
     def _name(self, url: str, capture: Capture) -> str | None:
         host, (address, _, query) = urls.host_of(url), url.partition("?")

@@ -7,6 +7,7 @@ from typing import Any
 import tinycss2
 from tinycss2.serializer import serialize_string_value
 
+from webkeep import urls
 from webkeep.export.links import Links
 from webkeep.extract import css, manifest, modules
 from webkeep.model.links import Kind
@@ -45,11 +46,8 @@ def rewrite_script(source: str, links: Links) -> str:
 def rewrite_import_map(source: str, links: Links) -> str:
     def folder_or_file(reference: str) -> str:
         url = links.resolver.resolve(reference) if modules.is_address(reference) else None
-        if (
-            url
-            and url.endswith("/")
-            and (root := links.targets.plan.roots.get(url.split("/")[2])) is not None
-        ):
+        roots = links.targets.plan.roots
+        if url and url.endswith("/") and (root := roots.get(urls.host_of(url))) is not None:
             return "./" + links.to_file(root + url.split("/", 3)[3] + "x")[:-1]
         return "./" + links.to(Kind.SCRIPT, reference) if url and links.has(reference) else url or reference
 

@@ -72,11 +72,8 @@ def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
         if request := requests.get((capture.file, capture.offset)):
             yield file.url, entry | {"body": request.body.decode(errors="replace")}
         elif capture.method == "GET" and not capture.location:
-            is_search = (
-                capture.media_type == "text/html"
-                and "?" not in file.url
-                and rules.ignores_search(archive, file.url)
-            )
+            is_plain_page = capture.media_type == "text/html" and "?" not in file.url
+            is_search = is_plain_page and rules.ignores_search(archive, file.url)
             if is_search or not stays_in_place(targets, file):
                 yield file.url, entry | ({"ignoresQuery": True} if is_search else {})
     for redirect in plan.redirects():

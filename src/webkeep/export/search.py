@@ -61,7 +61,6 @@ def _as_text(plan: Plan, page: Planned) -> bytes:
     archive, capture = plan.snapshot.archive, page.capture
     lines = text_as_shown(archive, capture, page.url)
     head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{quote(page.path)}">'
-    body = f"<h1>{html.escape(capture.title or page.url)}</h1>" + "".join(
-        f"<p>{html.escape(line)}</p>" for line in lines
-    )
+    title = html.escape(capture.title or page.url)
+    body = f"<h1>{title}</h1>" + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     return f"<html><head>{head}</head><body>{body}</body></html>".encode(errors="replace")

@@ -30,9 +30,8 @@ class Snapshot:
         """One for each distinct request that has an answer other than an error."""
         query = ALL_CAPTURES.add_columns(_c.request_key).where(IS_WEB, _c.method.in_(["GET", "POST"]))
         with self.archive.catalog.scan() as connection:
-            has_blocks = connection.scalar(
-                select(_c.id).where(_c.key.between("urn:block-page:", "urn:block-page;")).limit(1)
-            )
+            blocks = select(_c.id).where(_c.key.between("urn:block-page:", "urn:block-page;"))
+            has_blocks = connection.scalar(blocks.limit(1))
             rows = connection.execute(query.order_by(_c.url, _c.method, _c.request_key, _c.time))
             for _, alike in groupby(rows, lambda row: (row.url, row.method, row.request_key)):
                 versions = [Capture._make(row[:-1]) for row in alike]
@@ -70,9 +69,8 @@ def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | 
         seed = Seed.parse(named)
         candidates = list(filter(None, (seed.url, seed.fallback)))
     else:
-        candidates = [
-            seed for crawl in reversed(History(archive.catalog).crawls()) for seed in crawl.seeds[:20]
-        ]
+        latest_first = reversed(History(archive.catalog).crawls())
+        candidates = [seed for crawl in latest_first for seed in crawl.seeds[:20]]
         pages = select(_c.url).where(IS_WEB, _c.status == 200, _c.method == "GET")
         with archive.catalog.read() as connection:
             order = (_c.media_type != "text/html", _c.time, func.length(_c.url))

@@ -94,9 +94,8 @@ def concat(paths: Sequence[Path], output: Path, force: bool, complain: Complain)
 def sorted_on_disk(lines: Iterable[str]) -> Iterator[str]:
     with closing(sqlite3.connect("")) as database:
         database.execute("CREATE TABLE lines (line BLOB)")
-        database.executemany(
-            "INSERT INTO lines VALUES (?)", ([line.encode(errors="replace")] for line in lines)
-        )
+        rows = ([line.encode(errors="replace")] for line in lines)
+        database.executemany("INSERT INTO lines VALUES (?)", rows)
         yield from (line.decode() for (line,) in database.execute("SELECT line FROM lines ORDER BY line"))
 
 

@@ -45,9 +45,8 @@ def decode(chunks: Chunks, headers: Headers) -> Iterator[bytes]:
     if len(decoders) > _MAX_CODINGS:
         raise CodingError(f"more than {_MAX_CODINGS} content codings")
     for layer, decoder in enumerate(reversed(decoders), 1):
-        chunks = (
-            decoder(chunks) if layer == len(decoders) else _no_bomb(decoder, chunks, _SURELY_NO_INNER_BOMB)
-        )
+        is_last = layer == len(decoders)
+        chunks = decoder(chunks) if is_last else _no_bomb(decoder, chunks, _SURELY_NO_INNER_BOMB)
     yield from _with_one_error_type(chunks)
 
 

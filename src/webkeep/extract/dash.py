@@ -49,11 +49,9 @@ def narrow_dash(document: Document, is_archived: Callable[[str], bool] | None) -
         for rendition in dropped if len(dropped) < len(renditions) else ():
             next(rendition.iterancestors()).remove(rendition)
             is_changed = True
-    return (
-        etree.tostring(root, xml_declaration=True, encoding="utf-8")
-        if is_changed and root is not None
-        else None
-    )
+    if root is None or not is_changed:
+        return None
+    return etree.tostring(root, xml_declaration=True, encoding="utf-8")
 
 
 def _sets(root: Element | None) -> list[list[Element]]:
@@ -113,11 +111,8 @@ def _from_templates(templates: list[Element], rendition: Element, seconds: float
 def _times(entries: list[Element], end: float) -> Iterator[int]:
     time = 0
     for entry, following in zip(entries, [*entries[1:], None], strict=True):
-        time, step, repeats = (
-            int(entry.get("t", time)),
-            max(int(entry.get("d", 1)), 1),
-            int(entry.get("r", 0)),
-        )
+        time, repeats = int(entry.get("t", time)), int(entry.get("r", 0))
+        step = max(int(entry.get("d", 1)), 1)
         if repeats < 0:  # Until the next entry, or the end of the period.
             until = end if following is None else float(following.get("t", end))
             repeats = math.ceil((until - time) / step) - 1

@@ -57,12 +57,9 @@ class ElementReader:
             self.add_css(text())
         elif tag == "script":
             self._read_script((attributes.get("type") or "").strip().lower(), text)
-        elif (
-            tag == "link"
-            and "media" in attributes
-            and (mobile := mobile_alternate(attributes, self.resolver))
-        ):
-            self.found.for_phones.setdefault("", mobile)
+        elif tag == "link" and "media" in attributes:
+            if mobile := mobile_alternate(attributes, self.resolver):
+                self.found.for_phones.setdefault("", mobile)
         elif tag == "meta" and (attributes.get("http-equiv") or "").strip().lower() == "refresh":
             self.add_refresh(attributes.get("content") or "", inert)
 

@@ -157,9 +157,8 @@ def _read_inline(source: str, known: Vocabulary, settings: set[Setting]) -> str:
         if literal in keys or (word and word not in ("true", "false", "null")):
             key = word or literal
         elif value := (literal.strip("\"'`") or word if literal or word else ""):
-            settings.add(
-                Setting(f"{shape} {key}", value[:200], bool(word) or value in known.values or value in keys)
-            )
+            is_named = bool(word) or value in known.values or value in keys
+            settings.add(Setting(f"{shape} {key}", value[:200], is_named))
     return shape
 
 

@@ -72,12 +72,9 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: s
         return f"{action.partition('?')[0]}?{query.replace('~', '%7E')}"
 
     if field := _search_field(form, is_sure=True):
-        word = search_word(
-            found.title or "", " ".join(each[1] for each in islice(_PROSE.finditer(markup), 20))
-        )
-        sent = tuple(
-            [(field, word)] if name == field else choices[0] for name, choices in _fields(form, as_shown=True)
-        )
+        prose = " ".join(each[1] for each in islice(_PROSE.finditer(markup), 20))
+        typed = [(field, search_word(found.title or "", prose))]
+        sent = tuple(typed if name == field else choices[0] for name, choices in _fields(form, as_shown=True))
         search = _filled[key] = Search(address(sent), field)
         found.searches.append(search)
         return
@@ -120,10 +117,8 @@ def _fields(form: LexborNode, as_shown: bool) -> Iterator[tuple[str, Choices]]:
             groups[name, str(number)] = choices[::-1] if as_shown and "checked" in attributes else choices
         elif kind in ("radio", "submit"):
             group = groups.setdefault(("" if kind == "submit" else name, kind), [])
-            group.insert(
-                0 if as_shown and "checked" in attributes else len(group),
-                [(name, value or "on" * (kind == "radio"))],
-            )
+            place = 0 if as_shown and "checked" in attributes else len(group)
+            group.insert(place, [(name, value or "on" * (kind == "radio"))])
         else:
             groups[name, str(number)] = [[(name, value)]]
     return ((name, choices) for (name, _), choices in groups.items())

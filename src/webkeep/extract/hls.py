@@ -19,22 +19,17 @@ def extract_hls(document: Document, found: Findings) -> None:
     keys = [*playlist.keys, *playlist.session_keys, *playlist.segment_map, *playlist.segments]
     for reference in filter(None, [*best, *(each and each.uri for each in keys)]):
         found.add(Kind.ASSET, resolver.resolve(reference))
-    if (
-        playlist.segments
-        and playlist.target_duration
-        and not (playlist.is_endlist or playlist.playlist_type == "vod")
-    ):
+    has_ended = playlist.is_endlist or playlist.playlist_type == "vod"
+    if playlist.segments and playlist.target_duration and not has_ended:
         found.cut_short = "a live broadcast, of which it has the part that was on offer"
 
 
 def narrow_hls(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:
     playlist, resolver = _parsed(document), Resolver(document.url)
     variants = _best_first(playlist)
-    kept = set(
-        [each for each in variants if is_archived(resolver.resolve(each.uri) or "")]
-        if is_archived
-        else variants[:1]
-    )
+    kept = set(variants[:1])
+    if is_archived:
+        kept = {each for each in variants if is_archived(resolver.resolve(each.uri) or "")}
     if not kept or len(kept) == len(variants):
         return None
     parts = {part for variant in kept for part in _parts_of(variant, playlist)}
@@ -64,6 +59,5 @@ def _parts_of(variant: Any, playlist: Any) -> list[str]:
     """Its own playlist, and those of its sound and subtitles in every language."""
     about = variant.stream_info
     groups = {"AUDIO": about.audio, "SUBTITLES": about.subtitles, "VIDEO": about.video}
-    return [variant.uri] + [
-        each.uri for each in playlist.media if each.uri and groups.get(each.type) == each.group_id
-    ]
+    media = (each.uri for each in playlist.media if each.uri and groups.get(each.type) == each.group_id)
+    return [variant.uri, *media]

@@ -74,9 +74,8 @@ def layout_of(document: Document) -> Layout:
         relations, media = given.get("rel", "").lower().split(), given.get("media", "")
         url = resolver.resolve(reference) if (reference := given.get("href") or given.get("src")) else None
         if node.tag == "meta":
-            layout.has_viewport |= given["name"].lower() == "viewport" and bool(
-                _DEVICE_WIDTH(given.get("content", ""))
-            )
+            if given["name"].lower() == "viewport" and _DEVICE_WIDTH(given.get("content", "")):
+                layout.has_viewport = True
         elif node.tag == "script":
             layout.scripts += filter(None, [url])
             sources.append(node.text())
@@ -97,10 +96,8 @@ def layout_of(document: Document) -> Layout:
 
 def width_queries(css: str) -> Iterator[str]:
     for condition in _CONDITION.findall(_COMMENT.sub("", css)):
-        if any(
-            _ON_WIDTH(part) and not _ON_PAPER(part)
-            for part in re.sub(r"url\([^)]*\)", "", condition).split(",")
-        ):
+        parts = re.sub(r"url\([^)]*\)", "", condition).split(",")
+        if any(_ON_WIDTH(part) and not _ON_PAPER(part) for part in parts):
             yield " ".join(condition.split())[:200]
 
 

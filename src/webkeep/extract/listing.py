@@ -34,11 +34,8 @@ def entries_of(document: Document) -> list[FolderEntry]:
             if name not in (b".", b".."):
                 url = document.url + quote_from_bytes(name, "!$&'()+,=@~") + slash
                 size = None if slash else int(match["size"].replace(b",", b"")[:18] or 0)
-                listed.append(
-                    FolderEntry(
-                        name.decode(errors="replace") + slash, url, size, match["date"].decode("latin-1")
-                    )
-                )
+                date = match["date"].decode("latin-1")
+                listed.append(FolderEntry(name.decode(errors="replace") + slash, url, size, date))
     return listed
 
 

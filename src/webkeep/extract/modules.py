@@ -37,12 +37,10 @@ def extract_script(document: Document, found: Findings) -> None:
 def add_imports(source: str, resolver: Resolver, found: Findings) -> None:
     for kind, start, end in imports(source):
         reference = source[start:end]
-        found.add(
-            kind,
-            resolver.resolve(reference)
-            if kind is Kind.ASSET
-            else _resolve(reference, resolver, _scopes(found.import_map)),
-        )
+        if kind is Kind.ASSET:
+            found.add(kind, resolver.resolve(reference))
+        else:
+            found.add(kind, _resolve(reference, resolver, _scopes(found.import_map)))
 
 
 def imports(source: str) -> Iterator[tuple[Kind, int, int]]:

@@ -68,9 +68,8 @@ def find_references(
             if extractor and document.content.strip():
                 extractor(document, found)
             if is_text or (kind in DOCUMENTS and media_type in HTML_TYPES and _has_views(url, found)):
-                found.fingerprint = content_fingerprint(
-                    url, document.decode()[1], "ml" in media_type, exchange.time
-                )
+                text = document.decode()[1]
+                found.fingerprint = content_fingerprint(url, text, "ml" in media_type, exchange.time)
             elif is_measured and extractor is extract_pdf and (text := pdf_text(document).strip()):
                 found.fingerprint = content_fingerprint(url, text, False, exchange.time)
         except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.

@@ -235,18 +235,8 @@ class Client:
             return None
         address = "" if self._settings.proxy else transfer.curl.getinfo(pycurl.PRIMARY_IP)
         head, body = parts
-        exchange = Exchange(
-            request.url,
-            began,
-            sent,
-            head,
-            status_of(head),
-            body,
-            address,
-            "",
-            truncated,
-            device=mark_of(request.device),
-        )
+        exchange = Exchange(request.url, began, sent, head, status_of(head), body, address)
+        exchange = exchange._replace(truncated=truncated, device=mark_of(request.device))
         failure = Failure(Cause.BAD_RESPONSE) if truncated else None
         return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
 
@@ -254,12 +244,9 @@ class Client:
         """A handle that only connects. It shares nothing, so any thread may use it."""
         transfer = self._new_transfer(http1=True)
         transfer.begin(reach)
-        for option, value in (
-            (pycurl.URL, request.url),
-            (pycurl.CONNECT_ONLY, True),
-            (pycurl.VERBOSE, False),
-        ):
-            transfer.curl.setopt(option, value)
+        transfer.curl.setopt(pycurl.URL, request.url)
+        transfer.curl.setopt(pycurl.CONNECT_ONLY, True)
+        transfer.curl.setopt(pycurl.VERBOSE, False)
         return transfer
 
     def _target(self, url: str) -> str:

@@ -57,9 +57,8 @@ class Host:
     @property
     def is_idle(self) -> bool:
         """Whether forgetting it would break no promise of a pause or a slower pace."""
-        return not (
-            self.pace.in_flight or self.unavailable or self.unblocked_at or self.pace.wait(monotonic())
-        )
+        is_held = self.pace.in_flight or self.unavailable or self.unblocked_at
+        return not (is_held or self.pace.wait(monotonic()))
 
     async def ready(self) -> None:
         """Returns when a request could start."""
@@ -118,11 +117,8 @@ class Host:
         else:
             self.pace.note_answer(started, result.first_byte, now)
             # A page is the better canary: static files outlive the application behind them.
-            if (
-                (result.status < 300 or result.status == 304)
-                and request.method in ("GET", "HEAD")
-                and not (request.requisite and self.known_good)
-            ):
+            is_good = (result.status < 300 or result.status == 304) and request.method in ("GET", "HEAD")
+            if is_good and not (request.requisite and self.known_good):
                 self.known_good, self.answered_at = request._replace(conditions=()), now
 
 

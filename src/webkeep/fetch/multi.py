@@ -95,9 +95,8 @@ class Multi:
 
     def _wait(self) -> None:
         due = self._multi.timeout() / 1000
-        self._timer = self._loop.call_later(
-            due if 0 <= due < self._longest_wait else self._longest_wait, self.wake
-        )
+        delay = due if 0 <= due < self._longest_wait else self._longest_wait
+        self._timer = self._loop.call_later(delay, self.wake)
         self._reading, self._writing, _ = self._multi.fdset()
         for descriptor in self._reading:
             self._loop.add_reader(descriptor, self.wake)

@@ -198,14 +198,12 @@ class PoliteFetcher:
                 return Failure(Cause.ROBOTS_UNAVAILABLE, failure.cause.value)
             headers = Headers(exchange.response_head)
             if 200 <= exchange.status < 300:
-                content, _ = coding.read_up_to(
-                    coding.decode(chunks_of(exchange.body), headers), robots.MAX_SIZE
-                )
+                chunks = coding.decode(chunks_of(exchange.body), headers)
+                content, _ = coding.read_up_to(chunks, robots.MAX_SIZE)
             self._keep(exchange)
             if failure or exchange.status >= 500 or exchange.status == 429:
-                return Failure(
-                    Cause.ROBOTS_UNAVAILABLE, failure.cause.value if failure else f"status {result.status}"
-                )
+                why = failure.cause.value if failure else f"status {result.status}"
+                return Failure(Cause.ROBOTS_UNAVAILABLE, why)
             target = redirect_target(request.url, exchange.status, headers)
             if not target:
                 break
@@ -226,6 +224,5 @@ class PoliteFetcher:
         if self._settings.robots != "ignore" and delay > host.pace.delay:
             host.pace.delay = delay
             if delay >= _NOTABLE_WAIT:
-                self._notify(
-                    f"The robots.txt of {host.name} asks for {format_duration(delay)} between requests."
-                )
+                pause = format_duration(delay)
+                self._notify(f"The robots.txt of {host.name} asks for {pause} between requests.")

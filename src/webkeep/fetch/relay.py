@@ -117,13 +117,8 @@ class Relay:
         if self.is_kept and (self._room < 0 or self._transfer.on_body(data) == 0):
             error, self.is_kept = self._transfer.disk_error, False
             self._transfer.disk_error = None
-            self.not_kept = (
-                "it is too large"
-                if self._room < 0
-                else error.strerror
-                if error
-                else "it is an endless stream"
-            )
+            reason = error.strerror if error else "it is an endless stream"
+            self.not_kept = "it is too large" if self._room < 0 else reason
             self._transfer.abandon()
         return None if self._is_passed_on or self.is_kept else 0
 

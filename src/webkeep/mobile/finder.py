@@ -99,9 +99,8 @@ class Finder:
 
     async def _separate(self, desktop: Landing) -> Verdict | None:
         for phone in self.landings:
-            if _is_elsewhere(phone.url, desktop.url) and not _is_elsewhere(
-                (await self._second()).url, desktop.url
-            ):
+            is_sent_on = _is_elsewhere(phone.url, desktop.url)
+            if is_sent_on and not _is_elsewhere((await self._second()).url, desktop.url):
                 own_hops = [is_server for url, is_server in phone.hops.items() if url not in desktop.hops]
                 reason = Reason.SERVER_REDIRECT if all(own_hops) else Reason.META_REDIRECT
                 return self._leads_to(phone, reason, f"a phone is sent to {phone.url}")
@@ -161,24 +160,21 @@ class Finder:
 
     async def _responsive(self, desktop: Landing) -> Verdict:
         query, place = desktop.layout.width_query, "the page"
-        sheets = desktop.layout.styles + _imports_of(
-            Document(desktop.url, desktop.layout.inline_styles.encode())
-        )
+        inline = Document(desktop.url, desktop.layout.inline_styles.encode())
+        sheets = desktop.layout.styles + _imports_of(inline)
         for url in sheets:
             if query is None and (sheet := await self._web.part(url, desktop.zone)):
                 query, place = next(width_queries(sheet.decode()[1]), None), url
                 imported = [each for each in _imports_of(sheet) if each not in sheets]
                 sheets += imported[: _MOST_SHEETS - len(sheets)]
         if query:
-            reason = (
-                Reason.CONTAINER_QUERIES if query.lower().startswith("@container") else Reason.MEDIA_QUERIES
-            )
+            is_container = query.lower().startswith("@container")
+            reason = Reason.CONTAINER_QUERIES if is_container else Reason.MEDIA_QUERIES
             return self._verdict(reason, f"{place} has {query}", None, desktop.url)
         if desktop.layout.has_viewport:
             return self._verdict(Reason.VIEWPORT_TAG, "its viewport is the device's width", None, desktop.url)
-        return self._verdict(
-            Reason.NO_MOBILE_VERSION, "phones get the desktop's page, which does not adapt", None, None
-        )
+        evidence = "phones get the desktop's page, which does not adapt"
+        return self._verdict(Reason.NO_MOBILE_VERSION, evidence, None, None)
 
     def _leads_to(self, phone: Landing, reason: Reason, evidence: str) -> Verdict:
         canonical = phone.layout.canonical

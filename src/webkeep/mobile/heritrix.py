@@ -21,9 +21,8 @@ def write_for_heritrix(folder: Path, verdicts: Sequence[Verdict]) -> list[Path]:
         if action.is_dir():
             return [_drop(action, [url for seeds in mobile.values() for url in seeds])] if mobile else []
         folder.mkdir(parents=True, exist_ok=True)
-        written = _job(
-            folder, "desktop", DESKTOP.user_agent, [each.final_url or each.url for each in verdicts]
-        )
+        pages = [each.final_url or each.url for each in verdicts]
+        written = _job(folder, "desktop", DESKTOP.user_agent, pages)
         for number, (agent, seeds) in enumerate(sorted(mobile.items(), key=lambda job: -len(job[1]))):
             written += _job(folder, f"mobile-{phone_with(agent).name}" if number else "mobile", agent, seeds)
         return written

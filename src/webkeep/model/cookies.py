@@ -37,8 +37,5 @@ def from_browser(given: Mapping[str, Any]) -> Cookie:
 
 def browser_cookie(cookie: Cookie) -> dict[str, Any]:
     named = {"domain": cookie.domain, "path": cookie.path, "name": cookie.name, "value": cookie.value}
-    return named | {
-        "secure": cookie.is_secure,
-        "httpOnly": cookie.is_http_only,
-        "expires": cookie.expires or -1,
-    }
+    flags = {"secure": cookie.is_secure, "httpOnly": cookie.is_http_only}
+    return {**named, **flags, "expires": cookie.expires or -1}

@@ -55,9 +55,8 @@ def with_length_of(body: bytes, head: bytes) -> bytes:
 
 def sendable(value: str) -> str:
     """A header's value as Latin-1 text of the bytes that were received, less any that could end it."""
-    return re.sub(r"[\x00-\x1f\x7f]", " ", value.encode(errors="surrogateescape").decode("latin-1")).strip(
-        " "
-    )
+    received = value.encode(errors="surrogateescape").decode("latin-1")
+    return re.sub(r"[\x00-\x1f\x7f]", " ", received).strip(" ")
 
 
 def is_header_name(name: str) -> bool:

@@ -74,11 +74,8 @@ def login_for(settings: Settings, seeds: Iterable[str], saved: Login | None = No
 def _cookies_for(seeds: Iterable[str], path: Path) -> list[Cookie]:
     """A browser's export holds the user's sessions everywhere. A page must not get to use the others."""
     sites = set(map(urls.domain_of, seeds))
-    cookies = [
-        each
-        for each in read_cookie_file(path)
-        if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites
-    ]
+    exported = read_cookie_file(path)
+    cookies = [each for each in exported if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites]
     if not cookies:
         raise UsageError(f"{path} holds no cookie for {', '.join(sorted(sites)[:3])}. Export it again.")
     return cookies

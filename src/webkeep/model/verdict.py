@@ -73,11 +73,8 @@ class Verdict:
     def as_json(self) -> dict[str, Any]:
         reason = {"code": int(self.reason), "message": self.reason.message}
         error = None if self.method else self.evidence
-        return (
-            {"url": self.url, "method": self.method}
-            | asdict(self)
-            | {"reason": reason, "error": error, "time": clock.iso(self.time)}
-        )
+        written = {"reason": reason, "error": error, "time": clock.iso(self.time)}
+        return {"url": self.url, "method": self.method} | asdict(self) | written
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Verdict":

@@ -71,9 +71,8 @@ def _names(value: str, page: str) -> bool:
     if "=" in value.rstrip("=") and not arguments_of(page).isdisjoint(arguments_of("?" + value)):
         return True
     encoded = value.rstrip("=,~").replace("-", "+").replace("_", "/")
-    return len(value) > 7 and any(
-        encoded == b64encode(each.encode()).decode().rstrip("=") for each in (page, target)
-    )
+    spellings = (b64encode(each.encode()).decode().rstrip("=") for each in (page, target))
+    return len(value) > 7 and encoded in spellings
 
 
 class Choices:

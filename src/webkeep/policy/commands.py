@@ -84,16 +84,12 @@ def possible_command(url: str) -> Hazard | None:
     if names_a_file(url):
         return None
     for name, value in _fields(url):
-        if hazard := _of_name(name) or (
-            _of_name(value, most_words=4) if words.ACTION_FIELD.fullmatch(name) else None
-        ):
+        if hazard := _of_name(name):
             return hazard
-    return (
-        plain_command(url)
-        or _possible_in_path(url)
-        or _manages(url)
-        or (Hazard.EDITS if _is_edit_form(url) else None)
-    )
+        if words.ACTION_FIELD.fullmatch(name) and (hazard := _of_name(value, most_words=4)):
+            return hazard
+    hazard = plain_command(url) or _possible_in_path(url) or _manages(url)
+    return hazard or (Hazard.EDITS if _is_edit_form(url) else None)
 
 
 def of_label(label: str) -> Hazard | None:
@@ -109,9 +105,8 @@ def of_a_member_s_link(url: str, label: str) -> Hazard | None:
     """ "New" and "Block" begin titles too, so they count only where the address agrees."""
     text, verbs = words_of(label), _verbs_of(url)
     if verb := words.EDITING.match(text):
-        is_for_an_editor = "edit" in urls.path_of(url) or any(
-            words.COMMAND_FIELD.fullmatch(name) for name, _ in _fields(url)
-        )
+        has_command = any(words.COMMAND_FIELD.fullmatch(name) for name, _ in _fields(url))
+        is_for_an_editor = has_command or "edit" in urls.path_of(url)
         return Hazard.EDITS if words.COMMAND_TAIL.fullmatch(text, verb.end()) or is_for_an_editor else None
     if words.CREATING.match(text) and any(map(words.CREATING.fullmatch, verbs)):
         return Hazard.EDITS
@@ -122,10 +117,8 @@ def of_a_member_s_link(url: str, label: str) -> Hazard | None:
 
 def _manages(url: str) -> Hazard | None:
     fields = _fields(url)
-    if any(
-        words.COMMAND_FIELD.fullmatch(name) and words.MANAGING.match(words_of(value))
-        for name, value in fields
-    ):
+    commands = (words_of(value) for name, value in fields if words.COMMAND_FIELD.fullmatch(name))
+    if any(map(words.MANAGING.match, commands)):
         return Hazard.ACTS
     has_token = any(value and words.ANY_TOKEN.fullmatch(name) for name, value in fields)
     is_aimed = has_token or (_names_a_thing(url) and not _is_prose(_segments(url)))
@@ -138,9 +131,8 @@ def _is_edit_form(url: str) -> bool:
     segments, has_id = _segments(url), _names_a_thing(url)
     for name, value in _fields(url):
         command = words_of(value if words.ACTION_FIELD.fullmatch(name) else name)
-        if words.EDITING.match(command) or (
-            words.COMMAND_FIELD.fullmatch(name) and words.CREATING.match(command)
-        ):
+        is_creating = words.COMMAND_FIELD.fullmatch(name) and words.CREATING.match(command)
+        if is_creating or words.EDITING.match(command):
             return True
     for index, segment in enumerate(segments):
         name = words_of(_EXTENSION.sub("", segment))
@@ -204,10 +196,9 @@ def _names_a_thing(url: str, is_a_year_an_id: bool = False) -> bool:
     is_dated = any(map(_YEAR.fullmatch, segments[:-2] if is_a_year_an_id else segments))
     if segments[-1].endswith((".html", ".htm")) or is_dated:
         return False
-    has_id = any(map(_IDENTIFIER.fullmatch, segments[-2:]))
-    return has_id or any(
-        value.isdigit() and _as_a_command(words_of(name)) for name, value in _fields(url)[:1]
-    )
+    if any(map(_IDENTIFIER.fullmatch, segments[-2:])):
+        return True
+    return any(value.isdigit() and _as_a_command(words_of(name)) for name, value in _fields(url)[:1])
 
 
 def _is_prose(segments: list[str]) -> bool:

@@ -127,9 +127,8 @@ def is_password(field: Field, is_signing_in: bool = False) -> bool:
 def is_session_cookie(name: str, value: str) -> bool:
     words = words_of(name)
     is_named = _SESSION_COOKIE(words) and not _PLAIN_COOKIE(words)
-    return bool(is_named) and (
-        looks_random(value) or could_be_a_token(value, 24 if _SEPARATOR.search(value) else _LONG)
-    )
+    shortest = 24 if _SEPARATOR.search(value) else _LONG
+    return bool(is_named) and (looks_random(value) or could_be_a_token(value, shortest))
 
 
 def may_be_a_session(name: str, value: str) -> bool:
@@ -153,11 +152,8 @@ def secrets_in_address(url: str, is_navigation: bool = False, may_nest: bool = T
         is_short_grant = is_granted and role_of(name) is Role.GRANT and _is_short_grant(value, is_answer)
         # A `pass` may be for the ski lift.
         is_typed = is_password(field) and not _NO_PASSWORD(value) and (name != "pass" or _NAMES_A_USER(url))
-        if DIGEST_PREFIX not in value and (
-            is_short_grant
-            or is_typed
-            or is_token(field, is_granted or (is_navigation and name in ("token", "code")))
-        ):
+        may_grant = is_granted or (is_navigation and name in ("token", "code"))
+        if DIGEST_PREFIX not in value and (is_short_grant or is_typed or is_token(field, may_grant)):
             yield value
         elif "%3d" in value.lower() and may_nest:  # As in `?next=`.
             nested = secrets_in_address(unquote(value), may_nest=False)

@@ -30,9 +30,8 @@ class Filters:
     def verdict(self, url: str) -> bool | None:
         """None if no filter matches."""
         forms = (url.lower(), url.partition("://")[2].lower())
-        return next(
-            (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms)), None
-        )
+        verdicts = (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms))
+        return next(verdicts, None)
 
 
 def _parsed(rule: str) -> list[_Run]:
@@ -59,11 +58,8 @@ def _class_of(listed: str, rule: str) -> str:
     members = re.findall(r"\\?(.)(?:-(.))?,?", listed)
     if any(last and last < first for first, last in members):
         raise UsageError(f"The filter '{rule}' has a range that runs backwards.")
-    return (
-        "["
-        + "".join(re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
-        + "]"
-    )
+    ranges = (re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
+    return f"[{''.join(ranges)}]"
 
 
 def _matches(runs: list[_Run], text: str) -> bool:

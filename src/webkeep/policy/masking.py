@@ -318,14 +318,8 @@ def spellings_of(value: str) -> tuple[bytes, ...]:
         quote_plus(value, safe="*", errors="replace").replace("~", "%7E"),
     )
     in_json = json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]
-    spellings = (
-        value,
-        *in_an_address,
-        *in_json,
-        in_json[0].replace("/", "\\/"),
-        html.escape(value),
-        html.escape(value, False),
-    )
+    in_html = html.escape(value), html.escape(value, False)
+    spellings = (value, *in_an_address, *in_json, in_json[0].replace("/", "\\/"), *in_html)
     return tuple(dict.fromkeys(each.encode(errors="replace") for each in spellings))
 
 

@@ -60,9 +60,8 @@ class Patterns:
         arguments = _arguments(query)
         if not folders:
             name = self._section(host, leaf) if query else _wild(leaf)
-            return Pattern(
-                f"{host}/{name}{slash}{arguments}", f"{host}/{name}{slash}?**" if query else f"{host}/*"
-            )
+            path = f"{host}/{name}{slash}"
+            return Pattern(path + arguments, f"{path}?**" if query else f"{host}/*")
         family = f"{host}/{self._section(host, folders[0])}/**"
         names = ["*" if _HAS_DIGIT(folder) else folder for folder in folders[1:]]
         if len(folders) > _DEEPEST or any(
@@ -143,8 +142,5 @@ def _arguments(query: str) -> str:
 def _matcher(wildcard: str) -> re.Pattern[str]:
     first, *others = map(re.escape, re.split(r"\*+", wildcard))
     # Each piece is taken where it first fits, so that no input makes this backtrack.
-    return re.compile(
-        first
-        + "".join(f"(?>.*?{piece})" for piece in others[:-1])
-        + "".join(f".*{piece}" for piece in others[-1:])
-    )
+    middle = "".join(f"(?>.*?{piece})" for piece in others[:-1])
+    return re.compile(f"{first}{middle}.*{others[-1]}" if others else first)

@@ -107,8 +107,7 @@ def _fields(text: str, content_type: str) -> Iterator[tuple[str, str]]:
             json.loads(text, object_pairs_hook=pairs.extend, parse_int=str)
         except (ValueError, RecursionError):
             return
-        yield from (
-            (name, value if isinstance(value, str) else "*" * (value is not None)) for name, value in pairs
-        )
+        for name, value in pairs:
+            yield name, value if isinstance(value, str) else "*" * (value is not None)
     else:
         yield from parse_qsl(text, keep_blank_values=True)

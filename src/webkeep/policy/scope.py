@@ -67,11 +67,8 @@ class Scope:
         if nesting > (MAX_NESTED_FRAMES if kind is Kind.FRAME else MAX_NESTED_REQUISITES):
             return Refusal.TOO_NESTED
         if kind in REQUISITES:
-            return (
-                Refusal.OTHER_HOST
-                if self._settings.exclude_related and not (is_accepted or self.has_site(url))
-                else None
-            )
+            is_refused = self._settings.exclude_related and not (is_accepted or self.has_site(url))
+            return Refusal.OTHER_HOST if is_refused else None
         if kind in PAGES and not redirected:
             if self._include and not any(pattern.search(url) for pattern in self._include):
                 return Refusal.NOT_INCLUDED

@@ -118,11 +118,8 @@ def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collect
     for version in _by_least_worth(inventory):
         if ledger.freed >= excess:
             break
-        if (
-            version.url not in inventory.pinned
-            and version.last_used < keep_since
-            and not version.needs <= spared
-        ):
+        may_go = version.url not in inventory.pinned and version.last_used < keep_since
+        if may_go and not version.needs <= spared:
             chosen.append(version)
             ledger.drop(version)
     return _removal(inventory, chosen, lambda _: False, Ledger(inventory, spared))

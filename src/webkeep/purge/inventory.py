@@ -206,9 +206,8 @@ class Inventory:
             if capture.size <= MAX_DOCUMENT and is_searched(capture.url, capture.media_type, kind):
                 with suppress(ArchiveError):
                     head, body = self._archive.head(capture), b"".join(self._archive.payload(capture))
-                    found = find_references(
-                        Exchange(capture.url, 0, b"", head, 200, body), Headers(head), kind
-                    )
+                    exchange = Exchange(capture.url, 0, b"", head, 200, body)
+                    found = find_references(exchange, Headers(head), kind)
             self._references[key] = [(url, each) for each in REQUISITES for url in found.links.get(each, ())]
             if found.has_scripts:
                 self._with_scripts.add(capture.digest)

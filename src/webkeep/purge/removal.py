@@ -104,11 +104,8 @@ class Previewed:
     @classmethod
     def of(cls, removal: Removal) -> Self:
         losing = (each for each in removal.remaining if not each.needs.isdisjoint(removal.captures))
-        return cls(
-            frozenset(map(_of_capture, removal.captures)).union(
-                map(_of_loss, losing), *map(_of_version, removal.versions)
-            )
-        )
+        digests = frozenset(map(_of_capture, removal.captures))
+        return cls(digests.union(map(_of_loss, losing), *map(_of_version, removal.versions)))
 
     @classmethod
     def parse(cls, text: str) -> Self:

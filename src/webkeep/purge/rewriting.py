@@ -97,9 +97,8 @@ class Rewriter:
 
     def _goes_along(self, record: reader.Record, gone_ids: set[str]) -> bool:
         """For a request, or another record that the catalog does not list."""
-        return bool(gone_ids.intersection(record.fields.all("warc-concurrent-to"))) or self._is_gone(
-            reading.url_of(record) or ""
-        )
+        is_concurrent = not gone_ids.isdisjoint(record.fields.all("warc-concurrent-to"))
+        return is_concurrent or self._is_gone(reading.url_of(record) or "")
 
     def _anew(self, capture: Capture, record: reader.Record) -> Iterable[bytes]:
         archive = self._archive

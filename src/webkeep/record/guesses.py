@@ -21,13 +21,9 @@ class Guesses:
         if _is_page(request, head):
             if earlier := self._open.pop(url, None):
                 earlier.end()
-            self._open[url] = Viewing(
-                url,
-                self._sources.source_of(url, referrer),
-                parts={url},
-                sought={url},
-                posted_at=0 if request.method == "GET" else clock.now(),
-            )
+            source = self._sources.source_of(url, referrer)
+            posted_at = 0 if request.method == "GET" else clock.now()
+            self._open[url] = Viewing(url, source, parts={url}, sought={url}, posted_at=posted_at)
             self._sources.note(url, url)
             self._write_queue.watch(self._open[url])
             if len(self._open) > _MOST_OPEN:
@@ -43,12 +39,10 @@ class Guesses:
 
     def _page_of(self, referrer: str) -> Viewing | None:
         """The referrer may be just its origin, or one of its style sheets."""
-        alike = (
-            each
-            for each in reversed(self._open.values())
-            if referrer in each.parts or each.url.startswith(referrer)
-        )
-        return next(alike, None)
+        for viewing in reversed(self._open.values()):
+            if referrer in viewing.parts or viewing.url.startswith(referrer):
+                return viewing
+        return None
 
 
 def _is_page(request: BrowserRequest, head: bytes) -> bool:

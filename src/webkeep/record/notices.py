@@ -21,11 +21,9 @@ def failure_page(url: str, failure: Failure, has_window: bool) -> Answer:
     if failure.cause is Cause.CERTIFICATE:
         advice = "Nothing was sent. If you trust its authority, start webkeep with --ca-file."
     elif failure.cause is Cause.LOCAL_ADDRESS:
-        remedy = (
-            "If you meant to go there, reload this page."
-            if has_window
-            else "To allow it, use --allow-private."
-        )
+        remedy = "To allow it, use --allow-private."
+        if has_window:
+            remedy = "If you meant to go there, reload this page."
         status, advice = 403, f"Pages from the web may not lead into your own network. {remedy}"
     said = "".join(f"<p>{html.escape(line)}" for line in (failure.detail, advice) if line)
     return _page(status, failure.cause.value.capitalize(), url, said)

@@ -64,9 +64,8 @@ class Traffic:
         is_kept = self._may_keep(request)
         if is_kept and upload_size is not None:
             self._write_queue.leave_out(request.url, "it is an upload, too large to be searched for secrets")
-        return Relay(
-            lambda head: is_kept and upload_size is None and _is_whole(head), LARGEST_KEPT, upload_size
-        )
+            is_kept = False
+        return Relay(lambda head: is_kept and _is_whole(head), LARGEST_KEPT, upload_size)
 
     def start(self, request: BrowserRequest, relay: Relay) -> asyncio.Task[Outcome]:
         task = asyncio.create_task(self._pass_on(request, relay))
@@ -82,14 +81,9 @@ class Traffic:
         """A part that the browser did not load, or not all of."""
         if not self._privacy.allows(url):
             return
-        headers = [
-            ("User-Agent", self._user_agent),
-            ("Referer", urls.origin_of(viewing.url) + "/"),
-            ("Cookie", cookies),
-        ]
-        outgoing = self._ranged.pop(url, None) or Request(
-            url, self._initiators.reach_of(viewing.url), browser_headers=tuple(headers)
-        )
+        referrer, reach = urls.origin_of(viewing.url) + "/", self._initiators.reach_of(viewing.url)
+        headers = (("User-Agent", self._user_agent), ("Referer", referrer), ("Cookie", cookies))
+        outgoing = self._ranged.pop(url, None) or Request(url, reach, browser_headers=headers)
         relay = Relay(_is_whole, LARGEST_KEPT, is_passed_on=False)
         try:
             result = await self._client.relay(outgoing, relay)
@@ -110,13 +104,8 @@ class Traffic:
             if (mode := initiator.mode if initiator else "archive") == "archive":
                 return self._from_archive(request)
         self._user_agent = request.headers.get("user-agent")
-        outgoing = Request(
-            url,
-            self._initiators.proven_reach(request),
-            method=request.method,
-            body=request.body,
-            browser_headers=self._headers(request),
-        )
+        reach, headers = self._initiators.proven_reach(request), self._headers(request)
+        outgoing = Request(url, reach, method=request.method, body=request.body, browser_headers=headers)
         self._write_queue.in_flight[url] += 1
         relay.on_head = lambda head, zone: self._on_head(request, outgoing, head, zone, mode == "save")
         try:
@@ -152,11 +141,8 @@ class Traffic:
         if is_saved and self._may_keep(request):
             self.on_kept(request, head)
             if status_of(head) == 206:
-                whole = tuple(
-                    each
-                    for each in outgoing.browser_headers or ()
-                    if each[0].lower() not in ("range", "if-range")
-                )
+                sent = outgoing.browser_headers or ()
+                whole = tuple(each for each in sent if each[0].lower() not in ("range", "if-range"))
                 self._ranged[request.url] = outgoing._replace(browser_headers=whole)
         else:
             self.on_left_out(request, head)

@@ -123,9 +123,8 @@ class Window:
     def _attach(self, session: str, target: Message, parent: _Tab | None) -> None:
         tell, kind = self._tools.tell, target["type"]
         if kind == "page" and not target.get("subtype"):
-            opener = next(
-                (each for each in self._tabs.values() if each.frame == target.get("openerId")), None
-            )
+            openers = (each for each in self._tabs.values() if each.frame == target.get("openerId"))
+            opener = next(openers, None)
             is_blank = target["url"].startswith(("about:", "chrome:", "edge:")) and "openerId" not in target
             url = opener.url if opener else target["url"] if is_blank else ""
             parent = _Tab(session, target["targetId"], self._usual, url, is_led_by_page=not is_blank)
@@ -139,13 +138,8 @@ class Window:
             tell("Runtime.enable", session)
             tell("Runtime.addBinding", session, name="tellWebkeep", executionContextName=_WORLD)
             source = f"self.isOffline = {json.dumps(self._traffic.is_offline)};\n{_SCRIPT}"
-            tell(
-                "Page.addScriptToEvaluateOnNewDocument",
-                session,
-                source=source,
-                worldName=_WORLD,
-                runImmediately=True,
-            )
+            script: Message = {"source": source, "worldName": _WORLD, "runImmediately": True}
+            tell("Page.addScriptToEvaluateOnNewDocument", session, **script)
             self._has_tab.set()
         tell("Runtime.runIfWaitingForDebugger", session)
 
@@ -218,9 +212,8 @@ class Window:
         tab.source = None if tab.is_private or tab.mode == "live" else url
         self._note_source(tab)
         if url and tab.mode == "save" and not tab.is_private and _normal(url) not in self._traffic.own_pages:
-            tab.viewing = Viewing(
-                url, came_from if self._privacy.allows(came_from) else None, parts={url.partition("#")[0]}
-            )
+            source = came_from if self._privacy.allows(came_from) else None
+            tab.viewing = Viewing(url, source, parts={url.partition("#")[0]})
             self._write_queue.watch(tab.viewing)
         return tab.viewing
 
@@ -246,9 +239,8 @@ class Window:
             self._initiators.tell(url, Initiator(None, tab.mode))
             self._tools.tell("Page.reload", tab.session)
         elif kind == "address":
-            tab.change = AddressChange(
-                _normal(said["url"], with_route=True) or "", said["how"], said["cause"]
-            )
+            address = _normal(said["url"], with_route=True) or ""
+            tab.change = AddressChange(address, said["how"], said["cause"])
         elif kind == "page":
             is_current = _normal(said["url"], with_route=True) == _normal(tab.url, with_route=True)
             if is_current and self._privacy.allows(tab.url):
@@ -284,12 +276,8 @@ class Window:
 
     def _call(self, tab: _Tab, function: str, argument: object) -> None:
         if tab.world is not None:
-            self._tools.tell(
-                "Runtime.evaluate",
-                tab.session,
-                expression=f"{function}({json.dumps(argument)})",
-                contextId=tab.world,
-            )
+            call = f"{function}({json.dumps(argument)})"
+            self._tools.tell("Runtime.evaluate", tab.session, expression=call, contextId=tab.world)
 
     async def _fetch(self, url: str, viewing: Viewing) -> None:
         """With the cookies that the browser would send, if it is the page's own site."""
@@ -297,9 +285,8 @@ class Window:
         if self._tabs and urls.domain_of(url) == urls.domain_of(viewing.url):
             session = next(iter(self._tabs.values())).session
             cookies = (await self._tools.ask("Network.getCookies", session, urls=[url])).get("cookies", [])
-        await self._traffic.fetch_skipped(
-            url, viewing, "; ".join(f"{each['name']}={each['value']}" for each in cookies)
-        )
+        header = "; ".join(f"{each['name']}={each['value']}" for each in cookies)
+        await self._traffic.fetch_skipped(url, viewing, header)
 
     async def _picture(self, viewing: Viewing) -> None:
         """Not of a form's answer, since the library would show that for the page at the same address."""
@@ -318,11 +305,8 @@ def _on_progress(tab: _Tab, viewing: Viewing, event: str, about: Message) -> Non
     if (url := tab.loading.get(about.get("requestId", ""))) is None:
         return
     response = about.get("response", {})
-    if (
-        event == "requestServedFromCache"
-        or response.get("fromDiskCache")
-        or response.get("fromServiceWorker")
-    ):
+    is_cached = response.get("fromDiskCache") or response.get("fromServiceWorker")
+    if is_cached or event == "requestServedFromCache":
         viewing.sought.discard(url)
     elif event == "loadingFailed" and not about.get("canceled"):
         viewing.sought.add(url)  # What the user's blocker has stopped must not be fetched behind its back.

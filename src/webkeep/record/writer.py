@@ -60,10 +60,8 @@ class RecordingWriter:
             for exchange in exchanges:
                 self._privacy.note_secrets_of(exchange)
             self._mask_late_secrets()
-            masked = [
-                as_archived(self._archive, each, self._earlier(each))
-                for each in map(self._privacy.masked, exchanges)
-            ]
+            scrubbed = map(self._privacy.masked, exchanges)
+            masked = [as_archived(self._archive, each, self._earlier(each)) for each in scrubbed]
             self._note_use(each.url for each in masked)
             self._store(lambda: self._new_among(masked))
             for each in exchanges:

@@ -72,9 +72,8 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
     if not stored_from <= start <= stored_to:
         return Answer(416, headers, {"Content-Range": f"bytes */{total}", "Content-Length": "0"}, ())
     framing |= {"Content-Range": f"bytes {start}-{end}/{total}", "Content-Length": str(end - start + 1)}
-    return Answer(
-        206, headers, framing, _slice(archive.payload(capture), start - stored_from, end - start + 1)
-    )
+    part = _slice(archive.payload(capture), start - stored_from, end - start + 1)
+    return Answer(206, headers, framing, part)
 
 
 def answer_for_a_page(
@@ -84,9 +83,8 @@ def answer_for_a_page(
     if capture.status == 200 and is_playlist(capture.url, capture.media_type):
         is_archived = None if best_only else lambda url: bool(urls.is_web(url) and archive.find(url))
         if content := narrowed(archive.document(capture), capture.media_type, is_archived):
-            return Answer(
-                200, Headers(archive.head(capture)), {"Content-Length": str(len(content))}, [content]
-            )
+            framing = {"Content-Length": str(len(content))}
+            return Answer(200, Headers(archive.head(capture)), framing, [content])
     return answer(archive, capture, range_header)
 
 

@@ -108,12 +108,8 @@ class Matcher:
         best, best_grade = None, _USELESS
         walk.lookups += 1
         for capture in self._candidates(wanted):
-            if (
-                best
-                and best_grade in (_PART_MISSING, _ERROR)
-                and _is_named(best, wanted.when)
-                and not _is_named(capture, wanted.when)
-            ):
+            is_chosen = best and best_grade in (_PART_MISSING, _ERROR) and _is_named(best, wanted.when)
+            if is_chosen and not _is_named(capture, wanted.when):
                 break
             grade = self._grade(capture, wanted, walk)
             if grade == _GOOD:
@@ -139,19 +135,13 @@ class Matcher:
 
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
-        keeps_request = capture.status in (307, 308)
-        onward = (
-            replace(wanted, url=target)
-            if keeps_request
-            else Wanted(target, wanted.when, device=wanted.device)
-        )
+        onward = Wanted(target, wanted.when, device=wanted.device)
+        if capture.status in (307, 308):  # These keep the request.
+            onward = replace(wanted, url=target)
         walk.redirects.append(_identity(wanted))
         try:
-            if (
-                _identity(onward) in walk.redirects
-                or len(walk.redirects) > MAX_REDIRECTS
-                or walk.lookups > _MOST_LOOKUPS
-            ):
+            is_too_far = len(walk.redirects) > MAX_REDIRECTS or walk.lookups > _MOST_LOOKUPS
+            if is_too_far or _identity(onward) in walk.redirects:
                 return _USELESS
             found, grade = self._best(onward, walk)
             if found:

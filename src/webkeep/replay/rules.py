@@ -88,9 +88,8 @@ def _same_search(archive: Archive, url: str) -> str | None:
     address, _, query = url.partition("?")
     for search in _ignored_searches(archive, address) if query else ():
         proven = set(parse_qsl(search.url.partition("?")[2], keep_blank_values=True))
-        if all(
-            pair in proven or pair[0] == search.field for pair in parse_qsl(query, keep_blank_values=True)
-        ):
+        others = set(parse_qsl(query, keep_blank_values=True)) - proven
+        if all(name == search.field for name, _ in others):
             return search.url
     return None
 

@@ -34,9 +34,8 @@ class Check:
 
     def __init__(self, declared: str) -> None:
         self.expected = normalize(declared)
-        self._state = (
-            hashlib.new(self.expected.partition(":")[0], usedforsecurity=False) if self.expected else None
-        )
+        algorithm = (self.expected or "").partition(":")[0]
+        self._state = hashlib.new(algorithm, usedforsecurity=False) if algorithm else None
 
     def update(self, data: bytes) -> None:
         if self._state:

@@ -192,9 +192,8 @@ def _record(stream: Stream, offset: int, line: bytes) -> Record:
     if _IS_WARC(line):
         header = line + _read_head(stream, MAX_HEAD)
         if not header.endswith((b"\n\n", b"\n\r\n")):
-            raise (CutShortError if len(header) < MAX_HEAD else NoRecordError)(
-                "a record's fields have no end"
-            )
+            error = CutShortError if len(header) < MAX_HEAD else NoRecordError
+            raise error("a record's fields have no end")
         return Record(stream, offset, header)
     if arc := _IS_ARC(line):
         return Record(stream, offset, _warc_header(arc))

@@ -40,9 +40,8 @@ class Access:
 
     def honours(self, ticket: str) -> bool:
         expiry = ticket.partition(".")[0]
-        return (
-            hmac.compare_digest(ticket.encode(), self._signed(expiry).encode()) and int(expiry) > time.time()
-        )
+        is_ours = hmac.compare_digest(ticket.encode(), self._signed(expiry).encode())
+        return is_ours and int(expiry) > time.time()
 
     def _signed(self, text: str) -> str:
         return f"{text}.{hmac.new(self._key, text.encode(), 'sha256').hexdigest()}"

@@ -96,12 +96,9 @@ def _resume(call: Call) -> Response:
 def _save(call: Call) -> Response:
     """A stranger's page may have named the address, so it may be local only on a host already archived."""
     seed = named_url(call.form().get("url", ""))
-    is_known = any(
-        urls.host_of(each.url) == urls.host_of(seed.url) for each in similar_urls(call.archive, seed.url)
-    )
-    job = call.services.jobs.start(
-        [seed if is_known else replace(seed, reach=Zone.PUBLIC)], Settings(scope="page")
-    )
+    known = {urls.host_of(each.url) for each in similar_urls(call.archive, seed.url)}
+    seed = seed if urls.host_of(seed.url) in known else replace(seed, reach=Zone.PUBLIC)
+    job = call.services.jobs.start([seed], Settings(scope="page"))
     with suppress(TimeoutError):
         if not job.summary.result(_SAVING_PATIENCE).seed_errors:
             return redirect(f"{call.place.prefix}/web/{seed.url}", status=303)

@@ -80,6 +80,5 @@ class Front:
     async def _without_password(self, request: Request) -> Response | None:
         if await self._services.access.accepts(request.headers.get("authorization", "")):
             return None
-        return PlainTextResponse(
-            "This archive needs its password, with any user name.", 401, _ASK_FOR_PASSWORD
-        )
+        why = "This archive needs its password, with any user name."
+        return PlainTextResponse(why, 401, _ASK_FOR_PASSWORD)

@@ -58,9 +58,8 @@ def _graph(call: Call) -> Response:
     if graph is None:
         raise HTTPException(404, "That page's controls were not worked.")
     nodes = lay_out(graph)
-    return page(
-        call, "graph.html", url=url, graph=graph, nodes=nodes, margin=_MARGIN, height=(len(nodes) + 1) * _ROW
-    )
+    height = (len(nodes) + 1) * _ROW
+    return page(call, "graph.html", url=url, graph=graph, nodes=nodes, margin=_MARGIN, height=height)
 
 
 ROUTES = [route("/graph", _graph)]

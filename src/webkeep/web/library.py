@@ -96,15 +96,8 @@ def _search(call: Call) -> Response:
     texts = call.services.texts
     is_complete = not words or texts.update_within(_PATIENCE)
     hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS))
-    return page(
-        call,
-        "search.html",
-        words=words,
-        hits=hits[:_HITS],
-        pinned=call.pinned() if hits else set(),
-        is_complete=is_complete,
-        **call.paging(hits, _HITS),
-    )
+    values = {"words": words, "pinned": call.pinned() if hits else set(), "is_complete": is_complete}
+    return page(call, "search.html", hits=hits[:_HITS], **values, **call.paging(hits, _HITS))
 
 
 def _media(call: Call) -> Response:

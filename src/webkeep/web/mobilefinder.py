@@ -26,9 +26,8 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 async def _find(request: Request) -> Response:
     """Unlike the other handlers it takes no thread, since it may wait for a minute."""
     query = request.query_params
-    asked = request.scope["services"].probes.ask(
-        _seed(query.get("url", "")), check_user_agent(query.get("useragent"))
-    )
+    seed, user_agent = _seed(query.get("url", "")), check_user_agent(query.get("useragent"))
+    asked = request.scope["services"].probes.ask(seed, user_agent)
     if asked is None:
         return PlainTextResponse(
             "Too many probes are waiting. Try again shortly.\n", 503, {"Retry-After": "10"}

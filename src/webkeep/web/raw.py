@@ -32,9 +32,8 @@ def raw_response(
             headers[name.title()] = sendable(value[:1000])
         elif is_header_name(name) and len(name + value) + 20 < room:
             room -= len(name + value) + 20
-            headers.setdefault(
-                f"X-Archive-Orig-{name.title().removeprefix('X-Archive-Orig-')}", sendable(value)
-            )
+            original = name.title().removeprefix("X-Archive-Orig-")
+            headers.setdefault(f"X-Archive-Orig-{original}", sendable(value))
     if capture.media_type and capture.media_type not in headers.get("Content-Type", "").lower():
         headers["Content-Type"] = capture.media_type
     headers.setdefault("Content-Type", "application/octet-stream")

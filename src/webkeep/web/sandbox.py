@@ -105,9 +105,8 @@ def _raw(call: Call) -> Response:
 
     shown = {"X-Webkeep-Capture": f"{capture.time} {capture.url}"[:3000]}
     if capture.media_type == FTP_LISTING:
-        return _own_page(
-            "listing.html", 200, shown, capture=capture, listed=entries_of(call.archive.document(capture))
-        )
+        listed = entries_of(call.archive.document(capture))
+        return _own_page("listing.html", 200, shown, capture=capture, listed=listed)
     if is_page and not can_be_framed(capture):
         return _own_page("file.html", 200, shown, capture=capture)
     answered = answer_for_a_page(call.archive, capture, call.header("range"))
@@ -173,9 +172,8 @@ def _to_library(call: Call) -> Response:
         return PlainTextResponse("Replay has not started. Reload the page.", 404)
     home = call.services.addresses.home(call.request.scope["server"][1]).url
     replayed = re.fullmatch(r"(\d*)(?:[a-z]+_)?/(.+)", call.tail("/w/c/"))
-    return redirect(
-        f"{home}/web/{replayed[1] and replayed[1] + '/'}{replayed[2]}" if replayed else home + "/"
-    )
+    path = f"/web/{replayed[1] and replayed[1] + '/'}{replayed[2]}" if replayed else "/"
+    return redirect(home + path)
 
 
 ROUTES = [

@@ -79,18 +79,9 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        jobs = Jobs(archive.address)
-        self._services = Services(
-            archive,
-            Pages(archive),
-            TextIndex(archive),
-            Visits(archive),
-            Media(archive),
-            jobs,
-            Probes(archive, probing),
-            addresses,
-            Access(s.password),
-        )
+        views = Pages(archive), TextIndex(archive), Visits(archive), Media(archive)
+        jobs, probes = Jobs(archive.address), Probes(archive, probing)
+        self._services = Services(archive, *views, jobs, probes, addresses, Access(s.password))
         config = uvicorn.Config(
             _application(self._services),
             interface="asgi3",

@@ -32,9 +32,8 @@ def _web(call: Call) -> Response:
     stamp, mode, text = match.groups("")
     root = call.place.prefix
     if mode == "id_" and re.match(r"(?!https?:|ftps?:|localhost:)[a-z]+:\D", text):
-        return _original(
-            call, wanted_by(call, text, clock.period(stamp) if stamp else None, call.device), stamp
-        )
+        when = clock.period(stamp) if stamp else None
+        return _original(call, wanted_by(call, text, when, call.device), stamp)
     seed = named_url(text)
     if stamp == "*":
         return redirect(f"{root}/timeline?{urlencode({'url': seed.url})}")
@@ -42,9 +41,8 @@ def _web(call: Call) -> Response:
     named = call.archive.captured_at(seed.url, when[0]) if when and when[0] == when[1] else None
     if mode == "fa_":
         return _form_answer(call, seed.url, when[1] if when else clock.now(), named)
-    wanted = wanted_by(
-        call, seed.url, when, _device_for(call, named) if named else device_in(stamp) or call.device
-    )
+    device = _device_for(call, named) if named else device_in(stamp) or call.device
+    wanted = wanted_by(call, seed.url, when, device)
     if mode == "id_":
         return _original(call, wanted, stamp)
     if not stamp and call.header("accept-datetime"):
@@ -134,9 +132,8 @@ def _banner(call: Call) -> Response:
     clock.period(stamp)
     capture = None
     if "shown" in call.query:
-        capture = call.archive.captured_at(
-            named_url(call.query.get("captured", url)).url, call.number("shown", 0)
-        )
+        captured = named_url(call.query.get("captured", url)).url
+        capture = call.archive.captured_at(captured, call.number("shown", 0))
     return page(call, "banner.html", **_banner_values(call, url, stamp, capture))
 
 

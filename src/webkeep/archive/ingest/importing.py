@@ -84,9 +84,8 @@ class _Import:
         try:
             for label, file in self._parts(path):
                 self._copy_all(label, file)
-            if not self._report.problems and not (
-                self._fingerprints or self._report.captures + self._report.already_held
-            ):
+            report = self._report
+            if not (report.problems or report.captures or report.already_held or self._fingerprints):
                 self._problem("it holds no records")
             self._end_file()
         finally:
@@ -104,9 +103,8 @@ class _Import:
             elif file.read(4) != b"PK\3\4":
                 yield "", file
             elif not zipfile.is_zipfile(file):
-                self._problem(
-                    f"its ZIP directory is missing at byte {path.stat().st_size}, so it was cut short"
-                )
+                size = path.stat().st_size
+                self._problem(f"its ZIP directory is missing at byte {size}, so it was cut short")
                 # WACZ stores its WARC files uncompressed, so their records can still be found.
                 yield "", file
             else:

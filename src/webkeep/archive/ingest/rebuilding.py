@@ -188,9 +188,8 @@ def _apply(source: Connection, difference: _Difference, target: Connection, old:
     if fingerprints is not None:
         target.execute(delete(imported_records).where(imported_records.c.file_id == file_id))
     if fingerprints:
-        target.execute(
-            insert(imported_records), [{"fingerprint": each, "file_id": file_id} for each in fingerprints]
-        )
+        prints = [{"fingerprint": each, "file_id": file_id} for each in fingerprints]
+        target.execute(insert(imported_records), prints)
     return file_id
 
 

@@ -58,18 +58,14 @@ def listed(archive: Archive, method: str | None, limit: int, offset: int) -> lis
 
 def finding_for(archive: Archive, url: str, moment: int) -> Finding | None:
     """That of the URL's section which is nearest in time, or else that of its host's topmost page."""
-    query = select(_c.url, _c.title, _c.time).where(
-        key_starts_with(f"{_URN}{urls.origin_of(url)}/"), _c.title != "error"
-    )
+    on_host = key_starts_with(f"{_URN}{urls.origin_of(url)}/")
+    query = select(_c.url, _c.title, _c.time).where(on_host, _c.title != "error")
     with archive.catalog.read() as connection:
         rows = connection.execute(query.order_by(func.abs(_c.time - moment)).limit(_MOST_READ)).all()
     probed = [(name.removeprefix(_URN), Finding(method, time)) for name, method, time in rows]
     nearest = [each for each in probed if section_of(each[0]) == section_of(url)]
-    best = (
-        [each for each in nearest if each[0] == url]
-        or nearest
-        or sorted(probed, key=lambda each: each[0].count("/"))
-    )
+    exact = [each for each in nearest if each[0] == url]
+    best = exact or nearest or sorted(probed, key=lambda each: each[0].count("/"))
     return best[0][1] if best else None
 
 

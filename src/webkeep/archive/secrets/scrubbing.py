@@ -67,13 +67,12 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     """Without all that `secrets` knows. A body that holds none of it is left exactly as it came."""
     content = text_of(exchange)
     masked = secrets.out_of_answer(content, exchange.request_body)
-    sent = exchange.request_body and secrets.out_of_request(
-        exchange.request_body, credentials.is_for_signing_in(exchange.url)
-    )
+    body = exchange.request_body
+    sent = body and secrets.out_of_request(body, credentials.is_for_signing_in(exchange.url))
     head = secrets.out_of_head(exchange.request_head)
     exchange = exchange._replace(
         url=secrets.out_of_url(exchange.url),
-        request_head=with_length_of(sent, head) if sent != exchange.request_body else head,
+        request_head=with_length_of(sent, head) if sent != body else head,
         request_body=sent,
         response_head=secrets.out_of_head(exchange.response_head),
     )

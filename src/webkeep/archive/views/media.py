@@ -54,16 +54,13 @@ class Media(View):
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
         for each in batch:
             is_known = database.execute("SELECT 1 FROM media WHERE digest = ?", [each.digest]).fetchone()
-            if not (is_known or _IS_SEGMENT(each.url.partition("?")[0]) or each.media_type.endswith("mp2t")):
-                kind = (
-                    "video" if is_playlist(each.url, each.media_type) else each.media_type.partition("/")[0]
-                )
-                width, height = self._dimensions(each) if kind == "image" else (None, None)
-                row = Medium(each.url, each.time, kind, each.media_type, each.size, width, height)
-                database.execute(
-                    "INSERT INTO media VALUES (?,?,?,?,?,?,?,?,?)",
-                    (each.digest, *row, (width or 0) * (height or 0)),
-                )
+            if is_known or _IS_SEGMENT(each.url.partition("?")[0]) or each.media_type.endswith("mp2t"):
+                continue
+            kind = "video" if is_playlist(each.url, each.media_type) else each.media_type.partition("/")[0]
+            width, height = self._dimensions(each) if kind == "image" else (None, None)
+            row = Medium(each.url, each.time, kind, each.media_type, each.size, width, height)
+            area = (width or 0) * (height or 0)
+            database.execute("INSERT INTO media VALUES (?,?,?,?,?,?,?,?,?)", (each.digest, *row, area))
 
     def counts(self) -> dict[str, int]:
         return dict(self.query("SELECT kind, count(*) FROM media GROUP BY kind"))
