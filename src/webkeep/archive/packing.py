@@ -36,9 +36,8 @@ class Packed(NamedTuple):
     def may_share(self) -> bool:
         """Whether its payload may stand for another's, or another's for it."""
         about = self.description
-        return about.size > 0 and not (
-            about.truncated or self.is_confirmation or about.url.startswith("urn:")
-        )
+        is_whole = about.size > 0 and not about.truncated
+        return is_whole and not (self.is_confirmation or about.url.startswith("urn:"))
 
 
 def pack(
@@ -62,11 +61,8 @@ def pack(
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
-    record_id, date, digest = (
-        records.new_record_id(),
-        clock.iso(exchange.time),
-        records.digest_of(chunks_of(body)),
-    )
+    record_id, date = records.new_record_id(), clock.iso(exchange.time)
+    digest = records.digest_of(chunks_of(body))
     response_fields = {
         "WARC-Type": "response",
         "WARC-Record-ID": record_id,
@@ -204,11 +200,6 @@ def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
     pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
-    fields = {**packed.fields, **pointer}
+    response = records.record({**packed.fields, **pointer}, packed.head)
     description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
-    return packed._replace(
-        request=b"",
-        description=description,
-        response=records.record(fields, packed.head),
-        is_confirmation=True,
-    )
+    return packed._replace(request=b"", description=description, response=response, is_confirmation=True)

@@ -49,10 +49,8 @@ def _pages(plan: Plan) -> Iterator[Planned]:
     for wants_plain in (True, False):
         for page in plan.files():
             capture, is_plain = page.capture, page.url.count("=") <= _MOST_ARGUMENTS
-            is_page = (
-                capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET" and not capture.location
-            )
-            if not is_page or is_plain != wants_plain or is_side_view(page.url):
+            is_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
+            if not is_page or capture.location or is_plain != wants_plain or is_side_view(page.url):
                 continue
             has_new_title = is_new(capture.title or page.url)
             if (has_new_title or is_plain) and (is_new(capture.digest) or plan.is_routed(page)):
@@ -63,7 +61,6 @@ def _as_text(plan: Plan, page: Planned) -> bytes:
     archive, capture = plan.snapshot.archive, page.capture
     lines = text_as_shown(archive, capture, page.url)
     head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{quote(page.path)}">'
-    body = f"<h1>{html.escape(capture.title or page.url)}</h1>" + "".join(
-        f"<p>{html.escape(line)}</p>" for line in lines
-    )
+    title = html.escape(capture.title or page.url)
+    body = f"<h1>{title}</h1>" + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     return f"<html><head>{head}</head><body>{body}</body></html>".encode(errors="replace")

@@ -21,6 +21,7 @@ SEARCH_FIELD = re.compile(
 
 _SAYS_SEARCH = re.compile(r"search|such|cherch|busca|cerca|zoek|sök|søg|поиск|検索|搜索|검색", re.IGNORECASE)
 _TYPED_INTO = ("", "text", "search")
+_FREE_TEXT = "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"
 _WORD = re.compile(r"\b[^\W\d_]{4,20}\b")
 _PROSE = re.compile(r"<(?:p|h\d)\b[^<>]{0,200}>(?:<[^<>]{0,300}>)?([^<&]{4,200})")
 _filled: LRUCache[tuple[str, str | None], Search] = LRUCache(100)
@@ -71,18 +72,13 @@ def add_form_requests(form: LexborNode, resolver: Resolver, page: str, markup: s
         return f"{action.partition('?')[0]}?{query.replace('~', '%7E')}"
 
     if field := _search_field(form, is_sure=True):
-        word = search_word(
-            found.title or "", " ".join(each[1] for each in islice(_PROSE.finditer(markup), 20))
-        )
-        sent = tuple(
-            [(field, word)] if name == field else choices[0] for name, choices in _fields(form, as_shown=True)
-        )
+        prose = " ".join(each[1] for each in islice(_PROSE.finditer(markup), 20))
+        typed = [(field, search_word(found.title or "", prose))]
+        sent = tuple(typed if name == field else choices[0] for name, choices in _fields(form, as_shown=True))
         search = _filled[key] = Search(address(sent), field)
         found.searches.append(search)
         return
-    if form.css_first(
-        "textarea, input:not([type]), input[type=text], input[type=password], input[type=email]"
-    ):
+    if form.css_first(_FREE_TEXT):
         return
     fields = [choices for _, choices in _fields(form, as_shown=False)]
     combinations = math.prod(map(len, fields))
@@ -121,19 +117,16 @@ def _fields(form: LexborNode, as_shown: bool) -> Iterator[tuple[str, Choices]]:
             groups[name, str(number)] = choices[::-1] if as_shown and "checked" in attributes else choices
         elif kind in ("radio", "submit"):
             group = groups.setdefault(("" if kind == "submit" else name, kind), [])
-            group.insert(
-                0 if as_shown and "checked" in attributes else len(group),
-                [(name, value or "on" * (kind == "radio"))],
-            )
+            place = 0 if as_shown and "checked" in attributes else len(group)
+            group.insert(place, [(name, value or "on" * (kind == "radio"))])
         else:
             groups[name, str(number)] = [[(name, value)]]
     return ((name, choices) for (name, _), choices in groups.items())
 
 
 def _value_of(option: LexborNode) -> str:
-    return (
-        option.attributes["value"] or "" if "value" in option.attributes else " ".join(option.text().split())
-    )
+    attributes = option.attributes
+    return attributes["value"] or "" if "value" in attributes else " ".join(option.text().split())
 
 
 def _search_field(form: LexborNode, is_sure: bool = False) -> str | None:
@@ -148,8 +141,5 @@ def _search_field(form: LexborNode, is_sure: bool = False) -> str | None:
         if SEARCH_FIELD.fullmatch(field["name"] or "") or _SAYS_SEARCH.search(str(list(field.values()))):
             return field["name"]
     is_get = (form.attributes.get("method") or "get").lower() == "get"
-    if len(fields) == 1 and (
-        (is_get and not is_sure) or _SAYS_SEARCH.search(str(list(form.attributes.values())))
-    ):
-        return fields[0]["name"]
-    return None
+    is_search = (is_get and not is_sure) or _SAYS_SEARCH.search(str(list(form.attributes.values())))
+    return fields[0]["name"] if len(fields) == 1 and is_search else None

@@ -74,13 +74,12 @@ def layout_of(document: Document) -> Layout:
         relations, media = given.get("rel", "").lower().split(), given.get("media", "")
         url = resolver.resolve(reference) if (reference := given.get("href") or given.get("src")) else None
         if node.tag == "meta":
-            layout.has_viewport |= given["name"].lower() == "viewport" and bool(
-                _DEVICE_WIDTH(given.get("content", ""))
-            )
+            if given["name"].lower() == "viewport" and _DEVICE_WIDTH(given.get("content", "")):
+                layout.has_viewport = True
         elif node.tag == "script":
             layout.scripts += filter(None, [url])
             sources.append(node.text())
-        elif (node.tag == "style" or "stylesheet" in relations) and not _is_all_for_paper(media):
+        elif (node.tag == "style" or "stylesheet" in relations) and not all(map(_ON_PAPER, media.split(","))):
             queries += width_queries(f"@media {media}")
             layout.styles += filter(None, [url])
         elif "alternate" in relations and is_for_small_screens(media):
@@ -97,10 +96,8 @@ def layout_of(document: Document) -> Layout:
 
 def width_queries(css: str) -> Iterator[str]:
     for condition in _CONDITION.findall(_COMMENT.sub("", css)):
-        if any(
-            _ON_WIDTH(part) and not _ON_PAPER(part)
-            for part in re.sub(r"url\([^)]*\)", "", condition).split(",")
-        ):
+        parts = re.sub(r"url\([^)]*\)", "", condition).split(",")
+        if any(_ON_WIDTH(part) and not _ON_PAPER(part) for part in parts):
             yield " ".join(condition.split())[:200]
 
 
@@ -110,7 +107,3 @@ def sniffing_redirect(script: str) -> str | None:
         if _SNIFFS.search(script, max(going.start() - _NEARBY, 0), going.end()):
             return going[1] or ""
     return None
-
-
-def _is_all_for_paper(media: str) -> bool:
-    return all(map(_ON_PAPER, media.split(",")))

@@ -80,8 +80,7 @@ class Client:
 
     async def send(self, request: Request) -> Result:
         """Raises only OSError, when a large body cannot be spooled."""
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        zone, failure = await self._check_target(request.url, reach)
+        reach, zone, failure = await self._check_target(request)
         if failure:
             return Result(None, failure)
         if not urls.is_http(request.url):
@@ -109,16 +108,15 @@ class Client:
 
     async def relay(self, request: Request, relay: Relay) -> Result:
         """For a person's browser: no retries, and the response goes to `relay` as it comes."""
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        zone, failure = await self._check_target(request.url, reach)
+        reach, zone, failure = await self._check_target(request)
         if failure:
             return Result(None, failure)
         with closing(self._new_transfer()) as transfer, relay.attached(transfer, zone):
             return (await self._perform(transfer, request, reach, relay))[0]
 
     async def connect(self, request: Request) -> Tunnel | None:
-        reach = Zone.ANY if self._settings.allow_private else request.reach
-        if (await self._check_target(request.url, reach))[1]:
+        reach, _, failure = await self._check_target(request)
+        if failure:
             return None
         transfer = self._bare_connection(request, reach)
         transfer.curl.setopt(pycurl.HTTPPROXYTUNNEL, True)
@@ -137,12 +135,13 @@ class Client:
     def _jar_of(self, device: Device | None) -> Jar:
         return self.jars[device.name if device and not self._has_one_jar else None]
 
-    async def _check_target(self, url: str, reach: Zone) -> tuple[Zone | None, Failure | None]:
-        """Behind a proxy libcurl sees only the proxy's address, so the guard must look the target up."""
+    async def _check_target(self, request: Request) -> tuple[Zone, Zone | None, Failure | None]:
+        """How far it may reach. Behind a proxy libcurl sees only the proxy's address, so this looks it up."""
+        reach = Zone.ANY if self._settings.allow_private else request.reach
         if not self._settings.proxy:
-            return None, None
-        zone, address = await _look_up(url)
-        return zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
+            return reach, None, None
+        zone, address = await _look_up(request.url)
+        return reach, zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
 
     async def close(self) -> None:
         self._multi.close()
@@ -166,13 +165,10 @@ class Client:
             curl.setopt(pycurl.POSTFIELDSIZE, len(request.body))
             curl.setopt(pycurl.COPYPOSTFIELDS, request.body)
             curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-        code, failure = await self._run(
-            transfer, is_for_a_page=request.browser_headers is not None and not relay
-        )
-        truncated = (
-            "" if not failure else "time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect"
-        )
-        exchange = transfer.exchange(request.url, truncated)
+        is_for_a_page = request.browser_headers is not None and not relay
+        code, failure = await self._run(transfer, is_for_a_page)
+        truncated = failure and ("time" if failure.cause in (Cause.TIMEOUT, Cause.ENDLESS) else "disconnect")
+        exchange = transfer.exchange(request.url, truncated or "")
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
         if request.device:
@@ -239,18 +235,8 @@ class Client:
             return None
         address = "" if self._settings.proxy else transfer.curl.getinfo(pycurl.PRIMARY_IP)
         head, body = parts
-        exchange = Exchange(
-            request.url,
-            began,
-            sent,
-            head,
-            status_of(head),
-            body,
-            address,
-            "",
-            truncated,
-            device=mark_of(request.device),
-        )
+        exchange = Exchange(request.url, began, sent, head, status_of(head), body, address)
+        exchange = exchange._replace(truncated=truncated, device=mark_of(request.device))
         failure = Failure(Cause.BAD_RESPONSE) if truncated else None
         return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
 
@@ -258,12 +244,9 @@ class Client:
         """A handle that only connects. It shares nothing, so any thread may use it."""
         transfer = self._new_transfer(http1=True)
         transfer.begin(reach)
-        for option, value in (
-            (pycurl.URL, request.url),
-            (pycurl.CONNECT_ONLY, True),
-            (pycurl.VERBOSE, False),
-        ):
-            transfer.curl.setopt(option, value)
+        transfer.curl.setopt(pycurl.URL, request.url)
+        transfer.curl.setopt(pycurl.CONNECT_ONLY, True)
+        transfer.curl.setopt(pycurl.VERBOSE, False)
         return transfer
 
     def _target(self, url: str) -> str:

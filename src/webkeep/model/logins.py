@@ -36,14 +36,12 @@ class Login:
         return bool(self.cookies or self.storage)
 
     def save(self, name: str) -> Path:
-        path = path_of(name)
+        path, cookies = path_of(name), [cookie._asdict() for cookie in self.cookies]
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor, draft = tempfile.mkstemp(dir=path.parent)  # Readable by its owner alone.
             with os.fdopen(descriptor, "w") as file:
-                json.dump(
-                    {"cookies": [cookie._asdict() for cookie in self.cookies], "storage": self.storage}, file
-                )
+                json.dump({"cookies": cookies, "storage": self.storage}, file)
             Path(draft).replace(path)
         except OSError as error:
             raise WebkeepError(f"Cannot write {path}: {error.strerror}.") from None
@@ -76,11 +74,8 @@ def login_for(settings: Settings, seeds: Iterable[str], saved: Login | None = No
 def _cookies_for(seeds: Iterable[str], path: Path) -> list[Cookie]:
     """A browser's export holds the user's sessions everywhere. A page must not get to use the others."""
     sites = set(map(urls.domain_of, seeds))
-    cookies = [
-        each
-        for each in read_cookie_file(path)
-        if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites
-    ]
+    exported = read_cookie_file(path)
+    cookies = [each for each in exported if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites]
     if not cookies:
         raise UsageError(f"{path} holds no cookie for {', '.join(sorted(sites)[:3])}. Export it again.")
     return cookies

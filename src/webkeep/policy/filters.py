@@ -30,9 +30,8 @@ class Filters:
     def verdict(self, url: str) -> bool | None:
         """None if no filter matches."""
         forms = (url.lower(), url.partition("://")[2].lower())
-        return next(
-            (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms)), None
-        )
+        verdicts = (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms))
+        return next(verdicts, None)
 
 
 def _parsed(rule: str) -> list[_Run]:
@@ -59,11 +58,8 @@ def _class_of(listed: str, rule: str) -> str:
     members = re.findall(r"\\?(.)(?:-(.))?,?", listed)
     if any(last and last < first for first, last in members):
         raise UsageError(f"The filter '{rule}' has a range that runs backwards.")
-    return (
-        "["
-        + "".join(re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
-        + "]"
-    )
+    ranges = (re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
+    return f"[{''.join(ranges)}]"
 
 
 def _matches(runs: list[_Run], text: str) -> bool:
@@ -85,9 +81,8 @@ class SitePatterns:
     """A host takes in its subdomains and ports, and a path all that starts with it. `*` is anything."""
 
     def __init__(self, written: Iterable[str]) -> None:
-        self._filters = Filters(
-            f"+{rule}" for each in written for rule in _rules(each.strip().replace(" ", "%20"))
-        )
+        patterns = (each.strip().replace(" ", "%20") for each in written)
+        self._filters = Filters(f"+{rule}" for pattern in patterns for rule in _rules(pattern))
 
     def __bool__(self) -> bool:
         return bool(self._filters)
@@ -102,5 +97,5 @@ def _rules(pattern: str) -> list[str]:
         rules = [pattern, f"{pattern}/*", f"{pattern}:*"] if is_host else [pattern]
         return rules + (_rules(pattern[2:]) if pattern.startswith("*.") and is_host else [])
     url = Seed.parse(pattern).url
-    host, rest = urls.without_www(urls.host_of(url)), url.removeprefix(urls.origin_of(url))
+    host, rest = urls.site_of(url), url.removeprefix(urls.origin_of(url))
     return [f"{sub}{host}{port}{rest}*" for sub in ("", "*[name].") for port in ("", ":*[0-9]")]

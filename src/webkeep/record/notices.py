@@ -21,24 +21,18 @@ def failure_page(url: str, failure: Failure, has_window: bool) -> Answer:
     if failure.cause is Cause.CERTIFICATE:
         advice = "Nothing was sent. If you trust its authority, start webkeep with --ca-file."
     elif failure.cause is Cause.LOCAL_ADDRESS:
-        remedy = (
-            "If you meant to go there, reload this page."
-            if has_window
-            else "To allow it, use --allow-private."
-        )
+        remedy = "To allow it, use --allow-private."
+        if has_window:
+            remedy = "If you meant to go there, reload this page."
         status, advice = 403, f"Pages from the web may not lead into your own network. {remedy}"
     said = "".join(f"<p>{html.escape(line)}" for line in (failure.detail, advice) if line)
     return _page(status, failure.cause.value.capitalize(), url, said)
 
 
 def offer_page(url: str) -> Answer:
-    choices = '<button data-webkeep-choice="save">Save it now</button> '
-    return _page(
-        404,
-        "Not in the archive",
-        url,
-        f'<p>{choices}<button data-webkeep-choice="live">Open it live</button>',
-    )
+    save = '<button data-webkeep-choice="save">Save it now</button>'
+    live = '<button data-webkeep-choice="live">Open it live</button>'
+    return _page(404, "Not in the archive", url, f"<p>{save} {live}")
 
 
 def _page(status: int, heading: str, url: str, markup: str) -> Answer:

@@ -108,12 +108,8 @@ class Matcher:
         best, best_grade = None, _USELESS
         walk.lookups += 1
         for capture in self._candidates(wanted):
-            if (
-                best
-                and best_grade in (_PART_MISSING, _ERROR)
-                and _is_named(best, wanted.when)
-                and not _is_named(capture, wanted.when)
-            ):
+            is_chosen = best and best_grade in (_PART_MISSING, _ERROR) and _is_named(best, wanted.when)
+            if is_chosen and not _is_named(capture, wanted.when):
                 break
             grade = self._grade(capture, wanted, walk)
             if grade == _GOOD:
@@ -139,19 +135,13 @@ class Matcher:
 
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
-        keeps_request = capture.status in (307, 308)
-        onward = (
-            replace(wanted, url=target)
-            if keeps_request
-            else Wanted(target, wanted.when, device=wanted.device)
-        )
+        onward = Wanted(target, wanted.when, device=wanted.device)
+        if capture.status in (307, 308):  # These keep the request.
+            onward = replace(wanted, url=target)
         walk.redirects.append(_identity(wanted))
         try:
-            if (
-                _identity(onward) in walk.redirects
-                or len(walk.redirects) > MAX_REDIRECTS
-                or walk.lookups > _MOST_LOOKUPS
-            ):
+            is_too_far = len(walk.redirects) > MAX_REDIRECTS or walk.lookups > _MOST_LOOKUPS
+            if is_too_far or _identity(onward) in walk.redirects:
                 return _USELESS
             found, grade = self._best(onward, walk)
             if found:
@@ -166,14 +156,12 @@ class Matcher:
         # A replayed page's clock shows the time of its capture, and any other client's the present.
         moments = [clock.now(), *(wanted.when or ())]
         asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
-        stable = volatile.same_spelling(volatile.stable_url(wanted.url, moments))
+        stable = _stable(wanted.url, moments)
         same_key = or_(_c.key.in_({key_of(wanted.url), key_of(stable)}), _c.stable_key == key_of(stable))
         forms = {asked, *format_0001.forms_of(wanted.method, wanted.body, wanted.content_type, moments)}
         same_body = or_(
-            *(
-                (_c.request_digest == each.request_digest) | (_c.request_key == each.request_key)
-                for each in forms
-            )
+            *(_c.request_digest == each.request_digest for each in forms),
+            *(_c.request_key == each.request_key for each in forms),
         )
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
@@ -181,7 +169,7 @@ class Matcher:
         found, of_its_device = list[Capture](), Counter[str | None]()
         with self._archive.catalog.read() as connection:
             for capture in map(Capture._make, connection.execute(query)):
-                if capture.url == wanted.url or stable == _stable_url_of(capture):
+                if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
                     of_its_device[capture.device] += 1
                     if of_its_device[capture.device] <= _CANDIDATES:
                         found.append(capture)
@@ -233,8 +221,8 @@ def _identity(wanted: Wanted) -> str:
     return f"{wanted.method} {volatile.stable_url(wanted.url, wanted.when or ())}"
 
 
-def _stable_url_of(capture: Capture) -> str:
-    return volatile.same_spelling(volatile.stable_url(capture.url, [capture.time]))
+def _stable(url: str, moments: list[int]) -> str:
+    return volatile.same_spelling(volatile.stable_url(url, moments))
 
 
 def _other_scheme(url: str) -> str:

@@ -58,17 +58,19 @@ def _table(call: Call) -> Response:
         rows = pages.rows(query, _ROWS + 1, call.offset(_ROWS))
     except UsageError as error:
         problem = str(error)
-    values = {
-        "pictured": call.archive.having("thumbnail", (row.url for row in rows)),
-        "explored": call.archive.having("graph", (row.url for row in rows)),
-        "pinned": call.pinned(),
-        "sort": sort,
-        "total": pages.count(),
-        "is_complete": is_complete,
-        "problem": problem,
-    }
     return page(
-        call, "pages.html", 400 if problem else 200, rows=rows[:_ROWS], **values, **call.paging(rows, _ROWS)
+        call,
+        "pages.html",
+        400 if problem else 200,
+        rows=rows[:_ROWS],
+        pictured=call.archive.having("thumbnail", (row.url for row in rows)),
+        explored=call.archive.having("graph", (row.url for row in rows)),
+        pinned=call.pinned(),
+        sort=sort,
+        total=pages.count(),
+        is_complete=is_complete,
+        problem=problem,
+        **call.paging(rows, _ROWS),
     )
 
 
@@ -94,15 +96,8 @@ def _search(call: Call) -> Response:
     texts = call.services.texts
     is_complete = not words or texts.update_within(_PATIENCE)
     hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS))
-    return page(
-        call,
-        "search.html",
-        words=words,
-        hits=hits[:_HITS],
-        pinned=call.pinned() if hits else set(),
-        is_complete=is_complete,
-        **call.paging(hits, _HITS),
-    )
+    values = {"words": words, "pinned": call.pinned() if hits else set(), "is_complete": is_complete}
+    return page(call, "search.html", hits=hits[:_HITS], **values, **call.paging(hits, _HITS))
 
 
 def _media(call: Call) -> Response:

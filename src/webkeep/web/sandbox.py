@@ -27,7 +27,7 @@ from webkeep.web.access import TICKET_LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
 from webkeep.web.raw import raw_response, wanted_by
-from webkeep.web.render import STATIC, fill, own_style
+from webkeep.web.render import STATIC, fill
 
 MAX_LINKS = 2000
 
@@ -105,9 +105,8 @@ def _raw(call: Call) -> Response:
 
     shown = {"X-Webkeep-Capture": f"{capture.time} {capture.url}"[:3000]}
     if capture.media_type == FTP_LISTING:
-        return _own_page(
-            "listing.html", 200, shown, capture=capture, listed=entries_of(call.archive.document(capture))
-        )
+        listed = entries_of(call.archive.document(capture))
+        return _own_page("listing.html", 200, shown, capture=capture, listed=listed)
     if is_page and not can_be_framed(capture):
         return _own_page("file.html", 200, shown, capture=capture)
     answered = answer_for_a_page(call.archive, capture, call.header("range"))
@@ -130,10 +129,8 @@ def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
 
 
 def _is_for_scripts(name: str, value: str) -> bool:
-    return (
-        len(value) < 300
-        and re.fullmatch(r"[\w-]+", name, re.ASCII) is not None
-        and bool(_FOR_SCRIPTS.fullmatch(name.lower()))
+    return len(value) < 300 and bool(
+        re.fullmatch(r"[\w-]+", name, re.ASCII) and _FOR_SCRIPTS.fullmatch(name.lower())
     )
 
 
@@ -154,8 +151,7 @@ def _missing_page(call: Call, wanted: Wanted) -> Response:
 
 def _own_page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:
     """The worker rewrites it like any other, which turns its links into ones that stay in the archive."""
-    html = fill(template, style=own_style(), **values)
-    return HTMLResponse(html, status, {"Content-Security-Policy": RAW_POLICY, **headers})
+    return HTMLResponse(fill(template, **values), status, {"Content-Security-Policy": RAW_POLICY, **headers})
 
 
 def _archived_links(call: Call) -> Response:
@@ -164,9 +160,8 @@ def _archived_links(call: Call) -> Response:
     matcher, device = Matcher(call.archive), device_in(call.query.get("stamp", ""))
 
     def is_archived(link: str) -> bool:
-        if (url := urls.normalize(link)) is None:
-            return False
-        return matcher.leads_to_a_page(Wanted(url, device=device))
+        url = urls.normalize(link)
+        return url is not None and matcher.leads_to_a_page(Wanted(url, device=device))
 
     return JSONResponse(list(map(is_archived, links)))
 
@@ -177,9 +172,8 @@ def _to_library(call: Call) -> Response:
         return PlainTextResponse("Replay has not started. Reload the page.", 404)
     home = call.services.addresses.home(call.request.scope["server"][1]).url
     replayed = re.fullmatch(r"(\d*)(?:[a-z]+_)?/(.+)", call.tail("/w/c/"))
-    return redirect(
-        f"{home}/web/{replayed[1] and replayed[1] + '/'}{replayed[2]}" if replayed else home + "/"
-    )
+    path = f"/web/{replayed[1] and replayed[1] + '/'}{replayed[2]}" if replayed else "/"
+    return redirect(home + path)
 
 
 ROUTES = [

@@ -84,9 +84,8 @@ class _Import:
         try:
             for label, file in self._parts(path):
                 self._copy_all(label, file)
-            if not self._report.problems and not (
-                self._fingerprints or self._report.captures + self._report.already_held
-            ):
+            report = self._report
+            if not (report.problems or report.captures or report.already_held or self._fingerprints):
                 self._problem("it holds no records")
             self._end_file()
         finally:
@@ -104,9 +103,8 @@ class _Import:
             elif file.read(4) != b"PK\3\4":
                 yield "", file
             elif not zipfile.is_zipfile(file):
-                self._problem(
-                    f"its ZIP directory is missing at byte {path.stat().st_size}, so it was cut short"
-                )
+                size = path.stat().st_size
+                self._problem(f"its ZIP directory is missing at byte {size}, so it was cut short")
                 # WACZ stores its WARC files uncompressed, so their records can still be found.
                 yield "", file
             else:
@@ -131,16 +129,11 @@ class _Import:
             for item in reader.scan(file, self._copy):
                 if not isinstance(item, reader.Damage):
                     self._keep_if_new(item[0], label)
-                elif (
-                    item.cut_short
-                    and not item.resumes_at
-                    and (mended := reader.mend_last_record(file, item.offset))
-                ):
-                    _note(
-                        self._report.quirks, f"the record at byte {item.offset}{label} overstates its length"
-                    )
+                elif mended := reader.mend_last_record(file, item):
+                    quirk = f"the record at byte {item.offset}{label} overstates its length"
+                    _note(self._report.quirks, quirk)
                     self._copy_all(label, io.BytesIO(mended))
-                elif item.offset == 0 and item.description == reader.NO_RECORD and not item.resumes_at:
+                elif item.is_another_format:
                     self._problem(f"the content{label} is not WARC, ARC or WACZ, from byte 0")
                 else:
                     self._problem(f"damage at byte {item.offset}{label}: {item.description}")
