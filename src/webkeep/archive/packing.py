@@ -1,5 +1,6 @@
-"""Turns an exchange into WARC records and a catalog entry. This runs in the worker processes."""
+"""Turns an exchange into WARC records and a catalog entry. This runs in the parser processes."""
 
+import json
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +15,7 @@ from webkeep.policy import secrets
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
 
-if TYPE_CHECKING:  # The workers would be slow to start with the catalog.
+if TYPE_CHECKING:  # The parser processes would be slow to start with the catalog.
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
@@ -35,9 +36,8 @@ class Packed(NamedTuple):
     def may_share(self) -> bool:
         """Whether its payload may stand for another's, or another's for it."""
         about = self.description
-        return about.size > 0 and not (
-            about.truncated or self.is_confirmation or about.url.startswith("urn:")
-        )
+        is_whole = about.size > 0 and not about.truncated
+        return is_whole and not (self.is_confirmation or about.url.startswith("urn:"))
 
 
 def pack(
@@ -61,11 +61,8 @@ def pack(
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
-    record_id, date, digest = (
-        records.new_record_id(),
-        clock.iso(exchange.time),
-        records.digest_of(chunks_of(body)),
-    )
+    record_id, date = records.new_record_id(), clock.iso(exchange.time)
+    digest = records.digest_of(chunks_of(body))
     response_fields = {
         "WARC-Type": "response",
         "WARC-Record-ID": record_id,
@@ -144,18 +141,14 @@ def pack_resource(
         "Webkeep-Device": device,
         "Content-Type": content_type,
     }
-    about = (
-        200,
-        content_type.partition(";")[0],
-        title,
-        None,
-        digest,
-        size_of(body),
-        truncated or None,
-        record_id,
-    )
-    description = Description(url, key_of(url), None, time, *about, device)
+    response = (200, content_type.partition(";")[0], title, None)
+    payload = (digest, size_of(body), truncated or None)
+    description = Description(url, key_of(url), None, time, *response, *payload, record_id, device)
     return Packed(description, Asked(), records.record_with_body(fields, b"", body), b"", fields, b"")
+
+
+def pack_json(urn: str, time: int, value: object, title: str | None = None) -> Packed:
+    return pack_resource(urn, time, "application/json", json.dumps(value).encode(), title)
 
 
 def pointer_to(url: str, time: int, digest: str, profile: str = records.IDENTICAL_PAYLOAD) -> dict[str, str]:
@@ -201,17 +194,12 @@ def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) 
     return Packed(description, Asked(), records.record(fields, head), b"", fields, head, is_confirmation=True)
 
 
-def confirmation(packed: Packed, held: PriorCapture) -> Packed:
+def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
     """A packed 304 as a revisit record. The catalog lists it as what it confirms.
 
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
-    pointer = pointer_to(held.original_url, held.original_time, held.digest, records.NOT_MODIFIED)
-    fields = {**packed.fields, **pointer}
-    description = packed.description._replace(status=200, digest=held.digest, size=held.size)
-    return packed._replace(
-        request=b"",
-        description=description,
-        response=records.record(fields, packed.head),
-        is_confirmation=True,
-    )
+    pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
+    response = records.record({**packed.fields, **pointer}, packed.head)
+    description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
+    return packed._replace(request=b"", description=description, response=response, is_confirmation=True)

@@ -1,7 +1,6 @@
 """An archive that machines share: its catalog is in PostgreSQL, and its files are in a store."""
 
 import hmac
-import math
 import os
 import re
 import secrets
@@ -9,14 +8,13 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from platformdirs import user_cache_path
 from sqlalchemy import Connection, insert, inspect, select
 
-from webkeep.archive.archive import Archive
 from webkeep.archive.storage.folder import Folder, Lock
 from webkeep.archive.storage.store import Directory, Store
 from webkeep.db import cluster
@@ -87,8 +85,7 @@ class SharedFolder(Folder):
         if getattr(self._turns, "is_held", False):
             yield
             return
-        lock = self.try_lock("turn", math.inf)
-        assert lock
+        lock = self._wait_for("turn")
         self._turns.is_held = True
         try:
             yield
@@ -98,11 +95,10 @@ class SharedFolder(Folder):
 
     @contextmanager
     def alone(self, may_interrupt: bool = True) -> Iterator[None]:
+        runs = cluster.runs.c
         with super().alone(may_interrupt):
             with self._catalog.read() as connection:
-                is_running = connection.scalar(
-                    select(cluster.runs.c.id).where(cluster.runs.c.stage != "ended")
-                )
+                is_running = connection.scalar(select(runs.id).where(runs.stage != "ended"))
             if is_running:
                 raise ArchiveError(
                     f"A crawl is writing to {self._catalog.address}. Run 'webkeep stop' first."
@@ -110,35 +106,27 @@ class SharedFolder(Folder):
             yield
 
 
-class SharedArchive(Archive):
-    folder: SharedFolder
-    catalog: PostgresCatalog
-
-    def __init__(self, address: Address, client: str = "webkeep") -> None:
-        self.address, self.catalog = address, PostgresCatalog(address, client)
-        try:
-            self.catalog.bring_up_to_date()
-            self.folder = SharedFolder(self.catalog)
-        except BaseException:
-            self.close()
-            raise
+def open_shared(address: Address, client: str = "webkeep") -> tuple[SharedFolder, PostgresCatalog]:
+    catalog = PostgresCatalog(address, client)
+    try:
+        catalog.bring_up_to_date()
+        return SharedFolder(catalog), catalog
+    except BaseException:
+        catalog.close()
+        raise
 
 
 def create_shared(address: Address, storage: str) -> int:
     """Returns the number of WARC files that the store has already."""
     from procrastinate.schema import SchemaManager
 
-    catalog = PostgresCatalog(address)
-    try:
-        with catalog.write() as connection:
-            _check_is_fit(connection, address)
-            where, options, store = _prepared(storage)
-            migrate(connection)
-            connection.connection.cursor().execute(SchemaManager.get_schema())
-            row = {"token": secrets.token_urlsafe(9), "address": where, "options": options}
-            connection.execute(insert(cluster.storage).values(row))
-    finally:
-        catalog.close()
+    with closing(PostgresCatalog(address)) as catalog, catalog.write() as connection:
+        _check_is_fit(connection, address)
+        where, options, store = _prepared(storage)
+        migrate(connection)
+        connection.connection.cursor().execute(SchemaManager.get_schema())
+        row = {"token": secrets.token_urlsafe(9), "address": where, "options": options}
+        connection.execute(insert(cluster.storage).values(row))
     return len(store.sizes("warcs"))
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from webkeep.extract import coding
+from webkeep.fetch.tunnel import Tunnel as Tunnel
 from webkeep.model.controls import Trigger
 from webkeep.model.exchange import Exchange, chunks_of
-from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
+from webkeep.model.reasons import Hazard
 from webkeep.policy.harm import Guard
 from webkeep.replay.answer import Answer
 
@@ -49,16 +50,6 @@ class Refused(NamedTuple):
     reason: str
 
 
-class Tunnel(Protocol):
-    """A raw connection, for a WebSocket. Neither call blocks, and both raise OSError once it has ended."""
-
-    def send(self, data: bytes) -> int: ...
-
-    def receive(self) -> bytes: ...
-
-    def close(self) -> None: ...
-
-
 class Source(Protocol):
     finds: list[str]
     """What the page has asked for that nobody had heard of."""
@@ -68,6 +59,19 @@ class Source(Protocol):
     async def answer(self, request: BrowserRequest) -> Answer | Refused: ...
 
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused: ...
+
+
+class PassiveSource:
+    """The base of a source that only shows a page. No flow is played, so no password is typed."""
+
+    def __init__(self) -> None:
+        self.finds: list[str] = []
+
+    def note_secret(self, password: str) -> None:
+        pass
+
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
+        return Refused("WebSockets are not archived")
 
 
 def from_exchange(exchange: Exchange) -> Answer:

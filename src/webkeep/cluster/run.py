@@ -13,8 +13,7 @@ from cachetools import TTLCache
 
 from webkeep import urls
 from webkeep.archive.metadata.verdicts import section_of
-from webkeep.archive.shared import SharedArchive
-from webkeep.cluster.buffer import BufferedArchive
+from webkeep.cluster.archive import BufferedArchive, SharedArchive
 from webkeep.cluster.coordinator import is_over
 from webkeep.cluster.leases import FetchLeases, Lease, RenderLeases
 from webkeep.cluster.membership import Membership
@@ -251,7 +250,7 @@ class NodeRun:
             self._flushing.add_done_callback(lambda _: self.engine.end_tick())
 
     async def _flush(self) -> None:
-        self.shared_state.publish(with_cookies=True)
+        self.shared_state.publish()
         self._report_counts()
         robots = self._robots.take_fetched()
         with self._node.metrics.flushing():

@@ -14,8 +14,8 @@ from webkeep.crawl.traps.detector import TrapDetector
 from webkeep.frontier.entry import Decision, Discovery
 from webkeep.model.controls import TriggerKind
 from webkeep.model.exchange import Cause
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import PAGES, Kind
+from webkeep.model.reasons import Hazard
 from webkeep.policy.commands import for_any_id
 
 if TYPE_CHECKING:

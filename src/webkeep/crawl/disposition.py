@@ -8,9 +8,9 @@ from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.crawl.admission import Admission, Moment
 from webkeep.crawl.candidates import Candidates
-from webkeep.crawl.inputs.seeds import Seeds, has_answered
+from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.messages import Blocked, Parsed, Probed, Ready, Records, Rendered, Skipped
-from webkeep.crawl.outcomes import log_line_of, outcome_of
+from webkeep.crawl.outcomes import has_answered, log_line_of, outcome_of
 from webkeep.crawl.progress import Counts
 from webkeep.crawl.state.facts import CrawlState, ScriptSetCookie, SessionIdFound
 from webkeep.crawl.state.searches import TRIAL_SEARCH
@@ -19,8 +19,8 @@ from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry, Finish
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
 from webkeep.frontier.store import Batch, Retry
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import DOCUMENTS, Kind
+from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.replay import rules
 
@@ -52,33 +52,29 @@ class _Draft:
         return Batch(self.records, self.finished, self.candidates, self.retries, renders, self.log)
 
 
+@dataclass(eq=False)
 class Disposition:
     """It reads the store, and leaves the writing to its caller."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        seeds: Seeds,
-        stores: Stores,
-        state: CrawlState,
-        admission: Admission,
-        candidates: Candidates,
-        is_recrawl: bool,
-    ) -> None:
-        self._renders_all = settings.browser == "always"
-        self._seeds = seeds
-        self._archive = stores.archive
-        self._store = stores.store
-        self._traps = stores.traps
-        self._state = state
-        self._admission = admission
-        self._candidates = candidates
-        self._is_recrawl = is_recrawl
+    _settings: Settings
+    _seeds: Seeds
+    _stores: Stores
+    _state: CrawlState
+    _admission: Admission
+    _candidates: Candidates
+    _is_recrawl: bool
+
+    def __post_init__(self) -> None:
+        self._renders_all = self._settings.browser == "always"
+        self._archive = self._stores.archive
+        self._store = self._stores.store
+        self._traps = self._stores.traps
         self._routes: Counter[str] = Counter()
         self._reloaded: set[str] = set()
         self._block_pages: list[Blocked] = []
-        typed = (url for seed in seeds.given for url in (seed.url, seed.fallback) if url)
-        self._masked_seeds = {url: masked for url in typed if (masked := state.sign_in.masked(url)) != url}
+        typed = (url for seed in self._seeds.given for url in (seed.url, seed.fallback) if url)
+        mask = self._state.sign_in.masked
+        self._masked_seeds = {url: masked for url in typed if (masked := mask(url)) != url}
 
     def batch_of(self, messages: Sequence[Ready]) -> Batch:
         draft = _Draft()

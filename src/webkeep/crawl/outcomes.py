@@ -2,6 +2,7 @@
 
 from http.client import responses
 
+from webkeep.archive.archive import Archive
 from webkeep.crawl.messages import Parsed
 from webkeep.crawl.remedies import CHECK_IT, remedy_for
 from webkeep.extract.response import HTML_TYPES
@@ -104,3 +105,7 @@ def _complaint(problem: Problem) -> str:
     remedy = remedy_for(problem.url, problem.reason, problem.detail) or CHECK_IT
     seed = f"{problem.found_on} (then {problem.url})" if problem.found_on else problem.url
     return f"Cannot archive {seed}: {problem.reason}{detail}. {remedy}"
+
+
+def has_answered(archive: Archive, url: str) -> bool:
+    return any(capture.status < 400 for capture in archive.versions(url, clock.now(), 1))

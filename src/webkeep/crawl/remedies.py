@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 from webkeep import urls
 from webkeep.frontier.entry import Change
 from webkeep.frontier.traps import BLOCKED, PARKED
-from webkeep.model import faults
 from webkeep.model.exchange import Cause
-from webkeep.model.hazards import Hazard
+from webkeep.model.reasons import PASSING, Hazard
 from webkeep.policy.credentials import DIGEST_PREFIX
 from webkeep.policy.scope import Refusal
 
@@ -50,7 +49,7 @@ _BY_REASON: dict[str, str] = {
     PARKED: "If those pages are real, run {allow_trap} and then the crawl's command again.",
     BLOCKED: "Run {forget_trap} and then the crawl's command again.",
     Change.NOT_DUE: "To fetch it now, leave out --due and --every.",
-    **dict.fromkeys(faults.PASSING, "Run the crawl's command again, which renders it anew."),
+    **dict.fromkeys(PASSING, "Run the crawl's command again, which renders it anew."),
     "401 Unauthorized": "Sign in with --user, --login or --cookies.",
     "403 Forbidden": "The site may need a login (--login) or its owner's consent.",
     "not searched for links": _NAME_ITS_LINKS,
@@ -120,8 +119,7 @@ def remedy_for_waiting(why_it_stopped: str) -> str:
 
 
 def _wider_scope(url: str, seeds: Sequence[str]) -> str:
-    host = urls.host_of(url)
-    if any(urls.without_www(urls.host_of(seed)) == urls.without_www(host) for seed in seeds):
+    if any(urls.site_of(seed) == urls.site_of(url) for seed in seeds):
         return "--scope host"
     if any(urls.domain_of(seed) == urls.domain_of(url) for seed in seeds):
         return "--scope domain"

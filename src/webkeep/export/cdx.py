@@ -4,12 +4,15 @@ import base64
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email import message_from_bytes
 from typing import BinaryIO
+from urllib.parse import unquote_plus, urlencode
 
 from webkeep import urls
-from webkeep.export.body_query import as_query
 from webkeep.extract import coding
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc.reader import Damage, Record, scan
@@ -59,7 +62,7 @@ class IndexEntry:
 
 def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
     """In the file's order. A request counts if it lies beside its response."""
-    held: IndexEntry | None = None
+    pending: IndexEntry | None = None
     finished: IndexEntry | None
     last_offset = -1
     for item in scan(file, _read):
@@ -68,28 +71,22 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
             continue
         (entry, offset, plain_end), end = item
         if offset == last_offset or end == offset:
-            yield Damage(
-                offset,
-                "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'",
-            )
+            why = "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'"
+            yield Damage(offset, why)
             return
         last_offset = offset
         if entry.fields:
-            entry.fields |= {
-                "length": str((plain_end or end) - offset),
-                "offset": str(offset),
-                "filename": name,
-            }
-        if held and _are_a_pair(held, entry):
-            request, response = (entry, held) if entry.asked else (held, entry)
+            entry.fields.update(length=str((plain_end or end) - offset), offset=str(offset), filename=name)
+        if pending and _are_a_pair(pending, entry):
+            request, response = (entry, pending) if entry.asked else (pending, entry)
             response.add_request(request)
-            finished, held = response, None
+            finished, pending = response, None
         else:
-            finished, held = held, entry
+            finished, pending = pending, entry
         if finished and finished.fields:
             yield finished
-    if held and held.fields:
-        yield held
+    if pending and pending.fields:
+        yield pending
 
 
 def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:
@@ -98,8 +95,7 @@ def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:
 
 def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
     given, url = record.fields, record.target.replace(" ", "%20")
-    ids = {given.get("warc-record-id"), *given.all("warc-concurrent-to")}
-    entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), ids)
+    entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), set(record.ids))
     has_head = record.type in ("request", "response", "revisit") and urls.is_http(url.lower())
     head = record.read_head() if has_head else b""
     if record.type == "request":
@@ -131,3 +127,42 @@ def _sha1(record: Record) -> str:
     for chunk in record.chunks():
         state.update(chunk)
     return "sha1:" + base64.b32encode(state.digest()).decode()
+
+
+def as_query(body: bytes, content_type: str) -> str:
+    """A request's body as the query by which cdxj-indexer, pywb and ReplayWeb.page look it up."""
+    with suppress(ValueError, RecursionError):
+        if content_type.startswith("application/x-www-form-urlencoded"):
+            return unquote_plus(body.decode())
+        if content_type.startswith("multipart/") and "boundary=" in content_type:
+            parts = message_from_bytes(f"Content-Type: {content_type}\n\n".encode() + body).walk()
+            named = (
+                (part.get_param("name", header="content-disposition"), part.get_payload(decode=True))
+                for part in parts
+            )
+            pairs = [(str(name), value) for name, value in named if name and isinstance(value, bytes)]
+            return urlencode(pairs)
+        if content_type.startswith(("application/json", "text/plain")):
+            return _flattened(body)
+    if content_type.startswith("application/json"):
+        return ""
+    return "__wb_post_data=" + base64.b64encode(body).decode()
+
+
+def _flattened(body: bytes) -> str:
+    """Each leaf under its nearest key. A repeated key is numbered."""
+    try:
+        documents = [json.loads(body)]
+    except ValueError:
+        documents = [json.loads(line) for line in body.splitlines() or [b""]]
+    seen: Counter[str] = Counter()
+
+    def leaves(value: object, name: str) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict | list):
+            for key, member in value.items() if isinstance(value, dict) else ((name, each) for each in value):
+                yield from leaves(member, key)
+        elif name:
+            seen[name] += 1
+            yield name if seen[name] == 1 else f"{name}.{seen[name]}_", str(value)
+
+    return urlencode(list(leaves(documents, "")))

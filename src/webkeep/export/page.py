@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import quote
 
 from webkeep import urls
@@ -29,16 +29,15 @@ _START = re.compile(
 _FORM_END = re.compile(r"</form|\Z", re.IGNORECASE)
 _HAS_SCRIPT = re.compile(r"<script", re.IGNORECASE).search
 _LONGEST_FORM = 30_000
+_search_field = lru_cache(maxsize=200)(search_field_of)
 
 
-class Pages:
+class PageRewriter:
     def __init__(self, targets: Targets) -> None:
         self.has_server_search = self.needs_runtime = False
         self.disabled_forms = 0
         self._targets = targets
-        self._ignores_search = lru_cache(1000)(
-            lambda address: ignores_search(targets.plan.snapshot.archive, address)
-        )
+        self._ignores_search = lru_cache(1000)(partial(ignores_search, targets.plan.snapshot.archive))
 
     def rewrite(self, page: Planned, document: Document, refresh: str = "") -> bytes:
         """`refresh` is that header, which a static server would not send."""
@@ -50,9 +49,8 @@ class Pages:
         has_script = bool(_HAS_SCRIPT(self._text))
         self._is_routed = has_script and plan.is_routed(page)
         own_folder = plan.roots[urls.host_of(page.url)] + urls.path_of(urls.folder_of(page.url))[1:]
-        has_moved = (
-            quote(page.path.rpartition("/")[0]) != own_folder.rstrip("/") or "<base" in self._text[:20_000]
-        )
+        folder = quote(page.path.rpartition("/")[0])
+        has_moved = folder != own_folder.rstrip("/") or "<base" in self._text[:20_000]
         prefix = AS_IT_IS if has_script and (has_moved or self._is_routed) else ""
         self._links = Links(self._targets, Resolver(page.capture.url, encoding), page.path, prefix)
         self._is_in_posted_form = self._has_menu_form = False
@@ -94,12 +92,8 @@ class Pages:
         is_short = end is not None and end.start() - position < _LONGEST_FORM
         field = _search_field(self._text[position : end.start()]) if end and is_short else None
         address = action.partition("?")[0]
-        if (
-            field
-            and method != "post"
-            and self._ignores_search(address)
-            and (path := self._targets.path_of(address))
-        ):
+        is_ignored = field and method != "post" and self._ignores_search(address)
+        if is_ignored and (path := self._targets.path_of(address)):
             attributes["action"] = links.to_file(path)
         elif field and self._targets.plan.roots.get(urls.host_of(action)) is not None:
             self.has_server_search = True
@@ -114,8 +108,3 @@ class Pages:
             self._has_menu_form = True
             attributes.update({"data-webkeep-action": address, "action": links.to_file(MISSING)})
         return ""
-
-
-@lru_cache(maxsize=200)
-def _search_field(form: str) -> str | None:
-    return search_field_of(form)

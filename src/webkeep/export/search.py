@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from webkeep.export.destination import Folder
+from webkeep.export.destination import OutputFolder
 from webkeep.export.names import OWN
 from webkeep.export.page import SEARCH
 from webkeep.export.plan import Plan, Planned
@@ -22,13 +22,13 @@ _MOST_ARGUMENTS = 1
 """A page with more is most likely a filtered list, and is searched only if nothing plainer has its title."""
 
 
-def write_search(plan: Plan, folder: Folder, scratch: Path) -> None:
+def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
     """Pagefind is given the pages' text, as their scripts showed it. The caller removes `scratch`."""
     from pagefind_bin import get_executable
 
     plan.database.execute("CREATE TABLE searched (mark TEXT PRIMARY KEY) WITHOUT ROWID")
     scratch.mkdir(exist_ok=True)
-    texts, index = Folder(scratch / "texts"), Folder(scratch / "index")
+    texts, index = OutputFolder(scratch / "texts"), OutputFolder(scratch / "index")
     for number, page in enumerate(_pages(plan)):
         with suppress(ArchiveError):
             texts.write(f"{number // 1000}/{number}.html", [_as_text(plan, page)])
@@ -49,10 +49,8 @@ def _pages(plan: Plan) -> Iterator[Planned]:
     for wants_plain in (True, False):
         for page in plan.files():
             capture, is_plain = page.capture, page.url.count("=") <= _MOST_ARGUMENTS
-            is_page = (
-                capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET" and not capture.location
-            )
-            if not is_page or is_plain != wants_plain or is_side_view(page.url):
+            is_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
+            if not is_page or capture.location or is_plain != wants_plain or is_side_view(page.url):
                 continue
             has_new_title = is_new(capture.title or page.url)
             if (has_new_title or is_plain) and (is_new(capture.digest) or plan.is_routed(page)):
@@ -63,7 +61,6 @@ def _as_text(plan: Plan, page: Planned) -> bytes:
     archive, capture = plan.snapshot.archive, page.capture
     lines = text_as_shown(archive, capture, page.url)
     head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{quote(page.path)}">'
-    body = f"<h1>{html.escape(capture.title or page.url)}</h1>" + "".join(
-        f"<p>{html.escape(line)}</p>" for line in lines
-    )
+    title = html.escape(capture.title or page.url)
+    body = f"<h1>{title}</h1>" + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     return f"<html><head>{head}</head><body>{body}</body></html>".encode(errors="replace")

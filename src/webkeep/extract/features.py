@@ -1,4 +1,4 @@
-"""What a page's scripts can see of it. Two pages that look the same to them will load the same things."""
+"""A page's features: what its scripts can see of it. Pages that share them tend to load the same."""
 
 import hashlib
 import re
@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from selectolax.lexbor import SelectolaxError
 
-from webkeep.extract.document import Document
-from webkeep.extract.trees import tree_of
+from webkeep.extract.document import Document, tree_of
 from webkeep.model.features import PageFeatures, Setting
 
 _LITERAL = r""""(?:[^"\\\n]|\\.){0,400}+"|'(?:[^'\\\n]|\\.){0,400}+'|`(?:[^`\\]|\\.){0,2000}+`"""
@@ -53,21 +53,16 @@ class Vocabulary:
         return sum(map(len, vars(self).values()))
 
     def read(self, source: str) -> None:
-        literals, identifiers = (
-            set(filter(None, column)) for column in zip(*_CODE.findall(source), ("", ""), strict=True)
-        )
+        columns = zip(*_CODE.findall(source), ("", ""), strict=True)
+        literals, identifiers = (set(filter(None, column)) for column in columns)
         strings = [literal[1:-1] for literal in literals if not literal[0].isdigit()]
         joined = " ".join(strings)
         self.words.update(_WORD.findall(joined))
         self.ids.update(_ID.findall(joined), _BY_ID.findall(source))
-        for names in _DATASET.findall(source):
-            self.words.update(
-                "data-" + re.sub("[A-Z]", r"-\g<0>", name).lower() for name in _WORD.findall(" ".join(names))
-            )
+        for name in _WORD.findall(" ".join(chain.from_iterable(_DATASET.findall(source)))):
+            self.words.add("data-" + re.sub("[A-Z]", r"-\g<0>", name).lower())
         if len(source) < _LIBRARY_SIZE:
-            self.values.update(
-                strings, identifiers, (literal for literal in literals if literal[0].isdigit())
-            )
+            self.values.update(strings, identifiers, (each for each in literals if each[0].isdigit()))
             self.ids.update(_CALLED_WITH.findall(source))
             self.phrases.update(phrase for _, phrase in _COMPARED.findall(source))
 
@@ -104,18 +99,18 @@ def features_of(document: Document, known: Vocabulary) -> PageFeatures:
         if source.strip() and ("ld+json" not in attributes or "ld" in known.words):
             own.read(source if "json" not in attributes else "")
             shapes.add(_read_inline(source, known, settings))
-    seeing = _Seeing(known, own, settings)
+    reader = _FeatureReader(known, own, settings)
     # Without their targets, a page's thousands of links are a few distinct tags.
     distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
     for tag, attributes in set(_TAG.findall(distinct)):
-        seeing.look_at(tag.lower(), attributes)
-    seeing.features.update(_matching_selectors(text, known.selectors))
-    seeing.features.update(_matching_phrases(text, known.phrases, seeing.named_elements))
-    seeing.features.update(_matching_patterns(text, known.patterns))
-    return PageFeatures(frozenset(shapes), frozenset(seeing.features | shapes), frozenset(settings))
+        reader.read_tag(tag.lower(), attributes)
+    reader.features.update(_matching_selectors(text, known.selectors))
+    reader.features.update(_matching_phrases(text, known.phrases, reader.named_elements))
+    reader.features.update(_matching_patterns(text, known.patterns))
+    return PageFeatures(frozenset(shapes), frozenset(reader.features | shapes), frozenset(settings))
 
 
-class _Seeing:
+class _FeatureReader:
     def __init__(self, known: Vocabulary, own: Vocabulary, settings: set[Setting]) -> None:
         self.features: set[str] = set()
         self.named_elements: set[str] = set()
@@ -125,7 +120,7 @@ class _Seeing:
         self._values = known.values | own.values if own.values else known.values
         self._settings = settings
 
-    def look_at(self, tag: str, written: str) -> None:
+    def read_tag(self, tag: str, written: str) -> None:
         if tag in self._words or "-" in tag:
             self.features.add(f"<{tag}")
         attributes = {name.lower(): a or b or c for name, a, b, c in _ATTRIBUTE.findall(written)}
@@ -138,9 +133,8 @@ class _Seeing:
             if name.startswith("on") or value.startswith("javascript:"):
                 self.features.add(_read_inline(value, self._known, self._settings))
             elif name.startswith("data-"):
-                if (
-                    name in self._words or names
-                ):  # Scripts often take all the data of an element that they know.
+                # Scripts often take all the data of an element that they know.
+                if name in self._words or names:
                     self._add_setting(name, value)
             elif name not in _PROSE and name in self._words:
                 self.features.add(f"[{name}={value}]" if value in self._words else f"[{name}]")
@@ -163,9 +157,8 @@ def _read_inline(source: str, known: Vocabulary, settings: set[Setting]) -> str:
         if literal in keys or (word and word not in ("true", "false", "null")):
             key = word or literal
         elif value := (literal.strip("\"'`") or word if literal or word else ""):
-            settings.add(
-                Setting(f"{shape} {key}", value[:200], bool(word) or value in known.values or value in keys)
-            )
+            is_named = bool(word) or value in known.values or value in keys
+            settings.add(Setting(f"{shape} {key}", value[:200], is_named))
     return shape
 
 

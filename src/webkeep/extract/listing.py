@@ -17,7 +17,7 @@ _WINDOWS = re.compile(
 )
 
 
-class Listed(NamedTuple):
+class FolderEntry(NamedTuple):
     name: str
     url: str
     size: int | None
@@ -25,7 +25,7 @@ class Listed(NamedTuple):
     date: str
 
 
-def entries_of(document: Document) -> list[Listed]:
+def entries_of(document: Document) -> list[FolderEntry]:
     listed = []
     for line in document.content.splitlines():
         if match := _UNIX.match(line) or _WINDOWS.match(line):
@@ -34,9 +34,8 @@ def entries_of(document: Document) -> list[Listed]:
             if name not in (b".", b".."):
                 url = document.url + quote_from_bytes(name, "!$&'()+,=@~") + slash
                 size = None if slash else int(match["size"].replace(b",", b"")[:18] or 0)
-                listed.append(
-                    Listed(name.decode(errors="replace") + slash, url, size, match["date"].decode("latin-1"))
-                )
+                date = match["date"].decode("latin-1")
+                listed.append(FolderEntry(name.decode(errors="replace") + slash, url, size, date))
     return listed
 
 

@@ -2,10 +2,9 @@
 
 from selectolax.lexbor import LexborHTMLParser
 
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, trees_of
 from webkeep.extract.pdf import PDF, pdf_text
 from webkeep.extract.response import HTML_TYPES
-from webkeep.extract.trees import trees_of
 
 _UNSEEN = ["head", "script", "style", "template", "nav", "svg", "select", "iframe"]
 _BLOCKS = (
@@ -16,7 +15,7 @@ _BREAK = "\u2029"
 
 
 def lines_of(document: Document, media_type: str) -> list[str]:
-    """A line for each paragraph, cell or other block, with its white space evened out."""
+    """A line for each paragraph, cell or other block, with its white space collapsed."""
     text = pdf_text(document) if media_type == PDF else document.decode()[1]
     if media_type in HTML_TYPES:
         lines = [block for tree in trees_of(text) for block in _blocks_of(tree)]

@@ -141,7 +141,7 @@ class PoliteFetcher:
         finally:
             host.leave()
 
-    async def _wait_out_outage(self, host: Host, witness: Request, failed_at: float) -> bool:
+    async def _wait_out_outage(self, host: Host, canary: Request, failed_at: float) -> bool:
         """Whether the whole host was down, and is back. Giving up on its URLs one by one would lose them."""
         was_down = host.outage_lock.locked()
         async with host.outage_lock:
@@ -149,8 +149,8 @@ class PoliteFetcher:
                 if host.answered_at > failed_at:
                     return was_down
                 await host.enter()
-                probe = await self._send(host, witness._replace(method="HEAD"))
-                if not retry.shows_strain(probe) or not await self._fails_too(host, witness):
+                probe = await self._send(host, canary._replace(method="HEAD"))
+                if not retry.shows_strain(probe) or not await self._fails_too(host, canary):
                     host.pace.reassure()
                     return was_down
                 if not attempt:
@@ -198,14 +198,12 @@ class PoliteFetcher:
                 return Failure(Cause.ROBOTS_UNAVAILABLE, failure.cause.value)
             headers = Headers(exchange.response_head)
             if 200 <= exchange.status < 300:
-                content, _ = coding.read_up_to(
-                    coding.decode(chunks_of(exchange.body), headers), robots.MAX_SIZE
-                )
+                chunks = coding.decode(chunks_of(exchange.body), headers)
+                content, _ = coding.read_up_to(chunks, robots.MAX_SIZE)
             self._keep(exchange)
             if failure or exchange.status >= 500 or exchange.status == 429:
-                return Failure(
-                    Cause.ROBOTS_UNAVAILABLE, failure.cause.value if failure else f"status {result.status}"
-                )
+                why = failure.cause.value if failure else f"status {result.status}"
+                return Failure(Cause.ROBOTS_UNAVAILABLE, why)
             target = redirect_target(request.url, exchange.status, headers)
             if not target:
                 break
@@ -226,6 +224,5 @@ class PoliteFetcher:
         if self._settings.robots != "ignore" and delay > host.pace.delay:
             host.pace.delay = delay
             if delay >= _NOTABLE_WAIT:
-                self._notify(
-                    f"The robots.txt of {host.name} asks for {format_duration(delay)} between requests."
-                )
+                pause = format_duration(delay)
+                self._notify(f"The robots.txt of {host.name} asks for {pause} between requests.")

@@ -40,7 +40,7 @@ class CrawlRecord(NamedTuple):
     """Its report, once it is retired."""
 
 
-class Tally(NamedTuple):
+class ProblemCount(NamedTuple):
     state: State
     reason: str
     urls: int
@@ -100,7 +100,7 @@ class Report:
     stored_bytes: int
     pending: int
     rendered: RenderTotals
-    problems: list[Tally]
+    problems: list[ProblemCount]
     """The largest first."""
     changes: dict[str, int]
     """How many URLs are new, changed and so on. Empty for a first crawl."""
@@ -217,7 +217,7 @@ class History:
 
     def report(self, crawl: CrawlRecord) -> Report:
         if totals := crawl.totals:
-            problems = [Tally(State(state), *rest) for state, *rest in totals["problems"]]
+            problems = [ProblemCount(State(state), *rest) for state, *rest in totals["problems"]]
             report = Report(crawl, **totals)
             return replace(report, rendered=RenderTotals(*report.rendered), problems=problems)
         c = entries.c
@@ -243,9 +243,11 @@ class History:
             of_crawl = renders.c.crawl_id == crawl.id
             rendered = RenderTotals._make(connection.execute(_RENDERED.where(of_crawl)).one())
             unsettled = connection.execute(_UNSETTLED.where(of_crawl)).all()
-        tallies = [Tally(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason]
+        tallies = [
+            ProblemCount(State(row.state), row.reason, row.urls, row.example) for row in rows if row.reason
+        ]
         problems = [tally for tally in tallies if tally.state is not State.SENT]
-        problems += [Tally(State.PARTIAL, *row) for row in unsettled]
+        problems += [ProblemCount(State.PARTIAL, *row) for row in unsettled]
         return Report(
             crawl,
             pages=sum(row.pages for row in rows),

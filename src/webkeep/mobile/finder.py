@@ -6,12 +6,10 @@ from functools import lru_cache
 from typing import Protocol
 
 from webkeep import urls
-from webkeep.extract import coding
 from webkeep.extract.css import extract_css
-from webkeep.extract.document import Document
+from webkeep.extract.document import Document, is_tangled
 from webkeep.extract.layout import Layout, layout_of, sniffing_redirect, width_queries
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of
-from webkeep.extract.trees import is_tangled
+from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, media_type_of, start_of
 from webkeep.mobile.difference import difference
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
@@ -101,9 +99,8 @@ class Finder:
 
     async def _separate(self, desktop: Landing) -> Verdict | None:
         for phone in self.landings:
-            if _is_elsewhere(phone.url, desktop.url) and not _is_elsewhere(
-                (await self._second()).url, desktop.url
-            ):
+            is_sent_on = _is_elsewhere(phone.url, desktop.url)
+            if is_sent_on and not _is_elsewhere((await self._second()).url, desktop.url):
                 own_hops = [is_server for url, is_server in phone.hops.items() if url not in desktop.hops]
                 reason = Reason.SERVER_REDIRECT if all(own_hops) else Reason.META_REDIRECT
                 return self._leads_to(phone, reason, f"a phone is sent to {phone.url}")
@@ -163,24 +160,21 @@ class Finder:
 
     async def _responsive(self, desktop: Landing) -> Verdict:
         query, place = desktop.layout.width_query, "the page"
-        sheets = desktop.layout.styles + _imports_of(
-            Document(desktop.url, desktop.layout.inline_styles.encode())
-        )
+        inline = Document(desktop.url, desktop.layout.inline_styles.encode())
+        sheets = desktop.layout.styles + _imports_of(inline)
         for url in sheets:
             if query is None and (sheet := await self._web.part(url, desktop.zone)):
                 query, place = next(width_queries(sheet.decode()[1]), None), url
                 imported = [each for each in _imports_of(sheet) if each not in sheets]
                 sheets += imported[: _MOST_SHEETS - len(sheets)]
         if query:
-            reason = (
-                Reason.CONTAINER_QUERIES if query.lower().startswith("@container") else Reason.MEDIA_QUERIES
-            )
+            is_container = query.lower().startswith("@container")
+            reason = Reason.CONTAINER_QUERIES if is_container else Reason.MEDIA_QUERIES
             return self._verdict(reason, f"{place} has {query}", None, desktop.url)
         if desktop.layout.has_viewport:
             return self._verdict(Reason.VIEWPORT_TAG, "its viewport is the device's width", None, desktop.url)
-        return self._verdict(
-            Reason.NO_MOBILE_VERSION, "phones get the desktop's page, which does not adapt", None, None
-        )
+        evidence = "phones get the desktop's page, which does not adapt"
+        return self._verdict(Reason.NO_MOBILE_VERSION, evidence, None, None)
 
     def _leads_to(self, phone: Landing, reason: Reason, evidence: str) -> Verdict:
         canonical = phone.layout.canonical
@@ -195,12 +189,8 @@ class Finder:
         )
         return verdict
 
-    def _verdict(
-        self, reason: Reason, evidence: str, device: Device | None, mobile_url: str | None
-    ) -> Verdict:
-        return Verdict(
-            self._url, reason, evidence, (device or self._phones[0]).user_agent, mobile_url=mobile_url
-        )
+    def _verdict(self, reason: Reason, evidence: str, device: Device | None, mobile: str | None) -> Verdict:
+        return Verdict(self._url, reason, evidence, (device or self._phones[0]).user_agent, mobile_url=mobile)
 
     async def _second(self) -> Landing:
         if len(self.desktops) == 1:
@@ -220,18 +210,17 @@ class Finder:
             key = (url, exchange.status, headers.get("refresh"), exchange.body)
             if same := self._read.get(key):
                 return replace(same, device=device, zone=result.zone, hops=hops, varies=varies)
-            if is_tangled(_start_of(exchange, headers, MAX_DOCUMENT).decode()[1]):
+            if is_tangled(start_of(exchange, MAX_DOCUMENT).decode()[1]):
                 raise ProbeError("its markup is too tangled to parse")
             found = find_references(exchange, headers)
             if looks_like_block_page(found.title):
                 raise ProbeError(f"it answered with a block page, '{found.title}'")
             if not found.redirect or urls.hostname_of(found.redirect) in _APP_STORES:
-                document = _document_of(exchange, headers)
-                landing = Landing(
-                    device, url, result.zone, document.content, layout_of(document), hops, varies
+                page = _document_of(exchange, headers)
+                self._read[key] = Landing(
+                    device, url, result.zone, page.content, layout_of(page), hops, varies
                 )
-                self._read[key] = landing
-                return landing
+                return self._read[key]
             hops[url] = exchange.status >= 300
             url, reach, result = found.redirect, result.zone, None
         raise ProbeError("endless redirects")
@@ -253,12 +242,7 @@ def _document_of(exchange: Exchange, headers: Headers) -> Document:
     media_type = media_type_of(headers, chunks_of(exchange.body))
     if media_type not in (*HTML_TYPES, "application/vnd.wap.xhtml+xml"):
         raise ProbeError(f"it is not a page, but {media_type or 'of no type'}")
-    return _start_of(exchange, headers, _LARGEST_PAGE)
-
-
-def _start_of(exchange: Exchange, headers: Headers, size: int) -> Document:
-    content, _ = coding.read_up_to(coding.decode(chunks_of(exchange.body), headers), size)
-    return Document(exchange.url, content, headers.get("content-type"))
+    return start_of(exchange, _LARGEST_PAGE)
 
 
 def _imports_of(sheet: Document) -> list[str]:

@@ -1,10 +1,12 @@
-"""HTTrack's filters: `+` accepts, `-` refuses, and the last that matches decides."""
+"""URLs as a user names them: by HTTrack's filters, or as sites and pages."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from webkeep import urls
 from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
 
 _PIECE = re.compile(r"\*\[((?:\\.|[^\]])*+)\]|(\*+)|([^*]+)")
 _NAMED = {"file": "[^/?]", "name": "[^/?]", "path": "[^?]"}
@@ -28,9 +30,8 @@ class Filters:
     def verdict(self, url: str) -> bool | None:
         """None if no filter matches."""
         forms = (url.lower(), url.partition("://")[2].lower())
-        return next(
-            (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms)), None
-        )
+        verdicts = (accepts for accepts, runs in self._rules if any(_matches(runs, form) for form in forms))
+        return next(verdicts, None)
 
 
 def _parsed(rule: str) -> list[_Run]:
@@ -57,11 +58,8 @@ def _class_of(listed: str, rule: str) -> str:
     members = re.findall(r"\\?(.)(?:-(.))?,?", listed)
     if any(last and last < first for first, last in members):
         raise UsageError(f"The filter '{rule}' has a range that runs backwards.")
-    return (
-        "["
-        + "".join(re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
-        + "]"
-    )
+    ranges = (re.escape(first) + ("-" + re.escape(last) if last else "") for first, last in members)
+    return f"[{''.join(ranges)}]"
 
 
 def _matches(runs: list[_Run], text: str) -> bool:
@@ -77,3 +75,27 @@ def _matches(runs: list[_Run], text: str) -> bool:
                     reached += range(place, run.end() + 1)
             places = reached
     return len(text) in places
+
+
+class SitePatterns:
+    """A host takes in its subdomains and ports, and a path all that starts with it. `*` is anything."""
+
+    def __init__(self, written: Iterable[str]) -> None:
+        patterns = (each.strip().replace(" ", "%20") for each in written)
+        self._filters = Filters(f"+{rule}" for pattern in patterns for rule in _rules(pattern))
+
+    def __bool__(self) -> bool:
+        return bool(self._filters)
+
+    def __contains__(self, url: str) -> bool:
+        return bool(self._filters.verdict(url))
+
+
+def _rules(pattern: str) -> list[str]:
+    if "*" in pattern:
+        is_host = "/" not in pattern and not pattern.endswith("*")
+        rules = [pattern, f"{pattern}/*", f"{pattern}:*"] if is_host else [pattern]
+        return rules + (_rules(pattern[2:]) if pattern.startswith("*.") and is_host else [])
+    url = Seed.parse(pattern).url
+    host, rest = urls.site_of(url), url.removeprefix(urls.origin_of(url))
+    return [f"{sub}{host}{port}{rest}*" for sub in ("", "*[name].") for port in ("", ":*[0-9]")]

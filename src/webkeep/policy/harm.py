@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from webkeep.model.controls import Intent, Trigger, TriggerKind
-from webkeep.model.hazards import Hazard
 from webkeep.model.headers import Headers
+from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.posts import Purpose, is_for_page, purpose_of
 
@@ -60,9 +60,8 @@ class Guard:
 
     def _of_post(self, url: str, headers: Headers, body: bytes, trigger: Trigger) -> Hazard | None:
         hazard = self.of_link(url)
-        if (
-            trigger.cause is TriggerKind.LOADING and not self.is_signed_in
-        ):  # Every visitor's browser sends it.
+        # Every visitor's browser sends it.
+        if trigger.cause is TriggerKind.LOADING and not self.is_signed_in:
             return hazard if hazard in _GRAVE else None
         if headers.get("accept").startswith("text/html,application/xhtml"):
             return Hazard.FORM

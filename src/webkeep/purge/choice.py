@@ -8,7 +8,7 @@ from webkeep.archive.captures import Capture, subject_of
 from webkeep.archive.metadata.visits import VISIT
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
-from webkeep.policy.sites import SitePatterns
+from webkeep.policy.filters import SitePatterns
 from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.ledger import Ledger
 from webkeep.purge.removal import Previewed, Removal
@@ -40,10 +40,8 @@ class Criteria:
     def test_of_urls(self) -> Callable[[str], bool]:
         sites = SitePatterns(self.sites)
         patterns = SitePatterns(f"*{each}*" for each in self.patterns)
-        pages = set(self.pages)
-        return lambda url: (
-            (not pages or url in pages) and all(url in each for each in (sites, patterns) if each)
-        )
+        given = [each for each in (set(self.pages), sites, patterns) if each]
+        return lambda url: all(url in each for each in given)
 
 
 def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed | None = None) -> Removal:
@@ -62,7 +60,7 @@ def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed |
         for each in chosen
         if each.url not in inventory.pinned and (previewed is None or previewed.has_version(each))
     }
-    staying = [each for page in inventory.pages.values() for each in page if each not in going]
+    staying = [each for each in inventory.versions if each not in going]
     staying_urls = {each.url for each in staying}
     is_by_url = criteria.larger_than is None
 
@@ -120,11 +118,8 @@ def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collect
     for version in _by_least_worth(inventory):
         if ledger.freed >= excess:
             break
-        if (
-            version.url not in inventory.pinned
-            and version.last_used < keep_since
-            and not version.needs <= spared
-        ):
+        may_go = version.url not in inventory.pinned and version.last_used < keep_since
+        if may_go and not version.needs <= spared:
             chosen.append(version)
             ledger.drop(version)
     return _removal(inventory, chosen, lambda _: False, Ledger(inventory, spared))
@@ -157,7 +152,7 @@ def _removal(
     gone = ({each.url for each in web} | inventory.pages.keys()) - left
     hosts = set(map(urls.host_of, gone)) - set(map(urls.host_of, left))
 
-    remaining = [each for page in inventory.pages.values() for each in page if each not in going]
+    remaining = [each for each in inventory.versions if each not in going]
     kept_visits = {(VISIT + visit.url, visit.time) for each in remaining for visit in each.visits}
     for record in inventory.captures:
         if urls.is_web(record.url) or ledger.users[record]:

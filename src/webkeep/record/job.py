@@ -7,24 +7,24 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.storage.profile import WINDOW_LOCK
-from webkeep.browser.authority import Authority
-from webkeep.browser.certificate import make_certificate
+from webkeep.archive.storage.profile import WINDOW_LOCK, profile_of, scratch_folder, window_scratch
 from webkeep.browser.chromium import installed_browser, window_command
 from webkeep.fetch import loop
 from webkeep.fetch.client import Client, check_ca_file
 from webkeep.model.errors import NoBrowserError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials
+from webkeep.proxy.certificates import Authority, PinnedCertificate
 from webkeep.record.guesses import Guesses
 from webkeep.record.initiators import Initiators
 from webkeep.record.privacy import Privacy
-from webkeep.record.profile import profile_of, scratch_folder, window_scratch
-from webkeep.record.proxy import Proxy
+from webkeep.record.proxy import RecordingProxy
 from webkeep.record.traffic import Traffic
 from webkeep.record.window import Window
 from webkeep.record.write_queue import WriteQueue
 from webkeep.record.writer import RecordingWriter
+
+_PAUSED = "Recording is paused, until 'webkeep record --resume'."
 
 
 @dataclass
@@ -72,10 +72,10 @@ class Recording:
 
         async with AsyncExitStack() as stack:
             privacy, initiators = Privacy(archive.folder), Initiators(has_window=self._port is None)
-            keeper = stack.enter_context(closing(RecordingWriter(archive, privacy, notify)))
-            client = Client(self._settings, Credentials((), ()), keeper.spool)
+            writer = stack.enter_context(closing(RecordingWriter(archive, privacy, notify)))
+            client = Client(self._settings, Credentials((), ()), writer.spool)
             stack.push_async_callback(client.close)
-            write_queue = WriteQueue(keeper, notify)
+            write_queue = WriteQueue(writer, notify)
             write_queue.is_private = initiators.is_private
             traffic = Traffic(archive, client, write_queue, privacy, initiators)
             traffic.is_offline, traffic.has_window = self._is_offline, self._port is None
@@ -104,10 +104,8 @@ class Recording:
         if (lock := folder.try_lock(WINDOW_LOCK)) is None:
             raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
         stack.callback(lock.release)
-        certificate = make_certificate()
-        proxy = Proxy(traffic, lambda _: certificate.context)
-        port = await proxy.start(0)
-        stack.push_async_callback(proxy.close)
+        certificate = PinnedCertificate()
+        port = await stack.enter_async_context(RecordingProxy(traffic, certificate.context_for))
         scratch = stack.enter_context(window_scratch(folder))
         profile = stack.enter_context(profile_of(folder, scratch))
         return window_command(
@@ -116,9 +114,7 @@ class Recording:
 
     async def _start_proxy(self, traffic: Traffic, port: int, stack: AsyncExitStack) -> None:
         authority = Authority(stack.enter_context(scratch_folder()))
-        proxy = Proxy(traffic, authority.context_for)
-        port = await proxy.start(port)
-        stack.push_async_callback(proxy.close)
+        port = await stack.enter_async_context(RecordingProxy(traffic, authority.context_for, port))
         self._tell(f"The proxy is at http://127.0.0.1:{port}")
         self._tell(f"For https, have your browser trust {authority.certificate_file}")
 
@@ -126,11 +122,7 @@ class Recording:
         was_paused = False
         while not (self._is_stopping or (self._window and self._window.ended.is_set())):
             if was_paused != (is_paused := not privacy.allows()):
-                self._tell(
-                    "Recording is paused, until 'webkeep record --resume'."
-                    if is_paused
-                    else "Recording again."
-                )
+                self._tell(_PAUSED if is_paused else "Recording again.")
             was_paused = is_paused
             await asyncio.sleep(0.1)
 

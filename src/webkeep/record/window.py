@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from webkeep import urls
+from webkeep.fetch.loop import until_one_ends
 from webkeep.model.errors import NoBrowserError
 from webkeep.record.devtools import DevTools, Message
-from webkeep.record.initiators import Asker, Initiators, Mode
+from webkeep.record.initiators import Initiator, Initiators, Mode
 from webkeep.record.privacy import Privacy
-from webkeep.record.routes import AddressChange
-from webkeep.record.sources import Sources
 from webkeep.record.traffic import Traffic
-from webkeep.record.viewing import Viewing
+from webkeep.record.viewing import AddressChange, Sources, Viewing
 from webkeep.record.write_queue import WriteQueue
 
 _WORLD = "webkeep"
@@ -63,12 +62,8 @@ class Window:
         privacy: Privacy,
         initiators: Initiators,
     ) -> None:
-        self._traffic, self._write_queue, self._privacy, self._initiators = (
-            traffic,
-            write_queue,
-            privacy,
-            initiators,
-        )
+        self._traffic, self._write_queue = traffic, write_queue
+        self._privacy, self._initiators = privacy, initiators
         self._usual: Mode = "archive" if traffic.is_offline else "save"
         self._tabs: dict[str, _Tab] = {}
         """By their own sessions, and by those of their frames and workers."""
@@ -80,10 +75,9 @@ class Window:
 
     async def open(self, url: str | None) -> None:
         self._tools.tell("Target.setAutoAttach", **_ATTACH)
-        started = [asyncio.create_task(each.wait()) for each in (self._has_tab, self.ended)]
-        await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED, timeout=120)
-        for each in started:
-            each.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(120):
+                await until_one_ends(self._has_tab.wait(), self.ended.wait())
         if not self._tabs:
             raise NoBrowserError(
                 "The browser did not open. It needs a screen. Without one, use --proxy-only."
@@ -91,7 +85,7 @@ class Window:
         if url:
             # Until it has answered, the tab would not tell of its first page.
             await self._tools.ask("Runtime.evaluate", next(iter(self._tabs)), expression="0")
-            self._initiators.tell(url.partition("#")[0], Asker(None, self._usual))
+            self._initiators.tell(url.partition("#")[0], Initiator(None, self._usual))
             self._tools.tell("Page.navigate", next(iter(self._tabs)), url=url)
 
     async def close(self) -> None:
@@ -104,11 +98,7 @@ class Window:
     def _on_event(self, message: Message) -> None:
         method, about, session = message["method"], message.get("params", {}), message.get("sessionId", "")
         tab = self._tabs.get(session)
-        is_top = (
-            tab
-            and session == tab.session
-            and (about.get("frameId") or about.get("frame", {}).get("id")) == tab.frame
-        )
+        is_top = tab and session == tab.session and _frame_of(about) == tab.frame
         if method == "Target.attachedToTarget":
             self._attach(about["sessionId"], about["targetInfo"], tab)
         elif method == "Target.detachedFromTarget":
@@ -133,9 +123,8 @@ class Window:
     def _attach(self, session: str, target: Message, parent: _Tab | None) -> None:
         tell, kind = self._tools.tell, target["type"]
         if kind == "page" and not target.get("subtype"):
-            opener = next(
-                (each for each in self._tabs.values() if each.frame == target.get("openerId")), None
-            )
+            openers = (each for each in self._tabs.values() if each.frame == target.get("openerId"))
+            opener = next(openers, None)
             is_blank = target["url"].startswith(("about:", "chrome:", "edge:")) and "openerId" not in target
             url = opener.url if opener else target["url"] if is_blank else ""
             parent = _Tab(session, target["targetId"], self._usual, url, is_led_by_page=not is_blank)
@@ -149,13 +138,8 @@ class Window:
             tell("Runtime.enable", session)
             tell("Runtime.addBinding", session, name="tellWebkeep", executionContextName=_WORLD)
             source = f"self.isOffline = {json.dumps(self._traffic.is_offline)};\n{_SCRIPT}"
-            tell(
-                "Page.addScriptToEvaluateOnNewDocument",
-                session,
-                source=source,
-                worldName=_WORLD,
-                runImmediately=True,
-            )
+            script: Message = {"source": source, "worldName": _WORLD, "runImmediately": True}
+            tell("Page.addScriptToEvaluateOnNewDocument", session, **script)
             self._has_tab.set()
         tell("Runtime.runIfWaitingForDebugger", session)
 
@@ -182,7 +166,7 @@ class Window:
                 tab.viewing.sought.add(url)
             if may_repeat:
                 tab.loading[about["requestId"]] = url
-        self._initiators.tell(url, Asker(page, tab.mode, tab.is_private and not is_page))
+        self._initiators.tell(url, Initiator(page, tab.mode, tab.is_private and not is_page))
 
     def _on_page(self, tab: _Tab, frame: Message) -> None:
         self._leave(tab)
@@ -228,9 +212,8 @@ class Window:
         tab.source = None if tab.is_private or tab.mode == "live" else url
         self._note_source(tab)
         if url and tab.mode == "save" and not tab.is_private and _normal(url) not in self._traffic.own_pages:
-            tab.viewing = Viewing(
-                url, came_from if self._privacy.allows(came_from) else None, parts={url.partition("#")[0]}
-            )
+            source = came_from if self._privacy.allows(came_from) else None
+            tab.viewing = Viewing(url, source, parts={url.partition("#")[0]})
             self._write_queue.watch(tab.viewing)
         return tab.viewing
 
@@ -253,12 +236,11 @@ class Window:
         elif kind == "choice" and self._traffic.own_pages.get(url := _normal(tab.url) or ""):
             tab.chosen_for = url
             self._set_mode(tab, "save" if said["choice"] == "save" else "live")
-            self._initiators.tell(url, Asker(None, tab.mode))
+            self._initiators.tell(url, Initiator(None, tab.mode))
             self._tools.tell("Page.reload", tab.session)
         elif kind == "address":
-            tab.change = AddressChange(
-                _normal(said["url"], with_route=True) or "", said["how"], said["cause"]
-            )
+            address = _normal(said["url"], with_route=True) or ""
+            tab.change = AddressChange(address, said["how"], said["cause"])
         elif kind == "page":
             is_current = _normal(said["url"], with_route=True) == _normal(tab.url, with_route=True)
             if is_current and self._privacy.allows(tab.url):
@@ -287,20 +269,15 @@ class Window:
 
     async def _mark_links(self, tab: _Tab, links: list[str]) -> None:
         def look_up() -> dict[str, bool]:
-            return {
-                link: bool(self._write_queue.keeper.held(url)) for link in links if (url := _normal(link))
-            }
+            capture_of = self._write_queue.writer.capture_of
+            return {link: bool(capture_of(url)) for link in links if (url := _normal(link))}
 
         self._call(tab, "markLinks", await asyncio.to_thread(look_up))
 
     def _call(self, tab: _Tab, function: str, argument: object) -> None:
         if tab.world is not None:
-            self._tools.tell(
-                "Runtime.evaluate",
-                tab.session,
-                expression=f"{function}({json.dumps(argument)})",
-                contextId=tab.world,
-            )
+            call = f"{function}({json.dumps(argument)})"
+            self._tools.tell("Runtime.evaluate", tab.session, expression=call, contextId=tab.world)
 
     async def _fetch(self, url: str, viewing: Viewing) -> None:
         """With the cookies that the browser would send, if it is the page's own site."""
@@ -308,9 +285,8 @@ class Window:
         if self._tabs and urls.domain_of(url) == urls.domain_of(viewing.url):
             session = next(iter(self._tabs.values())).session
             cookies = (await self._tools.ask("Network.getCookies", session, urls=[url])).get("cookies", [])
-        await self._traffic.fetch_skipped(
-            url, viewing, "; ".join(f"{each['name']}={each['value']}" for each in cookies)
-        )
+        header = "; ".join(f"{each['name']}={each['value']}" for each in cookies)
+        await self._traffic.fetch_skipped(url, viewing, header)
 
     async def _picture(self, viewing: Viewing) -> None:
         """Not of a form's answer, since the library would show that for the page at the same address."""
@@ -321,15 +297,16 @@ class Window:
                 viewing.picture = base64.b64decode(shot.get("data", ""))
 
 
+def _frame_of(about: Message) -> object:
+    return about.get("frameId") or about.get("frame", {}).get("id")
+
+
 def _on_progress(tab: _Tab, viewing: Viewing, event: str, about: Message) -> None:
     if (url := tab.loading.get(about.get("requestId", ""))) is None:
         return
     response = about.get("response", {})
-    if (
-        event == "requestServedFromCache"
-        or response.get("fromDiskCache")
-        or response.get("fromServiceWorker")
-    ):
+    is_cached = response.get("fromDiskCache") or response.get("fromServiceWorker")
+    if is_cached or event == "requestServedFromCache":
         viewing.sought.discard(url)
     elif event == "loadingFailed" and not about.get("canceled"):
         viewing.sought.add(url)  # What the user's blocker has stopped must not be fetched behind its back.

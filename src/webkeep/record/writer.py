@@ -1,14 +1,16 @@
-"""Stores what was browsed, without needless copies. It blocks, so it runs in a thread of its own."""
+"""Writes a recording, without needless copies. It blocks, so it runs in a thread of its own."""
 
 import io
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 from PIL import Image
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.description import Asked
-from webkeep.archive.metadata.listings import listed_parts, listing_of
+from webkeep.archive.metadata.listings import listed_parts, listing_of, with_digest
 from webkeep.archive.metadata.visits import VISIT, Visit
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.recoding import as_archived
@@ -22,7 +24,6 @@ from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
 from webkeep.purge.job import make_room
-from webkeep.record.forms import FormAnswers
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.replay.matcher import Matcher, Wanted
@@ -30,13 +31,14 @@ from webkeep.replay.matcher import Matcher, Wanted
 _FILE_SIZE = 64_000_000
 """Small, since a purge writes whole files anew."""
 _STILL_IN_USE = 20 * clock.SECOND
+_MOST_ANSWERS = 2000
 
 
 class RecordingWriter:
     def __init__(self, archive: Archive, privacy: Privacy, notify: Callable[[str], None]) -> None:
         self._archive, self._privacy, self._notify = archive, privacy, notify
         self._matcher = Matcher(archive)
-        self._form_answers = FormAnswers(archive)
+        self._form_answers = _FormAnswers(archive)
         self._name = f"record-{clock.stamp(clock.now())}"
         self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
@@ -58,14 +60,12 @@ class RecordingWriter:
             for exchange in exchanges:
                 self._privacy.note_secrets_of(exchange)
             self._mask_late_secrets()
-            masked = [
-                as_archived(self._archive, each, self._earlier(each))
-                for each in map(self._privacy.masked, exchanges)
-            ]
+            scrubbed = map(self._privacy.masked, exchanges)
+            masked = [as_archived(self._archive, each, self._earlier(each)) for each in scrubbed]
             self._note_use(each.url for each in masked)
             self._store(lambda: self._new_among(masked))
             for each in exchanges:
-                if "html" in Headers(each.response_head).get("content-type") and self.held(each.url):
+                if "html" in Headers(each.response_head).get("content-type") and self.capture_of(each.url):
                     self._pages[each.url] = clock.now()
         finally:
             for exchange in (*exchanges, *masked):
@@ -88,16 +88,16 @@ class RecordingWriter:
             packed = pack_unsearched(exchange, keep_secrets=False)
             self._form_answers.note(exchange, packed.description.digest)
             key = (exchange.url, packed.asked, packed.description.digest, exchange.status)
-            if key in batch or self._is_held(exchange, packed):
+            if key in batch or self._is_archived(exchange, packed):
                 discard(packed.response)
             else:
                 batch[key] = packed
         return list(batch.values())
 
     def lacking(self, parts: Iterable[str]) -> list[str]:
-        return [url for url in parts if not self.held(url)]
+        return [url for url in parts if not self.capture_of(url)]
 
-    def held(self, url: str) -> Capture | None:
+    def capture_of(self, url: str) -> Capture | None:
         return self._matcher.find(Wanted(self._privacy.masked_url(url)))
 
     def keep_visit(self, viewing: Viewing, parts: Collection[str]) -> None:
@@ -127,28 +127,28 @@ class RecordingWriter:
     def _is_purged(self, url: str) -> bool:
         if url not in self._pages or self._archive.find(VISIT + self._privacy.masked_url(url)):
             return False
-        return "#" in url or not self.held(url)
+        return "#" in url or not self.capture_of(url)
 
     def _records_of(self, viewing: Viewing, parts: Iterable[str]) -> list[Packed]:
         url, batch = self._privacy.masked_url(viewing.url), list[Packed]()
-        held = {each.url: each for part in parts if (each := self.held(part) or self._posted(part))}
+        captures = {each.url: each for part in parts if (each := self.capture_of(part) or self._posted(part))}
         if viewing.posted_at:
             if not (answer := self._form_answers.shown(url.partition("#")[0], viewing.posted_at)):
                 return []
-            held[answer.url] = answer
-        elif (own := held.get(url.partition("#")[0])) and own.method != "GET":
-            del held[own.url]
-        page = held.get(url.partition("#")[0])
+            captures[answer.url] = answer
+        elif (own := captures.get(url.partition("#")[0])) and own.method != "GET":
+            del captures[own.url]
+        page = captures.get(url.partition("#")[0])
         title = clean_title(self._privacy.masked_text(viewing.title, url)) or (page and page.title) or ""
         last = self._archive.find(f"urn:pageinfo:{url}")
         known = listed_parts(self._archive, last) if last else {}
-        if not held:  # Storing has failed, so there is no version to point to.
+        if not captures:  # Storing has failed, so there is no version to point to.
             return []
-        if not last or any(known.get(part) != each.digest for part, each in held.items()):
+        if not last or any(known.get(part) != each.digest for part, each in captures.items()):
             # Each record of this visit's version is a microsecond later, so that the fullest is the latest.
             time = last.time + 1 if last and last.time >= viewing.time else viewing.time
-            batch += self._as_seen_now(held.values(), viewing.time)
-            batch.append(listing_of(url, time, held))
+            batch += self._as_seen_now(captures.values(), viewing.time)
+            batch.append(listing_of(url, time, captures))
             viewing.version, viewing.is_new_version = time, True
         else:
             viewing.version = last.time
@@ -156,15 +156,8 @@ class RecordingWriter:
             batch += self._renderings(viewing, url, title)
         source = viewing.came_from
         source = self._privacy.masked_url(source) if source and not self._is_purged(source) else None
-        visit = Visit(
-            url,
-            viewing.time,
-            title,
-            source,
-            viewing.seconds,
-            viewing.version,
-            sum(each.size for each in held.values()),
-        )
+        size = sum(each.size for each in captures.values())
+        visit = Visit(url, viewing.time, title, source, viewing.seconds, viewing.version, size)
         return [*batch, visit.as_record()]
 
     def _earlier(self, exchange: Exchange) -> Capture | None:
@@ -172,10 +165,10 @@ class RecordingWriter:
         method, content_type = Asked.of(head, body).method, Headers(head).get("content-type")
         return self._matcher.find(Wanted(exchange.url, None, method, body, content_type))
 
-    def _is_held(self, exchange: Exchange, packed: Packed) -> bool:
-        held, about = self._earlier(exchange), packed.description
+    def _is_archived(self, exchange: Exchange, packed: Packed) -> bool:
+        prior, about = self._earlier(exchange), packed.description
         same = (about.digest, about.status, about.location)
-        return held is not None and (held.digest, held.status, held.location) == same
+        return prior is not None and (prior.digest, prior.status, prior.location) == same
 
     def _posted(self, url: str) -> Capture | None:
         return self._archive.latest_posted(self._privacy.masked_url(url))
@@ -204,7 +197,7 @@ class RecordingWriter:
         self._in_use |= dict.fromkeys(urls, now)
 
     def _store(self, make: Callable[[], list[Packed]]) -> None:
-        """What is to be stored depends on what is held, so it is made anew after a purge."""
+        """What is to be stored depends on what is archived, so it is made anew after a purge."""
         with self._archive.folder.turn():
             while True:
                 batch = make()
@@ -217,3 +210,39 @@ class RecordingWriter:
                 finally:
                     for packed in batch:
                         discard(packed.response)
+
+
+@dataclass
+class _FormAnswer:
+    url: str
+    asked_at: int
+    digest: str
+    shown_at: int = 0
+    stored_at: int = 0
+    """Which outlasts the digest, if a secret is masked in the page later."""
+
+
+class _FormAnswers:
+    """Pairs the visit to a posted form's answer with that very answer, since one address may give many."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._answers: deque[_FormAnswer] = deque(maxlen=_MOST_ANSWERS)
+
+    def note(self, exchange: Exchange, digest: str) -> None:
+        role = Headers(exchange.request_head).get("sec-fetch-dest")
+        if not exchange.request_head.startswith(b"GET ") and role in ("", "document"):
+            self._answers.append(_FormAnswer(exchange.url, exchange.time, digest))
+
+    def shown(self, url: str, time: int) -> Capture | None:
+        """None if it was not stored, or if the browser took it from its cache: it could be any then."""
+        asked = (each for each in self._answers if each.url == url and each.asked_at <= time)
+        answer = max(asked, key=lambda each: each.asked_at, default=None)
+        if answer is None or answer.shown_at not in (0, time):
+            return None
+        answer.shown_at = time
+        if answer.stored_at:
+            return self._archive.captured_at(url, answer.stored_at)
+        capture = with_digest(self._archive, url, answer.digest, is_posted=True)
+        answer.stored_at = capture.time if capture else 0
+        return capture

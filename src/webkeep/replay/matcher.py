@@ -13,14 +13,16 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.description import Asked, key_of
+from webkeep.archive.metadata import verdicts
 from webkeep.db.schema import captures
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.headers import Headers
+from webkeep.model.verdict import Method
 from webkeep.policy import volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.replay import format_0001
-from webkeep.replay.devices import for_device
 from webkeep.replay.rules import is_block_page, proven_alikes
 
 Period = tuple[int, int]
@@ -64,7 +66,7 @@ class Wanted:
 class _Walk:
     """The redirects followed so far, in judging whether the first one leads anywhere."""
 
-    trail: list[str] = field(default_factory=list)
+    redirects: list[str] = field(default_factory=list)
     lookups: int = 0
 
 
@@ -106,12 +108,8 @@ class Matcher:
         best, best_grade = None, _USELESS
         walk.lookups += 1
         for capture in self._candidates(wanted):
-            if (
-                best
-                and best_grade in (_PART_MISSING, _ERROR)
-                and _is_named(best, wanted.when)
-                and not _is_named(capture, wanted.when)
-            ):
+            is_chosen = best and best_grade in (_PART_MISSING, _ERROR) and _is_named(best, wanted.when)
+            if is_chosen and not _is_named(capture, wanted.when):
                 break
             grade = self._grade(capture, wanted, walk)
             if grade == _GOOD:
@@ -137,19 +135,13 @@ class Matcher:
 
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
-        keeps_request = capture.status in (307, 308)
-        onward = (
-            replace(wanted, url=target)
-            if keeps_request
-            else Wanted(target, wanted.when, device=wanted.device)
-        )
-        walk.trail.append(_identity(wanted))
+        onward = Wanted(target, wanted.when, device=wanted.device)
+        if capture.status in (307, 308):  # These keep the request.
+            onward = replace(wanted, url=target)
+        walk.redirects.append(_identity(wanted))
         try:
-            if (
-                _identity(onward) in walk.trail
-                or len(walk.trail) > MAX_REDIRECTS
-                or walk.lookups > _MOST_LOOKUPS
-            ):
+            is_too_far = len(walk.redirects) > MAX_REDIRECTS or walk.lookups > _MOST_LOOKUPS
+            if is_too_far or _identity(onward) in walk.redirects:
                 return _USELESS
             found, grade = self._best(onward, walk)
             if found:
@@ -157,21 +149,19 @@ class Matcher:
             # Its target is missing, or else has nothing but the rest of a loop.
             return _USELESS if self._candidates(onward) else _LEADS_NOWHERE
         finally:
-            walk.trail.pop()
+            walk.redirects.pop()
 
     def _candidates(self, wanted: Wanted) -> list[Capture]:
         """Captures of the very request before those of its like, and each in the order of `_preference`."""
         # A replayed page's clock shows the time of its capture, and any other client's the present.
         moments = [clock.now(), *(wanted.when or ())]
         asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
-        stable = volatile.same_spelling(volatile.stable_url(wanted.url, moments))
+        stable = _stable(wanted.url, moments)
         same_key = or_(_c.key.in_({key_of(wanted.url), key_of(stable)}), _c.stable_key == key_of(stable))
         forms = {asked, *format_0001.forms_of(wanted.method, wanted.body, wanted.content_type, moments)}
         same_body = or_(
-            *(
-                (_c.request_digest == each.request_digest) | (_c.request_key == each.request_key)
-                for each in forms
-            )
+            *(_c.request_digest == each.request_digest for each in forms),
+            *(_c.request_key == each.request_key for each in forms),
         )
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
@@ -179,19 +169,37 @@ class Matcher:
         found, of_its_device = list[Capture](), Counter[str | None]()
         with self._archive.catalog.read() as connection:
             for capture in map(Capture._make, connection.execute(query)):
-                if capture.url == wanted.url or stable == _stable_url_of(capture):
+                if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
                     of_its_device[capture.device] += 1
                     if of_its_device[capture.device] <= _CANDIDATES:
                         found.append(capture)
                     if of_its_device[wanted.device] == _CANDIDATES:
                         break
-        return for_device(self._archive, found, wanted.device, moments[-1])
+        return _for_device(self._archive, found, wanted.device, moments[-1])
 
 
 def content_range(headers: Headers) -> tuple[int, int, int | None]:
     """A 206 response's first and last byte, and the size of the whole if it is known."""
     match = re.search(r"(\d{1,18})-(\d{1,18})/(\d{1,18})?", headers.get("content-range"))
     return (int(match[1]), int(match[2]), int(match[3]) if match[3] else None) if match else (0, -1, None)
+
+
+def _for_device(
+    archive: Archive, candidates: list[Capture], device: str | None, moment: int
+) -> list[Capture]:
+    """A capture serves every device, unless its site was shown to differ. Then pages are never mixed."""
+    if not candidates or not (device or any(each.device for each in candidates)):
+        return candidates
+    own = [each for each in candidates if each.device == device]
+    url = candidates[0].url
+    finding = verdicts.finding_for(archive, url, moment) if urls.is_http(url) else None
+    if finding and not finding.differs and device:
+        # The probes that showed it to be the same are no version of their own.
+        later = [each for each in own if each.time > finding.time]
+        own = later or [each for each in candidates if not each.device]
+    if own or not (finding and finding.method == Method.DYNAMIC):
+        return own or candidates
+    return [each for each in candidates if each.media_type not in HTML_TYPES]
 
 
 def _preference(when: Period | None, is_exact: ColumnElement[bool]) -> list[ColumnElement[Any]]:
@@ -213,8 +221,8 @@ def _identity(wanted: Wanted) -> str:
     return f"{wanted.method} {volatile.stable_url(wanted.url, wanted.when or ())}"
 
 
-def _stable_url_of(capture: Capture) -> str:
-    return volatile.same_spelling(volatile.stable_url(capture.url, [capture.time]))
+def _stable(url: str, moments: list[int]) -> str:
+    return volatile.same_spelling(volatile.stable_url(url, moments))
 
 
 def _other_scheme(url: str) -> str:

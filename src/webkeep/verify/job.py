@@ -1,9 +1,9 @@
 """A verification, as the library offers it."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -56,20 +56,13 @@ def latest_settings(archive: Archive) -> Settings:
     return Settings(**stored[-1]) if stored else Settings()
 
 
+@dataclass(eq=False)
 class _Checker:
-    def __init__(
-        self,
-        archive: Archive,
-        verification: Verification,
-        settings: Settings,
-        as_a_phone: bool,
-        on_page: Callable[[int, int], None],
-    ) -> None:
-        self._archive = archive
-        self._verification = verification
-        self._settings = settings
-        self._as_a_phone = as_a_phone
-        self._on_page = on_page
+    _archive: Archive
+    _verification: Verification
+    _settings: Settings
+    _as_a_phone: bool
+    _on_page: Callable[[int, int], None]
 
     async def run(self, chosen: list[str], everything: bool, patch: bool) -> None:
         archive, verification = self._archive, self._verification
@@ -114,15 +107,13 @@ class _Checker:
 
     async def _check_all(self, tabs: Tabs, pages: list[str], patcher: Collector | None) -> list[PageCheck]:
         checks: list[PageCheck | None] = []
-        waiting = iter(pages)
 
-        async def work() -> None:
-            for url in waiting:
-                checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
-                self._on_page(len(checks), len(pages))
+        async def check(url: str) -> None:
+            checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
+            self._on_page(len(checks), len(pages))
 
-        await asyncio.gather(*(work() for _ in range(tab_count())))
-        return [check for check in checks if check]
+        await loop.for_each(pages, check, at_once=tab_count())
+        return list(filter(None, checks))
 
 
 def _patcher(archive: Archive, settings: Settings) -> Collector:

@@ -3,21 +3,23 @@
 import io
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageChops
 from sqlalchemy import select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.browser.pool import Tabs, on_loop
+from webkeep.browser.pool import Tabs
 from webkeep.browser.records import stored_graph, thumbnail_of
-from webkeep.browser.source import BrowserRequest, Refused, Tunnel
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.db.schema import crawls, entries
+from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import fingerprint_of
 from webkeep.model.devices import ANDROID, PHONE
 from webkeep.model.errors import ArchiveError
@@ -28,29 +30,28 @@ from webkeep.policy.selection import is_blank
 from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
-from webkeep.verify import likeness
 from webkeep.verify.findings import PageCheck
 
 _NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
+_GRID = (128, 72)
+_NOTICEABLE = 12
 
 
-class ArchiveSource:
+class ArchiveSource(PassiveSource):
     """Answers as replay would. With a patcher, it first fetches what is missing."""
 
     def __init__(
         self, archive: Archive, page: Capture, patcher: Collector | None, device: str | None = None
     ) -> None:
+        super().__init__()
         self._device = device
         self.missing: dict[str, BrowserRequest] = {}
         self.patched: list[str] = []
-        self.finds: list[str] = []
         self._archive = archive
         self._page = page
         self._patcher = patcher
-
-    def note_secret(self, password: str) -> None:
-        """No flow is played against an archive, and nothing of a rendering is stored."""
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
         when = (self._page.time, self._page.time)
@@ -80,9 +81,6 @@ class ArchiveSource:
                 return answer_for_a_page(self._archive, capture, request.headers.get("range"))
         self.missing[request.url] = request
         return Refused("not in the archive")
-
-    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
-        return Refused("WebSockets are not archived")
 
 
 async def check_page(
@@ -114,10 +112,10 @@ async def check_page(
     if rendering.screenshot is None and (view or not info):
         check.problem = rendering.problem
     if text:
-        check.text_likeness = likeness.of_texts(text.decode(errors="replace"), rendering.text)
+        check.text_likeness = _text_likeness(text.decode(errors="replace"), rendering.text)
     if rendering.screenshot:
         with suppress(OSError):  # Another tool's picture may be in any state.
-            check.picture_likeness = likeness.of_pictures(view, rendering.screenshot) if view else None
+            check.picture_likeness = _picture_likeness(view, rendering.screenshot) if view else None
         if check.is_broken:
             check.picture = thumbnail_of(Image.open(io.BytesIO(rendering.screenshot)).convert("RGB"))
     return check
@@ -170,3 +168,20 @@ def _excuse(archive: Archive, request: BrowserRequest, patcher: Collector | None
     if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
         return "it is a counter, whose address differs each time"
     return None
+
+
+def _text_likeness(one: str, other: str) -> float:
+    """The share of their words that they have in common."""
+    first, second = Counter(_WORD.findall(one)), Counter(_WORD.findall(other))
+    total = first.total() + second.total()
+    return 2 * (first & second).total() / total if total else 1
+
+
+def _picture_likeness(one: bytes, other: bytes) -> float:
+    """The share of a coarse grid in which they look the same."""
+    first, second = (
+        Image.open(io.BytesIO(each)).convert("RGB").resize(_GRID, Image.Resampling.BOX)
+        for each in (one, other)
+    )
+    differences = ImageChops.difference(first, second).convert("L").histogram()
+    return sum(differences[:_NOTICEABLE]) / sum(differences)

@@ -1,6 +1,8 @@
-"""The archive's report: one page that needs no other file."""
+"""The reports on an archive and on a survey of mobile versions. Each is one page that needs no other file."""
 
 import base64
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 from starlette.responses import HTMLResponse, Response
@@ -8,11 +10,13 @@ from starlette.responses import HTMLResponse, Response
 from webkeep.archive.archive import Archive
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.frontier.history import History
+from webkeep.mobile.survey import shares_of
 from webkeep.model import clock
+from webkeep.model.verdict import Verdict
 from webkeep.status import current_crawls
 from webkeep.verify import findings
 from webkeep.web.context import Call, route
-from webkeep.web.render import fill, own_style
+from webkeep.web.render import fill
 
 _CRAWLS, _URLS, _PAGES = 20, 50, 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -25,17 +29,14 @@ def report_page(archive: Archive, library: str | None = None) -> str:
     crawls = []
     for crawl in latest:
         report = history.report(crawl)
-        listed = [
-            list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS))
+        problems = [
+            (each, list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS)))
             for each in report.problems
         ]
-        crawls.append(
-            (report, seed_complaints(history, crawl)[:_URLS], list(zip(report.problems, listed, strict=True)))
-        )
+        crawls.append((report, seed_complaints(history, crawl)[:_URLS], problems))
 
     return fill(
         "report.html",
-        style=own_style(),
         policy=_POLICY,
         library=library,
         name=archive.address.name,
@@ -46,6 +47,13 @@ def report_page(archive: Archive, library: str | None = None) -> str:
         most_pages=_PAGES,
         picture_at_capture=lambda url: archive.made_of("thumbnail", url),
         embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),
+    )
+
+
+def survey_page(verdicts: Sequence[Verdict]) -> str:
+    errors = Counter(each.evidence.partition(" (")[0] for each in verdicts if not each.method).most_common()
+    return fill(
+        "survey.html", now=clock.now(), total=len(verdicts), charts=shares_of(verdicts), errors=errors
     )
 
 

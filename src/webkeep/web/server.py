@@ -19,6 +19,7 @@ from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.media import Media
 from webkeep.archive.views.pages import Pages
 from webkeep.archive.views.search import TextIndex
+from webkeep.mobile.job import Probes
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.web import (
@@ -27,14 +28,12 @@ from webkeep.web import (
     graph,
     history,
     library,
-    media,
     memento,
     mobilefinder,
     purging,
     report,
     sandbox,
     stats,
-    traps,
     viewer,
 )
 from webkeep.web.access import Access
@@ -42,7 +41,6 @@ from webkeep.web.addresses import Addresses
 from webkeep.web.context import Call, Services
 from webkeep.web.front import Front
 from webkeep.web.jobs import Jobs
-from webkeep.web.probes import Probes
 from webkeep.web.render import STATIC, page
 
 DEFAULT_PORT = 8200
@@ -81,18 +79,9 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        jobs = Jobs(archive.address)
-        self._services = Services(
-            archive,
-            Pages(archive),
-            TextIndex(archive),
-            Visits(archive),
-            Media(archive),
-            jobs,
-            Probes(archive, probing),
-            addresses,
-            Access(s.password),
-        )
+        views = Pages(archive), TextIndex(archive), Visits(archive), Media(archive)
+        jobs, probes = Jobs(archive.address), Probes(archive, probing)
+        self._services = Services(archive, *views, jobs, probes, addresses, Access(s.password))
         config = uvicorn.Config(
             _application(self._services),
             interface="asgi3",
@@ -132,7 +121,7 @@ class Server:
 
 
 def _application(services: Services) -> Front:
-    pages = (library, media, mobilefinder, crawls, traps, history, stats, purging, report, graph)
+    pages = (library, mobilefinder, crawls, history, stats, purging, report, graph)
     routes = [route for part in (*pages, cdx, memento, viewer) for route in part.ROUTES]
     static = Mount("/static", StaticFiles(directory=STATIC))
     handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)

@@ -77,16 +77,15 @@ class _Import:
         self._draft = draft
         self._report = report
         self._last_url: str | None = None
-        self._held_ids: list[str] = []
+        self._archived_ids: list[str] = []
         self._begin_file()
 
     def run(self, path: Path) -> None:
         try:
             for label, file in self._parts(path):
                 self._copy_all(label, file)
-            if not self._report.problems and not (
-                self._fingerprints or self._report.captures + self._report.already_held
-            ):
+            report = self._report
+            if not (report.problems or report.captures or report.already_held or self._fingerprints):
                 self._problem("it holds no records")
             self._end_file()
         finally:
@@ -104,9 +103,8 @@ class _Import:
             elif file.read(4) != b"PK\3\4":
                 yield "", file
             elif not zipfile.is_zipfile(file):
-                self._problem(
-                    f"its ZIP directory is missing at byte {path.stat().st_size}, so it was cut short"
-                )
+                size = path.stat().st_size
+                self._problem(f"its ZIP directory is missing at byte {size}, so it was cut short")
                 # WACZ stores its WARC files uncompressed, so their records can still be found.
                 yield "", file
             else:
@@ -131,16 +129,11 @@ class _Import:
             for item in reader.scan(file, self._copy):
                 if not isinstance(item, reader.Damage):
                     self._keep_if_new(item[0], label)
-                elif (
-                    item.cut_short
-                    and not item.resumes_at
-                    and (mended := reader.mend_last_record(file, item.offset))
-                ):
-                    _note(
-                        self._report.quirks, f"the record at byte {item.offset}{label} overstates its length"
-                    )
+                elif mended := reader.mend_last_record(file, item):
+                    quirk = f"the record at byte {item.offset}{label} overstates its length"
+                    _note(self._report.quirks, quirk)
                     self._copy_all(label, io.BytesIO(mended))
-                elif item.offset == 0 and item.description == reader.NO_RECORD and not item.resumes_at:
+                elif item.is_another_format:
                     self._problem(f"the content{label} is not WARC, ARC or WACZ, from byte 0")
                 else:
                     self._problem(f"damage at byte {item.offset}{label}: {item.description}")
@@ -166,8 +159,8 @@ class _Import:
             self._problem(f"damage at byte {record.offset}{label}: {problem}")
         for quirk in record.quirks:
             _note(self._report.quirks, f"at byte {record.offset}{label}, {quirk}, though its checksum holds")
-        if self._is_held(record):
-            self._held_ids = record.ids
+        if self._is_archived(record):
+            self._archived_ids = record.ids
             self._report.already_held += record.capture is not None
             return
         self._kept = self._out.tell()
@@ -176,14 +169,14 @@ class _Import:
         self._report.captures += record.capture is not None
         self._report.other_records += record.capture is None and record.type != "warcinfo"
 
-    def _is_held(self, record: reading.Reading) -> bool:
+    def _is_archived(self, record: reading.Reading) -> bool:
         if record.fingerprint in self._fingerprints:
             return True
         if self._connection.scalar(_IS_IMPORTED, {"sought": record.fingerprint}):
             return True
         if record.capture:  # The file may be one that this very archive wrote.
             return self._connection.scalar(_IS_CAPTURED, record.capture) is not None
-        return record.asked is not None and any(other in self._held_ids[:1] for other in record.ids[1:])
+        return record.asked is not None and any(other in self._archived_ids[:1] for other in record.ids[1:])
 
     def _begin_file(self) -> None:
         self._name = f"{IMPORTED_PREFIX}{clock.stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture, key_starts_with
-from webkeep.archive.packing import Packed, pack_resource
+from webkeep.archive.packing import Packed, pack_json
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, UsageError
@@ -37,17 +37,12 @@ def section_of(url: str) -> str:
 
 def record_of(verdict: Verdict) -> Packed:
     """The catalog lists the method as its title."""
-    content = json.dumps(verdict.as_json()).encode()
-    return pack_resource(
-        _URN + verdict.url, verdict.time, "application/json", content, verdict.method or "error"
-    )
+    return pack_json(_URN + verdict.url, verdict.time, verdict.as_json(), verdict.method or "error")
 
 
 def latest(archive: Archive, url: str, asked_as: str | None, since: int) -> Verdict | None:
-    records = (
-        each for each in archive.versions(_URN + url, clock.now() + 1, _MOST_READ) if each.time >= since
-    )
-    verdicts = filter(None, (_read(archive, each) for each in records))
+    records = archive.versions(_URN + url, clock.now() + 1, _MOST_READ)
+    verdicts = filter(None, (_read(archive, each) for each in records if each.time >= since))
     return next((each for each in verdicts if each.asked_as == asked_as), None)
 
 
@@ -57,25 +52,20 @@ def listed(archive: Archive, method: str | None, limit: int, offset: int) -> lis
     query = ALL_CAPTURES.where(_c.id.in_(newest))
     if method:
         query = query.where(_c.title == method)
-    with archive.catalog.read() as connection:
-        rows = connection.execute(query.order_by(_c.id.desc()).limit(limit).offset(offset)).all()
-    return list(filter(None, (_read(archive, Capture._make(row)) for row in rows)))
+    records = archive.select(query.order_by(_c.id.desc()).limit(limit).offset(offset))
+    return list(filter(None, (_read(archive, each) for each in records)))
 
 
 def finding_for(archive: Archive, url: str, moment: int) -> Finding | None:
     """That of the URL's section which is nearest in time, or else that of its host's topmost page."""
-    query = select(_c.url, _c.title, _c.time).where(
-        key_starts_with(f"{_URN}{urls.origin_of(url)}/"), _c.title != "error"
-    )
+    on_host = key_starts_with(f"{_URN}{urls.origin_of(url)}/")
+    query = select(_c.url, _c.title, _c.time).where(on_host, _c.title != "error")
     with archive.catalog.read() as connection:
         rows = connection.execute(query.order_by(func.abs(_c.time - moment)).limit(_MOST_READ)).all()
     probed = [(name.removeprefix(_URN), Finding(method, time)) for name, method, time in rows]
     nearest = [each for each in probed if section_of(each[0]) == section_of(url)]
-    best = (
-        [each for each in nearest if each[0] == url]
-        or nearest
-        or sorted(probed, key=lambda each: each[0].count("/"))
-    )
+    exact = [each for each in nearest if each[0] == url]
+    best = exact or nearest or sorted(probed, key=lambda each: each[0].count("/"))
     return best[0][1] if best else None
 
 

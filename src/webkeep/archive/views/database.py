@@ -1,4 +1,4 @@
-"""A database of views that are derived from the captures when first needed, and can always be made again."""
+"""The base of every view: a SQLite database that is filled from the captures when it is first needed."""
 
 import os
 import sqlite3
@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement, func, select
 
@@ -71,6 +71,10 @@ class View(ABC):
             raise error
         return not builder.is_alive()
 
+    def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        with self.database() as database:
+            return database.execute(sql, values).fetchall()
+
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:
         key = self._archive.folder.key
@@ -118,14 +122,10 @@ class View(ABC):
             resolved = _c.refers_to.is_(None)
             newest = catalog.scalar(select(_c.id).where(resolved).order_by(_c.id.desc()).limit(1)) or 0
             if done < newest:
-                ahead = (
-                    select(_c.id).where(resolved, _c.id > done).order_by(_c.id).limit(self.batch).subquery()
-                )
-                last = catalog.execute(select(func.max(ahead.c.id))).scalar_one()
-                rows = catalog.execute(
-                    ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
-                )
-                self.add(database, list(map(Capture._make, rows)))
+                ahead = select(_c.id).where(resolved, _c.id > done).order_by(_c.id).limit(self.batch)
+                last = catalog.execute(select(func.max(ahead.subquery().c.id))).scalar_one()
+                query = ALL_CAPTURES.where(_c.id.between(done + 1, last), *self.wanted()).order_by(_c.id)
+                self.add(database, list(map(Capture._make, catalog.execute(query))))
                 done = last
                 database.execute("DELETE FROM mark")
                 database.execute("INSERT INTO mark VALUES (?, ?)", (done, current))

@@ -54,30 +54,22 @@ class Media(View):
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
         for each in batch:
             is_known = database.execute("SELECT 1 FROM media WHERE digest = ?", [each.digest]).fetchone()
-            if not (is_known or _IS_SEGMENT(each.url.partition("?")[0]) or each.media_type.endswith("mp2t")):
-                kind = (
-                    "video" if is_playlist(each.url, each.media_type) else each.media_type.partition("/")[0]
-                )
-                width, height = self._dimensions(each) if kind == "image" else (None, None)
-                row = Medium(each.url, each.time, kind, each.media_type, each.size, width, height)
-                database.execute(
-                    "INSERT INTO media VALUES (?,?,?,?,?,?,?,?,?)",
-                    (each.digest, *row, (width or 0) * (height or 0)),
-                )
+            if is_known or _IS_SEGMENT(each.url.partition("?")[0]) or each.media_type.endswith("mp2t"):
+                continue
+            kind = "video" if is_playlist(each.url, each.media_type) else each.media_type.partition("/")[0]
+            width, height = self._dimensions(each) if kind == "image" else (None, None)
+            row = Medium(each.url, each.time, kind, each.media_type, each.size, width, height)
+            area = (width or 0) * (height or 0)
+            database.execute("INSERT INTO media VALUES (?,?,?,?,?,?,?,?,?)", (each.digest, *row, area))
 
     def counts(self) -> dict[str, int]:
-        with self.database() as database:
-            return dict(database.execute("SELECT kind, count(*) FROM media GROUP BY kind"))
+        return dict(self.query("SELECT kind, count(*) FROM media GROUP BY kind"))
 
     def rows(self, kind: str, text: str, least_width: int, limit: int, offset: int = 0) -> list[Medium]:
         """The largest first. `text` is part of the URL."""
-        with self.database() as database:
-            rows = database.execute(
-                f"SELECT {', '.join(Medium._fields)} FROM media WHERE kind = ? AND instr(lower(url), ?)"
-                " AND ifnull(width, 0) >= ? ORDER BY area DESC, size DESC LIMIT ? OFFSET ?",
-                (kind, text.lower(), least_width, limit, offset),
-            )
-            return list(map(Medium._make, rows))
+        sql = f"SELECT {', '.join(Medium._fields)} FROM media WHERE kind = ? AND instr(lower(url), ?)"
+        sql += " AND ifnull(width, 0) >= ? ORDER BY area DESC, size DESC LIMIT ? OFFSET ?"
+        return list(map(Medium._make, self.query(sql, kind, text.lower(), least_width, limit, offset)))
 
     def _dimensions(self, capture: Capture) -> tuple[int | None, int | None]:
         with suppress(ArchiveError):
@@ -92,11 +84,9 @@ def dimensions_of(start: bytes) -> tuple[int, int] | None:
 
     with suppress(Exception), warnings.catch_warnings(action="ignore"):  # Pillow fails in many ways.
         if svg := _SVG.search(start, 0, 20_000):
-            sides = [re.search(_LENGTH % name, svg[0]) for name in (b"width", b"height")]
-            width, height = (
-                [side[1] for side in sides if side] if all(sides) else _VIEW_BOX.findall(svg[0])[0]
-            )
-            return round(float(width)), round(float(height))
+            width, height = (re.search(_LENGTH % name, svg[0]) for name in (b"width", b"height"))
+            sides = (width[1], height[1]) if width and height else _VIEW_BOX.findall(svg[0])[0]
+            return round(float(sides[0])), round(float(sides[1]))
         with Image.open(io.BytesIO(start), formats=_FORMATS) as image:
             return image.size
     return None

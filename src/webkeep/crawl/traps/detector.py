@@ -22,8 +22,7 @@ from webkeep.policy.arguments import (
     turns_the_page,
 )
 from webkeep.policy.growth import overgrowth
-from webkeep.policy.listings import listing_of
-from webkeep.policy.novelty import Newness, Novelty, Weight
+from webkeep.policy.novelty import Newness, Novelty, Weight, listing_of
 from webkeep.policy.patterns import Patterns, choices_of, covers, is_side_view
 from webkeep.policy.return_addresses import ReturnAddress, ReturnAddresses
 
@@ -225,14 +224,14 @@ class TrapDetector:
         return family
 
     def _spent(self, url: str, discovery: Discovery) -> PatternStats | None:
-        if not (discovery.is_aside or self._has_mazes or self._return_addresses.has_proof):
+        if not (discovery.is_aside or self._has_mazes or self._return_addresses.has_rule):
             return None
         pattern, via = self.patterns.of(url), discovery.via
         shape, family = self._watch(pattern.shape), self._watch(pattern.family)
         for watched in (shape, family):
             if watched.record.is_endless_maze and via and watched.name in self.patterns.of(via):
                 return watched
-        if self._return_addresses.is_held(url, via, shape.record):
+        if self._return_addresses.is_duplicate(url, via, shape.record):
             return shape
         if not discovery.is_aside or self.novelty.knows(pattern.shape, via):  # The next page of a good list.
             return None
