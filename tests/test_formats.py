@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -149,11 +150,8 @@ def test_a_crawl_of_format_0001_has_no_log_until_it_resumes_and_still_says_why(a
     said = printed_by("why", "elsewhere.test", "-a", archive)
     assert all(each in said for each in ("out of scope", f"seed  {HARBOUR}", "--filter '+elsewhere.test/*'"))
     crawl_logbook(archive, proxy_to({"logbook.test": serve(logbook())}))
-    lines = [
-        line.split()
-        for line in printed_by("log", "--type", "html", "--status", "200", "-a", archive).splitlines()
-    ]
-    assert [line[-4:-2] for line in lines[1:]] == [["?", LOGBOOK + "1"], ["?", LOGBOOK + "2"]]
+    said = printed_by("log", "--status", "200", "-a", archive)
+    assert re.findall(r"\? +(http\S+)", said) == [LOGBOOK + "1", LOGBOOK + "2"]
 
 
 def test_a_database_of_format_0001_is_migrated_and_its_crawl_resumes(

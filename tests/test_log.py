@@ -156,21 +156,23 @@ def test_a_site_s_words_are_harmless_and_a_long_log_survives_a_closed_pipe(archi
 
 
 def follow(address, serve):
-    """A page is held back until the follower has printed what came before it."""
+    """A page is held back until the follower has begun to print."""
     may_answer, live = threading.Event(), []
     site = serve(
         {"/": links("held", "http://other.test/"), "/held": lambda _: may_answer.wait(60) and prose(1)}
     )
-    running = threading.Thread(target=Crawl(site.url, address, Settings(**QUICK), on_log=live.append).run)
-    running.start()
-    until(lambda: site.hits_of("/held"))
-    command = [*WEBKEEP, "log", "--follow", "--json", "-a", address]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
-        # A cluster's log grows only as its workers flush.
-        first = [] if "://" in str(address) else [follower.stdout.readline()]
-        may_answer.set()
-        followed = [json.loads(line)["url"] for line in (*first, *follower.stdout)]
-    running.join()
+    job = Crawl(site.url, address, Settings(**QUICK), on_log=live.append)
+    (running := threading.Thread(target=job.run)).start()
+    try:
+        until(lambda: site.hits_of("/held"))
+        command = [*WEBKEEP, "log", "--follow", "--csv", "-a", address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as follower:
+            heading = follower.stdout.readline()
+            may_answer.set()
+            followed = [row["url"] for row in csv.DictReader([heading, *follower.stdout])]
+        running.join(60)
+    finally:
+        job.leave()
     assert (follower.returncode, followed) == (0, [line.url for line in live])
     assert followed == [site.url + "robots.txt", site.url, "http://other.test/", site.url + "held"]
     return site
@@ -261,7 +263,7 @@ def test_it_holds_no_secret(serve, proxy_to, archive, tmp_path):
 
 
 def test_a_late_credential_is_masked_in_it(serve, crawl, archive):
-    late = Reply("<p>Welcome", headers={"Set-Cookie": f"sessionid={TOKEN}"})
+    late = Reply("<p>Welcome", headers={"Authorization": f"Bearer {TOKEN}"})
     site = serve({"/": links(f"/a?h={TOKEN}", f"http://other.test/{TOKEN}"), "/a": links("/b"), "/b": late})
     crawl(site.url, headers=["Cookie: member=1"], sitemaps=False)
     assert TOKEN.encode() not in compressed_rows_in(archive / "catalog.sqlite")

@@ -15,10 +15,9 @@ from webkeep.frontier import log
 from webkeep.frontier.history import CrawlStatus, History
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.traps import BLOCKED, PARKED
-from webkeep.model import faults
 from webkeep.model.exchange import Cause
-from webkeep.model.hazards import Hazard
 from webkeep.model.links import Kind
+from webkeep.model.reasons import PASSING, Hazard
 from webkeep.policy.harm import Guard
 from webkeep.policy.scope import Refusal, Scope
 
@@ -29,7 +28,7 @@ from support.site import Reply, Site, by_extension, links, prose, redirect, scri
 from support.warcs import fill, response
 
 SITE = "http://site.test"
-REASONS = [*(each.value for each in Cause), *Refusal, *Hazard, PARKED, BLOCKED, *faults.PASSING]
+REASONS = [*(each.value for each in Cause), *Refusal, *Hazard, PARKED, BLOCKED, *PASSING]
 REASONS += [
     "404 Not Found",
     "429 Too Many Requests",
@@ -39,7 +38,7 @@ REASONS += [
 ]
 ROUTES = {
     "/docs": redirect("/docs/"),
-    "/docs/": links("a", "old", "gone", "check", "logout", "/shop", "http://other.test/"),
+    "/docs/": links("a", "old", "gone", "check", "a?action=logout", "/shop", "http://other.test/"),
     "/docs/a": links("private") + "<link rel=stylesheet href=s.css><script>1</script>",
     "/docs/s.css": Reply("a{background:url(bg.png)}", "text/css"),
     "/docs/old": redirect("new"),
@@ -123,7 +122,10 @@ def test_the_option_that_is_named_lets_the_url_in(url, given):
 
 def test_the_pattern_that_is_named_allows_that_link_alone():
     pattern = shlex.split(remedy_for(SITE + "/logout?a=1", Hazard.LOGS_OUT).partition("--allow-link")[2])[0]
-    assert [Guard([pattern]).of_link(f"{SITE}/logout?a={n}") for n in (1, 12)] == [None, Hazard.LOGS_OUT]
+    assert [Guard([pattern], is_signed_in=True).of_link(f"{SITE}/logout?a={n}") for n in (1, 12)] == [
+        None,
+        Hazard.LOGS_OUT,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,12 @@ def test_the_pattern_that_is_named_allows_that_link_alone():
         ("site.test/docs/new", "link /docs/old, redirect /docs/new", None, ""),
         ("site.test/docs/check", "link /docs/check, redirect /docs/cookie, redirect /docs/check", None, ""),
         ("site.test/docs/gone", "link /docs/gone", None, "Check the address"),
-        ("site.test/docs/logout", "link /docs/logout", "harmful link", "--allow-link '/docs/logout$'"),
+        (
+            "site.test/docs/a?action=logout",
+            "link /docs/a?action=logout",
+            "harmful link",
+            r"--allow-link '/docs/a\?action=logout$'",
+        ),
         ("HTTP://site.test:80/shop", "link /shop", "scope", "--scope host"),
         ("other.test", "link http://other.test/", "scope", "--filter '+other.test/*'"),
     ],
