@@ -221,6 +221,21 @@ def test_a_seed_that_answers_under_its_other_scheme(serve, crawl, archive, tls, 
     assert "tried the other scheme" in printed_by("why", f"http://{site.host}/", "-a", archive)
 
 
+def test_the_command_that_is_named_frees_a_blocked_page(serve, crawl, archive):
+    site = serve({"/": links("cal/1"), "/cal/1": prose(1)})
+    Archive(archive, create=True).close()
+    printed_by("traps", "--block", f"{site.host}/cal/*", "-a", archive)
+    crawl(site.url, sitemaps=False)
+    (finding,) = answer(archive, site.url + "cal/1")["findings"]
+    printed_by(*shlex.split(finding["remedies"][0].split("`")[1])[1:])
+    crawl(site.url, sitemaps=False)
+    assert (finding["rule"], answer(archive, site.url + "cal/1")["findings"][0]["status"]) == ("traps", 200)
+    assert printed_by("log", "--url", "/cal/1", "--format", "heritrix", "-a", archive).split()[1::12] == [
+        "-5001",
+        "200",
+    ]
+
+
 def test_routes_and_requests_other_than_a_get(serve, browse, archive):
     source = "get('read',{method:'POST'});get('item',{method:'PUT'});onhashchange=()=>document.body.append(location.hash)"
     site = serve({"/": scripted(source, links("#/about")), "*": by_extension})

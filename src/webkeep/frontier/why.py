@@ -299,7 +299,8 @@ class _Records:
                 break
             is_robots = step.via.endswith("/robots.txt") and step.hops[0].kind == "sitemap"
             if is_robots or not (source := self._fetched(step.via, step.line.device, step.place)):
-                backwards.append(Hop("robots.txt" if is_robots else "page", step.via))
+                kind = "robots.txt" if is_robots else "seed" if step.via in self._crawl.seeds else "page"
+                backwards.append(Hop(kind, step.via))
                 break
             step = source
         return backwards[::-1]
