@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import IS_WEB
@@ -35,7 +35,7 @@ _ORIGINALS = Lookup(
     captures.c.digest,
 )
 _INSERT_CAPTURES = Bulk(
-    insert(captures),
+    captures,
     (*Description._fields, *Asked._fields, "is_revisit", "borrows_head", "file_id", "offset", "length"),
 )
 _ROW_SIZE = 700

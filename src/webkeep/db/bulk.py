@@ -4,34 +4,35 @@ SQLAlchemy still writes their SQL, but its work on each value would cost more th
 """
 
 from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Insert, Select, Update, literal_column
+from sqlalchemy import ColumnElement, Connection, Select, Table, literal_column
 
 _MOST_PARAMETERS = 5000
+_ROWS_AT_ONCE = (64, 8, 1)
 _VALUES = "the_values"
 
 
 class Bulk:
-    """Runs a statement for many rows, each a tuple of plain values in the order of `names`."""
+    """Inserts many rows, each a tuple of plain values in the order of `names`."""
 
-    def __init__(self, statement: Insert | Update, names: Sequence[str]) -> None:
-        self._statement = statement
-        self._names = list(names)
-        self._compiled: dict[str, tuple[str, Any]] = {}
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        columns = ", ".join(f'"{name}"' for name in names)
+        self._start = f"INSERT INTO {table.name} ({columns}) VALUES "
+        self._width = len(names)
 
     def run(self, connection: Connection, rows: Sequence[tuple[object, ...]]) -> None:
-        if not rows:
-            return
-        dialect = connection.dialect
-        if dialect.name not in self._compiled:
-            columns = [name for name in self._names if name in self._statement.table.c]
-            compiled = self._statement.compile(dialect=dialect, column_keys=columns)
-            in_order = itemgetter(*map(self._names.index, compiled.positiontup or ()))
-            self._compiled[dialect.name] = (str(compiled), in_order)
-        sql, in_order = self._compiled[dialect.name]
-        connection.exec_driver_sql(sql, list(map(in_order, rows)))
+        """Many to a statement, since the driver gives up the GIL for each, and must then wait for it."""
+        mark = "?" if connection.dialect.name == "sqlite" else "%s"
+        one = f"({','.join([mark] * self._width)})"
+        while rows:
+            # In few sizes, so that the statements stay prepared.
+            size = next(size for size in _ROWS_AT_ONCE if size <= len(rows))
+            whole = len(rows) - len(rows) % size
+            groups = [tuple(chain.from_iterable(rows[at : at + size])) for at in range(0, whole, size)]
+            connection.exec_driver_sql(self._start + ",".join([one] * size), groups)
+            rows = rows[whole:]
 
 
 class Lookup:

@@ -1,5 +1,6 @@
 """The store of a crawl on one machine. Records are synced first, and one transaction commits the rest."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
@@ -36,11 +37,10 @@ _NEXT = (
     .order_by(_c.priority, _c.id)
     .limit(bindparam("most"))
 )
-_BY_ID = update(entries).where(_c.id == bindparam("entry_id"))
-_INSERT = Bulk(insert(entries), (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
-_REVISE = Bulk(_BY_ID, (*CHANGING, "entry_id"))
-_SET_STATE = Bulk(_BY_ID, ("state", "entry_id"))
-_SET_OUTCOME = Bulk(_BY_ID, (*Outcome._fields, "entry_id"))
+_INSERT = Bulk(entries, (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_REVISE = update(entries).where(_c.id == bindparam("entry_id"))
+_SET = update(entries).where(_c.id.in_(bindparam("ids", expanding=True)))
+_AT_ONCE = 5000
 
 
 class SqliteStore(CrawlStore):
@@ -55,7 +55,7 @@ class SqliteStore(CrawlStore):
         wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
         with self._changing() as connection:
             claimed = [entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
-            _SET_STATE.run(connection, [(State.CLAIMED, entry.id) for entry in claimed])
+            _set(connection, claimed, state=State.CLAIMED)
             self._hold(claimed)
         return claimed
 
@@ -76,7 +76,7 @@ class SqliteStore(CrawlStore):
 
     def release(self, entry: Entry) -> None:
         with self._changing() as connection:
-            _REVISE.run(connection, [(*columns_of(entry.discovery, QUEUED), entry.id)])
+            connection.execute(_REVISE, _revised(entry, QUEUED))
             del self._claims[entry.id]
 
     def reopen(self) -> None:
@@ -95,31 +95,35 @@ class SqliteStore(CrawlStore):
 
     def _finish(self, connection: Connection, finished: Sequence[Finished]) -> list[Entry]:
         """Returns those that must be fetched again."""
-        _SET_OUTCOME.run(connection, [(*outcome, entry.id) for entry, outcome in finished])
+        alike: defaultdict[Outcome, list[Entry]] = defaultdict(list)
+        for entry, outcome in finished:
+            alike[outcome].append(entry)
+        for outcome, ended_so in alike.items():
+            _set(connection, ended_so, **outcome._asdict())
         self._pending -= len(finished)
         latest = ((each, self._claims.pop(each.entry.id).entry) for each in finished)
         return [now for each, now in latest if is_outdated(each, now.discovery, self._depth_matters)]
 
     def _queue(self, connection: Connection, finished: Sequence[Entry]) -> None:
-        _SET_OUTCOME.run(connection, [(*QUEUED, entry.id) for entry in finished])
+        _set(connection, finished, **QUEUED._asdict())
         self._pending += len(finished)
 
     def _add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Revision]:
         keys = list(map(key_of, candidates))
-        revisions, new, revised = self._revisions(keys, candidates, self._known(connection, keys)), [], []
-        for key, entry, outcome, _ in revisions:
-            row = columns_of(entry.discovery, outcome)
-            if entry.id:
-                revised.append((*row, entry.id))
-            else:
-                new.append((*row, self._crawl_id, entry.url, urls.host_of(entry.url), key))
+        revisions = self._revisions(keys, candidates, self._known(connection, keys))
+        new = [
+            (*columns_of(entry.discovery, outcome), self._crawl_id, entry.url, urls.host_of(entry.url), key)
+            for key, entry, outcome, _ in revisions
+            if not entry.id
+        ]
         _INSERT.run(connection, new)
-        _REVISE.run(connection, revised)
+        if revised := [_revised(entry, outcome) for _, entry, outcome, _ in revisions if entry.id]:
+            connection.execute(_REVISE, revised)
         self._note_written(revisions)
         return revisions
 
     def _take(self, connection: Connection, entry: Entry) -> None:
-        _SET_STATE.run(connection, [(State.CLAIMED, entry.id)])
+        _set(connection, [entry], state=State.CLAIMED)
 
 
 class SqliteRenders(RenderQueue):
@@ -147,3 +151,13 @@ class SqliteRenders(RenderQueue):
     @property
     def _within_reach(self) -> ColumnElement[bool]:
         return self._mine
+
+
+def _set(connection: Connection, changed: Sequence[Entry], **values: object) -> None:
+    for start in range(0, len(changed), _AT_ONCE):
+        ids = [entry.id for entry in changed[start : start + _AT_ONCE]]
+        connection.execute(_SET, {"ids": ids, **values})
+
+
+def _revised(entry: Entry, outcome: Outcome) -> dict[str, object]:
+    return dict(zip(CHANGING, columns_of(entry.discovery, outcome), strict=True), entry_id=entry.id)
