@@ -5,6 +5,7 @@ rules, and without credentials or a fragment. Only `normalize` and `Resolver` ac
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
@@ -59,6 +60,15 @@ class Resolver:
         # Most references mean the same anywhere in a folder, which makes the cache worth having.
         needs_whole_base = reference[0] == "?" or (":" in reference and "://" not in reference)
         return _join(self.base if needs_whole_base else self._folder, reference)
+
+    def resolve_all(self, references: Iterable[str]) -> list[str]:
+        """Without those that are no URLs. It spares most of a page's links a call each."""
+        origin, folder, resolve = self._origin, self._folder, self.resolve
+        resolved = [
+            (origin if each[0] == "/" else folder) + each if _PLAIN_PATH(each) else resolve(each)
+            for each in references
+        ]
+        return list(filter(None, resolved))
 
     def with_base(self, reference: str | None) -> "Resolver":
         """For a document that names its own base, as `<base>` does. One that is unusable is ignored."""

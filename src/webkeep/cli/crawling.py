@@ -32,9 +32,11 @@ def conduct(
 ) -> "Summary":
     """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
     from webkeep.api import Crawl
+    from webkeep.crawl.parsing import keep_freed_memory
     from webkeep.crawl.progress import INTERRUPTED, STOPPED
 
     view = ProgressView(is_quiet)
+    keep_freed_memory()
     gc.disable()  # Until the crawl has begun: what the imports make is never garbage.
 
     def on_progress(progress: "Progress") -> None:

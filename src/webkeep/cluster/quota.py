@@ -1,7 +1,7 @@
 """The limits on pages, across all nodes. A page is charged when it is leased, since that takes one query."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import text
 
@@ -44,7 +44,7 @@ class SharedQuota(PageQuota):
 
     def charge_route(self, host: str) -> bool:
         if not (has_room := self._draw([host]) == [None]):
-            self._add(Counter({host: -1, ALL_HOSTS: -1}))
+            self._add({host: -1, ALL_HOSTS: -1})
         return has_room
 
     def settle(self, finished: Iterable[Finished]) -> None:
@@ -69,10 +69,10 @@ class SharedQuota(PageQuota):
             pages.update((host, ALL_HOSTS) if refusals[-1] is None else ())
         return refusals
 
-    def _add(self, pages: Counter[str]) -> None:
+    def _add(self, pages: Mapping[str, int]) -> None:
         self._added(pages)
 
-    def _added(self, pages: Counter[str]) -> list[tuple[str, int, float]]:
+    def _added(self, pages: Mapping[str, int]) -> list[tuple[str, int, float]]:
         """Each host with its pages now, and the seconds since its first."""
         counted = {
             host: count for host, count in pages.items() if count and (host or self._settings.max_pages)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from time import monotonic
 
 from webkeep import urls
@@ -26,14 +26,14 @@ class PageQuota(ABC):
         """A route counts as a page. Says whether there was room for it."""
 
     @abstractmethod
-    def _add(self, pages: Counter[str]) -> None:
+    def _add(self, pages: Mapping[str, int]) -> None:
         """By host, and under `ALL_HOSTS` for the whole crawl. A refund is negative."""
 
     def charge(self, page: Entry) -> None:
         """Only once for each claim."""
         if page.id not in self._charged:
             self._charged.add(page.id)
-            self._add(Counter((urls.host_of(page.url), ALL_HOSTS)))
+            self._add({urls.host_of(page.url): 1, ALL_HOSTS: 1})
 
     def give_back(self, unfetched: Iterable[Entry]) -> None:
         refunds: Counter[str] = Counter()
@@ -93,19 +93,20 @@ class LocalQuota(PageQuota):
 
     def charge_route(self, host: str) -> bool:
         if has_room := self._has_room(host):
-            self._add(Counter((host, ALL_HOSTS)))
+            self._add({host: 1, ALL_HOSTS: 1})
         return has_room
 
     def _has_room(self, host: str) -> bool:
         if is_spent := self._limit_on(host):
             self._refused[host] = None
-        return not (is_spent or self.spent)
+        return not (is_spent or (self._settings.max_pages and self.spent))
 
     def _limit_on(self, host: str) -> str | None:
         began = self._began.get(host)
         return None if began is None else self._limit_reached(host, self._pages[host], monotonic() - began)
 
-    def _add(self, pages: Counter[str]) -> None:
+    def _add(self, pages: Mapping[str, int]) -> None:
         for host, count in pages.items():
             self._pages[host] += count
-            self._began.setdefault(host, monotonic())
+            if host not in self._began:
+                self._began[host] = monotonic()

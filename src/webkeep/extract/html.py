@@ -47,7 +47,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     hrefs, elements = _sort_out(root.traverse() if root else (), targets)
     base = next((named["href"] for _, tag, named in elements if tag == "base" and "href" in named), None)
     resolver = resolver.with_base(base)
-    pages = list(filter(None, map(resolver.resolve, hrefs)))
+    pages = resolver.resolve_all(hrefs)
     found.links.setdefault(Kind.PAGE, []).extend(pages)
     if len(pages) < len(hrefs) and any(href.lower().startswith("javascript:") for href in hrefs):
         found.has_scripts = True

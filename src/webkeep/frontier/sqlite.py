@@ -39,8 +39,6 @@ _NEXT = (
 )
 _INSERT = Bulk(entries, (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
 _REVISE = update(entries).where(_c.id == bindparam("entry_id"))
-_SET = update(entries).where(_c.id.in_(bindparam("ids", expanding=True)))
-_AT_ONCE = 5000
 
 
 class SqliteStore(CrawlStore):
@@ -154,9 +152,12 @@ class SqliteRenders(RenderQueue):
 
 
 def _set(connection: Connection, changed: Sequence[Entry], **values: object) -> None:
-    for start in range(0, len(changed), _AT_ONCE):
-        ids = [entry.id for entry in changed[start : start + _AT_ONCE]]
-        connection.execute(_SET, {"ids": ids, **values})
+    """In plain SQL, since SQLAlchemy would take longer over each id than the database."""
+    if ids := ",".join([str(entry.id) for entry in changed]):
+        setting = ", ".join(f"{name} = ?" for name in values)
+        connection.exec_driver_sql(
+            f"UPDATE entries SET {setting} WHERE id IN ({ids})", tuple(values.values())
+        )
 
 
 def _revised(entry: Entry, outcome: Outcome) -> dict[str, object]:

@@ -17,10 +17,9 @@ _FOLLOWED = "a[href]:not([href^='#'], [data-method], [data-turbo-method])"
 
 def may_have_commands(url: str, found: Findings) -> bool:
     """A site of plain files has none, and is spared the search."""
-    site = urls.hostname_of(url).removeprefix("www.")
-    links = (link for kind in PAGES for link in found.links.get(kind, ()))
-    own = (link for link in links if not link.endswith((".html", ".htm")) and site in link)
-    return not all(map(commands.names_a_file, own))
+    links = [link for kind in PAGES for link in found.links.get(kind, ()) if link[-5:] != ".html"]
+    site = urls.hostname_of(url).removeprefix("www.") if links else ""
+    return not all(link.endswith(".htm") or commands.names_a_file(link) for link in links if site in link)
 
 
 def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:

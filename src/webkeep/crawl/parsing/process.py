@@ -27,9 +27,6 @@ PATIENCE = 60.0
 _TRIES = 3
 """A process may have been killed for reasons that have nothing to do with its work."""
 _TIMER_SLACK = 0.01
-
-# glibc would give each document's memory back and take it anew, which costs a tenth of the parsing.
-_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 _PROGRAM = "from webkeep.crawl.parsing.tasks import serve; serve()"
 
 T = TypeVar("T")
@@ -107,7 +104,7 @@ def _start(gives_way: bool) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pipesize=1 << 20,
-        env={**_KEEP_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         process_group=0,  # Ctrl-C must not reach it while it is still starting.
     )
     if gives_way and sys.platform != "win32":

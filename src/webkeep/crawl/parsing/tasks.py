@@ -11,6 +11,7 @@ from typing import NamedTuple
 from webkeep import urls
 from webkeep.archive.packing import Packed, confirmation, pack, pack_unsearched
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed, text_of
+from webkeep.crawl.parsing import keep_freed_memory
 from webkeep.crawl.parsing.harmful_links import harmful_links, may_have_commands
 from webkeep.extract.document import Document
 from webkeep.extract.response import find_references, media_type_of
@@ -99,6 +100,7 @@ def serve() -> None:
     """Answers calls until the crawl closes the pipe, as it also does by dying."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its parsers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
+    keep_freed_memory()
     gc.freeze()
     gc.set_threshold(50_000)
     with suppress(EOFError, pickle.UnpicklingError, OSError):
