@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from webkeep import Archive, WebkeepError
 from webkeep.cluster.partitioner import reversed_host
-from webkeep.cluster.rows import as_json
+from webkeep.cluster.sql import as_json
 from webkeep.db import cluster as cluster_schema
 from webkeep.db import schema
 from webkeep.model.address import Address

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Table, select, text
 
 from webkeep import urls
-from webkeep.cluster.rows import as_json, given
 from webkeep.cluster.runs import RunRecord
+from webkeep.cluster.sql import as_json, given
 from webkeep.db.catalog import Catalog
 
 _LONGEST_KEY = 300

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, case, false, func, or_
 
 from webkeep import urls
 from webkeep.cluster.partitioner import ByHost, Span, rekey
-from webkeep.cluster.rows import as_json, given, inserting, locking
+from webkeep.cluster.sql import as_json, given, inserting, locking
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import renders
 from webkeep.frontier.entry import fingerprint_of

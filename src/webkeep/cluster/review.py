@@ -8,7 +8,7 @@ from webkeep.cluster.run import NodeRun
 from webkeep.cluster.runs import RunRecord, Runs, Stage
 from webkeep.crawl.state.facts import FOR_RETRIES, VerdictReached
 from webkeep.db.catalog import Catalog
-from webkeep.frontier.store import IS_GOOD_PAGE
+from webkeep.frontier.rows import IS_GOOD_PAGE
 from webkeep.frontier.traps import Ruling, Traps
 
 _NEXT_HOST = text(

@@ -15,11 +15,11 @@ from webkeep import urls
 from webkeep.cluster.archive import BufferedArchive
 from webkeep.cluster.partitioner import ByHost, Span, rekey
 from webkeep.cluster.renders import PostgresRenders
-from webkeep.cluster.rows import as_json, given, inserting, locking
+from webkeep.cluster.sql import as_json, given, inserting, locking
 from webkeep.cluster.uploads import Uploader
 from webkeep.db.bulk import Lookup
 from webkeep.db.schema import IS_QUEUED, entries
-from webkeep.frontier import log
+from webkeep.frontier import log, rows
 from webkeep.frontier.entry import (
     PENDING,
     REQUISITE_PRIORITY,
@@ -32,25 +32,7 @@ from webkeep.frontier.entry import (
     fingerprint_of,
 )
 from webkeep.frontier.rediscovery import is_outdated
-from webkeep.frontier.store import (
-    CHANGING,
-    ENTRY,
-    IS_GOOD_PAGE,
-    IS_WORTH_A_RETRY,
-    WITH_OUTCOME,
-    Batch,
-    CrawlStore,
-    Known,
-    Receipt,
-    Retry,
-    Revision,
-    columns_of,
-    entry_of,
-    key_of,
-    known_of,
-    lines_of,
-    one_at_a_time,
-)
+from webkeep.frontier.store import Batch, CrawlStore, Known, Receipt, Retry, Revision, lines_of, one_at_a_time
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
 
@@ -60,7 +42,7 @@ LONGEST_HELD = 15
 _c = entries.c
 _ENTRY_COLUMNS = ", ".join(f"entries.{name}" for name in ("id", "url", *Discovery._fields))
 _INSERT = inserting(
-    "entries", (*CHANGING, "crawl_id", "url", "host", "fingerprint", "part"), "RETURNING fingerprint"
+    "entries", (*rows.CHANGING, "crawl_id", "url", "host", "fingerprint", "part"), "RETURNING fingerprint"
 )
 
 
@@ -70,7 +52,7 @@ def _setting(*names: str) -> str:
 
 # Only if the row is still the version that was read. That rides in `url`, which never changes.
 _REVISE = text(
-    f"""{locking("entries")} UPDATE entries SET {_setting(*CHANGING, "part")}
+    f"""{locking("entries")} UPDATE entries SET {_setting(*rows.CHANGING, "part")}
     FROM locked, {given("entries")} AS new
     WHERE entries.id = locked.id AND new.id = locked.id AND new.url = locked.version
     RETURNING entries.fingerprint"""
@@ -138,7 +120,7 @@ class PostgresStore(CrawlStore):
         self._unflushed_since: float | None = None
         version = cast(literal_column("xmin"), Text)
         self._with_versions = Lookup(
-            WITH_OUTCOME.add_columns(_c.part, version).where(self._mine), _c.fingerprint
+            rows.WITH_OUTCOME.add_columns(_c.part, version).where(self._mine), _c.fingerprint
         )
 
     @property
@@ -165,11 +147,11 @@ class PostgresStore(CrawlStore):
         within = "part = :start" if span.is_one_key else "part >= :start AND part < :end"
         query = text(_LEASE.format(span=within, gate=gate, columns=_ENTRY_COLUMNS))
         with self._changing() as connection:
-            rows = connection.execute(
+            leased = connection.execute(
                 query, {"crawl": self._crawl_id, "me": self._me, "most": most, **span._asdict()}
             )
             # One that is in hand already was borrowed from a node that has since let it go.
-            taken = [(entry_of(row), row.strikes or 0) for row in rows if row.id not in self._claims]
+            taken = [(rows.entry_of(row), row.strikes or 0) for row in leased if row.id not in self._claims]
             for entry, _ in taken:  # The flush that has just queued it again may not have reported back yet.
                 self._finished.pop(entry.id, None)
             self._hold([entry for entry, _ in taken])
@@ -253,14 +235,14 @@ class PostgresStore(CrawlStore):
         known: Known = {}
         with self._catalog.read() as connection:
             for row in self._with_versions.run(connection, [fingerprint_of(*each) for each in sought]):
-                (entry, outcome), (key, part, _) = known_of(row), row[-3:]
+                (entry, outcome), (key, part, _) = rows.known_of(row), row[-3:]
                 is_left = outcome.state is State.QUEUED and part is None
                 known[key] = self._finished.get(entry.id) or (entry, _LEFT if is_left else outcome)
         return known
 
     def reopen(self) -> None:
         """What was claimed is the janitor's to free. This run may be divided in another way than the last."""
-        self._queue_again(IS_WORTH_A_RETRY)
+        self._queue_again(rows.IS_WORTH_A_RETRY)
         rekey(self._catalog, entries, self._mine & IS_QUEUED, self._partitioner)
         self.renders.reopen()
 
@@ -273,9 +255,9 @@ class PostgresStore(CrawlStore):
 
     def canary(self, host: str) -> Entry | None:
         """A page that the host has answered well."""
-        query = ENTRY.where(self._mine, IS_GOOD_PAGE, _c.host == host).limit(1)
+        query = rows.ENTRY.where(self._mine, rows.IS_GOOD_PAGE, _c.host == host).limit(1)
         with self._catalog.read() as connection:
-            return next(map(entry_of, connection.execute(query)), None)
+            return next(map(rows.entry_of, connection.execute(query)), None)
 
     def _take(self, connection: Connection, entry: Entry) -> None:
         """One that another node has claimed is fetched here too, since a page cannot wait for its flush."""
@@ -290,16 +272,16 @@ class PostgresStore(CrawlStore):
 
     def _settle(self, connection: Connection, finished: Sequence[Finished], retries: Sequence[Retry]) -> int:
         """Returns the change in the number of pending rows."""
-        by_id, rows = {each.entry.id: each for each in finished}, []
+        by_id, changes = {each.entry.id: each for each in finished}, []
         for row in connection.execute(_LOCK, {"ids": list(by_id)}):
-            if is_outdated(done := by_id[row.id], entry_of(row).discovery, self._depth_matters):
-                rows.append(self._as_queued(done.entry))
+            if is_outdated(done := by_id[row.id], rows.entry_of(row).discovery, self._depth_matters):
+                changes.append(self._as_queued(done.entry))
             elif row.state in PENDING:
-                rows.append({"id": row.id, **done.outcome._asdict()})
-        connection.execute(_FINISH, {"rows": as_json(rows)})
+                changes.append({"id": row.id, **done.outcome._asdict()})
+        connection.execute(_FINISH, {"rows": as_json(changes)})
         if repeated := self._to_retry(connection, retries):
             connection.execute(_FINISH, {"rows": as_json(map(self._as_queued, repeated))})
-        return len(repeated) - sum(row["state"] != State.QUEUED for row in rows)
+        return len(repeated) - sum(row["state"] != State.QUEUED for row in changes)
 
     def _as_queued(self, entry: Entry) -> dict[str, object]:
         return {"id": entry.id, "state": State.QUEUED, "part": self._partitioner.key_of(entry.url)}
@@ -309,9 +291,9 @@ class PostgresStore(CrawlStore):
         for start in range(0, len(candidates), _BATCH):
             rest = candidates[start : start + _BATCH]
             while rest:  # Until no other node has come between looking and writing.
-                keys = list(map(key_of, rest))
+                keys = list(map(rows.key_of, rest))
                 found = list(self._with_versions.run(connection, keys))
-                revisions = self._revisions(keys, rest, {row[-3]: known_of(row) for row in found})
+                revisions = self._revisions(keys, rest, {row[-3]: rows.known_of(row) for row in found})
                 won = self._write(connection, revisions, versions={row[0]: row[-1] for row in found})
                 written += (each for each in revisions if each.key in won)
                 lost = {each.key for each in revisions} - won
@@ -325,7 +307,9 @@ class PostgresStore(CrawlStore):
         """Returns the fingerprints of those that no other node got to first."""
         new, revised, news = [], [], set()
         for key, entry, outcome, _ in revisions:
-            row: dict[str, object] = dict(zip(CHANGING, columns_of(entry.discovery, outcome), strict=True))
+            row: dict[str, object] = dict(
+                zip(rows.CHANGING, rows.columns_of(entry.discovery, outcome), strict=True)
+            )
             if outcome.state is not State.SKIPPED:
                 row["part"] = part = self._partitioner.key_of(entry.url)
                 news.add(News(part, row["priority"] == REQUISITE_PRIORITY))

@@ -5,7 +5,7 @@ robots.txt and the address guard are not among them. They need the network, so t
 
 from collections import Counter
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from webkeep import urls
@@ -26,7 +26,7 @@ OTHER_SESSION = "the same page under another session id"
 AFTER_SITEMAPS = "waiting for the sitemaps"
 
 
-class Moment(Enum):
+class Moment(IntEnum):
     LINK = auto()
     """A response has named it."""
     TURN = auto()

@@ -13,7 +13,7 @@ from webkeep.db.schema import crawls, entries, renders, warc_files
 from webkeep.frontier import retirement, unlinked
 from webkeep.frontier.entry import PENDING, Change, State
 from webkeep.frontier.renders import UNFINISHED, RenderState
-from webkeep.frontier.store import IS_WORTH_A_RETRY
+from webkeep.frontier.rows import IS_WORTH_A_RETRY
 from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
 from webkeep.model.units import count_of

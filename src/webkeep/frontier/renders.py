@@ -7,19 +7,8 @@ from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    Select,
-    Text,
-    bindparam,
-    delete,
-    func,
-    literal_column,
-    select,
-    update,
-)
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
@@ -31,7 +20,7 @@ from webkeep.model.links import Kind
 from webkeep.model.reasons import PASSING
 
 _c = renders.c
-_URL_START = literal_column("substr(url, 1, 300)", Text)  # As PostgreSQL's index has it.
+_URL_START = sa.literal_column("substr(url, 1, 300)", sa.Text)  # As PostgreSQL's index has it.
 
 Changing = Callable[[], AbstractContextManager[Connection]]
 """Gives a connection through which one thread at a time changes a crawl's rows."""
@@ -99,7 +88,7 @@ PAGE_COLUMNS = [name for name in PageToRender._fields if name != "id"]
 PAGE = select(*(_c[name] for name in PageToRender._fields))
 
 
-def page_of(row: Row[Any]) -> PageToRender:
+def page_of(row: sa.Row[Any]) -> PageToRender:
     return PageToRender._make(row)._replace(zone=Zone(row.zone))
 
 
@@ -224,7 +213,7 @@ class RenderQueue(ABC):
             by_kind = rows.all()
         return Counter({row[0]: row[1] for row in by_kind}), Counter({row[0]: row[2] for row in by_kind})
 
-    def _next(self, state: RenderState, kind: str | None, at_random: bool) -> Select[int]:
+    def _next(self, state: RenderState, kind: str | None, at_random: bool) -> sa.Select[int]:
         wanted = select(_c.id).where(self._within_reach, _c.state == state, *[_c.kind == kind] * bool(kind))
         # A fingerprint is as good as a random number, and the same in every run.
         return wanted.order_by(_c.fingerprint if at_random else _c.id)

@@ -10,34 +10,20 @@ from webkeep.archive.writer import Writer
 from webkeep.db.bulk import Bulk
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries, renders
-from webkeep.frontier import log
+from webkeep.frontier import log, rows
 from webkeep.frontier.entry import PENDING, Candidate, Entry, Finished, Outcome, State
 from webkeep.frontier.rediscovery import is_outdated
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderQueue, RenderState
-from webkeep.frontier.store import (
-    CHANGING,
-    ENTRY,
-    IS_WORTH_A_RETRY,
-    QUEUED,
-    Batch,
-    CrawlStore,
-    Receipt,
-    Revision,
-    columns_of,
-    entry_of,
-    key_of,
-    lines_of,
-    one_at_a_time,
-)
+from webkeep.frontier.store import Batch, CrawlStore, Receipt, Revision, lines_of, one_at_a_time
 
 _c = entries.c
 _NEXT = (
-    ENTRY.where(_c.crawl_id == bindparam("crawl"), IS_QUEUED, _c.host == bindparam("name"))
+    rows.ENTRY.where(_c.crawl_id == bindparam("crawl"), IS_QUEUED, _c.host == bindparam("name"))
     .where(_c.priority.between(bindparam("first"), bindparam("last")))
     .order_by(_c.priority, _c.id)
     .limit(bindparam("most"))
 )
-_INSERT = Bulk(entries, (*CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_INSERT = Bulk(entries, (*rows.CHANGING, "crawl_id", "url", "host", "fingerprint"))
 _REVISE = update(entries).where(_c.id == bindparam("entry_id"))
 
 
@@ -52,7 +38,7 @@ class SqliteStore(CrawlStore):
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
         wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
         with self._changing() as connection:
-            claimed = [entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
+            claimed = [rows.entry_of(row) for row in connection.execute(_NEXT, wanted).all()]
             _set(connection, claimed, state=State.CLAIMED)
             self._hold(claimed)
         return claimed
@@ -74,11 +60,11 @@ class SqliteStore(CrawlStore):
 
     def release(self, entry: Entry) -> None:
         with self._changing() as connection:
-            connection.execute(_REVISE, _revised(entry, QUEUED))
+            connection.execute(_REVISE, _revised(entry, rows.QUEUED))
             del self._claims[entry.id]
 
     def reopen(self) -> None:
-        self._queue_again((_c.state == State.CLAIMED) | IS_WORTH_A_RETRY)
+        self._queue_again((_c.state == State.CLAIMED) | rows.IS_WORTH_A_RETRY)
         self.renders.reopen()
 
     def hosts(self) -> list[str]:
@@ -103,14 +89,20 @@ class SqliteStore(CrawlStore):
         return [now for each, now in latest if is_outdated(each, now.discovery, self._depth_matters)]
 
     def _queue(self, connection: Connection, finished: Sequence[Entry]) -> None:
-        _set(connection, finished, **QUEUED._asdict())
+        _set(connection, finished, **rows.QUEUED._asdict())
         self._pending += len(finished)
 
     def _add(self, connection: Connection, candidates: Sequence[Candidate]) -> list[Revision]:
-        keys = list(map(key_of, candidates))
+        keys = list(map(rows.key_of, candidates))
         revisions = self._revisions(keys, candidates, self._known(connection, keys))
         new = [
-            (*columns_of(entry.discovery, outcome), self._crawl_id, entry.url, urls.host_of(entry.url), key)
+            (
+                *rows.columns_of(entry.discovery, outcome),
+                self._crawl_id,
+                entry.url,
+                urls.host_of(entry.url),
+                key,
+            )
             for key, entry, outcome, _ in revisions
             if not entry.id
         ]
@@ -161,4 +153,4 @@ def _set(connection: Connection, changed: Sequence[Entry], **values: object) -> 
 
 
 def _revised(entry: Entry, outcome: Outcome) -> dict[str, object]:
-    return dict(zip(CHANGING, columns_of(entry.discovery, outcome), strict=True), entry_id=entry.id)
+    return dict(zip(rows.CHANGING, rows.columns_of(entry.discovery, outcome), strict=True), entry_id=entry.id)

@@ -1,6 +1,5 @@
 """The contract between a crawl and the database that keeps its work."""
 
-import json
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -8,25 +7,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import (
-    Boolean,
-    ColumnElement,
-    Connection,
-    delete,
-    func,
-    insert,
-    literal_column,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import IS_QUEUED, entries
+from webkeep.frontier import rows
 from webkeep.frontier.entry import (
     PENDING,
     Candidate,
@@ -40,21 +30,11 @@ from webkeep.frontier.entry import (
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.rediscovery import reconsider
 from webkeep.frontier.renders import Changing, RenderChanges, RenderQueue
-from webkeep.model.devices import Device, phone_with
-from webkeep.model.exchange import Cause, Zone
-from webkeep.model.links import PAGES, Hint, Kind
+from webkeep.model.devices import Device
+from webkeep.model.exchange import Zone
+from webkeep.model.links import PAGES
 
 _c = entries.c
-ENTRY = select(*(_c[name] for name in ("id", "url", *Discovery._fields)))
-WITH_OUTCOME = ENTRY.add_columns(*(_c[name] for name in Outcome._fields), _c.fingerprint)
-CHANGING = (*Discovery._fields, "priority", *Outcome._fields)
-QUEUED = Outcome(State.QUEUED)
-IS_WORTH_A_RETRY = (_c.state == State.FAILED) | (_c.reason == Cause.NO_SUCH_HOST.value)
-"""No name is found while the network is down."""
-# Spelled out, as PostgreSQL's partial indexes have them.
-IS_GOOD_PAGE = literal_column("(status = 200 AND is_html)", Boolean)
-_IS_DENIED = literal_column("(status IN (401, 403))", Boolean)
-_OUTCOME_AT = 2 + len(Discovery._fields)
 
 Known = dict[bytes, tuple[Entry, Outcome]]
 """By fingerprint."""
@@ -121,7 +101,7 @@ class CrawlStore(ABC):
         self._depth_matters = depth_matters
         self._changing = changing
         self._mine = _c.crawl_id == crawl_id
-        self._by_fingerprint = Lookup(WITH_OUTCOME.where(self._mine), _c.fingerprint)
+        self._by_fingerprint = Lookup(rows.WITH_OUTCOME.where(self._mine), _c.fingerprint)
         self._claims: dict[int, _Claim] = {}
         self._pending = 0
 
@@ -160,7 +140,7 @@ class CrawlStore(ABC):
             known = self.look_up(candidate.url, candidate.discovery.device)
             if is_new := known is None or known[1].state is State.SKIPPED:
                 self._add(connection, [candidate])
-                (known,) = self._known(connection, [key_of(candidate)]).values()
+                (known,) = self._known(connection, [rows.key_of(candidate)]).values()
             assert known
             entry, outcome = known
             if outcome.state in PENDING and entry.id not in self._claims:
@@ -194,7 +174,7 @@ class CrawlStore(ABC):
     def note_sent(self, url: str, discovery: Discovery, method: str, control: str) -> None:
         """At once, and before the request goes, so that a kill cannot hide it."""
         outcome = Outcome(State.SENT, reason=method, detail=control)
-        row = dict(zip(CHANGING, columns_of(discovery, outcome), strict=True))
+        row = dict(zip(rows.CHANGING, rows.columns_of(discovery, outcome), strict=True))
         # Each is listed, so none shares a fingerprint.
         row |= {
             "crawl_id": self._crawl_id,
@@ -214,32 +194,34 @@ class CrawlStore(ABC):
 
     def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
         """Those that were fetched as a desktop, each with where it came from."""
-        are_good = self._mine & IS_GOOD_PAGE & _c.device.is_(None) & _c.kind.in_(PAGES)
+        are_good = self._mine & rows.IS_GOOD_PAGE & _c.device.is_(None) & _c.kind.in_(PAGES)
         with self._catalog.scan() as connection:
-            query = ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
-            yield from ((entry_of(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id)))
+            query = rows.ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
+            yield from (
+                (rows.entry_of(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id))
+            )
 
     def _hold(self, claimed: Sequence[Entry]) -> None:
         self._claims.update((entry.id, _Claim(entry)) for entry in claimed)
 
     def _where(self, *conditions: ColumnElement[bool]) -> Iterator[Entry]:
         with self._catalog.scan() as connection:
-            yield from map(entry_of, connection.execute(ENTRY.where(self._mine, *conditions)))
+            yield from map(rows.entry_of, connection.execute(rows.ENTRY.where(self._mine, *conditions)))
 
     def _known(self, connection: Connection, keys: Sequence[bytes]) -> Known:
-        return {row[-1]: known_of(row) for row in self._by_fingerprint.run(connection, keys)}
+        return {row[-1]: rows.known_of(row) for row in self._by_fingerprint.run(connection, keys)}
 
     def _revisions(self, keys: list[bytes], candidates: Sequence[Candidate], known: Known) -> list[Revision]:
         was_pending: dict[bytes, bool] = {}
         for key, (url, discovery, refusal) in zip(keys, candidates, strict=True):
             if key not in known:
-                known[key] = (Entry(0, url, discovery), refusal.outcome if refusal else QUEUED)
+                known[key] = (Entry(0, url, discovery), refusal.outcome if refusal else rows.QUEUED)
                 was_pending[key] = False
             elif not refusal:
                 entry, outcome = known[key]
                 if better := reconsider(url, entry.discovery, outcome, discovery, self._depth_matters):
                     was_pending.setdefault(key, outcome.state in PENDING)
-                    outcome = outcome if outcome.state is State.CLAIMED else QUEUED
+                    outcome = outcome if outcome.state is State.CLAIMED else rows.QUEUED
                     known[key] = (entry._replace(discovery=better), outcome)
         return [Revision(key, *known[key], was) for key, was in was_pending.items()]
 
@@ -252,16 +234,16 @@ class CrawlStore(ABC):
     def _to_retry(self, connection: Connection, retries: Sequence[Retry]) -> list[Entry]:
         found: dict[int, Entry] = {}
         for host, url, device in retries:
-            which = _c.fingerprint == fingerprint_of(url, device) if url else _IS_DENIED
-            query = ENTRY.where(self._mine, _c.host == host, which, _c.state.not_in(PENDING))
-            found |= {row.id: entry_of(row) for row in connection.execute(query)}
+            which = _c.fingerprint == fingerprint_of(url, device) if url else rows.IS_DENIED
+            query = rows.ENTRY.where(self._mine, _c.host == host, which, _c.state.not_in(PENDING))
+            found |= {row.id: rows.entry_of(row) for row in connection.execute(query)}
         return list(found.values())
 
     def _queue_again(self, which: ColumnElement[bool]) -> None:
         seeds = self._mine & _c.is_seed
         fell_back = select(_c.url).where(seeds, _c.state == State.DONE, _c.status.is_(None)).correlate(None)
-        in_vain = delete(entries).where(seeds, IS_WORTH_A_RETRY, _c.redirects.in_(fell_back))
-        queue = update(entries).where(self._mine).values(**QUEUED._asdict(), strikes=None)
+        in_vain = delete(entries).where(seeds, rows.IS_WORTH_A_RETRY, _c.redirects.in_(fell_back))
+        queue = update(entries).where(self._mine).values(**rows.QUEUED._asdict(), strikes=None)
         with self._changing() as connection:
             # A seed whose other scheme failed too starts over, since its first may be the right one.
             for url in connection.scalars(in_vain.returning(_c.redirects)).all():
@@ -281,41 +263,7 @@ def one_at_a_time(connect: Changing) -> Changing:
     return changing
 
 
-def key_of(candidate: Candidate) -> bytes:
-    return fingerprint_of(candidate.url, candidate.discovery.device)
-
-
 def lines_of(batch: Batch, revisions: Sequence[Revision]) -> list[LogLine]:
     refused = (each for each in revisions if each.outcome.state is State.SKIPPED)
     lines = [*batch.log, *(LogLine.of(each.entry, each.outcome) for each in refused)]
     return [line.with_urls_replaced(batch.masked_seeds) for line in lines] if batch.masked_seeds else lines
-
-
-def columns_of(discovery: Discovery, outcome: Outcome) -> tuple[object, ...]:
-    """In the order of `CHANGING`."""
-    *plain, redirects, import_map, hint, device, hops = discovery
-    as_text = (
-        " ".join(redirects) or None,
-        import_map,
-        hint and json.dumps(hint),
-        device and device.user_agent,
-    )
-    return (*plain, *as_text, hops, discovery.priority, *outcome)
-
-
-def entry_of(row: Sequence[Any]) -> Entry:
-    """From a row that starts with the columns of `ENTRY`."""
-    id_, url, kind, depth, nesting, reach, is_seed, via, is_aside, is_lean, *rest = row[:_OUTCOME_AT]
-    redirects, import_map, hint, agent, hops = rest
-    discovery = Discovery(
-        *(Kind(kind), depth, nesting, Zone(reach), bool(is_seed), via, bool(is_aside), bool(is_lean)),
-        *(tuple(redirects.split()) if redirects else (), import_map, hint and Hint(*json.loads(hint))),
-        *(agent and phone_with(agent), hops),
-    )
-    return Entry(id_, url, discovery)
-
-
-def known_of(row: Sequence[Any]) -> tuple[Entry, Outcome]:
-    """From a row that starts with the columns of `WITH_OUTCOME`."""
-    state, *rest = row[_OUTCOME_AT : _OUTCOME_AT + len(Outcome._fields)]
-    return entry_of(row), Outcome(State(state), *rest)

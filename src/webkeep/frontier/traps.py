@@ -5,19 +5,8 @@ from dataclasses import asdict
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    JSON,
-    ColumnElement,
-    Connection,
-    bindparam,
-    delete,
-    func,
-    insert,
-    or_,
-    select,
-    text,
-    update,
-)
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, text, update
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
@@ -80,7 +69,7 @@ _UNLESS_RULED = (
 _SAVE = text(
     f"""INSERT INTO patterns ({", ".join(_COLUMNS)}) VALUES (:{", :".join(_COLUMNS)})
     ON CONFLICT (pattern) DO UPDATE SET crawl_id = excluded.crawl_id, {", ".join(_UNLESS_RULED)}"""
-).bindparams(bindparam("record", type_=JSON), bindparam("examples", type_=JSON))
+).bindparams(bindparam("record", type_=sa.JSON), bindparam("examples", type_=sa.JSON))
 
 
 def _row_of(trap: Trap) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from webkeep.frontier.entry import PENDING, State, fingerprint_of
 from webkeep.frontier.history import CrawlRecord, Problem
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import UNFINISHED, RenderState
-from webkeep.frontier.store import ENTRY, WITH_OUTCOME, entry_of, known_of
+from webkeep.frontier.rows import ENTRY, WITH_OUTCOME, entry_of, known_of
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.links import Kind
