@@ -136,7 +136,9 @@ def browse(crawl):
     """A crawl with the browser on."""
     if not installed_browser() and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
-    return lambda *seeds, **options: crawl(*seeds, **{"browser": "auto", "sitemaps": False, **options})
+    return lambda *seeds, **options: crawl(
+        *seeds, **{"browser": "auto", "check": False, "sitemaps": False, **options}
+    )
 
 
 @pytest.fixture(scope="module")

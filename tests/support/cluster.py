@@ -166,7 +166,14 @@ class Cluster:
 
     def job(self, *seeds, **options):
         chosen = Settings(
-            **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
+            **{
+                "max_rate": 0,
+                "retry_wait": 0.01,
+                "browser": "never",
+                "mobile": "never",
+                "check": False,
+                **options,
+            }
         )
         return Crawl(seeds, self.address, chosen, on_notice=self.notices.append)
 

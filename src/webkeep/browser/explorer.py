@@ -240,7 +240,7 @@ class Explorer:
         requests, finds, refusals = len(session.requested), len(self._finds), len(session.gateway.refused)
         # What only led the way here, and posted nothing then, is not suspected of posting now.
         is_alone = all(
-            _sends_no_write(each) or (each in path and each not in self._posting) for each in self._done
+            each.sends_no_write or (each in path and each not in self._posting) for each in self._done
         )
         if not before.offers(action) or not await self._input.work(action, is_alone):
             return None
@@ -280,27 +280,6 @@ class _Outcome(NamedTuple):
     is_new_state: bool
     was_doubted: bool
     """Whether a POST was held back since it may have been an earlier control's. A fresh page will tell."""
-
-
-def _sends_no_write(action: Action) -> bool:
-    return action.intent == Intent.READS or action.verb == "hover"
-
-
-async def repeat(session: PageSession, graph: Graph) -> None:
-    """Takes a stored graph's steps again, as far as they led anywhere."""
-    user_input, url = Input(session), session.page.url
-    last = max((number for number, step in enumerate(graph.steps) if step.loaded), default=-1)
-    session.allow_time(BOUNDS["deep"].seconds)
-    is_alone = True
-    for step in graph.steps[: last + 1]:
-        if step.after_reload:
-            await session.reload(url)
-            await user_input.clear_consent()
-            is_alone = True
-        await user_input.look(is_fresh=True)
-        if not await user_input.work(step.action, is_alone) and step.loaded:
-            session.rendering.failed_actions.append(step.action.in_words())
-        is_alone &= _sends_no_write(step.action)
 
 
 def _page_of(url: str) -> str:

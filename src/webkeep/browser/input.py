@@ -122,7 +122,7 @@ class Input:
                     await keyboard.press("Enter")
 
     async def _corner_of(self, frame: Frame) -> tuple[float, float]:
-        if frame is self._page.main_frame:
+        if frame is self._session.main_frame:
             return 0, 0
         with suppress(Error):
             element = await frame.frame_element()
@@ -134,9 +134,9 @@ class Input:
 
     def _frames(self) -> dict[str, Frame]:
         """By names that survive a reload. A click on an advert would cost someone money."""
-        named, seen = {"": self._page.main_frame}, Counter[str]()
-        for frame in self._page.frames[1:]:
-            address = re.split("[?#]", frame.url)[0]
+        named, seen = {"": self._session.main_frame}, Counter[str]()
+        for frame in self._session.frames[1:]:
+            address = re.split("[?#]", self._session.address_of(frame))[0]
             seen[address] += 1
             if frame.url and not _ADVERT.search(frame.url):
                 named[f"{address} {seen[address]}"] = frame

@@ -5,7 +5,7 @@ import base64
 import json
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, ClassVar
 
 from playwright.async_api import CDPSession, Error, Frame, Page, Request, Response
 
@@ -38,6 +38,9 @@ class OutOfBoundsError(Exception):
 
 
 class PageSession:
+    PRELUDE: ClassVar[str] = ""
+    """A script that runs in each frame before ours."""
+
     def __init__(self, page: Page, devtools: CDPSession, gateway: Gateway, rendering: Rendering) -> None:
         self.page = page
         self.gateway = gateway
@@ -49,6 +52,18 @@ class PageSession:
         self._loading: set[Request] = set()
         self._request_count = 0
         self.allow_time(PAGE_TIME)
+
+    @property
+    def main_frame(self) -> Frame:
+        return self.page.main_frame
+
+    @property
+    def frames(self) -> list[Frame]:
+        """The main one first."""
+        return self.page.frames
+
+    def address_of(self, frame: Frame) -> str:
+        return frame.url
 
     def allow_time(self, seconds: float) -> None:
         self._allowed, self._time_left, self._counted_at = seconds, seconds, monotonic()
@@ -98,7 +113,7 @@ class PageSession:
                     rendering.markup += [(plain(base), plain(markup)) for base, markup in found["markup"]]
                 rendering.destinations.update(map(plain, found["destinations"]))
                 rendering.posted_forms.update(map(plain, found["postedForms"]))
-                if frame is self.page.main_frame:
+                if frame is self.main_frame:
                     rendering.routes.update(map(plain, found["routes"]))
                     rendering.history.update(map(plain, found["history"]))
                     rendering.redirect = rendering.redirect or plain(found["redirect"] or "") or None
@@ -123,7 +138,7 @@ class PageSession:
         self, method: str, *arguments: object, frames: list[Frame] | None = None
     ) -> list[tuple[Frame, Said]]:
         """Calls our script. A frame that has not begun to load has nowhere to run it."""
-        frames = [frame for frame in frames or self.page.frames if frame.url][:_MOST_FRAMES]
+        frames = [frame for frame in frames or self.frames if frame.url][:_MOST_FRAMES]
         expression = f"__webkeep.{method}(...{json.dumps(arguments)})"
         calls = [asyncio.create_task(self._evaluate(frame, expression)) for frame in frames]
         try:

@@ -8,9 +8,8 @@ from pathlib import Path
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
-from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab
+from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab, TabKind
 from webkeep.fetch.loop import LoopThread
-from webkeep.model.devices import Device
 
 _RETRIES = 3
 
@@ -50,15 +49,15 @@ class Tabs:
 
     async def _render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
         async with self._turns:
-            return await self._render_in(await self._tab_for(plan.device), url, source, plan)
+            return await self._render_in(await self._tab_for(plan.tab_kind), url, source, plan)
 
-    async def _tab_for(self, device: Device | None) -> Tab:
-        if tab := next((each for each in reversed(self._idle) if each.device == device), None):
+    async def _tab_for(self, kind: TabKind) -> Tab:
+        if tab := next((each for each in reversed(self._idle) if each.kind == kind), None):
             self._idle.remove(tab)
             return tab
         if len(self._idle) > 2 * tab_count():
             await self._idle.pop(0).close()
-        return Tab(self._chromium, self._user_agent, self._storage, device)
+        return Tab(self._chromium, self._user_agent, self._storage, kind)
 
     async def _render_in(self, tab: Tab, url: str, source: Source, plan: RenderPlan) -> Rendering:
         try:

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from playwright.async_api import Error, ViewportSize
+from playwright.async_api import Error
 
 from webkeep import urls
 from webkeep.browser import explorer, playing
@@ -20,17 +22,18 @@ from webkeep.browser.source import Source
 from webkeep.model import clock
 from webkeep.model.controls import Flow, Graph
 from webkeep.model.cookies import Cookie, browser_cookie, from_browser
-from webkeep.model.devices import Device, mark_of
+from webkeep.model.devices import DESKTOP_SCREEN, PHONE_SCREEN, Device, Screen, mark_of
 from webkeep.model.reasons import CRASHED_BROWSER, CRASHED_TAB
 from webkeep.policy.control_stats import ControlStats
 
-_DESKTOP_SCREEN: ViewportSize = {"width": 1280, "height": 720}
-_PHONE_SCREEN: ViewportSize = {"width": 390, "height": 844}
-
-_MODULES = ("base", "lookups", "harvest", "timers", "navigation", "scrolling", "steps", "controls")
+_MODULES = ("base", "lookups", "harvest", "timers", "navigation", "scrolling", "steps", "controls", "reader")
 """In `page/`, each after those that it imports."""
 _SOURCE = "".join((Path(__file__).parent / f"page/{name}.js").read_text("utf-8") for name in _MODULES)
-_SCRIPT = "(() => {\n" + re.sub(r"(?m)^import [^;]*;|^export ", "", _SOURCE) + "})();"
+_SCRIPT = (
+    "(() => {\nif (self.__webkeepIsOutside) return;\n"
+    + re.sub(r"(?m)^import [^;]*;|^export ", "", _SOURCE)
+    + "})();"
+)
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
 _PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 40
@@ -49,31 +52,45 @@ class CrashError(Exception):
         self.rendering = rendering
 
 
+class TabKind(NamedTuple):
+    """What cannot be changed once a tab is open."""
+
+    device: Device | None
+    screen: Screen
+    session_type: type[PageSession]
+
+
 @dataclass(frozen=True)
 class RenderPlan:
     """What to do with a page, beyond loading and scrolling it."""
 
     cookies: set[Cookie] = field(default_factory=set)
-    as_of: int | None = None
-    """The time that the page's clock is to show."""
     flows: tuple[Flow, ...] = ()
     bounds: explorer.Bounds | None = None
     """For exploring it, if it is to be explored."""
     control_stats: ControlStats = field(default_factory=ControlStats)
     explores_signed_in: bool = False
     """Whether to explore even after a flow has typed a password."""
-    graph: Graph | None = None
-    """Actions to take again."""
     lists_controls: bool = False
     device: Device | None = None
+    screen: Screen | None = None
+    """If not the device's usual one."""
     takes_picture: bool = True
+    session_type: type[PageSession] = PageSession
+    routine: Callable[[PageSession], Awaitable[None]] | None = None
+    """In place of all that a crawl does with a page, opening it included."""
+
+    @property
+    def tab_kind(self) -> TabKind:
+        screen = self.screen or (PHONE_SCREEN if mark_of(self.device) else DESKTOP_SCREEN)
+        return TabKind(self.device, screen, self.session_type)
 
 
 class Tab:
     """Reused, since a new one would double the cost of a page."""
 
-    def __init__(self, chromium: Chromium, user_agent: str, storage: Storage, device: Device | None) -> None:
-        self.device = device
+    def __init__(self, chromium: Chromium, user_agent: str, storage: Storage, kind: TabKind) -> None:
+        self.kind = kind
         self._chromium = chromium
         self._user_agent = user_agent
         self._storage = storage
@@ -120,9 +137,13 @@ class Tab:
         try:
             async with asyncio.timeout(_OPENING_PATIENCE):
                 await self._prepare(instance, plan)
-            self._session = PageSession(self._page, self._devtools, self._gateway, rendering)
+            self._session = plan.session_type(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
-            await self._work_through(self._session, source, plan)
+            await (
+                plan.routine(self._session)
+                if plan.routine
+                else self._work_through(self._session, source, plan)
+            )
         except (PageHangsError, OutOfBoundsError) as error:
             rendering.problem, self._pages_left = str(error), 0
         except (Error, TimeoutError) as error:
@@ -142,7 +163,7 @@ class Tab:
         try:
             await session.open(rendering.url)
             await session.collect()
-            if plan.bounds or plan.graph:
+            if plan.bounds:
                 rendering.graph = Graph(follows_a_flow=bool(plan.flows))
                 await user_input.clear_consent()
             await session.scroll_and_linger()
@@ -166,8 +187,6 @@ class Tab:
             rendering.controls = list((await user_input.look(is_fresh=True)).controls.values())
             await session.in_frames("outline")
             rendering.screenshot = await session.picture(is_whole_page=True)
-        elif plan.graph and not plan.graph.follows_a_flow:
-            await explorer.repeat(session, plan.graph)
         elif plan.bounds and rendering.graph and may_explore and not rendering.redirect:
             await explorer.Explorer(
                 session, plan.bounds, plan.control_stats, source.finds, rendering.graph
@@ -184,21 +203,21 @@ class Tab:
         self._pages_left -= 1
         await self._add_cookies(plan.cookies - self._cookies)
         self._cookies |= plan.cookies
-        if plan.as_of:  # A later one overrides it.
-            await self._page.add_init_script(f"self.__webkeepEpoch = {(plan.as_of - clock.now()) // 1000}")
 
     async def _open(self, instance: Instance) -> None:
-        is_phone, self._has_crashed = bool(mark_of(self.device)), False
+        device, screen, session_type = self.kind
+        is_phone, self._has_crashed = bool(mark_of(device)), False
         self._context = await instance.browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
-            viewport=_PHONE_SCREEN if is_phone else _DESKTOP_SCREEN,
+            viewport={"width": screen.width, "height": screen.height},
+            device_scale_factor=screen.density,
             is_mobile=is_phone,
             has_touch=is_phone,
-            user_agent=self.device.user_agent if self.device else self._user_agent,
+            user_agent=device.user_agent if device else self._user_agent,
             accept_downloads=False,
         )
         self._opened_in, self._pages_left, self._cookies = instance, _PAGES_IN_A_CONTEXT, set()
-        await self._context.add_init_script(_SCRIPT)
+        await self._context.add_init_script(session_type.PRELUDE + _SCRIPT)
         self._given_storage = dict(self._storage)
         if self._storage:
             await self._context.add_init_script(

@@ -87,9 +87,12 @@ def crawl(
     ] = Settings.renditions,
     browser: Annotated[
         BrowserMode,
-        _scope("When to run a page's scripts. auto renders those that need it.", case_sensitive=False),
+        _scope(
+            "When to run a page's scripts. sample opens only the pages that look new.", case_sensitive=False
+        ),
     ] = Settings.browser,
     browser_path: BrowserPath = None,
+    check: Annotated[bool, _scope("End by checking that the copy works, and patch it.")] = Settings.check,
     mobile: Annotated[
         MobileMode,
         _phones("When to crawl as a phone. auto finds out where that matters.", case_sensitive=False),

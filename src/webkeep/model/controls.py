@@ -57,6 +57,10 @@ class Action(NamedTuple):
         """On a plain one, which gets the fewest tries."""
         return self.tries <= 2
 
+    @property
+    def sends_no_write(self) -> bool:
+        return self.intent == Intent.READS or self.verb == "hover"
+
     def in_words(self) -> str:
         label = self.label or "a control"
         return f"{self.verb} {self.value} in {label}" if self.value else f"{self.verb} {label}"

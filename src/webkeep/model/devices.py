@@ -36,6 +36,14 @@ class Device(NamedTuple):
         ]
 
 
+class Screen(NamedTuple):
+    width: int
+    height: int
+    density: int = 1
+
+
+DESKTOP_SCREEN, PHONE_SCREEN = Screen(1280, 720), Screen(390, 844)
+
 DESKTOP = Device("desktop", f"Mozilla/5.0 (X11; Linux x86_64) {_BLINK} Safari/537.36 {_OURS}")
 ANDROID = Device("android", f"Mozilla/5.0 (Linux; Android 10; K) {_BLINK} Mobile Safari/537.36 {_OURS}")
 IPHONE = Device(

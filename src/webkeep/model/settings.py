@@ -13,7 +13,7 @@ from webkeep.model.version import VERSION
 
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
-BrowserMode = Literal["auto", "always", "never"]
+BrowserMode = Literal["auto", "sample", "always", "never"]
 MobileMode = Literal["auto", "always", "never", "only"]
 Renditions = Literal["best", "all"]
 ExploreMode = Literal["off", "normal", "deep"]
@@ -63,6 +63,7 @@ class Settings:
     every: float | None = None
     browser: BrowserMode = "auto"
     browser_path: Path | None = None
+    check: bool = True
 
     explore: ExploreMode | None = None
     """None means normal, or off if the crawl is signed in."""

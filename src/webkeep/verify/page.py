@@ -14,7 +14,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
-from webkeep.browser.records import stored_graph, thumbnail_of
+from webkeep.browser.records import thumbnail_of
 from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
@@ -94,8 +94,6 @@ async def check_page(
     source, since = ArchiveSource(archive, page, patcher, device), archive.unchanged_since(page)
     plan = RenderPlan(
         patcher.cookies() if patcher else set(),
-        as_of=page.time,
-        graph=stored_graph(archive, url, since, device),
         device=ANDROID if device else None,
     )
     rendering = await tabs.render(url, source, plan)

@@ -3,11 +3,14 @@
 export const { setTimeout, setInterval, clearTimeout, IntersectionObserver, MessageChannel, Promise } = self;
 export const { stringify } = JSON;
 export const listen = EventTarget.prototype.addEventListener;
-/** What the tab puts into each frame. @type {{ __webkeepEpoch?: number, __webkeepPassword?: (value: string) => void }} */
+/** What the tab puts into each frame. @type {{ __webkeepIsMain?: boolean, __webkeepPassword?: (value: string) => void }} */
 export const fromTab = /** @type {object} */ (self);
+/** Whether this is the page itself. In replay, that is a frame. */
+export const isMain = fromTab.__webkeepIsMain ?? self === top;
 
 export const flags = {
   isFree: false, // While a flow plays, the page keeps its own time and goes where it likes.
+  mayLeave: false, // A reader's click or search is to be followed.
   hasAsked: false, // The tab learns of a request only after a delay, in which no further timer may be hurried.
   hasMovedItself: false,
 };
@@ -38,7 +41,7 @@ export const nextTask = () =>
 
 const [LATE_PAINT, BRIEF_WAIT] = [2000, 50];
 const observeIntersection = IntersectionObserver.prototype.observe;
-let isPainted = self === top;
+let isPainted = isMain;
 
 /** Ours is told with the page's observers. If we scrolled on sooner, many would read only the first of two reports. */
 export async function nextPaint() {
@@ -49,7 +52,7 @@ export async function nextPaint() {
     const observer = new IntersectionObserver(([{ isIntersecting }]) => {
       observer.disconnect();
       clearTimeout(limit);
-      resolve((isPainted = self === top || isIntersecting));
+      resolve((isPainted = isMain || isIntersecting));
     });
     observeIntersection.call(observer, document.documentElement ?? new Image());
   });

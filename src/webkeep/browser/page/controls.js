@@ -314,7 +314,7 @@ function locate(key) {
     return null;
   };
   // The frame's own place on the screen may be out of sight, so it always scrolls.
-  return (self === top && pointAt()) || (handle.scrollIntoView({ block: "center", inline: "center", behavior: "instant" }), pointAt()) || {};
+  return (isMain && pointAt()) || (handle.scrollIntoView({ block: "center", inline: "center", behavior: "instant" }), pointAt()) || {};
 }
 
 function begin(key, verb, value) {
@@ -342,7 +342,7 @@ const DISMISSES = /^(ok(ay)?|got it|close|dismiss|continue|x|×|✕)\W*$|underst
 function consentButton() {
   const buttons = everywhere("button, a, [role=button], input[type=button], input[type=submit], [onclick]").slice(0, 5000);
   const said = (button) => (button.textContent.trim() || button.value || button.ariaLabel || "").slice(0, 60);
-  const floats = (element) => element.matches("dialog, [role$=dialog]") || /fixed|sticky/.test(getComputedStyle(element).position) || (self !== top && element === document.body) || /cookie|consent/i.test(element.id);
+  const floats = (element) => element.matches("dialog, [role$=dialog]") || /fixed|sticky/.test(getComputedStyle(element).position) || (!isMain && element === document.body) || /cookie|consent/i.test(element.id);
   for (const pattern of [DECLINES, DISMISSES]) {
     for (const button of buttons.filter((each) => pattern.test(said(each)) && isShown(each) && !leftAlone.has(each))) {
       let wall = button;

@@ -1,6 +1,6 @@
 // Where the page tries to go. It stays, and the crawl goes there in its turn.
 
-import { flags, listen } from "./base.js";
+import { flags, isMain, listen } from "./base.js";
 import { everywhere, harvest } from "./harvest.js";
 import { listeners, quietly } from "./lookups.js";
 import { actions, skew } from "./timers.js";
@@ -26,7 +26,7 @@ function onNavigate(event) {
     if (isAnotherPath) pushed.add(url);
     return;
   }
-  if (flags.isFree) return void (event.formData || destinations.add(url));
+  if (flags.isFree || flags.mayLeave) return void (event.formData || destinations.add(url));
   event.preventDefault();
   if (event.formData) postedForms.add(url);
   else if (actions) destinations.add(url);
@@ -34,7 +34,7 @@ function onNavigate(event) {
   else if (skew < 30_000) redirect ??= url;
   else destinations.add(url);
 }
-if (self === top && self.navigation) listen.call(navigation, "navigate", /** @type {EventListener} */ (onNavigate));
+if (isMain && self.navigation) listen.call(navigation, "navigate", /** @type {EventListener} */ (onNavigate));
 
 /** Links whose fragment is a page of its own, not a place in this one. */
 export function routes() {

@@ -1,7 +1,7 @@
 // The page's time. Short timers also run by themselves. Long ones run only when they are hurried, so that a
 // page's time-outs do not fire while its requests wait for their turn.
 
-import { clearTimeout, flags, fromTab, nextTask, setInterval, setTimeout } from "./base.js";
+import { clearTimeout, flags, nextTask, setInterval, setTimeout } from "./base.js";
 
 /** @typedef {{ run: () => void, delay: number, due: number, callback: TimerHandler, action: number, source?: string }} Timer */
 
@@ -18,7 +18,7 @@ let actedAt = 0;
 export const realNow = performance.now.bind(performance);
 const realDate = Date.now;
 const now = () => realNow() + skew;
-const date = () => Math.round(realDate() + skew + (fromTab.__webkeepEpoch ?? 0));
+const date = () => Math.round(realDate() + skew);
 performance.now = now;
 Date.now = date;
 self.Date = new Proxy(Date, {
