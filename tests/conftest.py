@@ -12,7 +12,7 @@ from webkeep import Archive, Crawl, Settings
 from webkeep.browser.chromium import installed_browser
 from webkeep.frontier.entry import NOT_WHOLE
 from webkeep.frontier.history import History
-from webkeep.web.server import Server, ServerSettings
+from webkeep.server import Server, ServerSettings
 
 from support.cluster import S3, Cluster, Postgres, postgres_programs
 from support.proxy import Proxy

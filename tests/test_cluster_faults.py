@@ -15,8 +15,8 @@ from webkeep.cluster.runs import Runs
 from webkeep.cluster.uploads import Uploader
 from webkeep.frontier.history import History
 from webkeep.model.address import Address
+from webkeep.verify.coverage import lost_urls
 from webkeep.verify.records import check_records
-from webkeep.verify.sample import lost_urls
 
 from support.archives import warcs, webkeep
 from support.cluster import Postgres, captured

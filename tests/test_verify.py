@@ -8,7 +8,7 @@ from webkeep.verify.job import verify
 from support.archives import everything_in, warcs, webkeep
 from support.client import ask
 from support.members import SESSION
-from support.site import Raw, Reply, by_extension, data, links, redirect, script, scripted
+from support.site import Reply, by_extension, data, links, redirect, script, scripted
 
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1 1'><rect width='1' height='1'/></svg>"
 
@@ -20,13 +20,12 @@ def site(serve):
     )
     app = "function start() { document.querySelector('p').textContent = 'The tide is out'; fetch('/day.json?d=' + new Date().getMonth()) }"
     other = scripted(
-        "get('reset'); show('absent/x'.slice(0, 6)); fetch('/count?r=' + crypto.randomUUID()); get('shut'); oops()"
+        "show('absent/x'.slice(0, 6)); fetch('/count?r=' + crypto.randomUUID()); oops()", "<p>Other</p>"
     )
     routes = {
-        "/reset.json": Raw(),
         "/absent.png": Reply(status=404),
         "/count": Reply(status=204),
-        "/robots.txt": Reply("User-agent: *\nDisallow: /shut", "text/plain"),
+        "/robots.txt": "<title>Any address</title><script>oops()</script>",
     }
     return serve(
         {
@@ -53,7 +52,7 @@ def test_a_sound_copy_passes_without_asking_the_site(site, browse, archive):
     browse(site.url, retries=0)
     asked = len(site.hits)
     found = verify(archive)
-    home, other = found.pages
+    home, other = (page for page in found.pages if not page.view)
     assert (found.is_broken, len(site.hits), home.text_likeness, home.picture_likeness > 0.99) == (
         False,
         asked,
@@ -61,8 +60,7 @@ def test_a_sound_copy_passes_without_asking_the_site(site, browse, archive):
         True,
     )
     assert {url.partition("?")[0].removeprefix(site.url) for url in other.excused} == {
-        "reset.json",
-        "shut.json",
+        "absent.png",
         "count",
     }
 
@@ -77,24 +75,24 @@ def test_a_removed_script_and_image_are_named_and_patched(
     if is_reindexed:
         (archive / "catalog.sqlite").unlink()
         Archive.reindex(archive)
-    done = webkeep("verify", "-a", archive)
+    done = webkeep("verify", "-a", archive, site.url)
     assert (done.returncode, [f"missing {url}" in done.stdout for url in gone]) == (1, [True, True])
     if is_reindexed:
         assert "start is not defined" in done.stdout
         webkeep("report", "-a", archive, "-o", tmp_path / "report.html")
         for page in ((tmp_path / "report.html").read_text("utf-8"), ask(library() + "/report").text):
             assert (f"Missing: {gone[0]}" in page, page.count("data:image/jpeg")) == (True, 2)
-    assert webkeep("verify", "-a", archive, "--patch").returncode == 0
+    assert webkeep("verify", "-a", archive, "--patch", site.url).returncode == 0
     site.is_up = False
-    again = json.loads(webkeep("verify", "-a", archive, "--all", "--json").stdout)
+    again = json.loads(webkeep("verify", "-a", archive, site.url, "--json").stdout)
     assert (again["is_broken"], again["pages"][0]["text_likeness"]) == (False, 1)
 
 
 def test_a_crawl_without_the_browser_is_shown_to_lack_what_scripts_load(serve, browse, archive):
     site = serve({"/": scripted("get('a').then(() => show('b'))"), "*": by_extension})
     browse(site.url, browser="never")
-    assert verify(archive).pages[0].missing == [site.url + "a.json"]
-    (page,) = verify(archive, patch=True).pages
+    assert verify(archive, [site.url]).pages[0].missing == [site.url + "a.json"]
+    (page,) = verify(archive, [site.url], patch=True).pages
     assert (page.patched, page.is_broken) == ([site.url + "a.json", site.url + "b.png"], False)
 
 
@@ -115,9 +113,9 @@ def test_a_members_area_is_patched_as_a_member_or_not_at_all(serve, browse, arch
     cookies = tmp_path / "cookies.txt"
     cookies.write_text(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tm\t{SESSION}\n")
     browse(site.url, browser="never", cookies=cookies)
-    (page,) = verify(archive, patch=True).pages
+    (page,) = verify(archive, [site.url], patch=True).pages
     assert (page.missing, "--login" in page.problem) == ([site.url + "a.json"], True)
-    done = webkeep("verify", "-a", archive, "--patch", "--cookies", cookies)
+    done = webkeep("verify", "-a", archive, "--patch", site.url, "--cookies", cookies)
     assert (done.returncode, f"Patched: {site.url}a.json" in done.stdout) == (0, True)
     assert SESSION.encode() not in everything_in(archive)
 

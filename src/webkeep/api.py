@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.parsing.process import ParserProcess, parser_count
 from webkeep.crawl.progress import INTERRUPTED, STOPPED, Progress, Summary
 from webkeep.model.address import Address
-from webkeep.model.errors import UsageError
+from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from webkeep.frontier.log import LogLine
 
 _POLL = 0.2
+_SHARE_FOR_THE_CHECK, _LEAST_FOR_THE_CHECK = 0.2, 20
 
 
 class Crawl:
@@ -121,7 +123,7 @@ class Crawl:
 
         with closing(ClusterClient(self._address, self._notify, on_tick, self._on_log)) as client:
             client.submit(self._seeds, self._settings, self._fresh)
-            yield from client.rounds()
+            yield from map(self._checked, client.rounds())
 
     def _run(self) -> Summary:
         if self._address.is_database:
@@ -140,9 +142,37 @@ class Crawl:
             events.on(Notice, lambda notice: self._notify(notice.text))
             if on_log := self._on_log:
                 events.on(Committed, lambda committed: list(map(on_log, committed.log)))
-            return run_locally(
+            summary = run_locally(
                 self._seeds, self._address, self._settings, self._fresh, parsers, events, self._on_tick
             )
+        return self._checked(summary)
+
+    def _checked(self, summary: Summary) -> Summary:
+        """While the site is still there. A crawl that was stopped, or ran out of time, ends at once."""
+        settings, report = self._settings, summary.report
+        has_ended = summary.is_complete or (report.crawl.reason or "").startswith("--max-pages")
+        if (
+            not (settings.check and settings.browser != "never" and report.pages and has_ended)
+            or self._is_ending()
+        ):
+            return summary
+        from webkeep.archive.archive import Archive
+        from webkeep.browser.chromium import installed_browser
+        from webkeep.verify.job import check_briefly
+
+        if not (settings.browser_path or report.rendered.pages or installed_browser()):
+            return replace(summary, verdict="The copy was not checked, since no browser is installed.")
+        seconds = max(summary.progress.seconds * _SHARE_FOR_THE_CHECK, _LEAST_FOR_THE_CHECK)
+        try:
+            with Archive(self._address) as archive:
+                found = check_briefly(archive, report.crawl, settings, seconds, self._is_ending)
+        except WebkeepError as error:
+            return replace(summary, verdict=f"The copy was not checked. {error}")
+        verdict = found.verdict() if found.pages else "The copy was not checked, since time ran out."
+        return replace(summary, check=found, verdict=verdict)
+
+    def _is_ending(self) -> bool:
+        return bool(self._stop_requests or self._is_left)
 
     def _on_tick(self, run: "LocalRun") -> None:
         if self._stop_requests:

@@ -19,6 +19,7 @@ from webkeep.archive.secrets import keys
 from webkeep.archive.storage import swap
 from webkeep.archive.storage.folder import Folder, writer_of
 from webkeep.db import schema
+from webkeep.db.bulk import Lookup
 from webkeep.db.catalog import Catalog
 from webkeep.db.sqlite import DamagedCatalogError, SqliteCatalog
 from webkeep.extract import coding
@@ -154,7 +155,7 @@ class Archive:
         """Those of the pages that have such a `urn:` record, as a thumbnail."""
         keys = {key_of(f"urn:{kind}:{url}"): url for url in pages}
         with self.catalog.read() as connection:
-            return {keys[key] for key in connection.scalars(select(_c.key).where(_c.key.in_(keys)))}
+            return {keys[key] for (key,) in Lookup(select(_c.key), _c.key).run(connection, list(keys))}
 
     def head(self, capture: Capture) -> bytes:
         """The status line and headers, as stored. A revisit record without its own has its original's."""

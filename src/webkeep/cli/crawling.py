@@ -113,17 +113,25 @@ def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:
     from webkeep.cli.reports import report_as_json
 
     run = {"seconds": round(summary.progress.seconds, 3), "bytes_received": summary.progress.bytes_received}
-    found = {"seed_errors": summary.seed_errors, "mobile": [each.as_json() for each in summary.mobile]}
+    found: dict[str, object] = {
+        "seed_errors": summary.seed_errors,
+        "mobile": [each.as_json() for each in summary.mobile],
+    }
+    found["check"] = summary.check and {"is_broken": summary.check.is_broken, "verdict": summary.verdict}
     links = {} if dead is None else {"dead_links": [each._asdict() for each in dead]}
     print_json(report_as_json(summary.report) | run | found | links)
 
 
 def _print(summary: "Summary", dead: "list[DeadLink] | None") -> None:
-    from webkeep.cli.reports import print_report
+    from webkeep.cli.reports import print_findings, print_report
 
     report, progress = summary.report, summary.progress
     if _has_only_seed_errors(summary):
         return
+    if summary.verdict:
+        say(summary.verdict)
+    if summary.check:
+        print_findings(summary.check, most=3)
     for link in dead or ():
         say(f"{link.url}: {link.reason}" + "".join(f"\n    on {page}" for page in link.pages))
     effort = f"{format_duration(progress.seconds)}, with {format_size(progress.bytes_received)} downloaded"

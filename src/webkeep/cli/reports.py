@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from webkeep.archive.checks import Verification
 from webkeep.cli.output import command_line, say
 from webkeep.frontier.entry import Change, State
 from webkeep.frontier.history import Report
@@ -12,6 +13,7 @@ from webkeep.model.address import Address
 from webkeep.model.units import count_of, format_size
 from webkeep.model.verdict import Verdict
 
+_MOST_COMPLAINTS = 20
 _HEADINGS = {
     State.DEAD: "Dead links",
     State.FAILED: "Failed",
@@ -46,11 +48,25 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
         say(f"  {'Pending':12}{count_of(report.pending, 'URL')}")
 
 
+def print_findings(found: Verification, most: int | None = None) -> None:
+    """What was patched, and each broken page with what is wrong there."""
+    for url in list(dict.fromkeys([*found.restored, *(url for page in found.pages for url in page.patched)]))[
+        :most
+    ]:
+        say(f"Patched: {url}")
+    for page in found.broken_pages[:most]:
+        say(f"Broken: {page.name}")
+        for line in (complaints := page.complaints())[: most or _MOST_COMPLAINTS]:
+            say(f"    {line}")
+        if (more := len(complaints) - (most or _MOST_COMPLAINTS)) > 0:
+            say(f"    and {more:,} more")
+
+
 def print_next_steps(report: Report, archive: Address) -> None:
     steps = {}
     if report.pages or report.other_files:
         steps[command_line(archive, "serve", "--open")] = "read it in your browser"
-        steps[command_line(archive, "verify")] = "check that the copy works"
+        steps[command_line(archive, "verify")] = "check the whole copy"
         steps[command_line(archive, "list")] = "what was captured"
     if report.problems or report.pending:
         steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"

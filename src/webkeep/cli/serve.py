@@ -53,7 +53,7 @@ def serve(
     Example: webkeep serve -a python-docs --open
     """
     from webkeep.archive.archive import Archive
-    from webkeep.web.server import Server, ServerSettings
+    from webkeep.server import Server, ServerSettings
 
     settings = ServerSettings(
         host=host,

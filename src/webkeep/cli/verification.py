@@ -18,9 +18,10 @@ from webkeep.model.settings import RobotsMode, Settings
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
-    from webkeep.verify.findings import PageCheck, Verification
+    from webkeep.archive.checks import Verification
 
 _PROGRESS_INTERVAL = 5
+_NOTES = 5
 
 
 def _patching(text: str, *names: str, **more: Any) -> Any:
@@ -28,9 +29,10 @@ def _patching(text: str, *names: str, **more: Any) -> Any:
 
 
 def verify(
-    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Open these pages, not a sample.")] = None,
+    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Open only these pages.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    everything: Annotated[bool, Option("--all", help="Open every page.")] = False,
+    everything: Annotated[bool, Option("--all", help="Open every page, also beyond 300.")] = False,
+    again: Annotated[bool, Option("--again", help="Also check what has not changed.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
     mirror: Annotated[Path | None, Option(metavar="DIR", help="Check an exported mirror instead.")] = None,
     device: AsDevice = "desktop",
@@ -53,7 +55,7 @@ def verify(
         bool, _patching("Let anything lead to local addresses.", "--allow-private")
     ] = False,
 ) -> None:
-    """Check the records, and open pages in a browser that can reach only the archive.
+    """Check the records, and use the copy in replay as a reader would.
 
     Example: webkeep verify --patch
     """
@@ -77,7 +79,7 @@ def verify(
         nonlocal due
         if time.monotonic() > due:
             due = time.monotonic() + _PROGRESS_INTERVAL
-            warn(f"Opened {done:,} of {count_of(total, 'page')}")
+            warn(f"Made {done:,} of {count_of(total, 'check')}")
 
     if mirror and (patch or urls):
         raise UsageError("--mirror takes no URL and no --patch. Patch the archive, and export it again.")
@@ -91,15 +93,23 @@ def verify(
             urls or (),
             everything=everything,
             patch=patch,
+            again=again,
             as_a_phone=device == PHONE,
             settings=settings,
             on_page=on_page,
         )
     if as_json:
         pages = [page.as_json() | {"is_broken": page.is_broken} for page in found.pages]
-        print_json({"is_broken": found.is_broken, **found.summary(), "pages": pages})
+        print_json(
+            {
+                "is_broken": found.is_broken,
+                "verdict": found.verdict(_where(mirror)),
+                **found.summary(),
+                "pages": pages,
+            }
+        )
     else:
-        _print(found, archive, patch, is_mirror=mirror is not None)
+        _print(found, archive, patch, mirror)
     raise Exit(Status.FAILED if found.is_broken else Status.DONE)
 
 
@@ -137,46 +147,37 @@ def report(
     say(f"Wrote {output}")
 
 
-def _print(found: "Verification", archive: Address, was_patched: bool, is_mirror: bool) -> None:
+def _where(mirror: Path | None) -> str:
+    return "" if mirror else " in replay"
+
+
+def _print(found: "Verification", archive: Address, was_patched: bool, mirror: Path | None) -> None:
+    from webkeep.cli.reports import print_findings
+
+    if not (found.is_broken or found.records):
+        say("There is nothing to check: the archive is empty.")
+        return
     for line in found.damage:
         say(f"Damaged: {line}")
     for url, found_on in found.lost.items():
         say(f"Lost: {url}" + (f", found on {found_on}" if found_on else ""))
-    for url in dict.fromkeys([*found.restored, *(url for page in found.pages for url in page.patched)]):
-        say(f"Patched: {url}")
-    for page in found.broken_pages:
-        say(f"Broken: {page.url}{_likeness([page])}")
-        for line in (
-            *(f"missing {url}" for url in page.missing),
-            *page.new_errors,
-            *(f"cannot {action}" for action in page.failed_actions),
-            *filter(None, [page.problem]),
-        ):
-            say(f"    {line}")
-    stored = count_of(found.records, "file" if is_mirror else "record")
-    checked = f"{stored} checked and {count_of(len(found.pages), 'page')} opened"
-    if not (found.is_broken or found.records):
-        say("There is nothing to check: the archive is empty.")
-        return
-    if not found.is_broken:
-        say(f"The copy works: {checked}{_likeness(found.pages)}.")
-    else:
-        say(f"The copy is broken: {checked}, {len(found.broken_pages):,} of them broken.")
-    if excused := {url for page in found.pages for url in page.excused}:
-        say(f"{count_of(len(excused), 'request')} failed through no fault of the archive's.")
-    if is_mirror:
+    print_findings(found)
+    notes = {url: why for page in found.pages for url, why in page.excused.items()}
+    notes |= {
+        error: "a script error that it may have had live"
+        for page in found.pages
+        for error in page.other_errors
+    }
+    for what, why in list(notes.items())[:_NOTES]:
+        say(f"Note: {what[:200]}: {why}")
+    if len(notes) > _NOTES:
+        say(f"And {count_of(len(notes) - _NOTES, 'more note')}, which are no faults.")
+    say(found.verdict(_where(mirror)))
+    earlier = f", and {count_of(found.unchanged, 'result')} stood from before" * bool(found.unchanged)
+    say(f"{count_of(found.records, 'file' if mirror else 'record')} were checked{earlier}.")
+    if mirror:
         return
     say("Next:")
-    if found.is_broken and not was_patched:
+    if not was_patched and (found.lost or any(page.missing for page in found.pages)):
         say(f"  {command_line(archive, 'verify', '--patch')}  # fetch what is missing")
     say(f"  {command_line(archive, 'report')}  # the details, with pictures")
-
-
-def _likeness(pages: "list[PageCheck]") -> str:
-    """Of the least alike."""
-    texts = [page.text_likeness for page in pages if page.text_likeness is not None]
-    pictures = [page.picture_likeness for page in pages if page.picture_likeness is not None]
-    parts = [
-        f"{name} {min(values):.0%}" for name, values in (("text", texts), ("picture", pictures)) if values
-    ]
-    return f" ({'at least ' * (len(pages) > 1)}{' and '.join(parts)} as at capture)" if parts else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from webkeep.archive.checks import Verification
     from webkeep.frontier.history import Report
     from webkeep.frontier.log import LogLine
     from webkeep.model.verdict import Verdict
@@ -52,6 +53,10 @@ class Summary:
     """A line for each seed that could not be archived."""
     mobile: "list[Verdict]"
     """How each section that was probed is published for phones."""
+    check: "Verification | None" = None
+    """What the closing check found, if there was one."""
+    verdict: str | None = None
+    """That in a sentence, or why it could not be made."""
 
     @property
     def is_complete(self) -> bool:

@@ -201,15 +201,20 @@ renders = Table(
     Index("renders_by_state", "crawl_id", "state", "id"),
 )
 
-# What the latest verification found, page by page.
+# What checks have found, for each page, screen and snapshot. The row without a URL is about the whole.
 checks = Table(
     "checks",
     metadata,
     Column("id", RowId, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("view", Text, nullable=False),
+    Column("captured", BigInteger, nullable=False),
     Column("time", BigInteger, nullable=False),
-    Column("is_broken", Boolean, nullable=False),
+    # How the archive stood when this was last known to hold.
+    Column("as_of", Text, nullable=False),
     Column("findings", JSON, nullable=False),
     Column("picture", LargeBinary),
+    Index("checks_by_url", "url"),
 )
 
 patterns = Table(

@@ -46,7 +46,13 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], a
         for item in waiting:
             await work(item)
 
-    await asyncio.gather(*(take_turns() for _ in range(at_once)))
+    tasks = [asyncio.create_task(take_turns()) for _ in range(at_once)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def until_one_ends(*coroutines: Coroutine[None, None, object]) -> list[object]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from webkeep.archive.archive import Archive
@@ -127,7 +128,10 @@ class Probes:
         self._under_way: dict[Question, Future[Verdict]] = {}
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._prober: Prober | None = None
-        self._thread = LoopThread()
+
+    @cached_property
+    def _thread(self) -> LoopThread:
+        return LoopThread()
 
     def ask(self, seed: Seed, user_agent: str | None) -> Future[Verdict] | None:
         """None if too many are waiting. To be called from one thread."""

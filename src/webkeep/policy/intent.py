@@ -24,7 +24,7 @@ def intent_of(verb: str, label: str, is_choice: bool, names: str, container: str
         return Intent.READS
     if verb in ("hover", "press", "drag"):
         return Intent.MAY_READ
-    if words.CHANGING.match(text) or words.GIVING.search(text) or _REACTION(label):
+    if changes_something(label):
         return Intent.UNKNOWN
     container = "" if _PANEL(container) else container
     if _TAB(names) or _TAB_BAR(container) or _FILTER_BAR(f"{names} {container}"):
@@ -38,3 +38,9 @@ def intent_of(verb: str, label: str, is_choice: bool, names: str, container: str
     if _ARROWS(label) or (_UNNAMED(text) and (_PAGER(f"{names} {container}") or _ONWARD(names))):
         return Intent.READS
     return Intent.MAY_READ if text.isdigit() else Intent.UNKNOWN  # A number alone may be a rating.
+
+
+def changes_something(label: str) -> bool:
+    """Whether a control says so, as "Like", "Save" and a heart do."""
+    text = words.words_of(label)
+    return bool(words.CHANGING.match(text) or words.GIVING.search(text) or _REACTION(label))

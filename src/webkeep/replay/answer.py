@@ -36,7 +36,7 @@ class Answer(NamedTuple):
             for name, value in self.archived_headers
             if not _NOT_PASSED_ON.fullmatch(name.lower()) and MASK.decode() not in value
         ]
-        return [*kept, *self.framing.items(), ("Cache-Control", cache_control)]
+        return [*kept, *({"Cache-Control": cache_control} | self.framing).items()]
 
     def body_for(self, method: str) -> Iterable[bytes]:
         return () if method == "HEAD" or self.status in (204, 304) else self.body

@@ -7,15 +7,19 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.fetch import loop
+from webkeep.fetch.loop import on_loop
 from webkeep.model.errors import WebkeepError
 from webkeep.model.exchange import Request, Zone
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
+from webkeep.policy.harm import Guard
 from webkeep.policy.scope import MAX_REDIRECTS
-from webkeep.verify.page import ArchiveSource
+from webkeep.replay.answer import Answer, answer_for_a_page
+from webkeep.replay.matcher import Matcher, Wanted
 
 
 def inspect(url: str, settings: Settings) -> Rendering:
@@ -36,7 +40,7 @@ async def _inspect(archive: Archive, seed: Seed, settings: Settings) -> Renderin
         tabs = Tabs(settings.browser_path, settings.user_agent)
         stack.push_async_callback(tabs.close)
         plan = RenderPlan(patcher.cookies(), lists_controls=True)
-        return await tabs.render(page.url + (seed.route or ""), ArchiveSource(archive, page, patcher), plan)
+        return await tabs.render(page.url + (seed.route or ""), _LiveSource(archive, page, patcher), plan)
 
 
 async def _fetch_page(archive: Archive, patcher: Collector, seed: Seed) -> Capture:
@@ -53,3 +57,24 @@ async def _fetch_page(archive: Archive, patcher: Collector, seed: Seed) -> Captu
         else:
             return page
     raise WebkeepError(f"Cannot inspect {seed.url}: endless redirects.")
+
+
+class _LiveSource(PassiveSource):
+    """Fetches what the page asks for, unless that might do harm."""
+
+    def __init__(self, archive: Archive, page: Capture, collector: Collector) -> None:
+        super().__init__()
+        self._archive, self._zone, self._collector = archive, archive.zone_of(page), collector
+
+    async def answer(self, request: BrowserRequest) -> Answer | Refused:
+        wanted = Wanted.asked(request.method, request.url, request.headers.get, request.body, None, None)
+        matcher, collector = Matcher(self._archive), self._collector
+        if not (matcher.find(wanted) or request.hazard(Guard(is_signed_in=collector.is_signed_in))):
+            request.is_queued = True
+            sending = (wanted.method, request.body, request.headers_to_pass_on())
+            await on_loop(
+                collector.loop, collector.fetch(Request(request.url, self._zone, None, True, *sending))
+            )
+        if capture := matcher.find(wanted):
+            return answer_for_a_page(self._archive, capture, request.headers.get("range"))
+        return Refused("it could not be fetched")

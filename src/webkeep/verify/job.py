@@ -1,26 +1,30 @@
-"""A verification, as the library offers it."""
+"""A verification, as the library offers it, and the short one with which a crawl ends."""
 
+import asyncio
 import os
-from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.browser.pool import Tabs, tab_count
+from webkeep.archive.checks import PATCH, WALK, Results, Verification
 from webkeep.collect import Collector
 from webkeep.fetch import loop
-from webkeep.frontier.history import History
+from webkeep.frontier.history import CrawlRecord, History
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Request
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
-from webkeep.verify import findings
-from webkeep.verify.findings import PageCheck, Verification
-from webkeep.verify.page import check_page
+from webkeep.verify.checker import Checker, Errand, errands_beyond, reading
+from webkeep.verify.coverage import ALL_UP_TO, Coverage, in_order, lost_urls
 from webkeep.verify.records import check_records
-from webkeep.verify.sample import every_page, lost_urls, sample
+
+_ON_SCREENS, _WALKS = 6, 6
+_MOST_HOLDERS = 100
+_FOR_CLOSING = 2.5
+"""Seconds that the closing check keeps back, to close its browser within its time."""
 
 
 def verify(
@@ -29,11 +33,12 @@ def verify(
     *,
     everything: bool = False,
     patch: bool = False,
+    again: bool = False,
     as_a_phone: bool = False,
     settings: Settings | None = None,
     on_page: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verification:
-    """Checks the records, then opens `pages`, or else a sample, or else everything.
+    """Checks the records, and then `pages`, or else the archive as a whole.
 
     `settings` say how to fetch for a patch, and are by default those of the latest crawl.
     """
@@ -42,13 +47,67 @@ def verify(
         if patch and records.problems:  # What is damaged then counts as missing, and is fetched again.
             Archive.reindex(path)
             records = check_records(archive)
-        verification = Verification(clock.now(), records.records, records.problems)
-        chosen = [_named_page(archive, url) for url in pages]
-        checker = _Checker(archive, verification, settings or latest_settings(archive), as_a_phone, on_page)
-        loop.run(checker.run(chosen, everything, patch))
-        if os.access(archive.folder.root, os.W_OK):
-            findings.store(archive.catalog, verification)
-        return verification
+        coverage, named = Coverage(archive), [Errand(_named_page(archive, url)) for url in pages]
+        found = Verification(clock.now(), records.records, records.problems)
+        found.cut_short, found.is_incomplete = coverage.cut_short(), coverage.is_incomplete()
+        results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
+        chosen = settings or latest_settings(archive)
+
+        async def run() -> None:
+            async with (
+                _patching(archive, chosen, patch) as patcher,
+                reading(archive, chosen, patcher) as reader,
+            ):
+                holders = await _look_for_lost(archive, found, patcher)
+                errands = named or _errands(coverage, found, results, holders, everything)
+                reuses = not (again or named or found.damage)
+                await Checker(reader, results, found, PHONE if as_a_phone else None, reuses).run(
+                    errands, on_page
+                )
+
+        loop.run(run())
+        if results:
+            results.conclude(found, is_of_all=not named)
+        return found
+
+
+def check_briefly(
+    archive: Archive, crawl: CrawlRecord, settings: Settings, seconds: float, is_stopping: Callable[[], bool]
+) -> Verification:
+    """As much of one crawl as the time allows, with patches. Raises NoBrowserError."""
+    coverage, results = Coverage(archive, crawl.id), Results(archive.catalog)
+    others, total = coverage.some_pages(ALL_UP_TO)
+    found = Verification(clock.now(), total_pages=total, cut_short=coverage.cut_short())
+    found.is_incomplete = coverage.is_incomplete()
+    telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
+    first = [Errand(url) for url in in_order(telling[:1], coverage.suspects()[:10], telling)]
+    rest = (Errand(url) for url in in_order(coverage.of_each_kind(), others))
+    errands = list(dict.fromkeys([*first, *errands_beyond(telling, 1, walks=min(total - 1, 2)), *rest]))
+
+    async def until_stopped() -> None:
+        while not is_stopping():  # noqa: ASYNC110 (A signal handler sets it.)
+            await asyncio.sleep(0.1)
+
+    async def run() -> None:
+        deadline = asyncio.get_running_loop().time() + seconds - _FOR_CLOSING
+        async with (
+            _patching(archive, settings, True) as patcher,
+            reading(archive, settings, patcher) as reader,
+        ):
+            checker = Checker(
+                reader, results, found, PHONE if settings.mobile == "only" else None, reuses=True
+            )
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    ended, _ = await loop.until_one_ends(
+                        checker.run(errands, lambda *_: None), until_stopped()
+                    )
+                    if isinstance(ended, Exception):
+                        raise ended
+
+    loop.run(run())
+    results.conclude(found, is_of_all=False)
+    return found
 
 
 def latest_settings(archive: Archive) -> Settings:
@@ -56,74 +115,57 @@ def latest_settings(archive: Archive) -> Settings:
     return Settings(**stored[-1]) if stored else Settings()
 
 
-@dataclass(eq=False)
-class _Checker:
-    _archive: Archive
-    _verification: Verification
-    _settings: Settings
-    _as_a_phone: bool
-    _on_page: Callable[[int, int], None]
-
-    async def run(self, chosen: list[str], everything: bool, patch: bool) -> None:
-        archive, verification = self._archive, self._verification
-        async with AsyncExitStack() as stack:
-            patcher = None
-            if patch:
-                stack.enter_context(archive.folder.writing())
-                patcher = _patcher(archive, self._settings)
-                stack.push_async_callback(patcher.close)
-            holders = await self._look_for_lost(patcher)
-            if not chosen:
-                chosen = list(every_page(archive) if everything else dict.fromkeys(sample(archive) + holders))
-            if not chosen:
-                return
-            storage = patcher.login.storage if patcher else None
-            tabs = Tabs(self._settings.browser_path, self._settings.user_agent, storage)
-            stack.push_async_callback(tabs.close)
-            await tabs.start()
-            checks = await self._check_all(tabs, chosen, patcher)
-            if patched := {check.url: check.patched for check in checks if check.patched}:
-                await tabs.forget()
-                again = {check.url: check for check in await self._check_all(tabs, list(patched), None)}
-                checks = [again.get(check.url, check) for check in checks]
-                for check in again.values():
-                    check.patched = patched[check.url]
-            for check in checks:
-                if patcher and patcher.turned_away.intersection(check.missing):
-                    check.problem = "its site is for members only. Pass --login, --cookies or --user"
-            verification.pages = sorted(checks, key=lambda check: check.url)
-
-    async def _look_for_lost(self, patcher: Collector | None) -> list[str]:
-        """Returns some of the pages that held them."""
-        lost = lost_urls(self._archive)
-        for url, found_on, zone, device in lost:
-            if patcher and not await patcher.fetch(
-                Request(url, zone, found_on, requisite=True, device=device)
-            ):
-                self._verification.restored.append(url)
-            else:
-                self._verification.lost[url] = found_on
-        return [each.found_on for each in lost if each.found_on][:100]
-
-    async def _check_all(self, tabs: Tabs, pages: list[str], patcher: Collector | None) -> list[PageCheck]:
-        checks: list[PageCheck | None] = []
-
-        async def check(url: str) -> None:
-            checks.append(await check_page(self._archive, tabs, url, patcher, self._as_a_phone))
-            self._on_page(len(checks), len(pages))
-
-        await loop.for_each(pages, check, at_once=tab_count())
-        return list(filter(None, checks))
+def _errands(
+    coverage: Coverage, found: Verification, results: Results | None, holders: list[str], everything: bool
+) -> list[Errand]:
+    pages = coverage.every_page()
+    known, found.total_pages = set(pages), len(pages)
+    earlier = results.earlier() if results else {}
+    kinds = [
+        url
+        for url in in_order(coverage.seeds(), coverage.of_each_kind(), pages[:_ON_SCREENS])
+        if url in known
+    ]
+    rest = pages if everything or len(pages) <= ALL_UP_TO else coverage.sample(pages)
+    errands = [Errand(url) for url in in_order(kinds, holders, coverage.suspects(), rest) if url in known]
+    errands += errands_beyond(kinds, _ON_SCREENS, min(len(pages) - 1, _WALKS))
+    # A fault stands until its page has been checked again, or is gone.
+    errands += (Errand(*key) for key, check in earlier.items() if check.is_broken and check.url in known)
+    if results:
+        results.forget(
+            key for key in earlier if key[0] not in known or (key[1].startswith(WALK) and key not in errands)
+        )
+    return list(dict.fromkeys(errands))
 
 
-def _patcher(archive: Archive, settings: Settings) -> Collector:
+async def _look_for_lost(archive: Archive, found: Verification, patcher: Collector | None) -> list[str]:
+    """Returns some of the pages that held them."""
+    lost = lost_urls(archive)
+    for url, found_on, zone, device in lost:
+        if patcher and not await patcher.fetch(Request(url, zone, found_on, requisite=True, device=device)):
+            found.restored.append(url)
+        else:
+            found.lost[url] = found_on
+    return [each.found_on for each in lost if each.found_on][:_MOST_HOLDERS]
+
+
+@asynccontextmanager
+async def _patching(archive: Archive, settings: Settings, patch: bool) -> AsyncIterator[Collector | None]:
+    if not patch:
+        yield None
+        return
     crawls = History(archive.catalog).crawls()
-    patcher = Collector(archive, settings, [Seed(seed) for crawl in crawls for seed in crawl.seeds], "patch")
     # A crawl that was given credentials stores no settings.
-    patcher.members_only = {
-        urls.host_of(seed) for crawl in crawls if not crawl.settings for seed in crawl.seeds
-    }
-    return patcher
+    members_only = {urls.host_of(seed) for crawl in crawls if not crawl.settings for seed in crawl.seeds}
+    with archive.folder.writing():
+        patcher = Collector(
+            archive, settings, [Seed(seed) for crawl in crawls for seed in crawl.seeds], PATCH
+        )
+        patcher.members_only = members_only
+        try:
+            yield patcher
+        finally:
+            await patcher.close()
 
 
 def _named_page(archive: Archive, url: str) -> str:

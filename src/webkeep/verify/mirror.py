@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.checks import PageCheck, Verification
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.browser.tab import RenderPlan
@@ -22,8 +23,7 @@ from webkeep.model.headers import Headers
 from webkeep.model.settings import Settings
 from webkeep.model.spool import Spooled
 from webkeep.replay.answer import Answer
-from webkeep.verify.findings import PageCheck, Verification
-from webkeep.verify.page import new_errors, parsed_info
+from webkeep.verify.likeness import new_errors, parsed_info
 
 _ROOT = "http://mirror.localhost/some/path/"
 _SAMPLE = 20
@@ -47,6 +47,7 @@ def verify_mirror(
         for path in listed - set(verification.lost)
         if path.endswith((".html", ".htm")) and not path.startswith("_webkeep/")
     )
+    verification.total_pages = len(pages)
     if not everything:
         pages = _sample(pages)
 

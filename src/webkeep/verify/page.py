@@ -1,185 +1,142 @@
-"""Opens one page against the archive, and compares it with how it was at capture."""
+"""Opens one page in replay, does to it what the crawl did, and compares it with how it was at capture."""
 
-import io
-import json
-import re
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 
-from PIL import Image, ImageChops
-from sqlalchemy import select
-
-from webkeep import urls
-from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture
-from webkeep.browser.pool import Tabs
-from webkeep.browser.records import thumbnail_of
-from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
-from webkeep.browser.tab import RenderPlan
-from webkeep.collect import Collector
-from webkeep.db.schema import crawls, entries
-from webkeep.fetch.loop import on_loop
-from webkeep.frontier.entry import fingerprint_of
-from webkeep.model.devices import ANDROID, PHONE
-from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Request
-from webkeep.policy.harm import Guard
-from webkeep.policy.scope import Refusal
+from webkeep.archive.checks import PageCheck
+from webkeep.browser.explorer import BOUNDS
+from webkeep.browser.input import Input, PageState
+from webkeep.browser.page_session import OutOfBoundsError
+from webkeep.browser.records import stored_graph
+from webkeep.model.controls import Action, Graph
 from webkeep.policy.selection import is_blank
-from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
-from webkeep.replay.matcher import Matcher, Wanted
-from webkeep.replay.nearby import at_same_path
-from webkeep.verify.findings import PageCheck
+from webkeep.verify import likeness
+from webkeep.verify.reader import Reader, Snapshot, thumbnail
+from webkeep.verify.replay import ReplaySession, ReplaySource, View
 
-_NOT_ABOUT_REQUISITES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
-_ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
-_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
-_GRID = (128, 72)
-_NOTICEABLE = 12
-
-
-class ArchiveSource(PassiveSource):
-    """Answers as replay would. With a patcher, it first fetches what is missing."""
-
-    def __init__(
-        self, archive: Archive, page: Capture, patcher: Collector | None, device: str | None = None
-    ) -> None:
-        super().__init__()
-        self._device = device
-        self.missing: dict[str, BrowserRequest] = {}
-        self.patched: list[str] = []
-        self._archive = archive
-        self._page = page
-        self._patcher = patcher
-
-    async def answer(self, request: BrowserRequest) -> Answer | Refused:
-        when = (self._page.time, self._page.time)
-        wanted = Wanted.asked(
-            request.method, request.url, request.headers.get, request.body, when, self._device
-        )
-        matcher = Matcher(self._archive)
-        capture = matcher.find(wanted)
-        if capture is None and (other := matcher.under_other_scheme(wanted)):
-            return redirect_to(other.url)
-        if capture is None and self._patcher and not _excuse(self._archive, request, self._patcher):
-            request.is_queued = True
-            patch = Request(
-                request.url,
-                self._archive.zone_of(self._page),
-                requisite=True,
-                method=wanted.method,
-                body=request.body,
-                browser_headers=request.headers_to_pass_on(),
-                device=ANDROID if self._page.device else None,
-            )
-            await on_loop(self._patcher.loop, self._patcher.fetch(patch))
-            if capture := matcher.find(wanted):
-                self.patched.append(request.url)
-        if capture:
-            with suppress(ArchiveError):
-                return answer_for_a_page(self._archive, capture, request.headers.get("range"))
-        self.missing[request.url] = request
-        return Refused("not in the archive")
+_LEAST_SHOWN, _LEAST_OF_ITS_OWN = 0.5, 0.3
+_LEAST_OF_UNRENDERED = 0.1
+"""As it was sent, a page also holds what it hides."""
+_ENOUGH_WORDS = 10
+_MOST_NAMED = 5
 
 
-async def check_page(
-    archive: Archive, tabs: Tabs, url: str, patcher: Collector | None, as_a_phone: bool
-) -> PageCheck | None:
-    """None for what a browser does not show as a page."""
-    page = Matcher(archive).find(Wanted(url.partition("#")[0], device=PHONE if as_a_phone else None))
-    if page is None or "html" not in page.media_type or not urls.is_http(url):
-        return None
-    device = PHONE if as_a_phone else page.device
-    source, since = ArchiveSource(archive, page, patcher, device), archive.unchanged_since(page)
-    plan = RenderPlan(
-        patcher.cookies() if patcher else set(),
-        device=ANDROID if device else None,
-    )
-    rendering = await tabs.render(url, source, plan)
-    check = PageCheck(url, page.time, patched=source.patched, failed_actions=rendering.failed_actions)
-    info, text, view = (archive.made_of(kind, url, since, device) for kind in ("pageinfo", "text", "view"))
-    before = parsed_info(info)
-    for missing, request in source.missing.items():
-        if excuse := _excuse(archive, request, patcher) or _failed_then(before, missing):
-            check.excused[missing] = excuse
-        else:
-            check.missing.append(missing)
+async def check_page(reader: Reader, page: Snapshot, view: str = "", template: str = "") -> PageCheck:
+    """`view` names another screen. `template` is the text of another page of its site."""
+    check = PageCheck(page.url, page.capture.time, view)
+    info = likeness.parsed_info(reader.made_of("pageinfo", page))
+    expected, was_rendered = reader.text_of(page)
+    graph = None if view else stored_graph(reader.archive, page.url, page.since, page.device)
+    picture_then = b"" if view else reader.made_of("view", page)
 
-    check.new_errors, check.other_errors = new_errors(rendering.errors, before, bool(check.excused))
-    if rendering.screenshot is None and (view or not info):
-        check.problem = rendering.problem
-    if text:
-        check.text_likeness = _text_likeness(text.decode(errors="replace"), rendering.text)
-    if rendering.screenshot:
+    async def look(session: ReplaySession, source: ReplaySource) -> None:
+        await session.open(page.url)
+        if graph:
+            await Input(session).clear_consent()
+        with suppress(OutOfBoundsError):  # What never ends did not at capture either.
+            await session.scroll_and_linger()
+        shown = await session.view()
+        picture = await session.picture() if picture_then else None
         with suppress(OSError):  # Another tool's picture may be in any state.
-            check.picture_likeness = _picture_likeness(view, rendering.screenshot) if view else None
-        if check.is_broken:
-            check.picture = thumbnail_of(Image.open(io.BytesIO(rendering.screenshot)).convert("RGB"))
+            check.picture_likeness = likeness.picture_likeness(picture_then, picture) if picture else None
+        if graph and not graph.follows_a_flow:
+            session.rendering.title, session.rendering.text = shown.title, expected
+            check.failed_actions = await _repeat(session, page.url, graph)
+
+        reader.account_for(source.parts, check)
+        errors = session.rendering.errors
+        # Another screen runs other code, of whose errors nothing is known.
+        check.new_errors, check.other_errors = likeness.new_errors(
+            errors, {} if view else info, bool(check.excused)
+        )
+        check.faults += _escapes(reader, shown)
+        if not view:
+            check.text_likeness = likeness.share_shown(expected, shown.text) if was_rendered else None
+            check.faults += _dead_ends(reader, shown)
+            fault = _as_stuck(shown, check) or _as_lacking(shown, expected, was_rendered, template)
+            check.faults += [fault] if fault and not shown.redirects else []
+        check.picture = thumbnail(picture) if check.is_broken else None
+
+    await reader.use(page, check, look)
+    check.used += [f"urn:{kind}:{page.url}" for kind in ("text", "graph")]
     return check
 
 
-def new_errors(
-    errors: list[str], before: dict[str, Any], lacks_something: bool
-) -> tuple[list[str], list[str]]:
-    """Those that the page did not have at capture, and those of which that cannot be known."""
-    errors = list(dict.fromkeys(errors))
-    if "errors" not in before:
-        return [], errors
-    known = {_ERROR_ASIDES.sub("", str(error)) for error in before["errors"]}
-    # With a request refused, even by the live site, an error may read differently and mean nothing new.
-    if lacks_something and known:
-        return [], []
-    return [error for error in errors if _ERROR_ASIDES.sub("", error) not in known], []
+def _as_stuck(shown: View, check: PageCheck) -> str | None:
+    """It may have been so at capture too, which proves nothing."""
+    if likeness.only_waits(shown.text) and not shown.has_pictures:
+        return f'it shows only "{shown.text.strip()}"'
+    has_a_cause = check.missing or check.new_errors or check.other_errors
+    return "it is blank" if has_a_cause and not (shown.text.strip() or shown.has_pictures) else None
 
 
-def parsed_info(info: bytes) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(parsed := json.loads(info), dict) and isinstance(parsed.get("urls"), dict):
-            return parsed
-    return {"urls": {}}
-
-
-def _failed_then(before: dict[str, Any], url: str) -> str | None:
-    resource = before["urls"].get(url)
-    status = resource.get("status", 200) if isinstance(resource, dict) else 200
-    return None if isinstance(status, int) and 200 <= status < 400 else "it failed at capture too"
-
-
-def _excuse(archive: Archive, request: BrowserRequest, patcher: Collector | None) -> str | None:
-    """Why the archive is not expected to hold a request."""
-    if request.method == "OPTIONS":
-        return "it only asks for leave to make another request"
-    if hazard := request.hazard(Guard(is_signed_in=bool(patcher and patcher.is_signed_in))):
-        return hazard
-    name = request.url if request.method == "GET" else f"{request.url}#{request.method}"
-    e = entries.c
-    query = select(e.reason, e.status).where(
-        e.crawl_id.in_(select(crawls.c.id)),
-        e.fingerprint.in_([fingerprint_of(name), fingerprint_of(name, PHONE)]),
-    )
-    with archive.catalog.read() as connection:
-        last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
-    if last and last.reason and (last.status or 400) >= 400 and last.reason not in _NOT_ABOUT_REQUISITES:
-        return f"at capture: {last.reason}"
-    others = at_same_path(archive, request.url)
-    if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
-        return "it is a counter, whose address differs each time"
+def _as_lacking(shown: View, expected: str, was_rendered: bool, template: str) -> str | None:
+    share, own = likeness.share_shown(expected, shown.text), likeness.own_text(expected, template)
+    if not was_rendered:
+        is_lacking = share < _LEAST_OF_UNRENDERED and likeness.words_of(expected).total() > _ENOUGH_WORDS
+        return f"it shows {share:.0%} of its text" if is_lacking and not shown.has_pictures else None
+    if line := likeness.trouble_in(shown.text, expected):
+        return f'it shows "{line}" where it had other text at capture'
+    # By their number, since a page may pick other words at random.
+    count, own_count = (likeness.words_of(text).total() for text in (expected, own))
+    own_shown = likeness.words_of(likeness.own_text(shown.text, template)).total()
+    is_emptied = own_count >= _ENOUGH_WORDS and own_shown < _LEAST_OF_ITS_OWN * own_count
+    if is_emptied or (count and share < _LEAST_SHOWN):
+        return f"it shows {share:.0%} of the text that it had at capture"
     return None
 
 
-def _text_likeness(one: str, other: str) -> float:
-    """The share of their words that they have in common."""
-    first, second = Counter(_WORD.findall(one)), Counter(_WORD.findall(other))
-    total = first.total() + second.total()
-    return 2 * (first & second).total() / total if total else 1
+def _escapes(reader: Reader, shown: View) -> list[str]:
+    escaped = (url for url, _ in shown.escaped if url.partition(":")[0] in ("http", "https"))
+    held = (capture for url in escaped if (capture := reader.archive.find(url)) and capture.status == 200)
+    return [
+        f"replay does not lead it to {capture.url}, though that is archived"
+        for capture in held
+        if not is_blank(capture.size, capture.media_type)
+    ][:_MOST_NAMED]
 
 
-def _picture_likeness(one: bytes, other: bytes) -> float:
-    """The share of a coarse grid in which they look the same."""
-    first, second = (
-        Image.open(io.BytesIO(each)).convert("RGB").resize(_GRID, Image.Resampling.BOX)
-        for each in (one, other)
+def _dead_ends(reader: Reader, shown: View) -> list[str]:
+    dead = [link for link, _ in shown.links if reader.parts.is_dead_end(link)]
+    more = f" and to {len(dead) - 1:,} more" * (len(dead) > 1)
+    return [f"it links to {dead[0]}{more}, which the crawl never met"] if dead else []
+
+
+async def _repeat(session: ReplaySession, url: str, graph: Graph) -> list[str]:
+    """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken."""
+    user_input, failed, is_alone = Input(session), [], True
+    last = max(
+        (number for number, step in enumerate(graph.steps) if step.loaded or step.held_back), default=-1
     )
-    differences = ImageChops.difference(first, second).convert("L").histogram()
-    return sum(differences[:_NOTICEABLE]) / sum(differences)
+    namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    session.allow_time(BOUNDS["deep"].seconds)
+    for step in graph.steps[: last + 1]:
+        if step.after_reload:
+            await session.reload(url)
+            await user_input.clear_consent()
+            is_alone = True
+        action, met = step.action, namesakes[_looks(step.action)]
+        met += [action.control] * (action.control not in met)
+        same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
+        if not (same and await user_input.work(same, is_alone)) and step.loaded:
+            failed.append(action.in_words())
+        is_alone &= action.sends_no_write
+    await session.in_frames("forget")
+    return list(dict.fromkeys(failed))
+
+
+def _counterpart(state: PageState, action: Action, place: int) -> Action | None:
+    """A control's key has its handlers' source in it, which replay may have rewritten."""
+    if state.offers(action):
+        return action
+    alike = [
+        each
+        for control in state.controls.values()
+        for each in control.actions
+        if _looks(each) == _looks(action)
+    ]
+    return alike[min(place, len(alike) - 1)] if alike else None
+
+
+def _looks(action: Action) -> tuple[str, ...]:
+    return action.frame, action.verb, action.value, action.label

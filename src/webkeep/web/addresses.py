@@ -8,8 +8,8 @@ from webkeep import urls
 from webkeep.model.errors import UsageError
 
 # Two hosts of one site. Private windows allow no service worker in a frame from another site.
-_LOCAL_LIBRARY = "webkeep.localhost"
-_LOCAL_SANDBOX = "replay.webkeep.localhost"
+LOCAL_LIBRARY = "webkeep.localhost"
+LOCAL_SANDBOX = "replay.webkeep.localhost"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
@@ -43,7 +43,7 @@ class Addresses:
         self._library = Place.parse(public_url, "--public-url") if public_url else None
         self._sandbox = Place.parse(replay_origin, "--replay-origin") if replay_origin else None
         self._listens_widely = not _is_loopback(host)
-        self._own_names = (*_LOOPBACK_NAMES, _LOCAL_LIBRARY, host.lower())
+        self._own_names = (*_LOOPBACK_NAMES, LOCAL_LIBRARY, host.lower())
         self.is_public = self._listens_widely or any(
             not _is_loopback(_name(place.host)) for place in (self._library, self._sandbox) if place
         )
@@ -68,16 +68,16 @@ class Addresses:
     def sandbox_at(self, host: str) -> Place | None:
         if self._sandbox:
             return self._sandbox if host in _spellings(self._sandbox) else None
-        return Place(f"{self._scheme}://{host}") if _name(host) == _LOCAL_SANDBOX else None
+        return Place(f"{self._scheme}://{host}") if _name(host) == LOCAL_SANDBOX else None
 
     def sandbox_for(self, library: Place) -> Place:
-        return self._sandbox or _renamed(library, _LOCAL_SANDBOX)
+        return self._sandbox or _renamed(library, LOCAL_SANDBOX)
 
     def for_replay(self, library: Place) -> Place:
         """The library under the name from which the sandbox can be framed."""
         if self._sandbox:
             return self._library or library
-        return _renamed(library, _LOCAL_LIBRARY) if _is_loopback(_name(library.host)) else library
+        return _renamed(library, LOCAL_LIBRARY) if _is_loopback(_name(library.host)) else library
 
     def home(self, port: int) -> Place:
         """The library's usual address."""

@@ -24,7 +24,7 @@ class Front:
         self._is_for_one_user = services.access.is_open and services.archive.folder.is_private()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._is_for_one_user and is_another_users(scope["client"], scope["server"]):
+        if self._is_for_one_user and "client" in scope and is_another_users(scope["client"], scope["server"]):
             why = "This archive is another user's. They can share it by setting WEBKEEP_PASSWORD."
             await PlainTextResponse(why, 403)(scope, receive, send)
             return

@@ -1,10 +1,10 @@
 """The crawls that the server itself runs, each in a thread."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from typing import Protocol
 
-from webkeep.api import Crawl
 from webkeep.crawl.progress import Progress, Summary
 from webkeep.model.address import Address
 from webkeep.model.errors import WebkeepError
@@ -14,11 +14,23 @@ from webkeep.model.settings import Settings
 MAX_JOBS = 8
 
 
+class RunningCrawl(Protocol):
+    def run(self) -> Summary: ...
+
+    def leave(self) -> None: ...
+
+
+NewCrawl = Callable[..., RunningCrawl]
+"""`webkeep.Crawl`. It is handed in, since a crawl ends by reading its copy through this application."""
+
+
 class Job:
-    def __init__(self, seeds: Sequence[str | Seed], archive: Address, settings: Settings) -> None:
+    def __init__(
+        self, new_crawl: NewCrawl, seeds: Sequence[str | Seed], archive: Address, settings: Settings
+    ) -> None:
         self.name: Future[str] = Future()
         self.summary: Future[Summary] = Future()
-        self.crawl = Crawl(seeds, archive, settings, on_progress=self._on_progress)
+        self.crawl = new_crawl(seeds, archive, settings, on_progress=self._on_progress)
         self.thread = threading.Thread(target=self._run)
         self.thread.start()
 
@@ -39,19 +51,22 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, archive: Address) -> None:
+    def __init__(self, archive: Address, new_crawl: NewCrawl | None) -> None:
+        self._new_crawl = new_crawl
         self._archive = archive
         self._jobs: list[Job] = []
         self._lock = threading.Lock()
 
     def start(self, seeds: Sequence[str | Seed], settings: Settings) -> Job:
+        if self._new_crawl is None:
+            raise WebkeepError("No crawl can be started here.")
         with self._lock:
             self._jobs = [job for job in self._jobs if not job.summary.done() or job.summary.exception()]
             if sum(not job.summary.done() for job in self._jobs) >= MAX_JOBS:
                 raise WebkeepError(
                     f"{MAX_JOBS} crawls are running already. Wait for one to end, or stop one."
                 )
-            self._jobs.append(Job(seeds, self._archive, settings))
+            self._jobs.append(Job(self._new_crawl, seeds, self._archive, settings))
             return self._jobs[-1]
 
     def error_of(self, name: str) -> BaseException | None:

@@ -8,13 +8,13 @@ from itertools import islice
 from starlette.responses import HTMLResponse, Response
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.checks import Results
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.frontier.history import History
 from webkeep.mobile.survey import shares_of
 from webkeep.model import clock
 from webkeep.model.verdict import Verdict
 from webkeep.status import current_crawls
-from webkeep.verify import findings
 from webkeep.web.context import Call, route
 from webkeep.web.render import fill
 
@@ -43,7 +43,7 @@ def report_page(archive: Archive, library: str | None = None) -> str:
         now=clock.now(),
         totals=archive.totals(),
         crawls=crawls,
-        verification=findings.latest(archive.catalog),
+        verification=Results(archive.catalog).latest(),
         most_pages=_PAGES,
         picture_at_capture=lambda url: archive.made_of("thumbnail", url),
         embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),

@@ -3,6 +3,7 @@
 import { flags, listen, stringify } from "./base.js";
 import { everywhere, shadowRoots } from "./harvest.js";
 import { quietly } from "./lookups.js";
+import { redirect, reloads } from "./navigation.js";
 import { api, beginAction } from "./steps.js";
 
 const SEARCH_BOX = "input:is([type=search], [type=text], :not([type]))";
@@ -30,7 +31,9 @@ function view() {
   const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
   return {
     text: /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n"),
-    hiddenToo: document.body?.textContent?.length ?? 0,
+    title: document.title,
+    redirects: redirect !== null || reloads,
+    hasPictures: everywhere("img, svg, canvas, video, audio, embed, object, input, button").some(isInSight),
     headings: /** @type {HTMLElement[]} */ (everywhere("h1")).filter(isInSight).map((heading) => heading.innerText.trim()),
     links: distinct.map((link) => [String(link.href), isInSight(link) && !link.target && !link.hasAttribute("download")]),
     hasSearchBox: Boolean(box),

@@ -1,4 +1,4 @@
-"""The crawl log, and for each URL its discovery path and the rule that refused it."""
+"""The crawl log, each URL's discovery path and the rule that refused it, and checks by page."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,6 +19,19 @@ def upgrade() -> None:
         sa.Column("crawl_id", sa.Integer, sa.ForeignKey("crawls.id"), nullable=False),
         sa.Column("lines", sa.LargeBinary, nullable=False),
         sa.Index("log_by_crawl", "crawl_id", "id"),
+    )
+    op.drop_table("checks")  # They were not made through replay, and called broken copies sound.
+    op.create_table(
+        "checks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("view", sa.Text, nullable=False),
+        sa.Column("captured", sa.BigInteger, nullable=False),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("as_of", sa.Text, nullable=False),
+        sa.Column("findings", sa.JSON, nullable=False),
+        sa.Column("picture", sa.LargeBinary),
+        sa.Index("checks_by_url", "url", postgresql_using="hash"),  # A B-tree would refuse a long URL.
     )
     if op.get_bind().dialect.name == "postgresql":
         op.execute("DELETE FROM notes")  # Workers now share facts in another form, and learn these again.

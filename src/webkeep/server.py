@@ -1,47 +1,19 @@
-"""Puts the web application together, and serves it."""
+"""Serves the web application, which may start crawls."""
 
 import socket
 import ssl
 from dataclasses import dataclass, field
-from http.client import responses
 from pathlib import Path
 
 import uvicorn
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Mount
-from starlette.staticfiles import StaticFiles
 
+from webkeep.api import Crawl
 from webkeep.archive.archive import Archive
-from webkeep.archive.metadata.visits import Visits
-from webkeep.archive.views.media import Media
-from webkeep.archive.views.pages import Pages
-from webkeep.archive.views.search import TextIndex
-from webkeep.mobile.job import Probes
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
-from webkeep.web import (
-    cdx,
-    crawls,
-    graph,
-    history,
-    library,
-    memento,
-    mobilefinder,
-    purging,
-    report,
-    sandbox,
-    stats,
-    viewer,
-)
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses
-from webkeep.web.context import Call, Services
-from webkeep.web.front import Front
-from webkeep.web.jobs import Jobs
-from webkeep.web.render import STATIC, page
+from webkeep.web.application import application, services_for
 
 DEFAULT_PORT = 8200
 _PORTS_TRIED = 20
@@ -79,11 +51,9 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        views = Pages(archive), TextIndex(archive), Visits(archive), Media(archive)
-        jobs, probes = Jobs(archive.address), Probes(archive, probing)
-        self._services = Services(archive, *views, jobs, probes, addresses, Access(s.password))
+        self._services = services_for(archive, addresses, Access(s.password), probing, Crawl)
         config = uvicorn.Config(
-            _application(self._services),
+            application(self._services),
             interface="asgi3",
             http="h11",
             ws="none",
@@ -118,26 +88,6 @@ class Server:
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True
-
-
-def _application(services: Services) -> Front:
-    pages = (library, mobilefinder, crawls, history, stats, purging, report, graph)
-    routes = [route for part in (*pages, cdx, memento, viewer) for route in part.ROUTES]
-    static = Mount("/static", StaticFiles(directory=STATIC))
-    handlers = dict.fromkeys((WebkeepError, HTTPException), _explain)
-    the_library = Starlette(routes=[*routes, static], exception_handlers=handlers)
-    the_library.router.redirect_slashes = False
-    return Front(services, the_library, Starlette(routes=sandbox.ROUTES, exception_handlers=handlers))
-
-
-def _explain(request: Request, error: Exception) -> Response:
-    status, message = 400 if isinstance(error, UsageError) else 500, str(error)
-    if isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
-    if "text/html" not in request.headers.get("accept", "") or "x-webkeep-destination" in request.headers:
-        return PlainTextResponse(message + "\n", status, {"X-Redirect-Status": str(status)})
-    call = Call(request, b"", request.scope["services"], request.scope["place"])
-    return page(call, "error.html", status, heading=responses[status], message=message)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -1,0 +1,223 @@
+"""What checks of the copy have found. The result for each page and snapshot is kept in the catalog."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from webkeep.db.catalog import Catalog
+from webkeep.db.schema import captures, checks, edition, warc_files
+from webkeep.model.units import count_of
+
+WALK, PATCH = "walk", "patch"
+_c = checks.c
+
+
+@dataclass
+class PageCheck:
+    url: str
+    captured: int = 0
+    view: str = ""
+    """Another screen than the usual one, or the walk that began here."""
+    missing: list[str] = field(default_factory=list)
+    """What a visitor would have been given, and a reader is not."""
+    causes: dict[str, str] = field(default_factory=dict)
+    remedies: dict[str, str] = field(default_factory=dict)
+    """Both for each of `missing`."""
+    excused: dict[str, str] = field(default_factory=dict)
+    """What else it lacks, and why that is no fault."""
+    patched: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """What a reader sees go wrong."""
+    new_errors: list[str] = field(default_factory=list)
+    other_errors: list[str] = field(default_factory=list)
+    """Those that it had at capture too, or of which that is not known."""
+    failed_actions: list[str] = field(default_factory=list)
+    """Those that loaded something at capture, and whose control cannot be worked now."""
+    text_likeness: float | None = None
+    picture_likeness: float | None = None
+    problem: str | None = None
+    used: list[str] = field(default_factory=list, repr=False)
+    basis: str = field(default="", repr=False)
+    """A digest of what answered each of `used`. While that stays the same, so does the result."""
+    picture: bytes | None = field(default=None, repr=False)
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.missing or self.faults or self.new_errors or self.failed_actions or self.problem)
+
+    @property
+    def name(self) -> str:
+        if self.view.startswith(WALK):
+            return f"a walk from {self.url}"
+        return f"{self.url} on a {self.view} screen" if self.view else self.url
+
+    def complaints(self) -> list[str]:
+        def lacks(url: str) -> str:
+            return f"missing {url}" + (
+                f", since {self.causes[url]}. {self.remedies[url]}" if url in self.causes else ""
+            )
+
+        return [
+            *self.faults,
+            *map(lacks, self.missing),
+            *(f"new script error: {error}" for error in self.new_errors),
+            *(f"cannot {action}" for action in self.failed_actions),
+            *filter(None, [self.problem]),
+        ]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            name: value for name, value in asdict(self).items() if name not in ("picture", "used", "basis")
+        }
+
+
+@dataclass
+class Verification:
+    time: int
+    records: int = 0
+    damage: list[str] = field(default_factory=list)
+    lost: dict[str, str | None] = field(default_factory=dict)
+    """URLs that were captured and are gone, each with the page that held it."""
+    restored: list[str] = field(default_factory=list)
+    total_pages: int | None = None
+    """Of which `pages` are some. None if that is not known."""
+    cut_short: int = 0
+    """Pages that the crawl did not explore to their end."""
+    is_incomplete: bool = False
+    """Whether a crawl has more to fetch."""
+    pages: list[PageCheck] = field(default_factory=list)
+    unchanged: int = 0
+    """Those of `pages` that stand from an earlier run."""
+    is_outdated: bool = False
+    """Whether the archive has changed since."""
+
+    @property
+    def broken_pages(self) -> list[PageCheck]:
+        return [page for page in self.pages if page.is_broken]
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.damage or self.lost or self.broken_pages)
+
+    @property
+    def opened(self) -> int:
+        return len({page.url for page in self.pages if not page.view.startswith(WALK)})
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it may speak for all of the copy."""
+        covers_all = self.total_pages is not None and self.opened >= self.total_pages
+        return covers_all and not (self.is_incomplete or self.is_outdated)
+
+    def verdict(self, where: str = " in replay") -> str:
+        """One sentence, which claims no more than was checked."""
+        opened, walks = self.opened, sum(page.view.startswith(WALK) for page in self.pages)
+        on_screens = len({page.url for page in self.pages if page.view and not page.view.startswith(WALK)})
+        if self.total_pages is None or opened >= self.total_pages:
+            pages = f"all {opened:,} pages" if self.total_pages and opened > 1 else count_of(opened, "page")
+        else:
+            pages = f"{opened:,} of {count_of(self.total_pages, 'page')}"
+        covered = [f"{pages} opened{where}"]
+        covered += [f"{on_screens:,} on other screens"] * bool(on_screens)
+        covered += [f"{count_of(walks, 'walk')} through the links"] * bool(walks)
+        limits = [f"exploring was cut short on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
+        limits += ["a crawl is incomplete"] * self.is_incomplete
+        if self.is_broken:
+            faulty = len({page.url for page in self.broken_pages})
+            found = [f"faults on {count_of(faulty, 'page')}"] * bool(faulty)
+            found += ["damaged files"] * bool(self.damage) + [
+                f"{count_of(len(self.lost), 'lost URL')}"
+            ] * bool(self.lost)
+            lead = f"The copy is broken, with {_listed(found)}"
+        else:
+            lead = "The copy works" if self.is_whole else "No fault was found"
+        but = f", {'and' if self.is_broken else 'but'} {_listed(limits)}" if limits else ""
+        return f"{lead}{but} ({', '.join(covered)})."
+
+    def summary(self) -> dict[str, object]:
+        names = ("records", "damage", "lost", "restored", "total_pages", "cut_short", "is_incomplete")
+        return {name: getattr(self, name) for name in names}
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+class Results:
+    """Each row says how the archive stood when its result was last known to hold."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        with catalog.read() as connection:
+            self.edition, self._last_capture = _marks(connection)
+
+    def earlier(self, with_pictures: bool = False) -> dict[tuple[str, str], PageCheck]:
+        """The latest for each URL and view."""
+        return {(check.url, check.view): check for check, _ in self._latest_pages(with_pictures)}
+
+    def latest(self) -> Verification | None:
+        """All that is known. A fault stands until its page has been checked again."""
+        with self._catalog.read() as connection:
+            whole = connection.execute(select(_c.time, _c.as_of, _c.findings).where(_c.url == "")).first()
+        if whole is None:
+            return None
+        rows = list(self._latest_pages(with_pictures=True))
+        is_outdated = whole.as_of != self._as_of
+        pages = [check for check, as_of in rows if check.is_broken or as_of == whole.as_of]
+        return Verification(whole.time, **whole.findings, pages=pages, is_outdated=is_outdated)
+
+    def save(self, pages: Iterable[PageCheck], time: int) -> None:
+        with self._catalog.write() as connection:
+            for page in pages:
+                key = {"url": page.url, "view": page.view, "captured": page.captured}
+                connection.execute(delete(checks).filter_by(**key))
+                findings = {name: value for name, value in asdict(page).items() if name != "picture"}
+                row = {"time": time, "as_of": self._as_of, "findings": findings, "picture": page.picture}
+                connection.execute(insert(checks).values(**key, **row))
+
+    def forget(self, keys: Iterable[tuple[str, str]]) -> None:
+        with self._catalog.write() as connection:
+            for url, view in keys:
+                connection.execute(delete(checks).filter_by(url=url, view=view))
+
+    def conclude(self, found: Verification, is_of_all: bool) -> None:
+        """A run that looked at a part of the archive leaves standing what is known of the rest."""
+        summary = found.summary()
+        with self._catalog.write() as connection:
+            before = connection.execute(select(_c.as_of, _c.findings).where(_c.url == "")).first()
+            if not is_of_all:
+                is_current = before is not None and before.as_of == self._as_of
+                summary["total_pages"] = before.findings["total_pages"] if before and is_current else None
+            if before and not found.records:
+                summary |= {name: before.findings[name] for name in ("records", "damage", "lost")}
+            connection.execute(delete(checks).where(_c.url == ""))
+            row = {"url": "", "view": "", "captured": 0, "time": found.time, "as_of": self._as_of}
+            connection.execute(insert(checks).values(**row, findings=summary))
+            added = select(captures.c.id).join(warc_files).where(captures.c.id > self._last_capture)
+            # Its own patches outdate nothing, since they only fill gaps.
+            if not connection.scalar(
+                added.where(~func.coalesce(warc_files.c.crawl, "").startswith(PATCH)).limit(1)
+            ):
+                now = f"{self.edition} {_marks(connection)[1]}"
+                connection.execute(update(checks).where(_c.as_of == self._as_of).values(as_of=now))
+
+    @property
+    def _as_of(self) -> str:
+        return f"{self.edition} {self._last_capture}"
+
+    def _latest_pages(self, with_pictures: bool) -> Iterable[tuple[PageCheck, str]]:
+        latest = select(func.max(_c.id)).where(_c.url != "").group_by(_c.url, _c.view)
+        query = select(_c.as_of, _c.findings, *[_c.picture] * with_pictures).where(_c.id.in_(latest))
+        with self._catalog.read() as connection:
+            rows = connection.execute(query.order_by(_c.url, _c.view)).all()
+        return [
+            (PageCheck(**row.findings, picture=row[2] if with_pictures else None), row.as_of) for row in rows
+        ]
+
+
+def _marks(connection: Connection) -> tuple[str, int]:
+    """Removing a capture changes the first, and adding one the second."""
+    return connection.scalar(select(edition.c.token)) or "", connection.scalar(
+        select(func.max(captures.c.id))
+    ) or 0

@@ -1,0 +1,146 @@
+"""Which pages to open. Each list has the most telling first, for when time runs out."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Select, func, select
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.views.pages import Pages
+from webkeep.db.schema import captures, crawls, entries, renders
+from webkeep.frontier.entry import State, fingerprint_of
+from webkeep.frontier.history import CrawlStatus
+from webkeep.frontier.renders import RenderState
+from webkeep.model.devices import Device, phone_with
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Zone
+from webkeep.model.links import PAGES, REQUISITES, Kind
+from webkeep.model.reasons import PASSING
+
+ALL_UP_TO = 300
+_AT_RANDOM, _MOST_OF_A_SORT = 100, 100
+_MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame)\b|\son[a-z]+\s*=", re.IGNORECASE).search
+_LATEST_CRAWLS: Select[int] = select(func.max(crawls.c.id)).group_by(crawls.c.identity)
+_e, _r = entries.c, renders.c
+_IS_GOOD = _e.status.between(200, 299) & _e.is_html
+_IS_PAGE = _e.kind.in_(PAGES) | ((_e.kind == Kind.FRAME) & (_e.nesting == 0))
+
+
+class Lost(NamedTuple):
+    """A URL that a crawl captured, and that the archive no longer has."""
+
+    url: str
+    found_on: str | None
+    zone: Zone
+    device: Device | None
+
+
+class Coverage:
+    """Of the latest of each of an archive's crawls, or else of one crawl."""
+
+    def __init__(self, archive: Archive, crawl_id: int | None = None) -> None:
+        self._archive = archive
+        self._crawl_id = crawl_id
+        self._crawls: Select[int] | list[int] = _LATEST_CRAWLS if crawl_id is None else [crawl_id]
+
+    def every_page(self) -> list[str]:
+        """Not the markup that is only a part of a page, nor what a site answers to any address."""
+        pages = Pages(self._archive)
+        pages.update()
+        others = set(self._entries(_e.url, _IS_GOOD, ~_IS_PAGE)) - set(
+            self._entries(_e.url, _IS_GOOD, _IS_PAGE)
+        )
+        listed = (url for url in pages.urls() if urls.is_http(url) and url not in others)
+        return [url for url in listed if urls.path_of(url) != "/robots.txt"]
+
+    def some_pages(self, most: int) -> tuple[list[str], int]:
+        """Of the crawl, as good as at random, and the number of all."""
+        fetched = select(_e.url, _e.fingerprint).where(_e.crawl_id.in_(self._crawls), _IS_GOOD, _IS_PAGE)
+        routes = select(_r.url, _r.fingerprint).where(_r.crawl_id.in_(self._crawls), _r.url.contains("#"))
+        both = fetched.union(routes).subquery()
+        with self._archive.catalog.read() as connection:
+            total = connection.execute(select(func.count(both.c.url.distinct()))).scalar_one()
+            return list(
+                connection.scalars(select(both.c.url).order_by(both.c.fingerprint).limit(most))
+            ), total
+
+    def seeds(self) -> list[str]:
+        return self._entries(_e.url, _IS_GOOD, _e.is_seed, most=_MOST_OF_A_SORT)
+
+    def of_each_kind(self) -> list[str]:
+        """The kinds that scripts tell apart, the commonest first."""
+        firsts = select(func.min(_r.url)).where(_r.crawl_id.in_(self._crawls)).group_by(_r.kind)
+        with self._archive.catalog.read() as connection:
+            return list(connection.scalars(firsts.order_by(func.count().desc(), func.min(_r.url))))
+
+    def suspects(self) -> list[str]:
+        """Those with a part that the crawl did not get, or that it did not render whole."""
+        lacks = _e.state.in_([State.FAILED, State.SKIPPED, State.PARTIAL]) | (_e.status == 403)
+        spoilt = (
+            select(_r.url)
+            .where(_r.crawl_id.in_(self._crawls), _r.problem.in_(PASSING))
+            .limit(_MOST_OF_A_SORT)
+        )
+        with self._archive.catalog.read() as connection:
+            return [
+                *connection.scalars(spoilt),
+                *self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT),
+            ]
+
+    def sample(self, pages: list[str]) -> list[str]:
+        """One of each section, some at random, and all with scripts that the crawl did not open."""
+        sections: dict[tuple[object, ...], str] = {}
+        for url in (shuffled := sorted(pages, key=fingerprint_of)):
+            folders = urls.path_of(url.replace("#/", "")).rstrip("/").split("/")[1:-1]
+            sections.setdefault((urls.host_of(url), len(folders), *folders[:1], "?" in url, "#" in url), url)
+        opened = self._archive.having("pageinfo", pages)
+        unopened = (url for url in pages if url not in opened and self._may_run_scripts(url))
+        return [*list(sections.values())[:_MOST_OF_A_SORT], *shuffled[:_AT_RANDOM], *unopened]
+
+    def cut_short(self) -> int:
+        is_cut = (_r.state == RenderState.RENDERED) & _r.problem.not_in(PASSING)
+        with self._archive.catalog.read() as connection:
+            counting = select(func.count(_r.url.distinct())).where(_r.crawl_id.in_(self._crawls), is_cut)
+            return connection.execute(counting).scalar_one()
+
+    def is_incomplete(self) -> bool:
+        unfinished = select(crawls.c.id).where(
+            crawls.c.id.in_(self._crawls), crawls.c.state != CrawlStatus.FINISHED
+        )
+        with self._archive.catalog.read() as connection:
+            return connection.scalar(unfinished.limit(1)) is not None
+
+    def _may_run_scripts(self, url: str) -> bool:
+        with suppress(ArchiveError):
+            return bool(
+                (page := self._archive.find(url)) and _MAY_RUN_SCRIPTS(self._archive.document(page).content)
+            )
+        return True
+
+    def _entries(
+        self, column: ColumnElement[str], *conditions: ColumnElement[bool], most: int | None = None
+    ) -> list[str]:
+        query = select(column).where(_e.crawl_id.in_(self._crawls), column.is_not(None), *conditions)
+        with self._archive.catalog.read() as connection:
+            return list(connection.scalars(query.group_by(column).order_by(func.min(_e.id)).limit(most)))
+
+
+def in_order(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(url for each in lists for url in each))
+
+
+def lost_urls(archive: Archive) -> list[Lost]:
+    e, archived = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
+    query = select(e.url, e.via, e.zone, e.device).where(
+        e.crawl_id.in_(_LATEST_CRAWLS),
+        e.status.between(200, 399),
+        e.url.startswith("http") | (e.status == 200),
+    )
+    query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(archived)))
+    with archive.catalog.read() as connection:
+        rows = connection.execute(query).all()
+    lost = {url: Lost(url, via, Zone(zone), agent and phone_with(agent)) for url, via, zone, agent in rows}
+    return list(lost.values())

@@ -1,0 +1,159 @@
+"""Says whether something that a page did not get is a fault: whether a visitor would have had it."""
+
+import re
+from http.client import responses
+from typing import NamedTuple
+
+from cachetools import LRUCache
+from sqlalchemy import select
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.crawl.remedies import remedy_for
+from webkeep.db.schema import captures, crawls, entries
+from webkeep.frontier.entry import PENDING, State, fingerprint_of
+from webkeep.frontier.history import History
+from webkeep.frontier.traps import BLOCKED
+from webkeep.model.devices import PHONE
+from webkeep.model.exchange import Cause
+from webkeep.model.links import Kind
+from webkeep.model.reasons import Hazard
+from webkeep.model.settings import Settings
+from webkeep.policy import commands
+from webkeep.policy.harm import Guard
+from webkeep.policy.intent import changes_something
+from webkeep.policy.posts import Purpose, purpose_of
+from webkeep.policy.scope import Refusal, Scope
+from webkeep.policy.selection import is_blank
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.nearby import at_same_path
+from webkeep.verify.replay import Part
+
+PATCH_IT = "Run 'webkeep verify --patch' while the site is up."
+_LEFT_OUT = frozenset({Refusal.EXCLUDED, Refusal.FILTERED, Refusal.OTHER_HOST, BLOCKED})
+_OUT_OF_A_VISITOR_S_REACH = frozenset(cause.value for cause in (Cause.LOCAL_ADDRESS, Cause.ENDLESS))
+_ONLY_ABOUT_PAGES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
+_MAY_BE_OURS = (403, 406, 408, 425, 429, 451)
+"""A visitor may not have been given these, though the crawler was."""
+_IS_PREFETCH = re.compile("prefetch", re.IGNORECASE).search
+
+
+class Lack(NamedTuple):
+    cause: str
+    remedy: str | None = None
+    """None if it is no fault."""
+
+
+class _Known(NamedTuple):
+    """How the latest crawl that met a URL left it."""
+
+    state: str
+    status: int | None
+    reason: str | None
+    detail: str | None
+
+
+class Parts:
+    def __init__(self, archive: Archive, settings: Settings, is_signed_in: bool) -> None:
+        self._archive = archive
+        self._guard = Guard(settings.allow_link, settings.allow_post, is_signed_in)
+        self._known: LRUCache[str, _Known | None] = LRUCache(100_000)
+        latest = {crawl.identity: crawl for crawl in History(archive.catalog).crawls()}.values()
+        unlimited = [each for each in latest if each.settings and each.settings["depth"] is None]
+        self._scopes = [Scope(each.seeds, Settings(**each.settings or {})) for each in unlimited]
+        c = captures.c
+        broke_off = select(c.url, c.time).where(
+            c.truncated == "disconnect", c.media_type != "text/event-stream"
+        )
+        with archive.catalog.read() as connection:
+            self._broke_off = {(url, time) for url, time in connection.execute(broke_off)}
+
+    def lack_of(self, part: Part) -> Lack | None:
+        """None if it was answered well."""
+        if 0 < part.status < 400:
+            return Lack("only its start arrived", PATCH_IT) if part.capture in self._broke_off else None
+        if excuse := self._excuse(part):
+            return Lack(excuse)
+        if part.status:
+            answered = f"the site answered {part.status} {responses.get(part.status, '')}".strip()
+            return Lack(answered, PATCH_IT if part.status >= 500 or part.status in _MAY_BE_OURS else None)
+        return self._held_back(part) or self._absent(part)
+
+    def may_patch(self, part: Part) -> bool:
+        lack = self.lack_of(part)
+        return bool(lack and lack.remedy) and not part.request.hazard(self._guard)
+
+    def is_dead_end(self, link: str) -> bool:
+        """Whether a link into a crawled site leads to nothing that the crawl ever heard of."""
+        url = urls.normalize(link)
+        if url is None or not any(scope.refusal(url, Kind.PAGE, 0, 0) is None for scope in self._scopes):
+            return False
+        if self._how_it_ended(url) or self._guard.of_link(url):
+            return False
+        matcher = Matcher(self._archive)
+        return not (matcher.find(Wanted(url)) or matcher.under_other_scheme(Wanted(url)))
+
+    def _excuse(self, part: Part) -> str | None:
+        request = part.request
+        if request.method == "OPTIONS":
+            return "it only asks for leave to make another request"
+        if not part.is_a_document and any(_IS_PREFETCH(name + value) for name, value in request.headers):
+            return "it was only asked for ahead of a click"
+        if request.trigger.action and request.trigger.action.control == "consent":
+            return "it only answers a question about cookies"
+        others = at_same_path(self._archive, request.url) if not part.status else ()
+        if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
+            return "it is a counter, whose address differs each time"
+        return None
+
+    def _held_back(self, part: Part) -> Lack | None:
+        request = part.request
+        known = self._how_it_ended(_name_of(part))
+        hazard = request.hazard(self._guard) or (
+            known.reason if known and known.reason in set(Hazard) else None
+        )
+        if hazard != Hazard.UNPROVEN_POST:
+            return Lack(f"it was rightly not sent: {hazard}") if hazard else None
+        label = request.trigger.action.label if request.trigger.action else ""
+        says_it_writes = purpose_of(request.url, request.headers, request.body) is Purpose.WRITES
+        if says_it_writes or commands.of_label(label) or changes_something(label):
+            return Lack("it was rightly not sent, since it would change something")
+        return Lack("it was held back, though it may only read", remedy_for(request.url, hazard))
+
+    def _absent(self, part: Part) -> Lack:
+        known = self._how_it_ended(_name_of(part))
+        if known is None or known.reason in _ONLY_ABOUT_PAGES:
+            return Lack("the crawl never asked for it", PATCH_IT)
+        if known.state in PENDING:
+            return Lack("the crawl has not got to it", "Run the crawl's command again to resume it.")
+        if known.reason is None:
+            return Lack("it was captured, and is gone from the archive", PATCH_IT)
+        if known.reason in _LEFT_OUT:
+            return Lack(f"you left it out: {known.reason}")
+        is_dead = known.state == State.DEAD or known.reason == Cause.NO_SUCH_HOST.value
+        if is_dead or known.reason in _OUT_OF_A_VISITOR_S_REACH:
+            return Lack(f"at capture: {known.reason}")
+        if known.reason == Cause.ROBOTS.value:
+            return Lack(
+                f"it is {known.reason}",
+                "With the owner's consent, run 'webkeep verify --patch --robots pages'.",
+            )
+        return Lack(f"at capture: {known.reason}", PATCH_IT)
+
+    def _how_it_ended(self, url: str) -> _Known | None:
+        if url not in self._known:
+            e = entries.c
+            query = select(e.state, e.status, e.reason, e.detail).where(
+                e.crawl_id.in_(select(crawls.c.id)),
+                e.fingerprint.in_([fingerprint_of(url), fingerprint_of(url, PHONE)]),
+            )
+            with self._archive.catalog.read() as connection:
+                last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
+            self._known[url] = _Known(*last) if last else None
+        return self._known.get(url)
+
+
+def _name_of(part: Part) -> str:
+    """As the crawl lists it."""
+    request = part.request
+    return request.url if request.method in ("GET", "HEAD") else f"{request.url}#{request.method}"

@@ -1,0 +1,131 @@
+"""What a page's check and a walk share: a tab on the real replay, and an account of what it was not given."""
+
+import io
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from PIL import Image
+from starlette.types import ASGIApp
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.archive.checks import PageCheck
+from webkeep.browser.page_session import PageSession
+from webkeep.browser.pool import Tabs
+from webkeep.browser.records import thumbnail_of
+from webkeep.browser.tab import RenderPlan
+from webkeep.collect import Collector
+from webkeep.fetch.loop import on_loop
+from webkeep.model.devices import ANDROID, PHONE, Device, Screen
+from webkeep.model.errors import ArchiveError
+from webkeep.model.exchange import Request
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.verify.parts import Parts
+from webkeep.verify.replay import Part, ReplaySession, ReplaySource
+
+SCREENS = {"dense": Screen(1280, 720, 2), "wide": Screen(2560, 1300), PHONE: Screen(390, 844, 3)}
+_MOST_REDIRECTS = 5
+_OF_ANY_REQUEST = ("accept", "accept-encoding")
+
+
+class Snapshot(NamedTuple):
+    """A page as the archive has it now."""
+
+    url: str
+    """With its fragment, if it is a route."""
+    capture: Capture
+    device: str | None
+    since: int
+    """Records of renderings before that were of another version."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    archive: Archive
+    tabs: Tabs
+    library: ASGIApp
+    parts: Parts
+    patcher: Collector | None
+
+    def snapshot(self, url: str, device: str | None = None) -> Snapshot | None:
+        """At the end of its redirects. None for what a browser does not show as a page."""
+        matcher, (address, mark, route) = Matcher(self.archive), url.partition("#")
+        for _ in range(_MOST_REDIRECTS):
+            page = matcher.find(Wanted(address, device=device))
+            if page is None or not page.location:
+                break
+            address = page.location
+        if page is None or "html" not in page.media_type or page.status >= 300:
+            return None
+        return Snapshot(
+            address + mark + route, page, device or page.device, self.archive.unchanged_since(page)
+        )
+
+    def made_of(self, kind: str, page: Snapshot) -> bytes:
+        return self.archive.made_of(kind, page.url, page.since, page.device)
+
+    def text_of(self, page: Snapshot) -> tuple[str, bool]:
+        """As a browser showed it, or else as it was sent, hidden parts too. Says which."""
+        if (text := self.made_of("text", page)) or self.made_of("pageinfo", page):
+            return text.decode(errors="replace"), True
+        with suppress(ArchiveError):
+            return "\n".join(self.archive.text(page.capture)), False
+        return "", False
+
+    async def use(
+        self,
+        page: Snapshot,
+        check: PageCheck,
+        routine: Callable[[ReplaySession, ReplaySource], Awaitable[None]],
+    ) -> None:
+        """Runs a routine in a tab, which fills in the check."""
+        source = ReplaySource(self.library, partial(self._patch, page) if self.patcher else None)
+
+        async def in_the_tab(session: PageSession) -> None:
+            assert isinstance(session, ReplaySession)
+            await routine(session, source)
+            if check.is_broken and not check.picture:
+                check.picture = thumbnail(await session.picture())
+
+        device: Device | None = ANDROID if page.device else None
+        plan = RenderPlan(
+            device=device, screen=SCREENS.get(check.view), session_type=ReplaySession, routine=in_the_tab
+        )
+        check.problem = (await self.tabs.render(page.url, source, plan)).problem
+        check.patched = list(dict.fromkeys(source.patched))
+        check.used = list(
+            dict.fromkeys(part.request.url for part in source.parts if part.request.method == "GET")
+        )
+        if self.patcher and self.patcher.turned_away.intersection(check.missing):
+            check.problem = "its site is for members only. Pass --login, --cookies or --user"
+
+    def account_for(self, parts: Iterable[Part], check: PageCheck) -> None:
+        for part in parts:
+            url, lack = part.request.url, self.parts.lack_of(part)
+            if lack and lack.remedy and url not in check.causes:
+                check.missing.append(url)
+                check.causes[url], check.remedies[url] = lack.cause, lack.remedy
+            elif lack and not lack.remedy:
+                check.excused[url] = lack.cause
+
+    async def _patch(self, page: Snapshot, part: Part) -> bool:
+        assert self.patcher
+        if not self.parts.may_patch(part):
+            return False
+        asked, zone = part.request, self.archive.zone_of(page.capture)
+        own = tuple(each for each in asked.headers_to_pass_on() if each[0].lower() not in _OF_ANY_REQUEST)
+        # Only a request in the fetcher's own words has the cookies of its jar.
+        headers = (*asked.headers_to_pass_on(), ("Referer", page.capture.url)) if own or asked.body else None
+        method, device = (
+            "GET" if asked.method == "HEAD" else asked.method,
+            ANDROID if page.capture.device else None,
+        )
+        request = Request(asked.url, zone, page.capture.url, True, method, asked.body, headers, device=device)
+        return await on_loop(self.patcher.loop, self.patcher.fetch(request)) is None
+
+
+def thumbnail(screenshot: bytes | None) -> bytes | None:
+    return thumbnail_of(Image.open(io.BytesIO(screenshot)).convert("RGB")) if screenshot else None

@@ -1,0 +1,205 @@
+"""Uses the copy as a reader does: follows links in an order of its own, goes Back, reloads and searches."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from random import Random
+from time import monotonic
+
+from playwright.async_api import ElementHandle, Error
+
+from webkeep import urls
+from webkeep.archive.checks import PageCheck
+from webkeep.browser.input import Input
+from webkeep.model.controls import Trigger, TriggerKind
+from webkeep.verify import likeness
+from webkeep.verify.reader import Reader, Snapshot
+from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
+
+_CLICKS, _BACKS = 7, 3
+_LINKS_TRIED = 30
+_LEAST_SHOWN = 0.5
+_CLICK_PATIENCE = 3000
+_SECONDS_FOR_NOTHING, _SECONDS_FOR_A_FAULT, _PAUSE = 0.8, 2.5, 0.1
+"""A page that seems to do nothing, or to go wrong, is given that long to do better."""
+_MEDIA = ("image", "style", "font", "video", "audio")
+
+
+async def take_walk(reader: Reader, start: Snapshot, name: str) -> PageCheck:
+    """Its name and its start decide its way, so that it can be repeated."""
+    check = PageCheck(start.url, start.capture.time, name)
+
+    async def walk(session: ReplaySession, source: ReplaySource) -> None:
+        await _Walk(reader, session, source, check, start).run()
+
+    await reader.use(start, check, walk)
+    return check
+
+
+class _Walk:
+    def __init__(
+        self, reader: Reader, session: ReplaySession, source: ReplaySource, check: PageCheck, start: Snapshot
+    ) -> None:
+        self._reader, self._session, self._source, self._check = reader, session, source, check
+        self._start = start
+        self._random = Random(f"{check.view} {urls.path_of(start.url)}")
+        self._view = View(start.url)
+        self._way: list[str] = []
+        self._visited = {start.url}
+        self._steps_back = 0
+
+    async def run(self) -> None:
+        await self._session.open(self._start.url)
+        await Input(self._session).clear_consent()
+        self._view = await self._session.view()
+        later = [*[self._click] * (_CLICKS - 2), *[self._go_back] * _BACKS, self._reload]
+        self._random.shuffle(later)
+        for step in (self._click, self._click, *later, self._search):
+            if self._check.faults or self._view.redirects:
+                break
+            await step()
+        await self._session.in_frames("forget")
+
+    async def _click(self) -> None:
+        here = self._view.url
+        links = [(number, link) for number, (link, is_plain) in enumerate(self._view.links) if is_plain]
+        self._random.shuffle(links)
+        links.sort(key=lambda each: each[1] in self._visited)
+        for number, link in links[:_LINKS_TRIED]:
+            if (
+                _page_of(link) != _page_of(here)
+                and self._snapshot(link)
+                and (handle := await self._offered(number))
+            ):
+                self._visited.add(link)
+                if await self._take(
+                    f"click the link to {link}", lambda: handle.click(timeout=_CLICK_PATIENCE)
+                ):
+                    self._steps_back += self._view.url != here
+                    return
+
+    async def _go_back(self) -> None:
+        if self._steps_back:
+            self._steps_back -= 1
+            await self._take("go Back", lambda: self._session.main_frame.evaluate("history.back()"))
+
+    async def _reload(self) -> None:
+        self._steps_back = 0
+        await self._take("reload", self._session.reload_as_a_reader, stays=True)
+
+    async def _search(self) -> None:
+        """For a word that the crawl did not try. The site's answer cannot be archived, but ours must come."""
+        words = sorted(
+            word for word in likeness.words_of(self._view.text) if len(word) > 5 and word.isalpha()
+        )
+        if not (self._view.has_search_box and words and (box := await self._offered(-1))):
+            return
+        word, known = self._random.choice(words), len(self._source.parts)
+        self._source.stop_patching()
+        with suppress(Error):
+            await self._let_go()
+            await box.fill(word, timeout=_CLICK_PATIENCE)
+            await box.press("Enter")
+        await asyncio.sleep(_SECONDS_FOR_NOTHING)
+        await self._session.settle("load")
+        parts, shown = self._source.parts[known:], await self._session.view()
+        pages = [part for part in parts if part.is_a_document]
+        has_our_results = any(f"“{word}”" in heading for heading in shown.headings)
+        unanswered = self._lacking(pages or parts)
+        if (
+            unanswered
+            and not has_our_results
+            and not likeness.offers_more_of(word, shown.text, self._view.text)
+        ):
+            self._fail(
+                f'search for "{word}"', f"gets no results, since {unanswered[0].request.url} is not archived"
+            )
+
+    async def _take(self, step: str, act: Callable[[], Awaitable[object]], stays: bool = False) -> bool:
+        """Says whether it could be done at all."""
+        session, before = self._session, self._view
+        known, errors = len(self._source.parts), len(session.rendering.errors)
+        await self._let_go()
+        try:
+            await act()
+        except Error as error:
+            if "context was destroyed" not in error.message:  # Or else the page has gone on.
+                return False
+        began = monotonic()
+        while True:
+            await session.settle("load")
+            self._view, parts = await session.view(), self._source.parts[known:]
+            has_moved = stays or self._view.url != before.url
+            fault = self._fault_of(before, parts, session.rendering.errors[errors:], stays)
+            patience = _SECONDS_FOR_A_FAULT if fault else 0 if has_moved else _SECONDS_FOR_NOTHING
+            if monotonic() >= began + patience:
+                break
+            await asyncio.sleep(_PAUSE)
+        # Data that an app does without, by loading the page instead, is nothing that a reader misses.
+        self._reader.account_for(
+            parts if fault else [each for each in parts if each.destination in _MEDIA], self._check
+        )
+        if fault:
+            self._fail(step, fault)
+        self._way.append(step)
+        return True
+
+    def _fault_of(self, before: View, parts: list[Part], errors: list[str], stays: bool) -> str | None:
+        shown, lacking = self._view, self._lacking(parts)
+        if not stays and (shown.url, shown.text) == (before.url, before.text):
+            return "is left where they were" + f" ({errors[0]})" * bool(errors) if errors or lacking else None
+        if (page := self._snapshot(shown.url)) is None:
+            is_missing = any(
+                part.is_a_document and part.request.url == _page_of(shown.url) for part in lacking
+            )
+            is_astray = is_missing or likeness.trouble_in(shown.text, before.text)
+            return f"comes to {shown.url}, which is not archived" if is_astray else None
+        expected, was_rendered = self._reader.text_of(page)
+        repeated = (each for each, count in Counter(shown.headings).items() if each and count > 1)
+        if twice := next(
+            (each for each in repeated if expected.casefold().count(each.casefold()) == 1), None
+        ):
+            return f'sees the page within itself, with "{twice}" twice'
+        own = expected if stays else likeness.own_text(expected, before.text) or expected
+        if likeness.share_shown(own, shown.text) >= _LEAST_SHOWN or not (was_rendered or lacking):
+            return None
+        if line := likeness.trouble_in(shown.text, expected):
+            return f'sees "{line}" in place of {page.url}'
+        return (
+            f"does not see the text of {page.url}" if lacking or errors or shown.text == before.text else None
+        )
+
+    def _fail(self, step: str, what: str) -> None:
+        self._check.faults.append(f"a reader who would {', then '.join([*self._way[-3:], step])} {what}")
+
+    def _lacking(self, parts: list[Part]) -> list[Part]:
+        return [part for part in parts if (lack := self._reader.parts.lack_of(part)) and lack.remedy]
+
+    def _snapshot(self, link: str) -> Snapshot | None:
+        url = urls.normalize(link)
+        return (
+            self._reader.snapshot(
+                url + _page_of(link).removeprefix(link.partition("#")[0]), self._start.device
+            )
+            if url
+            else None
+        )
+
+    async def _offered(self, number: int) -> ElementHandle | None:
+        with suppress(Error):
+            return (
+                await self._session.main_frame.evaluate_handle(f"__webkeep.offered({number})")
+            ).as_element()
+        return None
+
+    async def _let_go(self) -> None:
+        self._session.allow_time(60)
+        self._session.gateway.trigger = Trigger(TriggerKind.ACTION)
+        await self._session.in_frames("letGo", frames=[self._session.main_frame])
+
+
+def _page_of(url: str) -> str:
+    """With its fragment only if that is a route."""
+    address, _, fragment = url.partition("#")
+    return f"{address}#{fragment.partition('?')[0]}" if fragment[:1] in ("/", "!") else address
