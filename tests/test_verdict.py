@@ -30,7 +30,7 @@ SHOP = {
     "/about": prose(1) + links("/"),
     "/prices": data([1]),
     "/photo.svg": PICTURE,
-    "/paper.svg": PICTURE,
+    "/paper.svg": Reply("<svg xmlns='http://www.w3.org/2000/svg'/>", "image/svg+xml"),
     "*": by_extension,
 }
 PARTS = [
@@ -68,7 +68,7 @@ def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(serv
 
 
 def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, browse, archive):
-    code = """['busy', 'reset', 'shut', 'forbidden', 'gone', 'me'].forEach(get);
+    code = """['busy', 'reset', 'shut', 'forbidden', 'gone', 'me'].forEach(name => get(name));
         const send = path => fetch(path, {method: 'POST', body: 'id=4'})"""
     body = "<p>Ferry</p><button onclick=send('/heart')>Like</button><button onclick=send('/fare')>Reckon</button>"
     failing = {"/busy.json": 500, "/forbidden.json": 403, "/gone.json": 404, "/me.json": 401}
