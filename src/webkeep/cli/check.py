@@ -69,11 +69,8 @@ def _print_overview(
     totals, workers = archive.totals(), cluster_workers(archive)
     if as_json:
         about = {"crawls": [report_as_json(history.report(crawl)) for crawl in crawls]}
-        print_json(
-            totals._asdict()
-            | about
-            | ({} if workers is None else {"workers": [each._asdict() for each in workers]})
-        )
+        of_cluster = {} if workers is None else {"workers": [each._asdict() for each in workers]}
+        print_json(totals._asdict() | about | of_cluster)
         return
     say(
         f"{archive.address}: {count_of(totals.captures, 'capture')} ({totals.revisits:,} deduplicated), "
@@ -124,12 +121,8 @@ def _print_workers(workers: "list[Member]") -> None:
 
 def _cells(crawl: "CrawlRecord") -> list[str]:
     more = f" and {len(crawl.seeds) - 1:,} more" if len(crawl.seeds) > 1 else ""
-    return [
-        crawl.name,
-        f"{clock.to_datetime(crawl.started):%Y-%m-%d %H:%M}",
-        crawl.state,
-        crawl.seeds[0] + more,
-    ]
+    started = f"{clock.to_datetime(crawl.started):%Y-%m-%d %H:%M}"
+    return [crawl.name, started, crawl.state, crawl.seeds[0] + more]
 
 
 def _print_urls(history: "History", crawl: "CrawlRecord", show: Shown, as_json: bool, as_csv: bool) -> None:

@@ -107,9 +107,8 @@ def stop(
     with Archive(archive) as opened:
         chosen = [each for each in stoppable_crawls(opened) if crawl in (None, each.name)]
         if len(chosen) > 1:
-            raise UsageError(
-                f"Several crawls are running. Name one: {', '.join(each.name for each in chosen)}"
-            )
+            names = ", ".join(each.name for each in chosen)
+            raise UsageError(f"Several crawls are running. Name one: {names}")
         if crawl and not chosen:
             raise UsageError(f"No crawl named '{crawl}' is running. See 'webkeep status'.")
         for each in chosen:

@@ -34,9 +34,8 @@ def inspect(
     """
     from webkeep.verify import inspection
 
-    rendering = inspection.inspect(
-        url, Settings(robots=robots, ca_file=ca_file, proxy=proxy, browser_path=browser_path)
-    )
+    settings = Settings(robots=robots, ca_file=ca_file, proxy=proxy, browser_path=browser_path)
+    rendering = inspection.inspect(url, settings)
     if rendering.screenshot is None:
         raise WebkeepError(f"Cannot inspect {rendering.url}: {rendering.problem or 'it gave no picture'}.")
     rows, numbers = [], dict[str, int]()
@@ -44,24 +43,13 @@ def inspect(
         number = numbers[control.frame] = numbers.get(control.frame, 0) + 1
         handlers = [{"event": event, "source": source} for event, source in control.handlers]
         if as_json:
-            described = {
-                "number": number,
-                "frame": control.frame,
-                "element": control.tag,
-                "label": control.label,
-            }
-            print_json(
-                described | {"handlers": handlers, "actions": [each.in_words() for each in control.actions]}
-            )
+            named = {"number": number, "frame": control.frame, "element": control.tag, "label": control.label}
+            actions = [each.in_words() for each in control.actions]
+            print_json(named | {"handlers": handlers, "actions": actions})
         element = f"<{control.tag}> {control.label}" + " (in a frame)" * bool(control.frame)
         for index, (event, source) in enumerate(control.handlers):
-            rows.append(
-                [
-                    *(("", "") if index else (str(number), element)),
-                    event,
-                    " ".join(source.split())[:_SHOWN_SOURCE],
-                ]
-            )
+            heading = ("", "") if index else (str(number), element)
+            rows.append([*heading, event, " ".join(source.split())[:_SHOWN_SOURCE]])
     if rows and not as_json:
         print_table(["#", "CONTROL", "EVENT", "HANDLER"], rows, right=["#"])
     write_output(output, rendering.screenshot)

@@ -32,20 +32,8 @@ if TYPE_CHECKING:
     from webkeep.model.verdict import Verdict
 
 _PROGRESS_INTERVAL = 5
-_COLUMNS = (
-    "url",
-    "method",
-    "mobile_url",
-    "code",
-    "reason",
-    "evidence",
-    "vary",
-    "alternate",
-    "canonical",
-    "amp_url",
-    "user_agent",
-    "time",
-)
+_MARKERS = ("vary", "alternate", "canonical", "amp_url")
+_COLUMNS = ("url", "method", "mobile_url", "code", "reason", "evidence", *_MARKERS, "user_agent", "time")
 _MANY: dict[str, Any] = {"rich_help_panel": "For many sites"}
 
 
@@ -113,9 +101,8 @@ def mobile(
     if survey:
         _write_survey(survey, verdicts)
     if heritrix:
-        warn(
-            "Wrote " + (", ".join(map(str, write_for_heritrix(heritrix, verdicts))) or "no seeds for phones")
-        )
+        files = ", ".join(map(str, write_for_heritrix(heritrix, verdicts)))
+        warn(f"Wrote {files or 'no seeds for phones'}")
     has_errors = has_bad_seeds or not all(each.method for each in verdicts)
     raise Exit(Status.FAILED if has_errors and not survey else Status.DONE)
 
@@ -172,17 +159,15 @@ def _print(verdict: "Verdict") -> None:
 def _write_survey(path: Path, verdicts: "list[Verdict]") -> None:
     from webkeep.web.report import survey_page
 
-    rows = ((each.as_json(), each.reason) for each in verdicts)
-    flat = (
-        row
-        | row["markers"]
-        | {"method": row["method"] or "error", "code": int(reason), "reason": reason.message}
-        for row, reason in rows
-    )
     table = io.StringIO()
-    print_csv(_COLUMNS, flat, table)
+    print_csv(_COLUMNS, map(_survey_row, verdicts), table)
     write_output(path.with_suffix(".csv"), table.getvalue().encode())
     write_output(path, survey_page(verdicts).encode())
     counts = Counter(each.method or "error" for each in verdicts).most_common()
     found = ", ".join(f"{count:,} {method}" for method, count in counts)
     warn(f"{found}. Wrote {path} and {path.with_suffix('.csv')}")
+
+
+def _survey_row(verdict: "Verdict") -> dict[str, Any]:
+    row, why = verdict.as_json(), {"code": int(verdict.reason), "reason": verdict.reason.message}
+    return {**row, **row["markers"], "method": row["method"] or "error", **why}

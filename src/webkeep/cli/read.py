@@ -63,9 +63,8 @@ def list_captures(
         elif as_csv:
             print_csv(Capture._fields, rows)
         else:
-            print_table(
-                ["TIME (UTC)", "STATUS", "TYPE", "SIZE", "URL"], map(_cells, captures), right=["SIZE"]
-            )
+            headings = ["TIME (UTC)", "STATUS", "TYPE", "SIZE", "URL"]
+            print_table(headings, map(_cells, captures), right=["SIZE"])
 
 
 def show(
@@ -138,13 +137,8 @@ def search(
 def _cells(capture: "Capture") -> list[str]:
     when = f"{capture.date:%Y-%m-%d %H:%M:%S}"
     target = capture.url if capture.method == "GET" else f"{capture.method} {capture.url}"
-    return [
-        when,
-        str(capture.status),
-        capture.media_type or "-",
-        format_size(capture.size),
-        target + " (as a phone)" * bool(capture.device),
-    ]
+    target += " (as a phone)" * bool(capture.device)
+    return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), target]
 
 
 def _print(chunks: Iterable[bytes], content_type: str) -> None:

@@ -69,11 +69,8 @@ def record(
     os.umask(0o077)
     with Archive(archive.folder("Recording"), create=not offline and pause is None) as opened:
         known = Preferences.of(opened.folder)
-        sites = tuple(
-            each
-            for each in dict.fromkeys([*known.skipped_sites, *(skip or ())])
-            if each not in (unskip or ())
-        )
+        named = dict.fromkeys([*known.skipped_sites, *(skip or ())])
+        sites = tuple(each for each in named if each not in (unskip or ()))
         is_paused = known.is_paused if pause is None else pause
         if (sites, is_paused) != (known.skipped_sites, known.is_paused):
             Preferences.change(opened.folder, skipped_sites=sites, is_paused=is_paused)

@@ -43,20 +43,13 @@ def quota(
     with Archive(archive) as opened:
         chosen, removed = Preferences.of(opened.folder), Tally()
         if limit or when_full:
-            chosen = Preferences.change(
-                opened.folder, quota=limit or chosen.quota, when_full=when_full or chosen.when_full
-            )
+            limit, when_full = limit or chosen.quota, when_full or chosen.when_full
+            chosen = Preferences.change(opened.folder, quota=limit, when_full=when_full)
             removed = make_room(opened)
         used, most = space.used(opened.folder, opened.catalog), chosen.limit(opened.folder)
     if as_json:
-        print_json(
-            {
-                "used": used,
-                "quota": most,
-                "when_full": chosen.when_full,
-                "purged": removed.pages + removed.versions,
-            }
-        )
+        purged = removed.pages + removed.versions
+        print_json({"used": used, "quota": most, "when_full": chosen.when_full, "purged": purged})
         return
     if removed:
         say(f"Purged {removed} to get within it.")

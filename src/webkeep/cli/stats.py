@@ -50,10 +50,8 @@ def stats(
         figures = Statistics(opened)
         pinned = figures.visits.pinned()
         if trail:
-            steps = [
-                (clock.iso(each.time)[:19], each.url, each.title)
-                for each in figures.visits.trail(trail, until)
-            ]
+            visits = figures.visits.trail(trail, until)
+            steps = [(clock.iso(each.time)[:19], each.url, each.title) for each in visits]
             _print(Table("Trail", ("time", "url", "title"), list(steps)), pinned, as_json, as_csv)
             return
         if table or as_csv:

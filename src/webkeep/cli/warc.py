@@ -84,13 +84,7 @@ def list_records(files: Files, as_json: AsJson = False, as_csv: AsCsv = False) -
         elif as_csv:
             print_csv(tools.Listed._fields, (record._asdict() for record in records))
         else:
-            rows = (
-                [
-                    str(cell or "-") if name != "offset" else str(cell)
-                    for name, cell in each._asdict().items()
-                ][1:]
-                for each in records
-            )
+            rows = ([str(offset), *(str(cell or "-") for cell in rest)] for _, offset, *rest in records)
             print_table(["OFFSET", "TYPE", "DATE", "STATUS", "SIZE", "URL"], rows, right=["OFFSET", "SIZE"])
 
 

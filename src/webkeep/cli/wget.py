@@ -52,27 +52,19 @@ def _run(call: "WgetCall") -> int:
     from webkeep.export.snapshot import Snapshot
     from webkeep.export.warc import write_warc
 
-    seeds, has_bad_seeds = parse_seeds(
-        written_seeds(call.urls, list(map(Path, call.given.get("input-file", ()))))
-    )
+    seed_files = list(map(Path, call.given.get("input-file", ())))
+    seeds, has_bad_seeds = parse_seeds(written_seeds(call.urls, seed_files))
     if not seeds:
         raise UsageError("Give a URL, as in: webkeep wget --mirror http://example.org/")
-    prefix, is_quiet, settings = (
-        Path(call.last("directory-prefix") or "."),
-        "quiet" in call.given,
-        settings_of(call),
-    )
+    prefix = Path(call.last("directory-prefix") or ".")
+    is_quiet, settings = "quiet" in call.given, settings_of(call)
     archive = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
     is_terse = is_quiet or "no-verbose" in call.given
     is_verbose = "verbose" in call.given and not is_terse
     summary = conduct(seeds, archive, settings, is_quiet=is_terse, is_silent=is_quiet, is_verbose=is_verbose)
     with Archive(archive) as opened:
-        found = (
-            Snapshot(opened).final(url)
-            for seed in reversed(seeds)
-            for url in (seed.fallback, seed.url)
-            if url
-        )
+        typed = (url for seed in reversed(seeds) for url in (seed.fallback, seed.url) if url)
+        found = (Snapshot(opened).final(url) for url in typed)
         starts = {urls.host_of(each.url): each.url for each in found if each}
         if (name := call.last("warc-file")) and starts:
             with new_file(Path(f"{name}.warc.gz"), force=True) as file:
@@ -80,11 +72,8 @@ def _run(call: "WgetCall") -> int:
                     opened, Selection(crawl=summary.report.crawl.name), file, f"{Path(name).name}.warc.gz"
                 )
     for host, start in starts.items() if not settings.check_links else ():
-        folder = (
-            prefix
-            if "no-host-directories" in call.given
-            else prefix / host.replace(":", "+" if os.name == "nt" else ":")
-        )
+        of_host = prefix / host.replace(":", "+" if os.name == "nt" else ":")
+        folder = prefix if "no-host-directories" in call.given else of_host
         write_mirror(archive, folder, MirrorSettings(start=start, force=True), is_quiet)
     return _status_of(summary) or _GENERIC * (has_bad_seeds or not summary.is_complete)
 
@@ -92,10 +81,8 @@ def _run(call: "WgetCall") -> int:
 def _status_of(summary: "Summary") -> int:
     """As wget has it, the lowest of those that apply."""
     reasons = [tally.reason for tally in summary.report.problems if tally.state in ("dead", "failed")]
-    return min(
-        (
-            _BY_REASON.get(each, _SERVER if each[0].isdigit() or "redirect" in each else _NETWORK)
-            for each in reasons
-        ),
-        default=0,
-    )
+    return min(map(_status_for, reasons), default=0)
+
+
+def _status_for(reason: str) -> int:
+    return _BY_REASON.get(reason, _SERVER if reason[0].isdigit() or "redirect" in reason else _NETWORK)

@@ -1,4 +1,4 @@
-"""Hands a crawl to a cluster's workers, and follows it from afar."""
+"""Hands a crawl to a cluster's nodes, and follows it from afar."""
 
 import math
 import time
@@ -77,7 +77,7 @@ class ClusterClient:
         self._is_stopping = True
 
     def leave(self) -> None:
-        """The workers go on."""
+        """The nodes go on."""
         self._is_leaving = True
 
     def rounds(self) -> Iterator[Summary]:
@@ -122,7 +122,7 @@ class ClusterClient:
         return self._summary(run)
 
     def _pass_on_log(self, run: RunRecord, seconds: float = math.inf) -> None:
-        """Many workers may write faster than this reads, and a request to stop must still be heard."""
+        """Many nodes may write faster than this reads, and a request to stop must still be heard."""
         deadline = time.monotonic() + seconds
         while self._on_log and time.monotonic() < deadline and (lines := self._log.read(run.crawl_id)):
             for line in lines:
@@ -157,9 +157,8 @@ class ClusterClient:
         sites = set(map(urls.domain_of, crawl.seeds[:_MOST_VERDICTS]))
         latest = verdicts.listed(self._archive, None, _MOST_VERDICTS, 0)
         mobile = [each for each in reversed(latest) if urls.domain_of(each.url) in sites]
-        return Summary(
-            self._history.report(crawl), self._progress(run), seed_complaints(self._history, crawl), mobile
-        )
+        complaints = seed_complaints(self._history, crawl)
+        return Summary(self._history.report(crawl), self._progress(run), complaints, mobile)
 
     def _lack(self) -> str | None:
         members = self._runs.members()

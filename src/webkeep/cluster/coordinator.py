@@ -135,14 +135,12 @@ class _Round:
             cursors[task] = site.end
             free = (span for span in self._spans_of(task, site) if span.start not in taken)
             # More leases than the site allows connections would only wait, in the place of other sites.
-            for span in islice(
-                free, max(min(self._run.limits.connections - busy[site], room - len(jobs)), 0)
-            ):
+            most = min(self._run.limits.connections - busy[site], room - len(jobs))
+            for span in islice(free, max(most, 0)):
                 taken.add(span.start)
                 arguments = {"run": self._run.id, "start": span.start}
-                jobs.append(
-                    NewJob(task, arguments, f"{task} {self._run.id} {span.start}", self._pause(task, span))
-                )
+                lock = f"{task} {self._run.id} {span.start}"
+                jobs.append(NewJob(task, arguments, lock, self._pause(task, span)))
             if len(jobs) >= room:
                 break
         return jobs
@@ -158,16 +156,15 @@ class _Round:
     ) -> Iterator[Span]:
         """The spans that have work, from a key to the end and then from the start to that key."""
         for start, end in ((first, within.end), (within.start, first)):
-            while (keys := [key for key in self._ask(task, "SELECT min(part) {}", start) if key]) and min(
-                keys
+            while (
+                key := min(filter(None, self._ask(task, "SELECT min(part) {}", start)), default=end)
             ) < end:
-                yield (span := span_of(min(keys)))
+                yield (span := span_of(key))
                 start = span.end
 
     def _batches(self, task: str) -> list[NewJob]:
-        waiting = sum(
-            self._ask(task, f"SELECT count(*) FROM (SELECT {{}} LIMIT {_READY_JOBS * BATCH}) AS few", "")
-        )
+        counting = f"SELECT count(*) FROM (SELECT {{}} LIMIT {_READY_JOBS * BATCH}) AS few"
+        waiting = sum(self._ask(task, counting, ""))
         wanted = -(-waiting // BATCH) if task == "fetch" else min(waiting, _READY_JOBS // 10)
         return [NewJob(task, {"run": self._run.id, "start": ""}, None)] * (wanted - self._ready[task])
 

@@ -55,23 +55,18 @@ class Tasks:
 
     async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
         """A stalled job is dropped and not retried, since a frozen node could still end it for its heir."""
-        manager, catalog = self.app.job_manager, self.archive.catalog
-        await asyncio.to_thread(
-            janitor.tidy_up, catalog, catalog.client, self.options.lease, leaver, is_to_blame
-        )
-        await manager.prune_stalled_workers(self.options.lease)
-        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self.options.lease):
+        manager, catalog, lease = self.app.job_manager, self.archive.catalog, self.options.lease
+        await asyncio.to_thread(janitor.tidy_up, catalog, catalog.client, lease, leaver, is_to_blame)
+        await manager.prune_stalled_workers(lease)
+        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=lease):
             with suppress(ConnectorException):  # Another janitor was quicker.
                 await manager.finish_job_by_id_async(job.id or 0, Status.FAILED, delete_job=True)
 
     async def _coordinator(self, timestamp: int = 0) -> None:
-        live = [
-            job for job in await self.app.job_manager.list_jobs_async() if job.status in ("todo", "doing")
-        ]
-        if (
-            sum(job.task_name == "coordinator" for job in live) > 3
-        ):  # They have piled up. The last will do for all.
-            return
+        listed = await self.app.job_manager.list_jobs_async()
+        live = [job for job in listed if job.status in ("todo", "doing")]
+        if sum(job.task_name == "coordinator" for job in live) > 3:
+            return  # They have piled up. The last will do for all.
         try:
             lacking = await asyncio.to_thread(coordinator.lacking_jobs, self.archive.catalog, live)
         except OutageError:
@@ -100,9 +95,8 @@ class Tasks:
         def end() -> None:
             if (record := Runs(self.archive.catalog).numbered(run)) and record.stage is Stage.ENDING:
                 reason = Runs(self.archive.catalog).end(record)
-                _log.info(
-                    "A crawl has %s.", f"stopped: {reason}" if reason else "finished", extra={"run": run}
-                )
+                ending = f"stopped: {reason}" if reason else "finished"
+                _log.info("A crawl has %s.", ending, extra={"run": run})
 
         await self._tried(context, run, asyncio.to_thread(end))
 
@@ -127,7 +121,6 @@ class Tasks:
             _log.error("A %s job has failed: %s", context.job.task_name, error, extra={"run": run_id})
             runs = Runs(self.archive.catalog)
             if context.job.attempts >= (_RETRY.max_attempts or 0) and (run := runs.numbered(run_id)):
-                runs.stop(
-                    run, f"its jobs keep failing, last on {self.options.name}: {str(error).rstrip('.')}"
-                )
+                why = str(error).rstrip(".")
+                runs.stop(run, f"its jobs keep failing, last on {self.options.name}: {why}")
             raise

@@ -88,10 +88,8 @@ class FetchLeases(list[Lease]):
     def tend(self, run: RunRecord) -> bool:
         """Says whether there may be work that no job has."""
         news = self._store.take_news()
-        keys, keys_of_requisites = (
-            {each.key for each in news},
-            {each.key for each in news if each.is_requisite},
-        )
+        keys = {each.key for each in news}
+        keys_of_requisites = {each.key for each in news if each.is_requisite}
         self._set_aside_what_is_unavailable()
         unclaimed, taken = set(keys), dict[Lease, list[tuple[Entry, int]]]()
         for lease in self:
@@ -155,15 +153,11 @@ class FetchLeases(list[Lease]):
         if lease.is_over.done() or now >= lease.deadline or not (entries or lease.may_have_more):
             return True
         if self._stop.is_set:
-            return all(
-                self._store.is_waiting(each) and each.discovery.kind not in REQUISITES for each in entries
-            )
-        hosts = (
-            self._state.hosts[name] for name in {urls.host_of(each.url) for each in entries[:: BATCH // 5]}
-        )
-        return bool(entries) and all(
-            host.pace.rest(now) > lease.deadline - now > host.pace.delay for host in hosts
-        )
+            is_waiting = self._store.is_waiting
+            return all(is_waiting(each) and each.discovery.kind not in REQUISITES for each in entries)
+        hosts = {urls.host_of(each.url) for each in entries[:: BATCH // 5]}
+        paces = (self._state.hosts[name].pace for name in hosts)
+        return bool(entries) and all(pace.rest(now) > lease.deadline - now > pace.delay for pace in paces)
 
     def _set_aside_what_is_unavailable(self) -> None:
         unavailable, left = self._state.unavailable_hosts, dict[str, list[Entry]]()

@@ -41,12 +41,8 @@ class Membership:
         if self._archive.catalog.has_failed or self._archive.folder.has_failed:
             # A tab may have taken that for a missing file.
             raise OutageError("The database or the store failed while this work was done.")
-        if (
-            connection.scalar(
-                select(_c.id).where(_c.id == self.id).with_for_update(read=True, key_share=True)
-            )
-            is None
-        ):
+        own_row = select(_c.id).where(_c.id == self.id).with_for_update(read=True, key_share=True)
+        if connection.scalar(own_row) is None:
             raise DismissedError
 
     def report(self, figures: Mapping[str, object]) -> None:

@@ -83,12 +83,11 @@ class Metrics:
         then, urls, received = self._samples[0]
         self._samples.append((now, self._urls, self._bytes))
         seconds = max(now - then, 1)
-        rates = {
-            "urls_per_second": (self._urls - urls) / seconds,
-            "bytes_per_second": (self._bytes - received) / seconds,
-        }
-        return {"jobs": self._jobs, "urls": self._urls} | {
-            name: round(rate, 1) for name, rate in rates.items()
+        return {
+            "jobs": self._jobs,
+            "urls": self._urls,
+            "urls_per_second": round((self._urls - urls) / seconds, 1),
+            "bytes_per_second": round((self._bytes - received) / seconds, 1),
         }
 
 
@@ -100,11 +99,8 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time, message = clock.iso(round(record.created * clock.SECOND)), record.getMessage()
-        trace = (
-            "".join(traceback.format_exception(record.exc_info[1]))
-            if record.exc_info and record.exc_info[1]
-            else ""
-        )
+        error = record.exc_info[1] if record.exc_info else None
+        trace = "".join(traceback.format_exception(error)) if error else ""
         if not self._as_json:
             return harmless(f"{time[:19]} {message}\n{trace}".rstrip())
         line = {"time": time, "level": record.levelname.lower(), "worker": self._worker, "message": message}

@@ -68,11 +68,8 @@ class Node:
         run = self._runs.numbered(run_id)
         if run is None or is_over(run) or self._is_closing:
             return
-        fit = (
-            each
-            for each in self._running
-            if each.run.id == run_id and each.takes_leases and not each.is_review
-        )
+        own = (each for each in self._running if each.run.id == run_id)
+        fit = (each for each in own if each.takes_leases and not each.is_review)
         if (part := next(fit, None)) is None:
             part = self._new_part(run)
             self._start(part, part.work())
@@ -92,10 +89,8 @@ class Node:
         if run.id not in self._orders:
             if (box := self._runs.order_of(run)) is None:
                 raise WebkeepError("Its order has been withdrawn.")
-            scratch, key = (
-                tempfile.TemporaryDirectory(prefix="webkeep-"),
-                self._parts.archive.folder.cluster_key,
-            )
+            scratch = tempfile.TemporaryDirectory(prefix="webkeep-")
+            key = self._parts.archive.folder.cluster_key
             order = open_order(box, key, Path(scratch.name), self._options.browser_path)
             self._orders[run.id] = (order, Scope(order.seeds.urls, order.settings), scratch)
         return NodeRun(self._parts, run, *self._orders[run.id][:2])

@@ -54,11 +54,8 @@ class Notes:
             name: encryption.boxed(self._key, json.dumps(note).encode()) for name, note in by_name.items()
         }
         self._known |= {name: box[-16:] for name, box in boxes.items()}
-        columns = {
-            "topics": [note.topic for note in by_name.values()],
-            "names": [*boxes],
-            "values": [*boxes.values()],
-        }
+        topics = [note.topic for note in by_name.values()]
+        columns = {"topics": topics, "names": [*boxes], "values": [*boxes.values()]}
         with self._catalog.read() as connection:
             connection.execute(_PUT, {"run": self._run_id, **columns})
 

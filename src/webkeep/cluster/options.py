@@ -1,4 +1,4 @@
-"""How one worker is to work. Everything about a crawl comes with its order."""
+"""How one node is to work. Everything about a crawl comes with its order."""
 
 import os
 import socket
@@ -13,4 +13,4 @@ class WorkerOptions:
     has_browser: bool = True
     browser_path: Path | None = None
     lease: float = 20
-    """Seconds for which another worker may be silent before this one takes its work."""
+    """Seconds for which another node may be silent before this one takes its work."""

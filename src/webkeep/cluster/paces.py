@@ -47,13 +47,8 @@ class Paces:
     def ask(self, host: str, pace: Pace, is_starving: bool) -> float | None:
         """None if a request may start now. Otherwise the seconds to wait, or 0 while the host is busy."""
         self._release()
-        values = {
-            "host": host,
-            "me": self._me,
-            "gap": pace.gap,
-            "most": pace.most_in_flight,
-            "is_exclusive": pace.delay > 0,
-        }
+        limits = {"gap": pace.gap, "most": pace.most_in_flight, "is_exclusive": pace.delay > 0}
+        values = {"host": host, "me": self._me, **limits}
         with self._catalog.explaining():
             if self._cursor.execute(_GRANT, values).rowcount:
                 return None
@@ -74,10 +69,8 @@ class Paces:
         with self._catalog.explaining():
             while self._released:
                 host, pace = self._released.pop()
-                self._cursor.execute(
-                    _RELEASE,
-                    {"host": host, "me": self._me, "rest": min(pace.rest(monotonic()), _LONGEST_REST)},
-                )
+                rest = min(pace.rest(monotonic()), _LONGEST_REST)
+                self._cursor.execute(_RELEASE, {"host": host, "me": self._me, "rest": rest})
 
     def _release_quietly(self) -> None:
         with suppress(OutageError):  # The catalog remembers, and the node then starts anew.

@@ -100,9 +100,8 @@ def rekey(catalog: Catalog, table: Table, which: ColumnElement[bool], partitione
     with catalog.scan() as reading, catalog.read() as writing:
         for rows in reading.execute(select(c.id, c.url, c.part).where(which)).partitions():
             keys = ((id_, partitioner.key_of(url), old) for id_, url, old in rows)
-            writing.execute(
-                setting, {"rows": as_json({"id": id_, "part": key} for id_, key, old in keys if key != old)}
-            )
+            changed = ({"id": id_, "part": key} for id_, key, old in keys if key != old)
+            writing.execute(setting, {"rows": as_json(changed)})
 
 
 def reversed_host(host: str) -> str:

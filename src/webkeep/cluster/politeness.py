@@ -37,9 +37,10 @@ class SharedRobots:
 
     def __post_init__(self) -> None:
         self._fetched: list[str] = []
+        self._of_this_run = _r.run_id == self._run_id
 
     async def find(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
-        this = and_(_r.run_id == self._run_id, _r.origin == origin)
+        this = and_(self._of_this_run, _r.origin == origin)
         while row := self._another_s(origin):
             if row.url:
                 lifetime = _UNTIL_STORED if row.holder else row.lifetime
@@ -60,14 +61,10 @@ class SharedRobots:
 
     def delay_of(self, host: str) -> float:
         origins = [f"{scheme}://{host}" for scheme in ("http", "https")]
-        known = select(_r.url, _r.content).where(
-            _r.run_id == self._run_id, _r.origin.in_(origins), _r.url.is_not(None)
-        )
+        known = select(_r.url, _r.content).where(self._of_this_run, _r.origin.in_(origins))
         with self._catalog.read() as connection:
-            return max(
-                (Rules(url, content, self._user_agent).delay for url, content in connection.execute(known)),
-                default=0,
-            )
+            files = connection.execute(known.where(_r.url.is_not(None))).all()
+        return max((Rules(url, content, self._user_agent).delay for url, content in files), default=0)
 
     def take_fetched(self) -> list[str]:
         """Their origins."""
@@ -75,14 +72,14 @@ class SharedRobots:
         return origins
 
     def note_stored(self, origins: list[str]) -> None:
-        own = update(robots).where(_r.run_id == self._run_id, _r.origin.in_(origins), _r.holder == self._me)
+        own = update(robots).where(self._of_this_run, _r.origin.in_(origins), _r.holder == self._me)
         with self._catalog.read() as connection:
             connection.execute(own.values(holder=None))
 
     def _another_s(self, origin: str) -> "Row[tuple[object, ...]] | None":
         """None if it is this node's to fetch."""
         known = select(robots, (_r.expires - NOW).label("lifetime")).where(
-            _r.run_id == self._run_id, _r.origin == origin
+            self._of_this_run, _r.origin == origin
         )
         with self._catalog.read() as connection:
             while not connection.scalar(_RESERVE, {"run": self._run_id, "origin": origin, "me": self._me}):

@@ -63,9 +63,8 @@ class SharedQuota(PageQuota):
         seconds, refusals = {host: age for host, _, age in rows}, list[str | None]()
         for host in hosts:
             is_spent = self._limit_reached(ALL_HOSTS, pages[ALL_HOSTS], 0)
-            refusals.append(
-                self._limit_reached(host, pages[host], seconds[host]) or ("" if is_spent else None)
-            )
+            of_host = self._limit_reached(host, pages[host], seconds[host])
+            refusals.append(of_host or ("" if is_spent else None))
             pages.update((host, ALL_HOSTS) if refusals[-1] is None else ())
         return refusals
 
@@ -79,8 +78,6 @@ class SharedQuota(PageQuota):
         }
         if not counted:
             return []
+        values = {"run": self._run_id, "hosts": [*counted], "pages": [*counted.values()]}
         with self._catalog.read() as connection:
-            rows = connection.execute(
-                _ADD, {"run": self._run_id, "hosts": [*counted], "pages": [*counted.values()]}
-            )
-            return [(host, drawn, seconds) for host, drawn, seconds in rows]
+            return [(host, drawn, seconds) for host, drawn, seconds in connection.execute(_ADD, values)]

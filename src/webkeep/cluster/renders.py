@@ -134,18 +134,15 @@ class PostgresRenders(RenderQueue):
         return self._mine & is_free & or_(false(), *map(_within, self._spans))
 
     def _claim_among(self, wanted: Select[int], state: RenderState) -> list[PageToRender]:
+        which = _c.id == func.any(func.array(wanted.scalar_subquery()))
         # Its strike is taken back when it is done, and stays if this node dies first.
-        which, strikes = (
-            _c.id == func.any(func.array(wanted.scalar_subquery())),
-            case((_c.strikes > 0, _c.strikes + 1)),
-        )
+        strikes = case((_c.strikes > 0, _c.strikes + 1))
         return self._claim(which, state, holder=self._me, strikes=strikes)
 
     def _give_back(self, pages: Sequence[PageToRender], stays: bool) -> None:
+        values = {"ids": [page.id for page in pages], "me": self._me, "stays": stays}
         with self._changing() as connection:
-            connection.execute(
-                _GIVE_BACK, {"ids": [page.id for page in pages], "me": self._me, "stays": stays}
-            )
+            connection.execute(_GIVE_BACK, values)
         for page in pages:
             self._in_hand.pop(_key_of(page), None)
 

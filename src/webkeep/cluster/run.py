@@ -173,10 +173,8 @@ class NodeRun:
         if self._fetching.tend(self.run) | self._rendering.tend():
             self._node.call_coordinator()
         self.engine.retry_block_pages()
-        has_work = (
-            self._fetching or self._rendering or self._store.in_hand or self._store.renders.has_claims()
-        )
-        if has_work or self.engine.is_fetching:
+        has_claims = self._store.in_hand or self._store.renders.has_claims()
+        if self._fetching or self._rendering or has_claims or self.engine.is_fetching:
             self._busy_at = monotonic()
         self._flush_if_due()
 
@@ -225,10 +223,8 @@ class NodeRun:
         now = Counts(pending=self._store.pending, bytes_received=self.engine.client.bytes_received)
         if any(more := self._uncounted.plus(now).plus(self._counted, -1)):
             self._uncounted, self._counted = Counts(), now
-            reopens_in = self.engine.fetcher.reopens_at - monotonic()
-            self._runs.count(
-                self.run.id, more, self._latest_url, reopens_in if reopens_in < math.inf else None
-            )
+            wait = self.engine.fetcher.reopens_at - monotonic()
+            self._runs.count(self.run.id, more, self._latest_url, wait if wait < math.inf else None)
             self._node.metrics.count(Counts(bytes_received=more.bytes_received))
 
     def _flush_if_due(self) -> None:

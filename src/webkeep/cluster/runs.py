@@ -93,10 +93,9 @@ class Runs:
         is_ordered = select(orders).where(orders.c.identity == _c.identity).exists()
         drawn = select(allowances.c.drawn).where(allowances.c.run_id == _c.id, allowances.c.host == "")
         more = (NOW.label("now"), is_ordered.label("is_ordered"), drawn.scalar_subquery().label("drawn"))
+        query = select(runs, *more).where(*conditions).order_by(_c.id)
         with self._catalog.read() as connection:
-            return list(
-                map(_record, connection.execute(select(runs, *more).where(*conditions).order_by(_c.id)))
-            )
+            return list(map(_record, connection.execute(query)))
 
     def numbered(self, run_id: int) -> RunRecord | None:
         return next(iter(self.all(_c.id == run_id)), None)
@@ -117,10 +116,9 @@ class Runs:
             connection.execute(insert(runs).values(**row, stage=Stage.REVIEW, began=NOW))
 
     def order_of(self, run: RunRecord) -> bytes | None:
+        query = select(orders.c.sealed).where(orders.c.identity == run.identity)
         with self._catalog.read() as connection:
-            box: bytes | None = connection.scalar(
-                select(orders.c.sealed).where(orders.c.identity == run.identity)
-            )
+            box: bytes | None = connection.scalar(query)
         return box
 
     def change(self, run: RunRecord, **values: object) -> None:
@@ -142,10 +140,9 @@ class Runs:
 
     def stop_for_good(self, run: RunRecord, reason: str) -> None:
         """With its later rounds. The nodes wind it down, and if none answers, it ends here."""
+        only_once = run.limits._replace(every=None)
         with self._catalog.write() as connection:
-            connection.execute(
-                update(runs).where(_c.id == run.id).values(limits=run.limits._replace(every=None))
-            )
+            connection.execute(update(runs).where(_c.id == run.id).values(limits=only_once))
             _withdraw_order(connection, run.id)
         self.stop(run, reason)
         if run.stage is not Stage.ENDED and all(each.health == "silent" for each in self.members()):
@@ -172,42 +169,32 @@ class Runs:
         return reason
 
     def _why_unfinished(self, run: RunRecord) -> str | None:
-        queued = select(entries.c.detail).where(
-            entries.c.crawl_id == run.crawl_id, entries.c.state.in_(PENDING)
-        )
+        e = entries.c
+        queued = select(e.detail).where(e.crawl_id == run.crawl_id, e.state.in_(PENDING))
         with self._catalog.read() as connection:
             is_pending = connection.execute(queued.limit(1)).first() is not None
-            left = connection.scalars(queued.where(entries.c.part.is_(None)).distinct().limit(3)).all()
+            left = connection.scalars(queued.where(e.part.is_(None)).distinct().limit(3)).all()
         # Only a review knows that no probe was cut off, and that nothing is to be queued again.
         lacks_review = run.stopped_by and run.reviewed_at != run.work_done
-        if not (
-            is_pending
-            or lacks_review
-            or (run.limits.renders and count_unfinished(self._catalog, run.crawl_id))
-        ):
+        is_unfinished = is_pending or lacks_review
+        if not (is_unfinished or (run.limits.renders and count_unfinished(self._catalog, run.crawl_id))):
             return None
         limit = "--max-pages was reached" if run.is_spent else None
-        return (
-            run.stopped_by or limit or "; ".join(filter(None, left)) or "some pages are still to be rendered"
-        )
+        lesser_reasons = "; ".join(filter(None, left)) or "some pages are still to be rendered"
+        return run.stopped_by or limit or lesser_reasons
 
     def members(self) -> list[Member]:
         m = members.c
         query = select(m.name, m.has_browser, NOW - m.seen, m.runs, m.figures).order_by(m.name, m.id)
         with self._catalog.read() as connection:
-            rows = connection.execute(query).all()
-        return [
-            Member(name, "silent", has_browser, ago, urls=figures.get("urls", 0))
-            if ago > _SILENT
-            else Member(
-                name,
-                figures.pop("trouble", None) or ("working" if busy else "idle"),
-                has_browser,
-                ago,
-                **figures,
-            )
-            for name, has_browser, ago, busy, figures in rows
-        ]
+            return [_member(*row) for row in connection.execute(query)]
+
+
+def _member(name: str, has_browser: bool, ago: float, busy: list[int], figures: dict[str, Any]) -> Member:
+    if ago > _SILENT:
+        return Member(name, "silent", has_browser, ago, urls=figures.get("urls", 0))
+    health = figures.pop("trouble", None) or ("working" if busy else "idle")
+    return Member(name, health, has_browser, ago, **figures)
 
 
 def _withdraw_order(connection: Connection, run_id: int) -> None:

@@ -110,9 +110,8 @@ class Service:
     async def _be_a_member(self) -> None:
         options = self._options
         async with AsyncExitStack() as stack:
-            archive = stack.enter_context(
-                SharedArchive(self._address, f"webkeep worker {secrets.token_hex(6)}")
-            )
+            client = f"webkeep worker {secrets.token_hex(6)}"
+            archive = stack.enter_context(SharedArchive(self._address, client))
             archive.folder.cluster_key  # noqa: B018 (Fails now if the store is out of reach.)
             archive.folder.sweep()
             connector = _Connector(self._address, archive.catalog.options)

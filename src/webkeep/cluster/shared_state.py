@@ -28,9 +28,8 @@ class SharedState:
         facts, self._unpublished = self._unpublished, []
         if with_cookies:
             before, self._cookies = self._cookies, self._all_cookies()
-            facts += [
-                CookieSet(jar, cookie._replace(expires=_EXPIRED)) for jar, cookie in before - self._cookies
-            ]
+            gone = before - self._cookies
+            facts += [CookieSet(jar, cookie._replace(expires=_EXPIRED)) for jar, cookie in gone]
             facts += [CookieSet(jar, cookie) for jar, cookie in self._cookies - before]
         self._notes.put(
             Note(topic, type(fact).__name__, fact.identity(), vars(fact))

@@ -118,10 +118,8 @@ class PostgresStore(CrawlStore):
         self._retries: list[Retry] = []
         self._log: list[log.LogLine] = []
         self._unflushed_since: float | None = None
-        version = cast(literal_column("xmin"), Text)
-        self._with_versions = Lookup(
-            rows.WITH_OUTCOME.add_columns(_c.part, version).where(self._mine), _c.fingerprint
-        )
+        versioned = rows.WITH_OUTCOME.add_columns(_c.part, cast(literal_column("xmin"), Text))
+        self._with_versions = Lookup(versioned.where(self._mine), _c.fingerprint)
 
     @property
     def in_hand(self) -> list[Entry]:
@@ -146,10 +144,9 @@ class PostgresStore(CrawlStore):
         """Takes the best of a span in hand, each with the number of nodes that have died with it."""
         within = "part = :start" if span.is_one_key else "part >= :start AND part < :end"
         query = text(_LEASE.format(span=within, gate=gate, columns=_ENTRY_COLUMNS))
+        values = {"crawl": self._crawl_id, "me": self._me, "most": most, **span._asdict()}
         with self._changing() as connection:
-            leased = connection.execute(
-                query, {"crawl": self._crawl_id, "me": self._me, "most": most, **span._asdict()}
-            )
+            leased = connection.execute(query, values)
             # One that is in hand already was borrowed from a node that has since let it go.
             taken = [(rows.entry_of(row), row.strikes or 0) for row in leased if row.id not in self._claims]
             for entry, _ in taken:  # The flush that has just queued it again may not have reported back yet.
@@ -162,14 +159,11 @@ class PostgresStore(CrawlStore):
             self._offered[urls.host_of(entry.url)].append(entry)
 
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
-        waiting = {
-            entry.id: self.current(entry) for entry in self._offered.pop(host, ()) if self.is_waiting(entry)
-        }
+        offered = filter(self.is_waiting, self._offered.pop(host, ()))
+        waiting = {entry.id: self.current(entry) for entry in offered}
         in_order = sorted(waiting.values(), key=lambda entry: entry.discovery.priority)
-        chosen = [
-            waiting.pop(entry.id)
-            for entry in [each for each in in_order if first <= each.discovery.priority <= last][:most]
-        ]
+        wanted = [entry for entry in in_order if first <= entry.discovery.priority <= last]
+        chosen = [waiting.pop(entry.id) for entry in wanted[:most]]
         self.offer(list(waiting.values()))
         return chosen
 
@@ -193,19 +187,15 @@ class PostgresStore(CrawlStore):
     def flush(self) -> int:
         """Blocks until all that was committed is durable. Returns the number of records."""
         with self._changing():
-            records, finished, renders = (
-                self._archive.take(),
-                list(self._finished.values()),
-                self.renders.take(),
-            )
+            records, renders = self._archive.take(), self.renders.take()
+            finished = list(self._finished.values())
             retries, self._retries, lines, self._log = self._retries, [], self._log, []
             self._unflushed_since = None
         with self._uploader.storing(records) as connection:
             more_pending = len(finished) + self._settle(connection, finished, retries)
             self.renders.settle(connection, renders)
-            self._archive.catalog.take_write_lock(
-                connection
-            )  # So that the log grows in the order of its rows.
+            # So that the log grows in the order of its rows.
+            self._archive.catalog.take_write_lock(connection)
             log.append(connection, self._crawl_id, lines)
         with self._changing():
             self._archive.let_go(records)
@@ -265,10 +255,9 @@ class PostgresStore(CrawlStore):
 
     def _change(self, statement: TextClause, changed: Collection[Entry], **values: object) -> None:
         if changed:
+            ids = [entry.id for entry in changed]
             with self._catalog.read() as connection:
-                connection.execute(
-                    statement, {"ids": [entry.id for entry in changed], "me": self._me, **values}
-                )
+                connection.execute(statement, {"ids": ids, "me": self._me, **values})
 
     def _settle(self, connection: Connection, finished: Sequence[Finished], retries: Sequence[Retry]) -> int:
         """Returns the change in the number of pending rows."""
@@ -307,23 +296,17 @@ class PostgresStore(CrawlStore):
         """Returns the fingerprints of those that no other node got to first."""
         new, revised, news = [], [], set()
         for key, entry, outcome, _ in revisions:
-            row: dict[str, object] = dict(
-                zip(rows.CHANGING, rows.columns_of(entry.discovery, outcome), strict=True)
-            )
+            row = rows.values_of(entry.discovery, outcome)
             if outcome.state is not State.SKIPPED:
                 row["part"] = part = self._partitioner.key_of(entry.url)
                 news.add(News(part, row["priority"] == REQUISITE_PRIORITY))
             if entry.id:
                 revised.append(row | {"id": entry.id, "url": versions[entry.id]})
             else:
-                host = urls.host_of(entry.url)
-                new.append(
-                    row | {"crawl_id": self._crawl_id, "url": entry.url, "host": host, "fingerprint": key}
-                )
+                new.append(row | self._naming(entry.url, key))
         won = set(connection.scalars(_INSERT, {"rows": as_json(new)}) if new else ())
         if revised:
-            won.update(
-                connection.scalars(_REVISE, {"rows": as_json(revised), "ids": [row["id"] for row in revised]})
-            )
+            ids = [row["id"] for row in revised]
+            won.update(connection.scalars(_REVISE, {"rows": as_json(revised), "ids": ids}))
         self._news.extend(news)
         return won

@@ -26,9 +26,8 @@ class Uploader:
     def __init__(self, archive: SharedArchive, member: Membership, crawl: str, settings: Settings) -> None:
         self._archive = archive
         self._member = member
-        self._writer = Writer(
-            archive, crawl, settings.for_warcinfo(), settings.warc_size, upload=self._upload
-        )
+        about = settings.for_warcinfo()
+        self._writer = Writer(archive, crawl, about, settings.warc_size, upload=self._upload)
         self._uploaded: list[str] = []
         self._is_abandoned = threading.Event()
         self.spool = self._writer.spool

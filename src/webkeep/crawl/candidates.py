@@ -87,9 +87,8 @@ class Candidates:
             state.learn(*(HarmfulLink(*each) for each in found.harmful.items() - state.harmful_links.items()))
         if found.redirect and len(discovery.redirects) < MAX_REDIRECTS:
             chain = (*discovery.redirects, entry.url)
-            yield self._judge(
-                found.redirect, discovery._replace(reach=zone, redirects=chain, hops=discovery.hop("R"))
-            )
+            moved = discovery._replace(reach=zone, redirects=chain, hops=discovery.hop("R"))
+            yield self._judge(found.redirect, moved)
         new_pages: list[str] = []
         for kind, links in found.links.items():
             if kind is Kind.SITEMAP and not self._reads_sitemaps:
@@ -172,9 +171,8 @@ class Candidates:
     def _linked(self, links: list[str], found: Discovery) -> Iterator[Candidate]:
         depth = 0 if self._settings.depth is None else found.depth
         way = (found.kind, found.reach, found.nesting, found.is_aside, found.device, depth)
-        return (
-            self._judge(url, found) for url in self._recent.unseen(way, self._as_fetched(links, found.kind))
-        )
+        unseen = self._recent.unseen(way, self._as_fetched(links, found.kind))
+        return (self._judge(url, found) for url in unseen)
 
     def _with_device(self, url: str, found: Discovery) -> Discovery:
         is_a_phone_s_link = found.device and found.kind in PAGES and not found.redirects

@@ -161,9 +161,8 @@ class Engine:
         store, sign_in = self._stores.store, self.state.sign_in
         store.reopen()
         if sign_in.plays_on_seeds:  # The session that it made ended with the last run.
-            for seed in filter(
-                store.renders.redo, [*self._seeds.urls, *(each.url for each in store.moved_seeds())]
-            ):
+            seeds = [*self._seeds.urls, *(each.url for each in store.moved_seeds())]
+            for seed in filter(store.renders.redo, seeds):
                 sign_in.await_flow_on(seed)
         if self._settings.mobile != "only":  # There, a seed's probe comes first and says which phone to be.
             self._commit_now(Batch(candidates=self._seeds.candidates()))

@@ -14,16 +14,8 @@ from webkeep.model.settings import Settings
 
 def identity_of(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
-    coverage = [
-        s.scope,
-        s.depth,
-        sorted(s.include),
-        sorted(s.exclude),
-        list(s.filters),
-        s.check_links,
-        s.exclude_related,
-        s.sitemaps,
-    ]
+    filters = [sorted(s.include), sorted(s.exclude), list(s.filters)]
+    coverage = [s.scope, s.depth, *filters, s.check_links, s.exclude_related, s.sitemaps]
     described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
     return hashlib.sha256(described.encode()).hexdigest()[:24]
 
@@ -42,10 +34,8 @@ def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
         or any(map(seeds.credentials.are_sent_to, seeds.urls))
     ):
         return None
-    paths = {
-        name: str(value.resolve()) for name, value in asdict(settings).items() if isinstance(value, Path)
-    }
-    return asdict(settings) | paths
+    values = asdict(settings)
+    return values | {name: str(each.resolve()) for name, each in values.items() if isinstance(each, Path)}
 
 
 def lock_name(identity: str) -> str:

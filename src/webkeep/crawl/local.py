@@ -83,12 +83,8 @@ class LocalRun:
         left += self._quota.spent_hosts
         if why := engine.browser.missing:
             left.insert(0, f"some pages need a browser. {why} Or do without, with --browser never")
-        return (
-            engine.stop.reason
-            or self._quota.spent
-            or "; ".join(left[:3])
-            or "some pages are still to be rendered"
-        )
+        lesser_reasons = "; ".join(left[:3]) or "some pages are still to be rendered"
+        return engine.stop.reason or self._quota.spent or lesser_reasons
 
     async def run(self, on_tick: Callable[[], None]) -> None:
         """`on_tick` is called at least ten times a second."""
@@ -124,9 +120,8 @@ class LocalRun:
         self._traps.exchange_news()
         if self._settings.browser != "never":
             self._unrendered = count_unfinished(self._catalog, self._crawl.id)
-        self._news_due = began + max(
-            _NEWS_INTERVAL, 50 * (monotonic() - began)
-        )  # Counting a million is slow.
+        took = monotonic() - began
+        self._news_due = began + max(_NEWS_INTERVAL, 50 * took)  # Counting a million is slow.
 
     def _has_more_to_do(self) -> bool:
         engine = self.engine

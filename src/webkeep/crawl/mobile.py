@@ -117,9 +117,8 @@ class MobileProbes:
         self._seeds_by_section = {
             verdicts.section_of(url): url for url in self._seeds.urls if urls.is_http(url)
         }
-        self._fresh_since = min(
-            self._stores.crawl.started, clock.now() - round(self._settings.mobile_max_age * clock.SECOND)
-        )
+        max_age = round(self._settings.mobile_max_age * clock.SECOND)
+        self._fresh_since = min(self._stores.crawl.started, clock.now() - max_age)
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._unfinished = 0
 
@@ -151,12 +150,8 @@ class MobileProbes:
 
     def _pages_of(self, parsed: Parsed) -> Iterator[tuple[Entry, str | None]]:
         """Each with the mobile URL that it, or a sitemap, names for it."""
-        entry, result, found, scope = (
-            parsed.fetched.entry,
-            parsed.fetched.result,
-            parsed.found,
-            self._state.scope,
-        )
+        entry, result = parsed.fetched.entry, parsed.fetched.result
+        found, scope = parsed.found, self._state.scope
         if entry is None or entry.discovery.device or result.status != 200 or found.redirect:
             return
         is_page = entry.discovery.kind in PAGES and parsed.media_type in HTML_TYPES
@@ -164,10 +159,8 @@ class MobileProbes:
             yield entry, None
         for url, mobile in islice(found.for_phones.items(), _ANNOTATIONS):
             if scope.contains(url := url or entry.url):
-                discovery = Discovery(
-                    Kind.PAGE, entry.discovery.depth, reach=result.zone, hops=entry.discovery.hops
-                )
-                yield Entry(0, url, discovery), mobile
+                depth, hops = entry.discovery.depth, entry.discovery.hops
+                yield Entry(0, url, Discovery(Kind.PAGE, depth, reach=result.zone, hops=hops)), mobile
 
     def _probe_if_wanted(self, page: Entry, annotation: str | None = None) -> None:
         """Unless enough is known of its part of the site. Naming a mobile version earns one more."""
@@ -177,10 +170,8 @@ class MobileProbes:
             is_known = (verdict := versions.verdicts.get(section)) and verdict.method is Method.SEPARATE
             section, is_wanted = f"{host} annotated", not is_known
         else:
-            has_enough = versions.probes_on(host) >= _PAGES_OF_A_HOST or versions.is_on_a_mobile_site(
-                page.url
-            )
-            is_wanted = is_seed or not has_enough
+            has_room = versions.probes_on(host) < _PAGES_OF_A_HOST
+            is_wanted = is_seed or (has_room and not versions.is_on_a_mobile_site(page.url))
         if not is_wanted or versions.was_probed(section) or not urls.is_http(page.url):
             return
         # A link from another site can overtake the seed, whose verdict alone speaks for its whole host.
@@ -203,13 +194,10 @@ class MobileProbes:
             verdict.asked_as, verdict.time = agent, clock.now()
             records.append(verdicts.record_of(verdict))
         self._state.learn(VerdictReached(verdict.as_json(), discovery.is_seed))
-        discovery, url = (
-            discovery._replace(device=phone_with(verdict.user_agent)),
-            verdict.final_url or verdict.url,
-        )
-        candidates = [Candidate(page.url, discovery)] * (
-            self._settings.mobile == "only" and discovery.is_seed
-        )
+        discovery = discovery._replace(device=phone_with(verdict.user_agent))
+        url = verdict.final_url or verdict.url
+        is_unqueued_seed = self._settings.mobile == "only" and discovery.is_seed
+        candidates = [Candidate(page.url, discovery)] if is_unqueued_seed else []
         if verdict.method is Method.SEPARATE and verdict.mobile_url:
             # As the end of a redirect, it is saved even where it is out of scope.
             way_in = discovery._replace(is_seed=False, via=url, redirects=(url,), hops=discovery.hop("R"))
@@ -220,9 +208,8 @@ class MobileProbes:
     async def _find(self, page: Entry, annotation: str | None) -> Verdict:
         devices = phones(self._settings.mobile_user_agent, self._settings.user_agent)
         first = self._web.stored(page.url) if page.id else None
+        finder = Finder(self._web, None, devices, annotation)
         try:
-            return await Finder(self._web, None, devices, annotation).find(
-                page.url, page.discovery.reach, first
-            )
+            return await finder.find(page.url, page.discovery.reach, first)
         except ProbeError as error:
             return Verdict(page.url, Reason.ERROR, str(error), devices[0].user_agent)

@@ -68,10 +68,9 @@ def _outcome(entry: Entry, parsed: Parsed) -> Outcome:
     failure, status = result.failure, result.status
     if result.exchange is None:
         assert failure
-        state = _STATE_BY_CAUSE.get(failure.cause, State.FAILED)
-        return Outcome(
-            state, reason=failure.cause.value, detail=failure.detail or None, rule=_RULES.get(failure.cause)
-        )
+        cause, detail = failure.cause, failure.detail or None
+        state = _STATE_BY_CAUSE.get(cause, State.FAILED)
+        return Outcome(state, reason=cause.value, detail=detail, rule=_RULES.get(cause))
     is_html = parsed.media_type in HTML_TYPES
     if status >= 400:
         if entry.discovery.kind is Kind.SITEMAP and entry.discovery.via is None:

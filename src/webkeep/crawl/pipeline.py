@@ -132,11 +132,10 @@ class Pipeline:
             ready.append(Parsed(message, Findings()) if isinstance(message, Fetched) else message)
         done = await parser.prepare([task for _, task in tasks.values()])
         for (place, (fetched, _)), prepared in zip(tasks.items(), done, strict=True):
-            ready[place] = Parsed(
-                fetched, prepared.found, prepared.packed, prepared.media_type, prepared.digest
-            )
-            if prepared.news:
-                self._state.learn_secrets(prepared.news)
+            packed, found, media_type, digest, news = prepared
+            ready[place] = Parsed(fetched, found, packed, media_type, digest)
+            if news:
+                self._state.learn_secrets(news)
             fetched.result.discard()
         return ready
 

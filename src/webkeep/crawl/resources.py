@@ -194,9 +194,8 @@ class Resources:
         if has_failed:  # The next page to ask may have better luck.
             self._sent.pop(key, None)
         if (exchange := result.exchange) is None:
-            return self._skip(name, discovery, Decision("fetcher", _reason(result)))._replace(
-                has_failed=has_failed
-            )
+            skipped = self._skip(name, discovery, Decision("fetcher", _reason(result)))
+            return skipped._replace(has_failed=has_failed)
         while not (isinstance(exchange.body, bytes) or self._pipeline.has_committed(fetched)):
             await self._pipeline.next_commit()
         is_stored, url = self._pipeline.has_committed(fetched), self._sign_in.masked(exchange.url)
@@ -249,9 +248,8 @@ class Resources:
             self._admission.note_endless(request.url)
         if entry or exchange:
             self._pipeline.put(fetched)
-        if exchange and (
-            secrets := self._sign_in.secrets
-        ):  # The page may use one before a parser has seen it.
+        # The page may use one before a parser has seen it.
+        if exchange and (secrets := self._sign_in.secrets):
             with self._state.learning(secrets) as learner:
                 learn_from(learner, exchange)
         return fetched

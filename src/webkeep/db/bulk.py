@@ -45,9 +45,8 @@ class Lookup:
     def run(self, connection: Connection, values: Sequence[object]) -> Iterator[Sequence[Any]]:
         dialect = connection.dialect
         if dialect.name not in self._sql:
-            self._sql[dialect.name] = str(
-                self._query.compile(dialect=dialect, compile_kwargs={"literal_binds": True})
-            )
+            compiled = self._query.compile(dialect=dialect, compile_kwargs={"literal_binds": True})
+            self._sql[dialect.name] = str(compiled)
         if dialect.name == "postgresql":
             sql = self._sql[dialect.name].replace(f"IN ({_VALUES})", "= ANY(%s)")
             yield from connection.exec_driver_sql(sql, (list(values),)).all() if values else ()

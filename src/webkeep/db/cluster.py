@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 
 NOW = literal_column("date_part('epoch', clock_timestamp())", Double)
-"""Seconds on the server's clock, since the workers' own may differ."""
+"""Seconds on the server's clock, since the nodes' own may differ."""
 
 metadata = MetaData()
 
@@ -29,7 +29,7 @@ storage = Table(
     Column("options", JSON, nullable=False),
 )
 
-# A crawl that the workers are to run, now or at its next round.
+# A crawl that the nodes are to run, now or at its next round.
 orders = Table(
     "orders",
     metadata,
@@ -82,7 +82,7 @@ allowances = Table(
     Column("began", Double, nullable=False),
 )
 
-# What one worker has learnt and the others need. Encrypted, since cookies are among it.
+# What one node has learnt and the others need. Encrypted, since cookies are among it.
 notes = Table(
     "notes",
     metadata,
@@ -105,7 +105,7 @@ robots = Table(
     Column("expires", Double),
 )
 
-# Each host's pace, across all workers and crawls.
+# Each host's pace, across all nodes and crawls.
 paces = Table(
     "paces",
     metadata,

@@ -20,9 +20,8 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
         return any(found[0] in urls or found[1] in hosts for found in _URL.finditer(json.dumps(values)))
 
     c, gone, unlinked = entries.c, [], []
-    for number, url, state, *sources in connection.execute(
-        select(c.id, c.url, c.state, c.via, c.redirects, c.detail, c.import_map)
-    ):
+    listed = select(c.id, c.url, c.state, c.via, c.redirects, c.detail, c.import_map)
+    for number, url, state, *sources in connection.execute(listed):
         # A link that was never followed is known from the purged page alone.
         if mentions(url) or (state == "skipped" and mentions(*sources)):
             gone.append({"number": number})
@@ -32,10 +31,8 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
     if gone:
         connection.execute(delete(entries).where(one), gone)
     if unlinked:
-        connection.execute(
-            update(entries).where(one).values(via=None, redirects=None, detail=None, import_map=None),
-            unlinked,
-        )
+        unlinking = update(entries).where(one).values(via=None, redirects=None, detail=None, import_map=None)
+        connection.execute(unlinking, unlinked)
 
     for key, texts in (
         (renders.c.id, [renders.c.url, renders.c.scripts, renders.c.frames]),
@@ -44,9 +41,8 @@ def forget_urls(connection: Connection, urls: set[str], hosts: set[str]) -> None
     ):
         for value in [row[0] for row in connection.execute(select(key, *texts)) if mentions(*row[1:])]:
             connection.execute(delete(key.table).where(key == value))
-    for number, seeds, settings in connection.execute(
-        select(crawls.c.id, crawls.c.seeds, crawls.c.settings)
-    ).all():
+    described = select(crawls.c.id, crawls.c.seeds, crawls.c.settings)
+    for number, seeds, settings in connection.execute(described).all():
         if mentions(seeds, settings):
             kept = [seed for seed in seeds if not mentions(seed)] or [PURGED]
             connection.execute(update(crawls).where(crawls.c.id == number).values(seeds=kept, settings=None))
@@ -65,20 +61,17 @@ def _kept(lines: list[list[Any]], mentions: Callable[..., bool]) -> Iterator[lis
 
 
 def _forget_in_retired(connection: Connection, mentions: Callable[..., bool]) -> None:
-    for number, crawl_id in connection.execute(
-        select(retired_entries.c.id, retired_entries.c.crawl_id)
-    ).all():
-        log, crawl = retired_entries.c.id == number, crawls.c.id == crawl_id
-        packed = connection.execute(select(retired_entries.c.lines).where(log)).scalar_one()
+    c = retired_entries.c
+    for number, crawl_id in connection.execute(select(c.id, c.crawl_id)).all():
+        log, crawl = c.id == number, crawls.c.id == crawl_id
+        packed = connection.execute(select(c.lines).where(log)).scalar_one()
         lines = json.loads(zlib.decompress(packed))
         if len(kept := [line for line in lines if not mentions(line)]) < len(lines):
-            connection.execute(
-                update(retired_entries).where(log).values(lines=zlib.compress(json.dumps(kept).encode(), 9))
-            )
+            packed = zlib.compress(json.dumps(kept).encode(), 9)
+            connection.execute(update(retired_entries).where(log).values(lines=packed))
             # Its totals give some of those lines' URLs as examples.
-            dropped = {
-                found[0] for found in _URL.finditer(json.dumps([line for line in lines if mentions(line)]))
-            }
+            gone = json.dumps([line for line in lines if mentions(line)])
+            dropped = {found[0] for found in _URL.finditer(gone)}
             totals = json.dumps(connection.scalar(select(crawls.c.totals).where(crawl)))
             cleaned = "".join(PURGED if piece in dropped else piece for piece in re.split('(")', totals))
             connection.execute(update(crawls).where(crawl).values(totals=json.loads(cleaned)))

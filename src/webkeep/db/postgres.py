@@ -121,10 +121,9 @@ class PostgresCatalog(Catalog):
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(names)}")
 
     def size(self) -> int:
+        size = select(func.pg_database_size(func.current_database()))
         with self.read() as connection:
-            return int(
-                connection.execute(select(func.pg_database_size(func.current_database()))).scalar_one()
-            )
+            return int(connection.execute(size).scalar_one())
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -150,9 +149,8 @@ class PostgresCatalog(Catalog):
         why = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
         if error.sqlstate == _DISK_FULL:
             return DiskFullError(f"There is no room left for {self.address}. Free some space on its server.")
-        is_passing = isinstance(error, psycopg.OperationalError) and not (error.sqlstate or "").startswith(
-            _TOO_LARGE
-        )
+        is_too_large = (error.sqlstate or "").startswith(_TOO_LARGE)
+        is_passing = isinstance(error, psycopg.OperationalError) and not is_too_large
         if is_passing and not _WILL_NOT_PASS.search(why):
             self.has_failed = True
             return OutageError(f"Cannot reach {self.address}: {why}.")

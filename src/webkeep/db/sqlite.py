@@ -79,9 +79,8 @@ class SqliteCatalog(Catalog):
 
     def size(self) -> int:
         with self.read() as connection:
-            pages, size = (
-                connection.exec_driver_sql(f"PRAGMA page_{name}").scalar_one() for name in ("count", "size")
-            )
+            pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
+            size = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
         return int(pages) * int(size)
 
     def _bring_up_to_date(self) -> None:

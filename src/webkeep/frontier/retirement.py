@@ -29,10 +29,6 @@ def retire(
 
 
 def logged_lines(connection: Connection, crawl_id: int) -> Iterator[list[Any]]:
-    parts = (
-        select(retired_entries.c.lines)
-        .where(retired_entries.c.crawl_id == crawl_id)
-        .order_by(retired_entries.c.id)
-    )
-    for packed in connection.scalars(parts):
+    c = retired_entries.c
+    for packed in connection.scalars(select(c.lines).where(c.crawl_id == crawl_id).order_by(c.id)):
         yield from json.loads(zlib.decompress(packed))

@@ -32,13 +32,12 @@ def key_of(candidate: Candidate) -> bytes:
 def columns_of(discovery: Discovery, outcome: Outcome) -> tuple[object, ...]:
     """In the order of `CHANGING`."""
     *plain, redirects, import_map, hint, device, hops = discovery
-    as_text = (
-        " ".join(redirects) or None,
-        import_map,
-        hint and json.dumps(hint),
-        device and device.user_agent,
-    )
-    return (*plain, *as_text, hops, discovery.priority, *outcome)
+    as_text = (" ".join(redirects) or None, import_map, hint and json.dumps(hint))
+    return (*plain, *as_text, device and device.user_agent, hops, discovery.priority, *outcome)
+
+
+def values_of(discovery: Discovery, outcome: Outcome) -> dict[str, object]:
+    return dict(zip(CHANGING, columns_of(discovery, outcome), strict=True))
 
 
 def entry_of(row: Sequence[Any]) -> Entry:

@@ -30,9 +30,8 @@ _REVISE = update(entries).where(_c.id == bindparam("entry_id"))
 class SqliteStore(CrawlStore):
     def __init__(self, catalog: Catalog, crawl_id: int, depth_matters: bool, writer: Writer) -> None:
         changing = one_at_a_time(catalog.write)
-        super().__init__(
-            catalog, crawl_id, depth_matters, changing, SqliteRenders(catalog, crawl_id, changing)
-        )
+        pages = SqliteRenders(catalog, crawl_id, changing)
+        super().__init__(catalog, crawl_id, depth_matters, changing, pages)
         self._writer = writer
 
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
@@ -96,15 +95,9 @@ class SqliteStore(CrawlStore):
         keys = list(map(rows.key_of, candidates))
         revisions = self._revisions(keys, candidates, self._known(connection, keys))
         new = [
-            (
-                *rows.columns_of(entry.discovery, outcome),
-                self._crawl_id,
-                entry.url,
-                urls.host_of(entry.url),
-                key,
-            )
-            for key, entry, outcome, _ in revisions
-            if not entry.id
+            (*rows.columns_of(discovery, outcome), self._crawl_id, url, urls.host_of(url), key)
+            for key, (id_, url, discovery), outcome, _ in revisions
+            if not id_
         ]
         _INSERT.run(connection, new)
         if revised := [_revised(entry, outcome) for _, entry, outcome, _ in revisions if entry.id]:
@@ -120,9 +113,8 @@ class SqliteRenders(RenderQueue):
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        return self._claim(
-            renders.c.id.in_(self._next(state, kind, at_random).limit(most).correlate(None)), state
-        )
+        wanted = self._next(state, kind, at_random).limit(most).correlate(None)
+        return self._claim(renders.c.id.in_(wanted), state)
 
     def leave_for_later(self, page: PageToRender) -> None:
         """It stays claimed."""
@@ -147,10 +139,9 @@ def _set(connection: Connection, changed: Sequence[Entry], **values: object) -> 
     """In plain SQL, since SQLAlchemy would take longer over each id than the database."""
     if ids := ",".join([str(entry.id) for entry in changed]):
         setting = ", ".join(f"{name} = ?" for name in values)
-        connection.exec_driver_sql(
-            f"UPDATE entries SET {setting} WHERE id IN ({ids})", tuple(values.values())
-        )
+        statement = f"UPDATE entries SET {setting} WHERE id IN ({ids})"
+        connection.exec_driver_sql(statement, tuple(values.values()))
 
 
 def _revised(entry: Entry, outcome: Outcome) -> dict[str, object]:
-    return dict(zip(rows.CHANGING, rows.columns_of(entry.discovery, outcome), strict=True), entry_id=entry.id)
+    return rows.values_of(entry.discovery, outcome) | {"entry_id": entry.id}

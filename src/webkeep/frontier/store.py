@@ -174,14 +174,8 @@ class CrawlStore(ABC):
     def note_sent(self, url: str, discovery: Discovery, method: str, control: str) -> None:
         """At once, and before the request goes, so that a kill cannot hide it."""
         outcome = Outcome(State.SENT, reason=method, detail=control)
-        row = dict(zip(rows.CHANGING, rows.columns_of(discovery, outcome), strict=True))
         # Each is listed, so none shares a fingerprint.
-        row |= {
-            "crawl_id": self._crawl_id,
-            "url": url,
-            "host": urls.host_of(url),
-            "fingerprint": os.urandom(16),
-        }
+        row = rows.values_of(discovery, outcome) | self._naming(url, os.urandom(16))
         with self._changing() as connection:
             connection.execute(insert(entries), row)
 
@@ -197,9 +191,12 @@ class CrawlStore(ABC):
         are_good = self._mine & rows.IS_GOOD_PAGE & _c.device.is_(None) & _c.kind.in_(PAGES)
         with self._catalog.scan() as connection:
             query = rows.ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
-            yield from (
-                (rows.entry_of(row), Zone(row.zone)) for row in connection.execute(query.order_by(_c.id))
-            )
+            for row in connection.execute(query.order_by(_c.id)):
+                yield rows.entry_of(row), Zone(row.zone)
+
+    def _naming(self, url: str, key: bytes) -> dict[str, object]:
+        """The columns of a new row that never change."""
+        return {"crawl_id": self._crawl_id, "url": url, "host": urls.host_of(url), "fingerprint": key}
 
     def _hold(self, claimed: Sequence[Entry]) -> None:
         self._claims.update((entry.id, _Claim(entry)) for entry in claimed)

@@ -87,12 +87,10 @@ class Traps:
             _e.reason.in_([PARKED, BLOCKED]),
         )
         with self._catalog.read() as connection:
-            counts = {
-                (row[0], row[1]): row[2]
-                for row in connection.execute(waiting.group_by(_e.crawl_id, _e.detail))
-            }
+            rows = connection.execute(waiting.group_by(_e.crawl_id, _e.detail))
+            counts = {(crawl_id, pattern): count for crawl_id, pattern, count in rows}
         listed = [
-            trap._replace(waiting=counts.get((trap.crawl_id, trap.pattern), 0)) for trap in self.stored()
+            each._replace(waiting=counts.get((each.crawl_id, each.pattern), 0)) for each in self.stored()
         ]
         return sorted(listed, key=lambda trap: (-trap.waiting, -trap.record.pages, trap.pattern))
 
@@ -154,7 +152,6 @@ def _reopen_crawls(connection: Connection, wildcard: str) -> int:
         if name == wildcard or covers(wildcard, url, naming.of(url))
     ]
     finished = update(crawls).where(crawls.c.id.in_(set(freed)), crawls.c.state == CrawlStatus.FINISHED)
-    connection.execute(
-        finished.values(state=CrawlStatus.INCOMPLETE, reason="a pattern was allowed after it ended")
-    )
+    reason = "a pattern was allowed after it ended"
+    connection.execute(finished.values(state=CrawlStatus.INCOMPLETE, reason=reason))
     return len(freed)

@@ -36,12 +36,8 @@ def note_what_is_gone(connection: Connection, earlier_id: int, crawl_id: int) ->
         for id_, url in below.pop(sources.pop(), ()):
             gone.append(id_)
             sources.append(url)
-    values = {
-        "crawl_id": crawl_id,
-        "state": State.SKIPPED.value,
-        "reason": UNLINKED,
-        "change": Change.GONE.value,
-    }
+    outcome = {"state": State.SKIPPED.value, "reason": UNLINKED, "change": Change.GONE.value}
+    values = {"crawl_id": crawl_id, **outcome}
     kept = [column for column in _c if column.name not in ("id", "status", "detail", *values)]
     lost = select(*kept, *map(literal, values.values())).where(_c.status < 300)
     for start in range(0, len(gone), _BATCH):
@@ -52,9 +48,8 @@ def note_what_is_gone(connection: Connection, earlier_id: int, crawl_id: int) ->
 def _has_dropped_links(connection: Connection, url: str, earlier_id: int, crawl_id: int) -> bool:
     keys = [fingerprint_of(url), fingerprint_of(url, as_a_phone=True)]
     is_different = _c.change.in_([Change.CHANGED, Change.GONE]) & _c.state.in_([State.DONE, State.DEAD])
-    change = connection.scalar(
-        select(_c.change).where(_c.crawl_id == crawl_id, _c.fingerprint.in_(keys), is_different)
-    )
+    changed = select(_c.change).where(_c.crawl_id == crawl_id, _c.fingerprint.in_(keys), is_different)
+    change = connection.scalar(changed)
     if change != Change.CHANGED:
         return change is not None
     # What only the browser found in it, only the browser can miss.

@@ -92,9 +92,8 @@ class BlockWatch:
             return False
         memory.run = _extended(memory.run, answer)
         is_known = memory.block is not None and _look(answer) == memory.block
-        if not (
-            is_known or len(memory.run) >= _SUSPECT_RUN or result.status in _REFUSING or _says_so(answer)
-        ):
+        is_suspect = len(memory.run) >= _SUSPECT_RUN or result.status in _REFUSING
+        if not (is_known or is_suspect or _says_so(answer)):
             if result.status == 200 and len(memory.canaries) < _CANARIES:
                 memory.canaries.append((request._replace(conditions=()), _look(answer)))
             return False
@@ -145,14 +144,10 @@ class BlockWatch:
 
 def _deserves_another_try(answer: _Answer, memory: _HostMemory) -> bool:
     """A short block may have lifted before it could be confirmed."""
-    url = answer.request.url
-    if (
-        url in memory.tried_again
-        or len(memory.tried_again) >= _MOST_TRIED_AGAIN
-        or not _has_a_block_s_title(answer)
-    ):
+    url, tried = answer.request.url, memory.tried_again
+    if url in tried or len(tried) >= _MOST_TRIED_AGAIN or not _has_a_block_s_title(answer):
         return False
-    memory.tried_again.add(url)
+    tried.add(url)
     return True
 
 
@@ -196,11 +191,8 @@ def _says_so(answer: _Answer) -> bool:
 def _look(answer: _Answer) -> Look:
     words = _PLAIN_WORD.findall(_MARKUP.sub(b" ", answer.content)) or [answer.title]
     own = urls.path_of(answer.request.url).encode()
-    parts = [
-        each
-        for each in _REFERENCE.findall(answer.content)
-        if not (each.endswith((own, b"/")) or _HAS_TOKEN(each))
-    ]
+    references = _REFERENCE.findall(answer.content)
+    parts = [each for each in references if not (each.endswith((own, b"/")) or _HAS_TOKEN(each))]
     return answer.exchange.status, hash((*words, *parts))
 
 

@@ -35,21 +35,17 @@ class Revisits:
         self._usual_interval = min(settings.every or freshness.DAY, freshness.DAY)
 
     def earlier(self, url: str, device: Device | None) -> Capture | None:
-        return (
-            next(iter(self._archive.versions(url, self._began, 1, mark_of(device))), None)
-            if self.is_recrawl
-            else None
-        )
+        if not self.is_recrawl:
+            return None
+        return next(iter(self._archive.versions(url, self._began, 1, mark_of(device))), None)
 
     def if_changed(self, request: Request, earlier: Capture | None) -> Request:
         head = self._sound_head(earlier) if self._reuses else None
         if head is None:
             return request
         headers = Headers(head)
-        conditions = tuple(
-            f"{asking}: {headers.get(name)}" for name, asking in _VALIDATORS.items() if headers.get(name)
-        )
-        return request._replace(conditions=conditions)
+        known = {asking: value for name, asking in _VALIDATORS.items() if (value := headers.get(name))}
+        return request._replace(conditions=tuple(f"{asking}: {value}" for asking, value in known.items()))
 
     async def as_archived(self, fetched: Fetched) -> Fetched:
         """A body that was only compressed anew gives way to the earlier one, and so counts as unchanged."""
@@ -63,9 +59,8 @@ class Revisits:
         """One for which nothing is fetched or stored. Its links are still followed, to reach what is due."""
         if not self.skips_what_is_fresh or entry.discovery.kind is Kind.SITEMAP:
             return None
-        versions = self._archive.versions(
-            entry.url, self._began, _VERSIONS_COMPARED, mark_of(entry.discovery.device)
-        )
+        device = mark_of(entry.discovery.device)
+        versions = self._archive.versions(entry.url, self._began, _VERSIONS_COMPARED, device)
         if not versions or (head := self._sound_head(versions[0])) is None:
             return None
         history = [(each.time, each.digest) for each in reversed(versions)]
@@ -83,11 +78,8 @@ class Revisits:
 
     def as_before(self, entry: Entry, earlier: Capture, result: Result) -> Fetched | None:
         """The earlier capture, read back in place of a 304. None if it cannot be read."""
-        archive = self._archive
-        is_read = (
-            is_searched(earlier.url, earlier.media_type, entry.discovery.kind)
-            and earlier.size <= MAX_DOCUMENT
-        )
+        archive, kind = self._archive, entry.discovery.kind
+        is_read = is_searched(earlier.url, earlier.media_type, kind) and earlier.size <= MAX_DOCUMENT
         try:
             original = archive.original(earlier)
             body = b"".join(archive.payload(original)) if is_read else b""

@@ -3,9 +3,9 @@
 import asyncio
 import re
 from collections import Counter, defaultdict
-from contextlib import suppress
 from time import monotonic
 
+from webkeep.crawl.work import wait_for_a_while
 from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.fetch.host import Host, HostUnavailableError
@@ -68,14 +68,13 @@ class SessionWatch:
             raise HostUnavailableError(host.name, host.unavailable)
 
     async def _wait_for_others_shut_out(self, host: Host, target: str) -> None:
-        """A session that ended between two crawls leaves only public pages as this one's witnesses."""
+        """A session that ended between two crawls leaves only public pages as this one's canaries."""
         self._shut_out[target] += 1
         if self._shut_out[target] >= _SAME_TARGET:
             host.unavailable = _LOST
             self._lost[host.name].set()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_SUSPENSE + _SAME_TARGET * max(host.pace.gap, host.pace.delay)):
-                await self._lost[host.name].wait()
+        patience = _SUSPENSE + _SAME_TARGET * max(host.pace.gap, host.pace.delay)
+        await wait_for_a_while(self._lost[host.name], patience)
 
     async def _turns_away_a_canary(self, host: Host, refusal: str) -> bool:
         for canary in list(self._canaries[host.name]):

@@ -40,9 +40,8 @@ class FetchStage:
             yield
         except HostUnavailableError as error:
             reasons = {host.name: f"its robots.txt is on {error.host}, and {error}", error.host: str(error)}
-            self._state.learn(
-                *(HostUnavailable(*each) for each in reasons.items() if not self.is_unavailable(each[0]))
-            )
+            facts = (HostUnavailable(name, why) for name, why in reasons.items())
+            self._state.learn(*(fact for fact in facts if not self.is_unavailable(fact.host)))
 
     def recall(self, canary: Entry) -> None:
         """An earlier run was given it, so it can tell an outage or a lost session from a bad page."""
@@ -57,7 +56,7 @@ class FetchStage:
         return self._revisits.unless_due(entry)
 
     async def fetch(self, host: Host, entry: Entry, request: Request) -> Fetched:
-        """The caller has taken a turn on the host."""
+        """The caller has entered the host."""
         earlier = self._revisits.earlier(entry.url, request.device)
         request = self._revisits.if_changed(request, earlier) if earlier else request
         while True:

@@ -68,16 +68,10 @@ def _python_flow(path: Path) -> Flow:
         names = runpy.run_path(str(path))
     except Exception as error:  # The user's own code can raise anything.
         raise UsageError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from None
-    own = {
-        name: each
-        for name, each in names.items()
-        if inspect.iscoroutinefunction(each) and each.__code__.co_filename == str(path)
-    }
-    chosen = (
-        list(own.values())
-        if len(own) == 1
-        else [own[name] for name in ("flow", "run", "main") if name in own]
-    )
+    coroutines = {name: each for name, each in names.items() if inspect.iscoroutinefunction(each)}
+    own = {name: each for name, each in coroutines.items() if each.__code__.co_filename == str(path)}
+    named = [own[name] for name in ("flow", "run", "main") if name in own]
+    chosen = list(own.values()) if len(own) == 1 else named
     if not chosen:
         raise UsageError(f"{path} must define 'async def flow(page)', which is given a Playwright page.")
     return Flow(path.name, function=chosen[0])
@@ -120,12 +114,10 @@ def _recorder_selector(selector: str | list[str]) -> str:
             name, _, role = rest.removesuffix('"]').partition('[role="')
             if role:
                 return f"role={role}" + (f"[name={json.dumps(name)}]" if name else "")
-            return (
-                f"internal:label={json.dumps(name)}s >> internal:or={json.dumps('text=' + json.dumps(name))}"
-            )
-        return {"text": f"text={rest}", "xpath": f"xpath={rest}", "pierce": f"css={rest}"}.get(
-            engine, f"css={part}"
-        )
+            quoted = json.dumps(name)
+            return f"internal:label={quoted}s >> internal:or={json.dumps('text=' + quoted)}"
+        known = {"text": f"text={rest}", "xpath": f"xpath={rest}", "pierce": f"css={rest}"}
+        return known.get(engine, f"css={part}")
 
     return " >> ".join(map(translate, [selector] if isinstance(selector, str) else selector))
 
@@ -136,18 +128,14 @@ def _selenium_steps(project: dict[str, Any]) -> Iterator[FlowStep]:
         command, target, value = step["command"], _text(step.get("target", "")), _text(step.get("value", ""))
         if command in _SELENIUM_VERBS:
             locators = dict.fromkeys([target, *(each for each, _ in step.get("targets", ()))])
-            yield FlowStep(
-                number, _SELENIUM_VERBS[command], tuple(map(_selenium_selector, locators)), value, frame
-            )
+            selectors = tuple(map(_selenium_selector, locators))
+            yield FlowStep(number, _SELENIUM_VERBS[command], selectors, value, frame)
         elif command == "open":
             frame = ()
             yield FlowStep(number, "open", value=urljoin(project.get("url", ""), target))
         elif command == "setWindowSize":
-            yield FlowStep(
-                number,
-                "resize",
-                value=dict(zip(("width", "height"), map(int, target.split("x")), strict=True)),
-            )
+            width, height = map(int, target.split("x"))
+            yield FlowStep(number, "resize", value={"width": width, "height": height})
         elif command == "selectFrame" and target.startswith(("index=", "relative=")):
             frame = (
                 (*frame, int(target[6:])) if target[0] == "i" else frame[:-1] if "parent" in target else ()
@@ -163,9 +151,6 @@ def _selenium_steps(project: dict[str, Any]) -> Iterator[FlowStep]:
 def _selenium_selector(locator: str) -> str:
     kind, _, rest = locator.partition("=")
     quoted = json.dumps(rest, ensure_ascii=False)
-    links = {
-        "linkText": f"a:text-is({quoted})",
-        "link": f"a:text-is({quoted})",
-        "partialLinkText": f"a:has-text({quoted})",
-    }
+    exact = f"a:text-is({quoted})"
+    links = {"linkText": exact, "link": exact, "partialLinkText": f"a:has-text({quoted})"}
     return {"id": f"[id={quoted}]", "name": f"[name={quoted}]", **links}.get(kind, locator)

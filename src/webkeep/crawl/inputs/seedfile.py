@@ -52,10 +52,8 @@ def _under_heading(path: Path, lines: list[Line]) -> list[Line] | None:
         if _holds_address(line):
             break
         separator = max(_SEPARATORS, key=line.count)
-        names = [
-            name.strip(" :\xa0")
-            for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
+        heading = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        names = [name.strip(" :\xa0") for name in heading]
         if sum(map(bool, names)) < 2:
             continue  # A title, or the heading of a plain list.
         below = lines[number:]
@@ -146,9 +144,8 @@ def _uncommented(line: str) -> str:
 
 
 def _holds_address(line: str) -> bool:
-    return any(
-        _ADDRESS.fullmatch(cell.strip().strip('"')) for cell in re.split(rf"[{_SEPARATORS}]|\s#", line)
-    )
+    cells = re.split(rf"[{_SEPARATORS}]|\s#", line)
+    return any(_ADDRESS.fullmatch(cell.strip().strip('"')) for cell in cells)
 
 
 def _rows(lines: list[Line], separator: str) -> Iterator[Row]:
@@ -171,8 +168,5 @@ def _rows(lines: list[Line], separator: str) -> Iterator[Row]:
 
 
 def _column(rows: Iterable[Row], column: int) -> Iterator[Line]:
-    return (
-        (number, cells[column].strip())
-        for number, cells in rows
-        if column < len(cells) and cells[column].strip()
-    )
+    stripped = ((number, cells[column].strip()) for number, cells in rows if column < len(cells))
+    return ((number, cell) for number, cell in stripped if cell)

@@ -83,12 +83,9 @@ class SignIn:
         return self.secrets.revealed_in(request) if self.secrets else request
 
     def notice_for(self, settings: Settings) -> str | None:
-        is_held_back = self.is_signed_in and not settings.explore and settings.browser != "never"
-        return (
-            "The crawl is signed in, so no controls are worked. To work them, pass --explore normal."
-            if is_held_back
-            else None
-        )
+        if self.is_signed_in and not settings.explore and settings.browser != "never":
+            return "The crawl is signed in, so no controls are worked. To work them, pass --explore normal."
+        return None
 
     def flows_for(self, url: str, is_seed: bool) -> tuple[Flow, ...]:
         is_due = any(pattern.search(url) for pattern in self._flow_on) if self._flow_on else is_seed

@@ -24,7 +24,6 @@ def digest_rendering(rendering: Rendering, is_signed_in: bool) -> tuple[list[Pac
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
-    found.fingerprint = content_fingerprint(
-        rendering.url, "".join(markup for _, markup in rendering.markup), True, rendering.time
-    )
+    whole = "".join(markup for _, markup in rendering.markup)
+    found.fingerprint = content_fingerprint(rendering.url, whole, True, rendering.time)
     return records_of(rendering, found.links), found

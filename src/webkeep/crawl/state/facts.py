@@ -180,9 +180,8 @@ class VerdictReached(Fact):
         state.versions.adopt(self.verdict, self.is_for_a_seed)
 
     def topics(self) -> Iterable[str]:
-        return (
-            urls.host_of(url) for name in ("url", "final_url", "mobile_url") if (url := self.as_json[name])
-        )
+        named = (self.as_json[name] for name in ("url", "final_url", "mobile_url"))
+        return map(urls.host_of, filter(None, named))
 
 
 @dataclass(frozen=True)

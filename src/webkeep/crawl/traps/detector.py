@@ -159,16 +159,11 @@ class TrapDetector:
 
     def should_wait(self, entry: Entry) -> bool:
         """Whether other pages should go first after all. A list is read to its end before it is narrowed."""
-        url, discovery = entry.url, entry.discovery
+        url, discovery, via = entry.url, entry.discovery, entry.discovery.via
         if discovery.is_lean or discovery.is_seed or discovery.kind is not Kind.PAGE:
             return False
         is_lean = self._watch(self._pattern_of(url).shape).record.is_lean
-        return (
-            is_lean
-            or is_side_view(url)
-            or narrows(url, discovery.via)
-            or has_return_address(url, discovery.via)
-        )
+        return is_lean or is_side_view(url) or narrows(url, via) or has_return_address(url, via)
 
     def is_view(self, url: str) -> bool:
         """Whether a page that was fetched should leave the browser to others first."""
@@ -183,11 +178,9 @@ class TrapDetector:
         for wildcard, ruling in self._rulings.items():
             if covers(wildcard, url, self.patterns.of(url)):
                 return (BLOCKED, wildcard) if ruling is Ruling.BLOCKED else None
-        parked = (
-            (self._overgrown(url, discovery) or self._spent(url, discovery))
-            if discovery.kind in PAGES
-            else None
-        )
+        if discovery.kind not in PAGES:
+            return None
+        parked = self._overgrown(url, discovery) or self._spent(url, discovery)
         if parked is None:
             return None
         parked.is_parked = True
@@ -207,9 +200,8 @@ class TrapDetector:
     def exchange_news(self) -> None:
         """Shows the user how the patterns stand, and takes up their rulings."""
         if self._unsaved:
-            if (
-                self._is_shared
-            ):  # Two that save at the same moment lose a few counts, which only delays a verdict.
+            # Two that save at the same moment lose a few counts, which only delays a verdict.
+            if self._is_shared:
                 self.merge(self._traps.named([each.name for each in self._unsaved]))
             self._traps.save([each.to_be_saved(self._crawl_id) for each in self._unsaved])
             self._unsaved = set()

@@ -54,9 +54,8 @@ class TrapProber:
         url, first = suspicion.entry.url, suspicion.found
         _, again = await self._ask(suspicion, url)
         if first.fingerprint is not None and again.fingerprint is not None:
-            noise = self._traps.novelty.noise_between(
-                voice_of(suspicion.entry), first.fingerprint, again.fingerprint
-            )
+            voice = voice_of(suspicion.entry)
+            noise = self._traps.novelty.noise_between(voice, first.fingerprint, again.fingerprint)
             noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
             noise.labels |= suspicion.shape.noise.labels
             suspicion.family.noise.labels |= noise.labels  # A footer's stopwatch is in every view.
@@ -82,12 +81,8 @@ class TrapProber:
             if not after:
                 _, again = await self._ask(suspicion, suspicion.entry.url)
                 after = self._own_links(suspicion, again) - fixed
-        changed = after - before
-        return (
-            len(before - after) > len(before) / 2
-            and bool(changed)
-            and not any(map(self._store.look_up, changed))
-        )
+        changed, has_lost_most = after - before, len(before - after) > len(before) / 2
+        return has_lost_most and bool(changed) and not any(map(self._store.look_up, changed))
 
     async def _invents_pages(self, suspicion: Suspicion) -> bool:
         url, known = suspicion.entry.url, self._own_links(suspicion, suspicion.found)
@@ -95,9 +90,8 @@ class TrapProber:
             _, invented = await self._ask(suspicion, url := made_up(url))
             if invented.fingerprint is None:
                 return False
-            weight = self._traps.novelty.weigh(
-                voice_of(suspicion.entry), invented.fingerprint, suspicion.shape.noise
-            )
+            voice = voice_of(suspicion.entry)
+            weight = self._traps.novelty.weigh(voice, invented.fingerprint, suspicion.shape.noise)
             if weight.newness <= Newness.MIXTURE:
                 return False
             if onward := self._own_links(suspicion, invented) - known - {url}:
