@@ -216,6 +216,15 @@ def test_a_released_entry_waits_for_its_new_turn(kept):
     assert paths(kept.claim()) == ["b", "a"]
 
 
+def test_releasing_an_entry_keeps_the_better_way_that_a_commit_has_just_found(kept):
+    add(kept, link("a", depth=5))
+    (entry,) = kept.claim()
+    add(kept, link("a", depth=2))
+    kept.store.release(entry._replace(discovery=entry.discovery._replace(is_lean=True)))
+    (again,) = kept.claim()
+    assert (again.discovery.depth, again.discovery.is_lean) == (2, True)
+
+
 @pytest.mark.parametrize(("is_heeded", "state"), [(True, State.DONE), (False, State.QUEUED)])
 def test_a_better_way_to_an_entry_in_hand_is_heeded_or_has_it_fetched_again(kept, is_heeded, state):
     add(kept, link("a", depth=5))

@@ -206,8 +206,9 @@ class PostgresStore(CrawlStore):
         return len(records)
 
     def release(self, entry: Entry) -> None:
-        moved = {"is_lean": entry.discovery.is_lean, "priority": entry.discovery.priority}
-        with self._catalog.read() as connection:
+        with self._changing() as connection:
+            discovery = self._as_released(entry)
+            moved = {"is_lean": discovery.is_lean, "priority": discovery.priority}
             connection.execute(_MOVE, {**moved, "id": entry.id, "me": self._me})
         self.release_all([entry])
         self._news.append(News(self._partitioner.key_of(entry.url), is_requisite=False))

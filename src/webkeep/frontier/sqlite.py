@@ -59,6 +59,7 @@ class SqliteStore(CrawlStore):
 
     def release(self, entry: Entry) -> None:
         with self._changing() as connection:
+            entry = entry._replace(discovery=self._as_released(entry))
             connection.execute(_REVISE, _revised(entry, rows.QUEUED))
             del self._claims[entry.id]
 

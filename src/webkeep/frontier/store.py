@@ -115,7 +115,7 @@ class CrawlStore(ABC):
 
     @abstractmethod
     def release(self, entry: Entry) -> None:
-        """Queues a claimed entry again, for the turn that its discovery gives it."""
+        """Queues a claimed entry again, as lean or not as it is given. Otherwise it stays as `current`."""
 
     @abstractmethod
     def reopen(self) -> None:
@@ -197,6 +197,10 @@ class CrawlStore(ABC):
     def _naming(self, url: str, key: bytes) -> dict[str, object]:
         """The columns of a new row that never change."""
         return {"crawl_id": self._crawl_id, "url": url, "host": urls.host_of(url), "fingerprint": key}
+
+    def _as_released(self, entry: Entry) -> Discovery:
+        """For the holder of `_changing`, since a commit may have revised it while that was waited for."""
+        return self.current(entry).discovery._replace(is_lean=entry.discovery.is_lean)
 
     def _hold(self, claimed: Sequence[Entry]) -> None:
         self._claims.update((entry.id, _Claim(entry)) for entry in claimed)
