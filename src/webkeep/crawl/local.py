@@ -65,7 +65,6 @@ class LocalRun:
         self._counts, self._latest_url = Counts(), ""
         self._unrendered = 0
         self._news_due = 0.0
-        events.on(Committed, self._count)
 
     @property
     def progress(self) -> Progress:
@@ -111,7 +110,7 @@ class LocalRun:
         engine.retry_block_pages()
         self._exchange_news()
 
-    def _count(self, committed: Committed) -> None:
+    def count(self, committed: Committed) -> None:
         self._counts = self._counts.plus(committed.counts)
         self._latest_url = latest_url(committed.log) or self._latest_url
 
@@ -170,6 +169,8 @@ def run_locally(
                 run.engine.stop.set(STOPPED)
             on_tick(run)
 
+        # One listener for all the runs, or each would be kept in memory after its purge.
+        events.on(Committed, lambda committed: run.count(committed))
         while True:
             writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
             run = LocalRun(seeds, settings, sign_in, archive, crawl, writer, parsers, events)
