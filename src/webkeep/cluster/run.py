@@ -149,6 +149,7 @@ class NodeRun:
                     self._is_closing = True
                     for lease in list(self._fetching):
                         self._fetching.end(lease)
+                self.engine.retry_block_pages()
                 self._fetching.release(self._store.in_hand)
                 self._store.renders.give_back_all()
                 self._traps.exchange_news()
