@@ -313,3 +313,13 @@ def test_what_counts_toward_a_limit_on_pages(kept, limit, outcome, started):
             count += 1
             kept.settle(quota, [Finished(entry, outcome)])
     assert (count, quota.charge_route(HOST)) == (started, started == 4)
+
+
+def test_a_url_that_was_skipped_at_its_turn_can_still_be_fetched_for_a_page(kept):
+    add(kept, link("a"))
+    (entry,) = kept.claim()
+    kept.store.commit(Batch(finished=[Finished(entry, Decision("traps", "parked").outcome)]))
+    again = kept.store.start(kept.store.claim_url(link("a", Kind.ASSET))[0])
+    kept.flush()
+    finish(kept, again)
+    assert (state_of(kept, "a"), kept.store.pending) == (State.DONE, 0)

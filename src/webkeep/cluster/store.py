@@ -252,6 +252,7 @@ class PostgresStore(CrawlStore):
 
     def _take(self, connection: Connection, entry: Entry) -> None:
         """One that another node has claimed is fetched here too, since a page cannot wait for its flush."""
+        self._pending += self._finished.pop(entry.id, None) is not None  # A refusal that has given way.
         connection.execute(_TAKE, {"id": entry.id, "me": self._me})
 
     def _change(self, statement: TextClause, changed: Collection[Entry], **values: object) -> None:

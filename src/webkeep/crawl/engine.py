@@ -132,12 +132,11 @@ class Engine:
                 asking = [group.create_task(self._work.run()), group.create_task(self.browser.run())]
                 await asyncio.sleep(0)
                 yield
-                # What a stalled parser holds past this stays pending, and is fetched again on resuming.
-                patience = _LAST_COMMITS if self.stop.is_set else math.inf
                 while running := [task for task in asking if task.cancel()]:
                     await asyncio.wait(running, timeout=_TICK)
-                deadline = monotonic() + patience
-                while not self._pipeline.is_empty and monotonic() < deadline:
+                # After a stop, what a stalled parser still holds stays pending, and is fetched on resuming.
+                deadline = monotonic() + _LAST_COMMITS
+                while not self._pipeline.is_empty and not (self.stop.is_set and monotonic() > deadline):
                     await self._pipeline.next_commit()
                 for task in storing:
                     task.cancel()

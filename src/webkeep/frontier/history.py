@@ -198,7 +198,7 @@ class History:
             del totals["crawl"]
             with self._catalog.write() as connection:
                 if connection.scalar(select(crawls.c.totals).where(crawls.c.id == each.id)):
-                    continue  # Another worker has retired it meanwhile.
+                    continue  # Another node has retired it meanwhile.
                 if each.state is CrawlStatus.FINISHED:
                     unlinked.note_what_is_gone(connection, each.id, crawl.id)
                 listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))
