@@ -216,6 +216,15 @@ def test_a_released_entry_waits_for_its_new_turn(kept):
     assert paths(kept.claim()) == ["b", "a"]
 
 
+def test_releasing_an_entry_keeps_the_better_way_that_a_commit_has_just_found(kept):
+    add(kept, link("a", depth=5))
+    (entry,) = kept.claim()
+    add(kept, link("a", depth=2))
+    kept.store.release(entry._replace(discovery=entry.discovery._replace(is_lean=True)))
+    (again,) = kept.claim()
+    assert (again.discovery.depth, again.discovery.is_lean) == (2, True)
+
+
 @pytest.mark.parametrize(("is_heeded", "state"), [(True, State.DONE), (False, State.QUEUED)])
 def test_a_better_way_to_an_entry_in_hand_is_heeded_or_has_it_fetched_again(kept, is_heeded, state):
     add(kept, link("a", depth=5))
@@ -304,3 +313,13 @@ def test_what_counts_toward_a_limit_on_pages(kept, limit, outcome, started):
             count += 1
             kept.settle(quota, [Finished(entry, outcome)])
     assert (count, quota.charge_route(HOST)) == (started, started == 4)
+
+
+def test_a_url_that_was_skipped_at_its_turn_can_still_be_fetched_for_a_page(kept):
+    add(kept, link("a"))
+    (entry,) = kept.claim()
+    kept.store.commit(Batch(finished=[Finished(entry, Decision("traps", "parked").outcome)]))
+    again = kept.store.start(kept.store.claim_url(link("a", Kind.ASSET))[0])
+    kept.flush()
+    finish(kept, again)
+    assert (state_of(kept, "a"), kept.store.pending) == (State.DONE, 0)

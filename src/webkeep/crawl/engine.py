@@ -132,12 +132,11 @@ class Engine:
                 asking = [group.create_task(self._work.run()), group.create_task(self.browser.run())]
                 await asyncio.sleep(0)
                 yield
-                # What a stalled parser holds past this stays pending, and is fetched again on resuming.
-                patience = _LAST_COMMITS if self.stop.is_set else math.inf
                 while running := [task for task in asking if task.cancel()]:
                     await asyncio.wait(running, timeout=_TICK)
-                deadline = monotonic() + patience
-                while not self._pipeline.is_empty and monotonic() < deadline:
+                # After a stop, what a stalled parser still holds stays pending, and is fetched on resuming.
+                deadline = monotonic() + _LAST_COMMITS
+                while not self._pipeline.is_empty and not (self.stop.is_set and monotonic() > deadline):
                     await self._pipeline.next_commit()
                 for task in storing:
                     task.cancel()
@@ -161,9 +160,8 @@ class Engine:
         store, sign_in = self._stores.store, self.state.sign_in
         store.reopen()
         if sign_in.plays_on_seeds:  # The session that it made ended with the last run.
-            for seed in filter(
-                store.renders.redo, [*self._seeds.urls, *(each.url for each in store.moved_seeds())]
-            ):
+            seeds = [*self._seeds.urls, *(each.url for each in store.moved_seeds())]
+            for seed in filter(store.renders.redo, seeds):
                 sign_in.await_flow_on(seed)
         if self._settings.mobile != "only":  # There, a seed's probe comes first and says which phone to be.
             self._commit_now(Batch(candidates=self._seeds.candidates()))

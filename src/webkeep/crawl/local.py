@@ -65,7 +65,6 @@ class LocalRun:
         self._counts, self._latest_url = Counts(), ""
         self._unrendered = 0
         self._news_due = 0.0
-        events.on(Committed, self._count)
 
     @property
     def progress(self) -> Progress:
@@ -83,12 +82,8 @@ class LocalRun:
         left += self._quota.spent_hosts
         if why := engine.browser.missing:
             left.insert(0, f"some pages need a browser. {why} Or do without, with --browser never")
-        return (
-            engine.stop.reason
-            or self._quota.spent
-            or "; ".join(left[:3])
-            or "some pages are still to be rendered"
-        )
+        lesser_reasons = "; ".join(left[:3]) or "some pages are still to be rendered"
+        return engine.stop.reason or self._quota.spent or lesser_reasons
 
     async def run(self, on_tick: Callable[[], None]) -> None:
         """`on_tick` is called at least ten times a second."""
@@ -115,7 +110,7 @@ class LocalRun:
         engine.retry_block_pages()
         self._exchange_news()
 
-    def _count(self, committed: Committed) -> None:
+    def count(self, committed: Committed) -> None:
         self._counts = self._counts.plus(committed.counts)
         self._latest_url = latest_url(committed.log) or self._latest_url
 
@@ -124,9 +119,8 @@ class LocalRun:
         self._traps.exchange_news()
         if self._settings.browser != "never":
             self._unrendered = count_unfinished(self._catalog, self._crawl.id)
-        self._news_due = began + max(
-            _NEWS_INTERVAL, 50 * (monotonic() - began)
-        )  # Counting a million is slow.
+        took = monotonic() - began
+        self._news_due = began + max(_NEWS_INTERVAL, 50 * took)  # Counting a million is slow.
 
     def _has_more_to_do(self) -> bool:
         engine = self.engine
@@ -175,6 +169,8 @@ def run_locally(
                 run.engine.stop.set(STOPPED)
             on_tick(run)
 
+        # One listener for all the runs, or each would be kept in memory after its purge.
+        events.on(Committed, lambda committed: run.count(committed))
         while True:
             writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
             run = LocalRun(seeds, settings, sign_in, archive, crawl, writer, parsers, events)
