@@ -9,7 +9,7 @@ from threading import Event, current_thread, main_thread
 import pytest
 
 from webkeep import Archive, WebkeepError
-from webkeep.archive.ingest import reading
+from webkeep.archive.ingest import indexing
 from webkeep.archive.packing import pack_resource
 from webkeep.archive.secrets.encrypting import encrypt
 from webkeep.archive.writer import Writer
@@ -53,7 +53,7 @@ def write(archive, *names, body=None):
 @contextmanager
 def held_up(monkeypatch, url, job, *arguments):
     """Runs a job in a thread, which waits at the record of a URL until the block ends."""
-    has_arrived, may_go_on, read = Event(), Event(), reading.read
+    has_arrived, may_go_on, read = Event(), Event(), indexing.read
 
     def read_slowly(record):
         if record.target == url and current_thread() is not main_thread():
@@ -61,7 +61,7 @@ def held_up(monkeypatch, url, job, *arguments):
             may_go_on.wait()
         return read(record)
 
-    monkeypatch.setattr(reading, "read", read_slowly)
+    monkeypatch.setattr(indexing, "read", read_slowly)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(job, *arguments)
         running.add_done_callback(lambda _: has_arrived.set())
