@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from webkeep import Archive, WebkeepError
 from webkeep.cluster.partitioner import reversed_host
 from webkeep.cluster.sql import as_json
+from webkeep.crawl.traps.patterns import PatternStats
 from webkeep.db import cluster as cluster_schema
 from webkeep.db import schema
 from webkeep.model.address import Address
@@ -175,3 +176,12 @@ def test_two_workers_records_of_a_pattern_add_up(pages):
     merged = records[False].merged(records[True], Yield())
     assert (merged.pages, merged.fruitful) == (whole.pages, whole.fruitful)
     assert merged.fruitful or merged.streak == whole.streak
+
+
+def test_a_template_that_each_worker_took_for_a_find_ends_no_streak():
+    first, second = PatternStats("a.test/list?page=*"), PatternStats("a.test/list?page=*")
+    for stats in (first, second):
+        for number in range(20):
+            stats.record.note(is_fruitful=not number, is_aside=bool(number))
+    second.merge(first.to_be_saved(1))
+    assert (second.record.fruitful, second.record.streak) == (1, 38)
