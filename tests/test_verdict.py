@@ -143,13 +143,15 @@ def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_ver
     )
 
 
-def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse):
-    site = serve({"/": "<p>Menu<script src=menu.js></script>", "/menu.js": Reply(status=500)})
+def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse, archive):
+    site = serve({"/": "<p id=dish>Wait<script src=menu.js></script>", "/menu.js": Reply(status=500)})
     summary = browse(site.url, check=True, retries=0)
     assert (summary.is_complete, summary.verdict.partition(" (")[0]) == (
         True,
         "The copy is broken, with faults on 1 page",
     )
+    site.routes["/menu.js"] = script("dish.textContent = 'Soup'")
+    assert not verify(archive, [site.url], patch=True).is_broken
     assert browse(site.url, check=True, browser="never").check is None
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from typing import Any
 
 from webkeep.archive.checks import PageCheck
 from webkeep.browser.explorer import BOUNDS
@@ -12,7 +13,7 @@ from webkeep.model.controls import Action, Graph
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
 from webkeep.verify.reader import Reader, Snapshot, thumbnail
-from webkeep.verify.replay import ReplaySession, ReplaySource, View
+from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
 _LEAST_SHOWN, _LEAST_OF_ITS_OWN = 0.5, 0.3
 _LEAST_OF_UNRENDERED = 0.1
@@ -45,21 +46,31 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
 
         reader.account_for(source.parts, check)
         errors = session.rendering.errors
-        # Another screen runs other code, of whose errors nothing is known.
+        is_mended = any(_failed_at_capture(part, info) for part in source.parts)
+        # Another screen, or a part that has been patched in, runs code of whose errors nothing is known.
         check.new_errors, check.other_errors = likeness.new_errors(
-            errors, {} if view else info, bool(check.excused)
+            errors, {} if view or is_mended else info, bool(check.excused)
         )
         check.faults += _escapes(reader, shown)
         if not view:
             check.text_likeness = likeness.share_shown(expected, shown.text) if was_rendered else None
             check.faults += _dead_ends(reader, shown)
-            fault = _as_stuck(shown, check) or _as_lacking(shown, expected, was_rendered, template)
+            fault = _as_stuck(shown, check) or _as_lacking(
+                shown, expected, was_rendered and not is_mended, template
+            )
             check.faults += [fault] if fault and not shown.redirects else []
         check.picture = thumbnail(picture) if check.is_broken else None
 
     await reader.use(page, check, look)
     check.used += [f"urn:{kind}:{page.url}" for kind in ("text", "graph")]
     return check
+
+
+def _failed_at_capture(part: Part, info: dict[str, Any]) -> bool:
+    """Of code or data that has its answer now. The page as it was then is no measure of it."""
+    then = info["urls"].get(part.request.url)
+    has_failed = isinstance(then, dict) and then.get("status") not in range(1, 400)
+    return has_failed and 0 < part.status < 400 and not part.is_only_shown
 
 
 def _as_stuck(shown: View, check: PageCheck) -> str | None:

@@ -43,6 +43,10 @@ class Part(NamedTuple):
     def is_a_document(self) -> bool:
         return self.destination in ("iframe", "frame")
 
+    @property
+    def is_only_shown(self) -> bool:
+        return self.destination in ("image", "style", "font", "video", "audio")
+
 
 class View(NamedTuple):
     """What a reader has before them."""

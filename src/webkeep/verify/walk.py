@@ -23,7 +23,6 @@ _LEAST_SHOWN = 0.5
 _CLICK_PATIENCE = 3000
 _SECONDS_FOR_NOTHING, _SECONDS_FOR_A_FAULT, _PAUSE = 0.8, 2.5, 0.1
 """A page that seems to do nothing, or to go wrong, is given that long to do better."""
-_MEDIA = ("image", "style", "font", "video", "audio")
 
 
 async def take_walk(reader: Reader, start: Snapshot, name: str) -> PageCheck:
@@ -138,7 +137,7 @@ class _Walk:
             await asyncio.sleep(_PAUSE)
         # Data that an app does without, by loading the page instead, is nothing that a reader misses.
         self._reader.account_for(
-            parts if fault else [each for each in parts if each.destination in _MEDIA], self._check
+            parts if fault else [each for each in parts if each.is_only_shown], self._check
         )
         if fault:
             self._fail(step, fault)
