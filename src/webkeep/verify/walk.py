@@ -165,9 +165,9 @@ class _Walk:
             return None
         if line := likeness.trouble_in(shown.text, expected):
             return f'sees "{line}" in place of {page.url}'
-        return (
-            f"does not see the text of {page.url}" if lacking or errors or shown.text == before.text else None
-        )
+        # Live too, many apps set a fragment and take no notice when Back changes it.
+        is_stuck = shown.text == before.text and shown.url.partition("#")[0] != before.url.partition("#")[0]
+        return f"does not see the text of {page.url}" if lacking or errors or is_stuck else None
 
     def _fail(self, step: str, what: str) -> None:
         self._check.faults.append(f"a reader who would {', then '.join([*self._way[-3:], step])} {what}")
