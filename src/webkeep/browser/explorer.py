@@ -49,6 +49,12 @@ class _Task:
     needs_fresh_page: bool = False
 
 
+def has_work(controls: list[Control], control_stats: ControlStats) -> bool:
+    """Whether exploring would try any: its kind is new to the site, still on trial, or has paid off."""
+    actions = (action for control in controls for action in control.actions)
+    return any(control_stats.is_worth_trying(action) and not _hazard_of(action) for action in actions)
+
+
 class Explorer:
     """`finds` is the source's list of what the crawl had not heard of, which grows as the page asks."""
 
@@ -200,7 +206,7 @@ class Explorer:
             if action[:4] in self._planned:
                 continue
             self._planned.add(action[:4])
-            if action.verb != "hover" and (hazard := commands.of_label(action.label)) in _NEVER_WORKED:
+            if hazard := _hazard_of(action):
                 self._graph.left_alone.append(f"{action.label}: {hazard}")
             elif len(path) < self._bounds.depth:
                 tasks.append(_Task(path, action))
@@ -280,6 +286,12 @@ class _Outcome(NamedTuple):
     is_new_state: bool
     was_doubted: bool
     """Whether a POST was held back since it may have been an earlier control's. A fresh page will tell."""
+
+
+def _hazard_of(action: Action) -> Hazard | None:
+    """Why it is never taken."""
+    hazard = None if action.verb == "hover" else commands.of_label(action.label)
+    return hazard if hazard in _NEVER_WORKED else None
 
 
 def _page_of(url: str) -> str:

@@ -59,6 +59,14 @@ class Input:
                 state.url = state.url or plain(said["url"])
         return state
 
+    async def glance(self) -> list[Control]:
+        """The first few controls of each kind."""
+        names, controls = {frame: name for name, frame in self._frames().items()}, []
+        for frame, said in await self._session.in_frames("glance", frames=list(names)):
+            with suppress(KeyError, TypeError, ValueError):
+                controls += [_control(names[frame], each) for each in said["controls"]]
+        return controls
+
     async def work(self, action: Action, is_alone: bool = False) -> bool:
         """Then waits for what follows. False if the control is gone, or something covers it.
 

@@ -1,10 +1,11 @@
 """The browser's thread, and its tabs."""
 
 import asyncio
-import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from webkeep.browser import machine
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
@@ -12,10 +13,16 @@ from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab, TabKind
 from webkeep.fetch.loop import LoopThread
 
 _RETRIES = 3
+_MOST_TABS = 8
+"""Beyond that, the one thread that serves them all is the limit."""
+_BYTES_BESIDE_TABS, _BYTES_A_TAB = 800_000_000, 500_000_000
 
 
+@cache
 def tab_count() -> int:
-    return min(max(os.cpu_count() or 1, 2), 6)
+    """One more than there are cores, since a tab often waits for a paint or an answer."""
+    room = (machine.memory() - _BYTES_BESIDE_TABS) / _BYTES_A_TAB
+    return max(int(min(machine.cores() + 1, room, _MOST_TABS)), 1)
 
 
 class Tabs:

@@ -54,6 +54,8 @@ class Rendering:
     failed_actions: list[str] = field(default_factory=list)
     has_signed_in: bool = False
     """Whether a flow typed a password."""
+    is_brief: bool = False
+    """Whether it was only loaded and scrolled, since it asked for nothing new and had no control to try."""
     failure_picture: bytes | None = None
     """Of the step at which a flow failed."""
 

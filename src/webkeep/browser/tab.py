@@ -35,6 +35,7 @@ _SCRIPT = (
     + "})();"
 )
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
+_NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
 _PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 40
 _MARKUP_A_PAGE = 50_000
@@ -58,6 +59,7 @@ class TabKind(NamedTuple):
     device: Device | None
     screen: Screen
     session_type: type[PageSession]
+    notes_lookups: bool
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ class RenderPlan:
     screen: Screen | None = None
     """If not the device's usual one."""
     takes_picture: bool = True
+    is_brief: bool = False
+    """Whether the picture and the exploring are only for a page that asks for or offers something new."""
+    notes_lookups: bool = False
+    """Whether to note what its scripts look for, which slows them."""
     session_type: type[PageSession] = PageSession
     routine: Callable[[PageSession], Awaitable[None]] | None = None
     """In place of all that a crawl does with a page, opening it included."""
@@ -83,7 +89,7 @@ class RenderPlan:
     @property
     def tab_kind(self) -> TabKind:
         screen = self.screen or (PHONE_SCREEN if mark_of(self.device) else DESKTOP_SCREEN)
-        return TabKind(self.device, screen, self.session_type)
+        return TabKind(self.device, screen, self.session_type, self.notes_lookups)
 
 
 class Tab:
@@ -170,7 +176,9 @@ class Tab:
         except OutOfBoundsError as error:
             rendering.problem = str(error)
         await session.collect(with_text=True)
-        rendering.screenshot = await session.picture() if plan.takes_picture else None
+        rendering.is_brief = plan.is_brief and not await _has_more_to_show(session, source, plan)
+        if plan.takes_picture and not rendering.is_brief:
+            rendering.screenshot = await session.picture()
         if plan.flows:
             self._pages_left = 0
             await playing.play_all(session, plan.flows, source)
@@ -182,7 +190,7 @@ class Tab:
         # What exploring sets, such as another language or theme, is not for the rest of the crawl.
         rendering.cookies = await self._context_cookies() - self._cookies
         self._cookies |= rendering.cookies
-        may_explore = plan.explores_signed_in or not rendering.has_signed_in
+        may_explore = (plan.explores_signed_in or not rendering.has_signed_in) and not rendering.is_brief
         if plan.lists_controls:
             rendering.controls = list((await user_input.look(is_fresh=True)).controls.values())
             await session.in_frames("outline")
@@ -205,7 +213,7 @@ class Tab:
         self._cookies |= plan.cookies
 
     async def _open(self, instance: Instance) -> None:
-        device, screen, session_type = self.kind
+        device, screen, session_type, notes_lookups = self.kind
         is_phone, self._has_crashed = bool(mark_of(device)), False
         self._context = await instance.browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
@@ -217,7 +225,7 @@ class Tab:
             accept_downloads=False,
         )
         self._opened_in, self._pages_left, self._cookies = instance, _PAGES_IN_A_CONTEXT, set()
-        await self._context.add_init_script(session_type.PRELUDE + _SCRIPT)
+        await self._context.add_init_script(session_type.PRELUDE + _NOTE_LOOKUPS * notes_lookups + _SCRIPT)
         self._given_storage = dict(self._storage)
         if self._storage:
             await self._context.add_init_script(
@@ -275,3 +283,11 @@ class Tab:
         for cookie in cookies:
             with suppress(Error):  # The browser is stricter than libcurl, and refuses a batch for one.
                 await self._context.add_cookies([browser_cookie(cookie)])  # type: ignore[list-item]
+
+
+async def _has_more_to_show(session: PageSession, source: Source, plan: RenderPlan) -> bool:
+    if source.finds or session.rendering.problem:
+        return True
+    if not plan.bounds or session.rendering.redirect:
+        return False
+    return explorer.has_work(await Input(session).glance(), plan.control_stats)

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from webkeep.frontier.why import Finding, Hop, Met, Render, Unmet
 
 _HOPS_AT_EACH_END = 6
-_ALWAYS = "To render every page, pass --browser always."
+_EVERY_PAGE = "To open every page that runs scripts, pass --browser auto."
 _NOT_RENDERED = {
-    "skipped": ("Not rendered: it looks like pages in which the browser found nothing new.", _ALWAYS),
+    "skipped": ("Not rendered: it looks like pages in which the browser found nothing new.", _EVERY_PAGE),
     "unchanged": (
         "Not rendered again: it and its scripts are unchanged.",
         "To render it anyway, pass --no-reuse.",

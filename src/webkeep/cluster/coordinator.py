@@ -18,6 +18,7 @@ from webkeep.cluster.runs import RunRecord, Runs, Stage
 from webkeep.crawl.work import GRACE
 from webkeep.db.catalog import Catalog
 from webkeep.db.cluster import NOW
+from webkeep.frontier.renders import UNCLAIMED
 
 BATCH = 25
 """URLs in a job from the shared queue."""
@@ -174,7 +175,7 @@ class _Round:
     def _ask(self, task: str, query: str, start: str) -> list[Any]:
         asking = text(query.format(_WORK[task].format(gate=gate_of(self._run))))
         values = {"crawl": self._run.crawl_id, "start": start}
-        states = ("waiting", "due") if task == "render" else ("queued",)
+        states = [state.value for state in UNCLAIMED] if task == "render" else ["queued"]
         return [self._connection.scalar(asking, values | {"state": state}) for state in states]
 
     def _pause(self, task: str, span: Span) -> float:

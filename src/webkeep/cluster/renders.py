@@ -30,7 +30,7 @@ _INSERT = inserting(
 _LET_GO = text(
     f"""{locking("renders")} UPDATE renders SET holder = NULL FROM locked, {given("renders")} AS old
     WHERE renders.id = locked.id AND old.id = locked.id
-        AND renders.state IN (old.state, 'waiting', 'due') AND renders.holder = :me"""
+        AND renders.state IN (old.state, 'waiting', 'due', 'brief') AND renders.holder = :me"""
 )
 _GIVE_BACK = text(
     f"""{locking("renders")} UPDATE renders SET holder = NULL, strikes = nullif(strikes - 1, 0),

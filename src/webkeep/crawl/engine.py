@@ -160,6 +160,8 @@ class Engine:
         """Queues the seeds, and what earlier runs left undone."""
         store, sign_in = self._stores.store, self.state.sign_in
         store.reopen()
+        if self._settings.browser != "never":
+            store.renders.reconsider_look_alikes(opens_them=self._settings.browser != "sample")
         if sign_in.plays_on_seeds:  # The session that it made ended with the last run.
             for seed in filter(
                 store.renders.redo, [*self._seeds.urls, *(each.url for each in store.moved_seeds())]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from selectolax.lexbor import SelectolaxError
 
@@ -31,6 +33,19 @@ _LIBRARY_SIZE = 30_000
 """A larger script is taken for a library, whose own strings are not about this site's pages."""
 _MOST_LEARNT = 150
 _PROSE = frozenset({"href", "src", "srcset", "title", "alt", "style", "id", "class", "name", "content"})
+_NO_SLOTS = _PROSE - {"id", "class", "name", "content"}
+_PREFIX = re.compile(r"(?:[^\W\d_]+[-_:](?=.))?")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+")
+_AROUND_A_NAME = re.compile(r"^\w+://[^/]*|\.\w{1,5}(?=\?|$)")
+_MOST_REQUESTS = 200
+
+
+class Slot(NamedTuple):
+    """A place in the markup whose value scripts have put into a URL, as `python` in `language-python`."""
+
+    tag: str
+    attribute: str
+    prefix: str
 
 
 @dataclass
@@ -47,6 +62,7 @@ class Vocabulary:
     selectors: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
     """What they search the text for."""
+    slots: set[Slot] = field(default_factory=set)
 
     @property
     def size(self) -> int:
@@ -76,6 +92,12 @@ class Vocabulary:
                     self.selectors.add(query)
         self.patterns.update(sorted(patterns)[: max(_MOST_LEARNT - len(self.patterns), 0)])
 
+    def learn_slots(self, slots: Iterable[Slot]) -> bool:
+        """Says whether any was new."""
+        new = sorted(set(slots) - self.slots)[: max(_MOST_LEARNT - len(self.slots), 0)]
+        self.slots.update(new)
+        return bool(new)
+
     def merge(self, other: "Vocabulary") -> None:
         for name, members in vars(other).items():
             getattr(self, name).update(members)
@@ -86,6 +108,17 @@ def vocabulary_of(sources: list[bytes]) -> Vocabulary:
     for source in sources:
         vocabulary.read(source.decode(errors="replace"))
     return vocabulary
+
+
+def slots_of(document: Document, requested: list[str]) -> set[Slot]:
+    """Those whose value, after its prefix, is a run of whole words in one of the URLs."""
+    asked = "|".join(_tokens(_AROUND_A_NAME.sub("", unquote(url))) for url in requested[:_MOST_REQUESTS])
+    return {
+        slot
+        for tag, attributes in _distinct_tags(document.decode()[1])
+        for slot, value in _values_in(tag, attributes)
+        if (sought := _tokens(value)).strip() and sought in asked
+    }
 
 
 def features_of_each(documents: list[Document], known: Vocabulary) -> list[PageFeatures]:
@@ -100,14 +133,30 @@ def features_of(document: Document, known: Vocabulary) -> PageFeatures:
             own.read(source if "json" not in attributes else "")
             shapes.add(_read_inline(source, known, settings))
     reader = _FeatureReader(known, own, settings)
-    # Without their targets, a page's thousands of links are a few distinct tags.
-    distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
-    for tag, attributes in set(_TAG.findall(distinct)):
-        reader.read_tag(tag.lower(), attributes)
+    for tag, attributes in _distinct_tags(text):
+        reader.read_tag(tag, attributes)
     reader.features.update(_matching_selectors(text, known.selectors))
     reader.features.update(_matching_phrases(text, known.phrases, reader.named_elements))
     reader.features.update(_matching_patterns(text, known.patterns))
     return PageFeatures(frozenset(shapes), frozenset(reader.features | shapes), frozenset(settings))
+
+
+def _distinct_tags(text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Without their targets, a page's thousands of links are a few distinct tags."""
+    distinct = _PROSE_ATTRIBUTE.sub("", "".join(set(_START_TAG.findall(text))))
+    for tag, written in set(_TAG.findall(distinct)):
+        yield tag.lower(), {name.lower(): a or b or c for name, a, b, c in _ATTRIBUTE.findall(written)}
+
+
+def _values_in(tag: str, attributes: dict[str, str]) -> Iterator[tuple[Slot, str]]:
+    for name in attributes.keys() - _NO_SLOTS:
+        for value in attributes[name].split() if name == "class" else [attributes[name][:200]]:
+            prefix = found[0] if (found := _PREFIX.match(value)) else ""
+            yield Slot(tag, name, prefix), value[len(prefix) :]
+
+
+def _tokens(text: str) -> str:
+    return f" {' '.join(_TOKEN.findall(text.lower()))} "
 
 
 class _FeatureReader:
@@ -120,10 +169,12 @@ class _FeatureReader:
         self._values = known.values | own.values if own.values else known.values
         self._settings = settings
 
-    def read_tag(self, tag: str, written: str) -> None:
+    def read_tag(self, tag: str, attributes: dict[str, str]) -> None:
         if tag in self._words or "-" in tag:
             self.features.add(f"<{tag}")
-        attributes = {name.lower(): a or b or c for name, a, b, c in _ATTRIBUTE.findall(written)}
+        for slot, value in _values_in(tag, attributes) if self._known.slots else ():
+            if slot in self._known.slots:  # Without a prefix the match may be chance, and so become noise.
+                self._settings.add(Setting(" ".join(slot), value, is_named=bool(slot.prefix)))
         names = [f".{name}" for name in attributes.get("class", "").split() if name in self._words]
         if attributes.get("id") in self._ids:
             names.append(f"#{attributes['id']}")

@@ -68,7 +68,7 @@ class RenderTotals(NamedTuple):
 
     pages: int
     skipped: int
-    """Pages with scripts that looked like ones in which the browser found nothing."""
+    """Pages with scripts that looked like ones in which the browser found nothing, and were not opened."""
     pending: int
     audits: int
     """Skipped pages that were rendered after all, as a check."""
@@ -81,7 +81,7 @@ class RenderTotals(NamedTuple):
         parts = {
             f"{count_of(self.pages, 'page')} rendered": self.pages,
             f"{self.at_phone_size:,} again at a phone's size": self.at_phone_size,
-            f"{self.skipped:,} skipped as look-alikes": self.skipped,
+            f"{count_of(self.skipped, 'page')} with scripts not opened, as look-alikes": self.skipped,
             f"{self.unchanged:,} unchanged since an earlier crawl": self.unchanged,
             f"{count_of(self.audits, 'audit')} found {found}": self.audits,
             f"{count_of(self.pending, 'page')} with scripts not rendered": self.pending,

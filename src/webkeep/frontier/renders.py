@@ -31,17 +31,20 @@ class RenderState(StrEnum):
     """Not yet looked at."""
     DUE = "due"
     """To be rendered, whatever it looks like."""
+    BRIEF = "brief"
+    """To be opened briefly, since it looks like pages in which the browser found nothing."""
     CLAIMED = "claimed"
     TAKEN = "taken"
     """Due, and claimed."""
     SKIPPED = "skipped"
-    """It looks like pages in which the browser found nothing."""
+    """It looks like those too, and `--browser sample` does not open it."""
     RENDERED = "rendered"
     UNCHANGED = "unchanged"
     """It is as an earlier crawl found it, and so are its scripts."""
 
 
-UNFINISHED = (RenderState.WAITING, RenderState.DUE, RenderState.CLAIMED, RenderState.TAKEN)
+UNCLAIMED = (RenderState.WAITING, RenderState.DUE, RenderState.BRIEF)
+UNFINISHED = (*UNCLAIMED, RenderState.CLAIMED, RenderState.TAKEN)
 
 
 def _once_claimed(state: RenderState) -> RenderState:
@@ -99,6 +102,8 @@ class Before(NamedTuple):
     time: int
     was_chosen: bool
     """Whether it was rendered for its own sake."""
+    was_opened: bool
+    """Whether a browser has opened it as it then was, if only briefly."""
 
 
 class RenderOutcome(NamedTuple):
@@ -176,6 +181,11 @@ class RenderQueue(ABC):
         """Sends pages that were passed over round again."""
         return self._move((_c.state == among) & _c.kind.startswith(kinds_starting), state)
 
+    def reconsider_look_alikes(self, opens_them: bool) -> None:
+        """A crawl may be resumed with another `--browser`."""
+        old, new = RenderState.BRIEF, RenderState.SKIPPED
+        self._move(_c.state == (new if opens_them else old), old if opens_them else new)
+
     def before(self, page: PageToRender, explore: str | None) -> Before | None:
         """None unless the last crawl that met the page was done with it, and explored as far."""
         ended = select(crawls.c.id).where(crawls.c.ended.is_not(None), crawls.c.id < self._crawl_id)
@@ -187,11 +197,15 @@ class RenderQueue(ABC):
             row = connection.execute(query.order_by(_c.crawl_id.desc()).limit(1)).first()
         if row is None or row.state in UNFINISHED or row.problem:
             return None
-        is_as_far = (row.settings or {}).get("explore") == explore
-        return Before(row.kind, row.ended, row.is_audit is False) if is_as_far else None
+        settings, was_chosen = row.settings or {}, row.is_audit is False
+        may_be_unopened = row.state == RenderState.SKIPPED or (
+            row.state == RenderState.UNCHANGED and not was_chosen and settings.get("browser") == "sample"
+        )
+        is_as_far = settings.get("explore") == explore
+        return Before(row.kind, row.ended, was_chosen, not may_be_unopened) if is_as_far else None
 
     def chosen_on(self, origin: str) -> list[PageToRender]:
-        """The pages that the desktop's browser has been through, but for audits that found nothing."""
+        """The pages that have had the full treatment on a desktop, but for audits that found nothing."""
         are_chosen = _c.is_audit.is_not(None) & (~_c.is_audit | _c.found_more) & _c.device.is_(None)
         with self._catalog.read() as connection:
             rows = connection.execute(
@@ -201,7 +215,7 @@ class RenderQueue(ABC):
 
     def has_unclaimed(self, *conditions: ColumnElement[bool]) -> bool:
         """Within reach, or else among those that meet the conditions."""
-        unclaimed = select(_c.id).where(self._mine, _c.state.in_([RenderState.WAITING, RenderState.DUE]))
+        unclaimed = select(_c.id).where(self._mine, _c.state.in_(UNCLAIMED))
         with self._catalog.read() as connection:
             return bool(connection.scalar(unclaimed.where(*conditions or [self._within_reach]).limit(1)))
 

@@ -3,7 +3,7 @@
 export const { setTimeout, setInterval, clearTimeout, IntersectionObserver, MessageChannel, Promise } = self;
 export const { stringify } = JSON;
 export const listen = EventTarget.prototype.addEventListener;
-/** What the tab puts into each frame. @type {{ __webkeepIsMain?: boolean, __webkeepPassword?: (value: string) => void }} */
+/** What the tab puts into each frame. @type {{ __webkeepIsMain?: boolean, __webkeepNotesLookups?: boolean, __webkeepPassword?: (value: string) => void }} */
 export const fromTab = /** @type {object} */ (self);
 /** Whether this is the page itself. In replay, that is a frame. */
 export const isMain = fromTab.__webkeepIsMain ?? self === top;

@@ -10,6 +10,7 @@ const VERBS = {
 };
 const MOST_CONTROLS = 600;
 const MOST_OPTIONS = 300;
+const FEW_OF_A_KIND = 3;
 const TRIES = { listener: 15, guess: 8, link: 2 };
 const LOOKS_WORKABLE = `button, summary, select, input, [tabindex]:not([tabindex='-1']), [aria-controls], [aria-expanded],
   [aria-haspopup], [role=button], [role=tab], [role=option], [role^=menuitem], [role=switch], [role=checkbox],
@@ -216,7 +217,7 @@ function groupOf(element) {
   return group?.querySelectorAll("button, input[type=button], input[type=submit]").length <= 2 ? group : null;
 }
 
-function listControls() {
+function listControls(mostOfAKind = MOST_CONTROLS / 2) {
   const guessed = new Set();
   const found = listenersByElement(guessed);
   addHelpers(found, guessed);
@@ -238,7 +239,7 @@ function listControls() {
     const kind = hash(look + handlers.map(([, source]) => source.replace(/\d+|(['"]).*?\1/g, guessed.has(element) ? "$&" : "")));
     const ofKind = (counts.get(kind) ?? 0) + 1;
     hasTooMany ||= listed.length >= MOST_CONTROLS || (ofKind > MOST_CONTROLS / 2 && !guessed.has(element));
-    if (ofKind > (isLink ? 40 : MOST_CONTROLS / 2) || !isShown(handle)) continue;
+    if (ofKind > Math.min(isLink ? 40 : Infinity, mostOfAKind) || !isShown(handle)) continue;
     counts.set(kind, ofKind);
     const label = labelOf(element);
     const identity = hash([kind, element.id.replace(/:r\w+:|\d{4,}/, ""), label.replace(/\d+/g, ""), href, element.matches("input") ? element.defaultValue : "", handlers].join());
@@ -261,6 +262,13 @@ function listControls() {
     });
   }
   return listed;
+}
+
+/** Enough to tell whether the page is worth exploring. What is left out here is not too many for that. */
+function glance() {
+  const listed = listControls(FEW_OF_A_KIND);
+  hasTooMany = false;
+  return { controls: listed };
 }
 
 // States
@@ -368,6 +376,6 @@ function outline() {
   return {};
 }
 
-for (const [name, call] of Object.entries({ state, begin, consentButton, outline })) {
+for (const [name, call] of Object.entries({ state, glance, begin, consentButton, outline })) {
   api[name] = (...values) => stringify(quietly(() => call(...values)));
 }

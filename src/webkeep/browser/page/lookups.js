@@ -1,6 +1,6 @@
 // What the page's scripts looked for, by which the crawl tells which other pages they would treat differently.
 
-import { watch } from "./base.js";
+import { fromTab, watch } from "./base.js";
 
 const MOST_NOTED = 500;
 /** @type {Set<string>[]} */
@@ -20,15 +20,18 @@ export const quietly = (action) => {
   }
 };
 
-for (const { prototype } of [Document, Element]) {
-  for (const name of ["querySelector", "querySelectorAll"]) watch(prototype, name, (_, query) => note(selectors, query));
-  watch(prototype, "getElementsByClassName", (_, name) => note(names, name));
-  watch(prototype, "getElementsByTagName", (_, name) => note(names, name));
-}
-watch(Document.prototype, "getElementById", (_, id) => note(names, `#${id}`));
-watch(DOMTokenList.prototype, "contains", (_, name) => note(names, name));
-for (const method of ["getAttribute", "hasAttribute"]) watch(Element.prototype, method, (_, name) => note(names, name));
 watch(EventTarget.prototype, "addEventListener", (_, type) => listeners.add(type));
+
+function watchQueries() {
+  for (const { prototype } of [Document, Element]) {
+    for (const name of ["querySelector", "querySelectorAll"]) watch(prototype, name, (_, query) => note(selectors, query));
+    watch(prototype, "getElementsByClassName", (_, name) => note(names, name));
+    watch(prototype, "getElementsByTagName", (_, name) => note(names, name));
+  }
+  watch(Document.prototype, "getElementById", (_, id) => note(names, `#${id}`));
+  watch(DOMTokenList.prototype, "contains", (_, name) => note(names, name));
+  for (const method of ["getAttribute", "hasAttribute"]) watch(Element.prototype, method, (_, name) => note(names, name));
+}
 
 function watchSearches() {
   /** @param {unknown} sought */
@@ -42,19 +45,27 @@ function watchSearches() {
     watch(String.prototype, name, (text) => texts.has(text) && texts.add(method.call(text)));
   }
 }
+
 /** @type {[{ prototype: Node }, string][]} */
 const TEXT_PROPERTIES = [[Node, "textContent"], [Node, "nodeValue"], [CharacterData, "data"], [HTMLElement, "innerText"], [Element, "innerHTML"]];
-for (const [{ prototype }, name] of TEXT_PROPERTIES) {
-  const property = Object.getOwnPropertyDescriptor(prototype, name);
-  Object.defineProperty(prototype, name, {
-    ...property,
-    get() {
-      const text = property?.get?.call(this);
-      if (!isOurs && text?.length > 3 && texts.size < 20 * MOST_NOTED) {
-        if (!texts.size) watchSearches(); // It slows every string, so only pages that read text pay.
-        texts.add(text);
-      }
-      return text;
-    },
-  });
+function watchText() {
+  for (const [{ prototype }, name] of TEXT_PROPERTIES) {
+    const property = Object.getOwnPropertyDescriptor(prototype, name);
+    Object.defineProperty(prototype, name, {
+      ...property,
+      get() {
+        const text = property?.get?.call(this);
+        if (!isOurs && text?.length > 3 && texts.size < 20 * MOST_NOTED) {
+          if (!texts.size) watchSearches(); // It slows every string, so only pages that read text pay.
+          texts.add(text);
+        }
+        return text;
+      },
+    });
+  }
+}
+
+if (fromTab.__webkeepNotesLookups) {
+  watchQueries();
+  watchText();
 }

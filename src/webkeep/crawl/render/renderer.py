@@ -1,6 +1,7 @@
 """Renders the chosen pages, and puts what they showed into the pipeline."""
 
 import asyncio
+from dataclasses import replace
 from time import monotonic
 
 from webkeep import urls
@@ -41,6 +42,7 @@ class Renderer:
         self._selection = PageSelection(parts, self._unchanged)
         self._changed = asyncio.Event()
         self._due: list[Choice] = []
+        self._look_alikes: list[PageToRender] = []
         self._rendering = self._finishing = 0
         self._is_looking = True
         self._is_idle = False
@@ -62,8 +64,8 @@ class Renderer:
 
     async def _look(self) -> None:
         while True:
-            self._is_looking = is_auto = self._settings.browser == "auto"
-            has_looked = is_auto and (
+            self._is_looking = selects = self._settings.browser != "always"
+            has_looked = selects and (
                 await self._selection.look_again() | await self._selection.look_at_more()
             )
             self._is_looking = has_looked
@@ -106,11 +108,18 @@ class Renderer:
             if not is_route or self._parts.stores.quota.charge_route(urls.host_of(page.url)):
                 return choice
             self._renders.leave_for_later(page)
-        return self._selection.next()
+        return self._selection.next() or self._next_look_alike()
+
+    def _next_look_alike(self) -> Choice | None:
+        if not self._look_alikes:
+            self._look_alikes = self._renders.claim(RenderState.BRIEF, tab_count())
+        is_brief = self._settings.browser != "always"
+        return Choice(self._look_alikes.pop(0), is_brief=is_brief) if self._look_alikes else None
 
     def _wind_up(self) -> None:
-        """A crawl ends by checking pages that it did not render, and patching what they lack."""
-        if not (self._is_idle or self._selection.has_candidates or self._renders.has_unclaimed()):
+        """A crawl that samples ends by checking pages that it did not open, and patching what they lack."""
+        has_pages = self._due or self._look_alikes or self._selection.has_candidates
+        if not (self._is_idle or has_pages or self._renders.has_unclaimed()):
             self._due = self._selection.audits_due()
             self._is_idle = not self._due
 
@@ -121,17 +130,23 @@ class Renderer:
 
     async def _render(self, choice: Choice) -> None:
         page = choice.page
-        source, plan = PageSource(self._parts, page), self._plan_for(page)
+        source, plan = PageSource(self._parts, page), self._plan_for(choice)
+        is_judged = choice.scripts or choice.is_audit or choice.is_brief
         if urls.host_of(page.url) in self._state.unavailable_hosts:
             self._selection.give_up(choice)
             self._renders.leave_for_later(page)
-        elif choice.scripts or choice.is_audit or plan.flows or not await self._unchanged.carry_over(page):
+        elif is_judged or plan.flows or not await self._unchanged.carry_over(page):
             self._renders.note_begun(page)
             rendering = await self._learn_from(await self._show(page, source, plan), page)
             self._rendering -= 1  # The tab is free while the rest is done.
             self._finishing += 1
             self._changed.set()
-            self._parts.pipeline.put(await self._result(choice, rendering, source, plan))
+            rendered = await self._result(choice, rendering, source, plan)
+            if rendering.is_brief and rendered.outcome.found_more:
+                # Its new links are known only now that the tab has gone on.
+                self._due.append(replace(choice, is_brief=False))
+            else:
+                self._parts.pipeline.put(rendered)
             self._finishing -= 1
             self._changed.set()
             return
@@ -183,9 +198,10 @@ class Renderer:
         is_spoilt = problem in PASSING and (
             not source.failures or any(map(self._state.scope.has_site, source.failures))
         )
-        kind = await self._selection.learn(choice, rendering, found_more or is_spoilt)
+        kind = await self._selection.learn(choice, rendering, source.finds, found_more or is_spoilt)
         may_repeat = not (plan.flows or page.is_shared)  # A flow must not post twice.
-        outcome = RenderOutcome(RenderState.RENDERED, kind, choice.is_audit, found_more, problem)
+        is_audit = None if rendering.is_brief else choice.is_audit  # None says that it was not chosen.
+        outcome = RenderOutcome(RenderState.RENDERED, kind, is_audit, found_more, problem)
         wants_reload = rendering.reloads and bool(rendering.cookies) and may_repeat
         return Rendered(page, outcome, found, routes, records, rendering.posted_forms, wants_reload)
 
@@ -196,8 +212,8 @@ class Renderer:
         wanted |= {(found.redirect, page.fetched_as)} if found.redirect else set()
         return len(self._store.look_up_all(wanted)) < len(wanted)
 
-    def _plan_for(self, page: PageToRender) -> RenderPlan:
-        sign_in = self._state.sign_in
+    def _plan_for(self, choice: Choice) -> RenderPlan:
+        page, sign_in = choice.page, self._state.sign_in
         bounds = BOUNDS.get(sign_in.explore)
         control_stats = self._control_stats.of(page.url, bounds.patience if bounds else 1)
         is_view = is_side_view(page.url) or self._parts.stores.traps.is_rearranged(page.url)
@@ -211,6 +227,8 @@ class Renderer:
             explores_signed_in=self._settings.explore is not None,
             device=page.shown_as,
             takes_picture=not (page.is_shared and page.depth),
+            is_brief=choice.is_brief and not flows,
+            notes_lookups=not choice.is_brief and self._settings.browser != "always",
         )
 
     def _is_wanted(self, route: str, page: PageToRender) -> bool:

@@ -1,4 +1,4 @@
-"""Chooses the pages that get a browser, for `--browser auto`."""
+"""Chooses the pages that get the full treatment. Their look-alikes are opened briefly, or skipped."""
 
 import asyncio
 import hashlib
@@ -17,7 +17,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.render import RenderParts
 from webkeep.crawl.render.unchanged import Unchanged
-from webkeep.extract.features import Vocabulary, features_of_each, vocabulary_of
+from webkeep.extract.features import Vocabulary, features_of_each, slots_of, vocabulary_of
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
 from webkeep.frontier.store import Batch
 from webkeep.model.devices import mark_of
@@ -52,6 +52,7 @@ class Choice:
     capture: Capture | None = None
     tests: set[str] = field(default_factory=set)
     is_audit: bool = False
+    is_brief: bool = False
 
 
 class PageSelection:
@@ -63,6 +64,7 @@ class PageSelection:
         self._resources = parts.resources
         self._parsers = parts.parsers
         self._unchanged = unchanged
+        self._passed_over = RenderState.SKIPPED if parts.settings.browser == "sample" else RenderState.BRIEF
         self._sets: LRUCache[str, ScriptSet] = LRUCache(_MOST_SETS)
         self._digests: LRUCache[str, str] = LRUCache(_MOST_SCRIPTS)
         self._candidates: list[Choice] = []
@@ -97,7 +99,7 @@ class PageSelection:
         return bool(due)
 
     def next(self) -> Choice | None:
-        """The page that would settle the most for the least. Those that would settle nothing are skipped."""
+        """The page that would settle the most for the least. Those that would not are passed over."""
         best, best_worth, kept, skipped = None, (False, 0.0), [], []
         for choice in self._candidates:
             worth = self._worth(choice)
@@ -115,11 +117,13 @@ class PageSelection:
             best.scripts.being_tested.update(best.tests)
         return best
 
-    async def learn(self, choice: Choice, rendering: Rendering, found_more: bool) -> str | None:
-        """Returns the page's kind."""
+    async def learn(
+        self, choice: Choice, rendering: Rendering, finds: list[str], found_more: bool
+    ) -> str | None:
+        """Returns the page's kind. `finds` are the URLs that only its scripts asked for."""
         scripts = choice.scripts
         if scripts is None:
-            if found_more and choice.page.kind:
+            if found_more and choice.page.kind and self._passed_over is RenderState.SKIPPED:
                 self._reopened.add(choice.page.kind)
                 self._renders.take_back(choice.page.kind, RenderState.DUE)
             return choice.page.kind
@@ -132,6 +136,7 @@ class PageSelection:
         )
         scripts.vocabulary.merge(from_loaded)
         scripts.vocabulary.learn(rendering.selectors, rendering.names, rendering.patterns)
+        await self._learn_slots(choice, scripts, finds)
         if choice.features is None or scripts.vocabulary.size > known:
             await self._look_at(self._parsers[0], [choice])
             # What was new here made the scripts look for more, so pages that share it need a second look.
@@ -168,6 +173,17 @@ class PageSelection:
         pages = self._renders.claim(RenderState.SKIPPED, count, kind, at_random=True)
         return [Choice(page, is_audit=True) for page in pages]
 
+    async def _learn_slots(self, choice: Choice, scripts: ScriptSet, finds: list[str]) -> None:
+        """Where a page's value has turned up in a request, other pages' values matter too."""
+        if not (finds and choice.capture):
+            return
+        slots = await self._parsers[0].call(slots_of, self._archive.document(choice.capture), finds)
+        if scripts.vocabulary.learn_slots(slots or ()):
+            for other in self._candidates:
+                if other.scripts is scripts:
+                    other.features = None
+            self._renders.take_back(scripts.name, RenderState.WAITING)
+
     def _worth(self, choice: Choice) -> float | None:
         """None if the page can be skipped, and 0 if it should wait for a rendering under way."""
         scripts, cost = choice.scripts, 1 + (choice.capture.size if choice.capture else 0) / _TYPICAL_SIZE
@@ -186,7 +202,7 @@ class PageSelection:
     def _skip(self, choices: list[Choice]) -> None:
         if choices:
             marked = [
-                (each.page, RenderOutcome(RenderState.SKIPPED, self._kind(each), None, each.page.found_more))
+                (each.page, RenderOutcome(self._passed_over, self._kind(each), None, each.page.found_more))
                 for each in choices
             ]
             self._store.commit(Batch(renders=RenderChanges(marked=marked)))

@@ -44,11 +44,14 @@ class Unchanged:
         before = self._renders.before(page, self._settings.explore) if is_possible else None
         if before is None or before.kind in self._doubted_kinds:
             return None
+        mode = self._settings.browser
+        if (mode == "auto" and not before.was_opened) or (mode == "always" and not before.was_chosen):
+            return None
         for url in (page.document, *page.scripts, *page.frames):
             if not await self._is_same(url, page, before.time):
                 return None
         info = self._page_info(page)
-        if not info and self._settings.browser == "always":
+        if not info and mode != "sample":
             return None
         found = Findings({Kind(kind): links for kind, links in info.get("links", {}).items()})
         for url, resource in info.get("urls", {}).items():
