@@ -1,4 +1,4 @@
-"""`--browser auto` finds the odd page among look-alikes, and renders few of the rest."""
+"""`--browser sample` finds the odd page among look-alikes, and renders few of the rest."""
 
 import pytest
 
@@ -74,7 +74,7 @@ def look_alikes(serve, source, body_of):
 def test_the_odd_page_is_found(serve, browse, archive, oddity):
     source, usual, odd = ODDITIES[oddity]
     site = look_alikes(serve, source, lambda n: odd if n == ODD else usual)
-    rendered = browse(site.url).report.rendered
+    rendered = browse(site.url, browser="sample").report.rendered
     assert "/found.json" in held(archive, site)
     # A setting is taken for noise after six values, which the find starts anew. Other tabs go on meanwhile.
     assert rendered.pages - rendered.audits <= 2 * (6 + tab_count()) + 4
@@ -88,7 +88,7 @@ def test_pages_that_each_load_their_own_are_all_rendered(serve, browse, archive)
         "document.querySelector('.talk') && fetch(location.pathname + '.json')",
         lambda n: "<p class=talk></p>" * (n % 4 == 0),
     )
-    browse(site.url)
+    browse(site.url, browser="sample")
     assert {f"/{n}.json" for n in range(0, PAGES, 4)} < held(archive, site)
 
 
@@ -97,7 +97,7 @@ def test_a_miss_in_an_audit_sends_the_whole_kind_to_the_browser(serve, browse, a
     site = look_alikes(
         serve, "location.pathname.length > 2 && fetch(location.pathname + '.json')", lambda _: ""
     )
-    rendered = browse(site.url).report.rendered
+    rendered = browse(site.url, browser="sample").report.rendered
     assert {f"/{n}.json" for n in range(10, PAGES)} < held(archive, site)
     assert rendered.skipped == 0
 

@@ -37,8 +37,9 @@ _SCRIPT = (
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
 _NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
 _PULSE, _OPENING_PATIENCE = 1, 60
-_PAGES_IN_A_CONTEXT = 40
-_MARKUP_A_PAGE = 50_000
+_PAGES_IN_A_CONTEXT = 150
+"""A new one starts a process, and has no cache and no compiled code."""
+_MARKUP_A_PAGE, _REQUESTS_A_PAGE = 100_000, 20
 """A larger page counts as several, since its memory comes back only with a new context."""
 
 Storage = dict[str, dict[str, str]]
@@ -142,7 +143,7 @@ class Tab:
     ) -> None:
         try:
             async with asyncio.timeout(_OPENING_PATIENCE):
-                await self._prepare(instance, plan)
+                await self._prepare(instance, rendering.url, plan)
             self._session = plan.session_type(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
             await (
@@ -203,11 +204,13 @@ class Tab:
             if rendering.graph.steps:
                 await session.collect()
 
-    async def _prepare(self, instance: Instance, plan: RenderPlan) -> None:
+    async def _prepare(self, instance: Instance, url: str, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
         if not is_usable or self._given_storage != self._storage:
             await self.close()
             await self._open(instance)
+        if self._page.url.partition("#")[0] == url.partition("#")[0]:  # It would only move within the page.
+            await self._page.goto("about:blank", wait_until="commit")
         self._pages_left -= 1
         await self._add_cookies(plan.cookies - self._cookies)
         self._cookies |= plan.cookies
@@ -246,7 +249,7 @@ class Tab:
         """Ends the page's activity. Nothing that an action began may go out later as the next page's own."""
         weight = (
             sum(len(markup) for _, markup in rendering.markup) // _MARKUP_A_PAGE
-            + len(rendering.resources) // 10
+            + len(rendering.resources) // _REQUESTS_A_PAGE
         )
         self._pages_left = max(self._pages_left - weight, 0)
         was_worked = bool(rendering.graph and rendering.graph.steps)
@@ -256,7 +259,7 @@ class Tab:
                 origins = {urls.origin_of(url) for frame in frames if (url := urls.normalize(frame.url))}
                 if was_worked and (self._session.has_workers or len(origins) > 1):
                     self._pages_left = 0
-                if self._pages_left:
+                if self._pages_left and not await self._may_stay(rendering):
                     await self._page.goto("about:blank", wait_until="commit")
                 if self._pages_left and was_worked:
                     await self._page.mouse.move(*OFF_THE_PAGE)
@@ -265,6 +268,16 @@ class Tab:
             self._pages_left = 0
         if not self._pages_left:
             await self.close()
+
+    async def _may_stay(self, rendering: Rendering) -> bool:
+        """A page that can do nothing more, even as it goes, is spared the trip to a blank one."""
+        if (
+            not rendering.is_brief
+            or (rendering.graph and rendering.graph.steps)
+            or len(self._page.frames) > 1
+        ):
+            return False
+        return any(said.get("isInert") for _, said in await self._session.in_frames("inertia"))
 
     async def _forget(self, origins: set[str]) -> None:
         for origin in origins:

@@ -24,6 +24,7 @@ _NEXT = (
     .limit(bindparam("most"))
 )
 _INSERT = Bulk(entries, (*rows.CHANGING, "crawl_id", "url", "host", "fingerprint"))
+_ANY_RENDER = "SELECT 1 FROM renders WHERE crawl_id = ? AND state = ? LIMIT 1"
 _REVISE = update(entries).where(_c.id == bindparam("entry_id"))
 
 
@@ -120,6 +121,9 @@ class SqliteRenders(RenderQueue):
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
+        with self._catalog.read() as connection:  # Most calls find none, and are spared a transaction.
+            if not connection.exec_driver_sql(_ANY_RENDER, (self._crawl_id, state.value)).first():
+                return []
         return self._claim(
             renders.c.id.in_(self._next(state, kind, at_random).limit(most).correlate(None)), state
         )

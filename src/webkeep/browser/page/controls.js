@@ -10,6 +10,7 @@ const VERBS = {
 };
 const MOST_CONTROLS = 600;
 const MOST_OPTIONS = 300;
+const MOST_GUESSES = 5000;
 const FEW_OF_A_KIND = 3;
 const TRIES = { listener: 15, guess: 8, link: 2 };
 const LOOKS_WORKABLE = `button, summary, select, input, [tabindex]:not([tabindex='-1']), [aria-controls], [aria-expanded],
@@ -107,7 +108,7 @@ function delegate(found, guessed, target, type, handler) {
       for (const element of named.filter((each) => !each.matches("a[href]:not([href^='#'])"))) hear(found, element, type, handler);
     }
     const looksAtItsTarget = isPage || source.length < 200 || /target|composedPath|srcElement/i.test(source);
-    if (looksAtItsTarget) meant = within(target, "*").slice(0, 5000).filter((element) => looksWorkable(element, verb));
+    if (looksAtItsTarget) meant = workableWithin(target, verb);
   }
   for (const element of meant) {
     if (!found.has(element) && verb !== "change") guessed.add(element);
@@ -115,13 +116,23 @@ function delegate(found, guessed, target, type, handler) {
   }
 }
 
+function workableWithin(target, verb) {
+  const all = (target === self ? document : target).querySelectorAll?.("*") ?? [];
+  const workable = [];
+  for (let index = 0; index < Math.min(all.length, MOST_GUESSES); index++) {
+    if (looksWorkable(all[index], verb)) workable.push(all[index]);
+  }
+  return workable;
+}
+
 const looksClickable = new WeakMap(); // Forgotten when the element changes.
+const points = (element) => element && getComputedStyle(element).cursor === "pointer";
+const isData = (name) => /^data-(?!v-?[\da-f]{6})/i.test(name);
 function looksWorkable(element, verb) {
   if (verb === "click" && looksClickable.has(element)) return looksClickable.get(element);
-  if (element.closest("head") || element.parentElement?.closest("a[href], button, a svg")) return false;
-  if (Object.keys(element.dataset ?? {}).some((name) => !/^v-?[\da-f]{6}/i.test(name)) && element.childElementCount < 8) return true;
+  if (element.parentElement?.closest("head, a[href], button, a svg") || element.localName === "head") return false;
+  if (element.getAttributeNames().some(isData) && element.childElementCount < 8) return true;
   if (verb !== "click") return element.matches("[aria-haspopup], a");
-  const points = (each) => each && getComputedStyle(each).cursor === "pointer";
   const answer = element.matches(LOOKS_WORKABLE) || (!element.closest("pre") && points(element) && !points(element.parentElement));
   looksClickable.set(element, answer);
   return answer;
@@ -222,6 +233,7 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
   const found = listenersByElement(guessed);
   addHelpers(found, guessed);
   const counts = new Map();
+  const kinds = new Map(); // A page's thousands of links share a few handlers.
   const listed = [];
   controls = new Map();
   const inOrder = [...found].filter(([element]) => element instanceof Element);
@@ -232,11 +244,14 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     const sendsAForm = element.form && ["submit", "image"].includes(element.type) && (element.form.method === "post" || guessed.has(element));
     const href = element.matches("a") ? element.getAttribute("href") ?? "" : "";
     if (!handle || sendsAForm || leftAlone.has(element) || element.matches(":disabled, [aria-disabled=true], form") || /^(#[/!].|mailto:|tel:)/.test(href)) continue;
-    const isLink = guessed.has(element) && /^(?!#$|javascript:)./i.test(href) && !Object.keys(element.dataset).length;
+    const isLink = guessed.has(element) && /^(?!#$|javascript:)./i.test(href) && !element.getAttributeNames().some((name) => name.startsWith("data-"));
     const handlers = [...events].flatMap(([type, each]) => [...each].map((handler) => [type, sourceOf(handler).slice(0, 400)]));
-    const classes = [...element.classList].filter((name) => !/\d|activ|select|open|current|expand|show|focus|hover/i.test(name));
+    const classes = isLink ? [] : [...element.classList].filter((name) => !/\d|activ|select|open|current|expand|show|focus|hover/i.test(name));
     const look = isLink ? "link" : `${element.localName} ${element.type ?? ""} ${element.role ?? ""} ${classes.sort()}`;
-    const kind = hash(look + handlers.map(([, source]) => source.replace(/\d+|(['"]).*?\1/g, guessed.has(element) ? "$&" : "")));
+    const sources = handlers.map(([, source]) => source);
+    const written = `${guessed.has(element)} ${look} ${sources}`;
+    if (!kinds.has(written)) kinds.set(written, hash(look + sources.map((source) => source.replace(/\d+|(['"]).*?\1/g, guessed.has(element) ? "$&" : ""))));
+    const kind = kinds.get(written);
     const ofKind = (counts.get(kind) ?? 0) + 1;
     hasTooMany ||= listed.length >= MOST_CONTROLS || (ofKind > MOST_CONTROLS / 2 && !guessed.has(element));
     if (ofKind > Math.min(isLink ? 40 : Infinity, mostOfAKind) || !isShown(handle)) continue;

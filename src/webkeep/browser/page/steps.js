@@ -2,10 +2,10 @@
 
 import { flags, fromTab, intercept, listen, nextPaint, nextTask, Promise, setTimeout, stringify, watch } from "./base.js";
 import { everywhere, harvest, harvested, shadowRoots } from "./harvest.js";
-import { names, patterns, quietly, selectors } from "./lookups.js";
+import { listeners, names, patterns, quietly, selectors } from "./lookups.js";
 import { destinations, postedForms, pushed, redirect, reloads, routes } from "./navigation.js";
 import { isCutShort, lookAtRevealed, revealed, scrollPanes } from "./scrolling.js";
-import { actions, chargeHurried, hurry, hurryReaction, LONGEST_NATURAL_DELAY, noteAction, skipPastAction } from "./timers.js";
+import { actions, chargeHurried, hasTimers, hurry, hurryReaction, LONGEST_NATURAL_DELAY, noteAction, skipPastAction } from "./timers.js";
 
 // A step ends at the page's first request.
 
@@ -66,6 +66,18 @@ async function react() {
 /** Each says whether it did anything, and so must be called again. */
 const STEPS = { load: () => hurry(LONGEST_NATURAL_DELAY), scroll: scrollPanes, react, linger: () => hurry(120_000) };
 
+const PARTINGS = ["beforeunload", "unload", "pagehide", "pageswap", "visibilitychange", "freeze", "storage", "message"];
+let mayActLater = false;
+for (const name of ["requestAnimationFrame", "fetchLater"]) watch(self, name, () => (mayActLater = true));
+if (self.Scheduler) watch(Scheduler.prototype, "postTask", () => (mayActLater = true));
+
+/** Whether nothing is set to run or load, by itself or when the page is left. */
+function isInert() {
+  const hearsParting = PARTINGS.some((type) => listeners.has(type) || [self, document].some((target) => Reflect.get(target, `on${type}`)));
+  const isMoving = document.getAnimations().length || everywhere("video, audio, meta[http-equiv=refresh i]").length;
+  return !(hearsParting || isMoving || hasTimers() || hasWorker || mayActLater);
+}
+
 export const api = {
   /** @param {keyof typeof STEPS} name @param {boolean} wasFruitful */
   async step(name, wasFruitful) {
@@ -95,6 +107,7 @@ export const api = {
       return stringify(found);
     });
   },
+  inertia: () => stringify({ isInert: isInert() }),
   setFree: (/** @type {boolean} */ value) => void (flags.isFree = value),
   signIn: (/** @type {object | undefined} */ items) => Object.entries(items ?? {}).forEach(([name, value]) => (localStorage[name] ??= value)),
   forget: () => [localStorage, sessionStorage].forEach((storage) => storage.clear()),

@@ -80,6 +80,7 @@ export function chargeHurried(wasFruitful) {
   for (const source of hurried.splice(0)) runs.set(source, (runs.get(source) ?? 0) + (wasFruitful ? 3 : MOST_RUNS));
 }
 export const allowMoreRuns = () => runs.forEach((count, source) => count < 2 * MOST_RUNS && runs.set(source, Math.min(count, MOST_RUNS - 3)));
+export const hasTimers = () => timers.size > 0;
 export const mayBePolling = () => runs.size > 0 && timers.size > 0;
 
 export const noteAction = () => void ([actions, actedAt] = [actions + 1, now()]);

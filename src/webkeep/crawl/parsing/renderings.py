@@ -11,7 +11,9 @@ from webkeep.extract.html import extract_html
 from webkeep.model.links import Findings, Kind
 
 
-def digest_rendering(rendering: Rendering, is_signed_in: bool) -> tuple[list[Packed], Findings]:
+def digest_rendering(
+    rendering: Rendering, is_signed_in: bool, is_weighed: bool = True
+) -> tuple[list[Packed], Findings]:
     """Its records, and all that its documents referred to, whether or not the browser loaded it."""
     found = Findings()
     for base, markup in rendering.markup:
@@ -24,7 +26,7 @@ def digest_rendering(rendering: Rendering, is_signed_in: bool) -> tuple[list[Pac
         found.add(Kind.PAGE, urls.normalize(destination))
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
-    found.fingerprint = content_fingerprint(
-        rendering.url, "".join(markup for _, markup in rendering.markup), True, rendering.time
-    )
+    if is_weighed:
+        whole = "".join(markup for _, markup in rendering.markup)
+        found.fingerprint = content_fingerprint(rendering.url, whole, True, rendering.time)
     return records_of(rendering, found.links), found

@@ -187,7 +187,11 @@ class Renderer:
     ) -> Rendered:
         page, parsers = choice.page, self._parts.parsers
         parser = parsers[page.id % len(parsers)]
-        digested = await parser.call(digest_rendering, rendering, self._state.sign_in.is_signed_in)
+        # Weighing can only clear a duplicate, and the chosen pages have taught what the scripts add to all.
+        is_weighed = not rendering.is_brief or self._parts.stores.traps.is_duplicate(page.url)
+        digested = await parser.call(
+            digest_rendering, rendering, self._state.sign_in.is_signed_in, is_weighed
+        )
         records, found = digested or ([], Findings())
         records += self._control_stats.news_of(page.url)
         problem = rendering.problem if digested else CRASHED_PARSER
