@@ -1,4 +1,4 @@
-"""Times `--browser always`, watches its memory, and compares its URLs with those of `auto`. Linux only."""
+"""Times `--browser auto`, watches its memory, and compares its URLs with those of `sample`. Linux only."""
 
 import argparse
 import subprocess
@@ -24,26 +24,26 @@ def main() -> None:
     parser.add_argument("site", type=Path, help="a folder with an index.html")
     parser.add_argument("--copies", type=int, default=4, help="of the site, which are crawled as one")
     options = parser.parse_args()
-    with scratch_folder() as root, served(root) as site, scratch_folder() as always, scratch_folder() as auto:
+    with scratch_folder() as root, served(root) as site, scratch_folder() as auto, scratch_folder() as sample:
         for copy in range(options.copies):
             (root / str(copy)).symlink_to(options.site.resolve())
         pages = options.copies * len(list(options.site.rglob("*.html")))
         seeds = [f"{site}{copy}/index.html" for copy in range(options.copies)]
         began, memory = time.monotonic(), []
         with subprocess.Popen(
-            crawl_command(*seeds, browser="always"), cwd=always, stdout=subprocess.DEVNULL
+            crawl_command(*seeds, browser="auto"), cwd=auto, stdout=subprocess.DEVNULL
         ) as crawl:
             while crawl.poll() is None:
                 memory.append(megabytes_of(crawl.pid))
                 time.sleep(1)
-        print(f"always: {(time.monotonic() - began) / pages:.2f} s a page over {pages:,} pages")
+        print(f"auto: {(time.monotonic() - began) / pages:.2f} s a page over {pages:,} pages")
         quarters = [memory[n * len(memory) // 4 : (n + 1) * len(memory) // 4] for n in range(4)]
         print(
             "most memory in each quarter of the run:", ", ".join(f"{max(each):.0f} MB" for each in quarters)
         )
-        cost = measure(crawl_command(*seeds, browser="auto"), auto)
-        missed = captured_urls(always) - captured_urls(auto)
-        print(f"auto: {cost.seconds / pages:.3f} s a page, missing {len(missed)} URLs", *sorted(missed)[:5])
+        cost = measure(crawl_command(*seeds, browser="sample"), sample)
+        missed = captured_urls(auto) - captured_urls(sample)
+        print(f"sample: {cost.seconds / pages:.3f} s a page, missing {len(missed)} URLs", *sorted(missed)[:5])
 
 
 if __name__ == "__main__":

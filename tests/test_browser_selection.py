@@ -49,6 +49,12 @@ ODDITIES = {
         "[note N]",
         "[map N]",
     ),
+    "class in a request": (
+        "const {className} = document.querySelector('code');"
+        "fetch('/' + className.replace(/.*-/, '') + '.json')",
+        "<code class=language-usual></code>",
+        "<code class=language-found></code>",
+    ),
     "own script": ("", "", f"<script>{LOAD}</script>"),
     "frame": ("", "<iframe src=/plain.html></iframe>", "<iframe src=/framed></iframe>"),
 }

@@ -272,6 +272,22 @@ def test_pages_to_render_are_added_once_claimed_once_and_come_back(kept):
     assert paths(queue.claim(RenderState.DUE, 9)) == ["a", "b"]
 
 
+def test_a_look_alike_is_pending_until_it_is_opened_unless_the_crawl_samples(kept):
+    added = [(PageToRender(SITE + "a", 1, Zone.PUBLIC), RenderState.WAITING)]
+    kept.store.commit(Batch(renders=RenderChanges(added=added)))
+    (page,) = kept.store.renders.claim(RenderState.WAITING, 9)
+    marked = [(page, RenderOutcome(RenderState.BRIEF, "posts"))]
+    kept.store.commit(Batch(renders=RenderChanges(marked=marked)))
+    kept.flush()
+    kept.restart()
+    queue = kept.store.renders
+    assert queue.has_unclaimed()
+    queue.reconsider_look_alikes(opens_them=False)
+    assert not queue.has_unclaimed()
+    queue.reconsider_look_alikes(opens_them=True)
+    assert paths(queue.claim(RenderState.BRIEF, 9)) == ["a"]
+
+
 def test_pages_wait_for_their_requisites_on_other_hosts(kept):
     pictures = [link(f"http://cdn.test/{n}", Kind.ASSET) for n in range(MOST_AWAITED + 1)]
     add(kept, *pictures)

@@ -48,6 +48,8 @@ class PageSession:
         self.requested: dict[str, str] = {}
         """Each distinct request so far, volatile parts aside, and its URL."""
         self.has_workers = False
+        self.is_inert = False
+        """Whether it had nothing left to run or load, even as it goes, when it was last collected."""
         self._devtools = devtools
         self._loading: set[Request] = set()
         self._request_count = 0
@@ -118,6 +120,7 @@ class PageSession:
                     rendering.history.update(map(plain, found["history"]))
                     rendering.redirect = rendering.redirect or plain(found["redirect"] or "") or None
                     rendering.reloads |= bool(found["reloads"])
+                    self.is_inert = found.get("isInert") is True
                     rendering.title = plain(found.get("title", rendering.title))
                 if found["isCutShort"]:
                     rendering.problem = "it kept growing as it was scrolled"

@@ -36,6 +36,7 @@ _SCRIPT = (
 )
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
 _NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
+_CORNER = (16, 16)
 _PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 150
 """A new one starts a process, and has no cache and no compiled code."""
@@ -105,6 +106,7 @@ class Tab:
         self._pages_left = 0
         self._opened_in: Instance | None = None
         self._has_crashed = False
+        self._draws_all = True
         self._given_storage: Storage = {}
         self._cookies: set[Cookie] = set()
 
@@ -170,6 +172,8 @@ class Tab:
         try:
             await session.open(rendering.url)
             await session.collect()
+            if len(session.frames) > 1:  # Input finds its way to another site's frame by what is drawn.
+                await self._draw_all(True)
             if plan.bounds:
                 rendering.graph = Graph(follows_a_flow=bool(plan.flows))
                 await user_input.clear_consent()
@@ -178,8 +182,9 @@ class Tab:
             rendering.problem = str(error)
         await session.collect(with_text=True)
         rendering.is_brief = plan.is_brief and not await _has_more_to_show(session, source, plan)
-        if plan.takes_picture and not rendering.is_brief:
-            rendering.screenshot = await session.picture()
+        if not rendering.is_brief:
+            await self._draw_all(True)
+            rendering.screenshot = await session.picture() if plan.takes_picture else None
         if plan.flows:
             self._pages_left = 0
             await playing.play_all(session, plan.flows, source)
@@ -211,6 +216,7 @@ class Tab:
             await self._open(instance)
         if self._page.url.partition("#")[0] == url.partition("#")[0]:  # It would only move within the page.
             await self._page.goto("about:blank", wait_until="commit")
+        await self._draw_all(not plan.is_brief or plan.device is not None)
         self._pages_left -= 1
         await self._add_cookies(plan.cookies - self._cookies)
         self._cookies |= plan.cookies
@@ -235,7 +241,7 @@ class Tab:
                 f"__webkeep.signIn(({json.dumps(self._storage)})[location.origin])"
             )
         page = self._page = await self._context.new_page()
-        self._devtools = await self._context.new_cdp_session(page)
+        self._devtools, self._draws_all = await self._context.new_cdp_session(page), True
         page.on("request", lambda request: self._session.on_request(request))
         page.on("response", lambda response: self._session.on_response(response))
         page.on("requestfinished", lambda request: self._session.on_request_end(request))
@@ -259,7 +265,8 @@ class Tab:
                 origins = {urls.origin_of(url) for frame in frames if (url := urls.normalize(frame.url))}
                 if was_worked and (self._session.has_workers or len(origins) > 1):
                     self._pages_left = 0
-                if self._pages_left and not await self._may_stay(rendering):
+                is_alone = rendering.is_brief and not was_worked and len(frames) == 1
+                if self._pages_left and not (is_alone and self._session.is_inert):
                     await self._page.goto("about:blank", wait_until="commit")
                 if self._pages_left and was_worked:
                     await self._page.mouse.move(*OFF_THE_PAGE)
@@ -269,15 +276,14 @@ class Tab:
         if not self._pages_left:
             await self.close()
 
-    async def _may_stay(self, rendering: Rendering) -> bool:
-        """A page that can do nothing more, even as it goes, is spared the trip to a blank one."""
-        if (
-            not rendering.is_brief
-            or (rendering.graph and rendering.graph.steps)
-            or len(self._page.frames) > 1
-        ):
-            return False
-        return any(said.get("isInert") for _, said in await self._session.in_frames("inertia"))
+    async def _draw_all(self, is_wanted: bool) -> None:
+        """Drawing only a corner saves a tenth of a page's cost. The page still has its whole screen."""
+        if is_wanted != self._draws_all:
+            screen = self.kind.screen
+            width, height = (screen.width, screen.height) if is_wanted else _CORNER
+            with suppress(Error):  # A browser that lacks the command goes on drawing all.
+                await self._devtools.send("Emulation.setVisibleSize", {"width": width, "height": height})
+            self._draws_all = is_wanted
 
     async def _forget(self, origins: set[str]) -> None:
         for origin in origins:

@@ -103,11 +103,11 @@ export const api = {
         const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
         found.text = /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n");
         found.title = document.title;
+        found.isInert = isInert();
       }
       return stringify(found);
     });
   },
-  inertia: () => stringify({ isInert: isInert() }),
   setFree: (/** @type {boolean} */ value) => void (flags.isFree = value),
   signIn: (/** @type {object | undefined} */ items) => Object.entries(items ?? {}).forEach(([name, value]) => (localStorage[name] ??= value)),
   forget: () => [localStorage, sessionStorage].forEach((storage) => storage.clear()),

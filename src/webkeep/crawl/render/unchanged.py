@@ -73,7 +73,7 @@ class Unchanged:
         return not is_blank(prior.size, prior.media_type) and not await self._is_same(url, page, time)
 
     def _doubt(self, kind: str | None) -> None:
-        """The pages that were skipped as its look-alikes load the same things."""
+        """The pages that were carried over as its look-alikes load the same things."""
         if kind and kind not in self._doubted_kinds:
             self._doubted_kinds.add(kind)
             self._renders.take_back(kind, RenderState.WAITING, among=RenderState.UNCHANGED)
