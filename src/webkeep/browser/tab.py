@@ -35,9 +35,12 @@ _SCRIPT = (
     + "})();"
 )
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
+_NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
+_CORNER = (16, 16)
 _PULSE, _OPENING_PATIENCE = 1, 60
-_PAGES_IN_A_CONTEXT = 40
-_MARKUP_A_PAGE = 50_000
+_PAGES_IN_A_CONTEXT = 150
+"""A new one starts a process, and has no cache and no compiled code."""
+_MARKUP_A_PAGE, _REQUESTS_A_PAGE = 100_000, 20
 """A larger page counts as several, since its memory comes back only with a new context."""
 
 Storage = dict[str, dict[str, str]]
@@ -58,6 +61,7 @@ class TabKind(NamedTuple):
     device: Device | None
     screen: Screen
     session_type: type[PageSession]
+    notes_lookups: bool
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,10 @@ class RenderPlan:
     screen: Screen | None = None
     """If not the device's usual one."""
     takes_picture: bool = True
+    is_brief: bool = False
+    """Whether the picture and the exploring are only for a page that asks for or offers something new."""
+    notes_lookups: bool = False
+    """Whether to note what its scripts look for, which slows them."""
     session_type: type[PageSession] = PageSession
     routine: Callable[[PageSession], Awaitable[None]] | None = None
     """In place of all that a crawl does with a page, opening it included."""
@@ -83,7 +91,7 @@ class RenderPlan:
     @property
     def tab_kind(self) -> TabKind:
         screen = self.screen or (PHONE_SCREEN if mark_of(self.device) else DESKTOP_SCREEN)
-        return TabKind(self.device, screen, self.session_type)
+        return TabKind(self.device, screen, self.session_type, self.notes_lookups)
 
 
 class Tab:
@@ -98,6 +106,7 @@ class Tab:
         self._pages_left = 0
         self._opened_in: Instance | None = None
         self._has_crashed = False
+        self._draws_all = True
         self._given_storage: Storage = {}
         self._cookies: set[Cookie] = set()
 
@@ -136,7 +145,7 @@ class Tab:
     ) -> None:
         try:
             async with asyncio.timeout(_OPENING_PATIENCE):
-                await self._prepare(instance, plan)
+                await self._prepare(instance, rendering.url, plan)
             self._session = plan.session_type(self._page, self._devtools, self._gateway, rendering)
             self._gateway.use(source)
             await (
@@ -163,6 +172,8 @@ class Tab:
         try:
             await session.open(rendering.url)
             await session.collect()
+            if len(session.frames) > 1:  # Input finds its way to another site's frame by what is drawn.
+                await self._draw_all(True)
             if plan.bounds:
                 rendering.graph = Graph(follows_a_flow=bool(plan.flows))
                 await user_input.clear_consent()
@@ -170,7 +181,10 @@ class Tab:
         except OutOfBoundsError as error:
             rendering.problem = str(error)
         await session.collect(with_text=True)
-        rendering.screenshot = await session.picture() if plan.takes_picture else None
+        rendering.is_brief = plan.is_brief and not await _has_more_to_show(session, source, plan)
+        if not rendering.is_brief:
+            await self._draw_all(True)
+            rendering.screenshot = await session.picture() if plan.takes_picture else None
         if plan.flows:
             self._pages_left = 0
             await playing.play_all(session, plan.flows, source)
@@ -182,7 +196,7 @@ class Tab:
         # What exploring sets, such as another language or theme, is not for the rest of the crawl.
         rendering.cookies = await self._context_cookies() - self._cookies
         self._cookies |= rendering.cookies
-        may_explore = plan.explores_signed_in or not rendering.has_signed_in
+        may_explore = (plan.explores_signed_in or not rendering.has_signed_in) and not rendering.is_brief
         if plan.lists_controls:
             rendering.controls = list((await user_input.look(is_fresh=True)).controls.values())
             await session.in_frames("outline")
@@ -195,17 +209,20 @@ class Tab:
             if rendering.graph.steps:
                 await session.collect()
 
-    async def _prepare(self, instance: Instance, plan: RenderPlan) -> None:
+    async def _prepare(self, instance: Instance, url: str, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
         if not is_usable or self._given_storage != self._storage:
             await self.close()
             await self._open(instance)
+        if self._page.url.partition("#")[0] == url.partition("#")[0]:  # It would only move within the page.
+            await self._page.goto("about:blank", wait_until="commit")
+        await self._draw_all(not plan.is_brief or plan.device is not None)
         self._pages_left -= 1
         await self._add_cookies(plan.cookies - self._cookies)
         self._cookies |= plan.cookies
 
     async def _open(self, instance: Instance) -> None:
-        device, screen, session_type = self.kind
+        device, screen, session_type, notes_lookups = self.kind
         is_phone, self._has_crashed = bool(mark_of(device)), False
         self._context = await instance.browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
@@ -217,14 +234,14 @@ class Tab:
             accept_downloads=False,
         )
         self._opened_in, self._pages_left, self._cookies = instance, _PAGES_IN_A_CONTEXT, set()
-        await self._context.add_init_script(session_type.PRELUDE + _SCRIPT)
+        await self._context.add_init_script(session_type.PRELUDE + _NOTE_LOOKUPS * notes_lookups + _SCRIPT)
         self._given_storage = dict(self._storage)
         if self._storage:
             await self._context.add_init_script(
                 f"__webkeep.signIn(({json.dumps(self._storage)})[location.origin])"
             )
         page = self._page = await self._context.new_page()
-        self._devtools = await self._context.new_cdp_session(page)
+        self._devtools, self._draws_all = await self._context.new_cdp_session(page), True
         page.on("request", lambda request: self._session.on_request(request))
         page.on("response", lambda response: self._session.on_response(response))
         page.on("requestfinished", lambda request: self._session.on_request_end(request))
@@ -238,7 +255,7 @@ class Tab:
         """Ends the page's activity. Nothing that an action began may go out later as the next page's own."""
         weight = (
             sum(len(markup) for _, markup in rendering.markup) // _MARKUP_A_PAGE
-            + len(rendering.resources) // 10
+            + len(rendering.resources) // _REQUESTS_A_PAGE
         )
         self._pages_left = max(self._pages_left - weight, 0)
         was_worked = bool(rendering.graph and rendering.graph.steps)
@@ -248,7 +265,8 @@ class Tab:
                 origins = {urls.origin_of(url) for frame in frames if (url := urls.normalize(frame.url))}
                 if was_worked and (self._session.has_workers or len(origins) > 1):
                     self._pages_left = 0
-                if self._pages_left:
+                is_alone = rendering.is_brief and not was_worked and len(frames) == 1
+                if self._pages_left and not (is_alone and self._session.is_inert):
                     await self._page.goto("about:blank", wait_until="commit")
                 if self._pages_left and was_worked:
                     await self._page.mouse.move(*OFF_THE_PAGE)
@@ -257,6 +275,15 @@ class Tab:
             self._pages_left = 0
         if not self._pages_left:
             await self.close()
+
+    async def _draw_all(self, is_wanted: bool) -> None:
+        """Drawing only a corner saves a tenth of a page's cost. The page still has its whole screen."""
+        if is_wanted != self._draws_all:
+            screen = self.kind.screen
+            width, height = (screen.width, screen.height) if is_wanted else _CORNER
+            with suppress(Error):  # A browser that lacks the command goes on drawing all.
+                await self._devtools.send("Emulation.setVisibleSize", {"width": width, "height": height})
+            self._draws_all = is_wanted
 
     async def _forget(self, origins: set[str]) -> None:
         for origin in origins:
@@ -275,3 +302,11 @@ class Tab:
         for cookie in cookies:
             with suppress(Error):  # The browser is stricter than libcurl, and refuses a batch for one.
                 await self._context.add_cookies([browser_cookie(cookie)])  # type: ignore[list-item]
+
+
+async def _has_more_to_show(session: PageSession, source: Source, plan: RenderPlan) -> bool:
+    if source.finds or session.rendering.problem:
+        return True
+    if not plan.bounds or session.rendering.redirect:
+        return False
+    return explorer.has_work(await Input(session).glance(), plan.control_stats)

@@ -44,11 +44,14 @@ class Unchanged:
         before = self._renders.before(page, self._settings.explore) if is_possible else None
         if before is None or before.kind in self._doubted_kinds:
             return None
+        mode = self._settings.browser
+        if (mode == "auto" and not before.was_opened) or (mode == "always" and not before.was_chosen):
+            return None
         for url in (page.document, *page.scripts, *page.frames):
             if not await self._is_same(url, page, before.time):
                 return None
         info = self._page_info(page)
-        if not info and self._settings.browser == "always":
+        if not info and mode != "sample":
             return None
         found = Findings({Kind(kind): links for kind, links in info.get("links", {}).items()})
         for url, resource in info.get("urls", {}).items():
@@ -70,7 +73,7 @@ class Unchanged:
         return not is_blank(prior.size, prior.media_type) and not await self._is_same(url, page, time)
 
     def _doubt(self, kind: str | None) -> None:
-        """The pages that were skipped as its look-alikes load the same things."""
+        """The pages that were carried over as its look-alikes load the same things."""
         if kind and kind not in self._doubted_kinds:
             self._doubted_kinds.add(kind)
             self._renders.take_back(kind, RenderState.WAITING, among=RenderState.UNCHANGED)
