@@ -125,10 +125,11 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
         f"/{name}": f"{links(*names)}<main>{prose(name)}</main><script src=router.js></script>"
         for name in names
     }
-    site = serve({**routes, "/router.js": script(router)})
+    site = serve({**routes, "/router.js": script(router), "*": by_extension})
     browse(site.url + "heron", explore="off")
     monkeypatch.setattr(job, "_ON_SCREENS", 0)
-    (first, *_) = (found := verify(archive)).broken_pages
+    (first, *_) = (found := verify(archive, patch=True)).broken_pages
+    assert any(page.patched for page in found.pages)  # Which mends those ways alone.
     assert all(page.view.startswith("walk") for page in found.broken_pages)
     assert 'then go Back sees "404 Not found" in place of' in first.faults[0]
 

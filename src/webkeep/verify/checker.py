@@ -26,7 +26,7 @@ from webkeep.verify.walk import take_walk
 from webkeep.web.application import for_reading
 from webkeep.web.render import STATIC
 
-_TRIES = 3
+_TRIES, _OTHER_WAYS = 3, 4
 _SAVED_AT_ONCE = 50
 
 
@@ -64,7 +64,9 @@ class Checker:
 
         async def do(errand: Errand) -> None:
             nonlocal done
-            await self._do(errand)
+            check = await self._do(errand, self._reader)
+            if check and check.patched and errand.view.startswith(WALK):
+                await self._try_other_ways(errand)
             on_done(done := done + 1, len(errands))
 
         try:
@@ -73,20 +75,29 @@ class Checker:
             self._save()
             self._found.pages.sort(key=lambda check: (check.url, check.view))
 
-    async def _do(self, errand: Errand) -> None:
+    async def _try_other_ways(self, walk: Errand) -> None:
+        """A walk patches only its own way. Others, without patches, show whether more is lacking."""
+        for number in range(1, _OTHER_WAYS + 1):
+            check = await self._do(
+                Errand(walk.url, f"{walk.view}.{number}"), replace(self._reader, patcher=None)
+            )
+            if check is None or check.is_broken:
+                return
+
+    async def _do(self, errand: Errand, reader: Reader) -> PageCheck | None:
         url, view = errand
-        page = self._reader.snapshot(url, PHONE if view == PHONE else self._device)
+        page = reader.snapshot(url, PHONE if view == PHONE else self._device)
         if page is None or (page.url != url and not view):  # Where it leads has a check of its own.
             if self._found.total_pages and not view:
                 self._found.total_pages -= 1
-            return
+            return None
         key = view or self._device or ""
         earlier = self._earlier.get((page.url, key))
         if earlier and not earlier.is_broken and earlier.basis == self._basis(page, earlier.used):
             check = replace(earlier, captured=page.capture.time, patched=[])
             self._found.unchanged += 1
         else:
-            check = await self._with_retries(page, view)
+            check = await self._with_retries(reader, page, view)
             if check.patched:
                 self._answers.clear()
             check.view, check.basis = key, self._basis(page, check.used)
@@ -94,16 +105,17 @@ class Checker:
         self._unsaved.append(check)
         if len(self._unsaved) >= _SAVED_AT_ONCE:
             self._save()
+        return check
 
-    async def _with_retries(self, page: Snapshot, view: str) -> PageCheck:
+    async def _with_retries(self, reader: Reader, page: Snapshot, view: str) -> PageCheck:
         """A fault counts only if it shows each time. Two tries settle one that a missing part explains."""
         patched: list[str] = []
         missing: set[str] = set()
         for _ in range(_TRIES):
             if view.startswith(WALK):
-                check = await take_walk(self._reader, page, view)
+                check = await take_walk(reader, page, view)
             else:
-                check = await check_page(self._reader, page, view, self._template_for(page))
+                check = await check_page(reader, page, view, self._template_for(page))
             check.patched = patched = list(dict.fromkeys([*patched, *check.patched]))
             if not check.is_broken or missing.intersection(check.missing):
                 break
