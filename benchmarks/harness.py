@@ -103,7 +103,19 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
 
 
 def crawl_command(*urls: str, browser: str = "never") -> list[str]:
-    return [*WEBKEEP, "crawl", *urls, "-a", "archive", "--max-rate", "0", "--browser", browser, "--quiet"]
+    return [
+        *WEBKEEP,
+        "crawl",
+        *urls,
+        "-a",
+        "archive",
+        "--max-rate",
+        "0",
+        "--browser",
+        browser,
+        "--no-check",
+        "-q",
+    ]
 
 
 def captured_urls(folder: Path) -> set[bytes]:
