@@ -14,7 +14,7 @@ from support.archives import everything_in, records, webkeep
 from support.cluster import PASSWORD as DATABASE_PASSWORD
 from support.cluster import S3_SECRET, captured
 from support.members import FLOWS, PASSWORD, SESSION, members_area
-from support.site import Reply, by_extension, links, prose, redirect, scripted, text
+from support.site import Reply, by_extension, links, prose, redirect, script, scripted, text
 from support.waiting import until
 from support.web import Web
 
@@ -121,6 +121,16 @@ def test_what_was_denied_is_asked_again_with_a_script_s_cookie(cluster, serve):
     cluster.start(1, browser="auto")
     assert cluster.crawl(site.url, browser="auto", divide="url").is_complete
     assert (site.url + "inside", 200, None) in captured(cluster.address)
+
+
+def test_workers_open_every_look_alike(cluster, serve):
+    source = "location.pathname == '/5' && fetch(location.pathname + '.json')"
+    pages = {f"/{n}": f"<script src=/site.js></script>{prose(n, 60 * n + 60)}" for n in range(6)}
+    site = serve({"/": links(*pages), **pages, "/site.js": script(source), "*": by_extension})
+    cluster.init().start(1, browser="auto")
+    summary = cluster.crawl(site.url, browser="auto", divide="url")
+    assert (summary.is_complete, summary.report.rendered.pages) == (True, len(pages))
+    assert (site.url + "5.json", 200, None) in captured(cluster.address)
 
 
 def test_a_worker_without_a_browser_leaves_rendering_to_one_with(cluster, serve, browse, archive):
