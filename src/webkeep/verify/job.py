@@ -80,9 +80,14 @@ def check_briefly(
     found = Verification(clock.now(), total_pages=total, cut_short=coverage.cut_short())
     found.is_incomplete = coverage.is_incomplete()
     telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
-    first = [Errand(url) for url in in_order(telling[:1], coverage.suspects()[:10], telling)]
-    rest = (Errand(url) for url in in_order(coverage.of_each_kind(), others))
-    errands = list(dict.fromkeys([*first, *errands_beyond(telling, 1, walks=min(total - 1, 2)), *rest]))
+    beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))
+    first = [
+        *map(Errand, telling[:1]),
+        *beyond[:1],
+        *map(Errand, in_order(coverage.suspects()[:10], telling)),
+    ]
+    rest = map(Errand, in_order(coverage.of_each_kind(), others))
+    errands = list(dict.fromkeys([*first, *beyond, *rest]))
 
     async def until_stopped() -> None:
         while not is_stopping():  # noqa: ASYNC110 (A signal handler sets it.)
