@@ -43,6 +43,7 @@ def site(serve):
 
 def start(site, archive):
     command = [*WEBKEEP, "crawl", site.url, "-a", archive, "--mobile", "never", "--max-rate", "0", "-q"]
+    command.append("--no-check")
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 

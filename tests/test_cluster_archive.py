@@ -70,7 +70,7 @@ def test_the_commands_work_as_on_a_folder(cluster, site, tmp_path, monkeypatch, 
     assert in_s3 or b"All about herons" not in everything_in(cluster.store)
     assert webkeep("reindex").returncode == 0
     assert captured(cluster.address) == after
-    assert webkeep("verify").returncode == 0
+    assert webkeep("verify", site.url).returncode == 0
 
 
 def test_a_folder_s_archive_moves_into_a_cluster(cluster, site, crawl, archive):

@@ -57,7 +57,7 @@ def test_a_killed_worker_s_jobs_are_taken_over(cluster, web, archive, divide):
     busiest(cluster).signal(signal.SIGKILL)
     assert_whole(cluster, archive)
     web.assert_limits_were_kept()
-    assert webkeep("verify", "-a", cluster.address).returncode == 0
+    assert webkeep("verify", web.seeds[0], "-a", cluster.address).returncode == 0
 
 
 def test_a_worker_that_wakes_up_commits_nothing_of_what_it_had(cluster, web, archive):

@@ -63,6 +63,9 @@ def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("WEBKEEP_PASSPHRASE", "correct horse")
     monkeypatch.delenv("WEBKEEP_ARCHIVE", raising=False)
+    monkeypatch.setattr(
+        "webkeep.verify.job.errands_beyond", lambda *_, **__: []
+    )  # They have tests of their own.
     Login().save("club")
     text = HOST.sub(lambda host: site.origin if host[1] else site.host, PAGES[name].read_text("utf-8"))
     for language, block in BLOCK.findall(text.replace("\\\n", "").replace("$HOME/", "./")):

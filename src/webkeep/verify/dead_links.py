@@ -35,12 +35,12 @@ def dead_links(archive: Archive, crawl: CrawlRecord) -> list[DeadLink]:
             link = (redirects or url).split()[0]
             dead[link] = (reason + f", at {url}" * (link != url), dict.fromkeys(filter(None, [via])))
         for url, *_, kind in connection.execute(mine.where(_c.status == 200)) if dead else ():
-            for link in dead.keys() & _links_of(archive, url, Kind(kind)):
+            for link in dead.keys() & links_of(archive, url, Kind(kind)):
                 dead[link][1][url] = None
     return [DeadLink(url, reason, sorted(pages)) for url, (reason, pages) in sorted(dead.items())]
 
 
-def _links_of(archive: Archive, url: str, kind: Kind) -> set[str]:
+def links_of(archive: Archive, url: str, kind: Kind) -> set[str]:
     capture = archive.find(url)
     with suppress(ArchiveError):
         if capture and capture.size <= MAX_DOCUMENT and is_searched(url, capture.media_type, kind):

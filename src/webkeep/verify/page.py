@@ -4,14 +4,17 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from webkeep import urls
 from webkeep.archive.checks import PageCheck
 from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.input import Input, PageState
 from webkeep.browser.page_session import OutOfBoundsError
 from webkeep.browser.records import stored_graph
 from webkeep.model.controls import Action, Graph
+from webkeep.model.links import Kind
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
+from webkeep.verify.dead_links import links_of
 from webkeep.verify.reader import Reader, Snapshot, thumbnail
 from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
@@ -54,7 +57,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         check.faults += _escapes(reader, shown)
         if not view:
             check.text_likeness = likeness.share_shown(expected, shown.text) if was_rendered else None
-            check.faults += _dead_ends(reader, shown)
+            check.faults += _dead_ends(reader, page, shown, info)
             fault = _as_stuck(shown, check) or _as_lacking(
                 shown, expected, was_rendered and not is_mended, template
             )
@@ -107,8 +110,13 @@ def _escapes(reader: Reader, shown: View) -> list[str]:
     ][:_MOST_NAMED]
 
 
-def _dead_ends(reader: Reader, shown: View) -> list[str]:
+def _dead_ends(reader: Reader, page: Snapshot, shown: View, info: dict[str, Any]) -> list[str]:
     dead = [link for link, _ in shown.links if reader.parts.is_dead_end(link)]
+    if dead:  # The crawl met all that the page had at capture, so only a purge can have made it forget one.
+        had = links_of(reader.archive, page.capture.url, Kind.PAGE)
+        with suppress(LookupError, TypeError):
+            had |= set(info["links"][Kind.PAGE])
+        dead = [link for link in dead if urls.normalize(link) not in had]
     more = f" and to {len(dead) - 1:,} more" * (len(dead) > 1)
     return [f"it links to {dead[0]}{more}, which the crawl never met"] if dead else []
 
