@@ -39,5 +39,5 @@ def test_a_new_script_is_checked_without_being_listed(source, complaint, tmp_pat
 def test_the_tabs_modules_are_all_joined_and_share_no_name(tmp_path):
     assert {path.stem for path in Path(tab.__file__).with_name("page").iterdir()} == set(tab._MODULES)
     # In a function, a second function of one name would silently replace the first. A module refuses it.
-    (tmp_path / "joined.mjs").write_text(tab._SCRIPT.removeprefix("(() => {").removesuffix("})();"), "utf-8")
+    (tmp_path / "joined.mjs").write_text(tab._SCRIPT.partition("return;")[2].removesuffix("})();"), "utf-8")
     assert node(["--check", str(tmp_path / "joined.mjs")]) == 0
