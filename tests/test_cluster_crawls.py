@@ -147,7 +147,7 @@ def test_a_worker_without_a_browser_leaves_rendering_to_one_with(cluster, serve,
     until(cluster.is_idle)
     assert (parts.url + "far.json", 200, None) in captured(cluster.address)
     assert captured(cluster.address) == captured(archive)
-    assert webkeep("verify", "-a", cluster.address).returncode == 0
+    assert webkeep("verify", site.url, "-a", cluster.address).returncode == 0
 
 
 def test_a_flow_signs_in_for_all_and_no_secret_is_written(cluster, serve, postgres, tmp_path):

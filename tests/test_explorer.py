@@ -58,7 +58,7 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
     tab.goto(address)
     tab.get_by_role("link", name="actions").click()
     assert "choose 2021 in year" in tab.locator(".graph").text_content()
-    assert not verify(archive).is_broken
+    assert not verify(archive, [site.url]).is_broken
 
 
 def test_a_menu_is_awaited_that_is_filled_from_a_large_answer(serve, browse):

@@ -179,7 +179,7 @@ def test_only_what_changed_is_rendered_again(tagged, browse, archive):
     again = browse(site.url).report
     assert (again.rendered.pages, again.rendered.unchanged, again.changes["gone"]) == (0, 2, 0)
     assert {"/first.png", "/first.html", "/old.png", "/list.json"} <= set(site.paths)
-    assert webkeep("verify", "-a", archive).returncode == 0
+    assert webkeep("verify", site.url, "-a", archive).returncode == 0
     for change, loaded in (
         ({"/app.js": script("new Image().src = 'new' + '.png'")}, "/new.png"),
         ({"/list.json": data("second")}, "/second.png"),

@@ -9,7 +9,7 @@ import pytest
 
 from webkeep import Archive
 from webkeep.archive.checks import PageCheck, Results, Verification
-from webkeep.verify import coverage, job, likeness
+from webkeep.verify import checker, coverage, job, likeness
 from webkeep.verify.job import verify
 from webkeep.web.report import report_page
 
@@ -51,7 +51,9 @@ def report_of(archive):
         return " ".join(report_page(opened).split())
 
 
-def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(serve, browse, archive, tmp_path):
+def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(
+    serve, browse, archive, tmp_path, monkeypatch
+):
     site = serve(SHOP)
     browse(site.url)
     site.is_up = False
@@ -59,6 +61,7 @@ def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(serv
         assert verify(archive, again=True).verdict() == (
             "The copy works (all 2 pages opened in replay, 2 on other screens, 1 walk through the links)."
         )
+    monkeypatch.setattr(checker, "_TRIES", 1)  # A second try only confirms a fault.
     for part in PARTS:
         shutil.copytree(archive, copy := tmp_path / part)
         with closing(sqlite3.connect(copy / "catalog.sqlite")) as catalog, catalog:
@@ -128,6 +131,7 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
     site = serve({**routes, "/router.js": script(router), "*": by_extension})
     browse(site.url + "heron", explore="off")
     monkeypatch.setattr(job, "_ON_SCREENS", 0)
+    monkeypatch.setattr(checker, "_TRIES", 1)
     (first, *_) = (found := verify(archive, patch=True)).broken_pages
     assert any(page.patched for page in found.pages)  # Which mends those ways alone.
     assert all(page.view.startswith("walk") for page in found.broken_pages)
@@ -144,7 +148,8 @@ def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_ver
     )
 
 
-def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse, archive):
+def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse, archive, monkeypatch):
+    monkeypatch.setattr(job, "errands_beyond", lambda *_, **__: [])
     site = serve({"/": "<p id=dish>Wait<script src=menu.js></script>", "/menu.js": Reply(status=500)})
     summary = browse(site.url, check=True, retries=0)
     assert (summary.is_complete, summary.verdict.partition(" (")[0]) == (
