@@ -17,7 +17,6 @@ from webkeep.model.headers import Headers
 from webkeep.replay.answer import Answer
 from webkeep.web.addresses import LOCAL_LIBRARY, LOCAL_SANDBOX
 
-_TOP_FRAME = "___wb_replay_top_frame"
 _FOR_READING = re.compile(r"/(?:web/|static/|banner\?)").match
 _REPLAYED = re.compile(rf"http://{re.escape(LOCAL_SANDBOX)}/w/c/\d*(?:[a-z]+_)?/(.*)", re.DOTALL).fullmatch
 _OF_THE_WORKER = re.compile(r"x-(?:webkeep|proxy|wabac)-.*|sec-.*|origin|referer|cookie|accept-language")
