@@ -43,6 +43,9 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-smooth-scrolling",
     "--mute-audio",
+    # A page lives for a moment here, so only code that is very hot repays being optimized.
+    "--js-flags=--invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=5000"
+    " --invocation-count-for-turbofan=100000 --invocation-count-for-osr=25000",
 ]
 # The last such flag wins, so this one also names those of Playwright's that matter here.
 _DISABLED_FEATURES = (

@@ -50,6 +50,8 @@ class PageSession:
         self.has_workers = False
         self.is_inert = False
         """Whether it had nothing left to run or load, even as it goes, when it was last collected."""
+        self.is_done = False
+        """Whether it has just loaded, and neither waiting nor scrolling could make it do more."""
         self._devtools = devtools
         self._loading: set[Request] = set()
         self._request_count = 0
@@ -85,9 +87,10 @@ class PageSession:
 
     async def scroll_and_linger(self) -> None:
         """Late timers are still the page's own doing. From the first scroll on, its requests are ours."""
-        await self.settle("linger")
+        if not self.is_done:
+            await self.settle("linger")
         self.gateway.trigger = Trigger(TriggerKind.SCROLLING, Intent.READS)
-        while await self.settle("scroll") and await self.settle("linger"):
+        while not self.is_done and await self.settle("scroll") and await self.settle("linger"):
             pass
 
     async def settle(self, step: str) -> bool:
@@ -100,6 +103,7 @@ class PageSession:
             states = [said for _, said in await self.in_frames("step", step, was_fruitful)]
             is_busy = any(said.get("isBusy") for said in states) or self._request_count > requests
             self.has_workers |= any(said.get("hasWorker") for said in states)
+            self.is_done = all(said.get("isDone") is True for said in states)
             if not is_busy and step == "load" and self.has_workers and waited_at < known:
                 waited_at = known  # What a worker is doing cannot be seen, only awaited.
                 await asyncio.sleep(_WORKER_QUIET)
@@ -184,14 +188,21 @@ class PageSession:
 
     async def _evaluate(self, frame: Frame, expression: str) -> Said:
         try:
-            answer = json.loads(await frame.evaluate(expression))
-        except (ValueError, TypeError):
+            answer = json.loads(await self._value_of(frame, expression))
+        except (ValueError, LookupError, TypeError):
             return {}
         except Error as error:
             if self.page.is_closed() or "crash" in error.message:
                 raise
             return {"isBusy": "navigat" in error.message}  # A frame may go at any moment.
         return answer if isinstance(answer, dict) else {}
+
+    async def _value_of(self, frame: Frame, expression: str) -> Any:
+        if frame is not self.page.main_frame:
+            return await frame.evaluate(expression)
+        # Playwright would first load a script of its own into each page.
+        asked = {"expression": expression, "awaitPromise": True}
+        return (await self._devtools.send("Runtime.evaluate", asked))["result"]["value"]
 
     def _awaits_an_answer(self) -> bool:
         """Media is not waited for. Its file is fetched whole all the same."""

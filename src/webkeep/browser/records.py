@@ -3,10 +3,10 @@
 import io
 import json
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_resource
 from webkeep.browser.rendering import Rendering
 from webkeep.extract.document import clean_title
@@ -14,6 +14,9 @@ from webkeep.model import clock
 from webkeep.model.controls import Graph
 from webkeep.model.links import Kind
 from webkeep.warc.records import new_record_id
+
+if TYPE_CHECKING:  # The parser processes would be slow to start with the catalog.
+    from webkeep.archive.archive import Archive
 
 _THUMBNAIL, _UPRIGHT_THUMBNAIL = (640, 360), (260, 563)
 
@@ -69,7 +72,7 @@ def _record(
     )
 
 
-def stored_graph(archive: Archive, url: str, since: int = 0, device: str | None = None) -> Graph | None:
+def stored_graph(archive: "Archive", url: str, since: int = 0, device: str | None = None) -> Graph | None:
     with suppress(ValueError, LookupError, TypeError):
         return Graph.from_json(json.loads(archive.made_of("graph", url, since, device)))
     return None

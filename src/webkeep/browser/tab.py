@@ -171,7 +171,8 @@ class Tab:
         rendering, user_input = session.rendering, Input(session)
         try:
             await session.open(rendering.url)
-            await session.collect()
+            if not session.is_done:  # It may hang later.
+                await session.collect()
             if len(session.frames) > 1:  # Input finds its way to another site's frame by what is drawn.
                 await self._draw_all(True)
             if plan.bounds:

@@ -16,7 +16,9 @@ from webkeep.extract.document import Document, tree_of
 from webkeep.model.features import PageFeatures, Setting
 
 _LITERAL = r""""(?:[^"\\\n]|\\.){0,400}+"|'(?:[^'\\\n]|\\.){0,400}+'|`(?:[^`\\]|\\.){0,2000}+`"""
-_CODE = re.compile(rf"(?m:^[ \t]*//[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)|({_LITERAL}|\b\d[\w.]*)|([A-Za-z_$][\w$]*)")
+_COMMENT = r"(?m:^[ \t]*//[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)"
+_CODE = re.compile(rf"{_COMMENT}|({_LITERAL}|\b\d[\w.]*)|([A-Za-z_$][\w$]*)")
+_STRINGS = re.compile(rf"{_COMMENT}|({_LITERAL})|[^\"'`/\n]++()")
 _WORD = re.compile(r"[^\W\d][\w-]*")
 _ID = re.compile(r"#([\w-]+)")
 _BY_ID = re.compile(r"""getElementById\(\s*['"`]([^'"`]+)""")
@@ -69,15 +71,17 @@ class Vocabulary:
         return sum(map(len, vars(self).values()))
 
     def read(self, source: str) -> None:
-        columns = zip(*_CODE.findall(source), ("", ""), strict=True)
+        is_a_library = len(source) >= _LIBRARY_SIZE
+        columns = zip(*(_STRINGS if is_a_library else _CODE).findall(source), ("", ""), strict=True)
         literals, identifiers = (set(filter(None, column)) for column in columns)
         strings = [literal[1:-1] for literal in literals if not literal[0].isdigit()]
         joined = " ".join(strings)
         self.words.update(_WORD.findall(joined))
         self.ids.update(_ID.findall(joined), _BY_ID.findall(source))
-        for name in _WORD.findall(" ".join(chain.from_iterable(_DATASET.findall(source)))):
+        named = _DATASET.findall(source) if ".data" in source else []
+        for name in _WORD.findall(" ".join(chain.from_iterable(named))):
             self.words.add("data-" + re.sub("[A-Z]", r"-\g<0>", name).lower())
-        if len(source) < _LIBRARY_SIZE:
+        if not is_a_library:
             self.values.update(strings, identifiers, (each for each in literals if each[0].isdigit()))
             self.ids.update(_CALLED_WITH.findall(source))
             self.phrases.update(phrase for _, phrase in _COMPARED.findall(source))

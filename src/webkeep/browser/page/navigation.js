@@ -20,7 +20,7 @@ function onNavigate(event) {
   if (sameDocument) {
     if (!actions && document.readyState !== "loading") quietly(harvest);
     const isAnotherPath = new URL(url).pathname !== location.pathname;
-    flags.hasMovedItself ||= !actions && !scrollY && isAnotherPath;
+    flags.hasMovedItself ||= isAnotherPath && !actions && !scrollY; // The last would force a layout.
     // A replaced query is a page's own bookkeeping.
     if (event.navigationType === "push" || isAnotherPath) destinations.add(url);
     if (isAnotherPath) pushed.add(url);

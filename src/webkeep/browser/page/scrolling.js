@@ -45,10 +45,13 @@ function scrollOn(pane) {
   return true;
 }
 
-export async function scrollPanes() {
+export function mayNoticeScrolling() {
   const hasHandler = self.onscroll || document.onscroll || everywhere("[onscroll]").length || hasScrollProperty;
-  const mayNotice = hasHandler || listeners.has("scroll") || listeners.has("scrollend") || watched.size || mayBePolling();
-  if (!mayNotice || !document.scrollingElement) return false;
+  return Boolean(hasHandler || listeners.has("scroll") || listeners.has("scrollend") || watched.size || mayBePolling());
+}
+
+export async function scrollPanes() {
+  if (!mayNoticeScrolling() || !document.scrollingElement) return false;
   const began = realNow();
   let hasMoved = false;
   for (const pane of [document.scrollingElement, ...everywhere("body,div,ul,ol,main,section,article,aside,nav,tbody,table").filter(isPane)]) {

@@ -4,7 +4,7 @@ import { flags, fromTab, intercept, listen, nextPaint, nextTask, Promise, setTim
 import { everywhere, harvest, harvested, shadowRoots } from "./harvest.js";
 import { listeners, names, patterns, quietly, selectors } from "./lookups.js";
 import { destinations, postedForms, pushed, redirect, reloads, routes } from "./navigation.js";
-import { isCutShort, lookAtRevealed, revealed, scrollPanes } from "./scrolling.js";
+import { isCutShort, lookAtRevealed, mayNoticeScrolling, revealed, scrollPanes } from "./scrolling.js";
 import { actions, chargeHurried, hasTimers, hurry, hurryReaction, LONGEST_NATURAL_DELAY, noteAction, skipPastAction } from "./timers.js";
 
 // A step ends at the page's first request.
@@ -17,24 +17,38 @@ for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource"]) {
 }
 if (self.ServiceWorkerContainer) watch(ServiceWorkerContainer.prototype, "register", () => (hasWorker = true));
 
-// The tab takes a fetch for ended at its headers, but the page goes on only once it has read the body.
+// The page may wait for more than the network: for a body that it reads, a database, a key or a compiler.
 
-const LONGEST_READ = 3000;
-const reads = new Set();
-for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
-  intercept(Response.prototype, name, {
+const LONGEST_WAIT = 3000;
+const awaited = new Set();
+/** @type {<T>(promise: Promise<T>) => Promise<T>} */
+const noteAwaited = (promise) => (awaited.add(promise), promise.finally(() => awaited.delete(promise)));
+/** @type {[object | undefined, string][]} */
+const PROMISING = [
+  [Response.prototype, "arrayBuffer blob bytes formData json text"],
+  [Blob.prototype, "arrayBuffer bytes text"],
+  [self.WebAssembly, "compile compileStreaming instantiate instantiateStreaming"],
+  [self.SubtleCrypto?.prototype, "decrypt deriveBits deriveKey digest encrypt generateKey importKey sign verify"],
+  [self.CacheStorage?.prototype, "open match"],
+  [self.Cache?.prototype, "match"],
+];
+for (const [owner, methods] of PROMISING) {
+  for (const name of owner ? methods.split(" ") : []) intercept(owner, name, { apply: (...call) => noteAwaited(Reflect.apply(...call)) });
+}
+for (const [owner, name, ends] of /** @type {const} */ ([[IDBFactory.prototype, "open", "success error"], [IDBDatabase.prototype, "transaction", "complete abort"]])) {
+  intercept(owner, name, {
     apply(...call) {
-      const read = Reflect.apply(...call);
-      reads.add(read);
-      return read.finally(() => reads.delete(read));
+      const request = Reflect.apply(...call);
+      noteAwaited(new Promise((resolve) => ends.split(" ").forEach((type) => listen.call(request, type, resolve))));
+      return request;
     },
   });
 }
-async function finishReading() {
-  if (!reads.size) return;
-  const ended = Promise.allSettled(reads);
-  reads.clear();
-  await new Promise((resolve) => [ended.then(resolve), setTimeout(resolve, LONGEST_READ)]);
+async function finishWaiting() {
+  if (!awaited.size) return;
+  const ended = Promise.allSettled(awaited);
+  awaited.clear();
+  await new Promise((resolve) => [ended.then(resolve), setTimeout(resolve, LONGEST_WAIT)]);
   await nextTask();
 }
 
@@ -71,12 +85,10 @@ let mayActLater = false;
 for (const name of ["requestAnimationFrame", "fetchLater"]) watch(self, name, () => (mayActLater = true));
 if (self.Scheduler) watch(Scheduler.prototype, "postTask", () => (mayActLater = true));
 
+const isAtRest = () => !(hasTimers() || hasWorker || mayActLater || document.getAnimations().length || everywhere("video, audio, meta[http-equiv=refresh i]").length);
+
 /** Whether nothing is set to run or load, by itself or when the page is left. */
-function isInert() {
-  const hearsParting = PARTINGS.some((type) => listeners.has(type) || [self, document].some((target) => Reflect.get(target, `on${type}`)));
-  const isMoving = document.getAnimations().length || everywhere("video, audio, meta[http-equiv=refresh i]").length;
-  return !(hearsParting || isMoving || hasTimers() || hasWorker || mayActLater);
-}
+const isInert = () => isAtRest() && !PARTINGS.some((type) => listeners.has(type) || [self, document].some((target) => Reflect.get(target, `on${type}`)));
 
 export const api = {
   /** @param {keyof typeof STEPS} name @param {boolean} wasFruitful */
@@ -84,12 +96,14 @@ export const api = {
     chargeHurried(wasFruitful);
     flags.hasAsked = false;
     if (wasFruitful) revealed.looks = 0;
-    await finishReading();
+    await finishWaiting();
     for (const element of /** @type {HTMLImageElement[]} */ (everywhere("[loading=lazy]"))) element.loading = "eager";
     const isLoading = document.readyState === "loading";
     const didSomething = !isLoading && !flags.isFree && (await STEPS[name]());
     await nextPaint();
-    return stringify({ isBusy: isLoading || didSomething || flags.hasAsked || reads.size > 0, hasWorker });
+    const isBusy = isLoading || didSomething || flags.hasAsked || awaited.size > 0;
+    const isDone = name === "load" && !isBusy && document.readyState === "complete" && isAtRest() && !mayNoticeScrolling();
+    return stringify({ isBusy, isDone, hasWorker });
   },
   /** @param {boolean} withText */
   collect(withText) {
