@@ -11,7 +11,7 @@ from webkeep.extract.document import Document
 from webkeep.extract.features import Slot, slots_of
 
 from support.archives import held
-from support.site import by_extension, links, script
+from support.site import by_extension, links, script, scripted
 
 # Only its address tells a page from the others, and the longest are never the first to be chosen.
 ODDITIES = """
@@ -59,6 +59,17 @@ def test_a_look_alike_is_opened_and_gets_the_full_treatment_only_if_it_has_more(
         assert sum(bool(made("view", path)) for path in PLAIN) == 1
         for path in (*loading, "/link"):
             assert Image.open(io.BytesIO(made("view", path))).size == (1280, 720)
+
+
+def test_a_page_that_waits_for_a_database_and_a_key_is_waited_for(serve, browse):
+    source = """indexedDB.open('notes').onsuccess = async () => {
+        const key = await crypto.subtle.importKey('raw', new Uint8Array(9), 'PBKDF2', false, ['deriveBits']);
+        const slowly = {name: 'PBKDF2', hash: 'SHA-256', salt: new Uint8Array(9), iterations: 1e6};
+        await crypto.subtle.deriveBits(slowly, key, 256);
+        get('notes') }"""
+    site = serve({"/": scripted(source), "*": by_extension})
+    browse(site.url, explore="off")
+    assert site.paths == ["/", "/notes.json"]
 
 
 def test_what_a_sample_left_unopened_is_counted_and_never_passes_for_unchanged(serve, browse):

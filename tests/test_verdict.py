@@ -9,6 +9,7 @@ import pytest
 
 from webkeep import Archive
 from webkeep.archive.checks import PageCheck, Results, Verification
+from webkeep.browser.explorer import BOUNDS
 from webkeep.verify import checker, coverage, job, likeness
 from webkeep.verify.job import verify
 from webkeep.web.report import report_page
@@ -136,6 +137,16 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
     assert any(page.patched for page in found.pages)  # Which mends those ways alone.
     assert all(page.view.startswith("walk") for page in found.broken_pages)
     assert 'then go Back sees "404 Not found" in place of' in first.faults[0]
+
+
+def test_controls_that_the_crawl_had_no_time_for_are_worked(serve, browse, archive, monkeypatch):
+    birds = "".join(f"<button onclick=\"get('{name}')\">{name}</button>" for name in ("tern", "knot", "ruff"))
+    site = serve({"/": scripted("", birds), "*": by_extension})
+    monkeypatch.setitem(BOUNDS, "normal", BOUNDS["normal"]._replace(actions=1))
+    monkeypatch.setattr(job, "_ON_SCREENS", 0)
+    browse(site.url)
+    (broken,) = verify(archive).broken_pages
+    assert sorted(broken.missing) == [site.url + "knot.json", site.url + "ruff.json"]
 
 
 def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_verdict(serve, archive):

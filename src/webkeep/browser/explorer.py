@@ -52,7 +52,7 @@ class _Task:
 def has_work(controls: list[Control], control_stats: ControlStats) -> bool:
     """Whether exploring would try any: its kind is new to the site, still on trial, or has paid off."""
     actions = (action for control in controls for action in control.actions)
-    return any(control_stats.is_worth_trying(action) and not _hazard_of(action) for action in actions)
+    return any(control_stats.is_worth_trying(action) and not hazard_of(action) for action in actions)
 
 
 class Explorer:
@@ -206,7 +206,7 @@ class Explorer:
             if action[:4] in self._planned:
                 continue
             self._planned.add(action[:4])
-            if hazard := _hazard_of(action):
+            if hazard := hazard_of(action):
                 self._graph.left_alone.append(f"{action.label}: {hazard}")
             elif len(path) < self._bounds.depth:
                 tasks.append(_Task(path, action))
@@ -288,7 +288,7 @@ class _Outcome(NamedTuple):
     """Whether a POST was held back since it may have been an earlier control's. A fresh page will tell."""
 
 
-def _hazard_of(action: Action) -> Hazard | None:
+def hazard_of(action: Action) -> Hazard | None:
     """Why it is never taken."""
     hazard = None if action.verb == "hover" else commands.of_label(action.label)
     return hazard if hazard in _NEVER_WORKED else None

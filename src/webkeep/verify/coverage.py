@@ -100,11 +100,12 @@ class Coverage:
         unopened = (url for url in pages if url not in opened and self._may_run_scripts(url))
         return [*list(sections.values())[:_MOST_OF_A_SORT], *shuffled[:_AT_RANDOM], *unopened]
 
-    def cut_short(self) -> int:
+    def cut_short(self) -> list[str]:
+        """Those that the crawl did not explore to their end."""
         is_cut = (_r.state == RenderState.RENDERED) & _r.problem.not_in(PASSING)
+        query = select(_r.url).where(_r.crawl_id.in_(self._crawls), is_cut)
         with self._archive.catalog.read() as connection:
-            counting = select(func.count(_r.url.distinct())).where(_r.crawl_id.in_(self._crawls), is_cut)
-            return connection.execute(counting).scalar_one()
+            return list(connection.scalars(query.group_by(_r.url).order_by(func.min(_r.id))))
 
     def is_incomplete(self) -> bool:
         unfinished = select(crawls.c.id).where(

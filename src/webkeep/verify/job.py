@@ -49,7 +49,7 @@ def verify(
             records = check_records(archive)
         coverage, named = Coverage(archive), [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
-        found.cut_short, found.is_incomplete = coverage.cut_short(), coverage.is_incomplete()
+        found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
         results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
         chosen = settings or latest_settings(archive)
 
@@ -77,12 +77,14 @@ def check_briefly(
     """As much of one crawl as the time allows, with patches. Raises NoBrowserError."""
     coverage, results = Coverage(archive, crawl.id), Results(archive.catalog)
     others, total = coverage.some_pages(ALL_UP_TO)
-    found = Verification(clock.now(), total_pages=total, cut_short=coverage.cut_short())
+    cut_short = coverage.cut_short()
+    found = Verification(clock.now(), total_pages=total, cut_short=len(cut_short))
     found.is_incomplete = coverage.is_incomplete()
     telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
     beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))
     first = [
         *map(Errand, telling[:1]),
+        *(Errand(url, f"{WALK} 1") for url in cut_short[:1]),
         *beyond[:1],
         *map(Errand, in_order(coverage.suspects()[:10], telling)),
     ]
@@ -134,6 +136,8 @@ def _errands(
     rest = pages if everything or len(pages) <= ALL_UP_TO else coverage.sample(pages)
     errands = [Errand(url) for url in in_order(kinds, holders, coverage.suspects(), rest) if url in known]
     errands += errands_beyond(kinds, _ON_SCREENS, min(len(pages) - 1, _WALKS))
+    # By another way than the one that the crawl's own check has patched.
+    errands += [Errand(url, f"{WALK} 0") for url in coverage.cut_short() if url in known][:_WALKS]
     # A fault stands until its page has been checked again, or is gone.
     errands += (Errand(*key) for key, check in earlier.items() if check.is_broken and check.url in known)
     if results:

@@ -1,19 +1,17 @@
 """Opens one page in replay, does to it what the crawl did, and compares it with how it was at capture."""
 
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 from webkeep import urls
 from webkeep.archive.checks import PageCheck
-from webkeep.browser.explorer import BOUNDS
-from webkeep.browser.input import Input, PageState
+from webkeep.browser.input import Input
 from webkeep.browser.page_session import OutOfBoundsError
 from webkeep.browser.records import stored_graph
-from webkeep.model.controls import Action, Graph
 from webkeep.model.links import Kind
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
+from webkeep.verify.controls import repeat_steps
 from webkeep.verify.dead_links import links_of
 from webkeep.verify.reader import Reader, Snapshot, thumbnail
 from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
@@ -45,7 +43,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
             check.picture_likeness = likeness.picture_likeness(picture_then, picture) if picture else None
         if graph and not graph.follows_a_flow:
             session.rendering.title, session.rendering.text = shown.title, expected
-            check.failed_actions = await _repeat(session, page.url, graph)
+            check.failed_actions = await repeat_steps(session, page.url, graph)
 
         reader.account_for(source.parts, check)
         errors = session.rendering.errors
@@ -119,43 +117,3 @@ def _dead_ends(reader: Reader, page: Snapshot, shown: View, info: dict[str, Any]
         dead = [link for link in dead if urls.normalize(link) not in had]
     more = f" and to {len(dead) - 1:,} more" * (len(dead) > 1)
     return [f"it links to {dead[0]}{more}, which the crawl never met"] if dead else []
-
-
-async def _repeat(session: ReplaySession, url: str, graph: Graph) -> list[str]:
-    """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken."""
-    user_input, failed, is_alone = Input(session), [], True
-    last = max(
-        (number for number, step in enumerate(graph.steps) if step.loaded or step.held_back), default=-1
-    )
-    namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-    session.allow_time(BOUNDS["deep"].seconds)
-    for step in graph.steps[: last + 1]:
-        if step.after_reload:
-            await session.reload(url)
-            await user_input.clear_consent()
-            is_alone = True
-        action, met = step.action, namesakes[_looks(step.action)]
-        met += [action.control] * (action.control not in met)
-        same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
-        if not (same and await user_input.work(same, is_alone)) and step.loaded:
-            failed.append(action.in_words())
-        is_alone &= action.sends_no_write
-    await session.in_frames("forget")
-    return list(dict.fromkeys(failed))
-
-
-def _counterpart(state: PageState, action: Action, place: int) -> Action | None:
-    """A control's key has its handlers' source in it, which replay may have rewritten."""
-    if state.offers(action):
-        return action
-    alike = [
-        each
-        for control in state.controls.values()
-        for each in control.actions
-        if _looks(each) == _looks(action)
-    ]
-    return alike[min(place, len(alike) - 1)] if alike else None
-
-
-def _looks(action: Action) -> tuple[str, ...]:
-    return action.frame, action.verb, action.value, action.label

@@ -12,8 +12,10 @@ from playwright.async_api import ElementHandle, Error
 from webkeep import urls
 from webkeep.archive.checks import PageCheck
 from webkeep.browser.input import Input
+from webkeep.browser.records import stored_graph
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.verify import likeness
+from webkeep.verify.controls import work_other_controls
 from webkeep.verify.reader import Reader, Snapshot
 from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
@@ -49,16 +51,33 @@ class _Walk:
         self._steps_back = 0
 
     async def run(self) -> None:
-        await self._session.open(self._start.url)
-        await Input(self._session).clear_consent()
-        self._view = await self._session.view()
+        start = self._start
+        await self._session.open(start.url)
+        await self._arrive()
+        graph = stored_graph(self._reader.archive, start.url, start.since, start.device)
+        if graph and graph.bound and not graph.follows_a_flow:
+            known = len(self._source.parts)
+            await work_other_controls(self._session, graph, self._random)
+            self._reader.account_for(self._source.parts[known:], self._check)
+            await self._session.reload(start.url)
+            await self._arrive()
         later = [*[self._click] * (_CLICKS - 2), *[self._go_back] * _BACKS, self._reload]
         self._random.shuffle(later)
-        for step in (self._click, self._click, *later, self._search):
+        with_a_box = None
+        for step in (self._click, self._click, *later):
+            with_a_box = self._view.url if self._view.has_search_box else with_a_box
             if self._check.faults or self._view.redirects:
                 break
             await step()
+        if with_a_box and (self._check.faults or not self._view.has_search_box):
+            await self._session.reload(with_a_box)
+            await self._arrive()
+        await self._search()
         await self._session.in_frames("forget")
+
+    async def _arrive(self) -> None:
+        await Input(self._session).clear_consent()
+        self._view, self._way = await self._session.view(), []
 
     async def _click(self) -> None:
         here = self._view.url

@@ -1,0 +1,73 @@
+"""Works a replayed page's controls: as the crawl did, and as it had no time to."""
+
+from collections import Counter, defaultdict
+from random import Random
+
+from webkeep.browser.explorer import BOUNDS, hazard_of
+from webkeep.browser.input import Input, PageState
+from webkeep.model.controls import Action, Graph
+from webkeep.verify.replay import ReplaySession
+
+_OTHER_ACTIONS = 16
+
+
+async def work_other_controls(session: ReplaySession, graph: Graph, random: Random) -> None:
+    """Each kind in its turn, and first the controls that the crawl never came to."""
+    user_input, turns = Input(session), Counter[str]()
+    worked = {_looks(step.action) for step in graph.steps}
+    here = session.address_of(session.main_frame).partition("#")[0]
+    session.allow_time(BOUNDS["normal"].seconds)
+    for _ in range(_OTHER_ACTIONS):
+        controls = (await user_input.look(is_fresh=True)).controls.values()
+        actions = [
+            action
+            for control in controls
+            for action in control.actions
+            if action.verb in ("click", "choose") and not (action.is_on_a_link or hazard_of(action))
+        ]
+        if not actions or session.address_of(session.main_frame).partition("#")[0] != here:
+            return
+        action = min(actions, key=lambda each: (turns[each.kind], _looks(each) in worked, random.random()))
+        turns[action.kind] += 1
+        worked.add(_looks(action))
+        await user_input.work(action)
+
+
+async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[str]:
+    """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken."""
+    user_input, failed, is_alone = Input(session), [], True
+    last = max(
+        (number for number, step in enumerate(graph.steps) if step.loaded or step.held_back), default=-1
+    )
+    namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    session.allow_time(BOUNDS["deep"].seconds)
+    for step in graph.steps[: last + 1]:
+        if step.after_reload:
+            await session.reload(url)
+            await user_input.clear_consent()
+            is_alone = True
+        action, met = step.action, namesakes[_looks(step.action)]
+        met += [action.control] * (action.control not in met)
+        same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
+        if not (same and await user_input.work(same, is_alone)) and step.loaded:
+            failed.append(action.in_words())
+        is_alone &= action.sends_no_write
+    await session.in_frames("forget")
+    return list(dict.fromkeys(failed))
+
+
+def _counterpart(state: PageState, action: Action, place: int) -> Action | None:
+    """A control's key has its handlers' source in it, which replay may have rewritten."""
+    if state.offers(action):
+        return action
+    alike = [
+        each
+        for control in state.controls.values()
+        for each in control.actions
+        if _looks(each) == _looks(action)
+    ]
+    return alike[min(place, len(alike) - 1)] if alike else None
+
+
+def _looks(action: Action) -> tuple[str, ...]:
+    return action.frame, action.verb, action.value, action.label
