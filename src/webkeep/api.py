@@ -14,6 +14,7 @@ from webkeep.crawl.parsing.process import ParserProcess, parser_count
 from webkeep.crawl.progress import INTERRUPTED, STOPPED, Progress, Summary
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError, WebkeepError
+from webkeep.model.logins import as_its_login
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
@@ -45,7 +46,7 @@ class Crawl:
         on_notice: Callable[[str], None] = lambda _: None,
         on_log: "Callable[[LogLine], None] | None" = None,
     ) -> None:
-        self._settings = settings or Settings()
+        self._settings = as_its_login(settings or Settings())
         self._seeds = Seeds(
             [seeds] if isinstance(seeds, str) else seeds, self._settings.headers, self._settings.user
         )

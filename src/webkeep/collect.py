@@ -10,15 +10,19 @@ from webkeep.archive.recoding import as_archived
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
 from webkeep.archive.writer import Writer
 from webkeep.extract.headers import redirect_of
-from webkeep.fetch.client import Client, check_ca_file
+from webkeep.fetch.authorities import check_ca_file
+from webkeep.fetch.client import Client
+from webkeep.fetch.heads import variant_of
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
-from webkeep.model.logins import is_sent_to_sign_in, login_for
+from webkeep.model.headers import Headers
+from webkeep.model.logins import as_its_login, is_sent_to_sign_in, login_for
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
+from webkeep.policy import variants
 from webkeep.policy.masking import Secrets
 from webkeep.policy.secrets import Credentials
 
@@ -29,6 +33,7 @@ class Collector:
     def __init__(self, archive: Archive, settings: Settings, sites: list[Seed], job: str) -> None:
         if settings.ca_file:
             check_ca_file(settings.ca_file)
+        settings = as_its_login(settings)
         self.members_only: set[str] = set()
         """Hosts whose refusals are not stored, since they would stand for what a member saw."""
         self.turned_away: set[str] = set()
@@ -71,7 +76,7 @@ class Collector:
 
     async def fetch(self, request: Request) -> str | None:
         """Returns why the archive still lacks it, if it does. Each request is made once."""
-        key = (request.method, request.url, request.body, request.device)
+        key = (request.method, request.url, request.body, request.device, variant_of(request))
         if key not in self._fetches:
             self._fetches[key] = asyncio.create_task(self._status_only(request))
         result = await asyncio.shield(self._fetches[key])
@@ -108,7 +113,13 @@ class Collector:
         if urls.host_of(exchange.url) in self.members_only and _turns_away(exchange):
             self.turned_away.add(exchange.url)
         elif exchange.status == 200 or urls.is_http(exchange.url):
-            earlier = self._archive.versions(exchange.url, exchange.time, 1, exchange.device)
+            earlier = self._archive.versions(
+                exchange.url,
+                exchange.time,
+                1,
+                exchange.device,
+                variants.variant_of(Headers(exchange.request_head)),
+            )
             exchange = as_archived(self._archive, exchange, next(iter(earlier), None))
             if self._secrets:
                 learn_from(self._secrets, exchange)

@@ -26,6 +26,7 @@ _BLANKS = "".join(map(chr, range(0x21)))
 _PLAIN_PATH = re.compile(r"/?+(?:[A-Za-z0-9_-][A-Za-z0-9_.-]*+/?+)++").fullmatch
 _WWW = re.compile(r"^www\d*\.(?=.*\.)")
 _SESSION_ARGUMENT = re.compile(r"(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24}")
+_ON_LOOPBACK = re.compile(r"http://(?:127\.[\d.]+|\[::1\]|(?:[^/]*\.)?localhost)[:/]").match
 
 
 def normalize(url: str) -> str | None:
@@ -83,6 +84,11 @@ def escape_bytes(text: str) -> str:
 
 def is_http(url: str) -> bool:
     return url.startswith(("http://", "https://"))
+
+
+def is_secure(url: str) -> bool:
+    """As browsers judge it, which trust loopback too."""
+    return url.startswith("https:") or _ON_LOOPBACK(url) is not None
 
 
 def is_web(url: str) -> bool:

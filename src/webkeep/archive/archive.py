@@ -32,11 +32,12 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.model.seed import Seed
-from webkeep.policy import addresses, masking
+from webkeep.policy import addresses, masking, variants
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError
 
 _c = schema.captures.c
+_MOST_COMPARED = 10
 
 
 class Totals(NamedTuple):
@@ -103,17 +104,20 @@ class Archive:
     def first(self, query: Select[Any]) -> Capture | None:
         return next(iter(self.select(query.limit(1))), None)
 
-    def find(self, url: str, at: str | None = None, device: str | None = None) -> Capture | None:
+    def find(
+        self, url: str, at: str | None = None, device: str | None = None, variant: str = variants.NAVIGATION
+    ) -> Capture | None:
         """The latest capture of exactly this URL, or the one nearest to the end of a date.
 
-        A desktop's is preferred, or with `device="phone"` a phone's.
+        A desktop's is preferred, or with `device="phone"` a phone's. The page goes before a script's data.
         """
         seed = Seed(url) if url.startswith("urn:") or urls.normalize(url) == url else Seed.parse(url)
         nearest = func.abs(_c.time - clock.period(at)[1]) if at else _c.time.desc()
         named = list(filter(None, (seed.url, seed.fallback)))
         for candidate in chain(named, (form for each in named for form in self.masked_forms(each))):
-            if capture := self.first(of_url(candidate).order_by(_c.device.is_distinct_from(device), nearest)):
-                return capture
+            query = of_url(candidate).order_by(_c.device.is_distinct_from(device), nearest)
+            if found := self.select(query.limit(_MOST_COMPARED)):
+                return variants.fitting(self._with_each_variant(found, query), variant)[0]
         return None
 
     def masked_forms(self, url: str) -> Iterator[str]:
@@ -127,11 +131,17 @@ class Archive:
     def captured_at(self, url: str, time: int) -> Capture | None:
         return self.first(by_any_method(url).where(_c.time == time))
 
-    def versions(self, url: str, before: int, most: int, device: str | None = None) -> list[Capture]:
-        """The latest first, without a server's passing faults."""
+    def versions(
+        self, url: str, before: int, most: int, device: str | None = None, variant: str = variants.NAVIGATION
+    ) -> list[Capture]:
+        """The latest first, without a server's passing faults and without the answers to other scripts."""
         query = of_url(url).where(by_device(device), _c.time < before)
-        query = query.where(_c.status < 500, _c.status.not_in([304, 429]))
-        return self.select(query.order_by(_c.time.desc()).limit(most))
+        query = query.where(_c.status < 500, _c.status.not_in([304, 429])).order_by(_c.time.desc())
+        found = variants.fitting(self.select(query.limit(most + _MOST_COMPARED)), variant)
+        own = variants.set_by_script(variant).items()
+        return [
+            each for each in found if not each.variant or own <= variants.set_by_script(each.variant).items()
+        ][:most]
 
     def unchanged_since(self, capture: Capture) -> int:
         """When its URL was first captured with this payload."""
@@ -251,7 +261,13 @@ class Archive:
     def original_of_head(self, capture: Capture) -> Capture:
         """The latest capture that has the headers which a 304 confirmed."""
         earlier = of_url(capture.url).where(_c.digest == capture.digest, _c.time <= capture.time)
-        return self.first(earlier.where(~_c.borrows_head).order_by(_c.time.desc())) or self.original(capture)
+        order = (_c.variant.is_distinct_from(capture.variant), _c.time.desc())
+        return self.first(earlier.where(~_c.borrows_head).order_by(*order)) or self.original(capture)
+
+    def _with_each_variant(self, found: list[Capture], query: Select[Any]) -> list[Capture]:
+        """The first few will do, unless scripts have asked in so many ways that others are crowded out."""
+        is_crowded = len(found) == _MOST_COMPARED and not all(each.is_plain for each in found)
+        return self.select(query) if is_crowded else found
 
     def _finish_purge(self) -> None:
         with self.folder.writing():

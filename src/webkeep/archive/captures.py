@@ -13,6 +13,7 @@ from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
+from webkeep.policy import variants
 
 
 class Capture(NamedTuple):
@@ -39,6 +40,13 @@ class Capture(NamedTuple):
     file: str
     offset: int
     length: int
+    variant: str | None = None
+    """The headers with which it was asked for, as a query string, if they are known."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it was asked for without any headers of a script's own."""
+        return not variants.set_by_script(self.variant)
 
     @property
     def date(self) -> datetime:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.model.headers import Headers
-from webkeep.policy import volatile
+from webkeep.policy import variants, volatile
 from webkeep.policy.masking import mask_fields
 
 MAX_KEY = 1000
@@ -19,13 +19,17 @@ class Asked(NamedTuple):
     request_digest: str | None = None
     request_key: str | None = None
     """As the digest, but blind to the body's volatile parts."""
+    variant: str | None = None
 
     @classmethod
     def of(cls, head: bytes, body: bytes, *moments: int) -> "Asked":
-        if not head or head.startswith(b"GET "):
+        if not head:
             return _GET
-        method = head.partition(b" ")[0][:20].decode("latin-1").upper()
-        return cls.sending(method, body, Headers(head).get("content-type"), *moments)
+        if head.startswith(b"GET ") and _AS_FOR_A_PAGE in head:  # Most are, and are spared the parsing.
+            return _NAVIGATION
+        method, headers = head.partition(b" ")[0][:20].decode("latin-1").upper(), Headers(head)
+        asked = cls.sending(method, body, headers.get("content-type"), *moments)
+        return asked._replace(variant=variants.variant_of(headers))
 
     @classmethod
     def sending(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":
@@ -39,7 +43,8 @@ class Asked(NamedTuple):
         return cls(method, digest, volatile.stable_body(body, content_type, moments))
 
 
-_GET = Asked()
+_GET, _NAVIGATION = Asked(), Asked(variant=variants.NAVIGATION)
+_AS_FOR_A_PAGE = b"\nAccept: text/html,application/xhtml+xml,application/xml;q=0.9"
 
 
 class Description(NamedTuple):

@@ -11,7 +11,7 @@ from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, PriorCapture, chunks_of, size_of
 from webkeep.model.headers import Headers, with_length_of
-from webkeep.policy import secrets
+from webkeep.policy import secrets, variants
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
 
@@ -61,6 +61,7 @@ def pack(
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
+    asked = Asked.of(sent, sent_body, exchange.time)
     record_id, date = records.new_record_id(), clock.iso(exchange.time)
     digest = records.digest_of(chunks_of(body))
     response_fields = {
@@ -75,6 +76,8 @@ def pack(
         "Webkeep-Received-Digest": exchange.received_digest,
         "Webkeep-Masked": ", ".join(masked_received),
         "Webkeep-Device": exchange.device,
+        # A crash may part it from its request, and it must not then pass for the page.
+        "Webkeep-Variant": asked.variant if variants.set_by_script(asked.variant) else None,
         "Webkeep-Title": title if "html" not in media_type else None,
         "Content-Type": "application/http;msgtype=response",
     }
@@ -105,7 +108,6 @@ def pack(
     )
     response = records.record_with_body(response_fields, head, body)
     request = records.record(request_fields, sent + sent_body)
-    asked = Asked.of(sent, sent_body, exchange.time)
     return Packed(description, asked, response, request, response_fields, head)
 
 
@@ -169,6 +171,7 @@ def revisit_fields(capture: "Capture", original: "Capture", record_id: str) -> r
         "WARC-Date": clock.iso(capture.time),
         "WARC-Target-URI": capture.url,
         "Webkeep-Device": capture.device,
+        "Webkeep-Variant": capture.variant,
         "Content-Type": "application/http;msgtype=response",
     }
 
@@ -191,7 +194,15 @@ def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) 
     key, stable_key = key_of(capture.url), stable_key_of(capture.url, capture.time)
     same = (capture.status, capture.media_type, capture.title, capture.location, capture.digest, capture.size)
     description = Description(capture.url, key, stable_key, time, *same, capture.truncated, record_id)
-    return Packed(description, Asked(), records.record(fields, head), b"", fields, head, is_confirmation=True)
+    return Packed(
+        description,
+        Asked(variant=capture.variant),
+        records.record(fields, head),
+        b"",
+        fields,
+        head,
+        is_confirmation=True,
+    )
 
 
 def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
@@ -200,6 +211,8 @@ def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
     pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
-    response = records.record({**packed.fields, **pointer}, packed.head)
+    response = records.record(
+        {**packed.fields, **pointer, "Webkeep-Variant": packed.asked.variant}, packed.head
+    )
     description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
     return packed._replace(request=b"", description=description, response=response, is_confirmation=True)

@@ -147,7 +147,7 @@ class Chromium:
                         handle_sigterm=False,
                     )
             except Error as error:
-                check_sandbox(error)
+                _check_sandbox(error)
                 raise
 
         if path is None:
@@ -190,10 +190,19 @@ def window_command(
         *(_NO_WEBRTC_OR_LOOK_UPS if is_offline else ()),
         "--disable-features=NetworkTimeServiceQuerying,OptimizationHints,AutofillServerCommunication,Prerender2,"
         "HttpsUpgrades,BackForwardCache",
-        *("--disable-blink-features=AutomationControlled", "--no-first-run", "--no-default-browser-check"),
-        *(() if may_use_sandbox() else ["--no-sandbox"]),
+        *_for_a_person(),
         "about:blank",
     ]
+
+
+def login_command(program: Path, profile: Path, url: str) -> list[str]:
+    quiet = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--test-type")
+    return [str(program), f"--user-data-dir={profile}", *quiet, *_for_a_person(), url]
+
+
+def _for_a_person() -> list[str]:
+    flags = ["--disable-blink-features=AutomationControlled", "--no-first-run", "--no-default-browser-check"]
+    return flags if may_use_sandbox() else [*flags, "--no-sandbox"]
 
 
 def may_use_sandbox() -> bool:
@@ -224,7 +233,7 @@ async def _download() -> bool:
             process.kill()
 
 
-def check_sandbox(error: Error) -> None:
+def _check_sandbox(error: Error) -> None:
     """Raises if that is why the browser did not start."""
     if "sandboxing failed" in error.message:
         raise NoBrowserError(

@@ -92,11 +92,23 @@ class Input:
         return True
 
     async def clear_consent(self) -> Action | None:
+        """By declining, if it can."""
+        return await self._answer_consent(
+            ["decline", "dismiss", *["accept"] * self._session.may_accept_cookies]
+        )
+
+    async def accept_consent(self) -> Action | None:
+        return await self._answer_consent(["accept", "dismiss"])
+
+    async def _answer_consent(self, answers: list[str]) -> Action | None:
         frames = self._frames()
         names = {frame: name for name, frame in frames.items()}
-        for frame, said in await self._session.in_frames("consentButton", frames=list(frames.values())):
+        for frame, said in await self._session.in_frames(
+            "consentButton", answers, frames=list(frames.values())
+        ):
             label = plain(said.get("label", ""))
             action = Action(names[frame], "consent", "click", label=label, intent=Intent.MAY_READ)
+            self._session.rendering.withholds_consent |= bool(said.get("withholds"))
             if action.label and await self.work(action):
                 return action
         return None

@@ -1,58 +1,66 @@
-"""Lets the user sign in, in a window of their own."""
+"""Lets the user sign in, in a window that nothing drives. Some providers refuse an automated browser."""
 
-import os
+import asyncio
+import re
+import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 
-from playwright.sync_api import Error, sync_playwright
-
-from webkeep.browser.chromium import check_sandbox, installed_browser, may_use_sandbox
+from webkeep.browser.chromium import installed_browser, login_command
+from webkeep.browser.devtools import DevTools
 from webkeep.model.cookies import from_browser
 from webkeep.model.errors import NoBrowserError
 from webkeep.model.logins import Login
 
-_STORAGE = "() => [location.origin, {...localStorage}]"
+_SOURCE = re.sub(r"(?m)^export ", "", (Path(__file__).parent / "page/storage.js").read_text("utf-8"))
+_READ_STORAGE = f"(() => {{\n{_SOURCE}\nreturn readStorage();\n}})()"
+_POLL = 0.2
 
 
 def sign_in(url: str, is_done: threading.Event, browser_path: Path | None = None) -> Login:
     """Returns when the window is closed or `is_done` is set. Nothing is archived, and no password is seen."""
-    login = Login()
-    with sync_playwright() as playwright:
-        try:
-            path = browser_path or installed_browser(needs_window=True)
-            browser = playwright.chromium.launch(
-                executable_path=path, headless=False, chromium_sandbox=may_use_sandbox()
+    program = browser_path or installed_browser(needs_window=True)
+    if program is None:
+        raise NoBrowserError(
+            "No browser was found. Install Chrome, Edge or Chromium, or name one with --browser-path."
+        )
+    with tempfile.TemporaryDirectory(prefix="webkeep-login-", ignore_cleanup_errors=True) as profile:
+        return asyncio.run(_watch(login_command(program, Path(profile), url), is_done))
+
+
+async def _watch(command: list[str], is_done: threading.Event) -> Login:
+    tools, login = DevTools(command, lambda _: None), Login()
+    try:
+        while not (login.user_agent or tools.ended.is_set()):
+            login.user_agent = (await tools.ask("Browser.getVersion")).get("userAgent", "")
+        if not login.user_agent:
+            raise NoBrowserError(
+                "No browser window could be opened. It needs a screen. Without one, use --cookies."
             )
-        except Error as error:
-            check_sandbox(error)
-            has_screen = (
-                os.name == "nt"
-                or os.uname().sysname == "Darwin"
-                or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
-            )
-            remedy = (
-                "Install Chrome, Edge or Chromium."
-                if has_screen
-                else "It needs a screen. Without one, use --cookies."
-            )
-            raise NoBrowserError(f"No browser window could be opened. {remedy}") from None
-        context = browser.new_context(no_viewport=True)
-        with suppress(Error):  # The window then shows what is wrong.
-            context.new_page().goto(url, wait_until="commit")
+        sessions: dict[str, str] = {}
         # A closed browser can no longer be asked, so the session is read all along.
-        while browser.is_connected() and context.pages:
+        while not tools.ended.is_set():
             is_last = is_done.is_set()
-            with suppress(Error):
-                login.cookies = list(map(from_browser, context.cookies()))
-                for page in context.pages:
-                    with suppress(Error):
-                        origin, items = page.evaluate(_STORAGE)
-                        login.storage |= {origin: items} if items else {}
-                context.pages[0].wait_for_timeout(0 if is_last else 200)
-            if is_last:
+            if not await _read(tools, sessions, login) or is_last:
                 break
-        with suppress(Error):
-            login.cookies = list(map(from_browser, context.cookies())) or login.cookies
-            browser.close()
-    return login
+            await asyncio.sleep(_POLL)
+        return login
+    finally:
+        await tools.close()
+
+
+async def _read(tools: DevTools, sessions: dict[str, str], login: Login) -> bool:
+    """False once its last tab has closed. On macOS the browser goes on without any."""
+    if cookies := (await tools.ask("Storage.getCookies")).get("cookies"):
+        login.cookies = list(map(from_browser, cookies))
+    targets = (await tools.ask("Target.getTargets")).get("targetInfos", ())
+    tabs = [each["targetId"] for each in targets if each["type"] == "page"]
+    for tab in tabs:
+        if tab not in sessions:
+            attached = await tools.ask("Target.attachToTarget", targetId=tab, flatten=True)
+            sessions[tab] = attached.get("sessionId", "")
+        said = await tools.ask("Runtime.evaluate", sessions[tab], expression=_READ_STORAGE, awaitPromise=True)
+        with suppress(LookupError):
+            login.note_storage(said["result"]["value"])
+    return bool(tabs or not sessions)

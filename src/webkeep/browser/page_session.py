@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, ClassVar
 
 from playwright.async_api import CDPSession, Error, Frame, Page, Request, Response
+from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 
 from webkeep.browser.gateway import Gateway
 from webkeep.browser.rendering import Rendering, Resource
@@ -22,6 +23,7 @@ SILENCE = 10.0
 MAX_REQUESTS = 5000
 
 _MOST_FRAMES, _MOST_ERRORS, _MOST_MARKUP = 40, 50, 32_000_000
+_MOST_RELOADS = 2
 _NOT_WAITED_FOR = frozenset({"media", "ping", "websocket", "eventsource"})
 _WORKER_QUIET, _TICK, _UNSEEN_PATIENCE = 0.3, 0.05, 1.0
 
@@ -52,6 +54,8 @@ class PageSession:
         """Whether it had nothing left to run or load, even as it goes, when it was last collected."""
         self.is_done = False
         """Whether it has just loaded, and neither waiting nor scrolling could make it do more."""
+        self.may_accept_cookies = True
+        self._wants_reload, self._follows_reloads = False, True
         self._devtools = devtools
         self._loading: set[Request] = set()
         self._request_count = 0
@@ -75,13 +79,28 @@ class PageSession:
     async def open(self, url: str) -> None:
         await self.page.goto(url, wait_until="commit", timeout=max(PAGE_TIME, 120) * 1000)
         await self.settle("load")
+        await self.follow_reloads("load")
 
-    async def reload(self, url: str) -> None:
-        """As a reader's first visit would find it."""
+    async def follow_reloads(self, *steps: str) -> None:
+        """A page may note something in its storage, and show itself only when it finds that there."""
+        for _ in range(_MOST_RELOADS):
+            if not self._wants_reload:
+                return
+            await self.collect()
+            with suppress(PlaywrightTimeoutError):
+                async with self.main_frame.expect_navigation(wait_until="commit", timeout=SILENCE * 1000):
+                    await self.in_frames("reload", frames=[self.main_frame])
+            for step in steps:
+                await self.settle(step)
+        self._wants_reload = self._follows_reloads = False
+
+    async def reload(self, url: str, forgets: bool = True) -> None:
+        """As a reader's first visit would find it, or else their next."""
         await self.collect()
         # What it sends as it goes is not the last control's.
         self.gateway.trigger = Trigger(TriggerKind.ACTION)
-        await self.in_frames("forget")
+        if forgets:
+            await self.in_frames("forget")
         await self.page.goto("about:blank", wait_until="commit")  # Or a URL with a fragment would not load.
         await self.open(url)
 
@@ -89,6 +108,7 @@ class PageSession:
         """Late timers are still the page's own doing. From the first scroll on, its requests are ours."""
         if not self.is_done:
             await self.settle("linger")
+            await self.follow_reloads("load", "linger")
         self.gateway.trigger = Trigger(TriggerKind.SCROLLING, Intent.READS)
         while not self.is_done and await self.settle("scroll") and await self.settle("linger"):
             pass
@@ -104,6 +124,7 @@ class PageSession:
             is_busy = any(said.get("isBusy") for said in states) or self._request_count > requests
             self.has_workers |= any(said.get("hasWorker") for said in states)
             self.is_done = all(said.get("isDone") is True for said in states)
+            self._wants_reload = self._follows_reloads and any(said.get("reloadsAtOnce") for said in states)
             if not is_busy and step == "load" and self.has_workers and waited_at < known:
                 waited_at = known  # What a worker is doing cannot be seen, only awaited.
                 await asyncio.sleep(_WORKER_QUIET)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from webkeep.browser import machine
 from webkeep.browser.chromium import Chromium
 from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
-from webkeep.browser.tab import CrashError, RenderPlan, Storage, Tab, TabKind
+from webkeep.browser.tab import CrashError, RenderPlan, Tab, TabKind
 from webkeep.fetch.loop import LoopThread
+from webkeep.model.logins import Login, Storage
 
 _RETRIES = 3
 _MOST_TABS = 8
@@ -35,7 +37,7 @@ class Tabs:
         self._turns = asyncio.Semaphore(tab_count() + 1)
         self._retrying = asyncio.Lock()
         self._user_agent = user_agent
-        self._storage = dict(storage or {})
+        self._login = Login(storage=deepcopy(storage or {}))
 
     async def start(self) -> None:
         """Raises NoBrowserError."""
@@ -64,7 +66,7 @@ class Tabs:
             return tab
         if len(self._idle) > 2 * tab_count():
             await self._idle.pop(0).close()
-        return Tab(self._chromium, self._user_agent, self._storage, kind)
+        return Tab(self._chromium, self._user_agent, self._login, kind)
 
     async def _render_in(self, tab: Tab, url: str, source: Source, plan: RenderPlan) -> Rendering:
         try:

@@ -56,8 +56,18 @@ class Rendering:
     """Whether a flow typed a password."""
     is_brief: bool = False
     """Whether it was only loaded and scrolled, since it asked for nothing new and had no control to try."""
+    withholds_consent: bool = False
+    """Whether it could have accepted cookies, and did not."""
     failure_picture: bytes | None = None
     """Of the step at which a flow failed."""
+
+    def add(self, other: "Rendering") -> None:
+        """What another look at the same page referred to."""
+        self.markup += other.markup
+        self.routes |= other.routes
+        self.destinations |= other.destinations
+        self.resources = other.resources | self.resources
+        self.problem = self.problem or other.problem
 
     def masked(self, secrets: Secrets) -> "Rendering":
         """A page is given some answers as they came, and may show or use the credentials in them."""

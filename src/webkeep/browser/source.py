@@ -9,12 +9,13 @@ from webkeep.fetch.tunnel import Tunnel as Tunnel
 from webkeep.model.controls import Trigger
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers
+from webkeep.model.links import PLAIN, FetchOptions
 from webkeep.model.reasons import Hazard
 from webkeep.policy.harm import Guard
 from webkeep.replay.answer import Answer
 
 _FETCHERS_OWN = re.compile(
-    r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|range|if-.*|cache-control|pragma"
+    r"host|connection|proxy-.*|content-length|accept-encoding|user-agent|if-.*|cache-control|pragma"
 )
 
 
@@ -34,13 +35,24 @@ class BrowserRequest:
     def is_for_document(self) -> bool:
         return self.headers.get("upgrade-insecure-requests") == "1"
 
+    @property
+    def options(self) -> FetchOptions:
+        """By which the fetcher can ask in the same way. To a site that is not secure, a browser says less."""
+        if self.is_for_document:
+            return PLAIN
+        is_for_a_picture = self.headers.get("accept").startswith("image/")
+        destination = self.headers.get("sec-fetch-dest") or ("image" if is_for_a_picture else "empty")
+        return FetchOptions(destination, bool(self.headers.get("origin")))
+
     def hazard(self, guard: Guard) -> Hazard | None:
         return guard.of_request(self.method, self.url, self.headers, self.body, self.trigger)
 
     def headers_to_pass_on(self) -> tuple[tuple[str, str], ...]:
-        """Without Range, so that the whole file is stored."""
+        """Without a range of bytes, so that the whole file is stored."""
         return tuple(
-            (name, value) for name, value in self.headers if not _FETCHERS_OWN.fullmatch(name.lower())
+            (name, value)
+            for name, value in self.headers
+            if not (_FETCHERS_OWN.fullmatch(name.lower()) or (name.lower(), value[:5]) == ("range", "bytes"))
         )
 
 

@@ -22,11 +22,31 @@ from webkeep.browser.source import Source
 from webkeep.model import clock
 from webkeep.model.controls import Flow, Graph
 from webkeep.model.cookies import Cookie, browser_cookie, from_browser
-from webkeep.model.devices import DESKTOP_SCREEN, PHONE_SCREEN, Device, Screen, mark_of
+from webkeep.model.devices import (
+    DESKTOP_SCREEN,
+    LANGUAGES,
+    PHONE_SCREEN,
+    Device,
+    Screen,
+    mark_of,
+    platform_of,
+)
+from webkeep.model.logins import Login
 from webkeep.model.reasons import CRASHED_BROWSER, CRASHED_TAB
 from webkeep.policy.control_stats import ControlStats
 
-_MODULES = ("base", "lookups", "harvest", "timers", "navigation", "scrolling", "steps", "controls", "reader")
+_MODULES = (
+    "base",
+    "lookups",
+    "harvest",
+    "timers",
+    "navigation",
+    "scrolling",
+    "storage",
+    "steps",
+    "controls",
+    "reader",
+)
 """In `page/`, each after those that it imports."""
 _SOURCE = "".join((Path(__file__).parent / f"page/{name}.js").read_text("utf-8") for name in _MODULES)
 _SCRIPT = (
@@ -36,15 +56,13 @@ _SCRIPT = (
 )
 """Only a classic script can run before the page's own, so the modules are joined in one scope."""
 _NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
+_PLATFORMS = {"Android": "Linux armv81", "Windows": "Win32", "macOS": "MacIntel"}
 _CORNER = (16, 16)
 _PULSE, _OPENING_PATIENCE = 1, 60
 _PAGES_IN_A_CONTEXT = 150
 """A new one starts a process, and has no cache and no compiled code."""
 _MARKUP_A_PAGE, _REQUESTS_A_PAGE = 100_000, 20
 """A larger page counts as several, since its memory comes back only with a new context."""
-
-Storage = dict[str, dict[str, str]]
-"""Each origin's localStorage."""
 
 
 class CrashError(Exception):
@@ -75,6 +93,7 @@ class RenderPlan:
     control_stats: ControlStats = field(default_factory=ControlStats)
     explores_signed_in: bool = False
     """Whether to explore even after a flow has typed a password."""
+    is_signed_in: bool = False
     lists_controls: bool = False
     device: Device | None = None
     screen: Screen | None = None
@@ -97,17 +116,17 @@ class RenderPlan:
 class Tab:
     """Reused, since a new one would double the cost of a page."""
 
-    def __init__(self, chromium: Chromium, user_agent: str, storage: Storage, kind: TabKind) -> None:
+    def __init__(self, chromium: Chromium, user_agent: str, login: Login, kind: TabKind) -> None:
         self.kind = kind
         self._chromium = chromium
         self._user_agent = user_agent
-        self._storage = storage
+        self._login = login
         self._gateway = Gateway(chromium.certificate)
         self._pages_left = 0
         self._opened_in: Instance | None = None
         self._has_crashed = False
         self._draws_all = True
-        self._given_storage: Storage = {}
+        self._given_storage = ""
         self._cookies: set[Cookie] = set()
 
     async def render(self, url: str, source: Source, plan: RenderPlan) -> Rendering:
@@ -147,6 +166,7 @@ class Tab:
             async with asyncio.timeout(_OPENING_PATIENCE):
                 await self._prepare(instance, rendering.url, plan)
             self._session = plan.session_type(self._page, self._devtools, self._gateway, rendering)
+            self._session.may_accept_cookies = not plan.is_signed_in
             self._gateway.use(source)
             await (
                 plan.routine(self._session)
@@ -191,9 +211,10 @@ class Tab:
             await playing.play_all(session, plan.flows, source)
         if rendering.has_signed_in:  # The other tabs need the session too.
             for origin in (await self._context.storage_state())["origins"]:
-                self._storage[origin["origin"]] = {
-                    each["name"]: each["value"] for each in origin["localStorage"]
-                }
+                local = {each["name"]: each["value"] for each in origin["localStorage"]}
+                self._login.storage.setdefault(origin["origin"], {})["local"] = local
+            for _, said in await session.in_frames("readStorage"):
+                self._login.note_storage(json.dumps(said))
         # What exploring sets, such as another language or theme, is not for the rest of the crawl.
         rendering.cookies = await self._context_cookies() - self._cookies
         self._cookies |= rendering.cookies
@@ -212,7 +233,7 @@ class Tab:
 
     async def _prepare(self, instance: Instance, url: str, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed
-        if not is_usable or self._given_storage != self._storage:
+        if not is_usable or self._given_storage != json.dumps(self._login.storage):
             await self.close()
             await self._open(instance)
         if self._page.url.partition("#")[0] == url.partition("#")[0]:  # It would only move within the page.
@@ -225,24 +246,26 @@ class Tab:
     async def _open(self, instance: Instance) -> None:
         device, screen, session_type, notes_lookups = self.kind
         is_phone, self._has_crashed = bool(mark_of(device)), False
+        user_agent = device.user_agent if device else self._user_agent
         self._context = await instance.browser.new_context(
             proxy={"server": await self._gateway.start(), "bypass": "<-loopback>"},
             viewport={"width": screen.width, "height": screen.height},
             device_scale_factor=screen.density,
             is_mobile=is_phone,
             has_touch=is_phone,
-            user_agent=device.user_agent if device else self._user_agent,
+            user_agent=user_agent,
             accept_downloads=False,
         )
         self._opened_in, self._pages_left, self._cookies = instance, _PAGES_IN_A_CONTEXT, set()
         await self._context.add_init_script(session_type.PRELUDE + _NOTE_LOOKUPS * notes_lookups + _SCRIPT)
-        self._given_storage = dict(self._storage)
-        if self._storage:
+        self._given_storage = json.dumps(self._login.storage)
+        if self._login.storage:
             await self._context.add_init_script(
-                f"__webkeep.signIn(({json.dumps(self._storage)})[location.origin])"
+                f"__webkeep.restoreStorage(({self._given_storage})[location.origin])"
             )
         page = self._page = await self._context.new_page()
         self._devtools, self._draws_all = await self._context.new_cdp_session(page), True
+        await self._devtools.send("Emulation.setUserAgentOverride", _identity(user_agent))
         page.on("request", lambda request: self._session.on_request(request))
         page.on("response", lambda response: self._session.on_response(response))
         page.on("requestfinished", lambda request: self._session.on_request_end(request))
@@ -303,6 +326,23 @@ class Tab:
         for cookie in cookies:
             with suppress(Error):  # The browser is stricter than libcurl, and refuses a batch for one.
                 await self._context.add_cookies([browser_cookie(cookie)])  # type: ignore[list-item]
+
+
+def _identity(user_agent: str) -> dict[str, object]:
+    """Scripts are told what the site is told."""
+    said: dict[str, object] = {"userAgent": user_agent, "acceptLanguage": re.sub(r";q=[\d.]+", "", LANGUAGES)}
+    if platform := platform_of(user_agent):
+        brands = [{"brand": name, "version": version} for name, version in platform.brands]
+        in_full = [{"brand": name, "version": f"{version}.0.0.0"} for name, version in platform.brands]
+        said["platform"] = _PLATFORMS.get(platform.name, "Linux x86_64")
+        said["userAgentMetadata"] = {
+            "brands": brands,
+            "fullVersionList": in_full,
+            "platform": platform.name,
+            "mobile": platform.is_mobile,
+            **dict.fromkeys(("platformVersion", "architecture", "model"), ""),
+        }
+    return said
 
 
 async def _has_more_to_show(session: PageSession, source: Source, plan: RenderPlan) -> bool:

@@ -40,7 +40,7 @@ def verify(
     as_json: AsJson = False,
     robots: Annotated[
         RobotsMode | None,
-        _patching("Whether robots.txt holds. pages exempts requisites.", case_sensitive=False),
+        _patching("What robots.txt holds for. obey takes in parts too.", case_sensitive=False),
     ] = None,
     headers: Annotated[
         list[str] | None, _patching("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")

@@ -14,6 +14,7 @@ from webkeep.db.postgres import PostgresCatalog
 from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Body, discard, size_of
+from webkeep.policy import variants
 from webkeep.warc.reader import Record
 
 _BUFFERED = "buffered:"
@@ -54,7 +55,7 @@ class BufferedArchive(SharedArchive):
             self._in_memory += len(packed.response) + 2000 if isinstance(packed.response, bytes) else 0
             about, name = packed.description._asdict(), _BUFFERED + packed.description.record_id
             where = {"crawl": self._crawl, "file": name, "offset": 0, "length": size_of(packed.response)}
-            values = about | where | {"method": packed.asked.method, "is_revisit": packed.is_confirmation}
+            values = about | where | packed.asked._asdict() | {"is_revisit": packed.is_confirmation}
             self._records[name] = packed.response
             capture = Capture._make(values[field] for field in Capture._fields)
             self._by_url[capture.url] = [capture, *self._by_url.get(capture.url, ())]
@@ -77,10 +78,15 @@ class BufferedArchive(SharedArchive):
         for record in stale.values():
             discard(record)
 
-    def find(self, url: str, at: str | None = None, device: str | None = None) -> Capture | None:
+    def find(
+        self, url: str, at: str | None = None, device: str | None = None, variant: str = variants.NAVIGATION
+    ) -> Capture | None:
         held = [each for each in self._by_url.get(url, ()) if each.method == "GET"]
-        own = (each for each in held if each.device == device)
-        return next(own, None) or super().find(url, at, device) or next(iter(held), None)
+        own = [each for each in held if each.device == device]
+        if own and own[0].variant == variant:
+            return own[0]
+        stored = super().find(url, at, device, variant)
+        return next(iter(variants.fitting([*own, *filter(None, [stored])] or held, variant)), None)
 
     def captured_at(self, url: str, time: int) -> Capture | None:
         held = (each for each in self._by_url.get(url, ()) if each.time == time)

@@ -15,7 +15,7 @@ from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
-from webkeep.fetch.client import check_ca_file
+from webkeep.fetch.authorities import check_ca_file
 from webkeep.frontier.history import CrawlStatus, History
 from webkeep.frontier.log import LogLine, LogReader
 from webkeep.frontier.renders import count_unfinished

@@ -32,8 +32,17 @@ from webkeep.frontier.entry import (
     fingerprint_of,
 )
 from webkeep.frontier.rediscovery import is_outdated
-from webkeep.frontier.store import Batch, CrawlStore, Known, Receipt, Retry, Revision, lines_of, one_at_a_time
-from webkeep.model.devices import Device
+from webkeep.frontier.store import (
+    Batch,
+    CrawlStore,
+    Known,
+    Receipt,
+    Retry,
+    Revision,
+    Sought,
+    lines_of,
+    one_at_a_time,
+)
 from webkeep.model.exchange import Zone
 
 LONGEST_HELD = 15
@@ -222,7 +231,7 @@ class PostgresStore(CrawlStore):
     def strike(self, struck: Collection[Entry], strikes: int) -> None:
         self._change(_STRIKE, struck, strikes=strikes)
 
-    def look_up_all(self, sought: Collection[tuple[str, Device | None]]) -> Known:
+    def look_up_all(self, sought: Collection[Sought]) -> Known:
         known: Known = {}
         with self._catalog.read() as connection:
             for row in self._with_versions.run(connection, [fingerprint_of(*each) for each in sought]):

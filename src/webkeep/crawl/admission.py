@@ -42,6 +42,8 @@ class Question(NamedTuple):
     url: str
     discovery: Discovery
     request: "BrowserRequest | None" = None
+    is_added: bool = False
+    """Whether it counts as in scope wherever it lies."""
 
 
 class Rule(NamedTuple):
@@ -77,11 +79,16 @@ class Admission:
         self._rules = {moment: [rule for rule in rules if moment in rule.moments] for moment in Moment}
 
     def refusal(
-        self, moment: Moment, url: str, discovery: Discovery, request: "BrowserRequest | None" = None
+        self,
+        moment: Moment,
+        url: str,
+        discovery: Discovery,
+        request: "BrowserRequest | None" = None,
+        is_added: bool = False,
     ) -> Decision | None:
         if moment is Moment.TURN and discovery.is_seed:
             return None
-        question = Question(moment, url, discovery, request)
+        question = Question(moment, url, discovery, request, is_added)
         for name, _, objection in self._rules[moment]:
             if said := objection(question):
                 return Decision(name, *said) if isinstance(said, tuple) else Decision(name, said)
@@ -104,19 +111,19 @@ class Admission:
         self._awaits_sitemaps = False
 
     def _out_of_scope(self, question: Question) -> str | None:
-        _, url, found, _ = question
-        is_added = found.device is not None and self._state.versions.is_on_a_mobile_site(url)
+        _, url, found, _, is_added = question
+        is_added |= found.device is not None and self._state.versions.is_on_a_mobile_site(url)
         return self._state.scope.refusal(
             url, found.kind, found.depth, found.nesting, bool(found.redirects), found.via, is_added
         )
 
     def _more_results(self, question: Question) -> str | None:
-        _, url, found, _ = question
+        _, url, found, *_ = question
         goes_on = found.kind in PAGES and found.via and self._state.searches.goes_on(found.via, url)
         return "more results of a trial search" if goes_on else None
 
     def _harmful_link(self, question: Question) -> str | None:
-        moment, url, found, _ = question
+        moment, url, found, *_ = question
         guard = self._sign_in.guard
         if moment is Moment.ROUTE:
             return guard.of_link(url.replace("#!", "").replace("#", ""))
@@ -149,7 +156,7 @@ class Admission:
 
     def _after_empty_sitemaps(self, question: Question) -> str | None:
         """One blog on a huge host must not cost all of its sitemaps."""
-        _, url, found, _ = question
+        _, url, found, *_ = question
         if found.kind is Kind.SITEMAP and self._empty_sitemaps[urls.host_of(url)] >= MOST_EMPTY_SITEMAPS:
             return f"the {MOST_EMPTY_SITEMAPS} sitemaps before it had nothing in scope"
         return None
@@ -159,7 +166,7 @@ class Admission:
         return "its address held a credential of an earlier run" if is_lost else None
 
     def _other_session(self, question: Question) -> str | None:
-        _, url, found, _ = question
+        _, url, found, *_ = question
         is_link = found.kind in PAGES and not found.redirects
         return OTHER_SESSION if is_link and self._state.session_ids.canonical(url) != url else None
 

@@ -1,6 +1,6 @@
 """Turns what a response refers to into candidates for the frontier."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from cachetools import FIFOCache
@@ -16,13 +16,14 @@ from webkeep.frontier.seen import RecentLinks
 from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model import clock
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES, REQUISITES, Findings, Kind
+from webkeep.model.links import DOCUMENTS, PAGES, PLAIN, REQUISITES, FetchOptions, Findings, Kind
 from webkeep.model.settings import Settings
-from webkeep.policy import volatile
+from webkeep.policy import linked_files, variants, volatile
+from webkeep.policy.commands import names_a_file
 from webkeep.policy.scope import MAX_REDIRECTS, Refusal
 
 _LESSER = Decision("renditions", "a lesser rendition of a video")
-_MOST_FIRSTS = 10_000
+_MOST_FIRSTS, _MOST_FILES_OUTSIDE = 10_000, 100_000
 
 
 def reads_sitemaps(settings: Settings) -> bool:
@@ -46,6 +47,7 @@ class Candidates:
         self._reads_sitemaps = reads_sitemaps(self._settings)
         self._lapsed_reasons = {AFTER_SITEMAPS}
         self._firsts: FIFOCache[str, str] = FIFOCache(_MOST_FIRSTS)
+        self._files_outside: FIFOCache[str, None] = FIFOCache(_MOST_FILES_OUTSIDE)
         self._recent = RecentLinks()
         self._mapped_origins: set[str] = set()
 
@@ -93,11 +95,15 @@ class Candidates:
         for kind, links in found.links.items():
             if kind is Kind.SITEMAP and not self._reads_sitemaps:
                 continue
-            below = _below(entry, kind, zone, found.import_map, is_duplicate)
+            below = _below(entry, kind, zone, found.import_map, is_duplicate, found.referrer_policy)
             if found.hints:
                 yield from (self._judge(url, below._replace(hint=found.hints.get(url))) for url in links)
             else:
-                candidates = list(self._linked(links, below))
+                candidates = list(self._linked(links, below, found.options))
+                if kind in PAGES and discovery.is_page:
+                    candidates = self._with_linked_files(entry, found, candidates, below)
+                elif kind is Kind.ASSET:
+                    candidates += self._as_pictures_too(found, below)
                 new_pages += [each.url for each in candidates if not each.refusal] if kind in PAGES else ()
                 yield from candidates
         for mobile in filter(self._versions.is_on_a_mobile_site, found.for_phones.values()):
@@ -168,23 +174,60 @@ class Candidates:
             form = found.menus[0].partition("?")[0] + "#form"
             yield Candidate(form, discovery, Decision("forms", found.shortfall))
 
-    def _linked(self, links: list[str], found: Discovery) -> Iterator[Candidate]:
+    def _linked(
+        self, links: list[str], found: Discovery, options: Mapping[str, FetchOptions] | None = None
+    ) -> Iterator[Candidate]:
         depth = 0 if self._settings.depth is None else found.depth
-        way = (found.kind, found.reach, found.nesting, found.is_aside, found.device, depth)
-        unseen = self._recent.unseen(way, self._as_fetched(links, found.kind))
-        return (self._judge(url, found) for url in unseen)
+        way = (found.kind, found.reach, found.nesting, found.is_aside, found.device, found.variant, depth)
+        for url in self._recent.unseen(way, self._as_fetched(links, found.kind)):
+            yield self._judge(
+                url, _with_options(found, options[url]) if options and url in options else found
+            )
+
+    def _with_linked_files(
+        self, page: Entry, found: Findings, candidates: list[Candidate], below: Discovery
+    ) -> list[Candidate]:
+        """Only a new link is judged, so files that one page could not claim are remembered for the next."""
+        for url, _, refusal in candidates:
+            if refusal and refusal.reason == Refusal.OUT_OF_SCOPE and linked_files.is_a_file(url):
+                self._files_outside[url] = None
+        files = (
+            set(filter(self._files_outside.__contains__, found.links[below.kind]))
+            if self._files_outside
+            else ()
+        )
+        if not files or not (page.discovery.is_seed or self._admission.is_in_scope(page.url, page.discovery)):
+            return candidates
+        own = linked_files.belonging_to(page.url, found, sorted(files), self._settings.scope == "page")
+        own = [url for url in own if not self._settings.exclude_related or self._state.scope.has_site(url)]
+        for url in own:
+            del self._files_outside[url]
+        added = (self._judge(url, _with_options(below, found.options.get(url, PLAIN)), True) for url in own)
+        return [*(each for each in candidates if each.url not in own), *added]
+
+    def _as_pictures_too(self, found: Findings, below: Discovery) -> Iterator[Candidate]:
+        """An image host may show a page to those who follow a link, and the picture to an `img`."""
+        unnamed = [
+            url for url in found.links[Kind.ASSET] if not names_a_file(url) and url not in found.options
+        ]
+        linked = {url for kind in PAGES for url in found.links.get(kind, ())} if unnamed else ()
+        both = [url for url in unnamed if url in linked and "?" not in url and url != below.via]
+        return self._linked(both, below._replace(variant=variants.IMAGE))
 
     def _with_device(self, url: str, found: Discovery) -> Discovery:
         is_a_phone_s_link = found.device and found.kind in PAGES and not found.redirects
         return self._versions.discovery_for(url, found) if is_a_phone_s_link else found
 
-    def _judge(self, url: str, discovery: Discovery) -> Candidate:
+    def _judge(self, url: str, discovery: Discovery, is_added: bool = False) -> Candidate:
         url = url[: urls.MAX_URL_LENGTH + 1]  # Enough to be refused and reported.
         discovery = self._with_device(url, discovery)
-        refusal = self._admission.refusal(Moment.LINK, url, discovery)
+        refusal = self._admission.refusal(Moment.LINK, url, discovery, is_added=is_added)
         is_outside = refusal and refusal.reason == Refusal.OUT_OF_SCOPE
         if is_outside and self._settings.check_links and not self._admission.is_harmful(url, discovery):
-            discovery = discovery._replace(kind=Kind.ASSET)  # So it is fetched, and its links are not read.
+            # So it is fetched, and its links are not read.
+            discovery = discovery._replace(
+                kind=Kind.ASSET, options=discovery.options._replace(destination="document")
+            )
             refusal = self._admission.refusal(Moment.LINK, url, discovery)
         return Candidate(self._state.sign_in.masked(url), discovery, refusal)
 
@@ -209,12 +252,32 @@ class Candidates:
 
 
 def _below(
-    parent: Entry, kind: Kind, zone: Zone, import_map: str | None = None, is_aside: bool = False
+    parent: Entry,
+    kind: Kind,
+    zone: Zone,
+    import_map: str | None = None,
+    is_aside: bool = False,
+    referrer_policy: str = "",
 ) -> Discovery:
     above, via = parent.discovery, parent.url
+    options = FetchOptions(referrer_policy=referrer_policy) if referrer_policy else PLAIN
     if kind in REQUISITES:
+        if above.kind in REQUISITES - DOCUMENTS and above.via:
+            origin = above.options.origin or urls.origin_of(above.via)
+            options = options._replace(origin=origin) if origin != urls.origin_of(via) else options
         inherited = import_map if kind is Kind.SCRIPT else None
         where = (kind, above.depth, above.nesting + 1, zone)
-        return Discovery(*where, via=via, import_map=inherited, device=above.device, hops=above.hop("E"))
+        return Discovery(
+            *where, via=via, import_map=inherited, device=above.device, hops=above.hop("E"), options=options
+        )
     where = (kind, above.depth + 1, above.nesting + 1 if kind is Kind.SITEMAP else 0, zone)
-    return Discovery(*where, via=via, is_aside=is_aside, device=above.device, hops=above.hop("L"))
+    return Discovery(
+        *where, via=via, is_aside=is_aside, device=above.device, hops=above.hop("L"), options=options
+    )
+
+
+def _with_options(discovery: Discovery, own: FetchOptions) -> Discovery:
+    """What a reference says of itself goes before what its document says of all."""
+    shared = discovery.options
+    policy = own.referrer_policy or shared.referrer_policy
+    return discovery._replace(options=own._replace(referrer_policy=policy, origin=shared.origin))

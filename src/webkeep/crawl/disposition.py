@@ -19,7 +19,7 @@ from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry, Finish
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
 from webkeep.frontier.store import Batch, Retry
-from webkeep.model.links import DOCUMENTS, Kind
+from webkeep.model.links import DOCUMENTS, PLAIN, Kind
 from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.replay import rules
@@ -188,7 +188,7 @@ class Disposition:
             return
         known = self._store.look_up(page.document, page.fetched_as)
         discovery = (known[0].discovery if known else Discovery(Kind.PAGE))._replace(
-            kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as, hops=page.hops
+            kind=Kind.PAGE, depth=page.depth, nesting=0, device=page.fetched_as, hops=page.hops, options=PLAIN
         )
         is_duplicate = self._is_duplicate(rendered, discovery)
         below = discovery._replace(

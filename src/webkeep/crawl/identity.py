@@ -16,7 +16,8 @@ def identity_of(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
     filters = [sorted(s.include), sorted(s.exclude), list(s.filters)]
     coverage = [s.scope, s.depth, *filters, s.check_links, s.exclude_related, s.sitemaps]
-    described = json.dumps([sorted(seeds.urls), coverage, s.robots, s.allow_private, s.mobile == "only"])
+    robots = "ignore" if s.robots == "ignore" else "obey"  # The other two take the same pages.
+    described = json.dumps([sorted(seeds.urls), coverage, robots, s.allow_private, s.mobile == "only"])
     return hashlib.sha256(described.encode()).hexdigest()[:24]
 
 

@@ -20,7 +20,7 @@ from webkeep.crawl.quota import LocalQuota
 from webkeep.crawl.stores import Stores
 from webkeep.crawl.traps.detector import TrapDetector
 from webkeep.fetch import loop
-from webkeep.fetch.client import check_ca_file
+from webkeep.fetch.authorities import check_ca_file
 from webkeep.fetch.host import Hosts
 from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, CrawlStatus, History

@@ -31,8 +31,8 @@ from webkeep.model.controls import TriggerKind
 from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.model.links import PAGES, REQUISITES
-from webkeep.policy import addresses, commands, retry, volatile
+from webkeep.model.links import PAGES, REQUISITES, FetchOptions
+from webkeep.policy import addresses, commands, retry, variants, volatile
 from webkeep.warc.records import digest_of
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ class Got(NamedTuple):
     """Whether a later run may get a better answer."""
     via: str | None = None
     """The page through which the crawl first heard of it."""
+    is_a_page: bool = False
+    """Whether the crawl knows it as one."""
 
 
 @dataclass(eq=False)
@@ -84,12 +86,12 @@ class Resources:
         # What a flow asks for depends on what it has done, so none of it is answered from before.
         is_afresh = request.trigger.cause is TriggerKind.FLOW and not commands.names_a_file(request.url)
         if request.method == "GET" and not is_afresh:
-            return self._guarded(await self._get(request, discovery), discovery)
+            return self._guarded(await self._get_as_asked(request, discovery), discovery)
         return await self._send(request, discovery, is_afresh)
 
     async def wait_for(self, url: str, discovery: Discovery, patience: float = _PATIENCE) -> Got:
         """A requisite that the crawl knows of, once it has got to it. `patience` is in seconds."""
-        return self._guarded(await self._when_finished(url, discovery.device, patience), discovery)
+        return self._guarded(await self._when_finished(url, discovery.device, patience=patience), discovery)
 
     async def capture_of(self, url: str, discovery: Discovery, patience: float = _PATIENCE) -> Capture | None:
         """As `wait_for`, at the end of its redirects."""
@@ -121,12 +123,17 @@ class Resources:
 
     async def is_as_it_was(self, url: str, discovery: Discovery, time: int) -> bool:
         """Whether a URL, and where it redirects to, still has what it had at a time."""
+        device, variant = discovery.device, discovery.variant
         for _ in range(_REDIRECTS):
-            then = next(iter(self._archive.versions(url, time, 1, mark_of(discovery.device))), None)
-            is_known = self._store.look_up(url, discovery.device) is not None
+            then = next(
+                iter(self._archive.versions(url, time, 1, mark_of(device), variant or variants.NAVIGATION)),
+                None,
+            )
+            is_known = self._store.look_up(url, device, variant) is not None
             if not (is_known or (then and await self._work.spawn(self._recheck(url, discovery, then)))):
                 return False
-            now, *_, has_failed, _ = await self._when_finished(url, discovery.device)
+            got = await self._when_finished(url, device, variant)
+            now, has_failed = got.response, got.has_failed
             if has_failed or then is None or not isinstance(now, Capture):
                 return not has_failed and then is None and not isinstance(now, Capture)
             if (now.status, now.location or now.digest) != (then.status, then.location or then.digest):
@@ -138,6 +145,9 @@ class Resources:
 
     async def _recheck(self, url: str, discovery: Discovery, then: Capture) -> bool:
         """Another answer is not kept: it may only be that the page's script sends headers that we lack."""
+        purpose = variants.headers_of(then.variant)
+        if purpose.get("accept") != "image/*":
+            discovery = discovery._replace(options=FetchOptions("empty", "origin" in purpose))
         host, trial = self._fetcher.host(urls.host_of(url)), Entry(0, url, discovery)
         if self._admission.refusal(Moment.REQUEST, url, discovery):
             return False
@@ -155,11 +165,33 @@ class Resources:
             fetched.result.discard()
         return is_same
 
+    async def _get_as_asked(self, request: "BrowserRequest", discovery: Discovery) -> Got:
+        """A plain request shares its URL's entry, unless that was fetched in a way that may matter."""
+        variant = self._sign_in.masked("?" + variants.variant_of(request.headers_to_pass_on()))[1:]
+        if not variants.set_by_script(variant):
+            got = await self._get(request, discovery)
+            if not self._may_differ(request.url, variant, got):
+                return got
+        return await self._get(request, discovery._replace(variant=variant))
+
+    def _may_differ(self, url: str, variant: str, got: Got) -> bool:
+        if isinstance(
+            response := got.response, str
+        ):  # It may have been refused as a page, and not as a part.
+            return response == Cause.ROBOTS.value and got.is_a_page
+        if isinstance(response, Exchange):
+            stored, head = Asked.of(response.request_head, b"").variant, response.response_head
+        elif response.variant == variant:
+            return False
+        else:
+            stored, head = response.variant, self._archive.head(response)
+        return variants.may_differ(url, variant, stored, response.status, Headers(head))
+
     async def _get(self, request: "BrowserRequest", discovery: Discovery) -> Got:
-        url = self._sign_in.masked(request.url)
-        known = self._store.look_up(url, discovery.device)
+        url, device, variant = self._sign_in.masked(request.url), discovery.device, discovery.variant
+        known = self._store.look_up(url, device, variant)
         if known is None and (first := self._candidates.first_of_its_like(url)) != url:
-            url, known = first, self._store.look_up(first, discovery.device)
+            url, known = first, self._store.look_up(first, device, variant)
         is_new = known is None or known[1].state is State.SKIPPED
         if is_new and (refusal := self._admission.refusal(Moment.REQUEST, request.url, discovery, request)):
             return self._skip(url, discovery, refusal)
@@ -171,20 +203,29 @@ class Resources:
             fetched = await asyncio.shield(self._work.spawn(self._fetch(started, request, discovery)))
             result = fetched.result
             if result.exchange is None:
-                return Got(_reason(result), has_failed=_has_failed(result))
+                return Got(
+                    _reason(result), has_failed=_has_failed(result), is_a_page=entry.discovery.kind in PAGES
+                )
             media_type = Headers(result.exchange.response_head).get("content-type").partition(";")[0].lower()
             needs_archive = fetched.prior or request.headers.get("range") or is_playlist(url, media_type)
             if isinstance(result.exchange.body, bytes) and not needs_archive:
                 return Got(result.exchange, result.zone, is_new, _has_failed(result), entry.discovery.via)
-        got = await self._when_finished(url, discovery.device)
-        return got._replace(is_new=is_new, via=entry.discovery.via)
+        got = await self._when_finished(url, device, variant)
+        return got._replace(is_new=is_new, via=entry.discovery.via, is_a_page=entry.discovery.kind in PAGES)
 
     async def _send(self, request: "BrowserRequest", discovery: Discovery, is_afresh: bool) -> Got:
         """A request that gets no entry. Pages that send the same share its answer."""
         name, now = f"{request.url}#{request.method}", clock.now()
         asked = Asked.sending(request.method, request.body, request.headers.get("content-type"), now)
         stable, device = volatile.stable_url(request.url, [now]), mark_of(discovery.device)
-        key = (stable, asked.method, asked.request_key or "", discovery.reach, device or "")
+        key = (
+            stable,
+            asked.method,
+            asked.request_key or "",
+            variants.variant_of(request.headers),
+            discovery.reach,
+            device or "",
+        )
         if is_new := is_afresh or key not in self._sent:
             if refusal := self._admission.refusal(Moment.REQUEST, request.url, discovery, request):
                 return self._skip(name, discovery, refusal)
@@ -202,9 +243,11 @@ class Resources:
         stored = self._archive.captured_at(url, exchange.time) if is_stored else None
         return Got(stored or exchange, result.zone, is_new, has_failed)
 
-    async def _when_finished(self, url: str, device: Device | None, patience: float = _PATIENCE) -> Got:
+    async def _when_finished(
+        self, url: str, device: Device | None, variant: str | None = None, patience: float = _PATIENCE
+    ) -> Got:
         deadline = monotonic() + patience
-        while (known := self._store.look_up(url, device)) and known[1].state in PENDING:
+        while (known := self._store.look_up(url, device, variant)) and known[1].state in PENDING:
             why = self._state.unavailable_hosts.get(urls.host_of(url))
             if why or monotonic() > deadline:
                 return Got(why or Cause.TIMEOUT.value, has_failed=True)
@@ -213,7 +256,11 @@ class Resources:
                 self._scheduler.start_now(self._store.claim_url(Candidate(url, known[0].discovery))[0])
             await self._pipeline.next_commit()
         outcome = known[1] if known else Outcome(State.SKIPPED)
-        capture = self._archive.find(url, device=mark_of(device)) if outcome.status else None
+        capture = (
+            self._archive.find(url, None, mark_of(device), variant or variants.NAVIGATION)
+            if outcome.status
+            else None
+        )
         response = capture or outcome.reason or "not captured"
         return Got(response, Zone(outcome.zone or Zone.PUBLIC), has_failed=outcome.state is State.FAILED)
 
@@ -224,7 +271,7 @@ class Resources:
             entry.url if entry else asked.url, discovery.reach, None, True, *sending, device=discovery.device
         )
         if entry and entry.discovery.kind in PAGES:
-            request = entry.request  # With a script's headers, a site may send a fragment of the page.
+            request = entry.request  # A site may answer a script with something other than the page.
         host, fetched = self._fetcher.host(urls.host_of(request.url)), None
         asked.is_queued = True
         with self._fetching.giving_up_on(host):

@@ -87,6 +87,8 @@ captures = Table(
     Column("file_id", ForeignKey("warc_files.id"), nullable=False),
     Column("offset", BigInteger, nullable=False),
     Column("length", BigInteger, nullable=False),
+    # The request's headers, as `policy.variants` has them. Null if they are not known.
+    Column("variant", Text),
     Index("captures_by_key", "key", "time"),
     Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL),
     Index("captures_by_stable_key", "stable_key", sqlite_where=HAS_STABLE_KEY),
@@ -170,6 +172,8 @@ entries = Table(
     *_for_a_cluster(),
     Column("hops", Text),
     Column("rule", Text),
+    Column("options", Text),
+    Column("variant", Text),
     Index("entries_by_fingerprint", "crawl_id", "fingerprint", unique=True),
     Index("queue", "crawl_id", "host", "priority", "id", sqlite_where=IS_QUEUED),
 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from webkeep.export import resources
 from webkeep.export.links import Links
 from webkeep.extract.elements import ElementReader, refresh_of
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import PLAIN, FetchOptions, Findings, Kind
 from webkeep.urls import Resolver
 
 _REST_OF_TAG = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+"""
@@ -44,7 +44,7 @@ class _Finder(ElementReader):
         self.references: list[tuple[Kind, str]] = []
         self.is_css = False
 
-    def add(self, kind: Kind, reference: str) -> None:
+    def add(self, kind: Kind, reference: str, options: FetchOptions = PLAIN) -> None:
         if reference.strip()[:1] not in ("", "#"):
             self.references.append((kind, reference))
 

@@ -12,6 +12,8 @@ from webkeep.export.names import INDEX, Names
 from webkeep.export.snapshot import Snapshot
 from webkeep.model.errors import ArchiveError
 
+_VARIANT = "variant"
+"""In place of a method."""
 _INSERT = (
     "INSERT INTO files (url, method, address, rank, is_page, digest, capture) VALUES (?, ?, ?, ?, ?, ?, ?)"
 )
@@ -22,6 +24,8 @@ class Planned(NamedTuple):
     path: str
     capture: Capture
     """For a route of a script-built site, that of the page which made it."""
+    is_variant: bool = False
+    """Whether it is only for scripts that ask as its capture was asked for."""
 
 
 class Plan:
@@ -41,6 +45,9 @@ class Plan:
         )
         self._names = Names(self.database)
         self.database.executemany(_INSERT, (self._row(each.url, each) for each in snapshot.captures()))
+        self.database.executemany(
+            _INSERT, (self._row(each.url, each, _VARIANT) for each in snapshot.variants())
+        )
         self._add_routes()
         self._name_all()
 
@@ -48,8 +55,11 @@ class Plan:
         self.database.close()
 
     def files(self) -> Iterator[Planned]:
-        rows = self.database.execute("SELECT url, path, capture FROM files WHERE path IS NOT NULL")
-        return (Planned(url, path, Capture(*json.loads(capture))) for url, path, capture in rows)
+        rows = self.database.execute("SELECT url, path, capture, method FROM files WHERE path IS NOT NULL")
+        return (
+            Planned(url, path, Capture(*json.loads(capture)), method == _VARIANT)
+            for url, path, capture, method in rows
+        )
 
     def redirects(self) -> Iterator[Capture]:
         rows = self.database.execute("SELECT capture FROM files WHERE digest IS NULL AND method = 'GET'")
@@ -75,20 +85,24 @@ class Plan:
         )
         return found.fetchone() is not None
 
-    def _row(self, url: str, capture: Capture) -> tuple[object, ...]:
+    def _row(self, url: str, capture: Capture, method: str | None = None) -> tuple[object, ...]:
         """Those that could keep their own path are named first."""
-        address, _, query = url.partition("?")
+        (address, _, query), method = url.partition("?"), method or capture.method
         is_redirect, leaf = capture.location is not None, address.rpartition("/")[2]
         drawbacks = (  # The gravest first.
             is_redirect,
-            bool(query) or capture.method != "GET",
+            bool(query) or method != "GET",
             bool(leaf) and "." not in leaf,
             urls.origin_of(url) != urls.origin_of(self.start) or leaf == INDEX,
         )
-        rank = "" if url == self.start else "".join("1" if each else "0" for each in drawbacks)
-        is_page = capture.media_type == "text/html" and not is_redirect
+        rank = (
+            ""
+            if url == self.start and method != _VARIANT
+            else "".join("1" if each else "0" for each in drawbacks)
+        )
+        is_page = capture.media_type == "text/html" and not is_redirect and method != _VARIANT
         digest = None if is_redirect else capture.digest
-        return url, capture.method, address, rank, is_page, digest, json.dumps(capture)
+        return url, method, address, rank, is_page, digest, json.dumps(capture)
 
     def _add_routes(self) -> None:
         """Those that only a script knew. The server had no such pages."""
@@ -114,17 +128,19 @@ class Plan:
         execute = self.database.execute
         execute("CREATE TABLE queue AS SELECT rowid AS id FROM files ORDER BY rank, url")
         for (number,) in execute("SELECT id FROM queue"):
-            url, stored = execute("SELECT url, capture FROM files WHERE rowid = ?", [number]).fetchone()
-            path = self._name(url, Capture(*json.loads(stored)))
+            url, method, stored = execute(
+                "SELECT url, method, capture FROM files WHERE rowid = ?", [number]
+            ).fetchone()
+            path = self._name(url, method, Capture(*json.loads(stored)))
             execute("UPDATE files SET path = ? WHERE rowid = ?", [path, number])
 
-    def _name(self, url: str, capture: Capture) -> str | None:
+    def _name(self, url: str, method: str, capture: Capture) -> str | None:
         host, (address, _, query) = urls.host_of(url), url.partition("?")
         if host not in self.roots:
             self.roots[host] = self._names.root_for(host)
         if capture.location:
             return self._name_of_redirect(url, self.roots[host])
-        note = f"post {query}" if capture.method != "GET" else None
+        note = f"{method.lower()} {query}" if method != "GET" else None
         if query and not note and "html" not in capture.media_type:
             # A server ignores the query, so a file's only version can stay where old links look for it.
             alike = self.database.execute("SELECT 1 FROM files WHERE address = ? LIMIT 2", [address])

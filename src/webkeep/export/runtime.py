@@ -14,7 +14,7 @@ from webkeep.export.links import Targets
 from webkeep.export.names import INDEX, OWN
 from webkeep.export.page import RUNTIME
 from webkeep.export.plan import Planned
-from webkeep.policy import volatile
+from webkeep.policy import variants, volatile
 from webkeep.replay import rules
 
 STATIC = Path(__file__).with_name("static")
@@ -71,6 +71,8 @@ def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
         entry: dict[str, object] = {"path": quote(file.path), "time": capture.time // 1_000_000}
         if request := requests.get((capture.file, capture.offset)):
             yield file.url, entry | {"body": request.body.decode(errors="replace")}
+        elif file.is_variant:
+            yield file.url, entry | {"headers": variants.set_by_script(capture.variant)}
         elif capture.method == "GET" and not capture.location:
             is_plain_page = capture.media_type == "text/html" and "?" not in file.url
             is_search = is_plain_page and rules.ignores_search(archive, file.url)

@@ -47,7 +47,7 @@ def _pages(plan: Plan) -> Iterator[Planned]:
         return bool(plan.database.execute("INSERT OR IGNORE INTO searched VALUES (?)", [mark]).rowcount)
 
     for wants_plain in (True, False):
-        for page in plan.files():
+        for page in (each for each in plan.files() if not each.is_variant):
             capture, is_plain = page.capture, page.url.count("=") <= _MOST_ARGUMENTS
             is_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
             if not is_page or capture.location or is_plain != wants_plain or is_side_view(page.url):

@@ -47,7 +47,12 @@ def _redirects(targets: Targets, complain: Callable[[str], None]) -> Iterator[_R
     moved = (
         (each.url, each.path)
         for each in plan.files()
-        if not (each.capture.location or each.capture.method != "GET" or stays_in_place(targets, each))
+        if not (
+            each.capture.location
+            or each.is_variant
+            or each.capture.method != "GET"
+            or stays_in_place(targets, each)
+        )
     )
     sent_on = ((each.url, targets.path_of(each.url) or each.location or "") for each in plan.redirects())
     for url, path in chain(moved, sent_on):

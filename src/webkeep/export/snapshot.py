@@ -1,6 +1,7 @@
 """Which captures make up a site at one time, for one device."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from sqlalchemy import func, select
@@ -12,6 +13,7 @@ from webkeep.frontier.history import History
 from webkeep.model.errors import WebkeepError
 from webkeep.model.seed import Seed
 from webkeep.policy.scope import MAX_REDIRECTS
+from webkeep.policy.variants import NAVIGATION, set_by_script
 from webkeep.replay.matcher import Matcher, Period, Wanted
 
 _c = captures.c
@@ -37,6 +39,22 @@ class Snapshot:
                 versions = [Capture._make(row[:-1]) for row in alike]
                 if (capture := self._best_of(versions, is_plain=not has_blocks)) and capture.status < 400:
                     yield capture
+
+    def variants(self) -> Iterator[Capture]:
+        """What scripts were given where it is not what `captures` has for their URL."""
+        named = select(_c.url, _c.variant).where(IS_WEB, _c.method == "GET", _c.variant != NAVIGATION)
+        with self.archive.catalog.scan() as connection:
+            for url, variant in connection.execute(named.distinct().order_by(_c.url, _c.variant)):
+                if set_by_script(variant):
+                    wanted = Wanted(url, self._when, device=self._device)
+                    plain, own = map(self._matcher.find, (wanted, replace(wanted, variant=variant)))
+                    if (
+                        own
+                        and own.variant == variant
+                        and own.status < 300
+                        and not (plain and plain.digest == own.digest)
+                    ):
+                        yield own
 
     def final(self, url: str) -> Capture | None:
         """At the end of its redirects."""

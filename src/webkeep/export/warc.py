@@ -11,6 +11,7 @@ from webkeep.archive.requests import in_file_order, request_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, WebkeepError
+from webkeep.policy.variants import NAVIGATION
 from webkeep.replay.rules import is_block_page
 from webkeep.warc import records
 from webkeep.warc.stream import BrokenStreamError, bytes_between
@@ -23,8 +24,8 @@ def write_warc(
 ) -> list[Capture]:
     """Returns the selected captures.
 
-    `for_replay` is for readers that know no devices, block pages or 304s. It leaves out the first two where
-    they would be shown in place of a page, and writes the last as the response that it confirms.
+    `for_replay` is for readers that know no devices, variants, block pages or 304s. It leaves out the first
+    three where they would be shown in place of a page, and writes the last as what it confirms.
     """
     chosen = [
         each
@@ -54,6 +55,11 @@ def write_warc(
 def _would_mislead(archive: Archive, capture: Capture, selection: Selection) -> bool:
     if capture.device and not selection.device and (best := archive.find(capture.url)) and not best.device:
         return True
+    if capture.variant not in (None, NAVIGATION) and capture.method == "GET":
+        # They know only URLs, so at each they get what a reader would.
+        page = archive.find(capture.url, device=capture.device)
+        if page and (page.is_plain, page.media_type) != (capture.is_plain, capture.media_type):
+            return True
     return is_block_page(archive, capture)
 
 

@@ -8,10 +8,11 @@ from tinycss2.bytes import decode_stylesheet_bytes
 from w3lib.encoding import http_content_type_encoding
 
 from webkeep.extract.document import Document
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import FONT, Findings, Kind
 from webkeep.urls import Resolver
 
 may_refer = re.compile(r"url\(|image(?:-set)?\(|src\(|@import|\\", re.IGNORECASE).search
+_FONT_FACE = re.compile(r"@font-face\s*+\{[^{}]*+\}", re.IGNORECASE)
 _TAKE_STRINGS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set"})
 
 
@@ -27,6 +28,9 @@ def add_css_references(text: str, resolver: Resolver, found: Findings) -> None:
     if may_refer(text):
         for kind, token in references(tinycss2.parse_component_value_list(text, skip_comments=True)):
             found.add(kind, resolver.resolve(token.value))
+        for _, token in references(tinycss2.parse_component_value_list("".join(_FONT_FACE.findall(text)))):
+            if font := resolver.resolve(token.value):
+                found.options.setdefault(font, FONT)
 
 
 def references(parsed: list[tinycss2.ast.Node]) -> Iterator[tuple[Kind, tinycss2.ast.Node]]:

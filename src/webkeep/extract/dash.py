@@ -8,7 +8,7 @@ from itertools import islice
 from lxml import etree
 
 from webkeep.extract.document import Document, parse_xml
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import DATA, Findings, Kind
 from webkeep.urls import Resolver
 
 MAX_SEGMENTS = 200_000
@@ -29,7 +29,8 @@ def extract_dash(document: Document, found: Findings) -> None:
         if rank:
             found.add_lesser(addresses)
         else:
-            found.links.setdefault(Kind.ASSET, []).extend(filter(None, addresses))
+            for address in addresses:
+                found.add(Kind.ASSET, address, DATA)
         if any(islice(listed, 1)):
             found.problem = f"it lists over {MAX_SEGMENTS:,} segments"
             break

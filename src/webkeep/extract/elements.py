@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from urllib.parse import unquote
 
 from webkeep.extract.css import add_css_references
 from webkeep.extract.modules import add_import_map, add_imports
-from webkeep.model.links import Findings, Kind
+from webkeep.extract.scripted import addresses_in_handler, is_a_picture_s_path
+from webkeep.model.links import PLAIN, FetchOptions, Findings, Kind, referrer_policy_in
 from webkeep.urls import Resolver
 
 Attributes = Mapping[str, str | None]
@@ -28,6 +30,13 @@ _MEDIA_META = re.compile(
     r"(?:og|twitter):(?:image|audio|video|player:stream)(?::(?:url|secure_url|src))?"
     r"|msapplication-(?:\w*image|\w*logo|config)|image|thumbnail(?:url)?|contenturl"
 )
+_DESTINATIONS = {"video": "video", "source": "video", "audio": "audio"} | {
+    tag: tag for tag in ("track", "object", "embed")
+}
+_PRELOADED_FOR = {"font": "font", "fetch": "empty", "audio": "audio", "video": "video", "track": "track"}
+_ONLY_NAMES = re.compile(
+    r"download|placeholder|label|aria-.*|data-(?:.*[-_])?(?:(?:file)?name|title|alt|caption)"
+)
 _PARAMETERS = ("movie", "src", "url", "filename")
 _PRELOADED = {"style": Kind.STYLE, "script": Kind.SCRIPT, "worker": Kind.SCRIPT, "document": Kind.PAGE}
 _NOT_FETCHED = frozenset({"preconnect", "dns-prefetch", "pingback", "webmention", "profile"})
@@ -39,6 +48,7 @@ _SRCSET_URL = re.compile(r"[\s,]*+(\S++)", re.ASCII)
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
 _REFRESH = re.compile(r"\s*+(\d{0,9})[\d.]*+\s*+[;,\s]?\s*+(?:url\s*+=\s*+)?(.*)", re.IGNORECASE | re.DOTALL)
 _LONGEST_REDIRECTING_REFRESH = 30
+_LONGEST_PATH = 2000
 
 
 class ElementReader:
@@ -62,10 +72,12 @@ class ElementReader:
                 self.found.for_phones.setdefault("", mobile)
         elif tag == "meta" and (attributes.get("http-equiv") or "").strip().lower() == "refresh":
             self.add_refresh(attributes.get("content") or "", inert)
+        elif tag == "meta" and (attributes.get("name") or "").lower() == "referrer":
+            self.found.referrer_policy = referrer_policy_in(attributes.get("content") or "")
 
-    def add(self, kind: Kind, reference: str) -> None:
+    def add(self, kind: Kind, reference: str, options: FetchOptions = PLAIN) -> None:
         if reference.strip()[:1] not in ("", "#"):
-            self.found.add(kind, self.resolver.resolve(reference))
+            self.found.add(kind, self.resolver.resolve(reference), options)
 
     def add_css(self, text: str) -> None:
         add_css_references(text, self.resolver, self.found)
@@ -87,17 +99,19 @@ class ElementReader:
     def read_attribute(self, tag: str, name: str, value: str, attributes: Attributes) -> None:
         match name:
             case "href" | "xlink:href":
-                if kind := _href_kind(tag, attributes):
-                    self.add(kind, value)
+                if value.lstrip()[:11].lower() == "javascript:":
+                    self._read_handler(unquote(value))
+                elif kind := _href_kind(tag, attributes):
+                    self.add(kind, value, options_of(tag, attributes))
             case "src":
-                self.add(_src_kind(tag), value)
+                self.add(_src_kind(tag), value, options_of(tag, attributes))
             case "srcset" | "imagesrcset":
                 for candidate in srcset_urls(value):
-                    self.add(Kind.ASSET, candidate)
+                    self.add(Kind.ASSET, candidate, options_of("img", attributes))
             case "poster" | "background" | "lowsrc":
                 self.add(Kind.ASSET, value)
             case "data" if tag == "object":
-                self.add(Kind.FRAME, value)
+                self.add(Kind.FRAME, value, options_of(tag, attributes))
             case "value" if tag == "param" and (attributes.get("name") or "").lower() in _PARAMETERS:
                 self.add(Kind.ASSET, value)
             case "content" if tag == "meta" and _names_media(attributes) and _LOOKS_LIKE_URL(value):
@@ -107,9 +121,17 @@ class ElementReader:
             case _ if name == "style" or name in _PAINT_ATTRIBUTES:
                 self.add_css(value)
             case _ if name.startswith("on"):
-                self.found.has_scripts = True
+                self._read_handler(value)
             case _ if name.startswith("data-") and LAZY_ATTRIBUTE.fullmatch(name):
                 self._read_lazy(tag, name, value.strip())
+            case _ if ("/" in value or name.startswith("data-")) and not _ONLY_NAMES.fullmatch(name):
+                if len(value) < _LONGEST_PATH and is_a_picture_s_path(value):
+                    self.add(Kind.ASSET, value)
+
+    def _read_handler(self, source: str) -> None:
+        self.found.has_scripts = True
+        for kind, reference in addresses_in_handler(source):
+            self.add(kind, reference)
 
     def _read_lazy(self, tag: str, name: str, value: str) -> None:
         """Scripts give these attributes their meaning, so a value must look like an address."""
@@ -127,6 +149,20 @@ class ElementReader:
         elif script_type in ("", "module") or script_type.endswith("script"):
             self.found.has_scripts = True
             add_imports(text(), self.resolver, self.found)
+
+
+def options_of(tag: str, attributes: Attributes) -> FetchOptions:
+    """The parameters of a Link header count as the attributes of a `link`."""
+    relations = (attributes.get("rel") or "").lower()
+    is_module = "modulepreload" in relations or (attributes.get("type") or "").lower() == "module"
+    policy = "no-referrer" if "noreferrer" in relations else attributes.get("referrerpolicy")
+    return FetchOptions(
+        _PRELOADED_FOR.get((attributes.get("as") or "").lower(), "")
+        if tag == "link"
+        else _DESTINATIONS.get(tag, ""),
+        is_module or ("crossorigin" in attributes and tag not in ("a", *_FRAMES)),
+        referrer_policy_in(policy) if policy else "",
+    )
 
 
 def refresh_of(content: str) -> tuple[int, str]:

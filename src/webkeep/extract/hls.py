@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from webkeep.extract.document import Document
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import DATA, Findings, Kind
 from webkeep.urls import Resolver
 
 
@@ -18,7 +18,7 @@ def extract_hls(document: Document, found: Findings) -> None:
         found.add_lesser([resolver.resolve(trick_play.uri)])
     keys = [*playlist.keys, *playlist.session_keys, *playlist.segment_map, *playlist.segments]
     for reference in filter(None, [*best, *(each and each.uri for each in keys)]):
-        found.add(Kind.ASSET, resolver.resolve(reference))
+        found.add(Kind.ASSET, resolver.resolve(reference), DATA)
     has_ended = playlist.is_endlist or playlist.playlist_type == "vod"
     if playlist.segments and playlist.target_duration and not has_ended:
         found.cut_short = "a live broadcast, of which it has the part that was on offer"

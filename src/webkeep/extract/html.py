@@ -1,5 +1,6 @@
 """References in HTML, parsed as browsers parse it."""
 
+import html
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -10,7 +11,7 @@ from webkeep.extract.document import Document, clean_title, tree_of, trees_of
 from webkeep.extract.elements import ElementReader
 from webkeep.extract.forms import add_form_requests
 from webkeep.extract.skim import skim
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import PICTURES, Findings, Kind
 from webkeep.urls import Resolver
 
 _MAX_NESTED_DOCUMENTS = 10
@@ -18,7 +19,12 @@ _MAX_FORMS = 100
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
 _HOLDERS = frozenset({"title", "style", "script", "template", "noframes", "form"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
-
+_PICTURE_ENDINGS = tuple(f".{case}" for each in PICTURES for case in (each, each.upper()))
+_PICTURE_WITH_QUERY = re.compile(rf"\.(?:{'|'.join(PICTURES)})\?", re.IGNORECASE).search
+_THUMBNAIL_LINK = re.compile(
+    r"""<a\s[^<>]{0,2000}?(?<![\w-])href=["']?+([^"'\s<>]++)[^<>]*+>(?:[^<]*+<(?!/?a\b|img)){0,8}+[^<]*+<img""",
+    re.I,
+)
 
 Element = tuple[LexborNode, str, dict[str, str | None]]
 
@@ -49,10 +55,13 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     resolver = resolver.with_base(base)
     pages = resolver.resolve_all(hrefs)
     found.links.setdefault(Kind.PAGE, []).extend(pages)
-    if len(pages) < len(hrefs) and any(href.lower().startswith("javascript:") for href in hrefs):
-        found.has_scripts = True
+    if any(href.endswith(_PICTURE_ENDINGS) or ("?" in href and _PICTURE_WITH_QUERY(href)) for href in hrefs):
+        found.full_pictures.update(resolver.resolve_all(map(html.unescape, _THUMBNAIL_LINK.findall(text))))
 
     reader = ElementReader(resolver, found)
+    for href in hrefs if len(pages) < len(hrefs) else ():
+        if href.lower().startswith("javascript:"):
+            reader.read_attribute("a", "href", href, {})
     robots = ""
     parts = [(elements, nesting > 0)]
     for part, inert in parts:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from webkeep.extract.document import Document
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import CORS, Findings, Kind
 from webkeep.urls import Resolver
 
 # Strings are not tracked: a quote in a regular expression would hide all the imports after it. A
@@ -40,7 +40,7 @@ def add_imports(source: str, resolver: Resolver, found: Findings) -> None:
         if kind is Kind.ASSET:
             found.add(kind, resolver.resolve(reference))
         else:
-            found.add(kind, _resolve(reference, resolver, _scopes(found.import_map)))
+            found.add(kind, _resolve(reference, resolver, _scopes(found.import_map)), CORS)
 
 
 def imports(source: str) -> Iterator[tuple[Kind, int, int]]:
@@ -68,7 +68,7 @@ def add_import_map(source: str, resolver: Resolver, found: Findings) -> None:
             if key.endswith("/") or key != specifier or is_address(key):
                 scopes.setdefault(prefix, {}).setdefault(key, url)
             if not key.endswith("/"):
-                found.add(Kind.SCRIPT, url)
+                found.add(Kind.SCRIPT, url, CORS)
     # Exact bare names are left out: their modules were just added, and maps of them can be large.
     found.import_map = json.dumps(scopes) if scopes else None
 

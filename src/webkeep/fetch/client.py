@@ -2,24 +2,24 @@
 
 import asyncio
 import math
+import re
 import socket
-import ssl
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 from typing import cast
 
-import certifi
-import pycurl
+from cachetools import LRUCache
 
 from webkeep import urls
 from webkeep.fetch import salvage
+from webkeep.fetch.authorities import Authorities
 from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
 from webkeep.fetch.host import MAX_CONNECTIONS
 from webkeep.fetch.jars import Jar
+from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.relay import Relay
@@ -28,7 +28,6 @@ from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.devices import Device, mark_of
-from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.settings import Settings
@@ -56,6 +55,9 @@ _CAUSES = {
 }
 _JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL})
 _STREAM_CHECK = 0.2
+_LACKS_CLOSE_NOTIFY = re.compile("close_notify|unexpected eof", re.IGNORECASE).search
+_MOST_CHAINS = 10_000
+_NO_PARTIAL_CHAIN, _NATIVE_AUTHORITIES = 4, 16
 _HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
@@ -68,7 +70,10 @@ class Client:
         self._settings = settings
         self._credentials = credentials
         self._spool = spool
-        self._authorities = _authorities(settings.ca_file, spool.folder)
+        self._authorities = Authorities(settings.ca_file, spool.folder)
+        self._intermediates: dict[str, bytes] = {}
+        """For each host that leaves some out."""
+        self._completing: LRUCache[str, asyncio.Task[None]] = LRUCache(_MOST_CHAINS)
         self.throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
         self.jars: defaultdict[str | None, Jar] = defaultdict(Jar)
@@ -86,21 +91,13 @@ class Client:
         if not urls.is_http(request.url):
             result = await self._send_otherwise(request._replace(reach=reach))
             return result._replace(zone=zone) if zone else result
-        if request.browser_headers is None:
-            jar = self._jar_of(request.device)
-            transfer = jar.idle.pop() if jar.idle else jar.share_with(self._new_transfer())
-            result, code = await self._perform(transfer, request, reach)
-            jar.idle.append(transfer)
-        else:
-            with closing(self._new_transfer()) as transfer:
-                result, code = await self._perform(transfer, request, reach)
-        sent, may_repeat = transfer.sent, request.method in ("GET", "HEAD")
+        result, code, sent = await self._send_once(request, reach)
+        if await self._has_completed_chain(request, reach, zone, result):
+            result, code, sent = await self._send_once(request, reach)
+        may_repeat = request.method in ("GET", "HEAD")
         if code in _HTTP2_FAULTS and may_repeat:
             result.discard()
-            with closing(self._new_transfer(http1=True)) as transfer:
-                if request.browser_headers is None:
-                    self._jar_of(request.device).share_with(transfer)
-                result, _ = await self._perform(transfer, request, reach)
+            result, *_ = await self._send_once(request, reach, http1=True)
         elif code in _JUNK_IN_HEADERS and sent and may_repeat:
             result.discard()
             result = await self._salvage(request, reach, sent) or Result(None, result.failure)
@@ -112,7 +109,10 @@ class Client:
         if failure:
             return Result(None, failure)
         with closing(self._new_transfer()) as transfer, relay.attached(transfer, zone):
-            return (await self._perform(transfer, request, reach, relay))[0]
+            result, _ = await self._perform(transfer, request, reach, relay)
+            if await self._has_completed_chain(request, reach, zone, result):
+                result, _ = await self._perform(transfer, request, reach, relay)
+            return result
 
     async def connect(self, request: Request) -> Tunnel | None:
         reach, _, failure = await self._check_target(request)
@@ -135,6 +135,80 @@ class Client:
     def _jar_of(self, device: Device | None) -> Jar:
         return self.jars[device.name if device and not self._has_one_jar else None]
 
+    async def _send_once(
+        self, request: Request, reach: Zone, http1: bool = False
+    ) -> tuple[Result, int, bytes]:
+        """With libcurl's code, and the head that went out."""
+        jar = self._jar_of(request.device)
+        if request.browser_headers is not None:
+            with closing(self._new_transfer(http1)) as transfer:
+                return *await self._perform(transfer, request, reach), transfer.sent
+        if jar.is_too_full_for(request.url):
+            with closing(self._new_transfer(http1)) as transfer:
+                transfer.curl.setopt(pycurl.COOKIEFILE, "")
+                result, code = await self._perform(
+                    transfer, request, reach, cookies=jar.header_for(request.url)
+                )
+                jar.take_over(transfer, request.url)
+        elif http1:
+            with closing(jar.share_with(self._new_transfer(http1))) as transfer:
+                result, code = await self._perform(transfer, request, reach)
+        else:
+            transfer = jar.idle.pop() if jar.idle else jar.share_with(self._new_transfer())
+            result, code = await self._perform(transfer, request, reach)
+            jar.idle.append(transfer)
+        if result.exchange:
+            jar.note_response(request.url, result.exchange.response_head)
+        return result, code, transfer.sent
+
+    async def _has_completed_chain(
+        self, request: Request, reach: Zone, zone: Zone | None, result: Result
+    ) -> bool:
+        if not (
+            result.failure and result.failure.cause is Cause.CERTIFICATE and "issuer" in result.failure.detail
+        ):
+            return False
+        if (host := urls.host_of(request.url)) not in self._completing:
+            self._completing[host] = asyncio.create_task(self._complete_chain(request, reach, zone))
+        await asyncio.shield(self._completing[host])
+        return host in self._intermediates
+
+    async def _complete_chain(self, request: Request, reach: Zone, zone: Zone | None) -> None:
+        from webkeep.fetch.intermediates import missing_from
+
+        curl = self._bare_connection(request, reach).curl
+        # This connection is only to read the certificate. Nothing is sent over it.
+        for option, value in {
+            pycurl.SSL_VERIFYPEER: 0,
+            pycurl.OPT_CERTINFO: 1,
+            pycurl.HTTPPROXYTUNNEL: 1,
+        }.items():
+            curl.setopt(option, value)
+        try:
+            await asyncio.to_thread(curl.perform)
+        except pycurl.error:
+            return
+        sent = b"\n".join(dict(each).get(b"Cert", b"") for each in curl.getinfo_raw(pycurl.INFO_CERTINFO))
+        zone = zone or addresses.zone_of(curl.getinfo(pycurl.PRIMARY_IP))
+        curl.close()
+
+        async def download(url: str) -> bytes:
+            """A certificate may name any address, so it reaches no further than its server is."""
+            result = await self.send(Request(url, zone, browser_headers=(("Accept-Encoding", "identity"),)))
+            result.discard()
+            return (
+                result.exchange.body if result.exchange and isinstance(result.exchange.body, bytes) else b""
+            )
+
+        if found := await missing_from(sent, self._authorities.pem, download):
+            self._intermediates[urls.host_of(request.url)] = found
+
+    def _trust(self, transfer: Transfer, url: str) -> None:
+        if not url.startswith("http:"):
+            added = self._intermediates.get(urls.host_of(url), b"")
+            transfer.curl.setopt(pycurl.CAINFO, bytes(self._authorities.file_with(added)))
+            transfer.curl.setopt(pycurl.SSL_OPTIONS, _NATIVE_AUTHORITIES | _NO_PARTIAL_CHAIN * bool(added))
+
     async def _check_target(self, request: Request) -> tuple[Zone, Zone | None, Failure | None]:
         """How far it may reach. Behind a proxy libcurl sees only the proxy's address, so this looks it up."""
         reach = Zone.ANY if self._settings.allow_private else request.reach
@@ -144,18 +218,26 @@ class Client:
         return reach, zone, None if addresses.permits(reach, zone) else Failure(Cause.LOCAL_ADDRESS, address)
 
     async def close(self) -> None:
+        for task in self._completing.values():
+            task.cancel()
         self._multi.close()
         for jar in self.jars.values():
             jar.close()
 
     async def _perform(
-        self, transfer: Transfer, request: Request, reach: Zone, relay: Relay | None = None
+        self,
+        transfer: Transfer,
+        request: Request,
+        reach: Zone,
+        relay: Relay | None = None,
+        cookies: bytes = b"",
     ) -> tuple[Result, int]:
         curl = transfer.curl
         transfer.begin(reach)
+        self._trust(transfer, request.url)
         curl.setopt(pycurl.URL, request.url)
         curl.setopt(pycurl.REQUEST_TARGET, self._target(request.url))
-        curl.setopt(pycurl.COOKIE, self._heads.cookies(request) or None)
+        curl.setopt(pycurl.COOKIE, b"; ".join(filter(None, [cookies, self._heads.cookies(request)])) or None)
         curl.setopt(pycurl.NOBODY, request.method == "HEAD")
         curl.setopt(pycurl.HTTPHEADER, self._heads.lines(request))
         if relay and relay.upload_size is not None:
@@ -190,6 +272,8 @@ class Client:
                 transfer.abandon()
                 raise transfer.disk_error from None
             code, message = cast(tuple[int, str], error.args)
+            if _LACKS_CLOSE_NOTIFY(message) and transfer.ends_by_closing():
+                return 0, None
             return code, self._failure(transfer, code, message)
         except asyncio.CancelledError:
             self._multi.stop(transfer.curl)
@@ -200,6 +284,7 @@ class Client:
     async def _send_otherwise(self, request: Request) -> Result:
         if request.url.startswith(("ftp:", "ftps:")):
             with closing(self._new_transfer()) as transfer:
+                self._trust(transfer, request.url)
                 login = self._credentials.login_for(request.url)
                 return await FtpSession(transfer, request, login, self._run).fetch()
         if self._settings.proxy:
@@ -244,6 +329,7 @@ class Client:
         """A handle that only connects. It shares nothing, so any thread may use it."""
         transfer = self._new_transfer(http1=True)
         transfer.begin(reach)
+        self._trust(transfer, request.url)
         transfer.curl.setopt(pycurl.URL, request.url)
         transfer.curl.setopt(pycurl.CONNECT_ONLY, True)
         transfer.curl.setopt(pycurl.VERBOSE, False)
@@ -279,7 +365,6 @@ class Client:
             pycurl.PROXY: settings.proxy or "",
             pycurl.NOPROXY: "",
             _SUPPRESS_CONNECT_HEADERS: True,
-            pycurl.CAINFO: bytes(self._authorities),
             pycurl.SSL_VERIFYPEER: not settings.insecure,
             pycurl.SSL_VERIFYHOST: 0 if settings.insecure else 2,
             pycurl.CONNECTTIMEOUT_MS: math.ceil(settings.timeout * 1000),
@@ -308,21 +393,3 @@ async def _look_up(url: str) -> tuple[Zone, str]:
         found = []
     zones = ((addresses.zone_of(str(info[4][0])), str(info[4][0])) for info in found)
     return next((pair for pair in zones if pair[0] is not Zone.PUBLIC), (Zone.PUBLIC, ""))
-
-
-def check_ca_file(ca_file: Path) -> None:
-    try:
-        ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        why = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise UsageError(f"Cannot use --ca-file {ca_file}: {why}. Give a file in PEM format.") from None
-
-
-def _authorities(ca_file: Path | None, spool: Path) -> Path:
-    """The user's authorities are trusted besides the usual ones, which a site's CDN still needs."""
-    usual = Path(certifi.where())
-    if ca_file is None:
-        return usual
-    both = spool / "authorities.pem"
-    both.write_bytes(ca_file.read_bytes() + b"\n" + usual.read_bytes())
-    return both

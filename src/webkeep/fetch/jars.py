@@ -1,11 +1,19 @@
 """Cookies, and the handles that share them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
+from time import time
 
-import pycurl
-
+from webkeep import urls
+from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.transfer import Transfer
-from webkeep.model.cookies import Cookie, from_jar_line, jar_line
+from webkeep.model.cookies import Cookie, from_jar_line, is_sent_to, jar_line
+from webkeep.model.headers import Headers
+
+_MOST_BYTES, _MOST_COOKIES = 8000, 150
+"""libcurl silently sends no more than about that."""
+_SAME_SITE = re.compile(r";\s*samesite\s*=\s*(strict|lax|none)", re.IGNORECASE).search
 
 
 class Jar:
@@ -16,6 +24,9 @@ class Jar:
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._lid = pycurl.Curl()
         self._lid.setopt(pycurl.SHARE, self._shared)
+        # By site and name. libcurl keeps no SameSite, and tells sizes only by listing all that it has.
+        self._same_site: dict[tuple[str, str], str] = {}
+        self._sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def share_with(self, transfer: Transfer) -> Transfer:
         transfer.curl.setopt(pycurl.SHARE, self._shared)
@@ -24,15 +35,62 @@ class Jar:
         return transfer
 
     def cookies(self) -> set[Cookie]:
-        lines = self._lid.getinfo_raw(pycurl.INFO_COOKIELIST)
-        return {from_jar_line(line.decode(errors="replace")) for line in lines}
+        return {
+            each._replace(same_site=self._same_site.get((_site_of(each), each.name), ""))
+            if self._same_site
+            else each
+            for each in _cookies_in(self._lid)
+        }
 
     def add(self, cookies: Iterable[Cookie]) -> None:
         for cookie in cookies:
             self._lid.setopt(pycurl.COOKIELIST, jar_line(cookie).encode(errors="replace"))
+            self._note(_site_of(cookie), cookie.name, cookie.value, cookie.same_site)
+
+    def note_response(self, url: str, head: bytes) -> None:
+        for line in Headers(head).all("set-cookie") if b"set-cookie" in head.lower() else ():
+            name, _, value = line.partition(";")[0].partition("=")
+            same_site = said[1].title() if (said := _SAME_SITE(line)) else ""
+            self._note(urls.domain_of(url), name.strip(), value, same_site)
+
+    def is_too_full_for(self, url: str) -> bool:
+        """Whether libcurl may leave some out. The request then needs a handle apart, and `header_for`."""
+        sizes = self._sizes.get(urls.domain_of(url), {}) if self._sizes else {}
+        return len(sizes) > _MOST_COOKIES or sum(sizes.values()) > _MOST_BYTES
+
+    def header_for(self, url: str) -> bytes:
+        sent = (
+            each for each in _cookies_in(self._lid) if is_sent_to(each, url) and not 0 < each.expires < time()
+        )
+        in_order = sorted(sent, key=lambda each: -len(each.path))
+        return "; ".join(f"{each.name}={each.value}" for each in in_order).encode(errors="replace")
+
+    def take_over(self, transfer: Transfer, url: str) -> None:
+        """What a handle apart has received. A cookie that was named to it and that it lacks was deleted."""
+        received = _cookies_in(transfer.curl)
+        named = {line.partition("=")[0].strip() for line in Headers(transfer.head() or b"").all("set-cookie")}
+        gone = named - {each.name for each in received}
+        deleted = [each for each in _cookies_in(self._lid) if each.name in gone and is_sent_to(each, url)]
+        self.add([*received, *(each._replace(value="", expires=1) for each in deleted)])
 
     def close(self) -> None:
         """The garbage collector would take the handles and their jar apart in any order, which can abort."""
         for transfer in self._transfers:
             transfer.close()
         self._lid.close()
+
+    def _note(self, site: str, name: str, value: str, same_site: str) -> None:
+        self._sizes[site][name] = len(name) + len(value) + len("=; ")
+        if same_site:
+            self._same_site[site, name] = same_site
+        else:
+            self._same_site.pop((site, name), None)
+
+
+def _cookies_in(curl: pycurl.Curl) -> list[Cookie]:
+    return [from_jar_line(line.decode(errors="replace")) for line in curl.getinfo_raw(pycurl.INFO_COOKIELIST)]
+
+
+def _site_of(cookie: Cookie) -> str:
+    host = cookie.domain.lstrip(".")
+    return urls.domain_of(f"http://[{host}]/" if ":" in host else f"http://{host}/")

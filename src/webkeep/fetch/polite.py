@@ -65,13 +65,17 @@ class PoliteFetcher:
     async def refusal(self, host: Host, request: Request) -> Failure | None:
         """Why the request must not be made, if it must not. It fetches robots.txt when that is due."""
         mode = self._settings.robots
-        if (request.requisite and mode != "obey") or not urls.is_http(request.url):
+        if (request.requisite and mode == "ignore") or not urls.is_http(request.url):
             return None
         rules = await self._rules(host, request)  # Even when ignored, it names the sitemaps.
+        is_a_visitor_s = request.requisite and mode == "pages"
         if mode == "ignore":
             return None
         if isinstance(rules, Failure):
-            return rules
+            return None if is_a_visitor_s and rules.cause is Cause.ROBOTS_UNAVAILABLE else rules
+        if is_a_visitor_s and not rules.names_us:
+            return None
+        self._adopt_delay(host, rules.delay)
         self._keep_hours(host, rules)
         return None if rules.allow(request.url) else Failure(Cause.ROBOTS)
 
@@ -177,11 +181,9 @@ class PoliteFetcher:
                 return known.rules
             asking = Request(origin + "/robots.txt", request.reach, requisite=True)
             rules, expires = await host.find_robots(origin, lambda: self._fetch_robots(asking))
-            if isinstance(rules, robots.Rules):
-                self._adopt_delay(host, rules.delay)
-            elif rules.cause is Cause.LOCAL_ADDRESS:
-                return rules  # That holds for this request alone.
-            else:
+            if isinstance(rules, Failure):
+                if rules.cause is Cause.LOCAL_ADDRESS:
+                    return rules  # That holds for this request alone.
                 rules, expires = known.rules if known else rules, monotonic() + _UNREACHABLE_ROBOTS_LIFETIME
             host.robots[origin] = KnownRobots(rules, expires)
             return rules
@@ -221,7 +223,7 @@ class PoliteFetcher:
             self._notify(f"The robots.txt of {host.name} allows visits from {hours}. Waiting for that.")
 
     def _adopt_delay(self, host: Host, delay: float) -> None:
-        if self._settings.robots != "ignore" and delay > host.pace.delay:
+        if delay > host.pace.delay:
             host.pace.delay = delay
             if delay >= _NOTABLE_WAIT:
                 pause = format_duration(delay)

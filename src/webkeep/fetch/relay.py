@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
-import pycurl
-
+from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.transfer import Transfer
 from webkeep.model.exchange import Zone
 

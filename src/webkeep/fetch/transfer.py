@@ -9,8 +9,7 @@ from contextlib import suppress
 from http.client import responses
 from typing import IO, Any
 
-import pycurl
-
+from webkeep.fetch.libcurl import pycurl
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Zone, discard
 from webkeep.model.headers import Headers, status_of
@@ -114,6 +113,12 @@ class Transfer:
         if headers is None or not streams.is_live(headers, self._size / (time.monotonic() - self._began)):
             return False
         return self._mark is not None or "event-stream" in headers.get("content-type")
+
+    def ends_by_closing(self) -> bool:
+        """Whether the response has no other way to say where its body ends."""
+        head = self.head() or b""
+        is_framed = Headers(head).get("content-length") or Headers(head).get("transfer-encoding")
+        return head.startswith(b"HTTP/1") and not is_framed
 
     def head(self) -> bytes | None:
         # Interim responses come before the head, and trailers after it.

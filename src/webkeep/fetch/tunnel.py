@@ -2,8 +2,7 @@
 
 import asyncio
 
-import pycurl
-
+from webkeep.fetch.libcurl import pycurl
 from webkeep.model.exchange import CHUNK
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Request, Zone
-from webkeep.model.links import PAGES, REQUISITES, Hint, Kind
+from webkeep.model.links import PAGES, PLAIN, REQUISITES, FetchOptions, Hint, Kind
 
 REQUISITE_PRIORITY = 0
 _MOST_HOPS = 50
+_DESTINATIONS = {Kind.FRAME: "iframe", Kind.STYLE: "style", Kind.SCRIPT: "script", Kind.MANIFEST: "manifest"}
 _DEEPEST_RANKED, _STEP, _BAND = 1000, 10, 20_000
 
 
@@ -65,6 +66,9 @@ class Discovery(NamedTuple):
     device: Device | None = None
     hops: str | None = ""
     """A letter for each step from a seed, as Heritrix has them. None if an earlier version queued it."""
+    options: FetchOptions = PLAIN
+    variant: str | None = None
+    """Set if it is asked for in a way of its own, which makes it an entry beside its URL's plain one."""
 
     def hop(self, letter: str) -> str | None:
         """Its path with one more step: a Link, an Embed, a Redirect, or one that was Inferred."""
@@ -97,8 +101,20 @@ class Entry(NamedTuple):
     def request(self) -> Request:
         discovery = self.discovery
         referrer = None if discovery.is_seed else discovery.via
+        options = discovery.options
+        # A link that is only checked is no part of its page.
+        is_a_part = discovery.kind in REQUISITES and options.destination != "document"
+        if is_a_part and not options.destination:
+            destination = "document" if discovery.is_page else _DESTINATIONS.get(discovery.kind, "")
+            options = options._replace(destination=destination)
         return Request(
-            self.url, discovery.reach, referrer, discovery.kind in REQUISITES, device=discovery.device
+            self.url,
+            discovery.reach,
+            referrer,
+            is_a_part,
+            device=discovery.device,
+            options=options,
+            variant=discovery.variant,
         )
 
 
@@ -142,6 +158,7 @@ class Finished(NamedTuple):
     outcome: Outcome
 
 
-def fingerprint_of(url: str, as_a_phone: object = None) -> bytes:
+def fingerprint_of(url: str, as_a_phone: object = None, variant: str | None = None) -> bytes:
     """Of the exact URL: a SURT key would merge pages that differ in letter case or argument order."""
-    return blake2b(url.encode(), digest_size=16, person=b"phone" if as_a_phone else b"").digest()
+    named = f"{url} {variant}" if variant else url
+    return blake2b(named.encode(), digest_size=16, person=b"phone" if as_a_phone else b"").digest()

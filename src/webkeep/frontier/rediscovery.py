@@ -7,6 +7,7 @@ make the set of captured URLs the same whichever came first.
 from webkeep.frontier.entry import PENDING, Change, Discovery, Finished, Outcome, State
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import DOCUMENTS, REQUISITES, Kind
+from webkeep.policy.commands import names_a_file
 
 _READ_BY_KIND = frozenset({Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST})
 
@@ -27,9 +28,11 @@ def reconsider(
         better = new
     if may_have_links and depth_matters and new.depth < old.depth:
         better = better._replace(depth=new.depth)
-    if may_have_links and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
+    # A site may answer a script with data where it gives a reader a page.
+    may_be_a_page = may_have_links or (old.options.destination == "empty" and not names_a_file(url))
+    if may_be_a_page and new.kind in DOCUMENTS and old.kind not in DOCUMENTS:
         kind = Kind.FRAME if is_pending and old.kind in REQUISITES else new.kind
-        better = better._replace(kind=kind, nesting=min(old.nesting, new.nesting))
+        better = better._replace(kind=kind, nesting=min(old.nesting, new.nesting), options=new.options)
     if new.hint and not old.hint and (is_pending or outcome.change == Change.NOT_DUE):
         better = better._replace(hint=new.hint)
     if is_pending:
@@ -40,7 +43,7 @@ def reconsider(
         elif (old.kind, new.kind) == (Kind.NOFOLLOW, Kind.PAGE) or (
             old.kind is Kind.ASSET and new.kind in _READ_BY_KIND
         ):
-            better = better._replace(kind=new.kind)
+            better = better._replace(kind=new.kind, options=new.options)
         if old.reach is Zone.PUBLIC and new.reach is not Zone.PUBLIC:
             better = better._replace(reach=new.reach, via=new.via, hops=new.hops)
     return None if better == old else better
@@ -55,6 +58,6 @@ def is_outdated(finished: Finished, now: Discovery, depth_matters: bool) -> bool
 def _lifts(reason: str | None, old: Discovery, new: Discovery) -> bool:
     if reason == Cause.LOCAL_ADDRESS.value:
         return new.reach not in (old.reach, Zone.PUBLIC)
-    if reason == Cause.ROBOTS.value:  # Only `--robots pages` will then answer differently.
+    if reason == Cause.ROBOTS.value:  # With `--robots obey` the answer will be the same.
         return (new.is_seed and not old.is_seed) or (new.kind in REQUISITES and old.kind not in REQUISITES)
     return reason != Cause.ENDLESS.value

@@ -36,6 +36,8 @@ from webkeep.model.links import PAGES
 
 _c = entries.c
 
+Sought = tuple[str, Device | None] | tuple[str, Device | None, str | None]
+"""A URL, its device and perhaps its variant."""
 Known = dict[bytes, tuple[Entry, Outcome]]
 """By fingerprint."""
 
@@ -137,7 +139,7 @@ class CrawlStore(ABC):
     def claim_url(self, candidate: Candidate) -> tuple[Entry, Outcome, bool]:
         """Claims a URL out of turn, unless it is finished. Says too whether it is new."""
         with self._changing() as connection:
-            known = self.look_up(candidate.url, candidate.discovery.device)
+            known = self.look_up(candidate.url, candidate.discovery.device, candidate.discovery.variant)
             if is_new := known is None or known[1].state is State.SKIPPED:
                 self._add(connection, [candidate])
                 (known,) = self._known(connection, [rows.key_of(candidate)]).values()
@@ -164,10 +166,12 @@ class CrawlStore(ABC):
         """A claimed entry with the best way to it that is known by now."""
         return claim.entry if (claim := self._claims.get(entry.id)) else entry
 
-    def look_up(self, url: str, device: Device | None = None) -> tuple[Entry, Outcome] | None:
-        return next(iter(self.look_up_all([(url, device)]).values()), None)
+    def look_up(
+        self, url: str, device: Device | None = None, variant: str | None = None
+    ) -> tuple[Entry, Outcome] | None:
+        return next(iter(self.look_up_all([(url, device, variant)]).values()), None)
 
-    def look_up_all(self, sought: Collection[tuple[str, Device | None]]) -> Known:
+    def look_up_all(self, sought: Collection[Sought]) -> Known:
         with self._catalog.read() as connection:
             return self._known(connection, list(starmap(fingerprint_of, sought)))
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from webkeep import urls
+
 _HTTP_ONLY = "#HttpOnly_"
 
 
@@ -16,6 +18,17 @@ class Cookie(NamedTuple):
     is_http_only: bool = False
     expires: int = 0
     """Seconds since 1970, or 0 for the end of the session."""
+    same_site: str = ""
+    """`Strict`, `Lax` or `None`, if its site said."""
+
+
+def is_sent_to(cookie: Cookie, url: str) -> bool:
+    host, folder = urls.hostname_of(url), cookie.path.rstrip("/") + "/"
+    is_its_host = (
+        f".{host}".endswith(cookie.domain) if cookie.domain.startswith(".") else host == cookie.domain
+    )
+    is_in_its_path = (urls.path_of(url) + "/").startswith(folder)
+    return is_its_host and is_in_its_path and (urls.is_secure(url) or not cookie.is_secure)
 
 
 def from_jar_line(line: str) -> Cookie:
@@ -31,11 +44,12 @@ def jar_line(cookie: Cookie) -> str:
 
 
 def from_browser(given: Mapping[str, Any]) -> Cookie:
-    flags = given["secure"], given["httpOnly"], max(int(given["expires"]), 0)
+    flags = given["secure"], given["httpOnly"], max(int(given["expires"]), 0), given.get("sameSite", "")
     return Cookie(given["domain"], given["path"], given["name"], given["value"], *flags)
 
 
 def browser_cookie(cookie: Cookie) -> dict[str, Any]:
     named = {"domain": cookie.domain, "path": cookie.path, "name": cookie.name, "value": cookie.value}
     flags = {"secure": cookie.is_secure, "httpOnly": cookie.is_http_only}
-    return {**named, **flags, "expires": cookie.expires or -1}
+    same_site = {"sameSite": cookie.same_site} if cookie.same_site else {}
+    return {**named, **flags, **same_site, "expires": cookie.expires or -1}

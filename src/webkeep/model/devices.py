@@ -9,7 +9,8 @@ DeviceName = Literal["desktop", "phone"]
 PHONE = "phone"
 """What a capture by any phone is marked with. Others have no mark."""
 _OURS = f"(compatible; webkeep/{VERSION})"
-_CHROME = 150
+_CHROME = 156
+LANGUAGES = "en-US,en;q=0.9"
 _BLINK = f"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{_CHROME}.0.0.0"
 
 
@@ -21,19 +22,32 @@ class Device(NamedTuple):
     def mark(self) -> str | None:
         return None if self.name == "desktop" else PHONE
 
-    @property
-    def headers(self) -> list[str]:
-        """With the client hints that such a browser sends. Those on an iPhone, and Firefox, send none."""
-        agent = [f"User-Agent: {self.user_agent}"]
-        if "Chrome/" not in self.user_agent:
-            return agent
-        version = self.user_agent.partition("Chrome/")[2].partition(".")[0][:4]
-        return [
-            *agent,
-            f'Sec-CH-UA: "Chromium";v="{version}", "Not.A/Brand";v="99"',
-            f"Sec-CH-UA-Mobile: ?{int('Mobile' in self.user_agent)}",
-            f'Sec-CH-UA-Platform: "{"Android" if "Android" in self.user_agent else "Linux"}"',
-        ]
+
+class Platform(NamedTuple):
+    """What a browser of Chrome's family says of itself besides its user agent."""
+
+    brands: tuple[tuple[str, str], ...]
+    name: str
+    is_mobile: bool
+
+
+def platform_of(user_agent: str) -> Platform | None:
+    """None for Safari, Firefox and whatever is no browser."""
+    if not (chrome := re.search(r"Chrome/(\d{1,4})", user_agent)):
+        return None
+    systems = {"Android": "Android", "Windows": "Windows", "Macintosh": "macOS", "CrOS": "Chrome OS"}
+    name = next((name for word, name in systems.items() if word in user_agent), "Linux")
+    return Platform((("Chromium", chrome[1]), ("Not.A/Brand", "99")), name, "Mobile" in user_agent)
+
+
+def client_hints(user_agent: str) -> tuple[str, ...]:
+    if not (platform := platform_of(user_agent)):
+        return ()
+    return (
+        "sec-ch-ua: " + ", ".join(f'"{name}";v="{version}"' for name, version in platform.brands),
+        f"sec-ch-ua-mobile: ?{platform.is_mobile:d}",
+        f'sec-ch-ua-platform: "{platform.name}"',
+    )
 
 
 class Screen(NamedTuple):

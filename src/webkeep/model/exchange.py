@@ -5,6 +5,7 @@ from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from webkeep.model.devices import Device
+from webkeep.model.links import PLAIN, FetchOptions
 from webkeep.model.spool import Spooled
 
 CHUNK = 1 << 18
@@ -38,6 +39,9 @@ class Request(NamedTuple):
     """Header lines that ask for it only if it has changed."""
     device: Device | None = None
     """None for the user agent of the settings."""
+    options: FetchOptions = PLAIN
+    variant: str | None = None
+    """With `options`, how to ask if there are no `browser_headers`."""
 
 
 class Exchange(NamedTuple):

@@ -24,6 +24,88 @@ class Kind(StrEnum):
 PAGES = frozenset({Kind.PAGE, Kind.NOFOLLOW})
 DOCUMENTS = PAGES | {Kind.FRAME}
 REQUISITES = frozenset({Kind.FRAME, Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST, Kind.ASSET})
+PICTURES = ("png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "bmp", "tif", "tiff")
+FILES = (
+    *(
+        "pdf",
+        "doc",
+        "docx",
+        "xls",
+        "xlsx",
+        "ppt",
+        "pptx",
+        "odt",
+        "ods",
+        "odp",
+        "rtf",
+        "txt",
+        "csv",
+        "tsv",
+        "ps",
+    ),
+    *(
+        "epub",
+        "mobi",
+        "djvu",
+        "ics",
+        "vcf",
+        "gpx",
+        "kml",
+        "kmz",
+        "psd",
+        "eps",
+        "heic",
+        "zip",
+        "gz",
+        "tgz",
+        "bz2",
+    ),
+    *(
+        "xz",
+        "7z",
+        "rar",
+        "tar",
+        "mp3",
+        "m4a",
+        "wav",
+        "ogg",
+        "opus",
+        "flac",
+        "mp4",
+        "m4v",
+        "webm",
+        "mov",
+        "avi",
+    ),
+    *("mpg", "mpeg", "wmv", "mkv"),
+)
+"""The extensions of other files that a page may offer."""
+_REFERRER_POLICIES = {
+    *("no-referrer", "no-referrer-when-downgrade", "same-origin", "origin", "strict-origin", "unsafe-url"),
+    *("origin-when-cross-origin", "strict-origin-when-cross-origin"),
+}
+_OLDER_POLICIES = {"never": "no-referrer", "always": "unsafe-url"}
+
+
+class FetchOptions(NamedTuple):
+    """How a browser would ask for a reference, where its kind does not say."""
+
+    destination: str = ""
+    """In the words of Sec-Fetch-Dest."""
+    is_cors: bool = False
+    referrer_policy: str = ""
+    origin: str = ""
+    """That of the page, if the reference is in a style sheet or a module from elsewhere."""
+
+
+PLAIN, CORS = FetchOptions(), FetchOptions(is_cors=True)
+DATA, FONT = FetchOptions("empty", is_cors=True), FetchOptions("font")
+
+
+def referrer_policy_in(said: str) -> str:
+    """The last that is known, or else an empty string."""
+    named = (_OLDER_POLICIES.get(each, each) for each in reversed(said.lower().replace(",", " ").split()))
+    return next((each for each in named if each in _REFERRER_POLICIES), "")
 
 
 class Hint(NamedTuple):
@@ -71,10 +153,16 @@ class Findings:
     hints: dict[str, Hint] = field(default_factory=dict)
     fingerprint: Fingerprint | None = None
     """None unless it was asked for, and the response has a text."""
+    options: dict[str, FetchOptions] = field(default_factory=dict)
+    referrer_policy: str = ""
+    full_pictures: set[str] = field(default_factory=set)
+    """Where its thumbnails link to."""
 
-    def add(self, kind: Kind, url: str | None) -> None:
+    def add(self, kind: Kind, url: str | None, options: FetchOptions = PLAIN) -> None:
         if url:
             self.links.setdefault(kind, []).append(url)
+            if options != PLAIN:
+                self.options.setdefault(url, options)
 
     def add_lesser(self, rendition: Iterable[str | None]) -> None:
         if files := list(filter(None, rendition)):

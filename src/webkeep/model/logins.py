@@ -4,14 +4,16 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from webkeep import urls
 from webkeep.model.cookies import Cookie
 from webkeep.model.errors import UsageError, WebkeepError
-from webkeep.model.settings import Settings
+from webkeep.model.settings import USER_AGENT, Settings
 from webkeep.model.textfile import read_text
 
 _COOKIE_LINE = re.compile(
@@ -24,16 +26,48 @@ _LOGIN_ADDRESS = re.compile(
     r"log[-_]?[io]n|sign[-_]?in|\bsso\b|\bauth|session|anmeld|connexion", re.IGNORECASE
 )
 
+Storage = dict[str, dict[str, Any]]
+"""By origin: its `local` and `session` items and its `databases`, as `browser/page/storage.js` reads them."""
+
 
 @dataclass(repr=False)
 class Login:
     cookies: list[Cookie] = field(default_factory=list)
-    storage: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Each origin's localStorage."""
+    storage: Storage = field(default_factory=dict)
+    user_agent: str = ""
+    """That of the browser which signed in."""
 
     @property
     def is_given(self) -> bool:
         return bool(self.cookies or self.storage)
+
+    def note_storage(self, said: str) -> None:
+        """What a page has said of its origin's. It may say anything."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            stores = json.loads(said)
+            origin = urls.origin_of(urls.normalize(stores["origin"]) or "")
+            local, session = (
+                {str(name): str(value) for name, value in stores[kind].items()}
+                for kind in ("local", "session")
+            )
+            # Each tab has a sessionStorage of its own.
+            session = self.storage.get(origin, {}).get("session", {}) | session
+            if urls.is_http(origin) and (local or session or stores["databases"]):
+                self.storage[origin] = {"local": local, "session": session, "databases": stores["databases"]}
+
+    def items(self) -> Iterator[tuple[str, str]]:
+        """Each named text in its storage, where a credential may be."""
+        waiting: list[tuple[str, object]] = [("", list(self.storage.values()))]
+        for name, value in waiting:
+            match value:
+                case str():
+                    yield name, value
+                case dict():
+                    waiting += value.items()
+                case [str(key), str(text)]:  # A record of a database.
+                    yield key, text
+                case list():
+                    waiting += ((name, each) for each in value)
 
     def save(self, name: str) -> Path:
         path, cookies = path_of(name), [cookie._asdict() for cookie in self.cookies]
@@ -41,7 +75,7 @@ class Login:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor, draft = tempfile.mkstemp(dir=path.parent)  # Readable by its owner alone.
             with os.fdopen(descriptor, "w") as file:
-                json.dump({"cookies": cookies, "storage": self.storage}, file)
+                json.dump({"cookies": cookies, "origins": self.storage, "user_agent": self.user_agent}, file)
             Path(draft).replace(path)
         except OSError as error:
             raise WebkeepError(f"Cannot write {path}: {error.strerror}.") from None
@@ -52,12 +86,26 @@ class Login:
         path = path_of(name)
         try:
             stored = json.loads(path.read_bytes())
-            return cls([Cookie(**cookie) for cookie in stored["cookies"]], stored["storage"])
-        except (OSError, ValueError, LookupError, TypeError):
+            local = {origin: {"local": items} for origin, items in stored.get("storage", {}).items()}
+            cookies = [Cookie(**cookie) for cookie in stored["cookies"]]
+            return cls(cookies, stored.get("origins", local), stored.get("user_agent", ""))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
             known = ", ".join(sorted(each.stem for each in path.parent.glob("*.json"))) or "none"
             raise UsageError(
                 f"There is no usable login '{name}' (saved: {known}). Make it with 'webkeep login URL'."
             ) from None
+
+
+def as_its_login(settings: Settings) -> Settings:
+    """A site may end a session that turns up with another user agent, so a login's is kept, on phones too."""
+    if not (
+        settings.login
+        and settings.user_agent == USER_AGENT
+        and (agent := Login.load(settings.login).user_agent)
+    ):
+        return settings
+    on_phones = settings.mobile_user_agent or (agent if settings.mobile == "auto" else None)
+    return replace(settings, user_agent=agent, mobile_user_agent=on_phones)
 
 
 def is_sent_to_sign_in(url: str, redirect_target: str) -> bool:

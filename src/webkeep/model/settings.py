@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
+from webkeep.model.devices import DESKTOP
 from webkeep.model.errors import UsageError
 from webkeep.model.units import parse_pattern
-from webkeep.model.version import VERSION
 
 ScopeName = Literal["page", "prefix", "host", "domain"]
 RobotsMode = Literal["obey", "pages", "ignore"]
@@ -19,7 +19,7 @@ Renditions = Literal["best", "all"]
 ExploreMode = Literal["off", "normal", "deep"]
 Division = Literal["host", "range", "url"]
 
-USER_AGENT = f"Mozilla/5.0 (compatible; webkeep/{VERSION})"
+USER_AGENT = DESKTOP.user_agent
 
 _CHOICES = {
     "scope": ScopeName,
@@ -75,7 +75,7 @@ class Settings:
     cookies: Path | None = None
     user: str | None = field(default=None, repr=False)
 
-    robots: RobotsMode = "obey"
+    robots: RobotsMode = "pages"
     connections: int = 6
     max_rate: float = 25
     delay: float = 0

@@ -88,8 +88,8 @@ class Secrets:
             secrets.add(SecretKind.PASSWORD, password)
         for value in given.values():
             secrets.add(SecretKind.TOKEN, value)
-        for items in login.storage.values():
-            secrets.add_storage(items)
+        for name, value in login.items():
+            secrets.add_cookie(name, value)
         secrets._given = {value for value, kind in secrets._tokens.items() if kind is SecretKind.TOKEN}
         secrets.news.clear()
         return secrets
@@ -144,10 +144,6 @@ class Secrets:
 
     def add_cookie_header(self, header: str) -> None:
         for name, _, value in (cookie.partition("=") for cookie in header.split(";")):
-            self.add_cookie(name, value)
-
-    def add_storage(self, items: dict[str, str]) -> None:
-        for name, value in items.items():
             self.add_cookie(name, value)
 
     def add_fields(self, body: bytes, is_signing_in: bool, is_a_page: bool = False) -> None:

@@ -1,6 +1,7 @@
 """The rules of one robots.txt, by RFC 9309."""
 
 import re
+from functools import cached_property
 
 from protego import Protego
 
@@ -21,6 +22,8 @@ class Rules:
             content = content[:MAX_SIZE].rpartition(b"\n")[0]
         self.url, self.content = url, content
         self._token = product_token(user_agent)
+        self.names_us = False
+        """Whether a group is meant for this crawler, and not just for all."""
         lines = content.decode("utf-8-sig", "replace").splitlines()
         self._rules = Protego.parse("\n".join(map(self._unless_for_another, lines)))
         self._forbids_nothing = not content
@@ -32,12 +35,14 @@ class Rules:
             return line
         agent = named[1].strip().lower()
         agent = agent if agent == "*" else agent.replace("*", "")
-        return "User-agent: " + (agent if agent == "*" or agent in self._token.lower() else "")
+        is_ours = bool(agent) and agent in self._token.lower()
+        self.names_us |= is_ours
+        return "User-agent: " + (agent if agent == "*" or is_ours else "")
 
     def allow(self, url: str) -> bool:
         return self._forbids_nothing or self._rules.can_fetch(url, self._token)
 
-    @property
+    @cached_property
     def delay(self) -> float:
         """Seconds between requests, by the slower of Crawl-delay and Request-rate."""
         rate = self._rules.request_rate(self._token)

@@ -57,7 +57,7 @@ class Credentials:
         """Of the user's personal headers and logins, as they are sent. A short one could be any word."""
         named = (header.partition(":") for header in self._personal)
         secret = [
-            value.split()[-1] for name, _, value in named if _is_secret(name.encode()) and value.strip()
+            value.split()[-1] for name, _, value in named if is_secret_header(name.encode()) and value.strip()
         ]
         basic = [b64encode(login.encode()).decode() for login in self._logins.values() if login]
         return [value for value in (*secret, *basic) if len(value) >= _SHORTEST_VALUE]
@@ -74,7 +74,7 @@ def mask_request(head: bytes) -> tuple[bytes, list[str]]:
     lines = head.split(b"\r\n")
     names = []
     for index, line in enumerate(lines[1:], 1):
-        if _is_secret(name := line.partition(b":")[0]):
+        if is_secret_header(name := line.partition(b":")[0]):
             lines[index] = name + b": " + MASK
             names.append(name.decode(errors="replace"))
     return b"\r\n".join(lines), names
@@ -90,7 +90,7 @@ def mask_response(head: bytes) -> tuple[bytes, list[str]]:
 
 
 @lru_cache(maxsize=256)
-def _is_secret(name: bytes) -> bool:
+def is_secret_header(name: bytes) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 

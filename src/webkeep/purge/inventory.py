@@ -21,6 +21,7 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import FTP_LISTING, Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import REQUISITES, Findings, Kind
+from webkeep.policy.variants import NAVIGATION
 from webkeep.purge.ownership import owners_of_data
 from webkeep.replay.matcher import Matcher, Wanted
 
@@ -104,7 +105,9 @@ class Inventory:
         }
         web = [each for each in self.captures if urls.is_web(each.url)]
         read = {
-            each: self._from_page(each) for each in web if each.media_type in HTML_TYPES and each not in known
+            each: self._from_page(each)
+            for each in web
+            if each.media_type in HTML_TYPES and each not in known and not self._is_beside_a_page(each)
         }
         parts = {
             each for version in (*listed, *read.values()) for each in version.needs if each.url != version.url
@@ -117,6 +120,7 @@ class Inventory:
         ]
         # A page that was only ever loaded by another has its own data too.
         pages = [each for each in (*listed, *read.values()) if each.is_page]
+        self._add_variants(pages)
         self._add_own_data(pages, (each for each in web if each.url not in own))
         shared = {
             site: {each for each in loaded if each.url not in self.owners}
@@ -133,6 +137,18 @@ class Inventory:
                 yield read.get(each) or Version(
                     each.url, each.time, each.title or "", {each}, is_page=is_document(each)
                 )
+
+    def _is_beside_a_page(self, capture: Capture) -> bool:
+        return not capture.is_plain and any(each.is_plain for each in self.by_url[capture.url])
+
+    def _add_variants(self, pages: Iterable[Version]) -> None:
+        """What scripts are given at a page's own address belongs to its nearest version."""
+        versions = defaultdict[str, list[Version]](list)
+        for version in pages:
+            versions[version.url].append(version)
+        for url, alike in versions.items():
+            for capture in filter(self._is_beside_a_page, self.by_url.get(url, ())):
+                min(alike, key=lambda each: abs(each.time - capture.time)).needs.add(capture)
 
     def _add_own_data(self, pages: Iterable[Version], files: Iterable[Capture]) -> None:
         """Often only other pages have loaded it, on the way there. It belongs to the nearest version."""
@@ -167,7 +183,14 @@ class Inventory:
         for url, kind in self._references_of(page, Kind.PAGE):
             self._need(version, url, kind)
         written = set(version.needs)
-        later = next((each.time for each in self.by_url[page.url] if each.time > page.time), clock.NEVER)
+        later = next(
+            (
+                each.time
+                for each in self.by_url[page.url]
+                if each.time > page.time and not (each.crawl == page.crawl and each.variant != page.variant)
+            ),
+            clock.NEVER,
+        )
         for record in self._made_for("pageinfo", page.url, page.time, later):
             for url in listed_parts(self._archive, record):
                 self._need(version, url, Kind.FRAME)
@@ -195,8 +218,11 @@ class Inventory:
         found = [each for each in held if each.method != "GET"]
         same = [each for each in held if each.digest == digest]
         found += sorted(same, key=lambda each: abs(each.time - time))[:1]
-        for device in {each.device for each in held} | {None}:
-            found += filter(None, [self._matcher.find(Wanted(url, (time, time), device=device))])
+        asked = {each.variant or NAVIGATION for each in held}
+        for device, variant in product({each.device for each in held} | {None}, asked):
+            found += filter(
+                None, [self._matcher.find(Wanted(url, (time, time), device=device, variant=variant))]
+            )
         return found
 
     def _references_of(self, capture: Capture, kind: Kind) -> list[tuple[str, Kind]]:

@@ -10,7 +10,8 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.storage.profile import WINDOW_LOCK, profile_of, scratch_folder, window_scratch
 from webkeep.browser.chromium import installed_browser, window_command
 from webkeep.fetch import loop
-from webkeep.fetch.client import Client, check_ca_file
+from webkeep.fetch.authorities import check_ca_file
+from webkeep.fetch.client import Client
 from webkeep.model.errors import NoBrowserError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials

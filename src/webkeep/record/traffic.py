@@ -17,20 +17,21 @@ from webkeep.fetch.tunnel import Tunnel
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Request, Result, Zone
 from webkeep.model.headers import Headers, status_of
+from webkeep.policy.variants import variant_of
 from webkeep.record import notices
 from webkeep.record.initiators import Initiator, Initiators
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.record.write_queue import WriteQueue
 from webkeep.replay.answer import Answer, answer_for_a_page, redirect_to
-from webkeep.replay.matcher import Matcher, Wanted, content_range
+from webkeep.replay.matcher import Matcher, Wanted, content_range, counts_bytes
 
 LARGEST_KEPT = 4_000_000_000
 _OF_ONE_HOP = re.compile(
     r"host|connection|proxy-.*|keep-alive|te|content-length|transfer-encoding|expect|.*dictionary.*"
 )
 _CONDITIONS = ("if-none-match", "if-modified-since")
-_CODINGS = re.compile(r"\b(?:gzip|deflate|br|zstd)\b")
+_CODINGS = re.compile(r"\b(?:gzip|br)\b")
 _REMEMBERED_RANGES = 1000
 
 Outcome = Answer | bool
@@ -140,7 +141,7 @@ class Traffic:
             self._initiators.tell(target, Initiator(request.url, "save" if is_saved else "live"))
         if is_saved and self._may_keep(request):
             self.on_kept(request, head)
-            if status_of(head) == 206:
+            if status_of(head) == 206 and counts_bytes(Headers(head)):
                 sent = outgoing.browser_headers or ()
                 whole = tuple(each for each in sent if each[0].lower() not in ("range", "if-range"))
                 self._ranged[request.url] = outgoing._replace(browser_headers=whole)
@@ -168,7 +169,11 @@ class Traffic:
         if validators := [value for name in _CONDITIONS if (value := request.headers.get(name))]:
             head = b""
             with suppress(ArchiveError):
-                head = self._archive.head(prior) if (prior := self._archive.find(request.url)) else b""
+                head = (
+                    self._archive.head(prior)
+                    if (prior := self._archive.find(request.url, variant=variant_of(request.headers)))
+                    else b""
+                )
             if validators[0].encode(errors="surrogateescape") not in head and self._may_keep(request):
                 dropped += _CONDITIONS
         codings = ", ".join(_CODINGS.findall(request.headers.get("accept-encoding"))) or "identity"
@@ -180,7 +185,7 @@ class Traffic:
         return (*passed, ("Accept-Encoding", codings))
 
     def _from_archive(self, request: BrowserRequest) -> Outcome:
-        wanted = Wanted.asked(request.method, request.url, request.headers.get, request.body, None, None)
+        wanted = Wanted.asked(request.method, request.url, request.headers, request.body, None, None)
         if capture := self._matcher.find(wanted):
             return answer_for_a_page(self._archive, capture, request.headers.get("range"))
         if other := self._matcher.under_other_scheme(wanted):
@@ -192,7 +197,7 @@ class Traffic:
 
 
 def _is_whole(head: bytes) -> bool:
-    if status_of(head) == 206:
+    if status_of(head) == 206 and counts_bytes(Headers(head)):
         start, end, total = content_range(Headers(head))
         return (start, end + 1) == (0, total)
     return status_of(head) != 304

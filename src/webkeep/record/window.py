@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from webkeep import urls
+from webkeep.browser.devtools import DevTools, Message
 from webkeep.fetch.loop import until_one_ends
 from webkeep.model.errors import NoBrowserError
-from webkeep.record.devtools import DevTools, Message
 from webkeep.record.initiators import Initiator, Initiators, Mode
 from webkeep.record.privacy import Privacy
 from webkeep.record.traffic import Traffic

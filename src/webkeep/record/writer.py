@@ -23,6 +23,7 @@ from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
+from webkeep.policy import variants
 from webkeep.purge.job import make_room
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
@@ -162,13 +163,21 @@ class RecordingWriter:
 
     def _earlier(self, exchange: Exchange) -> Capture | None:
         head, body = exchange.request_head, exchange.request_body
-        method, content_type = Asked.of(head, body).method, Headers(head).get("content-type")
-        return self._matcher.find(Wanted(exchange.url, None, method, body, content_type))
+        return self._matcher.find(
+            Wanted.asked(Asked.of(head, body).method, exchange.url, Headers(head), body, None, None)
+        )
 
     def _is_archived(self, exchange: Exchange, packed: Packed) -> bool:
         prior, about = self._earlier(exchange), packed.description
         same = (about.digest, about.status, about.location)
-        return prior is not None and (prior.digest, prior.status, prior.location) == same
+        if prior is None or (prior.digest, prior.status, prior.location) != same:
+            return False
+        # The same body may have come without the headers that let another site's page read it.
+        then, now = (variants.headers_of(each) for each in (prior.variant, packed.asked.variant))
+        has_its_origin = now.get("origin") in (None, then.get("origin"))
+        return has_its_origin and not (
+            prior.variant and variants.differing(prior.variant, packed.asked.variant)
+        )
 
     def _posted(self, url: str) -> Capture | None:
         return self._archive.latest_posted(self._privacy.masked_url(url))

@@ -11,12 +11,12 @@ from webkeep.extract import coding
 from webkeep.extract.playlists import is_playlist, narrowed
 from webkeep.model.headers import Headers
 from webkeep.policy.secrets import MASK
-from webkeep.replay.matcher import content_range
+from webkeep.replay.matcher import content_range, counts_bytes
 
 _ACCEPTED = re.compile(r"([\w-]+)(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))\b")
 _NOT_PASSED_ON = re.compile(
-    r"connection|keep-alive|proxy-.*|transfer-encoding|trailer|upgrade|content-(length|encoding|range)|accept-ranges"
-    r"|cache-control|pragma|expires|etag|last-modified|age|vary|clear-site-data"
+    r"connection|keep-alive|proxy-.*|transfer-encoding|trailer|upgrade|content-(length|encoding)|accept-ranges"
+    r"|cache-control|pragma|expires|age|vary|clear-site-data"
     r"|strict-transport-security|alt-svc|nel|report-to|reporting-endpoints|content-security-policy-report-only"
 )
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
@@ -31,12 +31,15 @@ class Answer(NamedTuple):
 
     def headers_for_a_browser(self, cache_control: str) -> list[tuple[str, str]]:
         """For a proxy, which answers under the site's own name."""
+        is_a_range = "Content-Range" in self.framing or counts_bytes(self.archived_headers)
         kept = [
             (name, value)
             for name, value in self.archived_headers
-            if not _NOT_PASSED_ON.fullmatch(name.lower()) and MASK.decode() not in value
+            if not _NOT_PASSED_ON.fullmatch(name.lower())
+            and MASK.decode() not in value
+            and not (is_a_range and name.lower() == "content-range")
         ]
-        return [*kept, *({"Cache-Control": cache_control} | self.framing).items()]
+        return [*kept, *({"Cache-Control": cache_control, "Vary": "Accept, Origin"} | self.framing).items()]
 
     def body_for(self, method: str) -> Iterable[bytes]:
         return () if method == "HEAD" or self.status in (204, 304) else self.body
@@ -57,6 +60,8 @@ def answer(archive: Archive, capture: Capture, range_header: str = "", accepted_
 
     framing = {"Content-Encoding": ", ".join(codings)} if codings else {}
     stored_from, total = 0, str(capture.size)
+    if not counts_bytes(headers):
+        return Answer(capture.status, headers, framing | {"Content-Length": total}, archive.payload(capture))
     if capture.status == 206:
         stored_from, _, whole = content_range(headers)
         total = "*" if whole is None else str(whole)

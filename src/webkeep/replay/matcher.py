@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -19,11 +19,12 @@ from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.headers import Headers
 from webkeep.model.verdict import Method
-from webkeep.policy import volatile
+from webkeep.policy import variants, volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.replay import format_0001
 from webkeep.replay.rules import is_block_page, proven_alikes
+from webkeep.replay.variants import answers
 
 Period = tuple[int, int]
 
@@ -45,21 +46,26 @@ class Wanted:
     """Where a range request starts."""
     device: str | None = None
     """`phone`, or None for a desktop."""
+    variant: str = variants.NAVIGATION
 
     @classmethod
     def asked(
         cls,
         method: str,
         url: str,
-        header: Callable[[str], str],
+        headers: Iterable[tuple[str, str]],
         body: bytes,
         when: Period | None,
         device: str | None,
     ) -> "Wanted":
-        """By an HTTP request. `header` gives the value of one of its headers."""
-        method = "GET" if method == "HEAD" else method
-        start = re.fullmatch(r"bytes=(\d{1,18})-\d{0,18}", header("range"))
-        return cls(url, when, method, body, header("content-type"), int(start[1]) if start else 0, device)
+        """By an HTTP request."""
+        method, header = (
+            "GET" if method == "HEAD" else method,
+            {name.lower(): value for name, value in headers},
+        )
+        start = re.fullmatch(r"bytes=(\d{1,18})-\d{0,18}", header.get("range", ""))
+        sending = (method, body, header.get("content-type", ""), int(start[1]) if start else 0)
+        return cls(url, when, *sending, device, variants.variant_of(header.items()))
 
 
 @dataclass
@@ -127,15 +133,15 @@ class Matcher:
             return _USELESS  # It answered a question that this reader did not ask.
         if capture.status >= 400 or looks_like_block_page(capture.title):
             return _ERROR
-        if capture.status == 206:
-            start, end, total = content_range(Headers(self._archive.head(capture)))
+        if capture.status == 206 and counts_bytes(headers := Headers(self._archive.head(capture))):
+            start, end, total = content_range(headers)
             if (start, end + 1) != (0, total):
                 return _FRAGMENT if start <= wanted.first_byte <= end else _USELESS
         return _PART_MISSING if capture.truncated else _GOOD
 
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
-        onward = Wanted(target, wanted.when, device=wanted.device)
+        onward = Wanted(target, wanted.when, device=wanted.device, variant=wanted.variant)
         if capture.status in (307, 308):  # These keep the request.
             onward = replace(wanted, url=target)
         walk.redirects.append(_identity(wanted))
@@ -166,16 +172,28 @@ class Matcher:
         is_exact = (_c.url == wanted.url) & (_c.request_digest == asked.request_digest)
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
         query = query.order_by(*_preference(wanted.when, is_exact))
-        found, of_its_device = list[Capture](), Counter[str | None]()
+        found, counts = list[Capture](), Counter[tuple[str | None, str | None]]()
         with self._archive.catalog.read() as connection:
             for capture in map(Capture._make, connection.execute(query)):
                 if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
-                    of_its_device[capture.device] += 1
-                    if of_its_device[capture.device] <= _CANDIDATES:
+                    counts[capture.device, capture.variant] += 1
+                    if counts[capture.device, capture.variant] <= _CANDIDATES:
                         found.append(capture)
-                    if of_its_device[wanted.device] == _CANDIDATES:
+                    if counts[wanted.device, wanted.variant] == _CANDIDATES:
                         break
-        return _for_device(self._archive, found, wanted.device, moments[-1])
+        found = _for_device(self._archive, found, wanted.device, moments[-1])
+        # The library's lists lead to one capture, which may be what a script was given.
+        named = [each for each in found if wanted.when == (each.time, each.time) and not each.is_plain]
+        if named and wanted.variant == variants.NAVIGATION:
+            return named
+        fitting = variants.fitting(found, wanted.variant)
+        return fitting if fitting and answers(self._archive, fitting[0], wanted.variant, found) else []
+
+
+def counts_bytes(headers: Headers) -> bool:
+    """Whether a 206 response is a piece of a file. Some APIs count their records in Content-Range."""
+    said = headers.get("content-range").lower()
+    return not said or said.startswith("bytes")
 
 
 def content_range(headers: Headers) -> tuple[int, int, int | None]:

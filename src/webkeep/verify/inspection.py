@@ -67,7 +67,7 @@ class _LiveSource(PassiveSource):
         self._archive, self._zone, self._collector = archive, archive.zone_of(page), collector
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
-        wanted = Wanted.asked(request.method, request.url, request.headers.get, request.body, None, None)
+        wanted = Wanted.asked(request.method, request.url, request.headers, request.body, None, None)
         matcher, collector = Matcher(self._archive), self._collector
         if not (matcher.find(wanted) or request.hazard(Guard(is_signed_in=collector.is_signed_in))):
             request.is_queued = True

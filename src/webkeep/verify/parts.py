@@ -19,7 +19,7 @@ from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
-from webkeep.policy import commands
+from webkeep.policy import commands, variants
 from webkeep.policy.harm import Guard
 from webkeep.policy.intent import changes_something
 from webkeep.policy.posts import Purpose, purpose_of
@@ -57,7 +57,7 @@ class Parts:
     def __init__(self, archive: Archive, settings: Settings, is_signed_in: bool) -> None:
         self._archive = archive
         self._guard = Guard(settings.allow_link, settings.allow_post, is_signed_in)
-        self._known: LRUCache[str, _Known | None] = LRUCache(100_000)
+        self._known: LRUCache[tuple[str, str | None], _Known | None] = LRUCache(100_000)
         latest = {crawl.identity: crawl for crawl in History(archive.catalog).crawls()}.values()
         unlimited = [each for each in latest if each.settings and each.settings["depth"] is None]
         self._scopes = [Scope(each.seeds, Settings(**each.settings or {})) for each in unlimited]
@@ -81,7 +81,7 @@ class Parts:
 
     def may_patch(self, part: Part) -> bool:
         lack = self.lack_of(part)
-        return bool(lack and lack.remedy) and not part.request.hazard(self._guard)
+        return bool(part.is_a_stand_in or (lack and lack.remedy)) and not part.request.hazard(self._guard)
 
     def is_dead_end(self, link: str) -> bool:
         """Whether a link into a crawled site leads to nothing that the crawl ever heard of."""
@@ -108,7 +108,7 @@ class Parts:
 
     def _held_back(self, part: Part) -> Lack | None:
         request = part.request
-        known = self._how_it_ended(_name_of(part))
+        known = self._how_it_ended(*_name_of(part))
         hazard = request.hazard(self._guard) or (
             known.reason if known and known.reason in set(Hazard) else None
         )
@@ -121,7 +121,7 @@ class Parts:
         return Lack("it was held back, though it may only read", remedy_for(request.url, hazard))
 
     def _absent(self, part: Part) -> Lack:
-        known = self._how_it_ended(_name_of(part))
+        known = self._how_it_ended(*_name_of(part))
         if known is None or known.reason in _ONLY_ABOUT_PAGES:
             return Lack("the crawl never asked for it", PATCH_IT)
         if known.state in PENDING:
@@ -136,24 +136,37 @@ class Parts:
         if known.reason == Cause.ROBOTS.value:
             return Lack(
                 f"it is {known.reason}",
-                "With the owner's consent, run 'webkeep verify --patch --robots pages'.",
+                "With the owner's consent, run 'webkeep verify --patch --robots ignore'.",
             )
         return Lack(f"at capture: {known.reason}", PATCH_IT)
 
-    def _how_it_ended(self, url: str) -> _Known | None:
-        if url not in self._known:
+    def _how_it_ended(self, url: str, variant: str | None = None) -> _Known | None:
+        if (url, variant) not in self._known:
             e = entries.c
             query = select(e.state, e.status, e.reason, e.detail).where(
                 e.crawl_id.in_(select(crawls.c.id)),
-                e.fingerprint.in_([fingerprint_of(url), fingerprint_of(url, PHONE)]),
+                e.fingerprint.in_([fingerprint_of(url, device, variant) for device in (None, PHONE)]),
             )
             with self._archive.catalog.read() as connection:
                 last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
-            self._known[url] = _Known(*last) if last else None
-        return self._known.get(url)
+            self._known[url, variant] = _Known(*last) if last else self._under_any_variant(url, variant)
+        return self._known.get((url, variant))
+
+    def _under_any_variant(self, url: str, variant: str | None) -> _Known | None:
+        """Replay does not show all that the crawl's tab sent, and a refusal holds for any way of asking."""
+        if variant is None:
+            return None
+        e = entries.c
+        query = select(e.state, e.status, e.reason, e.detail).where(e.url == url, e.reason.is_not(None))
+        with self._archive.catalog.read() as connection:
+            last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
+        return _Known(*last) if last else None
 
 
-def _name_of(part: Part) -> str:
-    """As the crawl lists it."""
+def _name_of(part: Part) -> tuple[str, str | None]:
+    """As the crawl lists it, with its variant."""
     request = part.request
-    return request.url if request.method in ("GET", "HEAD") else f"{request.url}#{request.method}"
+    if request.method not in ("GET", "HEAD"):
+        return f"{request.url}#{request.method}", None
+    variant = variants.variant_of(request.headers)
+    return request.url, variant if variants.set_by_script(variant) else None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from PIL import Image
 from starlette.types import ASGIApp
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.checks import PageCheck
@@ -22,13 +23,15 @@ from webkeep.fetch.loop import on_loop
 from webkeep.model.devices import ANDROID, PHONE, Device, Screen
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Request
+from webkeep.model.links import FetchOptions
+from webkeep.policy.secrets import is_secret_header
+from webkeep.policy.variants import set_by_script, variant_of
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.parts import Parts
 from webkeep.verify.replay import Part, ReplaySession, ReplaySource
 
 SCREENS = {"dense": Screen(1280, 720, 2), "wide": Screen(2560, 1300), PHONE: Screen(390, 844, 3)}
 _MOST_REDIRECTS = 5
-_OF_ANY_REQUEST = ("accept", "accept-encoding")
 
 
 class Snapshot(NamedTuple):
@@ -116,14 +119,34 @@ class Reader:
         if not self.parts.may_patch(part):
             return False
         asked, zone = part.request, self.archive.zone_of(page.capture)
-        own = tuple(each for each in asked.headers_to_pass_on() if each[0].lower() not in _OF_ANY_REQUEST)
+        variant = variant_of(asked.headers)
         # Only a request in the fetcher's own words has the cookies of its jar.
-        headers = (*asked.headers_to_pass_on(), ("Referer", page.capture.url)) if own or asked.body else None
+        has_its_own = (
+            asked.body
+            or set_by_script(variant)
+            or any(is_secret_header(name.encode()) for name, _ in asked.headers)
+        )
+        headers = (*asked.headers_to_pass_on(), ("Referer", page.capture.url)) if has_its_own else None
+        options = FetchOptions(
+            part.destination,
+            part.destination == "empty"
+            or (part.destination == "script" and urls.origin_of(asked.url) != urls.origin_of(page.url)),
+        )
         method, device = (
             "GET" if asked.method == "HEAD" else asked.method,
             ANDROID if page.capture.device else None,
         )
-        request = Request(asked.url, zone, page.capture.url, True, method, asked.body, headers, device=device)
+        request = Request(
+            asked.url,
+            zone,
+            page.capture.url,
+            True,
+            method,
+            asked.body,
+            headers,
+            device=device,
+            options=options,
+        )
         return await on_loop(self.patcher.loop, self.patcher.fetch(request)) is None
 
 

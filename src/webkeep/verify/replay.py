@@ -19,7 +19,9 @@ from webkeep.web.addresses import LOCAL_LIBRARY, LOCAL_SANDBOX
 
 _FOR_READING = re.compile(r"/(?:web/|static/|banner\?)").match
 _REPLAYED = re.compile(rf"http://{re.escape(LOCAL_SANDBOX)}/w/c/\d*(?:[a-z]+_)?/(.*)", re.DOTALL).fullmatch
-_OF_THE_WORKER = re.compile(r"x-(?:webkeep|proxy|wabac)-.*|sec-.*|origin|referer|cookie|accept-language")
+_OF_THE_WORKER = re.compile(
+    r"x-(?:webkeep|proxy|wabac)-.*|sec-.*|origin|referer|cookie|accept-language|x-pywb-.*"
+)
 _FRAMING = ("content-length", "content-range", "content-encoding", "accept-ranges", "cache-control")
 _MOST_OF_A_RANGE = 8_000_000
 _POLL = 0.02
@@ -37,6 +39,8 @@ class Part(NamedTuple):
     """0 if the archive has no answer."""
     capture: tuple[str, int] | None
     """The URL and time of the one that answered."""
+    is_a_stand_in: bool = False
+    """Whether a script got a page that was asked for with other headers than its own."""
 
     @property
     def is_a_document(self) -> bool:
@@ -83,7 +87,7 @@ class ReplaySource(PassiveSource):
             return Refused("only the archive can be reached")
         answer = await _ask(self._library, request, path)
         if host == LOCAL_SANDBOX and path.startswith("/raw/") and (part := _part_of(request, answer)):
-            if self._patch and not 0 < part.status < 400:
+            if self._patch and (part.is_a_stand_in or not 0 < part.status < 400):
                 request.is_queued = True
                 if await self._patch(part):
                     answer = await _ask(self._library, request, path)
@@ -166,6 +170,7 @@ class ReplaySession(PageSession):
             raise PageHangsError("replay did not show it") from None
         self.allow_time(PAGE_TIME)
         await self.settle("load")
+        await self.follow_reloads("load")
 
 
 def _part_of(request: BrowserRequest, answer: Answer) -> Part | None:
@@ -182,7 +187,13 @@ def _part_of(request: BrowserRequest, answer: Answer) -> Part | None:
     status = int(said.get("x-redirect-status") or answer.status)
     is_answered = bool(time) or 300 <= status < 400
     capture = (captured, int(time)) if time else None
-    return Part(asked, request.headers.get("x-webkeep-destination"), status * is_answered, capture)
+    return Part(
+        asked,
+        request.headers.get("x-webkeep-destination"),
+        status * is_answered,
+        capture,
+        bool(said.get("x-webkeep-stand-in")),
+    )
 
 
 async def _ask(library: ASGIApp, request: BrowserRequest, target: str) -> Answer:

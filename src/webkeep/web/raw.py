@@ -1,5 +1,6 @@
 """Captures as responses, without any rewriting."""
 
+from dataclasses import replace
 from itertools import chain
 
 from starlette.responses import Response, StreamingResponse
@@ -7,6 +8,7 @@ from starlette.responses import Response, StreamingResponse
 from webkeep.archive.captures import Capture
 from webkeep.model import clock
 from webkeep.model.headers import is_header_name, sendable
+from webkeep.policy import variants
 from webkeep.replay.answer import Answer
 from webkeep.replay.matcher import Period, Wanted
 from webkeep.web.context import Call
@@ -18,7 +20,10 @@ _MOST_HEADER_BYTES = 3000
 
 
 def wanted_by(call: Call, url: str, when: Period | None, device: str | None) -> Wanted:
-    return Wanted.asked(call.request.method, url, call.header, call.body, when, device)
+    """Only the replay worker passes on a page's own headers. Anyone else gets what a reader would."""
+    wanted = Wanted.asked(call.request.method, url, call.request.headers.items(), call.body, when, device)
+    is_a_part = call.header("x-webkeep-destination") not in ("", "iframe", "frame")
+    return wanted if is_a_part else replace(wanted, variant=variants.NAVIGATION)
 
 
 def raw_response(

@@ -19,6 +19,7 @@ from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import sendable
+from webkeep.policy import variants
 from webkeep.replay.answer import answer_for_a_page
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
@@ -34,10 +35,6 @@ MAX_LINKS = 2000
 _WABAC = Path(__file__).with_name("wabac") / "sw.js"
 _FRAMEABLE = re.compile(
     r"text/(?!csv|calendar)|image/|audio/|video/|application/(.*\+)?(json|xml|(x-)?javascript)$|$"
-)
-# Headers that scripts read, and that can do nothing to the browser.
-_FOR_SCRIPTS = re.compile(
-    r"x-(?!archive-|frame-|content-|xss-|dns-|accel-|sendfile|redirect-|orig-|proxy-|wabac-|webkeep-).*|link"
 )
 _NAMED_ANSWER = re.compile(rb"webkeep-answer=(\d{1,18})")
 _INDEXING_PATIENCE = 5
@@ -110,11 +107,14 @@ def _raw(call: Call) -> Response:
     if is_page and not can_be_framed(capture):
         return _own_page("file.html", 200, shown, capture=capture)
     answered = answer_for_a_page(call.archive, capture, call.header("range"))
-    more = {
-        name: sendable(value) for name, value in answered.archived_headers if _is_for_scripts(name, value)
-    }
     # The worker would follow a redirect itself and replace an error with its own page, so it is told aside.
-    more |= {**shown, "Cache-Control": "no-store", "X-Redirect-Status": str(min(answered.status, 599))}
+    more = {**shown, "Cache-Control": "no-store", "X-Redirect-Status": str(min(answered.status, 599))}
+    if (
+        capture.variant
+        and variants.differing(capture.variant, wanted.variant)
+        and "html" in capture.media_type
+    ):
+        more["X-Webkeep-Stand-In"] = "1"
     if capture.location:
         more["X-Orig-Location"] = capture.location
     if refresh := answered.archived_headers.get("refresh"):
@@ -126,12 +126,6 @@ def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
     """The shell asks for a form's answer by posting its time, so that no link in a page can lead to one."""
     named = _NAMED_ANSWER.fullmatch(wanted.body)
     return call.archive.captured_at(wanted.url, int(named[1])) if named else None
-
-
-def _is_for_scripts(name: str, value: str) -> bool:
-    return len(value) < 300 and bool(
-        re.fullmatch(r"[\w-]+", name, re.ASCII) and _FOR_SCRIPTS.fullmatch(name.lower())
-    )
 
 
 def _missing_page(call: Call, wanted: Wanted) -> Response:

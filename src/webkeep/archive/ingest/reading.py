@@ -125,7 +125,9 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         device=PHONE if fields.get("webkeep-device") == PHONE else None,
     )
     refers_to = f"{fields.get('warc-refers-to-date')} {fields.get('warc-refers-to-target-uri').strip('<>')}"
-    reading.capture = description._asdict() | Asked()._asdict()
+    reading.capture = (
+        description._asdict() | Asked(variant=_printable(fields.get("webkeep-variant")) or None)._asdict()
+    )
     reading.capture.update(
         alias=framed.expected if framed.expected != digest and (framed.holds or unframed.holds) else None,
         is_revisit=is_revisit,

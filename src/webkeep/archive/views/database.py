@@ -49,6 +49,12 @@ class View(ABC):
     @abstractmethod
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None: ...
 
+    def _is_beside_a_page(self, capture: Capture) -> bool:
+        """Whether it is what a script is given at the address of a page."""
+        return (
+            not capture.is_plain and (page := self._archive.find(capture.url)) is not None and page.is_plain
+        )
+
     def updates(self) -> Iterator[float]:
         """Takes in the captures that are new, and gives the share that is done after each batch."""
         while (share := self._step()) < 1:

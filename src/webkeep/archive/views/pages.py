@@ -52,7 +52,9 @@ class Pages(View):
         return [IS_WEB & (c.status == 200) & (c.method == "GET") & is_document | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
-        batch = [each for each in batch if not self._is_of_a_form_answer(each)]
+        batch = [
+            each for each in batch if not (self._is_of_a_form_answer(each) or self._is_beside_a_page(each))
+        ]
         # A route has nothing but its rendering. Any other page takes only its title from that.
         renamed = dict.fromkeys(
             each

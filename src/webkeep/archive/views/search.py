@@ -5,6 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from typing import ClassVar, NamedTuple
 
 from sqlalchemy import ColumnElement
@@ -62,7 +63,7 @@ class TextIndex(View):
         return [is_page | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
-        for capture in batch:
+        for capture in filterfalse(self._is_beside_a_page, batch):
             url = capture.url.removeprefix(RENDERED_TEXT)
             answer = form_answer(self._archive, url, capture.time) if url != capture.url else None
             # A link cannot send a route's fragment, so it names the answer by that one's own time.

@@ -359,24 +359,40 @@ function begin(key, verb, value) {
 
 const ABOUT_CONSENT = /cookie|consent|gdpr|privacy|datenschutz|confidentialit|privacidad|куки|クッキー|쿠키/i;
 const DECLINES = /reject|declin|refus|deny|disagree|no,? thanks|(necessary|essential|required)|without accept|ablehn|notwendig|sans accepter|rechaz|rifiut|recus|rejeit|weiger|odrzu|avvis|afvis|отклон|拒否|拒绝|거부/i;
-const DISMISSES = /^(ok(ay)?|got it|close|dismiss|continue|x|×|✕)\W*$|understand|accept|agree|allow|akzept|zustimm|einverstanden|acept|accett|aceit|akkoord|zgadzam|принять|同意|동의/i;
+const DISMISSES = /^(ok(ay)?|got it|close|dismiss|continue|x|×|✕)\W*$|understand/i;
+const ACCEPTS = /accept|agree|allow|akzept|zustimm|einverstanden|erlaub|zulass|acept|accett|aceit|akkoord|zgadzam|godkänn|godta|hyväksy|принять|同意|接受|동의/i;
+const SAYS_ALL = /\b(all|alle[sn]?|tou[ts]|tod[oa]s?|tutt[io]|alla|kaikki|wszystk\w+)\b|все|すべて|全部|모두/i;
 
-/** The key of the button that clears a consent wall, declining if it can. The wall's other controls are left alone. */
-function consentButton() {
-  const buttons = everywhere("button, a, [role=button], input[type=button], input[type=submit], [onclick]").slice(0, 5000);
-  const said = (button) => (button.textContent.trim() || button.value || button.ariaLabel || "").slice(0, 60);
+/** The buttons of consent walls, each with its words and its wall. */
+function consentButtons() {
   const floats = (element) => element.matches("dialog, [role$=dialog]") || /fixed|sticky/.test(getComputedStyle(element).position) || (!isMain && element === document.body) || /cookie|consent/i.test(element.id);
-  for (const pattern of [DECLINES, DISMISSES]) {
-    for (const button of buttons.filter((each) => pattern.test(said(each)) && isShown(each) && !leftAlone.has(each))) {
-      let wall = button;
-      while (wall && !(floats(wall) && ABOUT_CONSENT.test(wall.textContent))) wall = wall.parentElement ?? wall.getRootNode().host;
-      if (!wall || wall.innerText.length > 6000) continue;
-      for (const element of wall.querySelectorAll("*")) leftAlone.add(element);
-      controls.set("consent", button);
-      return { label: said(button) };
-    }
+  const found = [];
+  for (const button of everywhere("button, a, [role=button], input[type=button], input[type=submit], [onclick]").slice(0, 5000)) {
+    const label = (button.textContent.trim() || button.value || button.ariaLabel || "").slice(0, 60);
+    if (![DECLINES, DISMISSES, ACCEPTS].some((pattern) => pattern.test(label)) || !isShown(button) || leftAlone.has(button)) continue;
+    let wall = button;
+    while (wall && !(floats(wall) && ABOUT_CONSENT.test(wall.textContent))) wall = wall.parentElement ?? wall.getRootNode().host;
+    if (wall && wall.innerText.length <= 6000) found.push({ button, label, wall });
   }
-  return {};
+  return found;
+}
+
+/** Chooses the button for the first of some answers that a wall offers. The wall's other controls are left alone. */
+function consentButton(answers) {
+  const buttons = consentButtons();
+  const declining = buttons.filter(({ label }) => DECLINES.test(label));
+  const accepting = buttons.filter((each) => ACCEPTS.test(each.label) && !declining.includes(each));
+  const offered = {
+    decline: declining[0],
+    dismiss: buttons.find((each) => DISMISSES.test(each.label) && !accepting.includes(each)),
+    accept: accepting.find(({ label }) => SAYS_ALL.test(label)) ?? accepting[0],
+  };
+  const answer = answers.find((each) => offered[each]);
+  if (!answer) return {};
+  const { button, label, wall } = offered[answer];
+  for (const element of wall.querySelectorAll("*")) leftAlone.add(element);
+  controls.set("consent", button);
+  return { label, withholds: answer !== "accept" && Boolean(offered.accept ?? (answer === "decline" && offered.dismiss)) };
 }
 
 function outline() {

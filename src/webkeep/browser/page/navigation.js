@@ -5,10 +5,11 @@ import { everywhere, harvest } from "./harvest.js";
 import { listeners, quietly } from "./lookups.js";
 import { actions, skew } from "./timers.js";
 
+const LONGEST_REDIRECT = 30_000;
 /** @type {Set<string>[]} */
 export const [destinations, pushed, postedForms] = [new Set(), new Set(), new Set()];
 export let redirect = /** @type {string | null} */ (null);
-export let reloads = false;
+export let [reloads, reloadsAtOnce] = [false, false];
 self.alert = self.print = () => {};
 self.confirm = () => flags.isFree;
 self.prompt = () => null;
@@ -30,8 +31,8 @@ function onNavigate(event) {
   event.preventDefault();
   if (event.formData) postedForms.add(url);
   else if (actions) destinations.add(url);
-  else if (url.split("#")[0] === location.href.split("#")[0]) reloads = true;
-  else if (skew < 30_000) redirect ??= url;
+  else if (url.split("#")[0] === location.href.split("#")[0]) [reloads, reloadsAtOnce] = [true, reloadsAtOnce || skew < LONGEST_REDIRECT];
+  else if (skew < LONGEST_REDIRECT) redirect ??= url;
   else destinations.add(url);
 }
 if (isMain && self.navigation) listen.call(navigation, "navigate", /** @type {EventListener} */ (onNavigate));

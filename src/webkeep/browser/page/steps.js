@@ -3,8 +3,9 @@
 import { flags, fromTab, intercept, listen, nextPaint, nextTask, Promise, setTimeout, stringify, watch } from "./base.js";
 import { everywhere, harvest, harvested, shadowRoots } from "./harvest.js";
 import { listeners, names, patterns, quietly, selectors } from "./lookups.js";
-import { destinations, postedForms, pushed, redirect, reloads, routes } from "./navigation.js";
+import { destinations, postedForms, pushed, redirect, reloads, reloadsAtOnce, routes } from "./navigation.js";
 import { isCutShort, lookAtRevealed, mayNoticeScrolling, revealed, scrollPanes } from "./scrolling.js";
+import { readStorage, restoreStorage } from "./storage.js";
 import { actions, chargeHurried, hasTimers, hurry, hurryReaction, LONGEST_NATURAL_DELAY, noteAction, skipPastAction } from "./timers.js";
 
 // A step ends at the page's first request.
@@ -103,7 +104,7 @@ export const api = {
     await nextPaint();
     const isBusy = isLoading || didSomething || flags.hasAsked || awaited.size > 0;
     const isDone = name === "load" && !isBusy && document.readyState === "complete" && isAtRest() && !mayNoticeScrolling();
-    return stringify({ isBusy, isDone, hasWorker });
+    return stringify({ isBusy, isDone, hasWorker, reloadsAtOnce });
   },
   /** @param {boolean} withText */
   collect(withText) {
@@ -123,7 +124,9 @@ export const api = {
     });
   },
   setFree: (/** @type {boolean} */ value) => void (flags.isFree = value),
-  signIn: (/** @type {object | undefined} */ items) => Object.entries(items ?? {}).forEach(([name, value]) => (localStorage[name] ??= value)),
+  readStorage,
+  restoreStorage,
+  reload: () => void ((flags.mayLeave = true), setTimeout(() => location.reload())),
   forget: () => [localStorage, sessionStorage].forEach((storage) => storage.clear()),
 };
 Object.defineProperty(self, "__webkeep", { value: api });

@@ -5,10 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture
+from webkeep.archive.captures import Capture, by_device, of_url
 from webkeep.archive.recoding import as_archived
 from webkeep.crawl.messages import Fetched
+from webkeep.db.schema import captures
 from webkeep.extract.response import MAX_DOCUMENT, is_searched
+from webkeep.fetch.heads import variant_of
 from webkeep.frontier.entry import Entry
 from webkeep.model import clock
 from webkeep.model.devices import Device, mark_of
@@ -17,10 +19,10 @@ from webkeep.model.exchange import Exchange, PriorCapture, Request, Result, Zone
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 from webkeep.model.settings import Settings
-from webkeep.policy import addresses, freshness
+from webkeep.policy import addresses, freshness, variants
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
-_VERSIONS_COMPARED = 10
+_VERSIONS_COMPARED, _MOST_VARIANTS = 10, 1000
 
 
 class Revisits:
@@ -34,13 +36,26 @@ class Revisits:
         self._reuses = settings.reuse
         self._usual_interval = min(settings.every or freshness.DAY, freshness.DAY)
 
-    def earlier(self, url: str, device: Device | None) -> Capture | None:
-        if not self.is_recrawl:
-            return None
-        return next(iter(self._archive.versions(url, self._began, 1, mark_of(device))), None)
+    def earlier(self, url: str, device: Device | None, variant: str | None = None) -> Capture | None:
+        return next(iter(self._versions(url, device, variant, 1)), None) if self.is_recrawl else None
+
+    def variants_of(self, url: str, device: Device | None, time: int) -> set[str | None]:
+        """The entries that it had in the last crawl before a time, by their variants."""
+        query = of_url(url).where(by_device(mark_of(device)), captures.c.time < time)
+        found = self._archive.select(query.order_by(captures.c.time.desc()).limit(_MOST_VARIANTS))
+        return {
+            None if each.is_plain else each.variant for each in found if each.crawl == found[0].crawl
+        } or {None}
 
     def if_changed(self, request: Request, earlier: Capture | None) -> Request:
         head = self._sound_head(earlier) if self._reuses else None
+        # A 304 would confirm the old answer, though it was to a request that differed in what matters.
+        if (
+            earlier
+            and head
+            and variants.may_differ(request.url, variant_of(request), earlier.variant, 200, Headers(head))
+        ):
+            return request
         if head is None:
             return request
         headers = Headers(head)
@@ -59,8 +74,9 @@ class Revisits:
         """One for which nothing is fetched or stored. Its links are still followed, to reach what is due."""
         if not self.skips_what_is_fresh or entry.discovery.kind is Kind.SITEMAP:
             return None
-        device = mark_of(entry.discovery.device)
-        versions = self._archive.versions(entry.url, self._began, _VERSIONS_COMPARED, device)
+        versions = self._versions(
+            entry.url, entry.discovery.device, entry.discovery.variant, _VERSIONS_COMPARED
+        )
         if not versions or (head := self._sound_head(versions[0])) is None:
             return None
         history = [(each.time, each.digest) for each in reversed(versions)]
@@ -69,6 +85,9 @@ class Revisits:
         zone = self._archive.zone_of(versions[0])
         is_within_reach = addresses.permits(entry.discovery.reach, zone)
         return self.as_before(entry, versions[0], Result(None, zone=zone if is_within_reach else Zone.PUBLIC))
+
+    def _versions(self, url: str, device: Device | None, variant: str | None, most: int) -> list[Capture]:
+        return self._archive.versions(url, self._began, most, mark_of(device), variant or variants.NAVIGATION)
 
     def _sound_head(self, capture: Capture | None) -> bytes | None:
         with suppress(ArchiveError):

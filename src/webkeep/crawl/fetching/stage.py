@@ -57,7 +57,7 @@ class FetchStage:
 
     async def fetch(self, host: Host, entry: Entry, request: Request) -> Fetched:
         """The caller has entered the host."""
-        earlier = self._revisits.earlier(entry.url, request.device)
+        earlier = self._revisits.earlier(entry.url, request.device, entry.discovery.variant)
         request = self._revisits.if_changed(request, earlier) if earlier else request
         while True:
             result = await self._fetcher.fetch(host, request, entered=True)

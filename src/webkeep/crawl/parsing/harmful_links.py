@@ -1,18 +1,25 @@
 """The links that their own text gives away as commands."""
 
+import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webkeep import urls
 from webkeep.extract.document import Document, parse_html
+from webkeep.extract.scripted import addresses_in_handler
 from webkeep.model.links import PAGES, Findings
 from webkeep.model.reasons import Hazard
 from webkeep.policy import commands, harm_words
 
 # A script turns these into another method. As a GET, their address shows the thing itself.
 _FOLLOWED = "a[href]:not([href^='#'], [data-method], [data-turbo-method])"
+_LEADS_ON_BY_SCRIPT = re.compile(
+    rb"location(?:\.href|\.assign|\.replace)?\s*+[=(]\s*+['\"`&]|window\.open\("
+).search
 
 
 def may_have_commands(url: str, found: Findings) -> bool:
@@ -23,18 +30,30 @@ def may_have_commands(url: str, found: Findings) -> bool:
 
 
 def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
-    if not is_signed_in:  # Parsing the whole page again would halve the crawl's speed.
+    has_handlers = _LEADS_ON_BY_SCRIPT(document.content) is not None
+    if not (is_signed_in or has_handlers):  # Parsing the whole page again would halve the crawl's speed.
         suspects = _suspects().findall(document.content)
         if all(each[1:2] in b"bB" for each in suspects):
             return {}
         document = document._replace(content=b"".join(suspects))
     tree, resolver = parse_html(document)
     judge = _for_a_member if is_signed_in else _for_a_visitor
-    links = ((resolver.resolve(link.attributes["href"] or ""), link) for link in tree.css(_FOLLOWED))
+    targets = [(link.attributes["href"] or "", link) for link in tree.css(_FOLLOWED)]
+    targets += _targets_of_handlers(tree) if has_handlers else ()
+    links = ((resolver.resolve(target), link) for target, link in targets)
     harmful: dict[str, str] = {url: hazard for url, link in links if url and (hazard := judge(url, link))}
     if is_signed_in and _is_an_edit_form(tree):  # Nothing gave it away, but its like need not be opened.
         harmful[commands.for_any_id(document.url)] = Hazard.EDITS
     return harmful
+
+
+def _targets_of_handlers(tree: LexborHTMLParser) -> Iterator[tuple[str, LexborNode]]:
+    for node in tree.css("*"):
+        for name, source in node.attributes.items():
+            if source and (name.startswith("on") or (name == "href" and "javascript:" in source.lower())):
+                yield from (
+                    (target, node) for kind, target in addresses_in_handler(unquote(source)) if kind in PAGES
+                )
 
 
 def _is_an_edit_form(tree: LexborHTMLParser) -> bool:
@@ -55,7 +74,12 @@ def _for_a_member(url: str, link: LexborNode) -> Hazard | None:
 
 def _label_of(link: LexborNode) -> str:
     named, picture = link.attributes, link.css_first("img[alt]")
-    said = named.get("aria-label") or named.get("title") or (picture and picture.attributes["alt"])
+    said = (
+        named.get("aria-label")
+        or named.get("title")
+        or named.get("value")
+        or (picture and picture.attributes["alt"])
+    )
     return link.text(separator=" ").strip() or said or ""
 
 

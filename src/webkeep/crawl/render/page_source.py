@@ -75,7 +75,7 @@ class PageSource:
             asker = urls.normalize(request.headers.get("origin") or request.headers.get("referer"))
             reach = reach if asker and urls.origin_of(asker) in self._local_origins else Zone.PUBLIC
         kind = Kind.FRAME if request.is_for_document else Kind.ASSET
-        return self._page.discovery_of_part(kind)._replace(reach=reach)
+        return self._page.discovery_of_part(kind)._replace(reach=reach, options=request.options)
 
 
 def _is_blank(response: Capture | Exchange) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from time import monotonic
 
 from webkeep import urls
+from webkeep.browser.consent import AcceptingSession, accept_and_look
 from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.browser.rendering import Rendering
@@ -21,6 +22,7 @@ from webkeep.crawl.state.facts import ScriptSetCookie
 from webkeep.crawl.state.searches import TRIAL_SEARCH
 from webkeep.crawl.work import wait_for_a_while
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
+from webkeep.model.cookies import Cookie
 from webkeep.model.links import Findings
 from webkeep.model.reasons import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.policy.patterns import is_side_view
@@ -41,6 +43,7 @@ class Renderer:
         self._unchanged = Unchanged(parts)
         self._selection = PageSelection(parts, self._unchanged)
         self._changed = asyncio.Event()
+        self._cookies_before_asking: dict[str, set[Cookie]] = {}
         self._due: list[Choice] = []
         self._look_alikes: list[PageToRender] = []
         self._rendering = self._finishing = 0
@@ -163,7 +166,21 @@ class Renderer:
             rendering = await self._tabs.render(page.url, source, plan)
         if source.failures:
             rendering.problem = FAILED_REQUEST
+        if not (plan.is_signed_in or plan.flows or page.is_shared or rendering.redirect):
+            await self._accept_cookies(page, plan, rendering)
         return rendering
+
+    async def _accept_cookies(self, page: PageToRender, plan: RenderPlan, rendering: Rendering) -> None:
+        """A site asks only once, so all its later pages are opened a second time too."""
+        host = urls.host_of(page.url)
+        if rendering.withholds_consent:
+            self._cookies_before_asking.setdefault(host, plan.cookies)
+        if (cookies := self._cookies_before_asking.get(host)) is not None:
+            accepting = RenderPlan(
+                cookies, device=plan.device, session_type=AcceptingSession, routine=accept_and_look
+            )
+            # Its finds say nothing of the page's controls, and adverts would make each page seem new.
+            rendering.add(await self._tabs.render(page.url, PageSource(self._parts, page), accepting))
 
     async def _learn_from(self, rendering: Rendering, page: PageToRender) -> Rendering:
         """Takes over its cookies, and returns it without its secrets."""
@@ -229,6 +246,7 @@ class Renderer:
             bounds=None if page.kind == TRIAL_SEARCH or is_view else bounds,
             control_stats=control_stats,
             explores_signed_in=self._settings.explore is not None,
+            is_signed_in=sign_in.is_signed_in,
             device=page.shown_as,
             takes_picture=not (page.is_shared and page.depth),
             is_brief=choice.is_brief and not flows,

@@ -13,11 +13,13 @@ from webkeep.crawl.messages import Rendered
 from webkeep.crawl.render import RenderParts
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
 from webkeep.model.devices import mark_of
-from webkeep.model.links import Findings, Kind
+from webkeep.model.links import FetchOptions, Findings, Kind
+from webkeep.policy import variants
 from webkeep.policy.selection import is_blank
 
 _STEERING = frozenset({"script", "fetch", "xhr", "document"})
 _KINDS = {"script": Kind.SCRIPT, "stylesheet": Kind.STYLE, "document": Kind.FRAME}
+_DESTINATIONS = {"fetch": "empty", "xhr": "empty", "font": "font", "media": "video"}
 _MOST_REMEMBERED = 10_000
 
 
@@ -61,7 +63,10 @@ class Unchanged:
             if resource["type"] in _STEERING and await self._may_differ(url, prior, page, before.time):
                 self._doubt(before.kind)
                 return None
-            found.add(_KINDS.get(resource["type"], Kind.ASSET), prior and url)
+            if prior and prior.is_plain:  # What a script asks for in its own way has just been checked.
+                is_cors = "origin" in variants.headers_of(prior.variant)
+                options = FetchOptions(_DESTINATIONS.get(resource["type"], ""), is_cors)
+                found.add(_KINDS.get(resource["type"], Kind.ASSET), url, options)
         outcome = RenderOutcome(
             RenderState.UNCHANGED, before.kind, False if before.was_chosen else None, False
         )
@@ -80,9 +85,15 @@ class Unchanged:
 
     async def _is_same(self, url: str, page: PageToRender, time: int) -> bool:
         if (key := (url, time, page.fetched_as)) not in self._checks:
-            discovery = page.discovery_of_part(Kind.ASSET)
-            self._checks[key] = asyncio.create_task(self._resources.is_as_it_was(url, discovery, time))
+            self._checks[key] = asyncio.create_task(self._has_the_same_variants(url, page, time))
         return await self._checks[key]
+
+    async def _has_the_same_variants(self, url: str, page: PageToRender, time: int) -> bool:
+        for variant in self._revisits.variants_of(url, page.fetched_as, time):
+            discovery = page.discovery_of_part(Kind.ASSET)._replace(variant=variant)
+            if not await self._resources.is_as_it_was(url, discovery, time):
+                return False
+        return True
 
     def _page_info(self, page: PageToRender) -> dict[str, Any]:
         """Empty unless it is one of our own, since another tool's does not list the links."""

@@ -68,9 +68,17 @@ function withSession(url) {
   return url;
 }
 
-function listedFile(url, body) {
+/** The variants that were asked for with no header that the request lacks, those most like it first. */
+function variantsFor(headers, entries) {
+  const likeness = (entry) => Object.entries(entry.headers).reduce((sum, [name, value]) => sum + (headers.get(name) === value ? 2 : 0) - 1, 0);
+  const offered = entries.filter((each) => each.headers && Object.keys(each.headers).every((name) => headers.has(name)));
+  return offered.filter((each) => likeness(each) >= 0).sort((one, other) => likeness(other) - likeness(one));
+}
+
+function listedFile(url, body, headers) {
   const now = Date.now() / 1000;
-  const entries = entriesAt(url.host + url.pathname).filter((each) => (body === undefined) === (each.body === undefined));
+  const listed = entriesAt(url.host + url.pathname).filter((each) => (body === undefined) === (each.body === undefined));
+  const entries = [...variantsFor(headers, listed), ...listed.filter((each) => !each.headers)];
   const isSame = (each) =>
     stableQuery(each.query, [each.time]) === stableQuery(url.search, [now, each.time]) &&
     (body === undefined || stableBody(each.body, [each.time]) === stableBody(body, [now]));
@@ -107,14 +115,14 @@ function isFromLocation(reference) {
 }
 
 /** `missing` is where to go for what the mirror plainly lacks. */
-function locate(reference, { body, missing = NOTHING } = {}) {
+function locate(reference, { body, headers = new Headers(), missing = NOTHING } = {}) {
   reference = `${reference}`;
   if (!/^\s*[^\s#]/.test(reference) || /^\s*(?!https?:|file:)[a-z][\w+.-]*:/i.test(reference) || !URL.canParse(reference, page.base)) return reference;
   if (reference.startsWith("././")) return new URL(reference, file).href;
   if (isFromLocation(reference)) reference = new URL(reference, file).href;
   const urls = meanings(reference).map(withSession);
   for (const url of urls) {
-    const found = listedFile(url, body);
+    const found = listedFile(url, body, headers);
     if (found) return found + url.hash;
   }
   const [url] = urls;
@@ -195,21 +203,23 @@ self.fetch = async (resource, options) => {
   const request = new Request(resource, options);
   const body = request.method === "POST" ? await request.clone().text() : undefined;
   if (!["GET", "HEAD", "POST"].includes(request.method)) return plainFetch(NOTHING);
-  const url = locate(reference, { body });
+  const url = locate(reference, { body, headers: request.headers });
   if (!url.startsWith(root)) return plainFetch(request);
   const range = request.headers.get("range");
   return plainFetch(url, { signal: request.signal, headers: range ? { range } : {} });
 };
 
-const posting = new WeakMap(); // A POST's file is known only once its body is.
+const opened = new WeakMap(); // Which file is meant is known only once the headers and the body are.
 wrapMethod(XMLHttpRequest.prototype, "open", ([method, url, ...rest], request) => {
   const isGet = /^(get|head)$/i.test(method);
-  posting.set(request, isGet ? null : [method, url, rest]);
+  opened.set(request, { method, url, rest, headers: new Headers() });
   return [isGet ? method : "GET", isGet ? locate(url) : NOTHING, ...rest];
 });
+wrapMethod(XMLHttpRequest.prototype, "setRequestHeader", ([name, value], request) => (opened.get(request)?.headers.append(name, value), [name, value]));
 wrapMethod(XMLHttpRequest.prototype, "send", ([body], request) => {
-  const [method, url, rest] = posting.get(request) ?? [];
+  const { method, url, rest, headers } = opened.get(request) ?? {};
   if (/^post$/i.test(method)) open.call(request, "GET", locate(url, { body: `${body ?? ""}` }), ...rest);
+  else if (/^get$/i.test(method) && locate(url, { headers }) !== locate(url)) open.call(request, "GET", locate(url, { headers }), ...rest);
   return [];
 });
 

@@ -29,6 +29,19 @@ function mendPage() {
     event.preventDefault();
     location.href = `${start}mp_/${url}`;
   });
+  // wabac gives each document empty storage. A site's pages share theirs, for as long as the tab is open.
+  const [kept, begin] = [self.sessionStorage, self._WBWombatInit];
+  self._WBWombatInit = (info) => {
+    begin.call(self, info);
+    for (const name of ["localStorage", "sessionStorage"]) {
+      const [storage, key] = [self[name], `${new URL(info.url).origin} ${name}`];
+      if (storage === kept) return;
+      for (const item of JSON.parse(kept.getItem(key)) ?? []) storage.setItem(...item);
+      const contents = () => JSON.stringify(Object.entries(storage));
+      const before = contents();
+      self.addEventListener("pagehide", () => contents() !== before && kept.setItem(key, contents()));
+    }
+  };
 }
 replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;(${mendPage})();`;
 
@@ -66,6 +79,14 @@ function refreshWithin(request, refresh) {
   return URL.canParse(target, url) ? `${seconds};url=${start}${new URL(target, url)}` : seconds;
 }
 
+/** A script may read any header of what it fetches. Those that describe the body must stay as we send it. */
+function restoreArchived(headers) {
+  for (const [name, value] of [...headers]) {
+    const [, own] = name.match(/^x-archive-orig-(?!content-(?:length|encoding|type)$|transfer-encoding$|location$)(.+)/) ?? [];
+    if (own && !(own === "content-range" && /^bytes/i.test(value))) headers.set(own, value);
+  }
+}
+
 replay.handleFetch = async (event) => {
   const { request } = event;
   const isOurs = ["shell", "held"].some((path) => request.url.split("?")[0] === registration.scope + path);
@@ -76,6 +97,7 @@ replay.handleFetch = async (event) => {
   const response = await handleWithWabac(event);
   if (!response.status) return response; // A redirect from the server, which is sealed.
   const headers = new Headers(response.headers);
+  if (!request.destination) restoreArchived(headers);
   for (const [name, value] of Object.entries(CONFINEMENT)) headers.set(name, value);
   headers.delete("X-Content-Type-Options"); // Many sites mislabel their scripts, and browsers bear with it.
   if (request.mode === "navigate") {

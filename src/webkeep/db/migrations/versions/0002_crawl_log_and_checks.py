@@ -1,4 +1,7 @@
-"""The crawl log, each URL's discovery path and the rule that refused it, and checks by page."""
+"""The crawl log, each URL's discovery path and the rule that refused it, checks by page, and variants."""
+
+import hashlib
+import json
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +14,10 @@ def upgrade() -> None:
     op.alter_column("entries", "trail", new_column_name="redirects")
     op.add_column("entries", sa.Column("hops", sa.Text))
     op.add_column("entries", sa.Column("rule", sa.Text))
+    op.add_column("entries", sa.Column("options", sa.Text))
+    op.add_column("entries", sa.Column("variant", sa.Text))
+    op.add_column("captures", sa.Column("variant", sa.Text))
+    _rename_crawls_of_pages_mode()
     op.add_column("renders", sa.Column("hops", sa.Text))
     op.rename_table("crawl_logs", "retired_entries")
     op.create_table(
@@ -35,3 +42,24 @@ def upgrade() -> None:
     )
     if op.get_bind().dialect.name == "postgresql":
         op.execute("DELETE FROM notes")  # Workers now share facts in another form, and learn these again.
+
+
+def _rename_crawls_of_pages_mode() -> None:
+    """`--robots pages` now shares its identity with `obey`, and its crawls must still resume."""
+    as_json = [sa.Column("seeds", sa.JSON), sa.Column("settings", sa.JSON)]
+    crawls = sa.table("crawls", sa.column("id"), sa.column("identity"), *as_json)
+    connection = op.get_bind()
+    for crawl in connection.execute(sa.select(crawls)).all():
+        if (s := crawl.settings) and s["robots"] == "pages":
+            filters = [sorted(s["include"]), sorted(s["exclude"]), s["filters"]]
+            coverage = [
+                s["scope"],
+                s["depth"],
+                *filters,
+                s["check_links"],
+                s["exclude_related"],
+                s["sitemaps"],
+            ]
+            described = [sorted(crawl.seeds), coverage, "obey", s["allow_private"], s["mobile"] == "only"]
+            identity = hashlib.sha256(json.dumps(described).encode()).hexdigest()[:24]
+            connection.execute(sa.update(crawls).where(crawls.c.id == crawl.id).values(identity=identity))

@@ -1,0 +1,35 @@
+"""Addresses in markup that only a script gives meaning to, as far as their form gives them away."""
+
+import re
+from collections.abc import Iterator
+
+from webkeep.model.links import FILES, PICTURES, Kind
+
+_PATH = r"""[^\s"'`<>{}()|\\$+,;]"""
+_QUERY = rf"(?:[?#]{_PATH}*+)?"
+is_a_picture_s_path = re.compile(
+    rf"(?!data:|blob:){_PATH}*?[\w\])%-]\.(?:{'|'.join(PICTURES)}){_QUERY}", re.IGNORECASE
+).fullmatch
+_NAMES_A_FILE = re.compile(rf"{_PATH}*?[\w%-]\.(?:{'|'.join(FILES)}|s?html?){_QUERY}", re.I).fullmatch
+_STRING = re.compile(r"""(?P<quote>['"`])(?P<text>(?:\\.|(?!(?P=quote))[^\\])*+)(?P=quote)""", re.DOTALL)
+_GOES_THERE = re.compile(
+    r"(?:\blocation(?:\.href)?\s*=|\b(?:location\.(?:assign|replace)|window\.open)\()\s*$"
+).search
+_IS_AN_ADDRESS = re.compile(rf"(?!#|javascript:|about:){_PATH}++").fullmatch
+_CONTEXT = 40
+
+
+def addresses_in_handler(source: str) -> Iterator[tuple[Kind, str]]:
+    """Only whole strings count. What is asked about first may do harm, and is left to a person."""
+    for match in _STRING.finditer(source[:10_000]) if "confirm" not in source.lower() else ():
+        before, text = source[max(match.start() - _CONTEXT, 0) : match.start()], match["text"]
+        if (
+            len(text) > 2000
+            or before.rstrip().endswith("+")
+            or source[match.end() :].lstrip().startswith("+")
+        ):
+            continue
+        if is_a_picture_s_path(text):
+            yield Kind.ASSET, text
+        elif _IS_AN_ADDRESS(text) and (_GOES_THERE(before) or ("?" not in text and _NAMES_A_FILE(text))):
+            yield Kind.PAGE, text
