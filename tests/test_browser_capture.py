@@ -161,7 +161,11 @@ def test_the_fetchers_rules_hold_for_the_browser(serve, proxy_to, browse, proble
     inner = serve({"*": by_extension})
     source = f"show('shut'); show('cut'); show('open'); fetch('{inner.url}' + 'a.json'); new WebSocket('ws://{inner.host}/')"
     site = serve(
-        {"/": scripted(source), "/robots.txt": text("User-agent: *\nDisallow: /shut"), "*": by_extension}
+        {
+            "/": scripted(source),
+            "/robots.txt": text("User-agent: webkeep\nDisallow: /shut"),
+            "*": by_extension,
+        }
     )
     proxy = proxy_to({"site.test": site, inner.host: inner})
     browse("http://site.test/", proxy=proxy.address, exclude=["cut"])

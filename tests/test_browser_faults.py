@@ -37,7 +37,7 @@ def site(serve):
         f"/{n}": scripted(f"const n={n};{SOURCE}", f"{prose(n)}<div></div><button>Photo</button>")
         for n in range(PAGES)
     }
-    robots = text("User-agent: *\nDisallow: /private/")
+    robots = text("User-agent: webkeep\nDisallow: /private/")
     return serve({"/": links(*pages), "/robots.txt": robots, **pages, "*": by_extension})
 
 

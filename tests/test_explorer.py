@@ -183,7 +183,7 @@ CONTROLS = {
         "<p>Go</p><div style='position:fixed;inset:0'>We use cookies <button id=yes>Accept</button>"
         "<button id=no>Reject all</button></div>",
         "$('p').onclick=()=>get('a');$('div').onclick=e=>{get(e.target.id);$('div').remove()}",
-        {"a", "no"},
+        {"a", "no", "yes"},
     ),
     "search": (
         "<h1>Tables</h1><input type=search>",
@@ -373,6 +373,6 @@ def test_an_action_sends_nothing_on_a_websocket(serve, browse):
                 "*": by_extension,
             }
         )
-        browse(site.url, robots="pages")
+        browse(site.url, robots="ignore")
         server.join()
     assert (loaded(site), heard) == ({"a"}, [len("hello")])

@@ -47,6 +47,22 @@ def listed(found):
             ["frame a", "asset b", "frame c"],
         ),
         ("<frameset><frame src=a><noframes><a href=b></a></noframes></frameset>", ["frame a", "page b"]),
+        (
+            "<a onmouseover=\"swap('b', 'img/b.gif')\" onclick=\"show('p' + n + '.png')\">",
+            ["asset img/b.gif"],
+        ),
+        (
+            "<div onclick=\"location.href = '?id=2'\"><b onclick=\"pop('map.htm', 'x')\">",
+            ["page ?id=2", "page map.htm"],
+        ),
+        (
+            "<a href=\"javascript:window.open('big.html')\"><a onclick=\"confirm('?') && (location = 'x')\">",
+            ["page big.html"],
+        ),
+        (
+            "<p zoom=/a.jpg data-full='b.webp?w=9' data-name=c.png data-x='see d.png' value=e.png>",
+            ["asset http://a.test/a.jpg", "asset b.webp?w=9"],
+        ),
         ("<iframe srcdoc='&lt;img src=a&gt;'></iframe>", ["asset a"]),
         ("<noscript><img src=a></noscript>", ["asset a"]),
         (

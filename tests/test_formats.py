@@ -94,7 +94,8 @@ def test_an_unfinished_crawl_resumes(opened, archive, serve, proxy_to):
 
 def test_its_records_are_sound_and_give_the_same_catalog_again(opened, archive):
     def listed():
-        return {each._replace(title=None) for each in opened.captures()}  # A crawl reads no probe's title.
+        """A crawl reads no probe's title, and format 0001 kept no variants."""
+        return {each._replace(title=None, variant=None) for each in opened.captures()}
 
     check, before = check_records(opened), listed()
     assert (check.problems, check.records > len(before)) == ([], True)

@@ -16,7 +16,16 @@ def mirrored(archive, serve, servers, tmp_path):
 
     def make(routes, *options):
         site = serve(routes)
-        crawl = ["--max-rate", "0", "--mobile", "never", "--mirror", tmp_path / "www/sub", *options]
+        crawl = [
+            "--max-rate",
+            "0",
+            "--mobile",
+            "never",
+            "--no-check",
+            "--mirror",
+            tmp_path / "www/sub",
+            *options,
+        ]
         done = webkeep("crawl", site.url, "-a", archive, *crawl)
         assert done.returncode == 0, done.stderr
         site.stop()

@@ -178,3 +178,13 @@ def test_other_users_reach_neither_the_proxy_nor_the_library(proxy, serve, libra
     assert (status_for_nobody(recorder.port, site.url), site.hits) == (403, [])
     assert ask(recorder, site.url) == (200, b"Mine")
     assert status_for_nobody(int(library().rpartition(":")[2]), "/") == 403
+
+
+def test_each_variant_of_a_url_is_recorded_and_answers_its_own_requests_offline(proxy, serve, archive):
+    site = serve({"/": lambda hit: "Fragment" if hit.headers["HX-Request"] else "Page"})
+    for options in (["--allow-private"], ["--offline"]):
+        recorder = proxy(*options)
+        answers = [ask(recorder, site.url, **headers)[1] for headers in ({}, {"HX-Request": "true"}, {})]
+        assert answers == [b"Page", b"Fragment", b"Page"]
+        recorder.stop()
+        site.is_up = False

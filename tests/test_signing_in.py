@@ -14,6 +14,8 @@ from support.archives import everything_in
 from support.members import FLOWS, PASSWORD, SESSION, members_area
 from support.site import Reply, by_extension, links, redirect, scripted
 
+TOKEN = "k3J9xQ2mZp7Lw5Vb8Rt4Yc6N"
+
 
 @pytest.fixture
 def members(serve):
@@ -149,16 +151,29 @@ def test_login_keeps_a_session_for_its_owner_alone(serve, members, crawl, archiv
     if not (shutil.which("xvfb-run") or os.environ.get("CI")):
         pytest.skip("needs Xvfb")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    door = serve({"/": Reply("<img src=/in.png>", headers={"Set-Cookie": f"m={SESSION}; HttpOnly"})})
+    kept = f"""sessionStorage.tab = 'first'; const request = indexedDB.open('auth', 3);
+        request.onupgradeneeded = () => request.result.createObjectStore('users').put({{token: '{TOKEN}', since: new Date(5)}}, 'me');
+        request.onsuccess = () => show(navigator.webdriver ? 'robot' : 'in')"""
+    door = serve(
+        {"/": Reply(scripted(kept), headers={"Set-Cookie": f"m={SESSION}; HttpOnly; SameSite=Strict"})}
+    )
     command = ["xvfb-run", "-a", sys.executable, "-m", "webkeep", "login", door.url, "--name", "club"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as login:
         while not door.hits_of("/in.png") and login.poll() is None:
             time.sleep(0.1)
         login.communicate(b"\n")
     assert stat.S_IMODE(path_of("club").stat().st_mode) == 0o600
-    assert [cookie.value for cookie in Login.load("club").cookies] == [SESSION]
+    assert [(each.value, each.same_site) for each in Login.load("club").cookies] == [(SESSION, "Strict")]
     crawl(members.url, login="club")
     assert_whole_and_harmless(members, archive)
+
+    door.routes["/inside"] = scripted("""indexedDB.open('auth', 3).onsuccess = ({target}) => {
+        target.result.transaction('users').objectStore('users').get('me').onsuccess = ({target: {result}}) =>
+          fetch(`/mine?as=${result.token}&of=${sessionStorage.tab}${result.since.getTime()}`) }""")
+    crawl(door.url + "inside", login="club", browser="auto", check=False, scope="page")
+    assert door.paths[-1] == f"/mine?as={TOKEN}&of=first5"
+    assert len({hit.headers["User-Agent"] for hit in door.hits}) == 1
+    assert TOKEN.encode() not in everything_in(archive)
 
 
 def test_a_session_that_ended_between_crawls_is_noticed_behind_a_public_seed(serve, crawl, cookies, archive):

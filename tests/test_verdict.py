@@ -77,7 +77,7 @@ def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, bro
     body = "<p>Ferry</p><button onclick=send('/heart')>Like</button><button onclick=send('/fare')>Reckon</button>"
     failing = {"/busy.json": 500, "/forbidden.json": 403, "/gone.json": 404, "/me.json": 401}
     routes = {path: Reply(status=status) for path, status in failing.items()} | {"/reset.json": Raw()}
-    robots = Reply("User-agent: *\nDisallow: /shut", "text/plain")
+    robots = Reply("User-agent: webkeep\nDisallow: /shut", "text/plain")
     site = serve({"/": scripted(code, body), "/robots.txt": robots, **routes, "*": by_extension})
     browse(site.url, retries=0)
     (page,) = verify(archive, [site.url]).pages

@@ -44,9 +44,7 @@ Force = Annotated[bool, Option("--force", help="Write even where there are files
 NETWORK: dict[str, Any] = {"rich_help_panel": "Network"}
 Robots = Annotated[
     RobotsMode,
-    Option(
-        help="What robots.txt holds for. obey takes in a page's parts too.", case_sensitive=False, **NETWORK
-    ),
+    Option(help="What robots.txt holds for. obey takes in parts too.", case_sensitive=False, **NETWORK),
 ]
 Proxy = Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS proxy.", **NETWORK)]
 CaFile = Annotated[

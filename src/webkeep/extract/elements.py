@@ -35,7 +35,7 @@ _DESTINATIONS = {"video": "video", "source": "video", "audio": "audio"} | {
 }
 _PRELOADED_FOR = {"font": "font", "fetch": "empty", "audio": "audio", "video": "video", "track": "track"}
 _ONLY_NAMES = re.compile(
-    r"download|placeholder|label|aria-.*|data-(?:.*[-_])?(?:(?:file)?name|title|alt|caption)"
+    r"download|placeholder|label|aria-.*|data-(?:.*[-_])?(?:(?:file)?name|title|alt|caption|id|key)"
 )
 _PARAMETERS = ("movie", "src", "url", "filename")
 _PRELOADED = {"style": Kind.STYLE, "script": Kind.SCRIPT, "worker": Kind.SCRIPT, "document": Kind.PAGE}

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import cast
 
+import pycurl
 from cachetools import LRUCache
 
 from webkeep import urls
@@ -19,8 +20,8 @@ from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
 from webkeep.fetch.host import MAX_CONNECTIONS
 from webkeep.fetch.jars import Jar
-from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.multi import Multi
+from webkeep.fetch.openssl import configure_openssl
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.relay import Relay
 from webkeep.fetch.transfer import Throttle, Transfer
@@ -57,7 +58,6 @@ _JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPO
 _STREAM_CHECK = 0.2
 _LACKS_CLOSE_NOTIFY = re.compile("close_notify|unexpected eof", re.IGNORECASE).search
 _MOST_CHAINS = 10_000
-_NO_PARTIAL_CHAIN, _NATIVE_AUTHORITIES = 4, 16
 _HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
@@ -65,6 +65,7 @@ class Client:
     """Runs on a loop from `loop.new_event_loop`."""
 
     def __init__(self, settings: Settings, credentials: Credentials, spool: Spool) -> None:
+        configure_openssl()
         self.bytes_received = 0
         self._has_one_jar = False
         self._settings = settings
@@ -207,7 +208,9 @@ class Client:
         if not url.startswith("http:"):
             added = self._intermediates.get(urls.host_of(url), b"")
             transfer.curl.setopt(pycurl.CAINFO, bytes(self._authorities.file_with(added)))
-            transfer.curl.setopt(pycurl.SSL_OPTIONS, _NATIVE_AUTHORITIES | _NO_PARTIAL_CHAIN * bool(added))
+            transfer.curl.setopt(
+                pycurl.SSL_OPTIONS, pycurl.SSLOPT_NATIVE_CA | pycurl.SSLOPT_NO_PARTIALCHAIN * bool(added)
+            )
 
     async def _check_target(self, request: Request) -> tuple[Zone, Zone | None, Failure | None]:
         """How far it may reach. Behind a proxy libcurl sees only the proxy's address, so this looks it up."""

@@ -3,8 +3,9 @@
 import mimetypes
 from collections.abc import Awaitable, Callable
 
+import pycurl
+
 from webkeep import urls
-from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.transfer import Transfer
 from webkeep.model.exchange import FTP_LISTING, Body, Failure, Request, Result, chunks_of, discard, stand_in
 

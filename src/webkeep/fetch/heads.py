@@ -156,7 +156,7 @@ def _referrer(request: Request) -> str | None:
     origin = urls.origin_of(request.referrer)
     whole = request.referrer if len(request.referrer) <= _LONGEST_REFERRER else origin + "/"
     is_own = origin == urls.origin_of(request.url)
-    is_downgrade = not is_own and origin.startswith("https") and not urls.is_secure(request.url)
+    is_downgrade = not is_own and origin.startswith("https") and not request.url.startswith("https")
     match request.options.referrer_policy:
         case "no-referrer":
             return None

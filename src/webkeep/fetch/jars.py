@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from time import time
 
+import pycurl
+
 from webkeep import urls
-from webkeep.fetch.libcurl import pycurl
 from webkeep.fetch.transfer import Transfer
 from webkeep.model.cookies import Cookie, from_jar_line, is_sent_to, jar_line
 from webkeep.model.headers import Headers

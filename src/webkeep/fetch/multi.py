@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from functools import cached_property
 
-from webkeep.fetch.libcurl import pycurl
+import pycurl
 
 _LONGEST_WAIT = 0.1
 """Seconds. libcurl has no socket to name for some of what it waits for."""

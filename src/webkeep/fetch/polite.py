@@ -75,9 +75,11 @@ class PoliteFetcher:
             return None if is_a_visitor_s and rules.cause is Cause.ROBOTS_UNAVAILABLE else rules
         if is_a_visitor_s and not rules.names_us:
             return None
+        if not rules.allow(request.url):
+            return Failure(Cause.ROBOTS)
         self._adopt_delay(host, rules.delay)
         self._keep_hours(host, rules)
-        return None if rules.allow(request.url) else Failure(Cause.ROBOTS)
+        return None
 
     def sitemaps(self, url: str) -> list[str]:
         """Those that robots.txt names for a URL's origin."""

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
-from webkeep.fetch.libcurl import pycurl
+import pycurl
+
 from webkeep.fetch.transfer import Transfer
 from webkeep.model.exchange import Zone
 

@@ -8,8 +8,9 @@ import selectors
 import threading
 import time
 
+import pycurl
+
 from webkeep.extract import coding
-from webkeep.fetch.libcurl import pycurl
 from webkeep.model.exchange import CHUNK
 from webkeep.model.headers import Headers, status_of
 

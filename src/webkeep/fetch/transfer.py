@@ -9,7 +9,8 @@ from contextlib import suppress
 from http.client import responses
 from typing import IO, Any
 
-from webkeep.fetch.libcurl import pycurl
+import pycurl
+
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, Zone, discard
 from webkeep.model.headers import Headers, status_of

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from webkeep.fetch.libcurl import pycurl
+import pycurl
+
 from webkeep.model.exchange import CHUNK
 
 

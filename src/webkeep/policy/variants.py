@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from webkeep import urls
+from webkeep.model import clock
 from webkeep.model.headers import Headers, is_header_name
 from webkeep.policy.commands import names_a_file
 from webkeep.policy.secrets import is_secret_header
@@ -45,6 +46,8 @@ class Stored(Protocol):
     def crawl(self) -> str | None: ...
     @property
     def media_type(self) -> str: ...
+    @property
+    def time(self) -> int: ...
 
 
 _Stored = TypeVar("_Stored", bound=Stored)
@@ -87,7 +90,7 @@ def fitting(captures: Sequence[_Stored], wanted: str) -> list[_Stored]:
         return list(captures)
     best = min(captures, key=lambda each: _distance(each.variant, wanted))
     least = _distance(best.variant, wanted)
-    exact = {each.crawl for each in captures if _distance(each.variant, wanted) == least}
+    exact = {_occasion(each) for each in captures if _distance(each.variant, wanted) == least}
 
     def fits(capture: _Stored) -> bool:
         distance = _distance(capture.variant, wanted)
@@ -95,7 +98,7 @@ def fitting(captures: Sequence[_Stored], wanted: str) -> list[_Stored]:
             return True
         is_unknown = None in (capture.variant, best.variant) and "html" not in best.media_type
         is_alike = capture.media_type == best.media_type and (is_unknown or distance[0] == least[0])
-        return is_alike and capture.crawl not in exact
+        return is_alike and _occasion(capture) not in exact
 
     return list(filter(fits, captures))
 
@@ -122,6 +125,11 @@ def may_differ(url: str, wanted: str, stored: str | None, status: int, response:
     is_a_page_for_a_picture = now.get("accept") == _IMAGE and "html" in response.get("content-type")
     is_static = status < 300 and bool(response.get("last-modified") or names_a_file(url))
     return is_a_page_for_a_picture or not is_static or any(map(_SPEAKS_OF_PURPOSE, response.all("vary")))
+
+
+def _occasion(capture: Stored) -> object:
+    """Another tool's files name no crawl, so the day stands for it."""
+    return capture.crawl or clock.iso(capture.time)[:10]
 
 
 def _tells(name: str, value: str) -> bool:

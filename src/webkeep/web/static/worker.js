@@ -33,14 +33,14 @@ function mendPage() {
   const [kept, begin] = [self.sessionStorage, self._WBWombatInit];
   self._WBWombatInit = (info) => {
     begin.call(self, info);
-    for (const name of ["localStorage", "sessionStorage"]) {
-      const [storage, key] = [self[name], `${new URL(info.url).origin} ${name}`];
-      if (storage === kept) return;
-      for (const item of JSON.parse(kept.getItem(key)) ?? []) storage.setItem(...item);
-      const contents = () => JSON.stringify(Object.entries(storage));
-      const before = contents();
-      self.addEventListener("pagehide", () => contents() !== before && kept.setItem(key, contents()));
-    }
+    self._WBWombatInit = begin;
+    const [key, stores] = [new URL(info.url).origin, [self.localStorage, self.sessionStorage]];
+    JSON.parse(kept.getItem(key))?.forEach((items, place) => items.forEach((item) => stores[place].setItem(...item)));
+    const contents = () => JSON.stringify(stores.map(Object.entries));
+    const before = contents();
+    self.addEventListener("pagehide", () => contents() !== before && kept.setItem(key, contents()));
+    // wabac ignores a reload, which would only bring the same page again. With other storage it may not.
+    Object.getPrototypeOf(self.WB_wombat_location).reload = () => contents() !== before && location.reload();
   };
 }
 replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;(${mendPage})();`;

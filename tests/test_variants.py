@@ -1,0 +1,197 @@
+"""One URL may have several answers. Each is kept, and goes to the request that would have got it."""
+
+import io
+import shutil
+import zipfile
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+from warcio import ArchiveIterator
+
+from webkeep import Archive
+from webkeep.archive.views.pages import PageQuery, Pages
+from webkeep.policy import variants
+from webkeep.replay.matcher import Matcher, Wanted
+
+from support.archives import everything_in, webkeep
+from support.site import Reply, Site, data, script
+from support.static import Static
+from support.warcs import fill, record, response
+
+PICTURE = Reply("<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>", "image/svg+xml")
+APP = """const say = (text) => document.querySelector('output').append(`[${text}]`), shows = '/sho' + 'ws';
+say((await (await fetch(shows, {headers: {Accept: 'application/json'}})).json()).heading);
+const request = new XMLHttpRequest();
+request.open('GET', shows);
+request.setRequestHeader('HX-Request', 'true');
+await new Promise((resolve) => { request.onload = resolve; request.send() });
+say(request.responseText.includes('<title') ? 'page' : 'fragment');
+const counted = await fetch('/co' + 'unt', {headers: {Range: '0-9'}});
+say(counted.headers.get('content-range'));
+const picture = Object.assign(new Image(), {src: '/sh' + 'ot'});
+say(await picture.decode().then(() => 'picture', () => 'broken'))"""
+OPTIONS = ["--max-rate", 0, "--mobile", "never", "--no-check", "--no-sitemaps"]
+
+
+def shows(hit):
+    if hit.headers["Accept"] == "application/json":
+        reply = data({"heading": "Exhibitions"})
+    else:
+        reply = Reply(
+            "<h1>Only part</h1>" if hit.headers["HX-Request"] else "<title>Shows</title><h1>The page</h1>"
+        )
+    reply.headers["ETag"] = tag = f'"{len(reply.body)}"'
+    return Reply(status=304, headers=reply.headers) if hit.headers["If-None-Match"] == tag else reply
+
+
+def module(hit):
+    return Reply(APP, "text/javascript", headers={"Access-Control-Allow-Origin": hit.headers["Origin"]})
+
+
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory):
+    """Twice, so that the latest captures are revisit records."""
+    store, archive = Site({"/app.js": module}), tmp_path_factory.mktemp("variants") / "archive"
+    # Only a script says that the store's file is a module, after the parser has fetched it as any other.
+    home = f"<title>Home</title><output></output><a href=shows>Shows</a><a href=shot>Shot</a><link rel=preload as=script href={store.url}app.js>"
+    site = Site(
+        {
+            "/": home + "<script src=start.js></script>",
+            "/start.js": script(f"onload = () => import('{store.url}' + 'app.js')"),
+            "/shows": shows,
+            "/count": lambda hit: Reply(
+                "[]", "application/json", 206, {"Content-Range": hit.headers["Range"] + "/42"}
+            ),
+            "/shot": lambda hit: (
+                PICTURE if hit.headers["Accept"].startswith("image/") else "<title>About</title>"
+            ),
+        }
+    )
+    runs = []
+    for _ in range(2):
+        assert webkeep("crawl", site.url, "-a", archive, *OPTIONS).returncode == 0
+        runs.append(site.hits_of("/shows")[len(runs) * 3 :])
+    site.stop()
+    store.stop()
+    return SimpleNamespace(archive=archive, url=site.url, runs=runs)
+
+
+@pytest.fixture
+def url(crawled, archive):
+    shutil.copytree(crawled.archive, archive)
+    return crawled.url
+
+
+def test_each_variant_is_fetched_once_and_revalidated_by_its_own_tag(crawled):
+    tags = [sorted(hit.headers.get("If-None-Match", "") for hit in run) for run in crawled.runs]
+    assert tags == [["", "", ""], ['"18"', '"26"', '"37"']]
+
+
+def test_replay_gives_each_request_its_answer_with_its_headers_after_a_reindex_too(
+    url, archive, library, tab
+):
+    def listed():
+        with Archive(archive) as opened:
+            return {(each.url, each.time, each.variant, each.media_type) for each in opened.captures()}
+
+    before = listed()
+    Archive.reindex(archive)
+    assert listed() == before
+    tab.goto(f"{library()}/web/{url}")
+    page = tab.frame_locator("iframe").frame_locator("iframe")
+    expect(page.locator("output")).to_have_text("[Exhibitions][fragment][0-9/42][picture]", timeout=30_000)
+    page.get_by_text("Shows").click()
+    expect(page.locator("h1")).to_have_text("The page", timeout=30_000)
+
+
+def test_a_mirror_gives_scripts_their_variants(url, archive, tab, servers, tmp_path):
+    webkeep("export", "mirror", tmp_path / "www", "-a", archive)
+    tab.goto(servers(Static(tmp_path / "www")).url)
+    expect(tab.locator("output")).to_contain_text("[Exhibitions][fragment]", timeout=30_000)
+    tab.get_by_text("Shows").click()
+    expect(tab.locator("h1")).to_have_text("The page", timeout=30_000)
+
+
+def test_whatever_knows_only_urls_gets_the_page(url, archive, tmp_path):
+    with Archive(archive) as opened:
+        assert opened.find(url + "shows").title == "Shows"
+        (pages := Pages(opened)).update()
+        assert [each.captures for each in pages.rows(PageQuery({"url": "shows"}), 9)] == [2]
+    webkeep("export", "wacz", tmp_path / "site.wacz", "-a", archive)
+    warc = io.BytesIO(zipfile.ZipFile(tmp_path / "site.wacz").read("archive/data.warc.gz"))
+    answers = (each for each in ArchiveIterator(warc) if each.rec_type in ("response", "revisit"))
+    assert {
+        each.http_headers["ETag"] for each in answers if each.rec_headers["WARC-Target-URI"] == url + "shows"
+    } == {'"37"'}
+
+
+def test_a_purged_page_takes_its_variants_along(url, archive):
+    assert webkeep("purge", url + "shows", "--yes", "-a", archive).returncode == 0
+    assert not any(each in everything_in(archive) for each in (b'"Exhibitions"', b"Only part", b"The page"))
+
+
+def asked(url, body, headers="", date="2020-01-01", **answer):
+    request = f"GET / HTTP/1.1\r\n{headers or 'Accept: text/html,application/xhtml+xml,application/xml;q=0.9'}\r\n\r\n"
+    return response(url, body, date, **answer) + record("request", url, request.encode(), date)
+
+
+A, PAGE = "http://a.test/", "<title>Page</title>"
+HX, XHR = "HX-Request: true", "X-Requested-With: XMLHttpRequest"
+IMPORTED = [
+    asked(A + "both", PAGE),
+    asked(A + "both", "Fragment", HX + "\r\nHX-Trigger: next", "2020-01-02"),
+    asked(A + "page", PAGE),
+    asked(A + "varies", PAGE, Vary="Cookie, X-Requested-With"),
+    *(
+        asked(A + "list", f"List {n}", f"X-Page: {n}\r\nX-Request-Id: {n}", media_type="text/plain")
+        for n in (1, 2)
+    ),
+    response(A + "data", "Old", "2019-01-01", media_type="text/plain"),
+    asked(A + "data", "New", XHR, media_type="text/plain"),
+]
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "answer"),
+    [
+        ("both", None, PAGE),
+        ("both", {}, PAGE),
+        ("both", {"HX-Request": "true", "HX-Trigger": "previous"}, "Fragment"),
+        ("page", {"X-Requested-With": "XMLHttpRequest"}, PAGE),
+        ("page", {"HX-Request": "true"}, None),  # Its site has been seen to answer those otherwise.
+        ("varies", {"X-Requested-With": "XMLHttpRequest"}, None),
+        ("varies", {}, PAGE),
+        ("list", {"X-Page": "1", "X-Request-Id": "2"}, "List 1"),
+        ("list", {"X-Page": "3"}, None),
+        ("data", None, "New"),
+    ],
+)
+def test_another_tool_s_requests_are_read_and_evidence_decides_what_may_stand_in(
+    archive, path, headers, answer
+):
+    fill(archive, *IMPORTED)
+    wanted = (
+        Wanted(A + path)
+        if headers is None
+        else Wanted.asked("GET", A + path, headers.items(), b"", None, None)
+    )
+    with Archive(archive) as opened:
+        capture = Matcher(opened).find(wanted)
+        assert (capture and opened.document(capture).content.decode()) == answer
+
+
+NAMES = st.sampled_from(
+    ["Accept", "Origin", "X-A", "x-b", "Range", "Cookie", "Authorization", "X-CSRF-Token", "Referer"]
+)
+
+
+@given(st.dictionaries(NAMES, st.text(max_size=20)))
+def test_a_variant_is_one_line_without_credentials_whatever_the_order(headers):
+    variant = variants.variant_of(headers.items())
+    assert variant == variants.variant_of(reversed(headers.items()))
+    assert variant.isprintable()
+    assert variant.isascii()
+    assert variants.headers_of(variant).keys() <= {"accept", "origin", "x-a", "x-b", "range"}
