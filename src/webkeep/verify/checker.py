@@ -110,16 +110,20 @@ class Checker:
     async def _with_retries(self, reader: Reader, page: Snapshot, view: str) -> PageCheck:
         """A fault counts only if it shows each time. Two tries settle one that a missing part explains."""
         patched: list[str] = []
-        missing: set[str] = set()
+        earlier: PageCheck | None = None
         for _ in range(_TRIES):
             if view.startswith(WALK):
                 check = await take_walk(reader, page, view)
             else:
                 check = await check_page(reader, page, view, self._template_for(page))
             check.patched = patched = list(dict.fromkeys([*patched, *check.patched]))
-            if not check.is_broken or missing.intersection(check.missing):
+            if earlier:
+                check.failed_actions = [
+                    each for each in check.failed_actions if each in earlier.failed_actions
+                ]
+            if not check.is_broken or (earlier and set(earlier.missing).intersection(check.missing)):
                 break
-            missing = set(check.missing)
+            earlier = check
         return check
 
     def _template_for(self, page: Snapshot) -> str:
@@ -161,5 +165,7 @@ async def reading(archive: Archive, settings: Settings, patcher: Collector | Non
 
 @cache
 def _replay_s_version() -> str:
-    scripts = b"".join((STATIC / name).read_bytes() for name in ("shell.js", "viewer.js", "worker.js"))
+    scripts = b"".join(
+        (STATIC / name).read_bytes() for name in ("shell.js", "viewer.js", "worker.js", "mends.js")
+    )
     return f"{VERSION} {hashlib.blake2b(scripts).hexdigest()}"

@@ -71,6 +71,7 @@ def _shell(call: Call) -> Response:
 
 def _worker(call: Call) -> Response:
     script = f"const CONFINEMENT = {json.dumps(confinement(call.place))};\n"
+    script += f"const MENDS = {json.dumps((STATIC / 'mends.js').read_text('utf-8'))};\n"
     script += (STATIC / "worker.js").read_text("utf-8")
     return Response(script, media_type="text/javascript")
 

@@ -1,5 +1,5 @@
 // The replay worker: wabac, which rewrites pages, fixed to our archive and confined to it.
-// The server puts CONFINEMENT, the headers that every response must carry, in front of this file.
+// The server puts in front of this file CONFINEMENT, the headers that every response must carry, and MENDS.
 
 // Archived scripts share this origin. They may not reconfigure the worker.
 addEventListener("message", (event) => event.stopImmediatePropagation());
@@ -15,35 +15,7 @@ const handleWithWabac = replay.handleFetch.bind(replay);
 const ASKING = { credentials: "same-origin", cache: "no-store" };
 self.fetch = (resource, options) => plainFetch(resource, typeof resource === "string" ? { ...options, ...ASKING } : options);
 
-/** Runs at the start of every replayed page. */
-function mendPage() {
-  // Few browsers can block WebRTC, and Chromium does so by ending the tab. Pages get an error instead.
-  self.RTCPeerConnection = self.webkitRTCPeerConnection = function RTCPeerConnection() {
-    throw new DOMException("An archived page cannot use WebRTC", "NotAllowedError");
-  };
-  // wabac rewrites links to http and https alone.
-  self.addEventListener("click", (event) => {
-    const url = event.target.closest?.("a[href]")?.getAttribute("href").trim();
-    const [start] = location.href.match(/^.*?\/w\/c\/\d*/) ?? [];
-    if (!start || !/^(?!https?:)[a-z][\w+.-]*:\/\//i.test(url ?? "")) return;
-    event.preventDefault();
-    location.href = `${start}mp_/${url}`;
-  });
-  // wabac gives each document empty storage. A site's pages share theirs, for as long as the tab is open.
-  const [kept, begin] = [self.sessionStorage, self._WBWombatInit];
-  self._WBWombatInit = (info) => {
-    begin.call(self, info);
-    self._WBWombatInit = begin;
-    const [key, stores] = [new URL(info.url).origin, [self.localStorage, self.sessionStorage]];
-    JSON.parse(kept.getItem(key))?.forEach((items, place) => items.forEach((item) => stores[place].setItem(...item)));
-    const contents = () => JSON.stringify(stores.map(Object.entries));
-    const before = contents();
-    self.addEventListener("pagehide", () => contents() !== before && kept.setItem(key, contents()));
-    // wabac ignores a reload, which would only bring the same page again. With other storage it may not.
-    Object.getPrototypeOf(self.WB_wombat_location).reload = () => contents() !== before && location.reload();
-  };
-}
-replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;(${mendPage})();`;
+replay.staticData.get(`${replay.staticPrefix}wombat.js`).content += `;(() => {\n${MENDS}})();`;
 
 async function openArchive() {
   const archivePrefix = new URL("raw/", registration.scope).pathname;
