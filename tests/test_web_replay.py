@@ -44,8 +44,8 @@ def test_a_pages_parts_work(archive, library, tab):
         const post = async (body) => (await fetch("/q", {method: "POST", body, credentials: "omit"})).text();
         const next = (target, event) => new Promise((resolve) => target.addEventListener(event, resolve));
         note(location.href);
-        const click = new MouseEvent("click", {view: window, detail: 2});
-        if (new click.constructor(click.type, click).detail !== 2) note("the event was not copied");
+        for (const click of [MouseEvent, PointerEvent].map((type) => new type("click", {view: window, detail: 2})))
+          if (new click.constructor(click.type, click).detail !== 2) note("the event was not copied");
         note(await post("1") + await post("2"));
         note((await import("/m" + ".js")).default);
         note((await next(new Worker("w.js"), "message")).data);

@@ -261,14 +261,27 @@ class Explorer:
         self._found.update(found)
         loaded += [url for url in found if url not in loaded]  # It may have been held back the first time.
         is_new_state = after.name not in self._numbers
-        step = Step(
-            action, self._number(before), self._number(after), loaded, held_back, self._is_just_reloaded
-        )
-        self._graph.steps.append(step)
-        self._done.append(action)
-        self._is_just_reloaded = False
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
+        control = before.control_of(action)
+        has_followed_a_link = (
+            control is not None
+            and control.tag == "a"
+            and urls.normalize(after.url) != urls.normalize(before.url)
+        )
+        states = (self._number(before), self._number(after))
+        self._graph.steps.append(
+            Step(
+                action,
+                *states,
+                loaded,
+                held_back,
+                self._is_just_reloaded,
+                self._is_astray or has_followed_a_link,
+            )
+        )
+        self._done.append(action)
+        self._is_just_reloaded = False
         shows_links = self._control_stats.are_new(after.links) and not action.is_on_a_link
         is_fruitful = bool(found) or shows_links
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone

@@ -76,6 +76,8 @@ class Step(NamedTuple):
     held_back: list[str]
     after_reload: bool
     """Whether the page was loaded afresh just before."""
+    leaves: bool = False
+    """Whether it went to another page, as a link does."""
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """Works a replayed page's controls: as the crawl did, and as it had no time to."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
 from random import Random
 
 from webkeep.browser.explorer import BOUNDS, hazard_of
 from webkeep.browser.input import Input, PageState
-from webkeep.model.controls import Action, Graph
+from webkeep.model.controls import Action, Graph, Step
 from webkeep.verify.replay import ReplaySession
 
 _OTHER_ACTIONS = 16
@@ -36,13 +38,10 @@ async def work_other_controls(session: ReplaySession, graph: Graph, random: Rand
 async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[str]:
     """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken."""
     user_input, failed, is_alone = Input(session), [], True
-    last = max(
-        (number for number, step in enumerate(graph.steps) if step.loaded or step.held_back), default=-1
-    )
     namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     session.allow_time(BOUNDS["deep"].seconds)
-    for step in graph.steps[: last + 1]:
-        if step.after_reload:
+    for number, step in enumerate(_worth_repeating(graph)):
+        if step.after_reload and number:
             await session.reload(url)
             await user_input.clear_consent()
             is_alone = True
@@ -54,6 +53,18 @@ async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[s
         is_alone &= action.sends_no_write
     await session.in_frames("forget")
     return list(dict.fromkeys(failed))
+
+
+def _worth_repeating(graph: Graph) -> Iterator[Step]:
+    """Each run of steps from a fresh page, up to the last that asked for anything. Links are left to walks."""
+    runs: list[list[Step]] = [[]]
+    for step in graph.steps:
+        runs += [[]] * step.after_reload
+        runs[-1].append(step)
+    for run in runs:
+        on_the_page = list(takewhile(lambda step: not step.leaves, run))
+        asking = (number for number, step in enumerate(on_the_page, 1) if step.loaded or step.held_back)
+        yield from on_the_page[: max(asking, default=0)]
 
 
 def _counterpart(state: PageState, action: Action, place: int) -> Action | None:

@@ -32,16 +32,16 @@ function keepStorage(origin) {
   Object.getPrototypeOf(page.WB_wombat_location).reload = () => contents() !== before && location.reload();
 }
 
-/** wombat writes to an event's options, and throws if those are another event. React repeats an early click so. */
+/** wombat shows scripts a stand-in for the window, which an event's options cannot take. React copies early clicks. */
 function allowCopiedEvents() {
-  for (const kind of ["UI", "Mouse", "Touch", "Focus", "Keyboard", "Wheel", "Input", "Composition"]) {
+  for (const kind of ["UI", "Mouse", "Pointer", "Drag", "Touch", "Focus", "Keyboard", "Wheel", "Input", "Composition"]) {
     if (!page[`${kind}Event`]) continue;
     const type = new Proxy(page[`${kind}Event`], {
       construct(target, values, made) {
-        if (values[1] instanceof Event) {
+        if (values[1]?.view) {
           /** @type {Record<string, unknown>} */
           const options = {};
-          for (const name in values[1]) options[name] = Reflect.get(values[1], name);
+          for (const name in values[1]) options[name] = values[1][name]?.__WBProxyRealObj__ ?? values[1][name];
           values[1] = options;
         }
         return Reflect.construct(target, values, made);
