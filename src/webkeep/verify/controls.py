@@ -56,7 +56,7 @@ async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[s
 
 
 def _worth_repeating(graph: Graph) -> Iterator[Step]:
-    """Each run of steps from a fresh page, up to the last that asked for anything. Links are left to walks."""
+    """Each run of steps from a fresh page, up to the last that asked for anything. Walks try the links."""
     runs: list[list[Step]] = [[]]
     for step in graph.steps:
         runs += [[]] * step.after_reload
