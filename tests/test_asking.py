@@ -76,12 +76,12 @@ def test_each_kind_of_part_is_asked_for_as_chromium_asks(serve, tls, ca_file, ta
 
 
 def test_scripts_are_told_what_the_site_is_told(serve, browse):
-    told = "[navigator.userAgent, JSON.stringify(navigator.userAgentData), navigator.languages]"
+    told = "[navigator.userAgent, JSON.stringify(navigator.userAgentData), navigator.languages, navigator.webdriver]"
     site = serve({"/": scripted(f"fetch('/told?' + new URLSearchParams({{it: {told}}}))")})
     browse(site.url, explore="off")
     (said,) = (hit.query["it"] for hit in site.hits if hit.query)
     assert said.startswith(DESKTOP.user_agent)
-    assert said.endswith('"mobile":false,"platform":"Linux"},en-US,en')
+    assert said.endswith('"mobile":false,"platform":"Linux"},en-US,en,false')
     assert "Headless" not in said
 
 
@@ -179,7 +179,7 @@ WALL = """
 if (localStorage.answer === 'yes') get(location.pathname.slice(1) + '-film');
 if (!document.cookie) {
   document.body.insertAdjacentHTML('beforeend', `<div style="position: fixed; inset: 0">We use cookies.
-    <button value=some>Allow selection</button><button value=yes>Accept all</button><button value=no>Reject all</button></div>`);
+    <button value=some>Allow selection</button><button value=yes>Accept all</button><button value=no class=btn-deny>Elutasít</button></div>`);
   $('div').onclick = ({target}) => {
     document.cookie = 'answer=' + (localStorage.answer = target.value);
     if (target.value === 'yes') get('at-once');

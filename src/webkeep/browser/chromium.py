@@ -43,6 +43,8 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-smooth-scrolling",
     "--mute-audio",
+    # Or consent tools would hide their question, and what waits for its answer. The user agent says who asks.
+    "--disable-blink-features=AutomationControlled",
     # A page lives for a moment here, so only code that is very hot repays being optimized.
     "--js-flags=--invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=5000"
     " --invocation-count-for-turbofan=100000 --invocation-count-for-osr=25000",

@@ -357,10 +357,11 @@ function begin(key, verb, value) {
 
 // Consent
 
-const ABOUT_CONSENT = /cookie|consent|gdpr|privacy|datenschutz|confidentialit|privacidad|куки|クッキー|쿠키/i;
-const DECLINES = /reject|declin|refus|deny|disagree|no,? thanks|(necessary|essential|required)|without accept|ablehn|notwendig|sans accepter|rechaz|rifiut|recus|rejeit|weiger|odrzu|avvis|afvis|отклон|拒否|拒绝|거부/i;
-const DISMISSES = /^(ok(ay)?|got it|close|dismiss|continue|x|×|✕)\W*$|understand/i;
+const ABOUT_CONSENT = /cookie|consent|gdpr|privacy|datenschutz|zustimmung|einwilligung|confidentialit|privacidad|куки|クッキー|쿠키/i;
+const DECLINES = /reject|declin|refus|deny|disagree|no,? thanks|(necessary|essential|required)|without accept|ablehn|lehne ab|notwendig|sans accepter|rechaz|rifiut|recus|rejeit|weiger|odrzu|avvis|afvis|отклон|拒否|拒绝|거부/i;
+const DISMISSES = /(\bok(ay)?|^(got it|close|dismiss|continue|x|×|✕))\W*$|understand/i;
 const ACCEPTS = /accept|agree|allow|akzept|zustimm|einverstanden|erlaub|zulass|acept|accett|aceit|akkoord|zgadzam|godkänn|godta|hyväksy|принять|同意|接受|동의/i;
+const ANSWERS = new RegExp([DECLINES, DISMISSES, ACCEPTS].map((each) => each.source).join("|"), "i");
 const SAYS_ALL = /\b(all|alle[sn]?|tou[ts]|tod[oa]s?|tutt[io]|alla|kaikki|wszystk\w+)\b|все|すべて|全部|모두/i;
 
 /** The buttons of consent walls, each with its words and its wall. */
@@ -369,10 +370,12 @@ function consentButtons() {
   const found = [];
   for (const button of everywhere("button, a, [role=button], input[type=button], input[type=submit], [onclick]").slice(0, 5000)) {
     const label = (button.textContent.trim() || button.value || button.ariaLabel || "").slice(0, 60);
-    if (![DECLINES, DISMISSES, ACCEPTS].some((pattern) => pattern.test(label)) || !isShown(button) || leftAlone.has(button)) continue;
+    // In a language that we lack, its markup may still say what it does.
+    const meaning = ANSWERS.test(label) ? label : `${button.id} ${button.className}`.match(/accept|allow|reject|declin|deny/i)?.[0];
+    if (!label || !meaning || !isShown(button) || leftAlone.has(button)) continue;
     let wall = button;
-    while (wall && !(floats(wall) && ABOUT_CONSENT.test(wall.textContent))) wall = wall.parentElement ?? wall.getRootNode().host;
-    if (wall && wall.innerText.length <= 6000) found.push({ button, label, wall });
+    while (wall && !(floats(wall) && ABOUT_CONSENT.test(`${wall.id} ${wall.className} ${wall.textContent}`))) wall = wall.parentElement ?? wall.getRootNode().host;
+    if (wall && wall.innerText.length <= 6000) found.push({ button, label, meaning, wall });
   }
   return found;
 }
@@ -380,11 +383,11 @@ function consentButtons() {
 /** Chooses the button for the first of some answers that a wall offers. The wall's other controls are left alone. */
 function consentButton(answers) {
   const buttons = consentButtons();
-  const declining = buttons.filter(({ label }) => DECLINES.test(label));
-  const accepting = buttons.filter((each) => ACCEPTS.test(each.label) && !declining.includes(each));
+  const declining = buttons.filter(({ meaning }) => DECLINES.test(meaning));
+  const accepting = buttons.filter((each) => ACCEPTS.test(each.meaning) && !declining.includes(each));
   const offered = {
     decline: declining[0],
-    dismiss: buttons.find((each) => DISMISSES.test(each.label) && !accepting.includes(each)),
+    dismiss: buttons.find((each) => DISMISSES.test(each.meaning) && !accepting.includes(each)),
     accept: accepting.find(({ label }) => SAYS_ALL.test(label)) ?? accepting[0],
   };
   const answer = answers.find((each) => offered[each]);
