@@ -169,7 +169,7 @@ def test_a_file_belongs_to_the_page_that_links_to_it(serve, crawl, archive, scop
 
 
 def test_a_handler_s_address_is_held_back_by_its_control_s_words(serve, crawl):
-    buttons = "<button onclick=\"location='/notes/7'\">Read</button><input type=button value=Delete onclick=\"location.href='/x/7'\">"
+    buttons = "<button onclick=\"location='/notes/7'\">Read</button><input type=button value=Delete onclick=\"location.href='/x/7?back=%2F&file=a.jpg'\">"
     site = serve({"/": buttons, "*": "Note"})
     crawl(site.url, sitemaps=False)
     assert site.paths == ["/", "/notes/7"]

@@ -63,6 +63,10 @@ def listed(found):
             "<p zoom=/a.jpg data-full='b.webp?w=9' data-name=c.png data-x='see d.png' value=e.png>",
             ["asset http://a.test/a.jpg", "asset b.webp?w=9"],
         ),
+        (
+            "<p data-delete-url=/a/b.jpg data-url='/do?name=b.jpg' onclick=\"removePhoto('b.jpg')\"><form method=post action=/c/b.jpg>",
+            [],
+        ),
         ("<iframe srcdoc='&lt;img src=a&gt;'></iframe>", ["asset a"]),
         ("<noscript><img src=a></noscript>", ["asset a"]),
         (

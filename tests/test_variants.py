@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 from warcio import ArchiveIterator
 
-from webkeep import Archive
+from webkeep import Archive, Selection
 from webkeep.archive.views.pages import PageQuery, Pages
+from webkeep.export.warc import write_warc
+from webkeep.model import clock
 from webkeep.policy import variants
 from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import everything_in, webkeep
-from support.site import Reply, Site, data, script
+from support.site import Reply, Site, by_extension, data, script, scripted
 from support.static import Static
 from support.warcs import fill, record, response
 
@@ -33,7 +35,18 @@ const counted = await fetch('/co' + 'unt', {headers: {Range: '0-9'}});
 say(counted.headers.get('content-range'));
 const picture = Object.assign(new Image(), {src: '/sh' + 'ot'});
 say(await picture.decode().then(() => 'picture', () => 'broken'))"""
-OPTIONS = ["--max-rate", 0, "--mobile", "never", "--no-check", "--no-sitemaps"]
+OPTIONS = [
+    "--max-rate",
+    0,
+    "--mobile",
+    "never",
+    "--no-check",
+    "--no-sitemaps",
+    "-H",
+    "X-Tenant: a",
+    "-H",
+    "X-Wing: b",
+]
 
 
 def shows(hit):
@@ -181,6 +194,30 @@ def test_another_tool_s_requests_are_read_and_evidence_decides_what_may_stand_in
     with Archive(archive) as opened:
         capture = Matcher(opened).find(wanted)
         assert (capture and opened.document(capture).content.decode()) == answer
+
+
+def test_another_crawl_s_way_of_asking_never_outweighs_time(archive, tmp_path):
+    picture = "Accept: image/webp,*/*"
+    fill(
+        archive,
+        response(A + "a", "Old", "2019-01-01", media_type="image/jpeg"),
+        asked(A + "a", "New", picture, media_type="image/webp"),
+        asked(A + "b", "Old", "Accept: */*", "2019-01-01", media_type="image/jpeg"),
+        asked(A + "b", "New", picture, status=404),
+    )
+    with Archive(archive) as opened:
+        for url in (A + "a", A + "b"):
+            then = Matcher(opened).find(Wanted(url, clock.period("2019"), variant=variants.IMAGE))
+            assert [opened.document(each).content for each in (then, opened.find(url))] == [b"Old", b"New"]
+        assert len(write_warc(opened, Selection(), io.BytesIO(), "a", for_replay=True)) == 4
+
+
+def test_a_credential_that_is_known_only_later_is_taken_out_of_variants(serve, browse, archive):
+    token = "Qx7Lm2Pz9Kd4Vb8Nr3Ty6Hs1"
+    source = f"const it = '{token[:9]}' + '{token[9:]}'; get('a', {{headers: {{'X-Member': it}}}})"
+    source += ".then(() => get('b', {headers: {Authorization: 'Bearer ' + it}}))"
+    browse(serve({"/": scripted(source), "*": by_extension}).url, user="me:open-sesame")
+    assert token.encode() not in everything_in(archive)
 
 
 NAMES = st.sampled_from(

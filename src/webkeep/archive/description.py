@@ -1,6 +1,7 @@
 """What the catalog says of a capture, whether it is fresh from the network or read from a file."""
 
 import hashlib
+from collections.abc import Container
 from typing import NamedTuple
 
 from webkeep import urls
@@ -22,14 +23,16 @@ class Asked(NamedTuple):
     variant: str | None = None
 
     @classmethod
-    def of(cls, head: bytes, body: bytes, *moments: int) -> "Asked":
+    def of(cls, head: bytes, body: bytes, *moments: int, ignoring: Container[str] = ()) -> "Asked":
         if not head:
             return _GET
         if head.startswith(b"GET ") and _AS_FOR_A_PAGE in head:  # Most are, and are spared the parsing.
             return _NAVIGATION
         method, headers = head.partition(b" ")[0][:20].decode("latin-1").upper(), Headers(head)
         asked = cls.sending(method, body, headers.get("content-type"), *moments)
-        return asked._replace(variant=variants.variant_of(headers))
+        return asked._replace(
+            variant=variants.variant_of(each for each in headers if each[0].lower() not in ignoring)
+        )
 
     @classmethod
     def sending(cls, method: str, body: bytes, content_type: str, *moments: int) -> "Asked":

@@ -61,7 +61,7 @@ def pack(
             masked_sent.append("body")
         head, masked_received = secrets.mask_response(head)
 
-    asked = Asked.of(sent, sent_body, exchange.time)
+    asked = Asked.of(sent, sent_body, exchange.time, ignoring=exchange.user_named)
     record_id, date = records.new_record_id(), clock.iso(exchange.time)
     digest = records.digest_of(chunks_of(body))
     response_fields = {
@@ -77,7 +77,9 @@ def pack(
         "Webkeep-Masked": ", ".join(masked_received),
         "Webkeep-Device": exchange.device,
         # A crash may part it from its request, and it must not then pass for the page.
-        "Webkeep-Variant": asked.variant if variants.set_by_script(asked.variant) else None,
+        "Webkeep-Variant": asked.variant
+        if exchange.user_named or variants.set_by_script(asked.variant)
+        else None,
         "Webkeep-Title": title if "html" not in media_type else None,
         "Content-Type": "application/http;msgtype=response",
     }

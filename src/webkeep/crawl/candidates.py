@@ -202,8 +202,9 @@ class Candidates:
         own = [url for url in own if not self._settings.exclude_related or self._state.scope.has_site(url)]
         for url in own:
             del self._files_outside[url]
+        taken = set(own)
         added = (self._judge(url, _with_options(below, found.options.get(url, PLAIN)), True) for url in own)
-        return [*(each for each in candidates if each.url not in own), *added]
+        return [*(each for each in candidates if each.url not in taken), *added]
 
     def _as_pictures_too(self, found: Findings, below: Discovery) -> Iterator[Candidate]:
         """An image host may show a page to those who follow a link, and the picture to an `img`."""

@@ -5,13 +5,13 @@ from typing import BinaryIO
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, subject_of
+from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url, subject_of
 from webkeep.archive.packing import revisit_fields
 from webkeep.archive.requests import in_file_order, request_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, WebkeepError
-from webkeep.policy.variants import NAVIGATION
+from webkeep.policy.variants import NAVIGATION, fitting
 from webkeep.replay.rules import is_block_page
 from webkeep.warc import records
 from webkeep.warc.stream import BrokenStreamError, bytes_between
@@ -57,8 +57,13 @@ def _would_mislead(archive: Archive, capture: Capture, selection: Selection) -> 
         return True
     if capture.variant not in (None, NAVIGATION) and capture.method == "GET":
         # They know only URLs, so at each they get what a reader would.
-        page = archive.find(capture.url, device=capture.device)
-        if page and (page.is_plain, page.media_type) != (capture.is_plain, capture.media_type):
+        alike = archive.select(of_url(capture.url).where(by_device(capture.device)))
+        rivals = [
+            each
+            for each in alike
+            if each.crawl == capture.crawl or (each.is_plain and each.title and not capture.is_plain)
+        ]
+        if capture not in fitting(rivals, NAVIGATION):
             return True
     return is_block_page(archive, capture)
 

@@ -125,7 +125,7 @@ class ElementReader:
             case _ if name.startswith("data-") and LAZY_ATTRIBUTE.fullmatch(name):
                 self._read_lazy(tag, name, value.strip())
             case _ if ("/" in value or name.startswith("data-")) and not _ONLY_NAMES.fullmatch(name):
-                if len(value) < _LONGEST_PATH and is_a_picture_s_path(value):
+                if len(value) < _LONGEST_PATH and is_a_picture_s_path(value, name):
                     self.add(Kind.ASSET, value)
 
     def _read_handler(self, source: str) -> None:

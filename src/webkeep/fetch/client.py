@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import cast
 
 import pycurl
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from webkeep import urls
 from webkeep.fetch import salvage
@@ -57,7 +57,7 @@ _CAUSES = {
 _JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL})
 _STREAM_CHECK = 0.2
 _LACKS_CLOSE_NOTIFY = re.compile("close_notify|unexpected eof", re.IGNORECASE).search
-_MOST_CHAINS = 10_000
+_MOST_CHAINS, _CHAIN_RETRY = 10_000, 30
 _HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
 
 
@@ -74,7 +74,7 @@ class Client:
         self._authorities = Authorities(settings.ca_file, spool.folder)
         self._intermediates: dict[str, bytes] = {}
         """For each host that leaves some out."""
-        self._completing: LRUCache[str, asyncio.Task[None]] = LRUCache(_MOST_CHAINS)
+        self._completing: TTLCache[str, asyncio.Task[None]] = TTLCache(_MOST_CHAINS, _CHAIN_RETRY)
         self.throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
         self.jars: defaultdict[str | None, Jar] = defaultdict(Jar)
@@ -169,9 +169,9 @@ class Client:
             result.failure and result.failure.cause is Cause.CERTIFICATE and "issuer" in result.failure.detail
         ):
             return False
-        if (host := urls.host_of(request.url)) not in self._completing:
-            self._completing[host] = asyncio.create_task(self._complete_chain(request, reach, zone))
-        await asyncio.shield(self._completing[host])
+        if (task := self._completing.get(host := urls.host_of(request.url))) is None:
+            task = self._completing[host] = asyncio.create_task(self._complete_chain(request, reach, zone))
+        await asyncio.shield(task)
         return host in self._intermediates
 
     async def _complete_chain(self, request: Request, reach: Zone, zone: Zone | None) -> None:
@@ -258,6 +258,8 @@ class Client:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
         if request.device:
             exchange = exchange._replace(device=request.device.mark)
+        if self._heads.user_named:
+            exchange = exchange._replace(user_named=self._heads.user_named)
         if request.body:
             exchange = exchange._replace(request_body=request.body)
         first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)

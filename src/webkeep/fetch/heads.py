@@ -42,16 +42,16 @@ class Heads:
     def __init__(self, settings: Settings, credentials: Credentials) -> None:
         self._credentials = credentials
         self._user_agent = settings.user_agent
-        self._user_named = tuple(header.partition(":")[0].lower() + ":" for header in settings.headers)
+        self.user_named = tuple(header.partition(":")[0].lower() for header in settings.headers)
 
     def lines(self, request: Request) -> list[bytes]:
         agent = request.device.user_agent if request.device else self._user_agent
         headers = (_our_own if request.browser_headers is None else _passed_on)(request, agent)
-        if self._user_named:
-            headers = [header for header in headers if not header.lower().startswith(self._user_named)]
+        if self.user_named:
+            headers = [line for line in headers if line.partition(":")[0].lower() not in self.user_named]
         headers += request.conditions
         headers += self._credentials.headers_for(request.url)
-        if request.device and "user-agent:" in self._user_named:
+        if request.device and "user-agent" in self.user_named:
             headers = [line for line in headers if not line.lower().startswith("user-agent:")]
             headers.append(f"User-Agent: {agent}")
         return [header.encode(errors="surrogateescape") for header in headers]

@@ -11,7 +11,16 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from webkeep import urls
 
 _LONGEST_CHAIN, _MOST_ADDRESSES = 4, 2
-_UNUSABLE = (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm, x509.ExtensionNotFound)
+_UNUSABLE = (
+    ValueError,
+    TypeError,
+    InvalidSignature,
+    UnsupportedAlgorithm,
+    x509.ExtensionNotFound,
+    x509.InvalidVersion,
+    x509.DuplicateExtension,
+    x509.UnsupportedGeneralNameType,
+)
 
 
 async def missing_from(sent: bytes, trusted: bytes, download: Callable[[str], Awaitable[bytes]]) -> bytes:

@@ -62,6 +62,8 @@ class Exchange(NamedTuple):
     device: str | None = None
     received_digest: str = ""
     """Of the bytes that arrived, if `body` is an archived payload that decodes to the same."""
+    user_named: tuple[str, ...] = ()
+    """The headers that the user had added to the request, which are no part of its variant."""
 
 
 class PriorCapture(NamedTuple):

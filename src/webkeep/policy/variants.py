@@ -33,7 +33,9 @@ _NOT_A_SCRIPT_S = re.compile(
 ).fullmatch
 _NEVER_THE_SAME = re.compile(
     r"trace|span|baggage|(?:request|correlation|transaction)-?id|nonce|time-?stamp|sentry|newrelic|datadog|[cx]srf"
+    r"|\bsign$|amz-date"
 ).search
+_IS_A_TIME = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)").fullmatch
 _IS_OPAQUE = re.compile(r"(?=\D*\d)[\w+/=.:-]{12,}").fullmatch
 _SPEAKS_OF_PURPOSE = re.compile(r"\baccept\b(?!-)|sec-fetch|\*", re.IGNORECASE).search
 _MOST_HEADERS, _LONGEST_VALUE = 20, 4000
@@ -48,6 +50,8 @@ class Stored(Protocol):
     def media_type(self) -> str: ...
     @property
     def time(self) -> int: ...
+    @property
+    def status(self) -> int: ...
 
 
 _Stored = TypeVar("_Stored", bound=Stored)
@@ -96,8 +100,14 @@ def fitting(captures: Sequence[_Stored], wanted: str) -> list[_Stored]:
         distance = _distance(capture.variant, wanted)
         if distance == least:
             return True
-        is_unknown = None in (capture.variant, best.variant) and "html" not in best.media_type
-        is_alike = capture.media_type == best.media_type and (is_unknown or distance[0] == least[0])
+        is_unknown = None in (capture.variant, best.variant)
+        is_as_plain = distance[0] == least[0]
+        has_failed = max(capture.status, best.status) >= 400
+        are_pages = {"html" in each.media_type for each in (capture, best)}
+        if is_as_plain:
+            is_alike = is_unknown or has_failed or len(are_pages) == 1
+        else:
+            is_alike = is_unknown and are_pages == {False}
         return is_alike and _occasion(capture) not in exact
 
     return list(filter(fits, captures))
@@ -138,6 +148,8 @@ def _tells(name: str, value: str) -> bool:
     if name == "accept-language":  # A browser lists its user's, and a script names one.
         return "," not in value
     is_an_address = name != "origin" and value.startswith(("http://", "https://"))  # Where the reader is.
+    if _IS_A_TIME(value):
+        return False
     return not (
         _NOT_A_SCRIPT_S(name) or _NEVER_THE_SAME(name) or is_an_address or is_secret_header(name.encode())
     )

@@ -163,7 +163,7 @@ class _Pairing:
                 capture, asked = reading.capture or other.capture, reading.asked or other.asked
                 assert capture
                 assert asked
-                capture.update(asked._asdict())
+                capture.update(asked._asdict(), variant=capture["variant"] or asked.variant)
                 for record_id in other.ids:
                     self._single.pop(record_id, None)
                 self._previous = None

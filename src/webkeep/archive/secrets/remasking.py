@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select, update
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
 from webkeep.archive.secrets.scrubbing import MOST_READ, for_a_plain_body, text_of
 from webkeep.archive.storage import swap
 from webkeep.db import log_rows
-from webkeep.db.schema import captures, crawl_log, crawls, warc_files
+from webkeep.db.schema import captures, crawl_log, crawls, entries, warc_files
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import with_length_of
@@ -46,9 +46,20 @@ def remask(
                 with archive.catalog.write() as connection:
                     of_job = crawl_log.c.crawl_id.in_(select(crawls.c.id).where(crawls.c.name == job))
                     log_rows.rewrite(connection, lambda lines: map(rewriter.masked_line, lines), of_job)
+                    _mask_variants(connection, job, secrets_for)
         finally:
             shutil.rmtree(folder.draft_swap, ignore_errors=True)
         swap.finish(folder, archive.catalog)
+
+
+def _mask_variants(connection: Connection, job: str, secrets_for: Callable[[str], Secrets]) -> None:
+    c = entries.c
+    of_job = c.crawl_id.in_(select(crawls.c.id).where(crawls.c.name == job))
+    for id_, url, variant in connection.execute(
+        select(c.id, c.url, c.variant).where(of_job, c.variant.is_not(None))
+    ).all():
+        if (masked := _of_text(secrets_for(url).out_of_text, variant)) != variant:
+            connection.execute(update(entries).where(c.id == id_).values(variant=masked))
 
 
 class _Rewriter:

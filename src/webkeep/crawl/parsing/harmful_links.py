@@ -52,7 +52,9 @@ def _targets_of_handlers(tree: LexborHTMLParser) -> Iterator[tuple[str, LexborNo
         for name, source in node.attributes.items():
             if source and (name.startswith("on") or (name == "href" and "javascript:" in source.lower())):
                 yield from (
-                    (target, node) for kind, target in addresses_in_handler(unquote(source)) if kind in PAGES
+                    (target, node)
+                    for kind, target in addresses_in_handler(unquote(source) if name == "href" else source)
+                    if kind in PAGES
                 )
 
 
