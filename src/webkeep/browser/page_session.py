@@ -25,7 +25,7 @@ MAX_REQUESTS = 5000
 _MOST_FRAMES, _MOST_ERRORS, _MOST_MARKUP = 40, 50, 32_000_000
 _MOST_RELOADS = 2
 _NOT_WAITED_FOR = frozenset({"media", "ping", "websocket", "eventsource"})
-_WORKER_QUIET, _TICK, _UNSEEN_PATIENCE = 0.3, 0.05, 1.0
+_WORKER_QUIET, _TICK = 0.3, 0.05
 
 Said = dict[str, Any]
 """What our script in a frame answered. The page shares its world, so none of it can be relied on."""
@@ -42,6 +42,8 @@ class OutOfBoundsError(Exception):
 class PageSession:
     PRELUDE: ClassVar[str] = ""
     """A script that runs in each frame before ours."""
+    UNSEEN_PATIENCE: ClassVar[float] = 1
+    """Seconds for a request that has not ended, though the gateway has nothing in hand."""
 
     def __init__(self, page: Page, devtools: CDPSession, gateway: Gateway, rendering: Rendering) -> None:
         self.page = page
@@ -237,7 +239,7 @@ class PageSession:
             self._spend_time()
             if self._awaits_an_answer():
                 unseen_since = monotonic()
-            elif not self._loading or monotonic() > unseen_since + _UNSEEN_PATIENCE:
+            elif not self._loading or monotonic() > unseen_since + self.UNSEEN_PATIENCE:
                 self._loading.clear()
                 return
             self.gateway.changed.clear()

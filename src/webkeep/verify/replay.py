@@ -107,6 +107,7 @@ class ReplaySession(PageSession):
         self.__webkeepIsOutside = self === top || parent === top;
         self.__webkeepIsMain = parent.parent === top;
     """
+    UNSEEN_PATIENCE = 8  # The worker may be rewriting a large script, on a busy machine.
 
     @property
     def main_frame(self) -> Frame:

@@ -10,7 +10,8 @@ import { actions, chargeHurried, hasTimers, hurry, hurryReaction, LONGEST_NATURA
 
 // A step ends at the page's first request.
 
-let hasWorker = false;
+let [hasWorker, hasRunDeferred] = [false, false];
+listen.call(document, "DOMContentLoaded", () => (hasRunDeferred = true));
 watch(self, "fetch", () => (flags.hasAsked = true));
 watch(XMLHttpRequest.prototype, "send", () => (flags.hasAsked = true));
 for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource"]) {
@@ -102,7 +103,8 @@ export const api = {
     const isLoading = document.readyState === "loading";
     const didSomething = !isLoading && !flags.isFree && (await STEPS[name]());
     await nextPaint();
-    const isBusy = isLoading || didSomething || flags.hasAsked || awaited.size > 0;
+    const awaitsScripts = document.readyState === "interactive" && !hasRunDeferred;
+    const isBusy = isLoading || awaitsScripts || didSomething || flags.hasAsked || awaited.size > 0;
     const isDone = name === "load" && !isBusy && document.readyState === "complete" && isAtRest() && !mayNoticeScrolling();
     return stringify({ isBusy, isDone, hasWorker, reloadsAtOnce });
   },
