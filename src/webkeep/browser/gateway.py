@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+from webkeep import urls
 from webkeep.browser.source import BrowserRequest, Refused, Source
 from webkeep.fetch.loop import until_one_ends
 from webkeep.model.controls import Trigger, TriggerKind
+from webkeep.policy.variants import set_by_script, variant_of
 from webkeep.proxy.certificates import PinnedCertificate
 from webkeep.proxy.connection import Connection, ProxyRequest
 from webkeep.proxy.server import ProxyServer
@@ -68,7 +70,10 @@ class Gateway:
             await connection.fail()
             return False
         log[request.url] = answer.status
-        await connection.send_head(max(answer.status, 200), answer.headers_for_a_browser(_caching_of(answer)))
+        headers = answer.headers_for_a_browser(_caching_of(request, answer))
+        if not request.headers.get("referer").startswith(urls.origin_of(request.url) + "/"):
+            headers.append(("Vary", "Origin"))  # Only where it may matter, since it slows the cache.
+        await connection.send_head(max(answer.status, 200), headers)
         for chunk in answer.body_for(request.method):
             await connection.send_body(chunk)
             if self.source is not source:
@@ -114,7 +119,8 @@ async def _while(condition: Callable[[], bool]) -> None:
         await asyncio.sleep(_SOCKET_POLL)
 
 
-def _caching_of(answer: Answer) -> str:
+def _caching_of(request: BrowserRequest, answer: Answer) -> str:
     """The browser's cache spares each page the styles and scripts that it shares with the last."""
     content_type = answer.archived_headers.get("content-type").lower()
-    return "max-age=3600" if answer.status == 200 and _CACHEABLE.match(content_type) else "no-store"
+    is_shared = answer.status == 200 and _CACHEABLE.match(content_type)
+    return "max-age=3600" if is_shared and not set_by_script(variant_of(request.headers)) else "no-store"

@@ -230,6 +230,9 @@ class Tab:
             rendering.problem = rendering.problem or rendering.graph.bound
             if rendering.graph.steps:
                 await session.collect()
+            elif plan.is_brief and not (source.finds or rendering.problem):
+                # Another tab has meanwhile shown that its controls bring nothing.
+                rendering.is_brief, rendering.screenshot = True, None
 
     async def _prepare(self, instance: Instance, url: str, plan: RenderPlan) -> None:
         is_usable = self._pages_left and self._opened_in is instance and not self._has_crashed

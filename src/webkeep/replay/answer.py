@@ -39,7 +39,7 @@ class Answer(NamedTuple):
             and MASK.decode() not in value
             and not (is_a_range and name.lower() == "content-range")
         ]
-        return [*kept, *({"Cache-Control": cache_control, "Vary": "Accept, Origin"} | self.framing).items()]
+        return [*kept, *({"Cache-Control": cache_control} | self.framing).items()]
 
     def body_for(self, method: str) -> Iterable[bytes]:
         return () if method == "HEAD" or self.status in (204, 304) else self.body

@@ -17,9 +17,11 @@ from webkeep.policy import commands, harm_words
 
 # A script turns these into another method. As a GET, their address shows the thing itself.
 _FOLLOWED = "a[href]:not([href^='#'], [data-method], [data-turbo-method])"
-_LEADS_ON_BY_SCRIPT = re.compile(
-    rb"location(?:\.href|\.assign|\.replace)?\s*+[=(]\s*+['\"`&]|window\.open\("
-).search
+# Each begins with a word, which is quick to find.
+_LEADING_ON = [
+    re.compile(each)
+    for each in (rb"location(?:\.href|\.assign|\.replace)?\s*+[=(]\s*+['\"`&]", rb"window\.open\(")
+]
 
 
 def may_have_commands(url: str, found: Findings) -> bool:
@@ -30,7 +32,7 @@ def may_have_commands(url: str, found: Findings) -> bool:
 
 
 def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
-    has_handlers = _LEADS_ON_BY_SCRIPT(document.content) is not None
+    has_handlers = any(each.search(document.content) for each in _LEADING_ON)
     if not (is_signed_in or has_handlers):  # Parsing the whole page again would halve the crawl's speed.
         suspects = _suspects().findall(document.content)
         if all(each[1:2] in b"bB" for each in suspects):
