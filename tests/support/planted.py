@@ -92,7 +92,7 @@ class Planted:
         const call=(path,options)=>fetch('/api/'+path,options).then(answer=>answer.json()),
           post=(path,body)=>call(path,{{method:'POST',body}}),as=token=>({{headers:{{'X-Auth':'Bearer '+token}}}});
         (async()=>{{
-          const {{handle}}=await call('config');await new Promise(go=>self.goOn=go,navigator.webdriver&&setTimeout(()=>goOn(),500));
+          const {{handle}}=await call('config');await new Promise(go=>self.goOn=go,/webkeep/.test(navigator.userAgent)&&setTimeout(()=>goOn(),500));
           await call('me?access_token='+encodeURIComponent((await call('auth/session')).accessToken));
           await call('inbox',as(state.accessToken));await call('late',as(handle));
           for(const path of ['renew','other','header'])await call(path);
