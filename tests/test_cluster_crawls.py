@@ -14,7 +14,7 @@ from support.archives import everything_in, records, webkeep
 from support.cluster import PASSWORD as DATABASE_PASSWORD
 from support.cluster import S3_SECRET, captured
 from support.members import FLOWS, PASSWORD, SESSION, members_area
-from support.site import Reply, by_extension, links, prose, redirect, script, scripted, text
+from support.site import Reply, by_extension, data, links, prose, redirect, script, scripted, text
 from support.waiting import until
 from support.web import Web
 
@@ -136,8 +136,12 @@ def test_workers_open_every_look_alike(cluster, serve):
 def test_a_worker_without_a_browser_leaves_rendering_to_one_with(cluster, serve, browse, archive):
     parts = serve({"*": by_extension})
     button = f"show('loaded');$('button').onclick=()=>get('more').then(()=>fetch('{parts.url}far'+'.json'))"
+    button += ";fetch('/',{headers:{'X-Part':1}}).then(r=>r.json()).then(part=>show(part))"
     pages = {f"/{n}.html": scripted(f"show('page{n}')", prose(n)) for n in range(3)}
-    site = serve({"/": scripted(button, "<button>More</button>" + links(*pages)), **pages, "*": by_extension})
+    home = scripted(button, "<button>More</button>" + links(*pages))
+    site = serve(
+        {"/": lambda hit: data("variant") if hit.headers["X-Part"] else home, **pages, "*": by_extension}
+    )
     browse(site.url)
     cluster.init(in_s3=True).start(1)
     cluster.job(site.url, browser="auto", sitemaps=False).detach()
@@ -145,7 +149,9 @@ def test_a_worker_without_a_browser_leaves_rendering_to_one_with(cluster, serve,
     assert not cluster.is_idle()
     cluster.start(1, browser="auto")
     until(cluster.is_idle)
-    assert (parts.url + "far.json", 200, None) in captured(cluster.address)
+    assert {(url, 200, None) for url in (parts.url + "far.json", site.url + "variant.png")} <= set(
+        captured(cluster.address)
+    )
     assert captured(cluster.address) == captured(archive)
     assert webkeep("verify", site.url, "-a", cluster.address).returncode == 0
 

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from warcio import ArchiveIterator
 
 from webkeep import Archive, Selection
+from webkeep.archive.captures import as_a_reader_gets
 from webkeep.archive.views.pages import PageQuery, Pages
 from webkeep.export.warc import write_warc
 from webkeep.model import clock
@@ -131,6 +132,7 @@ def test_a_mirror_gives_scripts_their_variants(url, archive, tab, servers, tmp_p
 def test_whatever_knows_only_urls_gets_the_page(url, archive, tmp_path):
     with Archive(archive) as opened:
         assert opened.find(url + "shows").title == "Shows"
+        assert [each.title for each in opened.select(as_a_reader_gets(url + "shows"))] == ["Shows", "Shows"]
         (pages := Pages(opened)).update()
         assert [each.captures for each in pages.rows(PageQuery({"url": "shows"}), 9)] == [2]
     webkeep("export", "wacz", tmp_path / "site.wacz", "-a", archive)

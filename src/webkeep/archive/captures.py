@@ -127,6 +127,17 @@ def of_url(url: str) -> Select[Any]:
     return by_any_method(url).where(_c.method == "GET")
 
 
+def as_a_reader_gets(url: str) -> Select[Any]:
+    """Its versions. Where it is a page, what scripts and pictures were given there is none."""
+    other = captures.alias().c
+    is_a_page = select(other.id).where(
+        other.key == key_of(url), other.url == url, other.variant == variants.NAVIGATION
+    )
+    return of_url(url).where(
+        or_(_c.variant.is_(None), _c.variant == variants.NAVIGATION, ~is_a_page.exists())
+    )
+
+
 def by_device(mark: str | None) -> ColumnElement[bool]:
     return _c.device == mark
 

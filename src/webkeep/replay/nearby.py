@@ -4,7 +4,14 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, by_device, key_starts_with, of_url
+from webkeep.archive.captures import (
+    ALL_CAPTURES,
+    IS_WEB,
+    Capture,
+    as_a_reader_gets,
+    by_device,
+    key_starts_with,
+)
 from webkeep.archive.description import key_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
@@ -27,7 +34,7 @@ class Steps(NamedTuple):
 def steps_around(archive: Archive, capture: Capture) -> Steps:
     """Redirects are no step, since they would carry the reader off to another URL."""
     shown = _c.location.is_(None) | (_c.time == capture.time)
-    query = of_url(capture.url).with_only_columns(_c.time).where(shown, by_device(capture.device))
+    query = as_a_reader_gets(capture.url).with_only_columns(_c.time).where(shown, by_device(capture.device))
     with archive.catalog.read() as connection:
         times = list(connection.scalars(query.distinct().order_by(_c.time)))
     earlier = [time for time in times if time < capture.time]

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from webkeep import urls
-from webkeep.archive.captures import of_url
+from webkeep.archive.captures import as_a_reader_gets
 from webkeep.archive.views.changes import compare
 from webkeep.archive.views.media import KINDS
 from webkeep.archive.views.pages import Page, PageQuery
@@ -113,7 +113,7 @@ def _media(call: Call) -> Response:
 
 def _timeline(call: Call) -> Response:
     url = named_url(call.query.get("url", "")).url
-    latest_first = of_url(url).order_by(captures.c.time.desc())
+    latest_first = as_a_reader_gets(url).order_by(captures.c.time.desc())
     found = call.archive.select(latest_first.limit(_CAPTURES + 1).offset(call.offset(_CAPTURES)))
     # An error is no version of the page, so what follows it is compared with what came before.
     versions = [capture for capture in found if capture.status < 400]

@@ -2,7 +2,7 @@
 
 from starlette.responses import PlainTextResponse, Response
 
-from webkeep.archive.captures import Capture, of_url
+from webkeep.archive.captures import Capture, as_a_reader_gets
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
@@ -46,7 +46,7 @@ def _timegate(call: Call) -> Response:
 def _timemap(call: Call) -> Response:
     url, base = named_url(call.tail("/timemap/link/")).url, call.place.url
     with call.archive.catalog.read() as connection:
-        query = of_url(url).with_only_columns(captures.c.time).order_by(captures.c.time)
+        query = as_a_reader_gets(url).with_only_columns(captures.c.time).order_by(captures.c.time)
         times = list({clock.stamp(time): time for time in connection.scalars(query)}.values())
     if not times:
         return PlainTextResponse("That URL is not in the archive.", 404)
