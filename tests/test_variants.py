@@ -25,7 +25,7 @@ from support.static import Static
 from support.warcs import fill, record, response
 
 PICTURE = Reply("<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>", "image/svg+xml")
-APP = """const say = (text) => document.querySelector('output').append(`[${text}]`), shows = '/sho' + 'ws';
+APP = """const say = (text) => document.querySelector('output').append(`[${text}]`), shows = document.querySelector('a').getAttribute('href');
 say((await (await fetch(shows, {headers: {Accept: 'application/json'}})).json()).heading);
 const request = new XMLHttpRequest();
 request.open('GET', shows);

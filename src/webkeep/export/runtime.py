@@ -72,7 +72,12 @@ def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
         if request := requests.get((capture.file, capture.offset)):
             yield file.url, entry | {"body": request.body.decode(errors="replace")}
         elif file.is_variant:
-            yield file.url, entry | {"headers": variants.set_by_script(capture.variant)}
+            entry["headers"] = variants.set_by_script(capture.variant)
+            yield file.url, entry
+            # A script may take the address from a link, which now names the page's file.
+            if page := plan.path_of(file.url):
+                name = page.removeprefix(plan.roots[urls.host_of(file.url)])
+                yield f"{urls.origin_of(file.url)}/{quote(name)}", entry
         elif capture.method == "GET" and not capture.location:
             is_plain_page = capture.media_type == "text/html" and "?" not in file.url
             is_search = is_plain_page and rules.ignores_search(archive, file.url)

@@ -20,6 +20,7 @@ from webkeep.verify.reader import Reader, Snapshot
 from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
 _CLICKS, _BACKS = 7, 3
+_BACK = "go Back"
 _LINKS_TRIED = 30
 _LEAST_SHOWN = 0.5
 _CLICK_PATIENCE = 3000
@@ -100,7 +101,7 @@ class _Walk:
     async def _go_back(self) -> None:
         if self._steps_back:
             self._steps_back -= 1
-            await self._take("go Back", lambda: self._session.main_frame.evaluate("history.back()"))
+            await self._take(_BACK, lambda: self._session.main_frame.evaluate("history.back()"))
 
     async def _reload(self) -> None:
         self._steps_back = 0
@@ -149,7 +150,7 @@ class _Walk:
             await session.settle("load")
             self._view, parts = await session.view(), self._source.parts[known:]
             has_moved = stays or self._view.url != before.url
-            fault = self._fault_of(before, parts, session.rendering.errors[errors:], stays)
+            fault = self._fault_of(before, parts, session.rendering.errors[errors:], stays, step == _BACK)
             patience = _SECONDS_FOR_A_FAULT if fault else 0 if has_moved else _SECONDS_FOR_NOTHING
             if monotonic() >= began + patience:
                 break
@@ -163,7 +164,9 @@ class _Walk:
         self._way.append(step)
         return True
 
-    def _fault_of(self, before: View, parts: list[Part], errors: list[str], stays: bool) -> str | None:
+    def _fault_of(
+        self, before: View, parts: list[Part], errors: list[str], stays: bool, is_back: bool
+    ) -> str | None:
         shown, lacking = self._view, self._lacking(parts)
         if not stays and (shown.url, shown.text) == (before.url, before.text):
             return "is left where they were" + f" ({errors[0]})" * bool(errors) if errors or lacking else None
@@ -184,8 +187,9 @@ class _Walk:
             return None
         if line := likeness.trouble_in(shown.text, expected):
             return f'sees "{line}" in place of {page.url}'
-        # Live too, many apps set a fragment and take no notice when Back changes it.
-        is_stuck = shown.text == before.text and shown.url.partition("#")[0] != before.url.partition("#")[0]
+        # Live too, many apps take no notice of a fragment, or of Back.
+        has_moved = shown.url.partition("#")[0] != before.url.partition("#")[0]
+        is_stuck = shown.text == before.text and has_moved and not is_back
         return f"does not see the text of {page.url}" if lacking or errors or is_stuck else None
 
     def _fail(self, step: str, what: str) -> None:

@@ -118,7 +118,12 @@ function isFromLocation(reference) {
 function locate(reference, { body, headers = new Headers(), missing = NOTHING } = {}) {
   reference = `${reference}`;
   if (!/^\s*[^\s#]/.test(reference) || /^\s*(?!https?:|file:)[a-z][\w+.-]*:/i.test(reference) || !URL.canParse(reference, page.base)) return reference;
-  if (reference.startsWith("././")) return new URL(reference, file).href;
+  if (reference.startsWith("././")) {
+    const { href } = new URL(reference, file);
+    const path = href.split(/[?#]/)[0].slice((root + MIRROR.roots[site.host]).length);
+    const [variant] = [...headers].length ? variantsFor(headers, entriesAt(`${site.host}/${path}`)) : [];
+    return variant ? root + variant.path : href;
+  }
   if (isFromLocation(reference)) reference = new URL(reference, file).href;
   const urls = meanings(reference).map(withSession);
   for (const url of urls) {
@@ -282,7 +287,7 @@ if (file.protocol !== "file:") {
 
 new MutationObserver((changes) => {
   for (const { target, type, addedNodes } of changes) {
-    const style = type === "attributes" && target.getAttribute("style");
+    const style = type === "attributes" ? target.getAttribute("style") : null;
     if (style?.includes("url(") && inStyles(style) !== style) setAttribute.call(target, "style", inStyles(style));
     for (const node of page.isRouted ? addedNodes : []) {
       if (node.dataset?.webkeepHref) setAttribute.call(node, "href", node.dataset.webkeepHref);
