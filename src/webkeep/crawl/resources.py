@@ -175,9 +175,8 @@ class Resources:
         return await self._get(request, discovery._replace(variant=variant))
 
     def _may_differ(self, url: str, variant: str, got: Got) -> bool:
-        if isinstance(
-            response := got.response, str
-        ):  # It may have been refused as a page, and not as a part.
+        response = got.response
+        if isinstance(response, str):  # It may have been refused as a page, and not as a part.
             return response == Cause.ROBOTS.value and got.is_a_page
         if isinstance(response, Exchange):
             stored, head = Asked.of(response.request_head, b"").variant, response.response_head

@@ -21,6 +21,7 @@ class Authorities:
     def __init__(self, ca_file: Path | None, folder: Path) -> None:
         self._ca_file = ca_file
         self._folder = folder
+        self._files: dict[bytes, Path] = {}
 
     @cached_property
     def pem(self) -> bytes:
@@ -37,10 +38,12 @@ class Authorities:
         return b"\n".join([*found, b""])
 
     def file_with(self, intermediates: bytes = b"") -> Path:
-        path = self._folder / f"authorities-{blake2b(intermediates, digest_size=8).hexdigest()}.pem"
-        if not path.exists():
-            path.write_bytes(self.pem + intermediates)
-        return path
+        if intermediates not in self._files:
+            path = self._folder / f"authorities-{blake2b(intermediates, digest_size=8).hexdigest()}.pem"
+            if not path.exists():  # Another client may be reading it.
+                path.write_bytes(self.pem + intermediates)
+            self._files[intermediates] = path
+        return self._files[intermediates]
 
 
 def check_ca_file(ca_file: Path) -> None:

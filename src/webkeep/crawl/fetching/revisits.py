@@ -49,16 +49,12 @@ class Revisits:
 
     def if_changed(self, request: Request, earlier: Capture | None) -> Request:
         head = self._sound_head(earlier) if self._reuses else None
-        # A 304 would confirm the old answer, though it was to a request that differed in what matters.
-        if (
-            earlier
-            and head
-            and variants.may_differ(request.url, variant_of(request), earlier.variant, 200, Headers(head))
-        ):
-            return request
-        if head is None:
+        if earlier is None or head is None:
             return request
         headers = Headers(head)
+        # A 304 would confirm the old answer, though it was to a request that differed in what matters.
+        if variants.may_differ(request.url, variant_of(request), earlier.variant, 200, headers):
+            return request
         known = {asking: value for name, asking in _VALIDATORS.items() if (value := headers.get(name))}
         return request._replace(conditions=tuple(f"{asking}: {value}" for asking, value in known.items()))
 
