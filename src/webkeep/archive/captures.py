@@ -1,5 +1,6 @@
 """Finding captures in the catalog."""
 
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -47,6 +48,16 @@ class Capture(NamedTuple):
     def is_plain(self) -> bool:
         """Whether it was asked for without any headers of a script's own."""
         return not variants.set_by_script(self.variant)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether it comes from a person's own browsing."""
+        return (self.crawl or "").startswith("record-")
+
+    @property
+    def snapshot(self) -> int:
+        """A number that the captures of one crawl share, or those of one file that another tool wrote."""
+        return zlib.crc32((self.crawl or self.file).encode())
 
     @property
     def date(self) -> datetime:

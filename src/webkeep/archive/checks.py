@@ -216,6 +216,14 @@ class Results:
         ]
 
 
+def broken_check(catalog: Catalog, urls: Iterable[str], captured: int, view: str) -> PageCheck | None:
+    """What was last found wrong with one capture of a page, as it opens on a reader's usual screen."""
+    query = select(_c.findings).where(_c.url.in_(urls), _c.captured == captured, _c.view.in_(["", view]))
+    with catalog.read() as connection:
+        found = [PageCheck(**each) for each in connection.scalars(query.order_by(_c.id.desc()))]
+    return next((each for each in found if each.is_broken), None)
+
+
 def _marks(connection: Connection) -> tuple[str, int]:
     """Removing a capture changes the first, and adding one the second."""
     return connection.scalar(select(edition.c.token)) or "", connection.scalar(

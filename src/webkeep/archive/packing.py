@@ -41,7 +41,12 @@ class Packed(NamedTuple):
 
 
 def pack(
-    exchange: Exchange, headers: Headers, media_type: str, title: str | None, keep_secrets: bool
+    exchange: Exchange,
+    headers: Headers,
+    media_type: str,
+    title: str | None,
+    keep_secrets: bool,
+    is_anonymous: bool = False,
 ) -> Packed:
     url, body = exchange.url, exchange.body
     if not urls.is_http(url):
@@ -59,7 +64,7 @@ def pack(
         if exchange.request_body and secrets.MASK in sent_body:
             sent = with_length_of(sent_body, sent)
             masked_sent.append("body")
-        head, masked_received = secrets.mask_response(head)
+        head, masked_received = secrets.mask_response(head, is_anonymous)
 
     asked = Asked.of(sent, sent_body, exchange.time, ignoring=exchange.user_named)
     record_id, date = records.new_record_id(), clock.iso(exchange.time)

@@ -5,17 +5,19 @@ whose way there was undone, is reached by reloading the page and repeating the p
 """
 
 import re
-from collections import Counter, deque
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.browser.input import Input, PageState
 from webkeep.browser.page_session import OutOfBoundsError, PageSession
+from webkeep.browser.source import Source
 from webkeep.model.controls import Action, Control, Graph, Intent, Step
 from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.control_stats import ControlStats
+from webkeep.policy.tiles import layers_in
 
 
 class Bounds(NamedTuple):
@@ -35,8 +37,10 @@ _LEADS_ON = re.compile(
 _FRUITLESS_REPEATS = 8
 """A carousel may show several slides that it already has before it needs another."""
 _TRIES, _TRIES_AFTER_A_FIND = 2, 10
-_SHARE = 60
-"""Actions that one control's branch gets before the others have had their turn."""
+_SHARE = 1 / 8
+"""Of the page's actions or of its time: what one kind of control gets before the others have had as much."""
+_MAP_MOVES = 2
+"""In a row. A map has no end, and the crawl fetches what lies around its first view."""
 _NEVER_WORKED = (Hazard.LOGS_OUT, Hazard.DELETES)
 
 Path = tuple[Action, ...]
@@ -47,6 +51,12 @@ class _Task:
     path: Path
     action: Action
     needs_fresh_page: bool = False
+    repeated: int = 0
+    """How often its action was taken before it had to give way."""
+
+    @property
+    def kind(self) -> str:
+        return (*self.path, self.action)[0].kind
 
 
 def has_work(controls: list[Control], control_stats: ControlStats) -> bool:
@@ -56,21 +66,20 @@ def has_work(controls: list[Control], control_stats: ControlStats) -> bool:
 
 
 class Explorer:
-    """`finds` is the source's list of what the crawl had not heard of, which grows as the page asks."""
-
     def __init__(
         self,
         session: PageSession,
         bounds: Bounds,
         control_stats: ControlStats,
-        finds: list[str],
+        source: Source,
         graph: Graph,
     ) -> None:
         self._session = session
         self._input = Input(session)
         self._bounds = bounds
         self._control_stats = control_stats
-        self._finds = finds
+        self._source = source
+        self._finds = source.finds
         self._graph = graph
         self._url = session.page.url
         self._tasks: deque[_Task] = deque()
@@ -82,10 +91,12 @@ class Explorer:
         self._posting: set[Action] = set()
         """Those after which a POST was held back."""
         self._found: set[str] = set()
+        self._time_left = bounds.seconds
         self._tries_left: dict[tuple[object, ...], int] = {}
         """Choices plan their neighbours again, which only this ends for a kind that is always tried."""
-        self._spent: Counter[Action] = Counter()
-        self._is_just_reloaded = self._is_astray = False
+        self._spent: defaultdict[str, float] = defaultdict(float)
+        """By the kind of control with which a path begins, as a share of the page's bounds."""
+        self._is_just_reloaded = self._is_astray = self._has_moved_a_map = False
 
     async def run(self) -> None:
         self._session.allow_time(self._bounds.seconds)
@@ -96,13 +107,16 @@ class Explorer:
                 (), [action for control in self._state.controls.values() for action in control.actions]
             )
             while self._tasks:
-                task = self._tasks.popleft()
+                self._tasks.remove(task := min(self._tasks, key=self._shares_had))
                 if self._is_worth_trying(task):
                     await self._try(task)
             if self._state.has_too_many:
                 self._graph.bound = "it has more controls or options than are worked"
         except OutOfBoundsError as error:
             self._graph.bound = f"exploring stopped, since {error}"
+
+    def _shares_had(self, task: _Task) -> int:
+        return int(self._spent[task.kind] / _SHARE)
 
     def _is_worth_trying(self, task: _Task) -> bool:
         # The same options mean something new under each choice before them.
@@ -111,6 +125,7 @@ class Explorer:
         return (
             is_dependent
             or task.needs_fresh_page
+            or task.repeated > 0
             or (has_tries_left and self._control_stats.is_worth_trying(task.action))
         )
 
@@ -121,7 +136,8 @@ class Explorer:
 
     async def _try(self, task: _Task) -> None:
         action = task.action
-        is_in_place = not (task.needs_fresh_page or self._is_astray) and self._holds(task.path)
+        is_in_place = not (task.needs_fresh_page or self._is_astray or self._has_moved_a_map)
+        is_in_place &= self._holds(task.path)
         before, was_fresh = self._state, len(self._done) == len(task.path)
         outcome = await self._take(action, task.path) if is_in_place and before.offers(action) else None
         if outcome is None and not (is_in_place and was_fresh):
@@ -138,17 +154,25 @@ class Explorer:
         if not (outcome.asked or outcome.is_new_state or was_fresh) and self._has_rivals_done(action):
             self._try_again_afresh(task)  # Perhaps only the first choice counts.
         path, fruitless = (*task.path, action), 0
-        for _ in range(self._bounds.repeats):
+        for count in range(
+            max(self._done.count(action), 1) if task.repeated else 1, self._bounds.repeats + 1
+        ):
             for each in path if outcome.is_fruitful else [action]:
                 self._note(each, outcome.is_fruitful)
-            self._spent[path[0]] += 1
             if self._is_astray:
                 self._control_stats.note_leading_away(action)
                 return
             self._plan(path, self._revealed(before, action, outcome.asked))
             fruitless = 0 if outcome.asked else fruitless + 1
             control, before = self._state.control_of(action), self._state
-            if not (control and self._is_worth_repeating(control, action, outcome, fruitless)):
+            if control is None or (outcome.moves_a_map and count >= _MAP_MOVES):
+                return
+            if count >= task.repeated and not self._is_worth_repeating(control, action, outcome, fruitless):
+                return
+            if count > task.repeated and any(
+                self._shares_had(each) < self._shares_had(task) for each in self._tasks
+            ):
+                self._tasks.append(replace(task, repeated=count))
                 return
             if (outcome := await self._take(action, task.path)) is None:
                 return
@@ -212,10 +236,7 @@ class Explorer:
                 tasks.append(_Task(path, action))
             else:
                 self._graph.bound = f"exploring stopped {self._bounds.depth} actions deep"
-        if path and self._spent[path[0]] < _SHARE:
-            self._tasks.extendleft(reversed(tasks))
-        else:
-            self._tasks.extend(tasks)
+        self._tasks.extendleft(reversed(tasks))
 
     def _holds(self, path: Path) -> bool:
         """Whether the path was taken, and none of its controls has been worked otherwise since."""
@@ -234,7 +255,8 @@ class Explorer:
         await self._input.clear_consent()
         self._state = await self._input.look(is_fresh=True)
         self._numbers.setdefault(self._state.name, 0)
-        self._done, self._is_just_reloaded, self._is_astray = [], True, False
+        self._done, self._is_just_reloaded = [], True
+        self._is_astray = self._has_moved_a_map = False
         for action in path:
             await self._take(action, path)
 
@@ -251,6 +273,8 @@ class Explorer:
         if not before.offers(action) or not await self._input.work(action, is_alone):
             return None
         after = self._state = await self._input.look(is_fresh=action.verb == "hover")
+        took, self._time_left = self._time_left - session.time_left, session.time_left
+        self._spent[(*path, action)[0].kind] += max(1 / self._bounds.actions, took / self._bounds.seconds)
         refused = session.gateway.refused[refusals:]
         held_back = [request.url for request in refused]
         if has_posted := any(request.method == "POST" for request in refused):
@@ -283,9 +307,24 @@ class Explorer:
         self._done.append(action)
         self._is_just_reloaded = False
         shows_links = self._control_stats.are_new(after.links) and not action.is_on_a_link
+        moves_a_map = self._moves_a_map(action, loaded)
+        self._has_moved_a_map |= moves_a_map
         is_fruitful = bool(found) or shows_links
+        target = urls.normalize(control.target) if control and has_followed_a_link else None
+        if target and target == urls.normalize(after.url) and await self._source.has_page(target):
+            self._control_stats.note_routed_link(action)
+            del self._finds[finds:]  # That page says for itself what it needs.
+            is_fruitful = False
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
-        return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted)
+        return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted, moves_a_map)
+
+    def _moves_a_map(self, action: Action, loaded: list[str]) -> bool:
+        """A click must change the level, since the next pictures of an album may be numbered as tiles are."""
+        for layer in layers_in(self._session.requested.values()) if loaded else ():
+            if layer.tiles.keys() >= set(loaded) and len(layer.tiles) > len(loaded):
+                earlier = [tile for url, tile in layer.tiles.items() if url not in loaded]
+                return action.verb != "click" or layer.tiles[loaded[-1]].level != earlier[0].level
+        return False
 
     def _number(self, state: PageState) -> int:
         return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
@@ -299,6 +338,7 @@ class _Outcome(NamedTuple):
     is_new_state: bool
     was_doubted: bool
     """Whether a POST was held back since it may have been an earlier control's. A fresh page will tell."""
+    moves_a_map: bool
 
 
 def hazard_of(action: Action) -> Hazard | None:

@@ -4,12 +4,12 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 
 from webkeep import urls
+from webkeep.browser.sockets import Socket
 from webkeep.browser.source import BrowserRequest, Refused, Source
-from webkeep.fetch.loop import until_one_ends
-from webkeep.model.controls import Trigger, TriggerKind
+from webkeep.model.controls import Trigger
+from webkeep.model.conversations import Conversation
 from webkeep.policy.variants import set_by_script, variant_of
 from webkeep.proxy.certificates import PinnedCertificate
 from webkeep.proxy.connection import Connection, ProxyRequest
@@ -18,7 +18,6 @@ from webkeep.replay.answer import Answer
 
 _MAX_REQUEST_BODY = 16_000_000
 _CACHEABLE = re.compile(r"image/|font/|text/css|.*script")
-_SOCKET_POLL, _SOCKET_QUIET, _SOCKET_PATIENCE = 0.01, 0.4, 5.0
 
 
 class Gateway:
@@ -30,6 +29,9 @@ class Gateway:
         self.requests: dict[str, int] = {}
         """For each URL since `source` was set, its status, or 0 if it got none."""
         self.refused: list[BrowserRequest] = []
+        self.conversations: list[Conversation] = []
+        self.on_message: Callable[[BrowserRequest], None] = lambda _: None
+        """Sees what the page would send on a WebSocket, as a POST."""
         self.trigger = Trigger()
         """It never goes back to loading, since nobody can tell what a late request is due to."""
         self.before_sending: Callable[[], Awaitable[None]] | None = None
@@ -43,7 +45,7 @@ class Gateway:
 
     def use(self, source: Source | None) -> None:
         self.source, self.in_flight, self.requests, self.refused = source, {}, {}, []
-        self.trigger, self.before_sending = Trigger(), None
+        self.trigger, self.before_sending, self.conversations = Trigger(), None, []
 
     def close(self) -> None:
         self._server.close()
@@ -84,24 +86,19 @@ class Gateway:
     async def _relay(
         self, connection: Connection, source: Source, request: BrowserRequest, head: bytes
     ) -> None:
-        """Lets a WebSocket through for as long as its page is open. The page waits while it first talks."""
+        conversations, refused = self.conversations, self.refused
         with self._tracking(request):
             tunnel = await source.connect(request)
         if isinstance(tunnel, Refused):
             return
 
-        def may_send() -> bool:
-            return self.source is source and self.trigger.cause in (TriggerKind.LOADING, TriggerKind.FLOW)
+        def on_message(message: BrowserRequest, is_allowed: bool) -> None:
+            refused.extend([] if is_allowed else [message])
+            self.on_message(message)
 
-        async def outlast_the_page() -> None:
-            deadline = monotonic() + _SOCKET_PATIENCE
-            with self._tracking(request):
-                await _while(lambda: monotonic() < min(connection.relayed_at + _SOCKET_QUIET, deadline))
-            await _while(lambda: self.source is source)
-
-        connection.relayed_at = monotonic()
-        # On Windows, the kind of loop that Playwright needs cannot watch libcurl's socket.
-        await until_one_ends(connection.relay(head, tunnel, may_send, _SOCKET_POLL), outlast_the_page())
+        socket = Socket(request, source, lambda: self.trigger if self.source is source else None, on_message)
+        conversations.append(socket.conversation)
+        await socket.relay(connection, head, tunnel, lambda: self._tracking(request))
 
     @contextmanager
     def _tracking(self, request: BrowserRequest) -> Iterator[None]:
@@ -112,11 +109,6 @@ class Gateway:
         finally:
             del in_flight[id(request)]
             self.changed.set()
-
-
-async def _while(condition: Callable[[], bool]) -> None:
-    while condition():  # noqa: ASYNC110 (The socket is polled as often.)
-        await asyncio.sleep(_SOCKET_POLL)
 
 
 def _caching_of(request: BrowserRequest, answer: Answer) -> str:

@@ -174,4 +174,6 @@ def _control(frame: str, said: dict[str, Any]) -> Control:
     ]
     handlers = [(plain(event), plain(source)) for event, source in said["handlers"]]
     tag, hint, group = (plain(said[name]) for name in ("tag", "hint", "group"))
-    return Control(frame, key, tag, label, hint, group, int(said["version"]), handlers, actions)
+    return Control(
+        frame, key, tag, label, hint, group, int(said["version"]), handlers, actions, plain(said["target"])
+    )

@@ -12,6 +12,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 
 from webkeep.browser.gateway import Gateway
 from webkeep.browser.rendering import Rendering, Resource
+from webkeep.browser.source import BrowserRequest
 from webkeep.model import clock
 from webkeep.model.controls import Intent, Trigger, TriggerKind
 from webkeep.policy import volatile
@@ -76,7 +77,7 @@ class PageSession:
         return frame.url
 
     def allow_time(self, seconds: float) -> None:
-        self._allowed, self._time_left, self._counted_at = seconds, seconds, monotonic()
+        self._allowed, self.time_left, self._counted_at = seconds, seconds, monotonic()
 
     async def open(self, url: str) -> None:
         await self.page.goto(url, wait_until="commit", timeout=max(PAGE_TIME, 120) * 1000)
@@ -149,6 +150,11 @@ class PageSession:
                     rendering.reloads |= bool(found["reloads"])
                     self.is_inert = found.get("isInert") is True
                     rendering.title = plain(found.get("title", rendering.title))
+                    if with_text:
+                        # Most pages are collected only once, and then their markup is all of the document.
+                        dom = found["markup"][0][1] if found["dom"] is None else found["dom"]
+                        rendering.dom = plain(found["doctype"]) + plain(dom)
+                rendering.asks_of_screen.update(map(plain, found["asksOfScreen"]))
                 if found["isCutShort"]:
                     rendering.problem = "it kept growing as it was scrolled"
                 for name in ("selectors", "names", "patterns"):
@@ -190,6 +196,11 @@ class PageSession:
             )
             if request.resource_type not in _NOT_WAITED_FOR:
                 self._loading.add(request)
+
+    def on_message(self, message: BrowserRequest) -> None:
+        self._request_count += 1
+        body = volatile.stable_body(message.body, "", [clock.now()])
+        self.requested.setdefault(message.url + body, message.url)
 
     def on_response(self, response: Response) -> None:
         request = response.request
@@ -250,9 +261,9 @@ class PageSession:
     def _spend_time(self) -> None:
         now = monotonic()
         if not any(request.is_queued for request in self.gateway.in_flight.values()):
-            self._time_left -= now - self._counted_at
+            self.time_left -= now - self._counted_at
         self._counted_at = now
-        if self._time_left < 0:
+        if self.time_left < 0:
             raise OutOfBoundsError(f"it was not done after {self._allowed:.0f} s")
         if len(self.requested) > MAX_REQUESTS:
             raise OutOfBoundsError(f"it made over {MAX_REQUESTS:,} requests")

@@ -12,6 +12,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
 from webkeep.model.controls import Graph
+from webkeep.model.conversations import as_json
 from webkeep.model.links import Kind
 from webkeep.warc.records import new_record_id
 
@@ -38,10 +39,15 @@ def records_of(rendering: Rendering, links: dict[Kind, list[str]]) -> list[Packe
         "links": links,
         "routes": sorted(rendering.routes),
         "history": sorted(rendering.history),
+        "websockets": len(rendering.conversations),
     }
     made = {"pageinfo": ("application/json", json.dumps(info).encode())}
     if (graph := rendering.graph) and (graph.steps or graph.left_alone):
         made["graph"] = ("application/json", json.dumps(graph.as_json()).encode())
+    if rendering.dom:
+        made["dom"] = ("text/html; charset=utf-8", rendering.dom.encode())
+    if rendering.conversations:
+        made["websockets"] = ("application/json", as_json(rendering.conversations))
     if rendering.failure_picture:
         made["flow-failure"] = ("image/png", rendering.failure_picture)
     packed = [_record(rendering, kind, *content) for kind, content in made.items()]

@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from webkeep.archive.secrets.scrubbing import scrubbed_conversation
 from webkeep.model.controls import Control, Graph
+from webkeep.model.conversations import Conversation
 from webkeep.model.cookies import Cookie
 from webkeep.policy.masking import Secrets
 
@@ -29,6 +31,11 @@ class Rendering:
     screenshot: bytes | None = None
     markup: list[tuple[str, str]] = field(default_factory=list)
     """Pieces of the frames' documents and shadow roots, each with its base URL."""
+    dom: str = ""
+    """The main document as it stood after loading and scrolling."""
+    conversations: list[Conversation] = field(default_factory=list)
+    asks_of_screen: set[str] = field(default_factory=set)
+    """What its scripts wanted to know: `window`, `layout` or `scheme`."""
     routes: set[str] = field(default_factory=set)
     """URLs whose fragments are pages of their own."""
     destinations: set[str] = field(default_factory=set)
@@ -80,6 +87,8 @@ class Rendering:
             self,
             title=text(self.title),
             text=text(self.text),
+            dom=text(self.dom),
+            conversations=[scrubbed_conversation(each, secrets) for each in self.conversations],
             markup=[(url(base), text(markup)) for base, markup in self.markup],
             routes=set(map(url, self.routes)),
             destinations=set(map(url, self.destinations)),

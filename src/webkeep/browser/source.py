@@ -36,6 +36,14 @@ class BrowserRequest:
         return self.headers.get("upgrade-insecure-requests") == "1"
 
     @property
+    def is_prefetch(self) -> bool:
+        """Whether it says that it is made ahead of a click."""
+        return any(
+            "prefetch" in (value if name.lower().endswith("purpose") else name).lower()
+            for name, value in self.headers
+        )
+
+    @property
     def options(self) -> FetchOptions:
         """By which the fetcher can ask in the same way. To a site that is not secure, a browser says less."""
         if self.is_for_document:
@@ -70,7 +78,13 @@ class Source(Protocol):
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused: ...
 
+    async def has_page(self, url: str) -> bool:
+        """Whether the site gave the crawl a page at that address."""
+
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused: ...
+
+    def may_send(self, message: BrowserRequest) -> bool:
+        """On a WebSocket."""
 
 
 class PassiveSource:
@@ -82,8 +96,14 @@ class PassiveSource:
     def note_secret(self, password: str) -> None:
         pass
 
+    async def has_page(self, url: str) -> bool:
+        return False
+
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
-        return Refused("WebSockets are not archived")
+        return Refused("only a crawl opens WebSockets")
+
+    def may_send(self, message: BrowserRequest) -> bool:
+        return False
 
 
 def from_exchange(exchange: Exchange) -> Answer:

@@ -33,6 +33,7 @@ from webkeep.model.devices import (
 )
 from webkeep.model.logins import Login
 from webkeep.model.reasons import CRASHED_BROWSER, CRASHED_TAB
+from webkeep.model.scripts import joined
 from webkeep.policy.control_stats import ControlStats
 
 _MODULES = (
@@ -43,18 +44,15 @@ _MODULES = (
     "navigation",
     "scrolling",
     "storage",
+    "screen",
+    "still",
     "steps",
     "controls",
     "reader",
 )
 """In `page/`, each after those that it imports."""
-_SOURCE = "".join((Path(__file__).parent / f"page/{name}.js").read_text("utf-8") for name in _MODULES)
-_SCRIPT = (
-    "(() => {\nif (self.__webkeepIsOutside) return;\n"
-    + re.sub(r"(?m)^import [^;]*;|^export ", "", _SOURCE)
-    + "})();"
-)
-"""Only a classic script can run before the page's own, so the modules are joined in one scope."""
+_SOURCE = joined(Path(__file__).parent / f"page/{name}.js" for name in _MODULES)
+_SCRIPT = f"(() => {{\nif (self.__webkeepIsOutside) return;\n{_SOURCE}}})();"
 _NOTE_LOOKUPS = ";self.__webkeepNotesLookups = true;"
 _PLATFORMS = {"Android": "Linux armv81", "Windows": "Win32", "macOS": "MacIntel"}
 _CORNER = (16, 16)
@@ -168,6 +166,7 @@ class Tab:
             self._session = plan.session_type(self._page, self._devtools, self._gateway, rendering)
             self._session.may_accept_cookies = not plan.is_signed_in
             self._gateway.use(source)
+            self._gateway.on_message = self._session.on_message
             await (
                 plan.routine(self._session)
                 if plan.routine
@@ -182,6 +181,7 @@ class Tab:
         finally:
             for each, status in self._gateway.requests.items():  # Workers' requests are known only here.
                 rendering.resources.setdefault(each, Resource("other", status))
+            rendering.conversations = [each for each in self._gateway.conversations if each.messages]
             self._gateway.use(None)
         if self._has_crashed:
             rendering.problem, self._pages_left = CRASHED_TAB, 0
@@ -224,9 +224,7 @@ class Tab:
             await session.in_frames("outline")
             rendering.screenshot = await session.picture(is_whole_page=True)
         elif plan.bounds and rendering.graph and may_explore and not rendering.redirect:
-            await explorer.Explorer(
-                session, plan.bounds, plan.control_stats, source.finds, rendering.graph
-            ).run()
+            await explorer.Explorer(session, plan.bounds, plan.control_stats, source, rendering.graph).run()
             rendering.problem = rendering.problem or rendering.graph.bound
             if rendering.graph.steps:
                 await session.collect()
@@ -256,6 +254,7 @@ class Tab:
             device_scale_factor=screen.density,
             is_mobile=is_phone,
             has_touch=is_phone,
+            color_scheme="dark" if screen.is_dark else "light",
             user_agent=user_agent,
             accept_downloads=False,
         )

@@ -78,6 +78,14 @@ def crawl(
         list[str] | None,
         _scope("HTTrack's filters, such as '-*.gif +*.example.org/*'.", "--filter", metavar="RULES"),
     ] = None,
+    block_lists: Annotated[
+        list[Path] | None,
+        _scope(
+            "Leave out the adverts that an Adblock list or a hosts file names.",
+            "--block-list",
+            metavar="FILE",
+        ),
+    ] = None,
     exclude_related: Annotated[
         bool, _scope("Fetch no requisites from other hosts.", "--exclude-related")
     ] = False,
@@ -85,6 +93,9 @@ def crawl(
     renditions: Annotated[
         Renditions, _scope("Which qualities of a streamed video.", case_sensitive=False)
     ] = Settings.renditions,
+    max_tiles: Annotated[
+        int, _scope("The most tiles to fetch around the maps of one page.", **_N)
+    ] = Settings.max_tiles,
     browser: Annotated[
         BrowserMode,
         _scope(

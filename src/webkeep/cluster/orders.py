@@ -24,13 +24,15 @@ class Order:
 
 
 def encrypted_order(seeds: Seeds, settings: Settings, sign_in: SignIn, key: bytes) -> bytes:
-    of_this_machine = {"login": None, "cookies": None, "browser_path": None, "flows": (), "ca_file": None}
+    of_this_machine = {"login": None, "cookies": None, "browser_path": None, "ca_file": None}
+    of_this_machine |= dict.fromkeys(("flows", "block_lists"))
     order = {
         "seeds": list(map(astuple, seeds.given)),
         "settings": asdict(settings) | of_this_machine,
         "cookies": sign_in.cookies,
         "storage": sign_in.storage,
         "flows": [(Path(path).name, read_text(path)) for path in settings.flows],
+        "block_lists": [read_text(path, is_lenient=True) for path in settings.block_lists],
         "authorities": settings.ca_file and read_text(settings.ca_file, is_lenient=True),
     }
     return encryption.boxed(key, zlib.compress(json.dumps(order).encode()))
@@ -47,6 +49,9 @@ def open_order(box: bytes, key: bytes, scratch: Path, browser_path: Path | None)
 
     here = {
         "flows": [written(number, *flow) for number, flow in enumerate(order["flows"], 1)],
+        "block_lists": [
+            written(-number, "list.txt", text) for number, text in enumerate(order.get("block_lists", ()), 1)
+        ],
         "ca_file": order["authorities"] and written(0, "authorities.pem", order["authorities"]),
         "browser_path": browser_path,
     }

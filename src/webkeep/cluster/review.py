@@ -25,6 +25,7 @@ async def review(part: NodeRun, catalog: Catalog) -> None:
             engine.reopen()
             engine.mobile.probe_seeds()
         engine.follow_moved_seeds()
+        engine.players.look_at_good_frames()
         for host in _hosts_with_pages(catalog, run) if part.settings.mobile != "never" else ():
             for fact in part.read_up_on([host]):
                 if isinstance(fact, VerdictReached):

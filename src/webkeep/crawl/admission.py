@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from webkeep import urls
 from webkeep.crawl.state.facts import CrawlState
 from webkeep.crawl.traps.detector import TrapDetector
-from webkeep.frontier.entry import Decision, Discovery
+from webkeep.frontier.entry import Decision, Discovery, Entry
 from webkeep.model.controls import TriggerKind
 from webkeep.model.exchange import Cause
 from webkeep.model.links import PAGES, Kind
 from webkeep.model.reasons import Hazard
+from webkeep.policy.block_lists import BLOCK_LISTED
 from webkeep.policy.commands import for_any_id
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Admission:
         link, turn, request, route = Moment
         rules = (
             Rule("scope", (link, request), self._out_of_scope),
+            *[Rule("block list", (link, request), self._on_a_block_list)] * bool(self._sign_in.block_list),
             Rule("trial search", (link,), self._more_results),
             Rule("harmful link", (link, turn, route), self._harmful_link),
             Rule("harmful request", (request,), self._harmful_request),
@@ -116,6 +118,16 @@ class Admission:
         return self._state.scope.refusal(
             url, found.kind, found.depth, found.nesting, bool(found.redirects), found.via, is_added
         )
+
+    def _on_a_block_list(self, question: Question) -> str | None:
+        """As in a browser, it keeps out the parts of a page, and never a page."""
+        _, url, found, *_ = question
+        asked, block_list = Entry(0, url, found).request, self._sign_in.block_list
+        is_a_part = asked.requisite and not found.is_page and urls.is_http(url)
+        is_blocked = (
+            is_a_part and block_list and block_list.blocks(url, found.via or url, asked.options.destination)
+        )
+        return BLOCK_LISTED if is_blocked else None
 
     def _more_results(self, question: Question) -> str | None:
         _, url, found, *_ = question

@@ -27,6 +27,7 @@ from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.state.facts import CrawlState, SessionIdFound
 from webkeep.crawl.stores import Stores
 from webkeep.crawl.traps.probes import TrapProber
+from webkeep.crawl.videos.players import Players
 from webkeep.crawl.work import Stop, Work, wait_for_a_while
 from webkeep.fetch.client import Client
 from webkeep.fetch.polite import PoliteFetcher
@@ -111,6 +112,7 @@ class Engine:
         self.browser = BrowserTier(parts)
         web = CrawlWeb(stores.archive, fetcher, resources, pipeline, self.browser.running_tabs)
         self.mobile = MobileProbes(settings, seeds, stores, state, web, pipeline, work, stop)
+        self.players = Players(stores, resources, parsers[-1], pipeline, work, stop)
         self._prober = TrapProber(stores.traps, fetcher, parsers[-1], stores.store)
 
     @property
@@ -120,7 +122,7 @@ class Engine:
     @property
     def has_loose_ends(self) -> bool:
         """Whether it was shut down with work that the store does not know of."""
-        return bool(self.mobile.unfinished) or not self._pipeline.is_empty
+        return bool(self.mobile.unfinished or self.players.unfinished) or not self._pipeline.is_empty
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -206,6 +208,7 @@ class Engine:
                     if self._work.is_running and not self.stop.is_set:
                         self._work.spawn(self._prober.look_into(suspicion))
                 self.mobile.probe_among(messages)
+                self.players.look_among(messages)
 
     def _commit_now(self, batch: Batch) -> None:
         """For one without records."""

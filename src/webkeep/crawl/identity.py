@@ -15,7 +15,15 @@ from webkeep.model.settings import Settings
 def identity_of(seeds: Seeds, s: Settings) -> str:
     """Limits, pace and credentials may change between the runs of one crawl. What it covers may not."""
     filters = [sorted(s.include), sorted(s.exclude), list(s.filters)]
-    coverage = [s.scope, s.depth, *filters, s.check_links, s.exclude_related, s.sitemaps]
+    coverage = [
+        s.scope,
+        s.depth,
+        *filters,
+        s.check_links,
+        s.exclude_related,
+        s.sitemaps,
+        *[True] * bool(s.block_lists),
+    ]
     robots = "ignore" if s.robots == "ignore" else "obey"  # The other two take the same pages.
     described = json.dumps([sorted(seeds.urls), coverage, robots, s.allow_private, s.mobile == "only"])
     return hashlib.sha256(described.encode()).hexdigest()[:24]
@@ -35,7 +43,7 @@ def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
         or any(map(seeds.credentials.are_sent_to, seeds.urls))
     ):
         return None
-    values = asdict(settings)
+    values = asdict(settings) | {"block_lists": [str(each.resolve()) for each in settings.block_lists]}
     return values | {name: str(each.resolve()) for name, each in values.items() if isinstance(each, Path)}
 
 

@@ -96,6 +96,7 @@ class LocalRun:
             engine.scheduler.note_hosts(store.hosts())
             engine.mobile.probe_seeds()
             engine.mobile.probe_good_pages()
+            engine.players.look_at_good_frames()
             if count_unfinished(self._catalog, self._crawl.id):
                 engine.browser.wake()
             while not engine.stop.is_due and self._has_more_to_do():

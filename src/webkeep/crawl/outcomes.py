@@ -73,7 +73,10 @@ def _outcome(entry: Entry, parsed: Parsed) -> Outcome:
         return Outcome(state, reason=cause.value, detail=detail, rule=_RULES.get(cause))
     is_html = parsed.media_type in HTML_TYPES
     if status >= 400:
-        if entry.discovery.kind is Kind.SITEMAP and entry.discovery.via is None:
+        is_guessed = (
+            status < 500 and (entry.discovery.hops or "").endswith("X") and not retry.may_pass(result)
+        )
+        if is_guessed or (entry.discovery.kind is Kind.SITEMAP and entry.discovery.via is None):
             return Outcome(State.DONE, status, is_html)  # Its address was only our guess.
         state = State.DEAD if status < 500 and not retry.may_pass(result) else State.FAILED
         return Outcome(state, status, is_html, f"{status} {responses.get(status, '')}".strip())

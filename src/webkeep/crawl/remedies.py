@@ -8,7 +8,7 @@ from webkeep import urls
 from webkeep.frontier.entry import Change
 from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model.exchange import Cause
-from webkeep.model.reasons import PASSING, Hazard
+from webkeep.model.reasons import NEEDS_VIDEO_EXTRA, PASSING, TOO_MANY_TILES, Hazard
 from webkeep.policy.credentials import DIGEST_PREFIX
 from webkeep.policy.scope import Refusal
 
@@ -50,6 +50,8 @@ _BY_REASON: dict[str, str] = {
     BLOCKED: "Run {forget_trap} and then the crawl's command again.",
     Change.NOT_DUE: "To fetch it now, leave out --due and --every.",
     **dict.fromkeys(PASSING, "Run the crawl's command again, which renders it anew."),
+    NEEDS_VIDEO_EXTRA: "Run `pip install 'webkeep[video]'`, and then a --fresh crawl.",
+    TOO_MANY_TILES: "Raise --max-tiles in a --fresh crawl.",
     "401 Unauthorized": "Sign in with --user, --login or --cookies.",
     "403 Forbidden": "The site may need a login (--login) or its owner's consent.",
     "not searched for links": _NAME_ITS_LINKS,
@@ -77,7 +79,10 @@ BY_RULE = {
     "address guard": _BY_REASON[Cause.LOCAL_ADDRESS.value],
     "renditions": "Pass --renditions all in a --fresh crawl.",
     "forms": "Give the addresses of the combinations that you want with --seeds.",
-    "WebSockets": "No option archives one. For a picture of each page that uses one, pass --browser always.",
+    "WebSockets": "To save what it carries, open its page in {record}, or in a --flow.",
+    "videos": "Run `pip install --upgrade yt-dlp` and a --fresh crawl, or play it in {record}.",
+    "block list": "Add an exception to the list, or leave out --block-list.",
+    "prefetch": "Replay loads the page itself in its place.",
     "fetcher": _RETRY,
 }
 """Every rule. One that has several reasons may say more for each, above."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
@@ -32,13 +33,15 @@ from webkeep.model.devices import Device, mark_of
 from webkeep.model.exchange import Cause, Exchange, Request, Result, Zone, chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, REQUISITES, FetchOptions
+from webkeep.model.reasons import Hazard
 from webkeep.policy import addresses, commands, retry, variants, volatile
 from webkeep.warc.records import digest_of
 
 if TYPE_CHECKING:
     from webkeep.browser.source import BrowserRequest
 
-SOCKET = Decision("WebSockets", "a WebSocket, which is not archived")
+_MEMBER_S_SOCKET = Decision("WebSockets", "a WebSocket of a signed-in page")
+_PREFETCH = Decision("prefetch", "another form of a page, asked for ahead of a click")
 _REMEMBERED = 200
 _REDIRECTS = 5
 _PATIENCE = 600
@@ -83,11 +86,17 @@ class Resources:
         if secrets := self._sign_in.secrets:
             with self._state.learning(secrets) as learner:
                 learn_from_request(learner, request.url, request.headers, request.body)
+        if self._is_a_page_in_another_form(request, discovery.device):
+            return self._skip(request.url.partition("?")[0] + "#prefetch", discovery, _PREFETCH)
         # What a flow asks for depends on what it has done, so none of it is answered from before.
         is_afresh = request.trigger.cause is TriggerKind.FLOW and not commands.names_a_file(request.url)
         if request.method == "GET" and not is_afresh:
             return self._guarded(await self._get_as_asked(request, discovery), discovery)
         return await self._send(request, discovery, is_afresh)
+
+    def has_page(self, url: str, device: Device | None) -> bool:
+        known = self._store.look_up(self._sign_in.masked(url), device)
+        return bool(known and known[0].discovery.is_page and known[1].is_html and known[1].status == 200)
 
     async def wait_for(self, url: str, discovery: Discovery, patience: float = _PATIENCE) -> Got:
         """A requisite that the crawl knows of, once it has got to it. `patience` is in seconds."""
@@ -102,16 +111,28 @@ class Resources:
             url = capture.location
         return None
 
-    async def connect(self, request: "BrowserRequest", discovery: Discovery) -> Tunnel | None:
-        self._skip("ws" + request.url.removeprefix("http").partition("?")[0], discovery, SOCKET)
+    async def connect(self, request: "BrowserRequest", discovery: Discovery) -> Tunnel | str:
+        """Or the reason that there is none."""
         # Nobody can tell what its messages would do in a member's name.
         is_risky = self._sign_in.is_signed_in and request.trigger.cause is not TriggerKind.FLOW
-        if is_risky or self._admission.refusal(Moment.REQUEST, request.url, discovery):
-            return None
-        try:
-            return await self._fetcher.connect(Request(request.url, discovery.reach, requisite=True))
-        except HostUnavailableError:
-            return None
+        refusal = self._admission.refusal(Moment.REQUEST, request.url, discovery)
+        if not (refusal := refusal or (_MEMBER_S_SOCKET if is_risky else None)):
+            with suppress(HostUnavailableError):
+                if tunnel := await self._fetcher.connect(
+                    Request(request.url, discovery.reach, requisite=True)
+                ):
+                    return tunnel
+            refusal = Decision("WebSockets", "a WebSocket that could not be opened")
+        self._skip(_socket_of(request), discovery, refusal)
+        return refusal.reason
+
+    def note_message(self, message: "BrowserRequest", discovery: Discovery, hazard: Hazard | None) -> None:
+        """On a WebSocket. It is reported as a POST is."""
+        if hazard:
+            self._skip(f"{_socket_of(message)}#SEND", discovery, Decision("harmful request", hazard))
+        else:
+            url, control = map(self._sign_in.masked, (_socket_of(message), message.trigger.in_words()))
+            self._store.note_sent(url, discovery, "SEND", control)
 
     async def had_trouble_with(
         self, unanswered: Collection[str], since: float, device: Device | None
@@ -142,6 +163,18 @@ class Resources:
                 break
             url = now.location
         return True
+
+    def _is_a_page_in_another_form(self, request: "BrowserRequest", device: Device | None) -> bool:
+        """An app fetches each link ahead, in a form that depends on where it is. Replay loads the page."""
+        if not (request.is_prefetch and variants.set_by_script(variants.variant_of(request.headers))):
+            return False
+        address, _, query = request.url.partition("?")
+        shorter = "&".join(query.split("&")[:-1])
+        for url in (request.url, f"{address}?{shorter}" if shorter else address):
+            known = self._store.look_up(self._sign_in.masked(url), device)
+            if known and known[0].discovery.is_page and (known[1].is_html or known[1].state in PENDING):
+                return True
+        return False
 
     async def _recheck(self, url: str, discovery: Discovery, then: Capture) -> bool:
         """Another answer is not kept: it may only be that the page's script sends headers that we lack."""
@@ -308,6 +341,10 @@ class Resources:
         """A public page may not read a local one, even from the archive."""
         is_allowed = self._allow_private or addresses.permits(discovery.reach, got.zone)
         return got if is_allowed else Got(Cause.LOCAL_ADDRESS.value)
+
+
+def _socket_of(request: "BrowserRequest") -> str:
+    return "ws" + request.url.removeprefix("http").partition("?")[0]
 
 
 def _reason(result: Result) -> str:

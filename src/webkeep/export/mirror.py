@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, key_starts_with, subject_of
 from webkeep.export import resources
 from webkeep.export.destination import writing
 from webkeep.export.links import MISSING, Links, Targets
@@ -33,6 +34,7 @@ from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 from webkeep.replay.answer import answer_for_a_page
+from webkeep.replay.videos import VIDEOS, player_page, videos_of
 from webkeep.urls import Resolver
 
 _REWRITTEN = re.compile(
@@ -93,6 +95,9 @@ class _Mirror:
         self._folder = folder
         self._settings = settings
         self._pages = PageRewriter(targets)
+        self._players = {
+            subject_of(each.url) for each in self._archive.select(ALL_CAPTURES.where(key_starts_with(VIDEOS)))
+        }
         self._report = MirrorReport(targets.plan.start)
 
     def write(self) -> MirrorReport:
@@ -128,6 +133,10 @@ class _Mirror:
         if capture.truncated:
             self._report.problems.append(f"{file.url} was not captured whole ({capture.truncated}).")
         headers = Headers(archive.head(capture))
+        if file.url in self._players and (
+            videos := videos_of(archive, file.url, (capture.time,) * 2, capture.snapshot)
+        ):
+            return [self._pages.rewrite(file, Document(file.url, player_page(videos).encode()), "")]
         if is_playlist(file.url, capture.media_type):
             chunks = iter(answer_for_a_page(archive, capture, "").body)
         else:

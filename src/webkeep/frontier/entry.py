@@ -71,7 +71,7 @@ class Discovery(NamedTuple):
     """Set if it is asked for in a way of its own, which makes it an entry beside its URL's plain one."""
 
     def hop(self, letter: str) -> str | None:
-        """Its path with one more step: a Link, an Embed, a Redirect, or one that was Inferred."""
+        """Its path with one more step: a Link, an Embed, a Redirect, one Inferred, or X for a guess."""
         return None if self.hops is None else self.hops[1 - _MOST_HOPS :] + letter
 
     @property

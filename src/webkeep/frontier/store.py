@@ -32,7 +32,7 @@ from webkeep.frontier.rediscovery import reconsider
 from webkeep.frontier.renders import Changing, RenderChanges, RenderQueue
 from webkeep.model.devices import Device
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES
+from webkeep.model.links import PAGES, Kind
 
 _c = entries.c
 
@@ -190,11 +190,18 @@ class CrawlStore(ABC):
     def skipped_for(self, reason: str) -> Iterator[Entry]:
         return self._where(_c.state == State.SKIPPED, _c.reason == reason)
 
-    def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
+    def good_pages(
+        self, host: str | None = None, kinds: Collection[Kind] = PAGES
+    ) -> Iterator[tuple[Entry, Zone]]:
         """Those that were fetched as a desktop, each with where it came from."""
-        are_good = self._mine & rows.IS_GOOD_PAGE & _c.device.is_(None) & _c.kind.in_(PAGES)
+        return self._good(_c.device.is_(None), _c.kind.in_(PAGES), *[_c.host == host] * bool(host))
+
+    def good_frames(self) -> Iterator[tuple[Entry, Zone]]:
+        return self._good(_c.kind == Kind.FRAME, _c.nesting > 0)
+
+    def _good(self, *conditions: ColumnElement[bool]) -> Iterator[tuple[Entry, Zone]]:
+        query = rows.ENTRY.add_columns(_c.zone).where(self._mine, rows.IS_GOOD_PAGE, *conditions)
         with self._catalog.scan() as connection:
-            query = rows.ENTRY.add_columns(_c.zone).where(are_good, *[_c.host == host] * bool(host))
             for row in connection.execute(query.order_by(_c.id)):
                 yield rows.entry_of(row), Zone(row.zone)
 

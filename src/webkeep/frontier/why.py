@@ -30,8 +30,20 @@ from webkeep.policy.scope import Scope
 ROOTS = ("seed", "robots.txt", "guess", "probe")
 """The hops with which a whole path begins."""
 WAITING, UNNEEDED, UNRECORDED = "waiting", "unneeded", "unrecorded"
-_NOTES = ("", "#POST", "#PUT", "#PATCH", "#DELETE", "#HEAD", "#OPTIONS", "#GET", "#form")
-_BY_LETTER = {"": "seed", "L": "link", "E": "requisite", "R": "redirect", "P": "robots.txt"}
+_NOTES = (
+    "",
+    "#POST",
+    "#PUT",
+    "#PATCH",
+    "#DELETE",
+    "#HEAD",
+    "#OPTIONS",
+    "#GET",
+    "#form",
+    "#video",
+    "#prefetch",
+)
+_BY_LETTER = {"": "seed", "L": "link", "E": "requisite", "X": "tile", "R": "redirect", "P": "robots.txt"}
 _BY_KIND = {Kind.PAGE: "link", Kind.NOFOLLOW: "nofollow link", Kind.ASSET: "requisite"}
 _FALLBACK = "other scheme"
 _MOST_NEAR_MISSES = 5

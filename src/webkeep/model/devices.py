@@ -54,6 +54,7 @@ class Screen(NamedTuple):
     width: int
     height: int
     density: int = 1
+    is_dark: bool = False
 
 
 DESKTOP_SCREEN, PHONE_SCREEN = Screen(1280, 720), Screen(390, 844)

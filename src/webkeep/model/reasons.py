@@ -6,8 +6,12 @@ CRASHED_BROWSER = "it crashed the browser"
 CRASHED_TAB = "it crashed its tab"
 CRASHED_PARSER = "it crashed or stalled the parser"
 FAILED_REQUEST = "something that it asked for failed"
+UNFINISHED_MAP = "the crawl stopped before its map was fetched"
+TOO_MANY_TILES = "its maps have more tiles than --max-tiles"
+NEEDS_VIDEO_EXTRA = "a video player, whose video needs the extra webkeep[video]"
+NO_VIDEO = "a video player whose video was not found"
 
-PASSING = (CRASHED_BROWSER, CRASHED_TAB, CRASHED_PARSER, FAILED_REQUEST)
+PASSING = (CRASHED_BROWSER, CRASHED_TAB, CRASHED_PARSER, FAILED_REQUEST, UNFINISHED_MAP)
 """These may not happen the next time, so resuming renders such a page again."""
 
 

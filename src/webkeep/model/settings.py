@@ -33,7 +33,17 @@ _POSITIVE = (
     *("connections", "timeout", "limit_rate", "warc_size", "every"),
     *("max_pages", "max_time", "max_size", "max_host_pages", "max_host_time"),
 )
-_LISTS = ("include", "exclude", "filters", "headers", "allow_post", "allow_link", "flows", "flow_on")
+_LISTS = (
+    "include",
+    "exclude",
+    "filters",
+    "block_lists",
+    "headers",
+    "allow_post",
+    "allow_link",
+    "flows",
+    "flow_on",
+)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f]*", re.ASCII)
 _PROXY = re.compile(
     r"(?:(?:https?|socks4a?|socks5h?)://)?(?:\S*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?", re.I
@@ -49,6 +59,7 @@ class Settings:
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     filters: Sequence[str] = ()
+    block_lists: Sequence[Path] = ()
     check_links: bool = False
     exclude_related: bool = False
     sitemaps: bool = True
@@ -93,6 +104,7 @@ class Settings:
     max_pages: int | None = None
     max_time: float | None = None
     max_size: int | None = None
+    max_tiles: int = 3000
     max_host_pages: int = 2_000_000
     max_host_time: float = 7 * 86400
     warc_size: int = 1_000_000_000
@@ -105,7 +117,7 @@ class Settings:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in get_args(choices):
                 raise UsageError(f"{_option(name)} must be one of: {', '.join(get_args(choices))}.")
-        for name in ("depth", "max_rate", "delay", "retries", "retry_wait", "mobile_max_age"):
+        for name in ("depth", "max_tiles", "max_rate", "delay", "retries", "retry_wait", "mobile_max_age"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 raise UsageError(f"{_option(name)} must be zero or more.")
         for name in _POSITIVE:
@@ -116,7 +128,8 @@ class Settings:
         for name in _LISTS:
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
-        object.__setattr__(self, "flows", list(map(Path, self.flows)))
+        for name in ("flows", "block_lists"):
+            object.__setattr__(self, name, list(map(Path, getattr(self, name))))
         if self.flows and self.browser == "never":
             raise UsageError("--flow needs a browser. Leave out --browser never.")
         if self.flow_on and not self.flows:

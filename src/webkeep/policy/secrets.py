@@ -15,6 +15,9 @@ _SECRET_NAME = re.compile(
     rb"auth|cookie|token|secret|key|pass|session|credential|jwt|signature", re.IGNORECASE
 )
 _COOKIE_RECEIVED = re.compile(rb"\n(set-cookie2?)([ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]+", re.IGNORECASE)
+_IS_A_SETTING = re.compile(
+    rb"(?i)(?![^=]*(?:id|sess|user|login|pin|code)\b)[^=]*=[ \t]*[\w.-]{1,5}"
+).fullmatch
 _TOKEN_RECEIVED = re.compile(
     rb"\n((?:[\w-]*-)?(?:authorization|(?:access|refresh|auth|session|id|user|security)-?token|jwt|session-id"
     rb"|api-?key)|(?:x-)?(?:token|auth))([ \t]*:[ \t]*)[^\r\n]+",
@@ -80,11 +83,25 @@ def mask_request(head: bytes) -> tuple[bytes, list[str]]:
     return b"\r\n".join(lines), names
 
 
-def mask_response(head: bytes) -> tuple[bytes, list[str]]:
-    """As `mask_request`. A cookie keeps its name and attributes."""
+def mask_response(head: bytes, is_anonymous: bool = False) -> tuple[bytes, list[str]]:
+    """As `mask_request`. A cookie keeps its name and attributes.
+
+    What an anonymous visitor is given keeps its value too if that is a mere setting, such as `lang=fr`.
+    """
     if not _MAY_HAVE_SECRETS(head.lower()):
         return head, []
-    head, cookies = _COOKIE_RECEIVED.subn(rb"\n\1\2" + MASK, head)
+
+    def masked(cookie: re.Match[bytes]) -> bytes:
+        is_for_scripts = b"httponly" not in head[cookie.end() :].partition(b"\n")[0].lower()
+        is_a_setting = _IS_A_SETTING(cookie[0]) and not _SECRET_NAME.search(cookie[2])
+        return (
+            cookie[0]
+            if is_anonymous and is_for_scripts and is_a_setting
+            else b"\n" + cookie[1] + cookie[2] + MASK
+        )
+
+    before, head = head, _COOKIE_RECEIVED.sub(masked, head)
+    cookies = head != before
     names = [name.decode() for name, _ in _TOKEN_RECEIVED.findall(head)]
     return _TOKEN_RECEIVED.sub(rb"\n\1\2" + MASK, head), ["Set-Cookie"] * bool(cookies) + names
 

@@ -2,9 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import closing, suppress
-from time import monotonic
 from typing import NamedTuple, Self
 
 import h11
@@ -12,6 +11,7 @@ import h11
 from webkeep.fetch.loop import until_one_ends
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model.headers import Headers, is_header_name, sendable
+from webkeep.proxy.websocket import Tap
 
 _TLS_HANDSHAKE = b"\x16"
 _READ = 1 << 16
@@ -40,8 +40,6 @@ class Connection:
     """Plain at first. After CONNECT it is TLS or plain again, as the first byte shows: ws:// tunnels too."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.relayed_at = 0.0
-        """When a WebSocket last carried anything, by the monotonic clock."""
         self._reader, self._writer = reader, writer
         self._tls: ssl.SSLObject | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -109,30 +107,28 @@ class Connection:
         """Chromium asks again after a silent close, but takes a broken response as final."""
         await self._write(b"HTTP/1.1 502 Failed\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
 
-    async def relay(
-        self, head: bytes, tunnel: Tunnel, may_send: Callable[[], bool] = lambda: True, poll: float = 0
-    ) -> None:
+    async def relay(self, head: bytes, tunnel: Tunnel, tap: Tap, poll: float = 0) -> None:
         """Carries a WebSocket until either side ends it. `poll` is for a loop that cannot watch a socket."""
 
-        async def up(data: bytes) -> None:
-            while data:
-                self.relayed_at = monotonic()
-                if data := data[tunnel.send(data) :]:
-                    await asyncio.sleep(_SEND_AGAIN_AFTER)
-                else:
-                    while (data := await self._read()) and not may_send():
-                        pass
+        async def send(data: bytes) -> None:
+            while data and (data := data[tunnel.send(data) :]):  # noqa: ASYNC110 (libcurl tells of no room.)
+                await asyncio.sleep(_SEND_AGAIN_AFTER)
+
+        async def up() -> None:
+            await send(tap.handshake(head))
+            while data := await self._read():
+                await send(tap.from_page(data))
 
         async def down() -> None:
             while True:
                 while data := tunnel.receive():
-                    self.relayed_at = monotonic()
+                    tap.from_server(data)
                     await self._write(data)
                     await asyncio.sleep(0)  # A flood must not hold up the loop.
                 await (asyncio.sleep(poll) if poll else tunnel.readable())
 
         with closing(tunnel):
-            await until_one_ends(up(head), down())
+            await until_one_ends(up(), down())
 
     async def _next_event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:

@@ -24,8 +24,9 @@ from webkeep.model.links import REQUISITES, Findings, Kind
 from webkeep.policy.variants import NAVIGATION
 from webkeep.purge.ownership import owners_of_data
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.videos import VIDEOS, videos_of
 
-RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure")
+RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure", "dom", "websockets")
 _TELLING_LINE = 20
 """Characters. A shorter line of text may be in any file by chance."""
 
@@ -49,10 +50,6 @@ class Version:
     @property
     def size(self) -> int:
         return sum(each.size for each in self.needs)
-
-
-def _is_recorded(capture: Capture) -> bool:
-    return (capture.crawl or "").startswith("record-")
 
 
 def is_document(capture: Capture) -> bool:
@@ -98,7 +95,7 @@ class Inventory:
             self._from_listing(record)
             for record in self.captures
             if record.url.startswith("urn:pageinfo:")
-            and (_is_recorded(record) or subject_of(record.url) not in self.by_url)
+            and (record.is_recorded or subject_of(record.url) not in self.by_url)
         ]
         known = {
             each for version in listed for each in version.needs if each.url == version.url.partition("#")[0]
@@ -209,6 +206,12 @@ class Inventory:
                     waiting.append((capture.location, kind))
                 elif kind:
                     waiting += self._references_of(capture, kind)
+                if VIDEOS + url in self.by_url:
+                    videos = videos_of(self._archive, url, (capture.time, capture.time), capture.snapshot)
+                    waiting += [
+                        (VIDEOS + url, None),
+                        *((file, Kind.ASSET) for each in videos for file in each.files),
+                    ]
 
     def _answers(self, url: str, time: int, digest: str | None) -> Iterable[Capture]:
         """What replay gives, and all answers to other methods, since no listing tells those apart."""
@@ -249,5 +252,5 @@ class Inventory:
     def _made_for(self, kind: str, url: str, time: int, later: int) -> list[Capture]:
         """Those made between two versions. A page that a crawl found unchanged uses the last from before."""
         records = [each for each in self.by_url.get(f"urn:{kind}:{url}", ()) if each.time < later]
-        latest = {each.device: each for each in records if not _is_recorded(each)}
+        latest = {each.device: each for each in records if not each.is_recorded}
         return [each for each in records if each.time >= time or latest.get(each.device) is each]

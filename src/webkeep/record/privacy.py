@@ -5,9 +5,10 @@ from collections import deque
 from contextlib import suppress
 
 from webkeep import urls
-from webkeep.archive.secrets.scrubbing import learn_from, scrubbed, text_of
+from webkeep.archive.secrets.scrubbing import learn_from, scrubbed, scrubbed_conversation, text_of
 from webkeep.archive.storage.folder import Folder
 from webkeep.archive.storage.preferences import Preferences
+from webkeep.model.conversations import Conversation
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 from webkeep.policy.filters import SitePatterns
@@ -50,12 +51,16 @@ class Privacy:
         learn_from(secrets, exchange)
         # A page may hold the token that it sends to another site's API.
         page = urls.normalize(sent.get("origin") or sent.get("referer")) or exchange.url
-        for kind, value in secrets.take_news():
-            if kind is SecretKind.TOKEN:
-                if value in sent.get("authorization"):
-                    self.secrets_for(page).add(kind, value)
-                spellings = spellings_of(value)
-                self.has_stored_a_secret |= any(each in text for text in self._stored for each in spellings)
+        for token in self._new_tokens(secrets):
+            if token in sent.get("authorization"):
+                self.secrets_for(page).add(SecretKind.TOKEN, token)
+
+    def masked_conversation(self, conversation: Conversation, page: str) -> Conversation:
+        for secrets in map(self.secrets_for, (page, conversation.url)):
+            conversation = scrubbed_conversation(conversation, secrets)
+            self._new_tokens(secrets)
+        self._note_stored(b"\n".join(each.data for each in conversation.messages))
+        return conversation
 
     def masked(self, exchange: Exchange) -> Exchange:
         """Without its Referer too, which would outlast a purge of that page."""
@@ -76,6 +81,12 @@ class Privacy:
     def secrets_for(self, url: str) -> Secrets:
         site = urls.domain_of(url) if urls.is_web(url) else ""
         return self._sites.get(site) or self._sites.setdefault(site, Secrets(self._key, self._passwords))
+
+    def _new_tokens(self, secrets: Secrets) -> list[str]:
+        tokens = [value for kind, value in secrets.take_news() if kind is SecretKind.TOKEN]
+        spellings = [each for token in tokens for each in spellings_of(token)]
+        self.has_stored_a_secret |= any(each in text for text in self._stored for each in spellings)
+        return tokens
 
     def _note_stored(self, text: bytes) -> None:
         self._stored.append(text)

@@ -43,7 +43,8 @@ class RecordingProxy:
             if not received.is_websocket:
                 return await self._pass_on(connection, request)
             if tunnel := await self._traffic.connect(request):
-                await connection.relay(received.head, tunnel)
+                async with self._traffic.listening_to(request) as tap:
+                    await connection.relay(received.head, tunnel, tap)
         return False
 
     async def _pass_on(self, connection: Connection, request: BrowserRequest) -> bool:

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from cachetools import FIFOCache
 
@@ -14,10 +14,13 @@ from webkeep.extract.headers import redirect_of, redirect_target
 from webkeep.fetch.client import Client
 from webkeep.fetch.relay import Relay
 from webkeep.fetch.tunnel import Tunnel
+from webkeep.model import clock
+from webkeep.model.conversations import Conversation, Message
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Request, Result, Zone
 from webkeep.model.headers import Headers, status_of
 from webkeep.policy.variants import variant_of
+from webkeep.proxy.websocket import Tap
 from webkeep.record import notices
 from webkeep.record.initiators import Initiator, Initiators
 from webkeep.record.privacy import Privacy
@@ -33,6 +36,8 @@ _OF_ONE_HOP = re.compile(
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _CODINGS = re.compile(r"\b(?:gzip|br)\b")
 _REMEMBERED_RANGES = 1000
+_STARTING = 2 * clock.SECOND
+"""What a page sends that soon on a new WebSocket is taken for its own doing."""
 
 Outcome = Answer | bool
 """An answer of our own, or whether the server's was passed on whole."""
@@ -77,6 +82,20 @@ class Traffic:
         if self.is_offline and request.headers.get("origin") not in self.live_origins:
             return None
         return await self._client.connect(Request(request.url, self._initiators.proven_reach(request)))
+
+    @asynccontextmanager
+    async def listening_to(self, handshake: BrowserRequest) -> AsyncIterator[Tap]:
+        """A conversation is kept with the visit that began it, and not at all without one."""
+        conversation, told = Conversation(handshake.url), await self._initiators.of(handshake.url)
+        origin = "" if self.has_window else handshake.headers.get("origin")
+        viewing = self._write_queue.viewing_of(told.page if told else None, origin)
+
+        def keep(message: Message) -> None:
+            conversation.is_cut |= not self._may_keep(handshake)  # After a pause, the rest would mislead.
+            conversation.add(message._replace(is_own=message.time < conversation.time + _STARTING))
+
+        with self._write_queue.keeping(conversation, viewing):
+            yield Tap(conversation, keep)
 
     async def fetch_skipped(self, url: str, viewing: Viewing, cookies: str = "") -> None:
         """A part that the browser did not load, or not all of."""

@@ -108,6 +108,8 @@ class Window:
             return
         elif method == "Network.requestWillBeSent":
             self._on_request(tab, about, is_page=bool(is_top) and about.get("type") == "Document")
+        elif method == "Network.webSocketCreated" and (url := _normal("http" + about["url"][2:])):
+            self._initiators.tell(url, Initiator(tab.page, tab.mode, tab.is_private))
         elif method.startswith("Network.") and tab.viewing:
             _on_progress(tab, tab.viewing, method.removeprefix("Network."), about)
         elif method == "Runtime.bindingCalled":

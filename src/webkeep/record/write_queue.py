@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TypeVar
 
+from webkeep import urls
+from webkeep.model.conversations import Conversation
 from webkeep.model.errors import DiskFullError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.record.viewing import LONGEST_WAIT, QUIET, Viewing
@@ -33,6 +35,8 @@ class WriteQueue:
         self._notify = notify
         self._exchanges: list[Exchange] = []
         self._viewings: dict[Viewing, asyncio.Task[None] | None] = {}
+        self._conversations: list[tuple[Conversation, Viewing]] = []
+        self._under_way: set[int] = set()
         self._first_at = self._last_at = 0.0
         self._is_failing = False
         self._thread, self._turns = ThreadPoolExecutor(1), asyncio.Semaphore(_CONNECTIONS)
@@ -44,6 +48,23 @@ class WriteQueue:
 
     def watch(self, viewing: Viewing) -> None:
         self._viewings[viewing] = None
+
+    def viewing_of(self, page: str | None, origin: str) -> Viewing | None:
+        """The visit that is under way to a page, or else the latest to a site."""
+        open_now = (each for each in reversed(self._viewings) if not each.has_ended)
+        return next(
+            (each for each in open_now if each.url == page or urls.origin_of(each.url) == origin), None
+        )
+
+    @contextmanager
+    def keeping(self, conversation: Conversation, viewing: Viewing | None) -> Iterator[None]:
+        """It is stored when it ends, or when the recording does."""
+        self._conversations += [(conversation, viewing)] if viewing else []
+        self._under_way.add(id(conversation))
+        try:
+            yield
+        finally:
+            self._under_way.discard(id(conversation))
 
     def leave_out(self, url: str, reason: str) -> None:
         if not self.left_out[reason]:
@@ -61,6 +82,7 @@ class WriteQueue:
             for viewing, task in list(self._viewings.items()):
                 if not task and viewing.is_due(is_quiet):
                     self._viewings[viewing] = asyncio.create_task(self._settle(viewing))
+            await self._store_conversations()
 
     async def close(self) -> None:
         """Pages that had no time to settle are still made whole, if that is quick."""
@@ -74,7 +96,19 @@ class WriteQueue:
         for viewing in list(self._viewings):
             await self._settle(viewing)
         await self._flush()
+        self._under_way.clear()
+        await self._store_conversations()
         self._thread.shutdown()
+
+    async def _store_conversations(self) -> None:
+        """Those that have ended, once their visits are stored."""
+        for each in list(self._conversations):
+            conversation, viewing = each
+            if id(conversation) not in self._under_way and viewing.times_stored:
+                self._conversations.remove(each)
+                if conversation.is_cut and conversation.messages:
+                    self.leave_out(conversation.url, "only the start of a long or paused WebSocket is kept")
+                await self._in_thread(self.writer.keep_conversation, viewing, conversation)
 
     async def _settle(self, viewing: Viewing) -> None:
         viewing.changed_at, had_ended, was_stored = None, viewing.has_ended, bool(viewing.version)

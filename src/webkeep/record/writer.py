@@ -20,6 +20,7 @@ from webkeep.archive.writer import Writer
 from webkeep.browser.records import thumbnail_of
 from webkeep.extract.document import clean_title
 from webkeep.model import clock
+from webkeep.model.conversations import Conversation, as_json
 from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.model.exchange import Exchange, discard
 from webkeep.model.headers import Headers
@@ -28,6 +29,7 @@ from webkeep.purge.job import make_room
 from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.sockets import SOCKETS
 
 _FILE_SIZE = 64_000_000
 """Small, since a purge writes whole files anew."""
@@ -112,6 +114,14 @@ class RecordingWriter:
                 if self._has_visit(url := self._privacy.masked_url(viewing.url), viewing.time):
                     viewing.stored_as = url
                     self._pages.setdefault(viewing.url, viewing.time)
+
+    def keep_conversation(self, viewing: Viewing, conversation: Conversation) -> None:
+        self.notice_purges([viewing])
+        if conversation.messages and viewing.stored_as and not viewing.is_purged:
+            content = as_json([self._privacy.masked_conversation(conversation, viewing.url)])
+            self._mask_late_secrets()
+            url = SOCKETS + self._privacy.masked_url(viewing.url)
+            self._store(lambda: [pack_resource(url, conversation.time, "application/json", content)])
 
     def notice_purges(self, viewings: Iterable[Viewing]) -> None:
         for viewing in viewings:

@@ -47,6 +47,8 @@ class Wanted:
     device: str | None = None
     """`phone`, or None for a desktop."""
     variant: str = variants.NAVIGATION
+    snapshot: int | None = None
+    """That of the page which asks. Its captures come before any that is nearer in time."""
 
     @classmethod
     def asked(
@@ -141,7 +143,9 @@ class Matcher:
 
     def _grade_redirect(self, capture: Capture, target: str, wanted: Wanted, walk: _Walk) -> int:
         """A redirect is as good as where it leads."""
-        onward = Wanted(target, wanted.when, device=wanted.device, variant=wanted.variant)
+        onward = Wanted(
+            target, wanted.when, device=wanted.device, variant=wanted.variant, snapshot=wanted.snapshot
+        )
         if capture.status in (307, 308):  # These keep the request.
             onward = replace(wanted, url=target)
         walk.redirects.append(_identity(wanted))
@@ -181,6 +185,7 @@ class Matcher:
                         found.append(capture)
                     if counts[wanted.device, wanted.variant] == _CANDIDATES:
                         break
+        found.sort(key=lambda each: each.snapshot != wanted.snapshot)
         found = _for_device(self._archive, found, wanted.device, moments[-1])
         # The library's lists lead to one capture, which may be what a script was given.
         named = [each for each in found if wanted.when == (each.time, each.time) and not each.is_plain]

@@ -25,6 +25,7 @@ from webkeep.verify.reader import SCREENS, Reader, Snapshot
 from webkeep.verify.walk import take_walk
 from webkeep.web.application import for_reading
 from webkeep.web.render import STATIC
+from webkeep.web.sandbox import MENDS
 
 _TRIES, _OTHER_WAYS = 3, 4
 _SAVED_AT_ONCE = 50
@@ -140,7 +141,9 @@ class Checker:
         )
         for url in (page.capture.url, *used):
             if (key := (url, page.device, page.capture.crawl)) not in self._answers:
-                capture = matcher.find(Wanted(url, (time, time), device=page.device))
+                capture = matcher.find(
+                    Wanted(url, (time, time), device=page.device, snapshot=page.capture.snapshot)
+                )
                 self._answers[key] = (
                     f"{capture.status} {capture.digest} {capture.location}" if capture else ""
                 )
@@ -165,7 +168,8 @@ async def reading(archive: Archive, settings: Settings, patcher: Collector | Non
 
 @cache
 def _replay_s_version() -> str:
-    scripts = b"".join(
-        (STATIC / name).read_bytes() for name in ("shell.js", "viewer.js", "worker.js", "mends.js")
+    scripts = (
+        b"".join((STATIC / name).read_bytes() for name in ("shell.js", "viewer.js", "worker.js"))
+        + MENDS.encode()
     )
     return f"{VERSION} {hashlib.blake2b(scripts).hexdigest()}"

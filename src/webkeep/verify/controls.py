@@ -1,7 +1,7 @@
 """Works a replayed page's controls: as the crawl did, and as it had no time to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 from random import Random
 
@@ -35,8 +35,13 @@ async def work_other_controls(session: ReplaySession, graph: Graph, random: Rand
         await user_input.work(action)
 
 
-async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[str]:
-    """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken."""
+async def repeat_steps(
+    session: ReplaySession, url: str, graph: Graph, players: Collection[str] = ()
+) -> list[str]:
+    """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken.
+
+    `players` are the frames in which ours stands in for the site's.
+    """
     user_input, failed, is_alone = Input(session), [], True
     namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     session.allow_time(BOUNDS["deep"].seconds)
@@ -45,6 +50,8 @@ async def repeat_steps(session: ReplaySession, url: str, graph: Graph) -> list[s
             await session.reload(url)
             await user_input.clear_consent()
             is_alone = True
+        if step.action.frame.partition(" ")[0] in players:
+            continue
         action, met = step.action, namesakes[_looks(step.action)]
         met += [action.control] * (action.control not in met)
         same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))

@@ -43,7 +43,8 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
             check.picture_likeness = likeness.picture_likeness(picture_then, picture) if picture else None
         if graph and not graph.follows_a_flow:
             session.rendering.title, session.rendering.text = shown.title, expected
-            check.failed_actions = await repeat_steps(session, page.url, graph)
+            players = {part.request.url.partition("?")[0] for part in source.parts if part.is_our_player}
+            check.failed_actions = await repeat_steps(session, page.url, graph, players)
 
         reader.account_for(source.parts, check)
         errors = session.rendering.errors
@@ -63,7 +64,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         check.picture = thumbnail(picture) if check.is_broken else None
 
     await reader.use(page, check, look)
-    check.used += [f"urn:{kind}:{page.url}" for kind in ("text", "graph")]
+    check.used += [f"urn:{kind}:{page.url}" for kind in ("text", "graph", "websockets")]
     return check
 
 

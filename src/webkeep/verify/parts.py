@@ -1,7 +1,8 @@
 """Says whether something that a page did not get is a fault: whether a visitor would have had it."""
 
-import re
+from contextlib import suppress
 from http.client import responses
+from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -15,11 +16,13 @@ from webkeep.frontier.entry import PENDING, State, fingerprint_of
 from webkeep.frontier.history import History
 from webkeep.frontier.traps import BLOCKED
 from webkeep.model.devices import PHONE
+from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.policy import commands, variants
+from webkeep.policy.block_lists import BLOCK_LISTED, BlockList
 from webkeep.policy.harm import Guard
 from webkeep.policy.intent import changes_something
 from webkeep.policy.posts import Purpose, purpose_of
@@ -30,12 +33,12 @@ from webkeep.replay.nearby import at_same_path
 from webkeep.verify.replay import Part
 
 PATCH_IT = "Run 'webkeep verify --patch' while the site is up."
-_LEFT_OUT = frozenset({Refusal.EXCLUDED, Refusal.FILTERED, Refusal.OTHER_HOST, BLOCKED})
+_RECORD_IT = "Do that once in 'webkeep record' while the site is up."
+_LEFT_OUT = frozenset({Refusal.EXCLUDED, Refusal.FILTERED, Refusal.OTHER_HOST, BLOCKED, BLOCK_LISTED})
 _OUT_OF_A_VISITOR_S_REACH = frozenset(cause.value for cause in (Cause.LOCAL_ADDRESS, Cause.ENDLESS))
 _ONLY_ABOUT_PAGES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 _MAY_BE_OURS = (403, 406, 408, 425, 429, 451)
 """A visitor may not have been given these, though the crawler was."""
-_IS_PREFETCH = re.compile("prefetch", re.IGNORECASE).search
 
 
 class Lack(NamedTuple):
@@ -61,6 +64,11 @@ class Parts:
         latest = {crawl.identity: crawl for crawl in History(archive.catalog).crawls()}.values()
         unlimited = [each for each in latest if each.settings and each.settings["depth"] is None]
         self._scopes = [Scope(each.seeds, Settings(**each.settings or {})) for each in unlimited]
+        self._block_lists: list[BlockList] = []
+        named = {path for each in latest for path in (each.settings or {}).get("block_lists", ())}
+        for path in {*map(Path, named), *settings.block_lists}:
+            with suppress(UsageError):  # Without the file, only what the crawl itself left out is known.
+                self._block_lists += [BlockList([path])] if path.is_file() else []
         c = captures.c
         broke_off = select(c.url, c.time).where(
             c.truncated == "disconnect", c.media_type != "text/event-stream"
@@ -77,10 +85,12 @@ class Parts:
         if part.status:
             answered = f"the site answered {part.status} {responses.get(part.status, '')}".strip()
             return Lack(answered, PATCH_IT if part.status >= 500 or part.status in _MAY_BE_OURS else None)
+        if part.destination == "websocket":
+            return self._held_back(part) or Lack("its WebSocket has no answer to that message", _RECORD_IT)
         return self._held_back(part) or self._absent(part)
 
     def may_patch(self, part: Part) -> bool:
-        lack = self.lack_of(part)
+        lack = self.lack_of(part) if part.destination != "websocket" else None
         return bool(part.is_a_stand_in or (lack and lack.remedy)) and not part.request.hazard(self._guard)
 
     def is_dead_end(self, link: str) -> bool:
@@ -97,7 +107,7 @@ class Parts:
         request = part.request
         if request.method == "OPTIONS":
             return "it only asks for leave to make another request"
-        if not part.is_a_document and any(_IS_PREFETCH(name + value) for name, value in request.headers):
+        if not part.is_a_document and request.is_prefetch:
             return "it was only asked for ahead of a click"
         if request.trigger.action and request.trigger.action.control == "consent":
             return "it only answers a question about cookies"
@@ -122,6 +132,9 @@ class Parts:
 
     def _absent(self, part: Part) -> Lack:
         known = self._how_it_ended(*_name_of(part))
+        asked = (part.request.url, part.page or part.request.url, part.destination)
+        if known is None and any(each.blocks(*asked) for each in self._block_lists):
+            return Lack(f"you left it out: {BLOCK_LISTED}")
         if known is None or known.reason in _ONLY_ABOUT_PAGES:
             return Lack("the crawl never asked for it", PATCH_IT)
         if known.state in PENDING:

@@ -41,6 +41,10 @@ class Part(NamedTuple):
     """The URL and time of the one that answered."""
     is_a_stand_in: bool = False
     """Whether a script got a page that was asked for with other headers than its own."""
+    is_our_player: bool = False
+    """Whether it is a frame that plays its video without the site's own player."""
+    page: str = ""
+    """The one that asked."""
 
     @property
     def is_a_document(self) -> bool:
@@ -194,6 +198,8 @@ def _part_of(request: BrowserRequest, answer: Answer) -> Part | None:
         status * is_answered,
         capture,
         bool(said.get("x-webkeep-stand-in")),
+        bool(said.get("x-webkeep-player")),
+        request.headers.get("x-proxy-referer"),
     )
 
 

@@ -7,6 +7,7 @@ rewrites what it gets.
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
@@ -15,44 +16,38 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.extract.listing import entries_of
 from webkeep.model import clock
-from webkeep.model.devices import PHONE
-from webkeep.model.errors import UsageError
 from webkeep.model.exchange import FTP_LISTING
-from webkeep.model.headers import sendable
+from webkeep.model.headers import Headers, sendable
+from webkeep.model.scripts import joined
 from webkeep.policy import variants
-from webkeep.replay.answer import answer_for_a_page
+from webkeep.replay.answer import Answer, answer_for_a_page
 from webkeep.replay.matcher import Matcher, Wanted
-from webkeep.replay.nearby import similar_urls
-from webkeep.replay.searchbox import searched_words
+from webkeep.replay.sizes import in_another_size
+from webkeep.replay.sockets import conversations_of
+from webkeep.replay.still import still_copy_of, without_scripts
+from webkeep.replay.videos import player_page, videos_of
+from webkeep.web import documents
 from webkeep.web.access import TICKET_LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
 from webkeep.web.raw import raw_response, wanted_by
 from webkeep.web.render import STATIC, fill
+from webkeep.web.stamps import Stamp
 
 MAX_LINKS = 2000
+MENDS = joined(
+    Path(__file__).parents[1] / f"{folder}/page/{name}.js"
+    for folder, names in [
+        ("replay", "density routers sockets"),
+        ("web", "base addresses builtins state windows start"),
+    ]
+    for name in names.split()
+)
+"""What the worker adds to every page."""
 
 _WABAC = Path(__file__).with_name("wabac") / "sw.js"
-_FRAMEABLE = re.compile(
-    r"text/(?!csv|calendar)|image/|audio/|video/|application/(.*\+)?(json|xml|(x-)?javascript)$|$"
-)
+_OWN_PLAYER = re.compile(r"[?&]webkeep-player=own$")
 _NAMED_ANSWER = re.compile(rb"webkeep-answer=(\d{1,18})")
-_INDEXING_PATIENCE = 5
-_EXACT_STAMP = 20
-
-
-def stamp_for(moment: int, device: str | None) -> str:
-    """The worker carries a page's time to all its requests and links. The device rides along as a digit."""
-    return clock.exact_stamp(moment) + ("1" if device else "")
-
-
-def device_in(stamp: str) -> str | None:
-    return PHONE if len(stamp) > _EXACT_STAMP else None
-
-
-def can_be_framed(capture: Capture) -> bool:
-    """Browsers show no PDF in a sandboxed frame, and would save other files without a word."""
-    return bool(capture.location) or _FRAMEABLE.match(capture.media_type) is not None
 
 
 def _shell(call: Call) -> Response:
@@ -71,7 +66,7 @@ def _shell(call: Call) -> Response:
 
 def _worker(call: Call) -> Response:
     script = f"const CONFINEMENT = {json.dumps(confinement(call.place))};\n"
-    script += f"const MENDS = {json.dumps((STATIC / 'mends.js').read_text('utf-8'))};\n"
+    script += f"const MENDS = {json.dumps(MENDS)};\n"
     script += (STATIC / "worker.js").read_text("utf-8")
     return Response(script, media_type="text/javascript")
 
@@ -86,41 +81,83 @@ def _raw(call: Call) -> Response:
         return PlainTextResponse(
             "This is for the replay worker. Use /web/<time>id_/<url> in the library.", 403
         )
-    stamp = call.tail("/raw/").partition("id_/")[0]
+    stamp = Stamp.parse(call.tail("/raw/").partition("id_/")[0])
     url = urls.normalize(call.header("x-webkeep-url"))
     if url is None:
         return PlainTextResponse("That is no web address.", 404)
-    wanted = wanted_by(call, url, clock.period(stamp) if stamp else None, device_in(stamp))
+    wants_own_player = url != (url := _OWN_PLAYER.sub("", url))
+    wanted = replace(wanted_by(call, url, stamp.period, stamp.device), snapshot=stamp.snapshot)
     matcher = Matcher(call.archive)
     is_page = destination in ("iframe", "frame")
-    capture = _named_answer(call, wanted) or matcher.find(wanted)
+    capture = None if destination == "websocket" else _named_answer(call, wanted) or matcher.find(wanted)
     if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
         capture = matcher.under_other_scheme(wanted)
+    if capture is None and (other := matcher.under_other_scheme(wanted)):
+        return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": other.url})
+    if capture is None and destination in ("image", "empty") and wanted.method == "GET":
+        capture = in_another_size(call.archive, wanted)
+    if capture is None and is_page:
+        return documents.missing_page(call, wanted)
     if capture is None:
-        if other := matcher.under_other_scheme(wanted):
-            return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": other.url})
-        return _missing_page(call, wanted) if is_page else PlainTextResponse("Not in the archive.", 404)
-
-    shown = {"X-Webkeep-Capture": f"{capture.time} {capture.url}"[:3000]}
-    if capture.media_type == FTP_LISTING:
-        listed = entries_of(call.archive.document(capture))
-        return _own_page("listing.html", 200, shown, capture=capture, listed=listed)
-    if is_page and not can_be_framed(capture):
-        return _own_page("file.html", 200, shown, capture=capture)
+        return PlainTextResponse("Not in the archive.", 404, {"X-Webkeep-Missing": "1"})
+    if (
+        is_page
+        and not wants_own_player
+        and (videos := videos_of(call.archive, capture.url, stamp.period, stamp.snapshot))
+    ):
+        html = player_page(videos, f"{url}{'&' if '?' in url else '?'}webkeep-player=own")
+        return HTMLResponse(
+            html, 200, {"Content-Security-Policy": RAW_POLICY, "X-Webkeep-Player": "1", **_naming(capture)}
+        )
+    if is_page and not capture.location:
+        return _document(call, wanted, capture, stamp)
     answered = answer_for_a_page(call.archive, capture, call.header("range"))
-    # The worker would follow a redirect itself and replace an error with its own page, so it is told aside.
-    more = {**shown, "Cache-Control": "no-store", "X-Redirect-Status": str(min(answered.status, 599))}
+    more = {}
     if (
         capture.variant
         and variants.differing(capture.variant, wanted.variant)
         and "html" in capture.media_type
     ):
         more["X-Webkeep-Stand-In"] = "1"
+    if destination == "empty" and (cookies := documents.cookies_for_scripts(answered.archived_headers)):
+        more["X-Webkeep-Cookies"] = documents.as_a_header(cookies)
+    return _for_the_worker(call, capture, answered, more)
+
+
+def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp) -> Response:
+    archive = call.archive
+    if capture.media_type == FTP_LISTING:
+        listed = entries_of(archive.document(capture))
+        return documents.own_page("listing.html", 200, _naming(capture), capture=capture, listed=listed)
+    if not documents.can_be_framed(capture):
+        return documents.own_page("file.html", 200, _naming(capture), capture=capture)
+    if capture.snapshot != stamp.snapshot and wanted.method == "GET":  # Its parts go by its address.
+        own = stamp._replace(time=clock.exact_stamp(capture.time), snapshot=capture.snapshot)
+        return Response(headers={**_naming(capture), "X-Webkeep-Stamp": str(own)})
+    answered = answer_for_a_page(archive, capture, call.header("range"))
+    if still := stamp.is_still and still_copy_of(archive, capture, call.header("x-webkeep-route")):
+        markup = without_scripts(archive.document(still).decode()[1])
+        answered = Answer(200, Headers(b"\nContent-Type: text/html; charset=utf-8"), {}, [markup.encode()])
+    more = documents.for_its_scripts(archive, wanted, capture, bool(still))
+    return _for_the_worker(call, capture, documents.fit_for_wabac(capture, answered), more)
+
+
+def _for_the_worker(call: Call, capture: Capture, answered: Answer, more: dict[str, str]) -> Response:
+    """It would follow a redirect itself and replace an error with its own page, so it is told aside."""
+    more |= {
+        **_naming(capture),
+        "Cache-Control": "no-store",
+        "X-Redirect-Status": str(min(answered.status, 599)),
+    }
     if capture.location:
         more["X-Orig-Location"] = capture.location
     if refresh := answered.archived_headers.get("refresh"):
         more["X-Webkeep-Refresh"] = sendable(refresh)
     return raw_response(call, capture, answered, more, status=200)
+
+
+def _naming(capture: Capture) -> dict[str, str]:
+    return {"X-Webkeep-Capture": f"{capture.time} {capture.url}"[:3000]}
 
 
 def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
@@ -129,30 +166,10 @@ def _named_answer(call: Call, wanted: Wanted) -> Capture | None:
     return call.archive.captured_at(wanted.url, int(named[1])) if named else None
 
 
-def _missing_page(call: Call, wanted: Wanted) -> Response:
-    words = searched_words(call.archive, wanted, urls.normalize(call.header("x-proxy-referer")))
-    hits, is_complete = [], True
-    if words:
-        is_complete = call.services.texts.update_within(_INDEXING_PATIENCE)
-        try:
-            found = call.services.texts.search(words, site=wanted.url, limit=50)
-            hits = [hit for hit in found if not hit.is_posted]  # A link in the frame cannot open those.
-        except UsageError:
-            words = None
-    similar = [] if words else similar_urls(call.archive, wanted.url)
-    values = {"wanted": wanted, "host": urls.host_of(wanted.url), "is_complete": is_complete}
-    return _own_page("missing.html", 404, {}, words=words, hits=hits, similar=similar, **values)
-
-
-def _own_page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:
-    """The worker rewrites it like any other, which turns its links into ones that stay in the archive."""
-    return HTMLResponse(fill(template, **values), status, {"Content-Security-Policy": RAW_POLICY, **headers})
-
-
 def _archived_links(call: Call) -> Response:
     """Which of some links are in the archive."""
     links = call.body.decode(errors="replace").split("\n")[:MAX_LINKS]
-    matcher, device = Matcher(call.archive), device_in(call.query.get("stamp", ""))
+    matcher, device = Matcher(call.archive), Stamp.parse(call.query.get("stamp", "")).device
 
     def is_archived(link: str) -> bool:
         url = urls.normalize(link)
@@ -161,12 +178,24 @@ def _archived_links(call: Call) -> Response:
     return JSONResponse(list(map(is_archived, links)))
 
 
+def _conversations(call: Call) -> Response:
+    """Those of the first of some pages that has any."""
+    stamp = Stamp.parse(call.query.get("stamp", ""))
+    time = stamp.period[0] if stamp.period else clock.now()
+    for page in call.body.decode(errors="replace").split("\n")[:2]:
+        address, mark, route = page.partition("#")
+        for url in dict.fromkeys([f"{urls.normalize(address)}{mark}{route}", str(urls.normalize(address))]):
+            if found := conversations_of(call.archive, url, time, stamp.snapshot, stamp.device):
+                return JSONResponse(found)
+    return JSONResponse([])
+
+
 def _to_library(call: Call) -> Response:
     """For a link that was opened in a tab of its own, where no frame would confine the page."""
     if call.header("sec-fetch-dest") not in ("", "document", "empty"):  # Empty if the worker passed it on.
         return PlainTextResponse("Replay has not started. Reload the page.", 404)
     home = call.services.addresses.home(call.request.scope["server"][1]).url
-    replayed = re.fullmatch(r"(\d*)(?:[a-z]+_)?/(.+)", call.tail("/w/c/"))
+    replayed = re.fullmatch(r"(\d{0,21})\d*(?:[a-z]+_)?/(.+)", call.tail("/w/c/"))
     path = f"/web/{replayed[1] and replayed[1] + '/'}{replayed[2]}" if replayed else "/"
     return redirect(home + path)
 
@@ -176,6 +205,7 @@ ROUTES = [
     route("/worker.js", _worker),
     route("/wabac.js", _wabac),
     route("/held", _archived_links, ("POST",)),
+    route("/sockets", _conversations, ("POST",)),
     route("/raw/{address:anything}", _raw, EVERY_METHOD),
     route("/{path:anything}", _to_library),
 ]

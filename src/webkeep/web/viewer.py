@@ -8,6 +8,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
+from webkeep.archive.checks import broken_check
 from webkeep.archive.metadata import verdicts
 from webkeep.archive.metadata.listings import form_answer
 from webkeep.model import clock
@@ -16,12 +17,14 @@ from webkeep.model.verdict import Method
 from webkeep.replay.answer import answer
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls, steps_around
+from webkeep.replay.still import still_copy_of
 from webkeep.web import memento
 from webkeep.web.context import EVERY_METHOD, Call, named_url, redirect, route
+from webkeep.web.documents import can_be_framed
 from webkeep.web.policies import FRAME_SANDBOX
 from webkeep.web.raw import raw_response, wanted_by
 from webkeep.web.render import page
-from webkeep.web.sandbox import can_be_framed, device_in, stamp_for
+from webkeep.web.stamps import Stamp
 
 _ADDRESS = re.compile(r"(?:(\d{4,21}|\*)?(id_|[a-z]{2}_)?/)?(.*)", re.DOTALL)
 
@@ -41,13 +44,13 @@ def _web(call: Call) -> Response:
     named = call.archive.captured_at(seed.url, when[0]) if when and when[0] == when[1] else None
     if mode == "fa_":
         return _form_answer(call, seed.url, when[1] if when else clock.now(), named)
-    device = _device_for(call, named) if named else device_in(stamp) or call.device
+    device = _device_for(call, named) if named else Stamp.parse(stamp).device or call.device
     wanted = wanted_by(call, seed.url, when, device)
     if mode == "id_":
         return _original(call, wanted, stamp)
     if not stamp and call.header("accept-datetime"):
         return memento.negotiate(call, seed.url)
-    return _framed(call, Wanted(seed.url, wanted.when, device=wanted.device), stamp)
+    return _framed(call, Wanted(seed.url, wanted.when, device=wanted.device), stamp, is_still=mode == "st_")
 
 
 def _device_for(call: Call, named: Capture) -> str | None:
@@ -70,7 +73,7 @@ def _original(call: Call, wanted: Wanted, stamp: str) -> Response:
     return raw_response(call, capture, answered, more)
 
 
-def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
+def _framed(call: Call, wanted: Wanted, stamp: str, is_still: bool) -> Response:
     matcher = Matcher(call.archive)
     capture = matcher.find(wanted)
     if capture is None and (other := matcher.under_other_scheme(wanted)):
@@ -83,11 +86,10 @@ def _framed(call: Call, wanted: Wanted, stamp: str) -> Response:
         if not stamp:
             headers |= {"Vary": "accept-datetime", "Content-Location": memento.address_of(call, capture)}
     # A redirect's target is looked up at the time that was asked for, as the matcher judged it.
-    if capture and not capture.location:
-        moment = capture.time
-    else:
-        moment = wanted.when[1] if wanted.when else clock.now()
-    return _viewer(call, wanted.url, stamp_for(moment, wanted.device), capture, headers)
+    page = capture if capture and not capture.location else None
+    moment = page.time if page else wanted.when[1] if wanted.when else clock.now()
+    shown_at = Stamp(clock.exact_stamp(moment), wanted.device, is_still, page.snapshot if page else None)
+    return _viewer(call, wanted.url, shown_at, capture, headers)
 
 
 def _form_answer(call: Call, url: str, moment: int, named: Capture | None) -> Response:
@@ -97,10 +99,10 @@ def _form_answer(call: Call, url: str, moment: int, named: Capture | None) -> Re
         raise HTTPException(404, "The archive has no answer to a form at that address and time.")
     if not can_be_framed(capture):
         return raw_response(call, capture, answer(call.archive, capture, call.header("range"), ""), {})
-    return _viewer(call, url, stamp_for(moment, None), capture, {})
+    return _viewer(call, url, Stamp(clock.exact_stamp(moment)), capture, {})
 
 
-def _viewer(call: Call, url: str, stamp: str, capture: Capture | None, headers: dict[str, str]) -> Response:
+def _viewer(call: Call, url: str, stamp: Stamp, capture: Capture | None, headers: dict[str, str]) -> Response:
     services = call.services
     sandbox = services.addresses.sandbox_for(call.place)
     arguments = {"library": call.place.origin}
@@ -128,8 +130,8 @@ def _separate_page(call: Call, wanted: Wanted) -> str | None:
 
 def _banner(call: Call) -> Response:
     """The banner anew, for the page that the frame has gone to. `shown` is the time of its capture."""
-    url, stamp = named_url(call.query.get("url", "")).url, call.query.get("stamp", "")
-    clock.period(stamp)
+    url, stamp = named_url(call.query.get("url", "")).url, Stamp.parse(call.query.get("stamp", ""))
+    clock.period(stamp.time)
     capture = None
     if "shown" in call.query:
         captured = named_url(call.query.get("captured", url)).url
@@ -137,8 +139,10 @@ def _banner(call: Call) -> Response:
     return page(call, "banner.html", **_banner_values(call, url, stamp, capture))
 
 
-def _banner_values(call: Call, url: str, stamp: str, capture: Capture | None) -> dict[str, object]:
-    device = device_in(stamp)
+def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) -> dict[str, object]:
+    device, route = stamp.device, call.query.get("route", "")
+    has_still = capture is not None and still_copy_of(call.archive, capture, route) is not None
+    pages = [capture.url + route, capture.url] if capture else []
     other = None if capture else Matcher(call.archive).find(Wanted(url, device=None if device else PHONE))
     return {
         "device": device,
@@ -146,7 +150,10 @@ def _banner_values(call: Call, url: str, stamp: str, capture: Capture | None) ->
         "is_posted": capture is not None and capture.method != "GET",
         "has_form_answers": capture is None and call.archive.latest_posted(url) is not None,
         "url": url,
-        "stamp": stamp,
+        "stamp": str(stamp),
+        "has_still": has_still,
+        "is_still": stamp.is_still,
+        "broken": capture and broken_check(call.archive.catalog, pages, capture.time, device or ""),
         "capture": capture,
         "steps": capture and steps_around(call.archive, capture),
         "is_file": capture is not None and not can_be_framed(capture),

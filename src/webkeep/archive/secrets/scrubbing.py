@@ -3,8 +3,10 @@
 import base64
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from webkeep.extract import coding
+from webkeep.model.conversations import Conversation
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers, with_length_of
 from webkeep.policy import credentials
@@ -79,6 +81,24 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     if masked == content:
         return exchange
     return exchange._replace(body=masked, response_head=for_a_plain_body(exchange.response_head))
+
+
+def scrubbed_conversation(conversation: Conversation, secrets: Secrets) -> Conversation:
+    """It first learns the secrets that its own messages give away."""
+    secrets.add_address(conversation.url, is_navigation=False)
+    is_signing_in = False
+    for message in conversation.messages:
+        if message.is_sent:
+            is_signing_in = learn_from_request(secrets, conversation.url, Headers(b""), message.data)
+        else:
+            secrets.add_fields(message.data, is_signing_in, is_a_page=True)
+    messages = [
+        each._replace(
+            data=secrets.out_of_request(each.data) if each.is_sent else secrets.out_of_text(each.data)
+        )
+        for each in conversation.messages
+    ]
+    return replace(conversation, url=secrets.out_of_url(conversation.url), messages=messages)
 
 
 def for_a_plain_body(head: bytes) -> bytes:

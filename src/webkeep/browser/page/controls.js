@@ -247,7 +247,7 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     const isLink = guessed.has(element) && /^(?!#$|javascript:)./i.test(href) && !element.getAttributeNames().some((name) => name.startsWith("data-"));
     const handlers = [...events].flatMap(([type, each]) => [...each].map((handler) => [type, sourceOf(handler).slice(0, 400)]));
     const classes = isLink ? [] : [...element.classList].filter((name) => !/\d|activ|select|open|current|expand|show|focus|hover/i.test(name));
-    const look = isLink ? "link" : `${element.localName} ${element.type ?? ""} ${element.role ?? ""} ${classes.sort()}`;
+    const look = isLink ? "link" : `${element.localName} ${element.type ?? ""} ${element.role ?? ""} ${classes.sort()}${/^(?!#|javascript:)./i.test(href) ? " link" : ""}`;
     const sources = handlers.map(([, source]) => source);
     const written = `${guessed.has(element)} ${look} ${sources}`;
     if (!kinds.has(written)) kinds.set(written, hash(look + sources.map((source) => source.replace(/\d+|(['"]).*?\1/g, guessed.has(element) ? "$&" : ""))));
@@ -267,6 +267,7 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     listed.push({
       key, kind, label, actions, handlers,
       tag: element.localName,
+      target: href && String(element.href),
       tries: TRIES[isLink ? "link" : guessed.has(element) ? "guess" : "listener"],
       hint: `${label} ${element.className?.baseVal ?? element.className} ${element.id} ${element.rel ?? ""}`.slice(0, 200),
       names: namesOf(element),
@@ -310,6 +311,7 @@ function state(isFresh) {
   for (const root of roots) stateChanges.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
   if (!isChanged && !isFresh) return { ...lastState, links: unseen([...destinations]), url: location.href };
   isChanged = false;
+  harvest();
   const listed = listControls();
   const looks = [...touched].filter((each) => each.isConnected).map((each) => `${each.childElementCount} ${each.src ?? ""} ${each.getAttribute("class")} ${each.getAttribute("style")} ${each.hidden} ${each.textContent.slice(0, 80)}`);
   lastState = { controls: listed, hasTooMany, name: hash(listed.map(({ key, actions }) => key + actions).join() + looks.join()) };

@@ -5,7 +5,7 @@ import { fromTab, watch } from "./base.js";
 const MOST_NOTED = 500;
 /** @type {Set<string>[]} */
 export const [selectors, names, patterns, texts, listeners] = [new Set(), new Set(), new Set(), new Set(), new Set()];
-let isOurs = false;
+export let isOurs = false;
 /** @type {(set: Set<string>, value: unknown) => unknown} */
 const note = (set, value) => isOurs || set.size >= MOST_NOTED || set.add(String(value));
 

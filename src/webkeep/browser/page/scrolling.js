@@ -2,7 +2,7 @@
 
 import { flags, IntersectionObserver, nextPaint, watch } from "./base.js";
 import { everywhere } from "./harvest.js";
-import { listeners } from "./lookups.js";
+import { listeners, quietly } from "./lookups.js";
 import { allowMoreRuns, hurry, LONGEST_NATURAL_DELAY, mayBePolling, realNow } from "./timers.js";
 
 const [MOST_GROWTHS, MOST_FRUITLESS_LOOKS] = [100, 200];
@@ -54,8 +54,8 @@ export async function scrollPanes() {
   if (!mayNoticeScrolling() || !document.scrollingElement) return false;
   const began = realNow();
   let hasMoved = false;
-  for (const pane of [document.scrollingElement, ...everywhere("body,div,ul,ol,main,section,article,aside,nav,tbody,table").filter(isPane)]) {
-    while (!flags.hasAsked && realNow() - began < 500 && scrollOn(pane)) {
+  for (const pane of [document.scrollingElement, ...everywhere("body,div,ul,ol,main,section,article,aside,nav,tbody,table").filter((each) => quietly(() => isPane(each)))]) {
+    while (!flags.hasAsked && realNow() - began < 500 && quietly(() => scrollOn(pane))) {
       hasMoved = true;
       await nextPaint();
       allowMoreRuns();

@@ -4,7 +4,9 @@ import { flags, fromTab, intercept, listen, nextPaint, nextTask, Promise, setTim
 import { everywhere, harvest, harvested, shadowRoots } from "./harvest.js";
 import { listeners, names, patterns, quietly, selectors } from "./lookups.js";
 import { destinations, postedForms, pushed, redirect, reloads, reloadsAtOnce, routes } from "./navigation.js";
+import { asksOfScreen } from "./screen.js";
 import { isCutShort, lookAtRevealed, mayNoticeScrolling, revealed, scrollPanes } from "./scrolling.js";
+import { stillCopy } from "./still.js";
 import { readStorage, restoreStorage } from "./storage.js";
 import { actions, chargeHurried, hasTimers, hurry, hurryReaction, LONGEST_NATURAL_DELAY, noteAction, skipPastAction } from "./timers.js";
 
@@ -114,12 +116,13 @@ export const api = {
       harvest(true);
       /** @type {Record<string, unknown>} */
       const found = { markup: harvested.splice(0), routes: routes(), text: "", redirect, reloads, isCutShort };
-      for (const [name, set] of Object.entries({ destinations, history: pushed, postedForms, selectors, names, patterns })) found[name] = [...set];
+      for (const [name, set] of Object.entries({ destinations, history: pushed, postedForms, selectors, names, patterns, asksOfScreen })) found[name] = [...set];
       if (withText) {
         if (scrollX || scrollY) scrollTo({ top: 0, left: 0, behavior: "instant" });
         const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
         found.text = /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n");
         found.title = document.title;
+        Object.assign(found, stillCopy(/** @type {[string, string][]} */ (found.markup)[0]?.[1]));
         found.isInert = isInert();
       }
       return stringify(found);

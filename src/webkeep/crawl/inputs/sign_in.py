@@ -9,6 +9,7 @@ from webkeep.model.controls import Flow
 from webkeep.model.exchange import Request
 from webkeep.model.logins import Login, login_for
 from webkeep.model.settings import Settings
+from webkeep.policy.block_lists import BlockList
 from webkeep.policy.filters import Filters
 from webkeep.policy.harm import Guard
 from webkeep.policy.masking import Secret, SecretKind, Secrets
@@ -25,6 +26,7 @@ class SignIn:
         self.cookies = login.cookies
         self.storage = login.storage
         Filters(settings.filters)
+        self.block_list = BlockList(settings.block_lists) if settings.block_lists else None
         self.flows = tuple(map(read_flow, settings.flows))
         self._awaited: set[str] = set()
         has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))

@@ -89,7 +89,14 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
     if exchange is not task.exchange:
         headers = Headers(exchange.response_head)
     if task.kind:
-        packed = pack(exchange, headers, media_type, found.title, task.keep_secrets)
+        packed = pack(
+            exchange,
+            headers,
+            media_type,
+            found.title,
+            task.keep_secrets,
+            not (task.is_signed_in or task.secrets),
+        )
     else:
         packed = pack_unsearched(exchange, task.keep_secrets)
     packed = confirmation(packed, prior) if prior else packed

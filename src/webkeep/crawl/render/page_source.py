@@ -1,12 +1,12 @@
 """The crawl's resources as one page's gateway sees it, on the browser's loop."""
 
 import asyncio
+from dataclasses import replace
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.render import RenderParts
-from webkeep.crawl.resources import SOCKET
 from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import Discovery
 from webkeep.frontier.renders import PageToRender
@@ -30,6 +30,8 @@ class PageSource:
         self._page = page
         self._local_origins = {urls.origin_of(page.url)}
         self._has_public_frame = False
+        self._requests: dict[str, BrowserRequest] = {}
+        self._messages: set[tuple[object, ...]] = set()
 
     def forget_failures(self) -> None:
         self.failures.clear()
@@ -39,6 +41,8 @@ class PageSource:
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
         self.unanswered.add(request.url)
+        if request.method == "GET":
+            self._requests[request.url] = request
         got = await on_loop(self._loop, self._resources.get(request, self._discovery(request)))
         self.unanswered.discard(request.url)
         response = got.response
@@ -65,9 +69,39 @@ class PageSource:
             )
         return from_exchange(response)
 
+    async def has_page(self, url: str) -> bool:
+        async def look_up() -> bool:
+            return self._resources.has_page(url, self._page.fetched_as)
+
+        return await on_loop(self._loop, look_up())
+
+    def has_asked_for(self, url: str) -> bool:
+        return url in self._requests
+
+    async def fetch_like(self, sample: str, url: str) -> tuple[int, str]:
+        """On the crawl's loop, as the page asked for the sample. Returns the status and the media type."""
+        request = replace(self._requests[sample], url=url)
+        discovery = self._discovery(request)
+        guessed = discovery._replace(hops=discovery.hops and discovery.hops[:-1] + "X")
+        response = (await self._resources.get(request, guessed)).response
+        if isinstance(response, Exchange):
+            return response.status, Headers(response.response_head).get("content-type").partition(";")[0]
+        return (0, "") if isinstance(response, str) else (response.status, response.media_type)
+
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
         tunnel = await on_loop(self._loop, self._resources.connect(request, self._discovery(request)))
-        return tunnel or Refused(SOCKET.reason)
+        return Refused(tunnel) if isinstance(tunnel, str) else tunnel
+
+    def may_send(self, message: BrowserRequest) -> bool:
+        hazard, action = message.hazard(self._parts.state.sign_in.guard), message.trigger.action
+        if (key := (message.url, hazard, action)) not in self._messages and (hazard or action):
+            self._messages.add(key)
+            self._loop.call_soon_threadsafe(
+                self._resources.note_message, message, self._discovery(message), hazard
+            )
+        if not hazard:
+            self.finds.append(message.url)
+        return not hazard
 
     def _discovery(self, request: BrowserRequest) -> Discovery:
         reach = self._page.zone

@@ -15,7 +15,9 @@ from webkeep.crawl.messages import Rendered
 from webkeep.crawl.parsing.renderings import digest_rendering
 from webkeep.crawl.render import RenderParts
 from webkeep.crawl.render.control_stats import SiteControlStats
+from webkeep.crawl.render.maps import Maps
 from webkeep.crawl.render.page_source import PageSource
+from webkeep.crawl.render.screens import OtherScreens
 from webkeep.crawl.render.selection import Choice, PageSelection
 from webkeep.crawl.render.unchanged import Unchanged
 from webkeep.crawl.state.facts import ScriptSetCookie
@@ -42,6 +44,7 @@ class Renderer:
         self._control_stats = SiteControlStats(parts.stores.archive)
         self._unchanged = Unchanged(parts)
         self._selection = PageSelection(parts, self._unchanged)
+        self._other_screens = OtherScreens(parts, tabs)
         self._changed = asyncio.Event()
         self._cookies_before_asking: dict[str, set[Cookie]] = {}
         self._due: list[Choice] = []
@@ -140,10 +143,14 @@ class Renderer:
             self._renders.leave_for_later(page)
         elif is_judged or plan.flows or not await self._unchanged.carry_over(page):
             self._renders.note_begun(page)
-            rendering = await self._learn_from(await self._show(page, source, plan), page)
+            rendering = await self._show(page, source, plan)
+            maps = Maps(self._parts, source, rendering)
+            await self._show_otherwise(page, source, plan, rendering)
             self._rendering -= 1  # The tab is free while the rest is done.
             self._finishing += 1
             self._changed.set()
+            await maps.fetch()
+            rendering = await self._learn_from(rendering, page)
             rendered = await self._result(choice, rendering, source, plan)
             if rendering.is_brief and rendered.outcome.found_more:
                 # Its new links are known only now that the tab has gone on.
@@ -166,9 +173,17 @@ class Renderer:
             rendering = await self._tabs.render(page.url, source, plan)
         if source.failures:
             rendering.problem = FAILED_REQUEST
-        if not (plan.is_signed_in or plan.flows or page.is_shared or rendering.redirect):
-            await self._accept_cookies(page, plan, rendering)
         return rendering
+
+    async def _show_otherwise(
+        self, page: PageToRender, source: PageSource, plan: RenderPlan, rendering: Rendering
+    ) -> None:
+        if plan.flows or page.is_shared or rendering.redirect:
+            return
+        if not page.device:
+            await self._other_screens.look(page, plan, rendering, source.finds)
+        if not plan.is_signed_in:
+            await self._accept_cookies(page, plan, rendering)
 
     async def _accept_cookies(self, page: PageToRender, plan: RenderPlan, rendering: Rendering) -> None:
         """A site asks only once, so all its later pages are opened a second time too."""

@@ -53,7 +53,7 @@ class Unchanged:
             if not await self._is_same(url, page, before.time):
                 return None
         info = self._page_info(page)
-        if not info and mode != "sample":
+        if info.get("websockets") or (not info and mode != "sample"):  # Only the page can ask a socket.
             return None
         found = Findings({Kind(kind): links for kind, links in info.get("links", {}).items()})
         for url, resource in info.get("urls", {}).items():

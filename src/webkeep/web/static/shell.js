@@ -81,6 +81,7 @@ addEventListener("message", ({ source, origin, data }) => {
   if (data.type === "mark") isMarking = data.isMarking;
 });
 
+addEventListener("leave", ({ detail }) => tell({ type: "leave", url: detail }));
 frame.addEventListener("load", report);
 setInterval(() => {
   report(); // Scripts change the route and the title without any event that reaches us.

@@ -18,13 +18,22 @@ function showMarking() {
 
 async function follow({ url, stamp, capture }) {
   const turn = ++latest;
-  const query = new URLSearchParams({ url, stamp, ...capture });
+  const query = new URLSearchParams({ url, stamp, route: new URL(url).hash, ...capture });
   const response = await fetch(`${document.body.dataset.root}/banner?${query}`);
   const html = await response.text();
   if (!response.ok || turn !== latest) return;
   banner.innerHTML = html;
   history.replaceState(null, "", banner.firstElementChild.dataset.address + new URL(url).hash);
   showMarking();
+}
+
+/** Any other scheme could start a program. */
+function showOutsideLink(url) {
+  const link = banner.querySelector("#outside a");
+  link.textContent = url;
+  if (/^(mailto|tel|sms):/i.test(url)) link.href = url;
+  else link.removeAttribute("href");
+  link.closest("#outside").hidden = false;
 }
 
 addEventListener("message", ({ source, origin, data }) => {
@@ -39,6 +48,8 @@ addEventListener("message", ({ source, origin, data }) => {
     follow(data);
   } else if (data.type === "title") {
     document.title = `${data.title} · webkeep`;
+  } else if (data.type === "leave") {
+    showOutsideLink(String(data.url).slice(0, 2000));
   } else if (data.type === "failed") {
     trouble.hidden = false;
   }
@@ -47,6 +58,7 @@ addEventListener("message", ({ source, origin, data }) => {
 addEventListener("hashchange", () => tell({ type: "hash", hash: location.hash }));
 
 banner.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-keeps-route]")) target.closest("a").hash = location.hash;
   if (target.closest("#device")) {
     const { device, stamp, url } = banner.firstElementChild.dataset;
     document.cookie = `webkeep-device=${device === "phone" ? "desktop" : "phone"}; path=/; samesite=lax`;

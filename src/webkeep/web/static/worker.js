@@ -6,6 +6,7 @@ addEventListener("message", (event) => event.stopImmediatePropagation());
 
 importScripts("wabac.js");
 
+const PAGE_PATIENCE = 1500;
 const replay = self.sw;
 const served = new BroadcastChannel("served");
 const plainFetch = self.fetch.bind(self);
@@ -24,7 +25,8 @@ async function openArchive() {
   const { getFetchUrl, getResource } = store;
 
   store.getFetchUrl = (url, request, headers) => {
-    headers.set("X-Webkeep-Destination", request.destination || "empty");
+    headers.set("X-Webkeep-Destination", headers.has("X-Webkeep-Socket") ? "websocket" : request.destination || "empty");
+    if (request.hash) headers.set("X-Webkeep-Route", request.hash.slice(0, 1000));
     headers.set("X-Webkeep-Url", url); // Proxies and servers tamper with a URL inside a path.
     return getFetchUrl.call(store, "-", request, headers);
   };
@@ -59,16 +61,33 @@ function restoreArchived(headers) {
   }
 }
 
+/** Lets the page take an answer's cookies, or act on a miss, before its scripts hear of either. */
+async function tellThePage({ clientId, request }, headers, sent) {
+  const isOptional = request.keepalive || [...request.headers].some((header) => /prefetch/i.test(header));
+  const isNeeded = request.destination === "script" || (!request.destination && request.mode !== "no-cors");
+  const isMissing = isNeeded && !isOptional && (headers.has("X-Webkeep-Missing") || headers.has("X-Webkeep-Stand-In"));
+  const cookies = JSON.parse(decodeURIComponent(headers.get("X-Webkeep-Cookies") ?? "[]"));
+  const client = (isMissing || cookies.length) && (await clients.get(clientId));
+  const url = request.url.replace(/^.*?\/w\/c\/\w*\//, "").replace(/^\/\//, "https://");
+  if (client?.type !== "window" || !URL.canParse(url)) return;
+  const { port1, port2 } = new MessageChannel();
+  client.postMessage({ url, body: (await sent?.text())?.slice(0, 10_000) ?? "", cookies, isMissing }, [port2]);
+  await new Promise((resolve) => setTimeout((port1.onmessage = resolve), PAGE_PATIENCE));
+}
+
 replay.handleFetch = async (event) => {
   const { request } = event;
-  const isOurs = ["shell", "held"].some((path) => request.url.split("?")[0] === registration.scope + path);
+  const isOurs = ["shell", "held", "sockets"].some((path) => request.url.split("?")[0] === registration.scope + path);
   // In a tab of its own no frame would confine a page, so the server sends that to the library.
   if (isOurs || request.destination === "document") return plainFetch(request);
   if (request.url.startsWith(replay.apiPrefix)) return new Response(null, { status: 404 });
 
+  const sent = request.method === "POST" && !request.destination ? request.clone() : undefined;
   const response = await handleWithWabac(event);
   if (!response.status) return response; // A redirect from the server, which is sealed.
   const headers = new Headers(response.headers);
+  if (headers.has("X-Webkeep-Stamp")) return Response.redirect(request.url.replace(/(\/w\/c\/)\d*/, `$1${headers.get("X-Webkeep-Stamp")}`), 307);
+  if (request.mode !== "navigate") await tellThePage(event, headers, sent);
   if (!request.destination) restoreArchived(headers);
   for (const [name, value] of Object.entries(CONFINEMENT)) headers.set(name, value);
   headers.delete("X-Content-Type-Options"); // Many sites mislabel their scripts, and browsers bear with it.

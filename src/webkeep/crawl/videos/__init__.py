@@ -1,0 +1,1 @@
+"""The videos behind embedded players."""

@@ -1,0 +1,127 @@
+"""Finds a picture in another size, for a script that has cut its address to the reader's screen."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+from PIL import Image
+from sqlalchemy import select
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, Capture, key_starts_with
+from webkeep.archive.description import key_of
+from webkeep.db.schema import captures
+from webkeep.extract import coding
+from webkeep.model.errors import ArchiveError
+from webkeep.replay.matcher import Matcher, Wanted
+
+_c = captures.c
+_NUMBER = re.compile(r"%[\da-fA-F]{2}|(\d+(?:\.\d+)?)")
+_NAMES_A_LENGTH = re.compile(r"(?<![a-z])(?:m(?:ax)?[-_]?)?(?:w|h|wid|hei|width|height)[=_:-]?$", re.I).search
+_NAMES_A_DENSITY = re.compile(r"(?<![a-z])(?:dpr|density|pixel[-_]?ratio)[=_:-]?$", re.I).search
+_DENSITY_MARK = re.compile(r"(?:(?:@|%40|[-_.])[1-4](?:\.\d+)?x)?(\.[a-z]{3,4}(?:\?.*)?)$", re.I)
+_LEAST_LENGTH = 24
+_MOST_NUMBERS, _MOST_SIZES_IN_A_ROW = 16, 3
+_ROWS_SEARCHED, _MOST_COMPARED, _MOST_MEASURED = 50_000, 50, 6
+_HEAD_OF_A_PICTURE = 1 << 18
+
+
+class _Sibling(NamedTuple):
+    """A picture whose address differs from the wanted one in a few numbers alone."""
+
+    capture: Capture
+    numbers: list[float]
+
+
+def in_another_size(archive: Archive, wanted: Wanted) -> Capture | None:
+    """A number counts as a size if its name says so, or if an archived picture measures just that."""
+    matcher = Matcher(archive)
+    for url in _with_other_densities(wanted.url):
+        if (capture := matcher.find(replace(wanted, url=url))) and _is_a_picture(capture):
+            return capture
+    for run in _runs_of_numbers(wanted.url):
+        if nearest := _nearest(archive, run, _siblings(archive, wanted.url, run)):
+            return matcher.find(replace(wanted, url=nearest.url))
+    return None
+
+
+def _with_other_densities(url: str) -> Iterator[str]:
+    others = (_DENSITY_MARK.sub(rf"{mark}\1", url, count=1) for mark in ("", "@2x", "-2x", "_2x", "@3x"))
+    return (each for each in others if each != url)
+
+
+def _runs_of_numbers(url: str) -> Iterator[list[re.Match[str]]]:
+    """Width, height and density stand together. The fewer that are left open, the fewer pictures fit."""
+    numbers = [each for each in _NUMBER.finditer(url, len(urls.origin_of(url))) if each[1]][-_MOST_NUMBERS:]
+    for length in range(1, _MOST_SIZES_IN_A_ROW + 1):
+        yield from (numbers[start : start + length] for start in range(len(numbers) - length + 1))
+
+
+def _siblings(archive: Archive, url: str, run: list[re.Match[str]]) -> list[_Sibling]:
+    edges = [0, *(edge for number in run for edge in number.span()), len(url)]
+    between = [url[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    form = re.compile(r"(\d{1,5}(?:\.\d+)?)".join(map(re.escape, between)))
+    like = "%".join(re.sub(r"[\\%_]", r"\\\g<0>", each) for each in between)
+    folder = key_of(between[0].partition("?")[0].rpartition("/")[0] + "/").rstrip("/")
+    near = select(_c.id).where(key_starts_with(folder)).limit(_ROWS_SEARCHED).correlate(None)
+    query = ALL_CAPTURES.where(_c.id.in_(near), _c.status == 200, _c.url.like(like, escape="\\"))
+    found = {each.url: each for each in archive.select(query.limit(_MOST_COMPARED)) if _is_a_picture(each)}
+    fitting = ((capture, form.fullmatch(capture.url)) for capture in found.values())
+    return [_Sibling(capture, list(map(float, match.groups()))) for capture, match in fitting if match]
+
+
+def _nearest(archive: Archive, run: list[re.Match[str]], siblings: list[_Sibling]) -> Capture | None:
+    asked = [float(number[0]) for number in run]
+    if not siblings or _are_counted(siblings):
+        return None
+    measured = [(each.numbers, _measures(archive, each.capture)) for each in siblings[:_MOST_MEASURED]]
+    sizes = {
+        place
+        for place, number in enumerate(run)
+        if _is_named_as_a_size(number)
+        or any(
+            numbers[place] >= _LEAST_LENGTH and round(numbers[place]) in sides for numbers, sides in measured
+        )
+    }
+    fitting = [
+        each
+        for each in siblings
+        if all(place in sizes or each.numbers[place] == asked[place] for place in range(len(run)))
+    ]
+
+    def distance(sibling: _Sibling) -> float:
+        """A larger one is better than a smaller."""
+        ratios = (math.log((then + 1) / (now + 1)) for then, now in zip(sibling.numbers, asked, strict=True))
+        return sum(max(ratio, -3 * ratio) for ratio in ratios)
+
+    return min(fitting, key=distance).capture if fitting else None
+
+
+def _is_named_as_a_size(number: re.Match[str]) -> bool:
+    before = number.string[: number.start()]
+    return bool(_NAMES_A_DENSITY(before) or (_NAMES_A_LENGTH(before) and float(number[0]) >= _LEAST_LENGTH))
+
+
+def _are_counted(siblings: list[_Sibling]) -> bool:
+    """As tiles and slides are. One of them may happen to bear its own width as its number."""
+    return any(
+        abs(first - second) == 1 and first >= _LEAST_LENGTH and first.is_integer()
+        for one, other in combinations(siblings, 2)
+        for first, second in zip(one.numbers, other.numbers, strict=True)
+    )
+
+
+def _measures(archive: Archive, capture: Capture) -> tuple[int, ...]:
+    with suppress(ArchiveError, OSError, ValueError, Image.DecompressionBombError):
+        return Image.open(io.BytesIO(coding.read_up_to(archive.content(capture), _HEAD_OF_A_PICTURE)[0])).size
+    return ()
+
+
+def _is_a_picture(capture: Capture) -> bool:
+    return capture.status == 200 and capture.media_type.startswith("image/")
