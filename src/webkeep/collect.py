@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -15,6 +16,7 @@ from webkeep.fetch.client import Client
 from webkeep.fetch.heads import variant_of
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
+from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
@@ -92,6 +94,12 @@ class Collector:
 
     def cookies(self) -> set[Cookie]:
         return self._client.cookies()
+
+    async def connect(self, request: Request) -> Tunnel | None:
+        """For a WebSocket, of which nothing is stored."""
+        with suppress(HostUnavailableError):
+            return await self._fetcher.connect(request)
+        return None
 
     async def close(self) -> None:
         for task in self._fetches.values():

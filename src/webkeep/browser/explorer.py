@@ -17,7 +17,7 @@ from webkeep.model.controls import Action, Control, Graph, Intent, Step
 from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.control_stats import ControlStats
-from webkeep.policy.tiles import layers_in
+from webkeep.policy.tiles import Layer, layers_in
 
 
 class Bounds(NamedTuple):
@@ -41,6 +41,7 @@ _SHARE = 1 / 8
 """Of the page's actions or of its time: what one kind of control gets before the others have had as much."""
 _MAP_MOVES = 2
 """In a row. A map has no end, and the crawl fetches what lies around its first view."""
+_MOVING = ("drag", "press", "dblclick")
 _NEVER_WORKED = (Hazard.LOGS_OUT, Hazard.DELETES)
 
 Path = tuple[Action, ...]
@@ -136,7 +137,8 @@ class Explorer:
 
     async def _try(self, task: _Task) -> None:
         action = task.action
-        is_in_place = not (task.needs_fresh_page or self._is_astray or self._has_moved_a_map)
+        has_lost_its_view = self._has_moved_a_map and action.verb not in _MOVING
+        is_in_place = not (task.needs_fresh_page or self._is_astray or has_lost_its_view)
         is_in_place &= self._holds(task.path)
         before, was_fresh = self._state, len(self._done) == len(task.path)
         outcome = await self._take(action, task.path) if is_in_place and before.offers(action) else None
@@ -287,44 +289,34 @@ class Explorer:
         is_new_state = after.name not in self._numbers
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
-        control = before.control_of(action)
-        has_followed_a_link = (
-            control is not None
-            and control.tag == "a"
-            and urls.normalize(after.url) != urls.normalize(before.url)
+        is_routed = await self._is_routed(before, after, bool(held_back))
+        self._is_astray |= is_routed and bool(held_back)
+        control, has_moved = (
+            before.control_of(action),
+            urls.normalize(after.url) != urls.normalize(before.url),
         )
+        leaves = self._is_astray or is_routed or (control is not None and control.tag == "a" and has_moved)
         states = (self._number(before), self._number(after))
-        self._graph.steps.append(
-            Step(
-                action,
-                *states,
-                loaded,
-                held_back,
-                self._is_just_reloaded,
-                self._is_astray or has_followed_a_link,
-            )
-        )
+        self._graph.steps.append(Step(action, *states, loaded, held_back, self._is_just_reloaded, leaves))
         self._done.append(action)
         self._is_just_reloaded = False
         shows_links = self._control_stats.are_new(after.links) and not action.is_on_a_link
-        moves_a_map = self._moves_a_map(action, loaded)
+        layers = layers_in(session.requested.values()) if loaded or action.verb in _MOVING else []
+        moves_a_map = _moves_a_map(action, loaded, layers)
         self._has_moved_a_map |= moves_a_map
-        is_fruitful = bool(found) or shows_links
-        target = urls.normalize(control.target) if control and has_followed_a_link else None
-        if target and target == urls.normalize(after.url) and await self._source.has_page(target):
+        is_fruitful = (bool(found) and not moves_a_map) or shows_links
+        if is_routed:
             self._control_stats.note_routed_link(action)
             del self._finds[finds:]  # That page says for itself what it needs.
             is_fruitful = False
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
         return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted, moves_a_map)
 
-    def _moves_a_map(self, action: Action, loaded: list[str]) -> bool:
-        """A click must change the level, since the next pictures of an album may be numbered as tiles are."""
-        for layer in layers_in(self._session.requested.values()) if loaded else ():
-            if layer.tiles.keys() >= set(loaded) and len(layer.tiles) > len(loaded):
-                earlier = [tile for url, tile in layer.tiles.items() if url not in loaded]
-                return action.verb != "click" or layer.tiles[loaded[-1]].level != earlier[0].level
-        return False
+    async def _is_routed(self, before: PageState, after: PageState, was_held_back: bool) -> bool:
+        """Whether a click on a link took the app to an archived page, or was kept from taking it anywhere."""
+        link = urls.normalize(after.clicked_link)
+        has_arrived = link == urls.normalize(after.url) != urls.normalize(before.url)
+        return link is not None and (was_held_back or (has_arrived and await self._source.has_page(link)))
 
     def _number(self, state: PageState) -> int:
         return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
@@ -345,6 +337,19 @@ def hazard_of(action: Action) -> Hazard | None:
     """Why it is never taken."""
     hazard = None if action.verb == "hover" else commands.of_label(action.label)
     return hazard if hazard in _NEVER_WORKED else None
+
+
+def _moves_a_map(action: Action, loaded: list[str], layers: list[Layer]) -> bool:
+    """And loads nothing else. A click must change the level, since an album may be numbered as tiles are."""
+    if set(loaded).difference(*(layer.tiles for layer in layers)):
+        return False
+    if action.verb in _MOVING:
+        return bool(layers)
+    return any(
+        url in layer.tiles and layer.tiles[url].level != next(iter(layer.tiles.values())).level
+        for layer in layers
+        for url in loaded
+    )
 
 
 def _page_of(url: str) -> str:

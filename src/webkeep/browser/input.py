@@ -29,6 +29,8 @@ class PageState:
     controls: dict[tuple[str, str], Control] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)
     """Those that the page has not shown before."""
+    clicked_link: str = ""
+    """Where the link leads that the latest action clicked, if it did."""
     has_too_many: bool = False
     """Whether some controls or options were left out."""
 
@@ -56,6 +58,7 @@ class Input:
                 state.links += map(plain, said["links"])
                 state.has_too_many |= bool(said["hasTooMany"])
                 state.name += plain(said["name"])
+                state.clicked_link = state.clicked_link or plain(said["clickedLink"])
                 state.url = state.url or plain(said["url"])
         return state
 
@@ -174,6 +177,4 @@ def _control(frame: str, said: dict[str, Any]) -> Control:
     ]
     handlers = [(plain(event), plain(source)) for event, source in said["handlers"]]
     tag, hint, group = (plain(said[name]) for name in ("tag", "hint", "group"))
-    return Control(
-        frame, key, tag, label, hint, group, int(said["version"]), handlers, actions, plain(said["target"])
-    )
+    return Control(frame, key, tag, label, hint, group, int(said["version"]), handlers, actions)

@@ -67,9 +67,13 @@ class Socket:
         """A message is judged as a POST to the socket's address would be."""
         if (trigger := self._trigger()) is None:
             return False
+        self._is_starting = trigger == self._handshake.trigger
+        if self._is_starting and trigger == Trigger(
+            TriggerKind.ACTION
+        ):  # The page has only been loaded anew.
+            trigger = Trigger()
         request = replace(self._handshake, method="POST", body=message.data, trigger=trigger)
         is_allowed = self._source.may_send(request)
-        self._is_starting = trigger.cause is TriggerKind.LOADING or trigger == self._handshake.trigger
         self._on_message(request, is_allowed)
         return is_allowed
 

@@ -100,7 +100,7 @@ class PassiveSource:
         return False
 
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
-        return Refused("only a crawl opens WebSockets")
+        return Refused("it may open no WebSocket")
 
     def may_send(self, message: BrowserRequest) -> bool:
         return False

@@ -190,9 +190,7 @@ class CrawlStore(ABC):
     def skipped_for(self, reason: str) -> Iterator[Entry]:
         return self._where(_c.state == State.SKIPPED, _c.reason == reason)
 
-    def good_pages(
-        self, host: str | None = None, kinds: Collection[Kind] = PAGES
-    ) -> Iterator[tuple[Entry, Zone]]:
+    def good_pages(self, host: str | None = None) -> Iterator[tuple[Entry, Zone]]:
         """Those that were fetched as a desktop, each with where it came from."""
         return self._good(_c.device.is_(None), _c.kind.in_(PAGES), *[_c.host == host] * bool(host))
 

@@ -142,5 +142,3 @@ class Control:
     handlers: list[tuple[str, str]]
     """Events, each with a handler's source."""
     actions: list[Action]
-    target: str = ""
-    """Where it leads, if it is a link."""

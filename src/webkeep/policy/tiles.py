@@ -84,6 +84,14 @@ def area_around(view: Sequence[Tile], step: int) -> Area:
     return Area(level + step, columns, rows, sorted(starts, key=lambda each: (math.dist(each, middle), each)))
 
 
+def lies_around(view: Sequence[Tile], other: Sequence[Tile]) -> bool:
+    """Whether a few steps in or out from the view would show some of the other."""
+    areas = (area_around(view, step) for step in STEPS)
+    return any(
+        z == area.level and x in area.columns and y in area.rows for area in areas for z, x, y in other
+    )
+
+
 @lru_cache(maxsize=10_000)
 def _split(url: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What stands between its last numbers, and those. Hosts that share out the tiles count as one."""

@@ -7,7 +7,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.pool import Tabs
 from webkeep.browser.rendering import Rendering
-from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused, Tunnel
 from webkeep.browser.tab import RenderPlan
 from webkeep.collect import Collector
 from webkeep.fetch import loop
@@ -78,3 +78,11 @@ class _LiveSource(PassiveSource):
         if capture := matcher.find(wanted):
             return answer_for_a_page(self._archive, capture, request.headers.get("range"))
         return Refused("it could not be fetched")
+
+    async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
+        collector, asked = self._collector, Request(request.url, self._zone, requisite=True)
+        tunnel = None if collector.is_signed_in else await on_loop(collector.loop, collector.connect(asked))
+        return tunnel or Refused("it could not be opened")
+
+    def may_send(self, message: BrowserRequest) -> bool:
+        return not message.hazard(Guard())

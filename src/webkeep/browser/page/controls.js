@@ -92,6 +92,9 @@ function listenersByElement(guessed) {
   return found;
 }
 
+/** After how many actions: a handler of the whole page, by its source, and an element that one may be meant for. */
+const [firstHeard, firstSeen] = [new Map(), new WeakMap()];
+
 /** A handler on a container may be meant for anything inside that looks workable, or that it names. */
 function delegate(found, guessed, target, type, handler) {
   const isPage = [self, document, document.documentElement, document.body].includes(target) || target instanceof ShadowRoot;
@@ -110,7 +113,11 @@ function delegate(found, guessed, target, type, handler) {
     const looksAtItsTarget = isPage || source.length < 200 || /target|composedPath|srcElement/i.test(source);
     if (looksAtItsTarget) meant = workableWithin(target, verb);
   }
+  // What a popup adds to the whole page while it is open is not meant for what was there before.
+  if (isPage && !firstHeard.has(source)) firstHeard.set(source, actions);
   for (const element of meant) {
+    if (!firstSeen.has(element)) firstSeen.set(element, actions);
+    if (isPage && firstHeard.get(source) > firstSeen.get(element)) continue;
     if (!found.has(element) && verb !== "change") guessed.add(element);
     hear(found, element, type, handler);
   }
@@ -127,11 +134,13 @@ function workableWithin(target, verb) {
 
 const looksClickable = new WeakMap(); // Forgotten when the element changes.
 const points = (element) => element && getComputedStyle(element).cursor === "pointer";
-const isData = (name) => /^data-(?!v-?[\da-f]{6})/i.test(name);
+const isData = (name) => /^data-(?!v-?[\da-f]{6}|astro-cid-|svelte-h$)/i.test(name);
 function looksWorkable(element, verb) {
   if (verb === "click" && looksClickable.has(element)) return looksClickable.get(element);
   if (element.parentElement?.closest("head, a[href], button, a svg") || element.localName === "head") return false;
-  if (element.getAttributeNames().some(isData) && element.childElementCount < 8) return true;
+  // What React has drawn gets its handlers from React, and has data for the sake of styles and tests.
+  const hasData = element.getAttributeNames().some(isData) && !ownKey(element, "__reactFiber$");
+  if (hasData && element.childElementCount < 8 && !isContainer(element)) return true;
   if (verb !== "click") return element.matches("[aria-haspopup], a");
   const answer = element.matches(LOOKS_WORKABLE) || (!element.closest("pre") && points(element) && !points(element.parentElement));
   looksClickable.set(element, answer);
@@ -165,7 +174,7 @@ function handleOf(element) {
   return element.labels?.[0] && !(isShown(element) && element.offsetWidth > 2) ? element.labels[0] : element;
 }
 
-function actionsOf(element, events) {
+function actionsOf(element, events, isGuessed) {
   const verbs = new Set([...events.keys()].map((type) => VERBS[type]));
   const says = (verb, pattern) => [...events].some(([type, handlers]) => VERBS[type] === verb && [...handlers].some((each) => pattern.test(sourceOf(each))));
   if (element.matches("select")) {
@@ -190,7 +199,8 @@ function actionsOf(element, events) {
   }
   const isGrabbed = events.has("mousedown") || events.has("pointerdown");
   const isFollowed = verbs.has("move") || says("click", /move/i) || [self, document].some((page) => heard.get(page)?.has("mousemove") || heard.get(page)?.has("pointermove"));
-  if (isGrabbed && (isFollowed || isSlider) && !element.matches("a, button")) actions.push(["drag", "right"], ["drag", "left"]);
+  const invites = () => !isGuessed || isSlider || /grab|move|resize|scroll/.test(getComputedStyle(element).cursor);
+  if (isGrabbed && (isFollowed || isSlider) && !element.matches("a, button") && invites()) actions.push(["drag", "right"], ["drag", "left"]);
   return actions;
 }
 
@@ -228,6 +238,9 @@ function groupOf(element) {
   return group?.querySelectorAll("button, input[type=button], input[type=submit]").length <= 2 ? group : null;
 }
 
+/** Its text changes with whatever opens in it, and it is still the same control. */
+const isContainer = (element) => element.getElementsByTagName("*").length > 30 && element.querySelector("a[href], button, input") !== null;
+
 function listControls(mostOfAKind = MOST_CONTROLS / 2) {
   const guessed = new Set();
   const found = listenersByElement(guessed);
@@ -246,7 +259,10 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     if (!handle || sendsAForm || leftAlone.has(element) || element.matches(":disabled, [aria-disabled=true], form") || /^(#[/!].|mailto:|tel:)/.test(href)) continue;
     const isLink = guessed.has(element) && /^(?!#$|javascript:)./i.test(href) && !element.getAttributeNames().some((name) => name.startsWith("data-"));
     const handlers = [...events].flatMap(([type, each]) => [...each].map((handler) => [type, sourceOf(handler).slice(0, 400)]));
-    const classes = isLink ? [] : [...element.classList].filter((name) => !/\d|activ|select|open|current|expand|show|focus|hover/i.test(name));
+    // One that is suspected only for its data is known by that, since its classes may be generated.
+    const isByData = guessed.has(element) && !element.matches(LOOKS_WORKABLE) && !points(element);
+    const marks = isByData ? element.getAttributeNames().filter(isData) : [...element.classList];
+    const classes = isLink ? [] : marks.filter((name) => !/\d|activ|select|open|current|expand|show|focus|hover/i.test(name));
     const look = isLink ? "link" : `${element.localName} ${element.type ?? ""} ${element.role ?? ""} ${classes.sort()}${/^(?!#|javascript:)./i.test(href) ? " link" : ""}`;
     const sources = handlers.map(([, source]) => source);
     const written = `${guessed.has(element)} ${look} ${sources}`;
@@ -257,17 +273,16 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     if (ofKind > Math.min(isLink ? 40 : Infinity, mostOfAKind) || !isShown(handle)) continue;
     counts.set(kind, ofKind);
     const label = labelOf(element);
-    const identity = hash([kind, element.id.replace(/:r\w+:|\d{4,}/, ""), label.replace(/\d+/g, ""), href, element.matches("input") ? element.defaultValue : "", handlers].join());
+    const identity = hash([kind, element.id.replace(/:r\w+:|\d{4,}/, ""), isContainer(element) ? "" : label.replace(/\d+/g, ""), href, element.matches("input") ? element.defaultValue : "", handlers].join());
     counts.set(identity, (counts.get(identity) ?? 0) + 1);
     const key = `${identity}-${counts.get(identity)}`;
-    const actions = actionsOf(element, events);
+    const actions = actionsOf(element, events, guessed.has(element));
     if (!actions.length || listed.length >= MOST_CONTROLS) continue;
     controls.set(key, element);
     const group = element.matches("select, button, input") && groupOf(element);
     listed.push({
       key, kind, label, actions, handlers,
       tag: element.localName,
-      target: href && String(element.href),
       tries: TRIES[isLink ? "link" : guessed.has(element) ? "guess" : "listener"],
       hint: `${label} ${element.className?.baseVal ?? element.className} ${element.id} ${element.rel ?? ""}`.slice(0, 200),
       names: namesOf(element),
@@ -305,17 +320,22 @@ const stateChanges = new MutationObserver((records) => {
 // A popover, or a box that a style opens, shows more without any change to the document.
 for (const type of ["beforetoggle", "change"]) listen.call(self, type, () => (isChanged = true), true);
 const shownLinks = new Set();
+let clickedLink = "";
+listen.call(self, "click", (event) => {
+  const link = event.composedPath().find((each) => each.matches?.("a[href]:not([href^='#'])"));
+  clickedLink = String(link?.href ?? "");
+}, true);
 
 /** The page's controls, a name for how it looks, and the links that it has not shown before. */
 function state(isFresh) {
   for (const root of roots) stateChanges.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
-  if (!isChanged && !isFresh) return { ...lastState, links: unseen([...destinations]), url: location.href };
+  if (!isChanged && !isFresh) return { ...lastState, links: unseen([...destinations]), url: location.href, clickedLink };
   isChanged = false;
   harvest();
   const listed = listControls();
   const looks = [...touched].filter((each) => each.isConnected).map((each) => `${each.childElementCount} ${each.src ?? ""} ${each.getAttribute("class")} ${each.getAttribute("style")} ${each.hidden} ${each.textContent.slice(0, 80)}`);
   lastState = { controls: listed, hasTooMany, name: hash(listed.map(({ key, actions }) => key + actions).join() + looks.join()) };
-  return { ...lastState, links: unseen([...destinations, ...everywhere("a[href]").map((link) => String(link.href))]), url: location.href };
+  return { ...lastState, links: unseen([...destinations, ...everywhere("a[href]").map((link) => String(link.href))]), url: location.href, clickedLink };
 }
 const unseen = (links) => links.filter((link) => link.startsWith("http") && !shownLinks.has(link) && shownLinks.add(link));
 
@@ -344,6 +364,7 @@ function locate(key) {
 
 function begin(key, verb, value) {
   beginAction();
+  clickedLink = "";
   const element = controls.get(key);
   if (verb === "press" && element === document.body) return document.activeElement?.blur(), { isDone: false, x: 0, y: 0 };
   const point = locate(key);

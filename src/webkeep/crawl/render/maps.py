@@ -11,7 +11,7 @@ from webkeep.crawl.render import RenderParts
 from webkeep.crawl.render.page_source import PageSource
 from webkeep.model.errors import ArchiveError
 from webkeep.model.reasons import TOO_MANY_TILES, UNFINISHED_MAP
-from webkeep.policy.tiles import STEPS, Area, Layer, Place, Tile, area_around, layers_in
+from webkeep.policy.tiles import STEPS, Area, Layer, Place, Tile, area_around, layers_in, lies_around
 
 _PROBES = 3
 """Tiles that a level must lack to count as missing."""
@@ -38,11 +38,17 @@ class Maps:
             for url, each in rendering.resources.items()
             if 200 <= each.status < 300 and "html" not in each.media_type and self._source.has_asked_for(url)
         ]
-        for layer in layers_in(answered, self._content_of):
+        layers, at_the_start = layers_in(answered, self._content_of), list[list[Tile]]()
+        for layer in sorted(layers, key=lambda each: batches[0].isdisjoint(each.tiles)):
             sample = next(iter(layer.tiles))
             if scope.has_site(sample) or urls.domain_of(sample) == urls.domain_of(rendering.url):
                 first = next(batch for batch in batches if not batch.isdisjoint(layer.tiles))
-                yield layer, [tile for url, tile in layer.tiles.items() if url in first]
+                view = [tile for url, tile in layer.tiles.items() if url in first]
+                if first is batches[0]:
+                    at_the_start.append(view)
+                else:  # It was chosen when exploring may have moved the map.
+                    view = next((each for each in at_the_start if lies_around(each, view)), view)
+                yield layer, view
 
     def _content_of(self, url: str) -> bytes:
         archive = self._parts.stores.archive
