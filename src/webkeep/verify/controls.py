@@ -1,7 +1,7 @@
 """Works a replayed page's controls: as the crawl did, and as it had no time to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from itertools import takewhile
 from random import Random
 
@@ -36,42 +36,49 @@ async def work_other_controls(session: ReplaySession, graph: Graph, random: Rand
 
 
 async def repeat_steps(
-    session: ReplaySession, url: str, graph: Graph, players: Collection[str] = ()
+    session: ReplaySession,
+    url: str,
+    graph: Graph,
+    players: Collection[str],
+    lacking: Callable[[], Collection[str]],
 ) -> list[str]:
     """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken.
 
-    `players` are the frames in which ours stands in for the site's.
+    `players` are the frames in which ours stands in for the site's. What is `lacking` needs no more proof.
     """
-    user_input, failed, is_alone = Input(session), [], True
+    user_input, failed, is_fresh = Input(session), [], True
     namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     session.allow_time(BOUNDS["deep"].seconds)
-    for number, step in enumerate(_worth_repeating(graph)):
-        if step.after_reload and number:
+    for run in _runs_of(graph):
+        settled, is_alone = lacking(), True
+        asking = (
+            number
+            for number, step in enumerate(run, 1)
+            if step.loaded or set(step.held_back).difference(settled)
+        )
+        steps = run[: max(asking, default=0)]
+        if steps and not is_fresh:
             await session.reload(url)
             await user_input.clear_consent()
-            is_alone = True
-        if step.action.frame.partition(" ")[0] in players:
-            continue
-        action, met = step.action, namesakes[_looks(step.action)]
-        met += [action.control] * (action.control not in met)
-        same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
-        if not (same and await user_input.work(same, is_alone)) and step.loaded:
-            failed.append(action.in_words())
-        is_alone &= action.sends_no_write
+        for step in (each for each in steps if each.action.frame.partition(" ")[0] not in players):
+            action, met = step.action, namesakes[_looks(step.action)]
+            met += [action.control] * (action.control not in met)
+            same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
+            if not (same and await user_input.work(same, is_alone)) and step.loaded:
+                failed.append(action.in_words())
+            is_alone &= action.sends_no_write
+        is_fresh &= not steps
     await session.in_frames("forget")
     return list(dict.fromkeys(failed))
 
 
-def _worth_repeating(graph: Graph) -> Iterator[Step]:
-    """Each run of steps from a fresh page, up to the last that asked for anything. Walks try the links."""
+def _runs_of(graph: Graph) -> list[list[Step]]:
+    """The steps from each fresh page, until one leaves it. Walks try the links."""
     runs: list[list[Step]] = [[]]
     for step in graph.steps:
         runs += [[]] * step.after_reload
         runs[-1].append(step)
-    for run in runs:
-        on_the_page = list(takewhile(lambda step: not step.leaves, run))
-        asking = (number for number, step in enumerate(on_the_page, 1) if step.loaded or step.held_back)
-        yield from on_the_page[: max(asking, default=0)]
+    return [list(takewhile(lambda step: not step.leaves, run)) for run in runs]
 
 
 def _counterpart(state: PageState, action: Action, place: int) -> Action | None:

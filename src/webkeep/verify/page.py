@@ -31,6 +31,10 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
     graph = None if view else stored_graph(reader.archive, page.url, page.since, page.device)
     picture_then = b"" if view else reader.made_of("view", page)
 
+    def lacking(source: ReplaySource) -> list[str]:
+        reader.account_for(source.parts, so_far := PageCheck(page.url))
+        return so_far.missing
+
     async def look(session: ReplaySession, source: ReplaySource) -> None:
         await session.open(page.url)
         if graph:
@@ -44,7 +48,9 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         if graph and not graph.follows_a_flow:
             session.rendering.title, session.rendering.text = shown.title, expected
             players = {part.request.url.partition("?")[0] for part in source.parts if part.is_our_player}
-            check.failed_actions = await repeat_steps(session, page.url, graph, players)
+            check.failed_actions = await repeat_steps(
+                session, page.url, graph, players, lambda: lacking(source)
+            )
 
         reader.account_for(source.parts, check)
         errors = session.rendering.errors
