@@ -8,12 +8,14 @@ import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 from webkeep import urls
 from webkeep.browser.input import Input, PageState
 from webkeep.browser.page_session import OutOfBoundsError, PageSession
 from webkeep.browser.source import Source
 from webkeep.model.controls import Action, Control, Graph, Intent, Step
+from webkeep.model.links import Search
 from webkeep.model.reasons import Hazard
 from webkeep.policy import commands
 from webkeep.policy.control_stats import ControlStats
@@ -42,6 +44,7 @@ _SHARE = 1 / 8
 _MAP_MOVES = 2
 """In a row. A map has no end, and the crawl fetches what lies around its first view."""
 _MOVING = ("drag", "press", "dblclick")
+_STEM = 4
 _NEVER_WORKED = (Hazard.LOGS_OUT, Hazard.DELETES)
 
 Path = tuple[Action, ...]
@@ -300,7 +303,11 @@ class Explorer:
         self._graph.steps.append(Step(action, *states, loaded, held_back, self._is_just_reloaded, leaves))
         self._done.append(action)
         self._is_just_reloaded = False
-        shows_links = self._control_stats.are_new(after.links) and not action.is_on_a_link
+        if is_a_search := action.verb == "type":
+            session.rendering.searches += filter(
+                None, (_as_a_search(link, self._input.word) for link in (*after.links, after.url))
+            )
+        shows_links = self._control_stats.are_new(after.links) and not (action.is_on_a_link or is_a_search)
         layers = layers_in(session.requested.values()) if loaded or action.verb in _MOVING else []
         moves_a_map = _moves_a_map(action, loaded, layers)
         self._has_moved_a_map |= moves_a_map
@@ -350,6 +357,15 @@ def _moves_a_map(action: Action, loaded: list[str], layers: list[Layer]) -> bool
         for layer in layers
         for url in loaded
     )
+
+
+def _as_a_search(link: str, word: str) -> Search | None:
+    """If it carries the word or its stem, as one does to all the results, or to one with the word marked."""
+    url = urls.normalize(link) or ""
+    fields = (
+        name for name, value in parse_qsl(url.partition("?")[2]) if value.lower().startswith(word[:_STEM])
+    )
+    return next((Search(url, field) for field in fields), None)
 
 
 def _page_of(url: str) -> str:

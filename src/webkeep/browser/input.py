@@ -47,6 +47,11 @@ class Input:
         self._session = session
         self._page = session.page
 
+    @property
+    def word(self) -> str:
+        """What it types into a search box."""
+        return search_word(self._session.rendering.title, self._session.rendering.text)
+
     async def look(self, is_fresh: bool = False) -> PageState:
         """`is_fresh` looks anew even if the document has not changed, as after a hover."""
         frames, state = self._frames(), PageState()
@@ -139,7 +144,9 @@ class Input:
                 )
                 await mouse.up()
             case "type":
-                await keyboard.type(search_word(self._session.rendering.title, self._session.rendering.text))
+                # All at once, since a page may search for each start of it. Some listen for keys alone.
+                await keyboard.insert_text(self.word[:-1])
+                await keyboard.type(self.word[-1])
                 if place.get("mayEnter"):
                     await self._session.settle("react")
                     await keyboard.press("Enter")

@@ -8,6 +8,7 @@ from webkeep.archive.secrets.scrubbing import scrubbed_conversation
 from webkeep.model.controls import Control, Graph
 from webkeep.model.conversations import Conversation
 from webkeep.model.cookies import Cookie
+from webkeep.model.links import Search
 from webkeep.policy.masking import Secrets
 
 
@@ -40,6 +41,8 @@ class Rendering:
     """URLs whose fragments are pages of their own."""
     destinations: set[str] = field(default_factory=set)
     """Other places that it tried to go to or to open."""
+    searches: list[Search] = field(default_factory=list)
+    """Links that typing a word has brought, and that carry it."""
     history: set[str] = field(default_factory=set)
     """The addresses that it gave itself without loading them."""
     redirect: str | None = None
@@ -92,6 +95,7 @@ class Rendering:
             markup=[(url(base), text(markup)) for base, markup in self.markup],
             routes=set(map(url, self.routes)),
             destinations=set(map(url, self.destinations)),
+            searches=[each._replace(url=url(each.url)) for each in self.searches],
             history=set(map(url, self.history)),
             posted_forms=set(map(url, self.posted_forms)),
             redirect=self.redirect and url(self.redirect),

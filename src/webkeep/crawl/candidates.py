@@ -73,6 +73,8 @@ class Candidates:
         elif is_good and entry.url in self._state.searches.made and found.has_scripts:
             pages = [*pages, entry.url.partition("?")[0]]  # To learn whether it ignores the words.
             found = replace(found, links=found.links | {Kind.PAGE: pages})
+        elif found.redirect and (search := self._state.searches.moved(entry.url, found.redirect)):
+            self._state.learn(SearchMade(*search, entry.url))
         yield from self.found_on(entry, found, result.zone, is_duplicate)
         if is_good and outcome.is_html and discovery.is_page:
             yield from self._versions.twin_of(entry, result.zone)

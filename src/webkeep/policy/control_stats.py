@@ -23,13 +23,13 @@ class ControlStats:
         self._leading_away: set[int] = set()
 
     def is_worth_trying(self, action: Action) -> bool:
-        """A kind that has ever paid off is always tried, but for links, whose pages get their turn."""
+        """A kind that has ever paid off is always tried, but for searches and links, which have no end."""
         if self._routed.get(_kind_of_control(action), 0) >= _ROUTED_LINKS * self._patience:
             return False
         has_paid_off = self.has_been_fruitful(action)
         patience = self._patience * (_LINK_PATIENCE if has_paid_off else 1)
-        is_a_link = action.is_on_a_link or hash(action[:2]) in self._leading_away
-        return (has_paid_off and not is_a_link) or (
+        is_endless = action.is_on_a_link or action.verb == "type" or hash(action[:2]) in self._leading_away
+        return (has_paid_off and not is_endless) or (
             self._fruitless.get(action.kind, 0) < action.tries * patience
             and self._fruitless.get(_name(action), 0) < _SAME_CONTROL * self._patience
         )

@@ -23,6 +23,7 @@ from webkeep.policy import variants, volatile
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.replay import format_0001
+from webkeep.replay.nearby import with_final_slash
 from webkeep.replay.rules import is_block_page, proven_alikes
 from webkeep.replay.variants import answers
 
@@ -95,6 +96,13 @@ class Matcher:
         """For a request that `find` cannot answer. Never a redirect, which might lead straight back."""
         capture = self.find(replace(wanted, url=_other_scheme(wanted.url)))
         return capture if capture and not capture.location else None
+
+    def elsewhere(self, wanted: Wanted) -> str | None:
+        """Where to redirect a request that `find` cannot answer."""
+        if other := self.under_other_scheme(wanted):
+            return other.url
+        moved = with_final_slash(self._archive, wanted.url) if "?" in wanted.url else None
+        return moved if moved and self.find(replace(wanted, url=moved)) else None
 
     def leads_to_a_page(self, wanted: Wanted) -> bool:
         """Whether a link to it would show something other than an error or a missing page."""

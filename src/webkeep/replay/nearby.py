@@ -62,6 +62,14 @@ def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
     return sorted(latest.values(), key=likeness, reverse=True)[:most]
 
 
+def with_final_slash(archive: Archive, url: str) -> str | None:
+    """Where its server would send it, if that has added a slash to the same path under another query."""
+    address, _, query = url.partition("?")
+    alike = (each for each in at_same_path(archive, url) if each.url.partition("?")[0] == address)
+    adds_one = query and any(each.location == each.url.replace(address, address + "/", 1) for each in alike)
+    return f"{address}/?{query}" if adds_one else None
+
+
 def at_same_path(archive: Archive, url: str, most: int = 5) -> list[Capture]:
     """Some captures that differ from the URL in their query or their request's body."""
     key = key_of(url.partition("?")[0])

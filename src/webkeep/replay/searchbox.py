@@ -7,7 +7,7 @@ from webkeep.extract.forms import SEARCH_FIELD, search_forms
 from webkeep.extract.response import HTML_TYPES
 from webkeep.replay.matcher import Matcher, Wanted
 
-_OUR_FIELD = "webkeep-search"
+_OUR_SEARCH = "webkeep=search&"
 """By which a page whose own search has no answer turns to ours."""
 
 
@@ -17,8 +17,8 @@ def searched_words(archive: Archive, wanted: Wanted, referrer: str | None) -> st
     sent = f"{query}&{wanted.body.decode('latin-1')}" if "urlencoded" in wanted.content_type else query
     if not sent:
         return None
-    if words := dict(parse_qsl(query)).get(_OUR_FIELD, "").strip():
-        return words
+    if query.startswith(_OUR_SEARCH):
+        return dict(parse_qsl(query)).get("q", "").strip() or None
     page = Matcher(archive).find(Wanted(referrer, wanted.when)) if referrer else None
     encoding, fields = "utf-8", []
     if page and page.media_type in HTML_TYPES:

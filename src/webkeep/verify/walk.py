@@ -155,6 +155,8 @@ class _Walk:
             if monotonic() >= began + patience:
                 break
             await asyncio.sleep(_PAUSE)
+            if fault:  # The rest may load only when it is seen.
+                await session.settle("scroll")
         # Data that an app does without, by loading the page instead, is nothing that a reader misses.
         self._reader.account_for(
             parts if fault else [each for each in parts if each.is_only_shown], self._check

@@ -92,8 +92,8 @@ def _raw(call: Call) -> Response:
     capture = None if destination == "websocket" else _named_answer(call, wanted) or matcher.find(wanted)
     if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
         capture = matcher.under_other_scheme(wanted)
-    if capture is None and (other := matcher.under_other_scheme(wanted)):
-        return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": other.url})
+    if capture is None and (elsewhere := matcher.elsewhere(wanted)):
+        return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": elsewhere})
     if capture is None and destination in ("image", "empty") and wanted.method == "GET":
         capture = in_another_size(call.archive, wanted)
     if capture is None and is_page:

@@ -22,6 +22,15 @@ class Searches:
         self._forms |= _forms_of(search, page)
         self.made[search.url] = search
 
+    def moved(self, url: str, target: str) -> Search | None:
+        """The same search at the address to which it was redirected."""
+        search = self.made.get(url)
+        return (
+            search._replace(url=target)
+            if search and url.partition("?")[2] == target.partition("?")[2]
+            else None
+        )
+
     def needs_rendering(self, url: str) -> bool:
         """Several forms may lead to one page of results, whose scripts need to be run only once."""
         address = url.partition("?")[0]

@@ -28,7 +28,7 @@ function listenToTheWorker() {
     here,
     load,
     hasPage: async (url) => (await askTheServer("held", [url]))[0],
-    search: (words, replaces) => load(new URL(`/?webkeep-search=${encodeURIComponent(words)}`, here()).href, replaces),
+    search: (words, replaces) => load(new URL(`/?webkeep=search&q=${encodeURIComponent(words)}`, here()).href, replaces),
   });
   fromTheWorker.onmessage = async ({ data: { url, body, cookies, isMissing }, ports: [reply] }) => {
     for (const line of cookies) setCookie(line, new URL(url));
