@@ -1,7 +1,5 @@
 """What the browser tier captures, and what it refuses."""
 
-import base64
-import hashlib
 import json
 import socket
 import time
@@ -174,28 +172,8 @@ def test_the_fetchers_rules_hold_for_the_browser(serve, proxy_to, browse, proble
         "forbidden by robots.txt",
         "matches --exclude",
         "local address",
-        "a WebSocket, which is not archived",
+        "a WebSocket that could not be opened",
     }
-
-
-def test_a_websocket_is_let_through_and_reported(serve, browse, archive, problems):
-    def greet(hit):
-        accept = hashlib.sha1(
-            (hit.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").encode()
-        ).digest()
-        head = b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n"
-        return Raw(head % base64.b64encode(accept), b"\x81\x04said")
-
-    site = serve(
-        {
-            "/": scripted("new WebSocket('/socket').onmessage = (e) => show(e.data)"),
-            "/socket": greet,
-            "*": by_extension,
-        }
-    )
-    browse(site.url)
-    assert "/said.png" in held(archive, site)
-    assert problems() == {f"ws://{site.host}/socket": ("skipped", "a WebSocket, which is not archived")}
 
 
 def test_pages_that_never_finish_keep_what_arrived(serve, browse, archive, problems, monkeypatch):

@@ -1,22 +1,19 @@
-import base64
-import hashlib
 import json
 import re
-import socket
-import threading
 from itertools import product
 
 import pytest
 from typer.testing import CliRunner
 
 from webkeep import Archive, Selection, Settings
+from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.records import stored_graph
 from webkeep.cli.app import application
 from webkeep.verify.inspection import inspect
 from webkeep.verify.job import verify
 
 from support.libraries import source_of
-from support.site import Reply, by_extension, data, links, script, scripted
+from support.site import Reply, by_extension, data, links, prose, script, scripted
 
 CARS = {"audi": {"a3": [2019, 2020], "a4": [2018]}, "fiat": {"uno": [1990, 1991], "tipo": [2017, 2021]}}
 MENUS = scripted(
@@ -348,31 +345,19 @@ def test_inspect_lists_controls_without_working_them(serve):
     assert rendering.screenshot.startswith(b"\x89PNG")
 
 
-def test_an_action_sends_nothing_on_a_websocket(serve, browse):
-    heard = []
+def test_an_endless_control_leaves_the_others_their_share_and_then_goes_on(serve, browse, monkeypatch):
+    monkeypatch.setitem(BOUNDS, "normal", BOUNDS["normal"]._replace(actions=40))
+    source = "let n=0;$('button').onclick=()=>get('more'+ ++n);for(const b of document.querySelectorAll('b'))b.onclick=()=>get(b.id)"
+    site = serve(
+        {"/": scripted(source, "<button>More</button><b id=one>One</b><b id=two>Two</b>"), "*": by_extension}
+    )
+    browse(site.url)
+    assert {"one", "two", "more25"} <= loaded(site)
 
-    def converse(listener):
-        connection, _ = listener.accept()
-        with connection:
-            key = re.search(rb"Sec-WebSocket-Key: (\S+)", connection.recv(9999))[1]
-            accept = base64.b64encode(hashlib.sha1(key + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest())
-            connection.sendall(
-                b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-                b"Sec-WebSocket-Accept: %s\r\n\r\n" % accept
-            )
-            heard.extend(frame[1] & 127 for frame in iter(lambda: connection.recv(9999), b""))
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(60)
-        server = threading.Thread(target=converse, args=[listener])
-        server.start()
-        source = f"const s=new WebSocket('ws://127.0.0.1:{listener.getsockname()[1]}/');s.onopen=()=>s.send('hello');"
-        site = serve(
-            {
-                "/": scripted(source + "$('b').onclick=()=>{s.send('buy');get('a')}", "<b>Go</b>"),
-                "*": by_extension,
-            }
-        )
-        browse(site.url, robots="ignore")
-        server.join()
-    assert (loaded(site), heard) == ({"a"}, [len("hello")])
+def test_the_results_of_a_search_as_you_type_are_no_pages_of_their_own(serve, browse):
+    source = "$('input').oninput=({target:{value}})=>$('ul').innerHTML=`<a href='/b?mark=${value}'>b</a><a href='/item?id=7'>7</a>`"
+    page = lambda hit: scripted(source, "<input type=search><ul></ul>" + prose(hit.path) + links("/a", "/b"))  # noqa: E731
+    site = serve({"/robots.txt": "", "*": page})
+    browse(site.url)
+    assert (sum("mark=" in path for path in site.paths), "/item?id=7" in site.paths) == (1, True)

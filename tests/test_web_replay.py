@@ -12,17 +12,12 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from support.reading import content
 from support.site import links
 from support.warcs import fill, posted, response
 
 A = "http://a.test"
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
-
-expect.set_options(timeout=30_000)
-
-
-def content(tab):
-    return tab.frame_locator("iframe").frame_locator("iframe")
 
 
 def script(path, source):

@@ -1,5 +1,6 @@
 """A web site on loopback that logs what it is asked."""
 
+import io
 import json
 import threading
 import time
@@ -9,6 +10,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 from urllib.parse import parse_qsl
+
+from PIL import Image
 
 
 @dataclass
@@ -52,6 +55,13 @@ def redirect(to, status=302, **headers):
 
 def text(body):
     return Reply(body, "text/plain")
+
+
+def picture(width, height=30):
+    """One that a browser can show. Its width tells it apart."""
+    file = io.BytesIO()
+    Image.new("L", (width, height), width % 256).save(file, "PNG")
+    return Reply(file.getvalue(), "image/png")
 
 
 def image(name):

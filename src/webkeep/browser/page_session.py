@@ -199,7 +199,7 @@ class PageSession:
 
     def on_message(self, message: BrowserRequest) -> None:
         self._request_count += 1
-        body = volatile.stable_body(message.body, "", [clock.now()])
+        body = volatile.stable_message(message.body, [clock.now()])
         self.requested.setdefault(message.url + body, message.url)
 
     def on_response(self, response: Response) -> None:

@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from webkeep.model import clock
@@ -27,6 +28,9 @@ _CALLBACK = re.compile(r"\w*callback|jsonp|cb")
 _MEANINGFUL = re.compile(
     r"\w*(?:id|ids|from|to|before|after|since|until|start|end|date|day|at|cursor|page|offset|min|max|rev)"
     r"|x|y|z|lat\w*|lon\w*|lng|q|query"
+)
+_CALL_NUMBER = re.compile(
+    r"ref|seq|ts|timestamp|nonce|(?:req|request|msg|message|call|correlation)_?id", re.I
 )
 _TIME = re.compile(r"([12]\d{9})(\d{3}|\.\d+)?")
 _RANDOM_FRACTION = re.compile(r"0\.\d{12,}")
@@ -82,6 +86,23 @@ def stable_body(body: bytes, content_type: str, moments: Sequence[int]) -> str:
             arguments = _stable_arguments(body.decode("latin-1"), moments).replace("+", " ").split("&")
             body = "&".join(quote(unquote_to_bytes(each.encode("latin-1"))) for each in arguments).encode()
     return hashlib.sha256(body).hexdigest()[:32]
+
+
+def stable_message(message: bytes, moments: Sequence[int]) -> str:
+    """As `stable_body` for a WebSocket, whose calls are numbered. Replay's `sockets.js` has this rule too."""
+    with suppress(ValueError, RecursionError):
+        call = json.loads(message)
+        if isinstance(call, dict):
+            has_arguments = any(isinstance(each, dict | list) for each in call.values())
+            numbers = {
+                name for name in call if _CALL_NUMBER.fullmatch(name) or (name == "id" and has_arguments)
+            }
+            message = json.dumps({name: call[name] for name in call.keys() - numbers}).encode()
+        elif isinstance(call, list) and call and isinstance(call[-1], dict | list):
+            message = json.dumps(
+                [*(each for each in call[:2] if not str(each).isdigit()), *call[2:]]
+            ).encode()
+    return stable_body(message, "", moments)
 
 
 def _stable_arguments(query: str, moments: Sequence[int]) -> str:

@@ -11,13 +11,17 @@ _OUR_SEARCH = "webkeep=search&"
 """By which a page whose own search has no answer turns to ours."""
 
 
+def is_our_search(url: str) -> bool:
+    return url.partition("?")[2].startswith(_OUR_SEARCH)
+
+
 def searched_words(archive: Archive, wanted: Wanted, referrer: str | None) -> str | None:
     """By the form on the page that the reader came from, or for a shared link by the usual field names."""
     address, _, query = wanted.url.partition("?")
     sent = f"{query}&{wanted.body.decode('latin-1')}" if "urlencoded" in wanted.content_type else query
     if not sent:
         return None
-    if query.startswith(_OUR_SEARCH):
+    if is_our_search(wanted.url):
         return dict(parse_qsl(query)).get("q", "").strip() or None
     page = Matcher(archive).find(Wanted(referrer, wanted.when)) if referrer else None
     encoding, fields = "utf-8", []

@@ -25,7 +25,7 @@ _FRAMEABLE = re.compile(
 )
 _MISREAD = re.compile(
     rb"<(script|style|textarea)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)"
-    rb"""|(<embed\b(?:[^<>"']|"[^"<]*"|'[^'<]*')*+(?<!/))>|(\starget=["']?)_parent\b""",
+    rb"""|(<embed\b(?:[^<>"']|"[^"<]*"|'[^'<]*')*+)>|(\starget=["']?)_parent\b""",
     re.IGNORECASE | re.DOTALL,
 )
 _LARGEST_MENDED = 16_000_000
@@ -44,7 +44,9 @@ def fit_for_wabac(capture: Capture, answered: Answer) -> Answer:
         return answered
 
     def mended(match: re.Match[bytes]) -> bytes:
-        return match[2] + b" />" if match[2] else match[3] + b"_PARENT" if match[3] else match[0]
+        if match[2]:
+            return re.sub(rb"""(?<=[\s"'])/$""", b"", match[2]) + b"></embed>"
+        return match[3] + b"_PARENT" if match[3] else match[0]
 
     chunks, start = iter(answered.body), bytearray()
     for chunk in chunks:

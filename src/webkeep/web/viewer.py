@@ -17,6 +17,7 @@ from webkeep.model.verdict import Method
 from webkeep.replay.answer import answer
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls, steps_around
+from webkeep.replay.searchbox import is_our_search
 from webkeep.replay.still import still_copy_of
 from webkeep.web import memento
 from webkeep.web.context import EVERY_METHOD, Call, named_url, redirect, route
@@ -151,6 +152,7 @@ def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) 
         "has_form_answers": capture is None and call.archive.latest_posted(url) is not None,
         "url": url,
         "stamp": str(stamp),
+        "is_our_search": is_our_search(url),
         "has_still": has_still,
         "is_still": stamp.is_still,
         "broken": capture and broken_check(call.archive.catalog, pages, capture.time, device or ""),

@@ -10,10 +10,12 @@ from webkeep.crawl.render import RenderParts
 from webkeep.fetch.loop import on_loop
 from webkeep.frontier.entry import Discovery
 from webkeep.frontier.renders import PageToRender
+from webkeep.model import clock
 from webkeep.model.exchange import Exchange, Zone, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 from webkeep.policy.selection import is_blank
+from webkeep.policy.volatile import stable_message
 from webkeep.replay.answer import Answer, answer_for_a_page
 
 
@@ -99,7 +101,11 @@ class PageSource:
             self._loop.call_soon_threadsafe(
                 self._resources.note_message, message, self._discovery(message), hazard
             )
-        if not hazard:
+        if (
+            not hazard
+            and (said := (message.url, stable_message(message.body, [clock.now()]))) not in self._messages
+        ):
+            self._messages.add(said)
             self.finds.append(message.url)
         return not hazard
 
