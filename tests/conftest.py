@@ -2,6 +2,7 @@ import os
 import shutil
 import ssl
 import threading
+from pathlib import Path
 
 import pytest
 import trustme
@@ -21,6 +22,8 @@ from support.site import Site
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
+# Playwright's driver starts hundreds of times, and spends half of that on compiling itself.
+os.environ.setdefault("NODE_COMPILE_CACHE", str(Path(__file__).parents[1] / ".cache" / "node"))
 
 
 @pytest.fixture
@@ -52,7 +55,9 @@ def notices():
 
 
 @pytest.fixture
-def crawl(archive, notices):
+def crawl(archive, notices, monkeypatch):
+    monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)  # Quicker. Commands and clusters have several.
+
     def run(*seeds, fresh=False, **options):
         chosen = Settings(
             **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
@@ -115,7 +120,9 @@ def library(archive):
 
 @pytest.fixture(scope="module")
 def chromium():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
+    path = next(
+        filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "google-chrome"))), None
+    )
     if not path and not os.environ.get("CI"):
         pytest.skip("needs Chromium on PATH")
     flags = ["--disable-background-networking", "--ignore-certificate-errors"]

@@ -99,7 +99,8 @@ def test_kills_and_stops_at_random_moments_change_nothing(site, archive, tmp_pat
         process = start(site, archive)
     assert (process.wait() if process.stderr.closed else end_of(process)) == 0
     assert not [hit.path for hit in site.hits if hit.method != "GET" or "private" in hit.path]
-    assert result_of(archive) == result_of(tmp_path / "unbroken")
+    results = zip(result_of(archive), result_of(tmp_path / "unbroken"), strict=True)
+    assert [(own - unbroken, unbroken - own) for own, unbroken in results if own != unbroken] == []
 
 
 @pytest.mark.parametrize("victim", MARKS)

@@ -116,7 +116,8 @@ def test_faults_that_no_missing_file_shows(serve, browse, archive):
 
 
 def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse, archive, monkeypatch):
-    router = """onpopstate = () => fetch(location.pathname + '.json?back=' + history.length).then(answer => {
+    # Replay takes such a request for a counter's, and so does not load the page in its place.
+    router = """onpopstate = () => fetch(location.pathname + '.json?back=' + history.length, { keepalive: true }).then(answer => {
             document.querySelector('main').textContent = answer.ok ? 'Back again' : '404 Not found' });
         onclick = async event => {
           if (!event.target.href) return;

@@ -66,6 +66,7 @@ class Postgres:
             "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
+            "jit": "off",
             **settings,
         }
         with (self.folder / "data/postgresql.conf").open("a") as file:

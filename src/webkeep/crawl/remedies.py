@@ -80,9 +80,9 @@ BY_RULE = {
     "renditions": "Pass --renditions all in a --fresh crawl.",
     "forms": "Give the addresses of the combinations that you want with --seeds.",
     "WebSockets": "To save what it carries, open its page in {record}, or in a --flow.",
-    "videos": "Run `pip install --upgrade yt-dlp` and a --fresh crawl, or play it in {record}.",
+    "videos": "Install the newest yt-dlp for a --fresh crawl, or play it in {record}.",
     "block list": "Add an exception to the list, or leave out --block-list.",
-    "prefetch": "Replay loads the page itself in its place.",
+    "prefetch": "Replay loads the page itself in its place. To keep these too, browse it in {record}.",
     "fetcher": _RETRY,
 }
 """Every rule. One that has several reasons may say more for each, above."""

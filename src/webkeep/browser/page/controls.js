@@ -331,11 +331,12 @@ function state(isFresh) {
   for (const root of roots) stateChanges.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
   if (!isChanged && !isFresh) return { ...lastState, links: unseen([...destinations]), url: location.href, clickedLink };
   isChanged = false;
+  const links = [...addedLinks(), ...everywhere("a[href]")];
   harvest();
   const listed = listControls();
   const looks = [...touched].filter((each) => each.isConnected).map((each) => `${each.childElementCount} ${each.src ?? ""} ${each.getAttribute("class")} ${each.getAttribute("style")} ${each.hidden} ${each.textContent.slice(0, 80)}`);
   lastState = { controls: listed, hasTooMany, name: hash(listed.map(({ key, actions }) => key + actions).join() + looks.join()) };
-  return { ...lastState, links: unseen([...destinations, ...everywhere("a[href]").map((link) => String(link.href))]), url: location.href, clickedLink };
+  return { ...lastState, links: unseen([...destinations, ...links.map((link) => String(link.href))]), url: location.href, clickedLink };
 }
 const unseen = (links) => links.filter((link) => link.startsWith("http") && !shownLinks.has(link) && shownLinks.add(link));
 

@@ -40,6 +40,9 @@ export const shadowRoots = () => /** @type {ShadowRoot[]} */ (roots.slice(1));
 /** @param {string} selector */
 export const everywhere = (selector) => roots.flatMap((root) => [...quietly(() => root.querySelectorAll(selector))]);
 
+/** Those that it has added since the last harvest, even if it has taken them away again. */
+export const addedLinks = () => [...changed].flatMap((element) => [...(element.matches("a[href]") ? [element] : element.querySelectorAll("a[href]"))]);
+
 /** Sets aside what is new with the present base URL, since `pushState` changes what its references mean. */
 export function harvest(withSheets = isFirstHarvest) {
   const parts = isFirstHarvest ? [document.documentElement?.outerHTML, ...shadowRoots().map((root) => root.innerHTML)] : markup;
