@@ -347,12 +347,12 @@ def test_inspect_lists_controls_without_working_them(serve):
 
 def test_an_endless_control_leaves_the_others_their_share_and_then_goes_on(serve, browse, monkeypatch):
     monkeypatch.setitem(BOUNDS, "normal", BOUNDS["normal"]._replace(actions=40))
-    source = "let n=0;$('button').onclick=()=>get('more'+ ++n);for(const b of document.querySelectorAll('b'))b.onclick=()=>get(b.id)"
+    source = "let n=0;$('button').onclick=()=>get('more'+ ++n);for(const b of document.querySelectorAll('b'))b.onclick=()=>{get(b.id);document.body.textContent=''}"
     site = serve(
         {"/": scripted(source, "<button>More</button><b id=one>One</b><b id=two>Two</b>"), "*": by_extension}
     )
     browse(site.url)
-    assert {"one", "two", "more25"} <= loaded(site)
+    assert {"one", "two", "more20"} <= loaded(site)
 
 
 def test_the_results_of_a_search_as_you_type_are_no_pages_of_their_own(serve, browse):

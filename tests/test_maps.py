@@ -71,6 +71,7 @@ def test_tiles_stay_within_their_budget_and_on_the_site(serve, proxy_to, browse,
         "https://m.test/vt?x={x}&y={y}&z={z}",
         "https://m.test/wmts?TileMatrix=EPSG%3A3857%3A{z}&TileRow={x}&TileCol={y}",
         "https://m.test/scan7_files/{z}/{x}_{y}.jpg",
+        "https://m.test/t/{z:02}/{x:03}/{y:03}.png",
         "https://{s}.m.test/{z}/{x}/{y}.pbf",
     ],
 )
@@ -85,7 +86,8 @@ def test_a_pyramid_is_known_by_its_addresses(form):
     assert layer.address_of(Tile(6, -1, 9)) is None
 
 
-def test_an_album_is_no_pyramid():
+def test_an_album_is_no_pyramid_and_neither_is_a_picture_with_hostile_facts():
+    assert layers_in(["https://m.test/p/full/9,/0/default.jpg"], lambda _: b"[" * 200_000) == []
     assert layers_in(f"https://m.test/2023/{month}/{n}.jpg" for month, n in product((1, 2), (1, 2))) == []
 
 

@@ -21,6 +21,8 @@ PICTURES = {
     "/dot.png": 9,
     "/photo/120.png": 300,
     "/slide7.png": 7,
+    "/user/64.png": 64,
+    "/user/503.png": 64,
     **{f"/tiles/9/{x}/3.png": 256 for x in (256, 257)},
 }
 
@@ -39,7 +41,14 @@ def test_only_a_picture_is_answered_in_another_size_and_only_by_a_number_that_is
         "/pin.png": "/pin@2x.png",
         "/dot-2x.png": "/dot.png",
         **dict.fromkeys(
-            ("/i.png?id=8&w=900", "/photo/121.png", "/slide8.png", "/tiles/9/255/3.png", "/list?w=300")
+            (
+                "/i.png?id=8&w=900",
+                "/photo/121.png",
+                "/user/510.png",
+                "/slide8.png",
+                "/tiles/9/255/3.png",
+                "/list?w=300",
+            )
         ),
     }
     with Archive(archive) as opened:

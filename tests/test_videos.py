@@ -31,7 +31,7 @@ def sites(serve):
     host = serve(
         {
             "/embed/1": "<div id=player></div><script>jwplayer('player').setup({file: '/get/launch.mp4'})</script>",
-            "/embed/2": "<div id=player></div><script>play(name + '.mp4')</script>",
+            "/embed/2": "<div id=player></div><script>jwplayer('player').setup({file: 'http://[odd]/a.mp4'})</script>",
             "/get/launch.mp4": redirect("/files/7.mp4"),
             "/files/7.mp4": FILM,
         }

@@ -2,13 +2,20 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 from wsproto.frame_protocol import FrameProtocol
 
 from webkeep import Archive
-from webkeep.model.conversations import Conversation
+from webkeep.archive.secrets.scrubbing import scrubbed_conversation
+from webkeep.model.controls import Intent, Trigger, TriggerKind
+from webkeep.model.conversations import Conversation, Message, as_json
+from webkeep.model.headers import Headers
+from webkeep.policy.harm import Guard
+from webkeep.policy.masking import Secrets
+from webkeep.policy.posts import as_a_body
 from webkeep.proxy.websocket import Tap
 from webkeep.verify.job import verify
 
@@ -27,7 +34,8 @@ socket.addEventListener('message', ({ data }) => {
   $('p').append(`${asked[reply.id] ?? ''} ${reply.text};`);
 });
 for (const tab of document.querySelectorAll('[role=tab]')) tab.onclick = () => call('tides', { port: tab.textContent });
-$('b').onclick = () => call('berth', { number: 4 })"""
+$('b').onclick = () => call('berth', { number: 4 });
+addEventListener('pagehide', () => call('leave', {}))"""
 BODY = "<p></p><button role=tab>Hull</button><button role=tab>Whitby</button><b>Berth</b>"
 
 
@@ -89,3 +97,39 @@ def test_messages_are_read_whole_however_their_bytes_arrive(messages, piece):
     texts = [each for each in messages if isinstance(each, str)]
     assert [frame.payload for frame in server.received_frames()] == texts
     assert [each.data.decode() for each in conversation.messages] == texts
+
+
+@pytest.mark.parametrize(
+    ("message", "is_held_back"),
+    [
+        ('42["deletePost",{"id":3}]', True),
+        ('42/shop,7["vote",3]', True),
+        (json.dumps({"command": "message", "data": json.dumps({"action": "delete"})}), True),
+        ('["4","9","lv:a","event",{"type":"click","event":"save"}]', True),
+        ("delete:5", True),
+        ('42["older",{"page":2}]', False),
+        ('["4","9","lv:a","event",{"type":"click","event":"more"}]', False),
+    ],
+)
+def test_a_command_is_found_in_any_envelope(message, is_held_back):
+    scrolling = Trigger(TriggerKind.SCROLLING, Intent.READS)
+    hazard = Guard().of_request(
+        "POST", "http://a.test/live", Headers(b""), as_a_body(message.encode()), scrolling
+    )
+    assert bool(hazard) == is_held_back
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"type":"connection_init","payload":{"Authorization":"Bearer %s"}}',
+        '40{"token":"%s"}',
+        "CONNECT\npasscode:%s\n\n",
+    ],
+)
+def test_what_signs_a_socket_in_is_masked(form):
+    secret = "k3J9x7Qp2Lm8Zr5Tv1Wb6Yc4"
+    conversation = Conversation(
+        "http://a.test/live", messages=[Message(True, 0, (form % secret).encode(), True)]
+    )
+    assert secret.encode() not in as_json([scrubbed_conversation(conversation, Secrets(b"key", set()))])

@@ -172,7 +172,7 @@ class Explorer:
             control, before = self._state.control_of(action), self._state
             if control is None or (outcome.moves_a_map and count >= _MAP_MOVES):
                 return
-            if count >= task.repeated and not self._is_worth_repeating(control, action, outcome, fruitless):
+            if count > task.repeated and not self._is_worth_repeating(control, action, outcome, fruitless):
                 return
             if count > task.repeated and any(
                 self._shares_had(each) < self._shares_had(task) for each in self._tasks
@@ -292,8 +292,9 @@ class Explorer:
         is_new_state = after.name not in self._numbers
         # Another page of a script-built site is explored in its own turn.
         self._is_astray = _page_of(after.url) != _page_of(self._url)
-        is_routed = await self._is_routed(before, after, bool(held_back))
-        self._is_astray |= is_routed and bool(held_back)
+        has_no_answer = any(request.headers.get("upgrade") for request in refused)
+        is_routed = await self._is_routed(before, after, has_no_answer)
+        self._is_astray |= is_routed and has_no_answer
         control, has_moved = (
             before.control_of(action),
             urls.normalize(after.url) != urls.normalize(before.url),
@@ -319,11 +320,11 @@ class Explorer:
         was_doubted = has_posted and action.intent is Intent.READS and not is_alone
         return _Outcome(bool(loaded) or shows_links, is_fruitful, is_new_state, was_doubted, moves_a_map)
 
-    async def _is_routed(self, before: PageState, after: PageState, was_held_back: bool) -> bool:
-        """Whether a click on a link took the app to an archived page, or was kept from taking it anywhere."""
+    async def _is_routed(self, before: PageState, after: PageState, has_no_answer: bool) -> bool:
+        """Whether a click on a link took the app to an archived page, or asked a WebSocket in vain."""
         link = urls.normalize(after.clicked_link)
         has_arrived = link == urls.normalize(after.url) != urls.normalize(before.url)
-        return link is not None and (was_held_back or (has_arrived and await self._source.has_page(link)))
+        return link is not None and (has_no_answer or (has_arrived and await self._source.has_page(link)))
 
     def _number(self, state: PageState) -> int:
         return self._numbers.setdefault(state.name, max(self._numbers.values(), default=-1) + 1)
@@ -363,7 +364,9 @@ def _as_a_search(link: str, word: str) -> Search | None:
     """If it carries the word or its stem, as one does to all the results, or to one with the word marked."""
     url = urls.normalize(link) or ""
     fields = (
-        name for name, value in parse_qsl(url.partition("?")[2]) if value.lower().startswith(word[:_STEM])
+        name
+        for name, value in parse_qsl(url.partition("?")[2])
+        if value.lower().startswith(word[:_STEM]) and len(value) <= len(word) + 1
     )
     return next((Search(url, field) for field in fields), None)
 

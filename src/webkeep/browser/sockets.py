@@ -67,7 +67,7 @@ class Socket:
         """A message is judged as a POST to the socket's address would be."""
         if (trigger := self._trigger()) is None:
             return False
-        self._is_starting = trigger == self._handshake.trigger
+        self._is_starting = trigger is self._handshake.trigger
         if self._is_starting and trigger == Trigger(
             TriggerKind.ACTION
         ):  # The page has only been loaded anew.

@@ -20,6 +20,8 @@ _GRAPHQL_STRUCTURE = re.compile(r"[{}]|\b(?:mutation|subscription)\b")
 _PAGE_NUMBER = re.compile(
     r"(?:current )?(?:paged?|seite|p[aá]gina|strona)(?: ?(?:number|num|no|index))?"
 ).fullmatch
+_PACKET_TYPE = re.compile(r"^\d+(?:/[^,]*,)?\d*(?=[\[{])")
+"""As Socket.IO puts it in front of its JSON."""
 _MULTIPART_FIELD = re.compile(r'; name="([^"]*)"(?s:.*?)(?:\n\r?\n|\Z)([^\r\n]*)')
 
 
@@ -68,6 +70,37 @@ def purpose_of(url: str, headers: Headers, body: bytes) -> Purpose:
     ):
         return Purpose.WRITES
     return Purpose.SEEMS_TO_READ if has_reading_verb else Purpose.UNSTATED
+
+
+def as_a_body(message: bytes) -> bytes:
+    """A WebSocket's message as a POST would put it. Some name their command in a list, or in a string."""
+    text = _PACKET_TYPE.sub("", message[: MAX_JUDGED_BODY + 1].decode(errors="replace"))
+    try:
+        said = json.loads(text)
+    except (ValueError, RecursionError):
+        word = re.match(r"\s*([a-z_.-]{3,40})\b(?!=)", text, re.IGNORECASE)
+        return json.dumps({"action": word[1]}).encode() if word else message
+    values = said if isinstance(said, list) else said.values() if isinstance(said, dict) else ()
+    inner = [each for each in values if isinstance(each, str) and each.startswith('{"')]
+    commands = (
+        [each for each in said[:4] if isinstance(each, str) and not each.isdigit()]
+        if isinstance(said, list)
+        else []
+    )
+    commands += re.findall(r'"event"\s*:\s*"([^"\\]*)', text)
+    return (
+        "["
+        + ",".join([text, *filter(_is_json, inner), *(json.dumps({"action": each}) for each in commands)])
+        + "]"
+    ).encode()
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _has_a_mutation(document: str) -> bool:

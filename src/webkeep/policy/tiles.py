@@ -21,7 +21,9 @@ _DEEPEST, _MOST_NUMBERS = 30, 8
 _NUMBER = re.compile(r"%[\da-fA-F]{2}|((?:(?<=[/=])-)?\d{1,10})")
 _SHARD = re.compile(r"(?<=//)(?:[a-z\d]|[a-z-]+\d)(?=\.[^/]*\.[a-z]+[:/])")
 _NAMES_A_LEVEL = re.compile(r"(?:\bz|zoom|level|matrix)=", re.IGNORECASE).search
-_IIIF = re.compile(r"(.+/)(?:full|\d+,\d+,\d+,\d+)/(?:\d+,(\d*)|full|max)(/0/\w+\.\w+)").fullmatch
+_IIIF = re.compile(
+    r"(.+/)(?:full|\d{1,9}(?:,\d{1,9}){3})/(?:\d{1,9},(\d{0,9})|full|max)(/0/\w+\.\w+)"
+).fullmatch
 
 Place = tuple[int, int]
 
@@ -128,13 +130,17 @@ def _numbering(
     count = len(set(shards.values()))
     by_sum = {abs(tile.x + tile.y) % count: shards[url] for url, tile in known.items()}
     fits = all(by_sum[abs(tile.x + tile.y) % count] == shards[url] for url, tile in known.items())
+    written = [[_split(url)[1][place] for url in known] for place in places]
+    widths = [max((len(number) for number in each if number[0] == "0"), default=0) for each in written]
     has_negatives = any(min(tile) < 0 for tile in known.values())
 
     def address_of(tile: Tile) -> str | None:
         shard = by_sum.get(abs(tile.x + tile.y) % count)
         if not fits or shard is None or tile.level < 0 or (min(tile) < 0 and not has_negatives):
             return None
-        numbers = dict(enumerate(others)) | dict(zip(places, map(str, tile), strict=True))
+        numbers = dict(enumerate(others)) | dict(
+            zip(places, map(str.zfill, map(str, tile), widths), strict=True)
+        )
         return "".join(text + numbers.get(place, "") for place, text in enumerate(form)).replace(
             "//*", f"//{shard}", 1
         )
@@ -144,7 +150,7 @@ def _numbering(
 
 def _iiif_layer(base: str, asked: list[str], info: bytes) -> Layer | None:
     """The IIIF Image API names a tile by its region of the picture, and by the size to scale that to."""
-    with suppress(ValueError, LookupError, TypeError, ArithmeticError):
+    with suppress(ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
         said, last = json.loads(info), _IIIF(asked[-1])
         assert last
         whole, tiling = (int(said["width"]), int(said["height"])), said["tiles"][0]

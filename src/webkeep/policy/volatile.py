@@ -93,7 +93,7 @@ def stable_message(message: bytes, moments: Sequence[int]) -> str:
     with suppress(ValueError, RecursionError):
         call = json.loads(message)
         if isinstance(call, dict):
-            has_arguments = any(isinstance(each, dict | list) for each in call.values())
+            has_arguments = not call.keys().isdisjoint(("jsonrpc", "params", "payload"))
             numbers = {
                 name for name in call if _CALL_NUMBER.fullmatch(name) or (name == "id" and has_arguments)
             }

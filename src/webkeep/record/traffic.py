@@ -87,12 +87,20 @@ class Traffic:
     async def listening_to(self, handshake: BrowserRequest) -> AsyncIterator[Tap]:
         """A conversation is kept with the visit that began it, and not at all without one."""
         conversation, told = Conversation(handshake.url), await self._initiators.of(handshake.url)
-        origin = "" if self.has_window else handshake.headers.get("origin")
+        # Without a window only its site is known, and the page may be one that is left out.
+        is_known_by_site = not (
+            self.has_window
+            or any(
+                "/" in each.split("//")[-1].rstrip("/*") for each in self._privacy.preferences.skipped_sites
+            )
+        )
+        origin = handshake.headers.get("origin") if is_known_by_site else ""
         viewing = self._write_queue.viewing_of(told.page if told else None, origin)
 
         def keep(message: Message) -> None:
             conversation.is_cut |= not self._may_keep(handshake)  # After a pause, the rest would mislead.
-            conversation.add(message._replace(is_own=message.time < conversation.time + _STARTING))
+            if viewing and not viewing.has_ended:  # An app's next page may be left out, or be purged.
+                conversation.add(message._replace(is_own=message.time < conversation.time + _STARTING))
 
         with self._write_queue.keeping(conversation, viewing):
             yield Tap(conversation, keep)

@@ -85,9 +85,7 @@ def _nearest(archive: Archive, run: list[re.Match[str]], siblings: list[_Sibling
         place
         for place, number in enumerate(run)
         if _is_named_as_a_size(number)
-        or any(
-            numbers[place] >= _LEAST_LENGTH and round(numbers[place]) in sides for numbers, sides in measured
-        )
+        or _are_measures([(numbers[place], sides) for numbers, sides in measured])
     }
     fitting = [
         each
@@ -101,6 +99,17 @@ def _nearest(archive: Archive, run: list[re.Match[str]], siblings: list[_Sibling
         return sum(max(ratio, -3 * ratio) for ratio in ratios)
 
     return min(fitting, key=distance).capture if fitting else None
+
+
+def _are_measures(pictures: list[tuple[float, tuple[int, ...]]]) -> bool:
+    """Whether each number is a side of its picture, but where more was asked for than the server had."""
+    exact = [sides for number, sides in pictures if number >= _LEAST_LENGTH and round(number) in sides]
+    others = [
+        (number, sides) for number, sides in pictures if sides not in exact or round(number) not in sides
+    ]
+    return bool(exact) and all(
+        sides and number > min(sides) and sides > max(exact) for number, sides in others
+    )
 
 
 def _is_named_as_a_size(number: re.Match[str]) -> bool:

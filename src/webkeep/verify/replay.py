@@ -14,6 +14,7 @@ from webkeep import urls
 from webkeep.browser.page_session import PAGE_TIME, PageHangsError, PageSession, plain
 from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.model.headers import Headers
+from webkeep.policy.posts import as_a_body
 from webkeep.replay.answer import Answer
 from webkeep.web.addresses import LOCAL_LIBRARY, LOCAL_SANDBOX
 
@@ -185,8 +186,9 @@ def _part_of(request: BrowserRequest, answer: Answer) -> Part | None:
     own = "".join(
         f"\n{name}: {value}" for name, value in request.headers if not _OF_THE_WORKER.fullmatch(name.lower())
     )
+    body = as_a_body(request.body) if request.headers.get("x-webkeep-socket") else request.body
     asked = BrowserRequest(
-        request.method, url, Headers(own.encode("latin-1", "replace")), request.body, request.trigger
+        request.method, url, Headers(own.encode("latin-1", "replace")), body, request.trigger
     )
     time, _, captured = said.get("x-webkeep-capture").partition(" ")
     status = int(said.get("x-redirect-status") or answer.status)

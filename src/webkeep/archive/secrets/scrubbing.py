@@ -6,17 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 
 from webkeep.extract import coding
-from webkeep.model.conversations import Conversation
+from webkeep.model.conversations import Conversation, Message
 from webkeep.model.exchange import Exchange, chunks_of
 from webkeep.model.headers import Headers, with_length_of
 from webkeep.policy import credentials
 from webkeep.policy.fields import compiled, fields_in
 from webkeep.policy.masking import SecretKind, Secrets
+from webkeep.policy.secrets import MASK
 
 MOST_READ = 32 << 20
 _IS_TEXT = re.compile(r"^$|text/|json|xml|script|urlencoded|graphql|yaml").search
 _DESCRIBES_BODY = re.compile(rb"\n(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE)
 _SCRIPTS_AND_FIELDS = r"(?s)<script\b.*?(?:</script|$)|<(?:meta|input)\s[^<>]*>|\sdata-[\w-]+=\"[{\[][^\"]*"
+_BEARER = re.compile(rb"\bBearer ([\w.~+/=-]{12,})")
+_STOMP_PASSWORD = re.compile(rb"(?<=\npasscode:)[^\r\n]+|(?<=\\npasscode:)[^\\]+")
 _OF_A_SESSION = re.compile(
     r"auth(?!or\b|enticate)|(?:access|refresh|session|id|user)-?token|jwt|session|api-?key"
 ).search
@@ -86,19 +89,24 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
 def scrubbed_conversation(conversation: Conversation, secrets: Secrets) -> Conversation:
     """It first learns the secrets that its own messages give away."""
     secrets.add_address(conversation.url, is_navigation=False)
-    is_signing_in = False
-    for message in conversation.messages:
-        if message.is_sent:
-            is_signing_in = learn_from_request(secrets, conversation.url, Headers(b""), message.data)
-        else:
-            secrets.add_fields(message.data, is_signing_in, is_a_page=True)
-    messages = [
-        each._replace(
-            data=secrets.out_of_request(each.data) if each.is_sent else secrets.out_of_text(each.data)
-        )
-        for each in conversation.messages
-    ]
-    return replace(conversation, url=secrets.out_of_url(conversation.url), messages=messages)
+    for is_sent, _, data, *_ in conversation.messages:
+        fields = data.lstrip(b"0123456789")
+        if is_sent:  # Any may be the one that signs in.
+            learn_from_request(secrets, conversation.url, Headers(b""), fields)
+            for token in _BEARER.findall(data):
+                secrets.add(SecretKind.TOKEN, token.decode())
+        secrets.add_fields(fields, is_sent, is_a_page=not is_sent)
+
+    def masked(message: Message) -> bytes:
+        if not message.is_sent:
+            return secrets.out_of_text(message.data)
+        return secrets.out_of_request(_STOMP_PASSWORD.sub(MASK, message.data))
+
+    messages = [each._replace(data=masked(each)) for each in conversation.messages]
+    protocol = secrets.out_of_text(conversation.protocol.encode(errors="replace")).decode()
+    return replace(
+        conversation, url=secrets.out_of_url(conversation.url), protocol=protocol, messages=messages
+    )
 
 
 def for_a_plain_body(head: bytes) -> bytes:

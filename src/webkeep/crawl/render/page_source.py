@@ -14,6 +14,7 @@ from webkeep.model import clock
 from webkeep.model.exchange import Exchange, Zone, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
+from webkeep.policy.posts import as_a_body
 from webkeep.policy.selection import is_blank
 from webkeep.policy.volatile import stable_message
 from webkeep.replay.answer import Answer, answer_for_a_page
@@ -95,7 +96,10 @@ class PageSource:
         return Refused(tunnel) if isinstance(tunnel, str) else tunnel
 
     def may_send(self, message: BrowserRequest) -> bool:
-        hazard, action = message.hazard(self._parts.state.sign_in.guard), message.trigger.action
+        hazard, action = (
+            replace(message, body=as_a_body(message.body)).hazard(self._parts.state.sign_in.guard),
+            message.trigger.action,
+        )
         if (key := (message.url, hazard, action)) not in self._messages and (hazard or action):
             self._messages.add(key)
             self._loop.call_soon_threadsafe(

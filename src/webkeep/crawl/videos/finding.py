@@ -10,7 +10,6 @@ from urllib.response import addinfourl
 from yt_dlp import YoutubeDL
 from yt_dlp.networking import Request, RequestDirector, RequestHandler, Response
 from yt_dlp.networking.exceptions import HTTPError, TransportError
-from yt_dlp.utils import YoutubeDLError
 
 from webkeep import urls
 from webkeep.model.headers import Headers
@@ -59,9 +58,11 @@ def find_videos(player: str, page: str, ask: Ask) -> list[Video]:
             options | {"logger": _Silence(), "cachedir": False, "extractor_retries": 0, "color": "never"}
         ) as finder:
             found = finder.extract_info(player, download=False)
-    except YoutubeDLError as error:
-        raise NoVideoError(str(error).removeprefix("ERROR: ")[:300]) from None
-    videos = [_video_of(each) for each in found.get("entries", [found]) if each and not each.get("is_live")]
+        videos = [
+            _video_of(each) for each in found.get("entries", [found]) if each and not each.get("is_live")
+        ]
+    except Exception as error:  # An odd page can make it raise anything.
+        raise NoVideoError(str(error).removeprefix("ERROR: ")[:300] or type(error).__name__) from None
     if not (playable := list(filter(None, videos))):
         raise NoVideoError("it is a live broadcast, or has no file")
     return playable

@@ -21,7 +21,7 @@ function parsed(text) {
 /** The fields that only number a call. A bare `id` may name a thing, unless it stands beside the call's arguments. @param {Record<string, unknown>} call */
 function callNumbers(call) {
   if (Array.isArray(call)) return call.at(-1) instanceof Object ? ["0", "1"].filter((place) => /^\d+$/.test(String(call[place]))) : [];
-  const hasArguments = Object.values(call).some((value) => value instanceof Object);
+  const hasArguments = ["jsonrpc", "params", "payload"].some((name) => name in call);
   return Object.keys(call).filter((name) => CALL_NUMBER.test(name) || (name === "id" && hasArguments));
 }
 
@@ -82,7 +82,6 @@ export function replayedSocket(recorded, onMiss) {
     binaryType = "blob";
     protocol = "";
     extensions = "";
-    #madeAt = performance.now();
     #rounds = /** @type {Round[]} */ ([]);
     #played = new Set();
     /** From each call's number in the recording to the one that the page has given it now. */
@@ -100,7 +99,7 @@ export function replayedSocket(recorded, onMiss) {
     send(data) {
       if (!this.readyState) throw new DOMException("Still in CONNECTING state.", "InvalidStateError");
       const [message, time, latestAction] = [messageOf(data), performance.now(), actedAt];
-      this.#turn = this.#turn.then(async () => this.#answer(await message, latestAction < this.#madeAt, time < latestAction + ANSWERS_AN_ACTION));
+      this.#turn = this.#turn.then(async () => this.#answer(await message, latestAction === -Infinity, time < latestAction + ANSWERS_AN_ACTION));
     }
 
     close(code = 1005, reason = "") {

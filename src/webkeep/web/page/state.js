@@ -5,6 +5,7 @@ import { ADDRESS, here, page, tabStorage } from "./base.js";
 /** @typedef {{ name: string, value: string, domain: string, path: string, expires: number | null }} Cookie */
 
 const MOST_RELOADS = 3;
+const MASKED = "[masked]"; // Such a cookie shows that it was set, and is no reason to forget a real value.
 
 /** wombat gives each document empty storage. @param {string} prefix */
 function storageUnder(prefix) {
@@ -49,7 +50,7 @@ export function setCookie(line, from, replaces = true) {
   const path = said.path?.startsWith("/") ? said.path : from.pathname.replace(/\/[^/]*$/, "") || "/";
   const expires = said["max-age"] ? Date.now() + 1000 * Number(said["max-age"]) : Date.parse(said.expires);
   const others = jar().filter((each) => each.name !== name || each.domain !== domain || each.path !== path);
-  if (covers(domain, from.hostname) && (replaces || others.length === jar().length)) {
+  if (covers(domain, from.hostname) && ((replaces && value !== MASKED) || others.length === jar().length)) {
     tabStorage.setItem("cookies", JSON.stringify([...others, { name, value, domain, path, expires }]));
   }
 }
