@@ -119,10 +119,10 @@ def library(archive):
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    path = next(
-        filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "google-chrome"))), None
-    )
+def chromium(request):
+    """The headless shell is quicker. A module that needs all of a reader's browser sets `FULL_CHROMIUM`."""
+    shell = [] if getattr(request.module, "FULL_CHROMIUM", False) else ["chromium-headless-shell"]
+    path = next(filter(None, map(shutil.which, (*shell, "chromium", "google-chrome"))), None)
     if not path and not os.environ.get("CI"):
         pytest.skip("needs Chromium on PATH")
     flags = ["--disable-background-networking", "--ignore-certificate-errors"]

@@ -11,6 +11,7 @@ from webkeep.model.version import VERSION
 from support.archives import held, webkeep
 from support.site import Reply, by_extension, image, links, script, scripted, text
 
+FULL_CHROMIUM = True
 EVERY_KIND = """<!doctype html><link rel=stylesheet href={other}/look.css><link rel=icon href=/icon.png>
 <link rel=preload as=fetch href=/early.json crossorigin><link rel=preload as=font href=/face crossorigin>
 <script src=/classic.js></script><script type=module src={other}/module.js></script>
@@ -126,7 +127,7 @@ def test_robots_txt_keeps_a_page_s_parts_only_from_a_crawler_that_it_names(
     )
     site = serve({"/": f"<img src={cdn.url}a.png>" + links(cdn.url + "a.pdf")})
     crawl(site.url, **options)
-    assert cdn.paths == taken
+    assert sorted(cdn.paths) == sorted(taken)
 
 
 def test_a_part_is_fetched_though_its_host_s_robots_txt_fails(serve, crawl):

@@ -174,7 +174,9 @@ def follow(address, serve):
     finally:
         job.leave()
     assert (follower.returncode, followed) == (0, [line.url for line in live])
-    assert followed == [site.url + "robots.txt", site.url, "http://other.test/", site.url + "held"]
+    # Either parser may finish first.
+    followed.remove(site.url + "robots.txt")
+    assert followed == [site.url, "http://other.test/", site.url + "held"]
     return site
 
 

@@ -16,6 +16,7 @@ from support.reading import content
 from support.site import links
 from support.warcs import fill, posted, response
 
+FULL_CHROMIUM = True
 A = "http://a.test"
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
 

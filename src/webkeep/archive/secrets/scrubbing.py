@@ -89,13 +89,14 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
 def scrubbed_conversation(conversation: Conversation, secrets: Secrets) -> Conversation:
     """It first learns the secrets that its own messages give away."""
     secrets.add_address(conversation.url, is_navigation=False)
+    is_signing_in = False
     for is_sent, _, data, *_ in conversation.messages:
         fields = data.lstrip(b"0123456789")
         if is_sent:  # Any may be the one that signs in.
-            learn_from_request(secrets, conversation.url, Headers(b""), fields)
+            is_signing_in = learn_from_request(secrets, conversation.url, Headers(b""), fields)
             for token in _BEARER.findall(data):
                 secrets.add(SecretKind.TOKEN, token.decode())
-        secrets.add_fields(fields, is_sent, is_a_page=not is_sent)
+        secrets.add_fields(fields, is_sent or is_signing_in, is_a_page=not is_sent)
 
     def masked(message: Message) -> bytes:
         if not message.is_sent:
