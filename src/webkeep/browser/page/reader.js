@@ -4,6 +4,7 @@ import { flags, listen, stringify } from "./base.js";
 import { everywhere, shadowRoots } from "./harvest.js";
 import { quietly } from "./lookups.js";
 import { redirect, reloads } from "./navigation.js";
+import { forgetScrolling } from "./scrolling.js";
 import { api, beginAction } from "./steps.js";
 
 const SEARCH_BOX = "input:is([type=search], [type=text], :not([type]))";
@@ -47,6 +48,7 @@ Object.assign(api, {
   offered: (number) => offered.at(number),
   letGo() {
     quietly(beginAction);
+    forgetScrolling();
     flags.mayLeave = true;
     return "{}";
   },

@@ -8,7 +8,9 @@ import { allowMoreRuns, hurry, LONGEST_NATURAL_DELAY, mayBePolling, realNow } fr
 const [MOST_GROWTHS, MOST_FRUITLESS_LOOKS] = [100, 200];
 const watched = new Set();
 /** @type {WeakMap<Element, { top: number, left: number, growths: number, size: number }>} */
-const progress = new WeakMap();
+let progress = new WeakMap();
+/** For an app that shows another page in the same document. */
+export const forgetScrolling = () => void (progress = new WeakMap());
 /** What the page began to watch since the latest action, and how many of those were looked at in vain. */
 export const revealed = { elements: /** @type {Element[]} */ ([]), looks: 0 };
 export let isCutShort = false;
