@@ -41,10 +41,12 @@ async def repeat_steps(
     graph: Graph,
     players: Collection[str],
     lacking: Callable[[], Collection[str]],
+    on_link: Callable[[Action, str], None],
 ) -> list[str]:
     """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken.
 
     `players` are the frames in which ours stands in for the site's. What is `lacking` needs no more proof.
+    `on_link` is told where each link leads that an action has clicked.
     """
     user_input, failed, is_fresh = Input(session), [], True
     namesakes: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -66,6 +68,8 @@ async def repeat_steps(
             same = _counterpart(await user_input.look(is_fresh=True), action, met.index(action.control))
             if not (same and await user_input.work(same, is_alone)) and step.loaded:
                 failed.append(action.in_words())
+            if same and step.held_back and (link := (await user_input.look()).clicked_link):
+                on_link(same, link)
             is_alone &= action.sends_no_write
         is_fresh &= not steps
     await session.in_frames("forget")

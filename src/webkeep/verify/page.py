@@ -1,6 +1,7 @@
 """Opens one page in replay, does to it what the crawl did, and compares it with how it was at capture."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from webkeep import urls
@@ -8,6 +9,7 @@ from webkeep.archive.checks import PageCheck
 from webkeep.browser.input import Input
 from webkeep.browser.page_session import OutOfBoundsError
 from webkeep.browser.records import stored_graph
+from webkeep.model.controls import Action
 from webkeep.model.links import Kind
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
@@ -35,6 +37,15 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         reader.account_for(source.parts, so_far := PageCheck(page.url))
         return so_far.missing
 
+    def on_link(source: ReplaySource, action: Action, link: str) -> None:
+        """Where an app lacks a link's data, replay loads the link's page, and the reader misses nothing."""
+        if (url := urls.normalize(link)) and url != page.capture.url and reader.snapshot(url, page.device):
+            source.parts[:] = [
+                part
+                for part in source.parts
+                if part.status or part.is_only_shown or part.request.trigger.action != action
+            ]
+
     async def look(session: ReplaySession, source: ReplaySource) -> None:
         await session.open(page.url)
         if graph:
@@ -49,7 +60,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
             session.rendering.title, session.rendering.text = shown.title, expected
             players = {part.request.url.partition("?")[0] for part in source.parts if part.is_our_player}
             check.failed_actions = await repeat_steps(
-                session, page.url, graph, players, lambda: lacking(source)
+                session, page.url, graph, players, lambda: lacking(source), partial(on_link, source)
             )
 
         reader.account_for(source.parts, check)
