@@ -35,9 +35,9 @@ def test_a_real_app_opens_any_page_by_any_way_and_its_search_leads_to_ours(
         arrive_at(title)
     tab.evaluate("history.back()")
     arrive_at("Fleet: sloop")
-    page.locator("[name=q]").fill("bermudan")
+    page.locator("[name=q]").fill("lateen")  # The crawl tries a page's longest word, which this is not.
     page.locator("[name=q]").press("Enter")
-    expect(heading).to_contain_text("results for “bermudan”")
+    expect(heading).to_contain_text("results for “lateen”")
     expect(tab.locator("#banner")).not_to_contain_text("not in the archive")
     page.get_by_role("link", name=re.compile("sloop")).click()
     arrive_at("Fleet: sloop")

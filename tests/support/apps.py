@@ -29,7 +29,7 @@ _FILES = {
     "src/routes/+page.svelte": "<h1>The harbour</h1>",
     "src/routes/boats/+layout.server.js": "export const load = () => ({ fleet: 'Fleet' })",
     "src/routes/boats/[name]/+page.server.js": """const next = { ketch: 'yawl', yawl: 'sloop', sloop: 'ketch' };
-        export const load = ({ params: { name } }) => ({ name, next: next[name], rig: name == 'sloop' ? 'bermudan' : 'gaff' })""",
+        export const load = ({ params: { name } }) => ({ name, next: next[name], rig: name == 'sloop' ? 'lateen' : 'gaff' })""",
     "src/routes/boats/[name]/+page.svelte": """<script>let { data } = $props()</script>
         <h1>{data.fleet}: {data.name}</h1><p>A {data.rig} rig</p><a href="/boats/{data.next}">Next boat</a>""",
     "src/routes/find/+page.server.js": "export const load = ({ url }) => ({ words: url.searchParams.get('q') })",
