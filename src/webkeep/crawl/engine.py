@@ -202,12 +202,13 @@ class Engine:
         with ThreadPoolExecutor(1) as disk:
             async for messages in self._pipeline.batches():
                 batch = self._disposition.batch_of(messages)
+                probes = self.mobile.choose_among(messages)
                 self._events.emit(Committing(messages))
                 self._follow_up(batch, await loop.run_in_executor(disk, self._stores.store.commit, batch))
                 for suspicion in self._stores.traps.take_suspicions():
                     if self._work.is_running and not self.stop.is_set:
                         self._work.spawn(self._prober.look_into(suspicion))
-                self.mobile.probe_among(messages)
+                self.mobile.begin(probes)
                 self.players.look_among(messages)
 
     def _commit_now(self, batch: Batch) -> None:

@@ -1,10 +1,10 @@
 """The crawl's probes for mobile versions: each seed, and a page from a few of its host's other sections."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cachetools import LRUCache
 
@@ -39,6 +39,12 @@ _AT_ONCE = 20
 _PARTS_KEPT = 30
 _PATIENCE = 120
 _ANNOTATIONS = 1000
+
+
+class Probe(NamedTuple):
+    page: Entry
+    annotation: str | None = None
+    """The mobile URL that the page, or a sitemap, names for it."""
 
 
 @dataclass(eq=False)
@@ -135,34 +141,41 @@ class MobileProbes:
     def probe_good_pages(self, host: str | None = None) -> None:
         """For those that an earlier run has fetched, or another node."""
         for page, _ in self._store.good_pages(host) if self._probes_pages else ():
-            self._probe_if_wanted(page)
+            if self._choose(page):
+                self._begin(page)
 
-    def probe_among(self, committed: Sequence[Ready]) -> None:
-        parsed = (each for each in committed if isinstance(each, Parsed)) if self._probes_pages else ()
-        pages = (page for each in parsed for page in self._pages_of(each))
-        for page, annotation in sorted(pages, key=lambda each: not each[0].discovery.is_seed):
-            self._probe_if_wanted(page, annotation)
+    def choose_among(self, batch: Sequence[Ready]) -> list[Probe]:
+        """Before its commit, so that a node which follows its links knows that their section is taken."""
+        parsed = [each for each in batch if isinstance(each, Parsed)] if self._probes_pages else []
+        fetched = {each.fetched.entry.url for each in parsed if each.fetched.entry}
+        probes = (probe for each in parsed for probe in self._pages_of(each))
+        seeds_first = sorted(probes, key=lambda each: not each.page.discovery.is_seed)
+        return [probe for probe in seeds_first if self._choose(*probe, fetched)]
+
+    def begin(self, probes: Iterable[Probe]) -> None:
+        """After the commit, since they read the page from the archive."""
+        for probe in probes:
+            self._begin(*probe)
 
     def catch_up(self, verdict: Verdict) -> None:
         """Another node has reached it. That may have died before it stored it, or others have not heard."""
         is_stored = verdicts.latest(self._archive, verdict.url, verdict.asked_as, verdict.time)
         self._pipeline.put(Probed(verdict, records=[] if is_stored else [verdicts.record_of(verdict)]))
 
-    def _pages_of(self, parsed: Parsed) -> Iterator[tuple[Entry, str | None]]:
-        """Each with the mobile URL that it, or a sitemap, names for it."""
+    def _pages_of(self, parsed: Parsed) -> Iterator[Probe]:
         entry, result = parsed.fetched.entry, parsed.fetched.result
         found, scope = parsed.found, self._state.scope
         if entry is None or entry.discovery.device or result.status != 200 or found.redirect:
             return
         is_page = entry.discovery.kind in PAGES and parsed.media_type in HTML_TYPES
         if is_page and (entry.discovery.is_seed or scope.contains(entry.url)):
-            yield entry, None
+            yield Probe(entry)
         for url, mobile in islice(found.for_phones.items(), _ANNOTATIONS):
             if scope.contains(url := url or entry.url):
                 depth, hops = entry.discovery.depth, entry.discovery.hops
-                yield Entry(0, url, Discovery(Kind.PAGE, depth, reach=result.zone, hops=hops)), mobile
+                yield Probe(Entry(0, url, Discovery(Kind.PAGE, depth, reach=result.zone, hops=hops)), mobile)
 
-    def _probe_if_wanted(self, page: Entry, annotation: str | None = None) -> None:
+    def _choose(self, page: Entry, annotation: str | None = None, fetched: Container[str] = ()) -> bool:
         """Unless enough is known of its part of the site. Naming a mobile version earns one more."""
         versions, is_seed = self._state.versions, page.discovery.is_seed
         host, section = urls.host_of(page.url), verdicts.section_of(page.url)
@@ -173,12 +186,18 @@ class MobileProbes:
             has_room = versions.probes_on(host) < _PAGES_OF_A_HOST
             is_wanted = is_seed or (has_room and not versions.is_on_a_mobile_site(page.url))
         if not is_wanted or versions.was_probed(section) or not urls.is_http(page.url):
-            return
+            return False
         # A link from another site can overtake the seed, whose verdict alone speaks for its whole host.
         seed = None if is_seed else self._seeds_by_section.get(section)
-        if not (seed and (known := self._store.look_up(seed)) and known[1].state in PENDING):
-            self._state.learn(ProbeBegun(page.url, section))
-            self._begin(page, annotation)
+        if (
+            seed
+            and seed not in fetched
+            and (known := self._store.look_up(seed))
+            and known[1].state in PENDING
+        ):
+            return False
+        self._state.learn(ProbeBegun(page.url, section))
+        return True
 
     def _begin(self, page: Entry, annotation: str | None = None) -> None:
         self._unfinished += 1
