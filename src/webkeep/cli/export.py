@@ -32,8 +32,12 @@ def mirror(
     device: AsDevice = "desktop",
     sealed: Annotated[bool, Option("--sealed", help="Leave no link to the live web.")] = False,
     server_config: Annotated[
-        Literal["nginx", "apache"] | None,
+        Literal["nginx", "apache", "netlify", "cloudflare"] | None,
         Option(help="Write rules that keep the old URLs.", case_sensitive=False),
+    ] = None,
+    base_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="Where the mirror will be. Its feeds and sitemaps point there."),
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -46,7 +50,13 @@ def mirror(
 
     mark = PHONE if device == PHONE else None
     settings = MirrorSettings(
-        start=start, at=at, device=mark, sealed=sealed, force=force, server_config=server_config
+        start=start,
+        at=at,
+        device=mark,
+        sealed=sealed,
+        force=force,
+        server_config=server_config,
+        base_url=base_url,
     )
     report = write_mirror(archive, destination, settings, is_quiet=as_json)
     if as_json:

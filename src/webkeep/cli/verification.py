@@ -2,8 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +12,7 @@ from webkeep.cli.output import command_line, print_json, say, warn, write_output
 from webkeep.model.address import Address
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
-from webkeep.model.settings import RobotsMode, Settings
+from webkeep.model.settings import RobotsMode
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
@@ -81,10 +79,12 @@ def verify(
             due = time.monotonic() + _PROGRESS_INTERVAL
             warn(f"Made {done:,} of {count_of(total, 'check')}")
 
-    if mirror and (patch or urls):
-        raise UsageError("--mirror takes no URL and no --patch. Patch the archive, and export it again.")
+    if mirror and patch:
+        raise UsageError("--mirror takes no --patch. Patch the archive, and export it again.")
     if mirror:
-        found = _verify_mirror(mirror, archive, everything, Settings(browser_path=browser_path), on_page)
+        from webkeep.verify.mirror import verify_mirror
+
+        found = verify_mirror(mirror, archive, urls or (), everything, browser_path, on_page)
     else:
         with Archive(archive) as opened:
             settings = dataclasses.replace(job.latest_settings(opened), **changes)
@@ -113,21 +113,6 @@ def verify(
     raise Exit(Status.FAILED if found.is_broken else Status.DONE)
 
 
-def _verify_mirror(
-    folder: Path, archive: Address, everything: bool, settings: Settings, on_page: Callable[[int, int], None]
-) -> "Verification":
-    from webkeep.archive.archive import Archive
-    from webkeep.export.staging import is_half_replaced, listed_files
-    from webkeep.verify.mirror import verify_mirror
-
-    if is_half_replaced(folder):
-        raise UsageError(f"An export to {folder} was cut off. Run 'webkeep export mirror' again.")
-    if not (files := listed_files(folder)):
-        raise UsageError(f"{folder} is not a mirror. Make one with 'webkeep export mirror'.")
-    with Archive(archive) if archive.is_database or archive.folder().is_dir() else nullcontext() as opened:
-        return verify_mirror(folder, files, opened, everything, settings, on_page)
-
-
 def report(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
@@ -153,6 +138,7 @@ def _where(mirror: Path | None) -> str:
 
 def _print(found: "Verification", archive: Address, was_patched: bool, mirror: Path | None) -> None:
     from webkeep.cli.reports import print_findings
+    from webkeep.verify.mirror import has_archive
 
     if not (found.is_broken or found.records):
         say("There is nothing to check: the archive is empty.")
@@ -176,6 +162,8 @@ def _print(found: "Verification", archive: Address, was_patched: bool, mirror: P
     earlier = f", and {count_of(found.unchanged, 'result')} stood from before" * bool(found.unchanged)
     say(f"{count_of(found.records, 'file' if mirror else 'record')} were checked{earlier}.")
     if mirror:
+        if not has_archive(archive):
+            say("Without its archive, it could not be compared with the site. Name that with --archive.")
         return
     say("Next:")
     if not was_patched and (found.lost or any(page.missing for page in found.pages)):

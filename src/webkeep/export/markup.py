@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from webkeep.export import resources
 from webkeep.export.links import Links
+from webkeep.export.scripts import with_site_addresses
 from webkeep.extract.elements import ElementReader, refresh_of
 from webkeep.model.links import PLAIN, FetchOptions, Findings, Kind
 from webkeep.urls import Resolver
@@ -25,11 +26,22 @@ _TOKEN = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 _PLAIN_LINK = re.compile(
-    r'( class="[^"]*+")? href="(?!javascript:)([^"&#]*+)([^"&]*+"(?: title="[^"]*+")?)'
+    r'( class="[^"]*+")? href="(?!javascript:)([^"&#]*+)([^"&]*+)"( title="[^"]*+")?'
 ).fullmatch
 # In an attribute, `&copy=1` is part of a query.
 _ENTITY = re.compile(r"&(?:#\w{1,32}\b;?|\w+;|amp(?![\w=]))")
-_IS_MARKUP_SCRIPT = re.compile(r"html|template|tmpl").search
+_MARKED = (
+    "href",
+    "xlink:href",
+    "src",
+    "srcset",
+    "imagesrcset",
+    "poster",
+    "data",
+    "action",
+    "method",
+    "content",
+)
 _DROPPED_META = frozenset({"content-type", "content-security-policy"})
 _DEEPEST = 10
 
@@ -54,11 +66,16 @@ class _Finder(ElementReader):
 
 @dataclass
 class Markup:
-    """`on_tag` may change a tag's attributes, and returns markup to put after it."""
+    """`on_tag` may change a tag's attributes, and returns markup to put after it.
+
+    With `is_read_by_scripts`, an attribute that changes keeps its first value beside it, for the mirror's
+    script to show them, and what only scripts read is left as it is.
+    """
 
     links: Links
     on_tag: Callable[[str, Attributes, int], str] | None = None
     is_xml: bool = False
+    is_read_by_scripts: bool = False
     depth: int = 0
     has_scripts: bool = field(default=False, init=False)
     _has_base: bool = field(default=False, init=False)
@@ -68,9 +85,12 @@ class Markup:
 
     def _token(self, match: re.Match[str]) -> str:
         name, written = match["tag"], match["attributes"]
-        if name == "a" and (plain := _PLAIN_LINK(written)) and not (self.links.prefix or self._has_base):
-            target = html.escape(self.links.to(Kind.PAGE, plain[2])) if plain[2] else ""
-            return f'<a{plain[1] or ""} href="{target}{plain[3]}>'
+        if (
+            name == "a"
+            and (plain := _PLAIN_LINK(written))
+            and not (self._has_base or self.links.targets.downloads)
+        ):
+            return self._plain_link(*plain.groups("")) or match[0]
         if name:
             return self._tag(name, written, match.start()) or match[0]
         if name := match["holder"]:
@@ -81,10 +101,17 @@ class Markup:
             self.on_tag("/form", {}, match.start())
         return match[0]
 
+    def _plain_link(self, classes: str, address: str, fragment: str, title: str) -> str | None:
+        """Most tags that refer to anything are of this form, and are spared being parsed."""
+        if not address or (target := self.links.to(Kind.PAGE, address)) == address:
+            return None
+        mark = f' {_mark_of("href")}="{address}{fragment}"' * self.is_read_by_scripts
+        return f'<a{classes} href="{html.escape(target)}{fragment}"{title}{mark}>'
+
     def _tag(self, name: str, written: str, position: int) -> str | None:
         """None if it stays as it is."""
         tag, given = name.lower().rpartition(":")[2], _parsed(written)
-        if tag == "meta" and ("charset" in given or (given.get("http-equiv") or "").lower() in _DROPPED_META):
+        if tag == "meta" and _is_dropped(given):
             return " "
         attributes = dict(given)
         after = self.on_tag(tag, attributes, position) if self.on_tag else ""
@@ -97,8 +124,16 @@ class Markup:
         if tag != "a" and any(self.links.has(given[key] or "#") for key in ("src", "href") if key in given):
             for key in ("integrity", "crossorigin"):  # The file may be rewritten, and file:// has no origin.
                 attributes.pop(key, None)
+        if (
+            tag == "a"
+            and (path := self.links.path_of(given.get("href") or "#")) in self.links.targets.downloads
+        ):
+            attributes["download"] = self.links.targets.downloads[path or ""] or given.get("download")
         if attributes == given and not after:
             return None
+        for key in _MARKED if self.is_read_by_scripts or tag == "form" else ():
+            if attributes.get(key) != given.get(key):
+                attributes[_mark_of(key)] = given.get(key) or ""
         names = {each.lower(): each for each, *_ in _ATTRIBUTE.findall(written)}
         listed = "".join(
             f" {names.get(key, key)}" + ("" if value is None else f'="{html.escape(value)}"')
@@ -112,10 +147,9 @@ class Markup:
             return self._nested(value)
         if name.startswith("on") or value.lstrip().lower().startswith("javascript:"):
             self.has_scripts = True
+            return with_site_addresses(value) if name.startswith("on") else value
+        if name.startswith("data-") and self.is_read_by_scripts:
             return value
-        if tag == "option" and name == "value":  # A menu that navigates.
-            is_archived = value.startswith("http") and self.links.has(value)
-            return self.links.to(Kind.PAGE, value) if is_archived else value
         if "{{" in value or "${" in value:
             return value
         if name == "href" and value[0] == "#" and self._has_base and tag == "a":
@@ -141,15 +175,23 @@ class Markup:
             return content
         if script_type == "importmap":
             return resources.rewrite_import_map(content, self.links)
-        if _IS_MARKUP_SCRIPT(script_type):
-            return self._nested(content)
         if script_type in ("", "module") or script_type.endswith("script"):
             self.has_scripts = True
-            return resources.rewrite_script(content, self.links)
+            return content if self.is_xml else resources.rewrite_script(content, self.links, is_inline=True)
         return content
 
     def _nested(self, markup: str) -> str:
         return Markup(self.links, depth=self.depth + 1).rewrite(markup) if self.depth < _DEEPEST else markup
+
+
+def _mark_of(name: str) -> str:
+    return f"data-webkeep-{name.replace(':', '-')}-was"
+
+
+def _is_dropped(meta: Attributes) -> bool:
+    if "charset" in meta:
+        return (meta["charset"] or "").lower() != "utf-8"
+    return (meta.get("http-equiv") or "").lower() in _DROPPED_META
 
 
 def _parsed(written: str) -> Attributes:

@@ -1,5 +1,6 @@
 """Writes an archive as plain files that any web server can host."""
 
+import codecs
 import html
 import re
 from collections.abc import Callable, Iterable
@@ -8,18 +9,22 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, key_starts_with, subject_of
+from webkeep.archive.captures import Capture
+from webkeep.archive.checks import Results
 from webkeep.export import resources
+from webkeep.export.contents import write_contents
 from webkeep.export.destination import writing
-from webkeep.export.links import MISSING, Links, Targets
+from webkeep.export.feeds import may_list_addresses, pointed_into_mirror
+from webkeep.export.links import MISSING, Links, Targets, quoted
 from webkeep.export.markup import Markup
-from webkeep.export.names import INDEX
-from webkeep.export.page import PageRewriter
+from webkeep.export.names import INDEX, OWN
+from webkeep.export.page import PageRewriter, forwarding_page
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC, write_runtime
 from webkeep.export.search import write_search
-from webkeep.export.servers import PATHS, ServerName, server_config
+from webkeep.export.servers import ServerName, write_rules
 from webkeep.export.snapshot import Snapshot, start_page
 from webkeep.export.staging import Draft, other_files, replacing
 from webkeep.extract import coding, css
@@ -32,14 +37,16 @@ from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError
 from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import Headers
-from webkeep.model.links import Kind
+from webkeep.policy.variants import NAVIGATION
 from webkeep.replay.answer import answer_for_a_page
+from webkeep.replay.still import still_copy_of, without_scripts
 from webkeep.replay.videos import VIDEOS, player_page, videos_of
 from webkeep.urls import Resolver
 
 _REWRITTEN = re.compile(
     r"\.(?:html?|css|m?js|svg|xhtml|webmanifest|m3u8)$|manifest[^/]*\.json$", re.IGNORECASE
 ).search
+_FOLDER = r"\1"
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
@@ -51,6 +58,15 @@ class MirrorSettings:
     sealed: bool = False
     force: bool = False
     server_config: ServerName | None = None
+    base_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.base_url and not (
+            re.fullmatch(r"https?://[^?#]+", self.base_url) and urls.normalize(self.base_url)
+        ):
+            raise UsageError(
+                f"{self.base_url} is no address for a mirror. Give one such as https://example.org/old/."
+            )
 
 
 @dataclass
@@ -69,10 +85,9 @@ def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings)
     snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
     with writing(destination):
         check_destination(destination, archive.address, settings.force)
-        with (
-            closing(Plan(snapshot, start_page(archive, settings.start, snapshot))) as plan,
-            replacing(destination) as draft,
-        ):
+        snapshot.prefer_crawl_of(start := start_page(archive, settings.start, snapshot))
+        with closing(Plan(snapshot, start)) as plan, replacing(destination) as draft:
+            plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
             return _Mirror(Targets(plan, settings.sealed), draft, settings).write()
 
 
@@ -95,9 +110,9 @@ class _Mirror:
         self._folder = folder
         self._settings = settings
         self._pages = PageRewriter(targets)
-        self._players = {
-            subject_of(each.url) for each in self._archive.select(ALL_CAPTURES.where(key_starts_with(VIDEOS)))
-        }
+        self._players = targets.plan.snapshot.subjects_of(VIDEOS)
+        checks = Results(self._archive.catalog).earlier().values()
+        self._broken = {(each.url, each.captured) for each in checks if each.faults and not each.view}
         self._report = MirrorReport(targets.plan.start)
 
     def write(self) -> MirrorReport:
@@ -114,41 +129,56 @@ class _Mirror:
                 folder.remove(file.path)
                 report.has_lost_files = True
                 report.problems.append(str(error))
-        if not plan.has_file(INDEX):
-            folder.write(INDEX, [self._redirect(INDEX, plan.start)])
+        self._write_forwarders()
         folder.write(MISSING, [(STATIC / "missing.html").read_bytes()])
+        for path, content in ((".nojekyll", b""), ("404.html", (STATIC / "404.html").read_bytes())):
+            if folder.is_free(path):
+                folder.write(path, [content])
         if server:
-            folder.write(PATHS[server], server_config(server, self._targets, report.problems.append))
-        report.disabled_forms, report.has_search = self._pages.disabled_forms, self._pages.has_server_search
-        if self._pages.needs_runtime:
-            write_runtime(self._targets, folder)
-        if report.has_search:
+            write_rules(server, self._targets, folder, report.problems.append)
+        pages = self._pages
+        # An app may draw its search box itself, and then turns to ours for what it cannot ask its server.
+        needs_search = pages.has_server_search or (pages.has_scripts and not pages.has_static_search)
+        report.disabled_forms, report.has_search = pages.disabled_forms, pages.has_server_search
+        write_runtime(self._targets, folder, needs_search)
+        write_contents(plan, folder)
+        if needs_search:
             write_search(plan, folder, folder.scratch)
         return report
 
+    def _write_forwarders(self) -> None:
+        plan = self._plan
+        for path, address in plan.forwarders():
+            moved = plan.snapshot.first(address)
+            target = moved and (moved.location or (address if self._targets.path_of(address) else None))
+            self._folder.write(path, [forwarding_page(self._targets, path, address, target)])
+        if not plan.has_file(INDEX):
+            home = urls.origin_of(plan.start) + "/"
+            self._folder.write(INDEX, [forwarding_page(self._targets, INDEX, home, plan.start)])
+
     def _content(self, file: Planned) -> Iterable[bytes]:
         capture, archive = file.capture, self._archive
-        if capture.location:
-            return [self._redirect(file.path, capture.location)]
         if capture.truncated:
             self._report.problems.append(f"{file.url} was not captured whole ({capture.truncated}).")
         headers = Headers(archive.head(capture))
         if file.url in self._players and (
             videos := videos_of(archive, file.url, (capture.time,) * 2, capture.snapshot)
         ):
-            return [self._pages.rewrite(file, Document(file.url, player_page(videos).encode()), "")]
+            return [self._pages.rewrite(file, Document(file.url, player_page(videos).encode()), Headers(b""))]
         if is_playlist(file.url, capture.media_type):
             chunks = iter(answer_for_a_page(archive, capture, "").body)
         else:
             chunks = coding.decode_leniently(archive.payload(capture), headers)
-        if not _REWRITTEN(file.path) or capture.method != "GET":
+        is_a_feed = self._settings.base_url and may_list_addresses(file.path)
+        is_rewritten = _REWRITTEN(file.path) and file.path not in self._targets.downloads
+        if not (is_a_feed or is_rewritten) or (capture.method != "GET" and "html" not in capture.media_type):
             return chunks
         content, _ = coding.read_up_to(chunks, MAX_DOCUMENT)
         why = "it is too large"
         if len(content) <= MAX_DOCUMENT:
             document = Document(file.url, content, headers.get("content-type"))
             try:
-                return [self._rewritten(file, document, headers)]
+                return [self._feed(file, content) if is_a_feed else self._rewritten(file, document, headers)]
             except (ValueError, RecursionError) as error:
                 why = f"it could not be parsed ({error})"
         self._report.problems.append(f"The references in {file.url} were left as they are: {why}.")
@@ -161,16 +191,50 @@ class _Mirror:
         if file.capture.media_type == FTP_LISTING:
             document = _listing_as_a_page(document)
         if extension in ("html", "htm"):
-            return self._pages.rewrite(file, document, headers.get("refresh"))
+            if _is_data(file.capture, document):
+                return document.decode()[1].encode(errors="replace")
+            return self._pages.rewrite(file, document, headers, self._write_still_copy(file))
         if extension == "css":
             return resources.rewrite_sheet(css.text_of(document), links).encode(errors="replace")
         rewrite = _REWRITERS.get(extension, resources.rewrite_manifest)
         return rewrite(document.decode()[1], links).encode(errors="replace")
 
-    def _redirect(self, path: str, url: str) -> bytes:
-        target = html.escape(Links(self._targets, Resolver(url), path).to(Kind.PAGE, url))
-        page = f'<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0; url={target}">'
-        return f'{page}<title>Moved</title><p>This page is <a href="{target}">here</a>.\n'.encode()
+    def _feed(self, file: Planned, content: bytes) -> bytes:
+        links, top = (
+            Links(self._targets, Resolver(file.url), file.path),
+            str(urls.normalize(self._settings.base_url or "")),
+        )
+
+        def address_of(reference: str) -> str | None:
+            path, fragment = links.path_of(reference), "".join(reference.partition("#")[1:])
+            return (
+                path
+                and f"{top.removesuffix('/')}/{re.sub(f'(^|/){INDEX}$', _FOLDER, quoted(path))}{fragment}"
+            )
+
+        return pointed_into_mirror(content, file.path, address_of)
+
+    def _write_still_copy(self, page: Planned) -> str | None:
+        """Of a page that a check has found broken. Returns its path."""
+        still = (page.url, page.capture.time) in self._broken and still_copy_of(self._archive, page.capture)
+        if not still:
+            return None
+        path = f"{OWN}/still/{page.path}"
+        markup = Document(
+            page.url,
+            without_scripts(self._archive.document(still).decode()[1]).encode(),
+            "text/html; charset=utf-8",
+        )
+        self._folder.write(
+            path, [PageRewriter(self._targets).rewrite(page._replace(path=path), markup, Headers(b""))]
+        )
+        return quoted(path)
+
+
+def _is_data(capture: Capture, document: Document) -> bool:
+    """Many servers call all that they give to scripts HTML."""
+    is_for_a_script = capture.variant not in (None, NAVIGATION)
+    return is_for_a_script and not document.content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
 
 
 def _listing_as_a_page(listing: Document) -> Document:

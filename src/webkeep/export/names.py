@@ -53,7 +53,7 @@ class Names:
         self._database = database
         database.execute("CREATE TABLE taken (folded TEXT PRIMARY KEY) WITHOUT ROWID")
         database.execute("CREATE TABLE folders (wanted TEXT PRIMARY KEY, path TEXT) WITHOUT ROWID")
-        for name in (OWN, HOSTS):
+        for name in (OWN, HOSTS, "_redirects", "_headers"):
             self.take(name)
 
     def take(self, path: str) -> bool:
@@ -65,22 +65,43 @@ class Names:
         """Its own path below `root` where that will do. `note` stands in the name in place of its query."""
         address, _, query = url.partition("?")
         note = query if note is None else note
-        segments = urls.path_of(address)[1:].split("/")
-        *folders, leaf = (unquote(each, errors="backslashreplace") for each in segments)
+        *folders, leaf = _segments_of(address)
         stem, extension = _with_extension(leaf or "index", media_type)
         if extension == ".html" and leaf and not note and stem + extension != leaf:
             # As a folder, it keeps its address on any server.
             own = self._folder(root, [*folders, leaf], must_keep_name=True)
             if own is not None and self.take(own + INDEX):
                 return own + INDEX
-        folder = self._folder(root, folders) or ""
-        if note:
-            stem += "-" + re.sub(r"[^\w.=,+-]+", "_", unquote(note))[:_LONGEST_QUERY]
-        room = min(_LONGEST_NAME, _LONGEST_PATH - len(folder.encode()))
-        return self._first_free(folder, _PROGRAM.sub("_", stem + ".")[:-1], extension, room, url)
+        return self._file(self._folder(root, folders) or "", stem + _as_a_suffix(note), extension, url)
+
+    def for_download(self, url: str, name: str, media_type: str, root: str) -> str:
+        """In a folder that is named for its address, so that it can keep the name that its server gave."""
+        address, _, query = url.partition("?")
+        *folders, leaf = _segments_of(address)
+        folder = (
+            self._folder(root, [*folders, _PROGRAM.sub("_", leaf + ".")[:-1] + _as_a_suffix(query)]) or ""
+        )
+        return self._file(folder, *_with_extension(name, media_type, keeps_its_own=True), url)
+
+    def at_address(self, address: str, root: str) -> str | None:
+        """For a page that a plain server gives at just that address, if nothing else lies there."""
+        *folders, leaf = _segments_of(address)
+        if not leaf.lower().endswith((".html", ".htm")):
+            folders, leaf = [*folders, leaf] if leaf else folders, INDEX
+        path = "/".join([*folders, leaf])
+        is_usable = _usable(leaf, _LONGEST_NAME) == leaf and not _PROGRAM.search(leaf)
+        is_usable = is_usable and len((root + path).encode()) <= _LONGEST_PATH
+        is_free = (
+            is_usable and f"{self._folder(root, folders)}{leaf}" == root + path and self.take(root + path)
+        )
+        return root + path if is_free else None
 
     def root_for(self, host: str, parent: str = HOSTS + "/") -> str:
         return self._folder(parent, [host]) or ""
+
+    def _file(self, folder: str, stem: str, extension: str, salt: str) -> str:
+        room = min(_LONGEST_NAME, _LONGEST_PATH - len(folder.encode()))
+        return self._first_free(folder, _PROGRAM.sub("_", stem + ".")[:-1], extension, room, salt)
 
     def _folder(self, root: str, names: list[str], must_keep_name: bool = False) -> str | None:
         path = root
@@ -110,11 +131,26 @@ class Names:
         return path
 
 
-def _with_extension(leaf: str, media_type: str) -> tuple[str, str]:
+def type_of(path: str) -> str:
+    """What a plain server would say."""
+    extension = "." + path.rpartition(".")[2].lower()
+    usual = (media_type for media_type, extensions in _EXTENSIONS.items() if extension in extensions)
+    return next(usual, None) or _TYPES.guess_type("file" + extension)[0] or "application/octet-stream"
+
+
+def _segments_of(address: str) -> list[str]:
+    return [unquote(each, errors="backslashreplace") for each in urls.path_of(address)[1:].split("/")]
+
+
+def _as_a_suffix(note: str) -> str:
+    return "-" + re.sub(r"[^\w.=,+-]+", "_", unquote(note))[:_LONGEST_QUERY] if note else ""
+
+
+def _with_extension(leaf: str, media_type: str, keeps_its_own: bool = False) -> tuple[str, str]:
     match = re.fullmatch(r"(.+)(\.[A-Za-z\d]{1,12})", leaf, re.DOTALL)
     stem, given = match.groups() if match else (leaf, "")
     fitting = _EXTENSIONS.get(media_type) or _TYPES.guess_all_extensions(media_type)
-    is_unknown = media_type in _ANY_EXTENSION or not fitting
+    is_unknown = keeps_its_own or media_type in _ANY_EXTENSION or not fitting
     if given.lower() in fitting or (is_unknown and given and given.lower() not in _RUNS | _ACTIVE):
         return stem, given
     return leaf, fitting[0] if fitting else ".json" if media_type.endswith("+json") else ".bin"

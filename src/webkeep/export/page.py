@@ -3,22 +3,26 @@
 import html
 import json
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from urllib.parse import quote
 
 from webkeep import urls
-from webkeep.export.links import AS_IT_IS, MISSING, Links, Targets
+from webkeep.export.links import MISSING, Links, Targets, quoted
 from webkeep.export.markup import Attributes, Markup
 from webkeep.export.names import OWN
 from webkeep.export.plan import Planned
+from webkeep.export.runtime import RUNTIME
 from webkeep.extract.document import Document
 from webkeep.extract.forms import search_field_of
-from webkeep.replay.rules import ignores_search
+from webkeep.model.headers import Headers
+from webkeep.model.links import Kind
+from webkeep.replay.cookies import cookies_for_scripts
 from webkeep.urls import Resolver
 
-RUNTIME, SEARCH = f"{OWN}/runtime.js", f"{OWN}/search.html"
+SEARCH = f"{OWN}/search.html"
+_CHARSET = '<meta charset="utf-8">'
 _NOTICE = (
-    '<small style="display:block;padding:.3em .6em;color:#222;background:#fdf3d7">'
+    '<small data-webkeep style="display:block;padding:.3em .6em;color:#222;background:#fdf3d7">'
     "This is an archived copy, so this form cannot be sent.</small>"
 )
 _CONTROLS = frozenset({"input", "button", "select", "textarea"})
@@ -34,38 +38,38 @@ _search_field = lru_cache(maxsize=200)(search_field_of)
 
 class PageRewriter:
     def __init__(self, targets: Targets) -> None:
-        self.has_server_search = self.needs_runtime = False
+        self.has_scripts = self.has_server_search = self.has_static_search = False
         self.disabled_forms = 0
         self._targets = targets
-        self._ignores_search = lru_cache(1000)(partial(ignores_search, targets.plan.snapshot.archive))
+        self._may_be_fetched = targets.plan.snapshot.has_run_scripts()
 
-    def rewrite(self, page: Planned, document: Document, refresh: str = "") -> bytes:
-        """`refresh` is that header, which a static server would not send."""
+    def rewrite(self, page: Planned, document: Document, headers: Headers, still: str | None = None) -> bytes:
+        """`still` is the path of a still copy to offer."""
         encoding, self._text = document.decode()
         self._text = self._text.removeprefix("\ufeff")
-        if refresh:
+        if refresh := headers.get("refresh"):
             self._text += f'<meta http-equiv="refresh" content="{html.escape(refresh)}">'
         plan, self._url = self._targets.plan, page.url
-        has_script = bool(_HAS_SCRIPT(self._text))
-        self._is_routed = has_script and plan.is_routed(page)
-        own_folder = plan.roots[urls.host_of(page.url)] + urls.path_of(urls.folder_of(page.url))[1:]
-        folder = quote(page.path.rpartition("/")[0])
-        has_moved = folder != own_folder.rstrip("/") or "<base" in self._text[:20_000]
-        prefix = AS_IT_IS if has_script and (has_moved or self._is_routed) else ""
-        self._links = Links(self._targets, Resolver(page.capture.url, encoding), page.path, prefix)
+        self._links = Links(self._targets, Resolver(page.capture.url, encoding), page.path)
         self._is_in_posted_form = self._has_menu_form = False
-        markup = Markup(self._links, self._on_tag)
-        text, head = markup.rewrite(self._text), '<meta charset="utf-8">'
-        if markup.has_scripts or self._has_menu_form:
-            self.needs_runtime = True
+        has_script = bool(_HAS_SCRIPT(self._text))
+        markup = Markup(self._links, self._on_tag, is_read_by_scripts=has_script or self._may_be_fetched)
+        text, head = markup.rewrite(self._text), _CHARSET
+        address, has_query, _ = page.url.partition("?")
+        front = plan.front_of(address)
+        if markup.has_scripts or self._has_menu_form or (front == page.path and plan.has_queries_at(address)):
+            self.has_scripts |= markup.has_scripts
             about = {
                 "url": page.url,
-                "base": self._links.resolver.base,
-                "isRouted": self._is_routed,
+                "path": quoted(page.path),
+                "keepsAddress": front == page.path
+                or bool(has_query and (front or "").endswith((".html", ".htm"))),
+                "cookies": cookies_for_scripts(headers),
+                "density": None if page.capture.is_recorded else 1,
+                "still": still,
                 "hasImportMap": "importmap" in text,
             }
-            described = html.escape(json.dumps(about))
-            head += f'<script src="{self._links.to_file(RUNTIME)}" data-page="{described}"></script>'
+            head += _runtime_for(self._links, about)
         start = _START.match(text)
         assert start
         return (text[: start.end()] + head + text[start.end() :]).encode(errors="replace")
@@ -78,12 +82,10 @@ class PageRewriter:
         elif tag in _CONTROLS and self._is_in_posted_form:
             attributes["disabled"] = ""
             attributes.pop("formaction", None)
-        elif tag == "a" and self._is_routed and (href := attributes.get("href")) and not href.startswith("#"):
-            attributes["data-webkeep-href"] = href  # Its router reads the site's own address.
         return ""
 
     def _on_form(self, attributes: Attributes, position: int) -> str:
-        given, links = attributes.get("action"), self._links
+        given, links, plan = attributes.get("action"), self._links, self._targets.plan
         action = links.resolver.resolve(given) if given else self._url
         method = (attributes.get("method") or "").strip().lower()
         if action is None or method == "dialog":
@@ -92,19 +94,40 @@ class PageRewriter:
         is_short = end is not None and end.start() - position < _LONGEST_FORM
         field = _search_field(self._text[position : end.start()]) if end and is_short else None
         address = action.partition("?")[0]
-        is_ignored = field and method != "post" and self._ignores_search(address)
+        is_ignored = field and method != "post" and address in self._targets.ignoring_queries
         if is_ignored and (path := self._targets.path_of(address)):
+            self.has_static_search = True
             attributes["action"] = links.to_file(path)
-        elif field and self._targets.plan.roots.get(urls.host_of(action)) is not None:
+        elif field and urls.host_of(action) in plan.roots:
             self.has_server_search = True
-            attributes.update(action=links.to_file(SEARCH), method="get")
-            return f'<input type="hidden" name="webkeep-field" value="{html.escape(field)}">'
-        elif method == "post":
+            attributes["action"] = f"{links.to_file(SEARCH)}#{quote(field)}"
+            attributes.update({"method": "get"} if method == "post" else {})
+        elif method == "post" and not plan.has_answers_to_posts(action):
             self._is_in_posted_form = True
             self.disabled_forms += 1
             attributes.update(action="#", method="dialog")  # Outside a dialog, such a form sends nothing.
             return _NOTICE
-        elif urls.host_of(action) in self._targets.plan.roots or self._targets.is_sealed:
+        elif urls.host_of(action) in plan.roots or self._targets.is_sealed:
             self._has_menu_form = True
-            attributes.update({"data-webkeep-action": address, "action": links.to_file(MISSING)})
+            attributes["action"] = links.to_file(MISSING)
         return ""
+
+
+def forwarding_page(targets: Targets, path: str, address: str, target: str | None) -> bytes:
+    """`target` is for a reader who brings no query. The mirror's script knows where the others should go."""
+    links, plan = Links(targets, Resolver(address), path), targets.plan
+    head = _CHARSET + (_runtime_for(links, {}) if plan.has_queries_at(address) else "")
+    if target is None:
+        body = "<title>Not archived</title><h1>Not archived</h1>"
+        body += "<p>This is an archived copy of a site, and it does not have that page.</p>"
+        body += f'<p><a href="{links.to_file("index.html")}">Go to the start page</a>'
+    else:
+        to = html.escape(links.to(Kind.PAGE, target))
+        body = f'<meta http-equiv="refresh" content="0; url={to}"><title>Moved</title>'
+        body += f'<p>This page is <a href="{to}">here</a>.'
+    return f"<!doctype html>{head}{body}\n".encode()
+
+
+def _runtime_for(links: Links, about: dict[str, object]) -> str:
+    described = html.escape(json.dumps({name: value for name, value in about.items() if value}))
+    return f'<script src="{links.to_file(RUNTIME)}" data-page="{described}"></script>'

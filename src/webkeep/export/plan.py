@@ -5,18 +5,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, Selection
 from webkeep.export.names import INDEX, Names
 from webkeep.export.snapshot import Snapshot
 from webkeep.model.errors import ArchiveError
+from webkeep.model.headers import Headers, attachment_name
+from webkeep.policy.variants import IMAGE, NAVIGATION
 
-_VARIANT = "variant"
+_VARIANT, _FILELESS = "variant", "fileless"
 """In place of a method."""
-_INSERT = (
-    "INSERT INTO files (url, method, address, rank, is_page, digest, capture) VALUES (?, ?, ?, ?, ?, ?, ?)"
-)
+_INSERT = "INSERT INTO files (url, method, address, rank, digest, capture) VALUES (?, ?, ?, ?, ?, ?)"
 
 
 class Planned(NamedTuple):
@@ -35,19 +36,17 @@ class Plan:
         self.snapshot = snapshot
         self.start = start
         self.roots = {urls.host_of(start): ""}
+        self.schemes = {urls.host_of(start): start.partition(":")[0]}
         self.database = sqlite3.connect("")
         self.database.executescript(
-            "CREATE TABLE files (url TEXT, method TEXT, address TEXT, rank TEXT, is_page INT, digest TEXT,"
-            " capture TEXT, path TEXT);"
+            "CREATE TABLE files (url TEXT, method TEXT, address TEXT, rank TEXT, digest TEXT, capture TEXT,"
+            " path TEXT, download TEXT);"
             "CREATE INDEX by_url ON files (url, method); CREATE INDEX by_address ON files (address);"
-            "CREATE INDEX by_digest ON files (digest) WHERE is_page; CREATE INDEX by_path ON files (path);"
-            "CREATE TABLE routed (url TEXT PRIMARY KEY) WITHOUT ROWID"
+            "CREATE INDEX by_path ON files (path);"
+            "CREATE TABLE forwarders (path TEXT PRIMARY KEY, address TEXT) WITHOUT ROWID"
         )
         self._names = Names(self.database)
-        self.database.executemany(_INSERT, (self._row(each.url, each) for each in snapshot.captures()))
-        self.database.executemany(
-            _INSERT, (self._row(each.url, each, _VARIANT) for each in snapshot.variants())
-        )
+        self.database.executemany(_INSERT, self._rows())
         self._add_routes()
         self._name_all()
 
@@ -61,48 +60,105 @@ class Plan:
             for url, path, capture, method in rows
         )
 
+    def fileless(self) -> Iterator[Planned]:
+        """Redirects, errors that scripts were given, and variants that are the same as the plain answer."""
+        for url, method, stored in self.database.execute(
+            "SELECT url, method, capture FROM files WHERE path IS NULL"
+        ):
+            capture = Capture(*json.loads(stored))
+            yield Planned(url, "", capture, method == _FILELESS and capture.status < 400)
+
     def redirects(self) -> Iterator[Capture]:
         rows = self.database.execute("SELECT capture FROM files WHERE digest IS NULL AND method = 'GET'")
         return (Capture(*json.loads(capture)) for (capture,) in rows)
 
+    def forwarders(self) -> Iterator[tuple[str, str]]:
+        """The paths and addresses of the pages that only send a reader on."""
+        return self.database.execute("SELECT path, address FROM forwarders")
+
+    def add_forwarders(self, with_queries: bool) -> None:
+        """Wherever an old link would find nothing. A server with rules needs them only for redirects."""
+        rows = self.database.execute("SELECT url, address, path, capture FROM files WHERE method = 'GET'")
+        for url, address, path, stored in rows:
+            capture, is_plain = Capture(*json.loads(stored)), url == address
+            if (with_queries or (is_plain and capture.location)) and not self.front_of(address):
+                end = self.snapshot.final(url) if capture.location else capture
+                is_wanted = ("html" in end.media_type or end.variant == NAVIGATION) if end else is_plain
+                root = self.roots[urls.host_of(url)]
+                if is_wanted and (path := self._names.at_address(address, root)):
+                    self.database.execute("INSERT INTO forwarders VALUES (?, ?)", [path, address])
+
     def path_of(self, url: str) -> str | None:
         """Of exactly this URL's content. A redirect has none."""
-        query = "SELECT path FROM files WHERE url = ? AND method = 'GET' AND digest IS NOT NULL"
+        return self._about(url, "path")
+
+    def capture_of(self, url: str) -> Capture | None:
+        stored = self._about(url, "capture")
+        return Capture(*json.loads(stored)) if stored else None
+
+    def downloads(self) -> dict[str, str]:
+        """The files that were sent as attachments, each with the name that it was given."""
+        return dict(self.database.execute("SELECT path, download FROM files WHERE download IS NOT NULL"))
+
+    def own_path(self, address: str) -> str:
+        """Where a plain server would look for it, spelled as in a URL."""
+        path = quote(self.roots[urls.host_of(address)], "/=+@~") + address.split("/", 3)[3]
+        return path + INDEX if not path or path.endswith("/") else path
+
+    def front_of(self, address: str) -> str | None:
+        """The file that a plain server gives for an address, whatever its query."""
+        path = unquote(self.own_path(address))
+        return next(filter(self.has_file, (path, f"{path}/{INDEX}")), None)
+
+    def has_file(self, path: str) -> bool:
+        query = "SELECT 1 FROM files WHERE path = ?1 UNION ALL SELECT 1 FROM forwarders WHERE path = ?1"
+        return self.database.execute(query, [path]).fetchone() is not None
+
+    def has_queries_at(self, address: str) -> bool:
+        """Also at the other addresses for which a plain server gives the same file."""
+        bare = address.removesuffix(INDEX).removesuffix("/")
+        query = "SELECT 1 FROM files WHERE address IN (?, ?, ?, ?) AND url != address AND method = 'GET'"
+        return (
+            self.database.execute(query, [address, bare, f"{bare}/", f"{bare}/{INDEX}"]).fetchone()
+            is not None
+        )
+
+    def has_answers_to_posts(self, url: str) -> bool:
+        query = "SELECT 1 FROM files WHERE url = ? AND method = 'POST'"
+        return self.database.execute(query, [url]).fetchone() is not None
+
+    def is_like(self, capture: Capture, url: str) -> bool:
+        return not capture.location and self._about(url, "digest") == capture.digest
+
+    def _about(self, url: str, column: str) -> str | None:
+        query = f"SELECT {column} FROM files WHERE url = ? AND method = 'GET' AND digest IS NOT NULL"
         row = self.database.execute(query, [url]).fetchone()
         return row[0] if row else None
 
-    def has_file(self, path: str) -> bool:
-        return self.database.execute("SELECT 1 FROM files WHERE path = ?", [path]).fetchone() is not None
-
-    def is_routed(self, page: Planned) -> bool:
-        """Whether its scripts choose what to show by its path: it has twins, or it made routes."""
-        own = "(?2, ?2 || 'index.html', ?3)"
-        twin = f"SELECT 1 FROM files WHERE is_page AND digest = ?1 AND address NOT IN {own}"
-        address = page.url.partition("?")[0]
-        found = self.database.execute(
-            f"{twin} UNION ALL SELECT 1 FROM routed WHERE url = ?4 LIMIT 1",
-            [page.capture.digest, address, address.removesuffix(INDEX), page.url],
-        )
-        return found.fetchone() is not None
+    def _rows(self) -> Iterator[tuple[object, ...]]:
+        for capture in self.snapshot.captures():
+            if capture.status < 400:
+                yield self._row(capture.url, capture)
+            elif capture.variant not in (None, NAVIGATION, IMAGE):
+                yield self._row(capture.url, capture, _FILELESS)
+        for capture, is_the_same in self.snapshot.variants():
+            yield self._row(capture.url, capture, _FILELESS if is_the_same else _VARIANT)
 
     def _row(self, url: str, capture: Capture, method: str | None = None) -> tuple[object, ...]:
         """Those that could keep their own path are named first."""
         (address, _, query), method = url.partition("?"), method or capture.method
-        is_redirect, leaf = capture.location is not None, address.rpartition("/")[2]
+        leaf = address.rpartition("/")[2]
         drawbacks = (  # The gravest first.
-            is_redirect,
             bool(query) or method != "GET",
             bool(leaf) and "." not in leaf,
             urls.origin_of(url) != urls.origin_of(self.start) or leaf == INDEX,
         )
         rank = (
             ""
-            if url == self.start and method != _VARIANT
+            if (url, method) == (self.start, "GET")
             else "".join("1" if each else "0" for each in drawbacks)
         )
-        is_page = capture.media_type == "text/html" and not is_redirect and method != _VARIANT
-        digest = None if is_redirect else capture.digest
-        return url, method, address, rank, is_page, digest, json.dumps(capture)
+        return url, method, address, rank, None if capture.location else capture.digest, json.dumps(capture)
 
     def _add_routes(self) -> None:
         """Those that only a script knew. The server had no such pages."""
@@ -115,12 +171,13 @@ class Plan:
                     self._add_routes_of(page, routes)
 
     def _add_routes_of(self, page: Capture, routes: list[str]) -> None:
-        database = self.database
-        database.executemany("INSERT OR IGNORE INTO routed VALUES (?)", zip([page.url, *routes]))
+        known = "SELECT 1 FROM files WHERE url = ? AND method = 'GET'"
         for url in routes:
-            is_known = database.execute("SELECT 1 FROM files WHERE url = ?", [url]).fetchone()
-            if not is_known and urls.origin_of(url) == urls.origin_of(page.url):
-                database.execute(_INSERT, self._row(url, page))
+            if (
+                urls.origin_of(url) == urls.origin_of(page.url)
+                and not self.database.execute(known, [url]).fetchone()
+            ):
+                self.database.execute(_INSERT, self._row(url, page))
 
     def _name_all(self) -> None:
         if self.start.removesuffix(INDEX) != urls.origin_of(self.start) + "/":
@@ -131,30 +188,28 @@ class Plan:
             url, method, stored = execute(
                 "SELECT url, method, capture FROM files WHERE rowid = ?", [number]
             ).fetchone()
-            path = self._name(url, method, Capture(*json.loads(stored)))
-            execute("UPDATE files SET path = ? WHERE rowid = ?", [path, number])
+            if (host := urls.host_of(url)) not in self.roots:
+                self.roots[host], self.schemes[host] = self._names.root_for(host), url.partition(":")[0]
+            capture = Capture(*json.loads(stored))
+            if not capture.location and method != _FILELESS:
+                download = self._download_name(capture)
+                path = self._name(url, method, capture, download)
+                execute("UPDATE files SET path = ?, download = ? WHERE rowid = ?", [path, download, number])
 
-    def _name(self, url: str, method: str, capture: Capture) -> str | None:
-        host, (address, _, query) = urls.host_of(url), url.partition("?")
-        if host not in self.roots:
-            self.roots[host] = self._names.root_for(host)
-        if capture.location:
-            return self._name_of_redirect(url, self.roots[host])
+    def _download_name(self, capture: Capture) -> str | None:
+        with suppress(ArchiveError):
+            if "html" not in capture.media_type and capture.variant in (None, NAVIGATION):
+                return attachment_name(Headers(self.snapshot.archive.head(capture)))
+        return None
+
+    def _name(self, url: str, method: str, capture: Capture, download: str | None) -> str:
+        root, (address, _, query) = self.roots[urls.host_of(url)], url.partition("?")
+        # One that has a fitting name in its address stays there, and links to it give the other.
+        if download and (query or address.rpartition(".")[2].lower() != download.rpartition(".")[2].lower()):
+            return self._names.for_download(url, download, capture.media_type, root)
         note = f"{method.lower()} {query}" if method != "GET" else None
         if query and not note and "html" not in capture.media_type:
             # A server ignores the query, so a file's only version can stay where old links look for it.
             alike = self.database.execute("SELECT 1 FROM files WHERE address = ? LIMIT 2", [address])
             note = "" if len(alike.fetchall()) == 1 else None
-        return self._names.for_url(url, capture.media_type, self.roots[host], note)
-
-    def _name_of_redirect(self, url: str, root: str) -> str | None:
-        """Only where an old link would find the page, and the server would not do as well by itself."""
-        path, target = urls.path_of(url), self.snapshot.final(url)
-        is_same_place = (
-            target
-            and urls.path_of(target.url).rstrip("/") == path.rstrip("/")
-            and self.roots.get(urls.host_of(target.url)) == root
-        )
-        if "?" in url or path == "/" or is_same_place or (target and "html" not in target.media_type):
-            return None
-        return self._names.for_url(url, "text/html", root)
+        return self._names.for_url(url, capture.media_type, root, note)

@@ -9,6 +9,7 @@ from tinycss2.serializer import serialize_string_value
 
 from webkeep import urls
 from webkeep.export.links import Links
+from webkeep.export.scripts import with_site_addresses
 from webkeep.extract import css, manifest, modules
 from webkeep.model.links import Kind
 
@@ -32,15 +33,19 @@ def rewrite_css(text: str, links: Links) -> str:
     return str(tinycss2.serialize(tokens)) if is_changed else text
 
 
-def rewrite_script(source: str, links: Links) -> str:
+def rewrite_script(source: str, links: Links, is_inline: bool = False) -> str:
     """Only what is archived, since what looks like an import may be part of a string."""
     pieces, done = [], 0
     for kind, start, end in modules.imports(source):
         reference = source[start:end]
         if (kind is Kind.ASSET or modules.is_address(reference)) and links.has(reference):
-            pieces += [source[done:start], "./" + links.to(kind, reference)]
+            pieces += [source[done:start], _as_a_specifier(links.to(kind, reference))]
             done = end
-    return "".join([*pieces, source[done:]])
+    return with_site_addresses("".join([*pieces, source[done:]]), None if is_inline else links.resolver.base)
+
+
+def _as_a_specifier(path: str) -> str:
+    return path if path.startswith(("./", "../")) else "./" + path
 
 
 def rewrite_import_map(source: str, links: Links) -> str:
@@ -49,7 +54,11 @@ def rewrite_import_map(source: str, links: Links) -> str:
         roots = links.targets.plan.roots
         if url and url.endswith("/") and (root := roots.get(urls.host_of(url))) is not None:
             return "./" + links.to_file(root + url.split("/", 3)[3] + "x")[:-1]
-        return "./" + links.to(Kind.SCRIPT, reference) if url and links.has(reference) else url or reference
+        return (
+            _as_a_specifier(links.to(Kind.SCRIPT, reference))
+            if url and links.has(reference)
+            else url or reference
+        )
 
     def rewritten(members: dict[str, Any]) -> dict[str, Any]:
         return {

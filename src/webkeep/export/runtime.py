@@ -1,93 +1,69 @@
-"""What the mirror's script needs in order to find files: all that is not where its URL says."""
+"""Writes the script that keeps a site's own scripts working in its mirror, and all that it reads."""
 
 import json
-import math
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote
 
-from webkeep import urls
-from webkeep.archive.requests import in_file_order, request_of
 from webkeep.export.destination import OutputFolder
-from webkeep.export.links import Targets
-from webkeep.export.names import INDEX, OWN
-from webkeep.export.page import RUNTIME
-from webkeep.export.plan import Planned
-from webkeep.policy import variants, volatile
-from webkeep.replay import rules
+from webkeep.export.links import Targets, quoted
+from webkeep.export.names import OWN
+from webkeep.export.table import Table
+from webkeep.model.scripts import joined
+from webkeep.policy import volatile
+from webkeep.replay import rules, sizes
+from webkeep.replay.sockets import SOCKETS, conversations_of
 
+RUNTIME = f"{OWN}/runtime.js"
 STATIC = Path(__file__).with_name("static")
-_ENTRIES_IN_A_PART = 2000
+_MODULES = {
+    "replay": "hooks density routers sockets",
+    "export": "base volatile table addresses markup elements cookies requests workers navigation location"
+    " arrival start",
+}
 
 
-def write_runtime(targets: Targets, folder: OutputFolder) -> None:
+def write_runtime(targets: Targets, folder: OutputFolder, has_search: bool) -> None:
     """A large table comes in parts, which pages fetch as they need them."""
-    plan, archive = targets.plan, targets.plan.snapshot.archive
-    database = plan.database
-    database.execute("CREATE TABLE moved (part INT, address TEXT, entry TEXT)")
-    database.executemany("INSERT INTO moved VALUES (?, ?, ?)", (_row(*each) for each in _moved(targets)))
-    parts = math.ceil(database.execute("SELECT count(*) FROM moved").fetchone()[0] / _ENTRIES_IN_A_PART)
-
-    def table(part: int) -> dict[str, list[object]]:
-        entries: dict[str, list[object]] = {}
-        for address, entry in database.execute("SELECT address, entry FROM moved WHERE part = ?", [part]):
-            entries.setdefault(address, []).append(json.loads(entry))
-        return entries
-
-    database.execute("UPDATE moved SET part = part % ?", [max(parts, 1)])
-    database.execute("CREATE INDEX by_part ON moved (part)")
-    for part in range(parts if parts > 1 else 0):
-        folder.write(f"{OWN}/moved/{part}.json", [json.dumps(table(part)).encode()])
+    table = Table(targets)
+    for number, (page, conversations) in enumerate(_conversations(targets)):
+        folder.write(path := f"{OWN}/sockets/{number}.json", [json.dumps(conversations).encode()])
+        table.add(f"@{page.partition('://')[2]}", {"path": path})
+    first_keys, part = [], ""
+    for number, (first_key, part) in enumerate(table.parts()):
+        first_keys.append(first_key)
+        folder.write(f"{OWN}/table/{number}.json", [part.encode()])
     mirror = {
-        "roots": {host: quote(root) for host, root in plan.roots.items()},
+        "hosts": {host: _about(targets, host) for host in targets.plan.roots},
         "isSealed": targets.is_sealed,
-        "parts": parts,
-        "moved": table(0) if parts <= 1 else None,
+        "hasSearch": has_search,
+        "parts": first_keys,
+        "table": json.loads(part) if len(first_keys) == 1 else None,
+        "changesPages": sorted(table.changes_pages),
         "volatile": volatile.patterns(),
-        "sessionIds": {urls.host_of(plan.start): list(rules.session_ids(archive, plan.start))},
+        "sizes": sizes.patterns(),
     }
-    script = f"{{\nconst MIRROR = {json.dumps(mirror)};\n{(STATIC / 'runtime.js').read_text('utf-8')}}}\n"
-    folder.write(RUNTIME, [script.encode()])
+    source = joined(
+        Path(__file__).parents[1] / f"{package}/page/{name}.js"
+        for package, names in _MODULES.items()
+        for name in names.split()
+    )
+    source = source.replace('"MIRROR"', json.dumps(mirror, separators=(",", ":")), 1)
+    folder.write(RUNTIME, [f"(() => {{\n{source}}})();\n".encode()])
 
 
-def stays_in_place(targets: Targets, file: Planned) -> bool:
-    """Whether a plain server finds it under its old path."""
-    own = targets.plan.roots[urls.host_of(file.url)] + file.url.split("/", 3)[3]
-    if not own or own.endswith("/"):
-        own += INDEX
-    return file.capture.method == "GET" and quote(file.path, "/!$&'()*+,;=@~[]") == own
-
-
-def _moved(targets: Targets) -> Iterator[tuple[str, dict[str, object]]]:
-    plan, archive = targets.plan, targets.plan.snapshot.archive
-    posted = (each.capture for each in plan.files() if each.capture.method != "GET")
-    requests = {
-        (capture.file, capture.offset): request_of(archive, capture, end)
-        for capture, end in in_file_order(archive, posted)
+def _about(targets: Targets, host: str) -> dict[str, object]:
+    plan = targets.plan
+    home = f"{plan.schemes[host]}://{host}/"
+    return {
+        "folder": quoted(plan.roots[host]),
+        "scheme": plan.schemes[host],
+        "cookies": plan.snapshot.cookies_on_arrival(home),
+        "sessionIds": list(rules.session_ids(plan.snapshot.archive, home)),
     }
-    for file in plan.files():
-        capture = file.capture
-        entry: dict[str, object] = {"path": quote(file.path), "time": capture.time // 1_000_000}
-        if request := requests.get((capture.file, capture.offset)):
-            yield file.url, entry | {"body": request.body.decode(errors="replace")}
-        elif file.is_variant:
-            entry["headers"] = variants.set_by_script(capture.variant)
-            yield file.url, entry
-            # A script may take the address from a link, which now names the page's file.
-            if page := plan.path_of(file.url):
-                name = page.removeprefix(plan.roots[urls.host_of(file.url)])
-                yield f"{urls.origin_of(file.url)}/{quote(name)}", entry
-        elif capture.method == "GET" and not capture.location:
-            is_plain_page = capture.media_type == "text/html" and "?" not in file.url
-            is_search = is_plain_page and rules.ignores_search(archive, file.url)
-            if is_search or not stays_in_place(targets, file):
-                yield file.url, entry | ({"ignoresQuery": True} if is_search else {})
-    for redirect in plan.redirects():
-        if path := targets.path_of(redirect.url):
-            yield redirect.url, {"path": quote(path), "time": redirect.time // 1_000_000}
 
 
-def _row(url: str, entry: dict[str, object]) -> tuple[int, str, str]:
-    address, _, query = url.partition("://")[2].partition("?")
-    return zlib.adler32(address.encode()), address, json.dumps(entry | {"query": query})
+def _conversations(targets: Targets) -> Iterator[tuple[str, list[object]]]:
+    snapshot = targets.plan.snapshot
+    for url in sorted(snapshot.subjects_of(SOCKETS)):
+        if page := targets.plan.capture_of(url.partition("#")[0]):
+            yield url, conversations_of(snapshot.archive, url, page.time, page.snapshot, page.device)

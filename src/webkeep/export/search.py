@@ -1,13 +1,17 @@
 """A static search of a mirror, by Pagefind, for search boxes whose server is gone."""
 
+import hashlib
 import html
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from urllib.parse import quote
 
+from webkeep.archive.views.search import UNSPACED
 from webkeep.export.destination import OutputFolder
+from webkeep.export.links import quoted
 from webkeep.export.names import OWN
 from webkeep.export.page import SEARCH
 from webkeep.export.plan import Plan, Planned
@@ -16,22 +20,21 @@ from webkeep.export.snapshot import text_as_shown
 from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model.errors import ArchiveError, WebkeepError
-from webkeep.policy.patterns import is_side_view
 
-_MOST_ARGUMENTS = 1
-"""A page with more is most likely a filtered list, and is searched only if nothing plainer has its title."""
+_OWN_WEIGHT, _QUOTED_WEIGHT = 3, 0.1
+_START_OF_A_LINE = 30
+"""An excerpt begins as its page's text does, and may end anywhere."""
+_SHORTEST_NAME = 3
 
 
 def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
     """Pagefind is given the pages' text, as their scripts showed it. The caller removes `scratch`."""
     from pagefind_bin import get_executable
 
-    plan.database.execute("CREATE TABLE searched (mark TEXT PRIMARY KEY) WITHOUT ROWID")
     scratch.mkdir(exist_ok=True)
     texts, index = OutputFolder(scratch / "texts"), OutputFolder(scratch / "index")
-    for number, page in enumerate(_pages(plan)):
-        with suppress(ArchiveError):
-            texts.write(f"{number // 1000}/{number}.html", [_as_text(plan, page)])
+    for number, page in enumerate(_Texts(plan).as_pages()):
+        texts.write(f"{number // 1000}/{number}.html", [page.encode(errors="replace")])
     options = ["--site", "texts", "--output-path", "index", "--force-language", "en", "--silent"]
     done = subprocess.run([get_executable(), *options], cwd=scratch, capture_output=True, text=True)
     if done.returncode:
@@ -39,28 +42,75 @@ def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
     for name in index.files():
         if "-ui" not in name and "highlight" not in name:
             folder.write(f"{OWN}/pagefind/{name}", [(index.root / name).read_bytes()])
-    folder.write(SEARCH, [(STATIC / "search.html").read_bytes()])
+    page = (STATIC / "search.html").read_text("utf-8").replace("UNSPACED", UNSPACED.pattern)
+    folder.write(SEARCH, [page.encode()])
 
 
-def _pages(plan: Plan) -> Iterator[Planned]:
-    def is_new(mark: str) -> bool:
-        return bool(plan.database.execute("INSERT OR IGNORE INTO searched VALUES (?)", [mark]).rowcount)
+class _Texts:
+    """Tells a page's own lines from those that it quotes.
 
-    for wants_plain in (True, False):
-        for page in (each for each in plan.files() if not each.is_variant):
-            capture, is_plain = page.capture, page.url.count("=") <= _MOST_ARGUMENTS
-            is_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
-            if not is_page or capture.location or is_plain != wants_plain or is_side_view(page.url):
-                continue
-            has_new_title = is_new(capture.title or page.url)
-            if (has_new_title or is_plain) and (is_new(capture.digest) or plan.is_routed(page)):
-                yield page
+    A page is named by the lines of its text that its title holds. Where another page has such a name, and
+    then lines that the named page has too, it quotes them. Of pages with one name, the plainest has it.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._database = database = plan.database
+        self._text_of = lru_cache(200)(self._read_text)
+        database.executescript(
+            "CREATE TABLE texts (id INTEGER PRIMARY KEY, rank, path, title, text, digest);"
+            "CREATE TABLE names (name TEXT PRIMARY KEY, page INT) WITHOUT ROWID;"
+            "CREATE TABLE searched (digest BLOB PRIMARY KEY) WITHOUT ROWID"
+        )
+        for page in filter(_is_searched, plan.files()):
+            with suppress(ArchiveError):
+                self._add(page, text_as_shown(plan.snapshot.archive, page.capture, page.url))
+        for number, _, title, text, _ in self._plainest_first():
+            names = (line for line in text.split("\n") if len(line) >= _SHORTEST_NAME and line in title)
+            database.executemany(
+                "INSERT OR IGNORE INTO names VALUES (?, ?)", ((name, number) for name in names)
+            )
+
+    def as_pages(self) -> Iterator[str]:
+        """Only one is left out that has another's title and text."""
+        for number, path, title, text, digest in self._plainest_first():
+            if self._database.execute("INSERT OR IGNORE INTO searched VALUES (?)", [digest]).rowcount:
+                head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{path}">'
+                body = "".join(
+                    f'<p data-pagefind-weight="{weight}">{_indexable(line)}</p>'
+                    for line, weight in self._weighed(number, text)
+                )
+                yield f"<html><head>{head}</head><body><h1>{_indexable(title)}</h1>{body}</body></html>"
+
+    def _add(self, page: Planned, lines: list[str]) -> None:
+        title = " ".join((page.capture.title or "").split())
+        text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+        digest = hashlib.blake2b(f"{title}\n{text}".encode(errors="replace"), digest_size=16).digest()
+        rank = (page.url.count("=") << 16) + len(page.url)
+        row = [rank, quoted(page.path), title or page.url, text.encode(errors="replace").decode(), digest]
+        self._database.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", row)
+
+    def _plainest_first(self) -> Iterator[tuple[int, str, str, str, bytes]]:
+        return self._database.execute("SELECT id, path, title, text, digest FROM texts ORDER BY rank, id")
+
+    def _weighed(self, page: int, text: str) -> Iterator[tuple[str, float]]:
+        named = page
+        for line in text.split("\n"):
+            row = self._database.execute("SELECT page FROM names WHERE name = ?", [line]).fetchone()
+            named = row[0] if row else named
+            is_quoted = named != page and line[:_START_OF_A_LINE] in self._text_of(named)
+            yield line, _QUOTED_WEIGHT if is_quoted else _OWN_WEIGHT
+
+    def _read_text(self, page: int) -> set[str]:
+        (text,) = self._database.execute("SELECT text FROM texts WHERE id = ?", [page]).fetchone()
+        return {line[:_START_OF_A_LINE] for line in text.split("\n")}
 
 
-def _as_text(plan: Plan, page: Planned) -> bytes:
-    archive, capture = plan.snapshot.archive, page.capture
-    lines = text_as_shown(archive, capture, page.url)
-    head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{quote(page.path)}">'
-    title = html.escape(capture.title or page.url)
-    body = f"<h1>{title}</h1>" + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
-    return f"<html><head>{head}</head><body>{body}</body></html>".encode(errors="replace")
+def _is_searched(page: Planned) -> bool:
+    capture = page.capture
+    is_a_page = capture.media_type in (*HTML_TYPES, PDF) and capture.method == "GET"
+    return is_a_page and capture.is_plain and not (page.is_variant or capture.location)
+
+
+def _indexable(text: str) -> str:
+    """Where words have no spaces, each character is one, and `search.html` asks for them side by side."""
+    return html.escape(text if text.isascii() else re.sub(UNSPACED, r" \1 ", text))

@@ -1,22 +1,31 @@
-"""Rules with which nginx or Apache keep a retired site's old URLs, redirects and content types."""
+"""Rules with which a server or a host keeps a retired site's old URLs, redirects and content types."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote
 
 from webkeep import urls
+from webkeep.export.destination import OutputFolder
 from webkeep.export.links import Targets
-from webkeep.export.names import OWN
-from webkeep.export.runtime import stays_in_place
+from webkeep.export.names import INDEX, OWN, type_of
+from webkeep.export.plan import Plan, Planned
 from webkeep.model.exchange import FTP_LISTING
 
-ServerName = Literal["nginx", "apache"]
-PATHS = {"nginx": f"{OWN}/nginx.conf", "apache": ".htaccess"}
+ServerName = Literal["nginx", "apache", "netlify", "cloudflare"]
+PATHS = {
+    "nginx": f"{OWN}/nginx.conf",
+    "apache": ".htaccess",
+    "netlify": "_redirects",
+    "cloudflare": "_redirects",
+}
+_MOST_REDIRECTS, _MOST_HEADER_RULES = 2000, 100
+"""On Cloudflare Pages."""
 _LONGEST_RULE = 3000
 """nginx reads no longer parameter."""
+_IS_A_PLAIN_QUERY = re.compile(r"[\w.-]+=[\w.-]+(?:&[\w.-]+=[\w.-]+)*", re.ASCII).fullmatch
 _USUAL_TYPES = {"html": "text/html", "js": "text/javascript", "json": "application/json", "css": "text/css"}
 
 
@@ -29,7 +38,9 @@ class _Rule(NamedTuple):
     media_type: str = ""
 
 
-def server_config(server: ServerName, targets: Targets, complain: Callable[[str], None]) -> Iterator[bytes]:
+def write_rules(
+    server: ServerName, targets: Targets, folder: OutputFolder, complain: Callable[[str], None]
+) -> None:
     """For a mirror at the top of the start page's host."""
     database, types = targets.plan.database, _types(targets)
     database.execute(
@@ -38,7 +49,15 @@ def server_config(server: ServerName, targets: Targets, complain: Callable[[str]
     wanted = chain(_redirects(targets, complain), _odd_types(targets, types))
     database.executemany("INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?)", wanted)
     rules = map(_Rule._make, database.execute("SELECT * FROM rules ORDER BY path, query"))
-    return (f"{line}\n".encode() for line in (_nginx if server == "nginx" else _apache)(rules, types))
+    files = {PATHS[server]: _nginx(rules, types) if server == "nginx" else _apache(rules, types)}
+    if server in ("netlify", "cloudflare"):
+        files = {"_redirects": _for_a_host(rules, server == "netlify"), "_headers": _headers(targets)}
+    for (path, lines), most in zip(files.items(), (_MOST_REDIRECTS, _MOST_HEADER_RULES), strict=False):
+        folder.write(
+            path, (f"{line}\n".encode() for line in islice(lines, most if server == "cloudflare" else None))
+        )
+        if left := sum(1 for _ in lines):
+            complain(f"Cloudflare Pages reads only {most:,} rules in {path}, so {left:,} were left out.")
 
 
 def _redirects(targets: Targets, complain: Callable[[str], None]) -> Iterator[_Rule]:
@@ -47,12 +66,7 @@ def _redirects(targets: Targets, complain: Callable[[str], None]) -> Iterator[_R
     moved = (
         (each.url, each.path)
         for each in plan.files()
-        if not (
-            each.capture.location
-            or each.is_variant
-            or each.capture.method != "GET"
-            or stays_in_place(targets, each)
-        )
+        if each.capture.method == "GET" and not (each.is_variant or _stays_in_place(plan, each))
     )
     sent_on = ((each.url, targets.path_of(each.url) or each.location or "") for each in plan.redirects())
     for url, path in chain(moved, sent_on):
@@ -63,6 +77,10 @@ def _redirects(targets: Targets, complain: Callable[[str], None]) -> Iterator[_R
             complain(f"No rule keeps {url}: a server cannot read so long or odd an address.")
         else:
             yield _Rule(old, query, quote(path, ":/?=&%+,;@") if urls.is_web(path) else "/" + quote(path))
+
+
+def _stays_in_place(plan: Plan, file: Planned) -> bool:
+    return "?" not in file.url and unquote(plan.own_path(file.url)) == file.path
 
 
 def _types(targets: Targets) -> dict[str, str]:
@@ -81,7 +99,7 @@ def _odd_types(targets: Targets, types: dict[str, str]) -> Iterator[_Rule]:
 def _typed_files(targets: Targets) -> Iterator[tuple[str, str, str]]:
     for file in targets.plan.files():
         extension, media_type = file.path.rpartition(".")[2].lower(), file.capture.media_type
-        if extension.isalnum() and media_type and media_type != FTP_LISTING and not file.capture.location:
+        if extension.isalnum() and media_type and media_type != FTP_LISTING:
             yield file.path, extension, media_type
 
 
@@ -116,3 +134,27 @@ def _apache(rules: Iterator[_Rule], types: dict[str, str]) -> Iterator[str]:
             escaped, flags = target.replace("%", "\\%"), "R=301,L,NE" if "?" in target else "R=301,L,NE,QSD"
             yield f"RewriteCond %{{QUERY_STRING}} ^{_pattern(query)}$"
             yield f"RewriteRule ^ {escaped} [{flags}]"
+
+
+def _for_a_host(rules: Iterator[_Rule], matches_queries: bool) -> Iterator[str]:
+    """Where a rule cannot tell queries apart, the page at that path does."""
+    for path, alike in groupby((rule for rule in rules if not rule.media_type), lambda rule: rule.path):
+        redirects = list(alike)
+        for _, query, target, _ in redirects:
+            # These hosts would redirect once more, to the address without it.
+            target = target.removesuffix(INDEX) if target.startswith("/") else target
+            is_itself = unquote(target).removesuffix(".html").rstrip("/") == path.removesuffix(
+                ".html"
+            ).rstrip("/")
+            if is_itself or (len(redirects) > 1 and not query):
+                continue
+            if not query:
+                yield f"{quote(path)} {target} 301" + "!" * matches_queries
+            elif matches_queries and _IS_A_PLAIN_QUERY(query):
+                yield f"{quote(path)} {query.replace('&', ' ')} {target} 301!"
+
+
+def _headers(targets: Targets) -> Iterator[str]:
+    for path, extension, media_type in _typed_files(targets):
+        if extension not in _USUAL_TYPES and media_type != type_of(path):
+            yield f"/{quote(path)}\n  Content-Type: {media_type}"

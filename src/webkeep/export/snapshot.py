@@ -1,19 +1,22 @@
 """Which captures make up a site at one time, for one device."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
 from sqlalchemy import func, select
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, subject_of
 from webkeep.db.schema import captures
 from webkeep.frontier.history import History
-from webkeep.model.errors import WebkeepError
+from webkeep.model.errors import ArchiveError, WebkeepError
+from webkeep.model.headers import Headers
 from webkeep.model.seed import Seed
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.policy.variants import NAVIGATION, set_by_script
+from webkeep.replay.cookies import cookies_for_scripts
 from webkeep.replay.matcher import Matcher, Period, Wanted
 
 _c = captures.c
@@ -27,9 +30,14 @@ class Snapshot:
         self._when = when
         self._device = device
         self._matcher = Matcher(archive)
+        self._preferred: int | None = None
+
+    def prefer_crawl_of(self, page: str) -> None:
+        """A moment between two crawls would otherwise mix one's pages with the other's parts."""
+        self._preferred = capture.snapshot if self._when and (capture := self.final(page)) else None
 
     def captures(self) -> Iterator[Capture]:
-        """One for each distinct request that has an answer other than an error."""
+        """One for each distinct request that has an answer."""
         query = ALL_CAPTURES.add_columns(_c.request_key).where(IS_WEB, _c.method.in_(["GET", "POST"]))
         with self.archive.catalog.scan() as connection:
             blocks = select(_c.id).where(_c.key.between("urn:block-page:", "urn:block-page;"))
@@ -37,34 +45,52 @@ class Snapshot:
             rows = connection.execute(query.order_by(_c.url, _c.method, _c.request_key, _c.time))
             for _, alike in groupby(rows, lambda row: (row.url, row.method, row.request_key)):
                 versions = [Capture._make(row[:-1]) for row in alike]
-                if (capture := self._best_of(versions, is_plain=not has_blocks)) and capture.status < 400:
+                if capture := self._best_of(versions, is_plain=not has_blocks):
                     yield capture
 
-    def variants(self) -> Iterator[Capture]:
-        """What scripts were given where it is not what `captures` has for their URL."""
+    def variants(self) -> Iterator[tuple[Capture, bool]]:
+        """What scripts were given for headers of their own, and whether the plain answer is the same."""
         named = select(_c.url, _c.variant).where(IS_WEB, _c.method == "GET", _c.variant != NAVIGATION)
         with self.archive.catalog.scan() as connection:
             for url, variant in connection.execute(named.distinct().order_by(_c.url, _c.variant)):
                 if set_by_script(variant):
-                    wanted = Wanted(url, self._when, device=self._device)
+                    wanted = self._wanted(url)
                     plain, own = map(self._matcher.find, (wanted, replace(wanted, variant=variant)))
-                    if (
-                        own
-                        and own.variant == variant
-                        and own.status < 300
-                        and not (plain and plain.digest == own.digest)
-                    ):
-                        yield own
+                    if own and own != plain and own.variant == variant and own.status < 300:
+                        yield own, bool(plain and plain.digest == own.digest)
+
+    def subjects_of(self, kind: str) -> set[str]:
+        """The pages that have a `urn:` record of that kind."""
+        with self.archive.catalog.read() as connection:
+            return set(map(subject_of, connection.scalars(select(_c.url).where(key_starts_with(kind)))))
+
+    def has_run_scripts(self) -> bool:
+        is_a_script = _c.media_type.contains("javascript") | key_starts_with("urn:pageinfo:")
+        with self.archive.catalog.read() as connection:
+            return connection.scalar(select(_c.id).where(is_a_script).limit(1)) is not None
+
+    def cookies_on_arrival(self, home: str) -> list[str]:
+        with suppress(ArchiveError):
+            if capture := self._matcher.find(self._wanted(home)):
+                return cookies_for_scripts(Headers(self.archive.head(capture)))
+        return []
+
+    def first(self, url: str) -> Capture | None:
+        """It may be a redirect."""
+        wanted = self._wanted(url)
+        return self._matcher.find(wanted) or self._matcher.under_other_scheme(wanted)
 
     def final(self, url: str) -> Capture | None:
         """At the end of its redirects."""
         for _ in range(MAX_REDIRECTS):
-            wanted = Wanted(url, self._when, device=self._device)
-            capture = self._matcher.find(wanted) or self._matcher.under_other_scheme(wanted)
+            capture = self.first(url)
             if capture is None or not capture.location:
                 return capture if capture and capture.status < 400 else None
             url = capture.location
         return None
+
+    def _wanted(self, url: str) -> Wanted:
+        return Wanted(url, self._when, device=self._device, snapshot=self._preferred)
 
     def _best_of(self, versions: list[Capture], is_plain: bool) -> Capture | None:
         first = versions[0]
@@ -76,7 +102,7 @@ class Snapshot:
             )
         if is_plain and len(versions) == 1 and first.status == 200 and not (first.device or self._device):
             return first
-        capture = self._matcher.find(Wanted(first.url, self._when, device=self._device))
+        capture = self._matcher.find(self._wanted(first.url))
         return capture if capture and capture.url == first.url else None
 
 

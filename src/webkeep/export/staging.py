@@ -52,6 +52,12 @@ class Draft(OutputFolder):
                 new.unlink()
         return size
 
+    def is_free(self, path: str) -> bool:
+        """Whether neither this mirror nor its owner has a file there."""
+        return path not in self.paths and (
+            path in self.earlier or not os.path.lexists(self._destination / path)
+        )
+
     def replaces(self, path: str) -> bool:
         return path in self.earlier and (self._destination / path).is_file()
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from email.message import Message
+from email.utils import collapse_rfc2231_value
 
 _STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -61,3 +63,13 @@ def sendable(value: str) -> str:
 
 def is_header_name(name: str) -> bool:
     return _TOKEN.fullmatch(name) is not None
+
+
+def attachment_name(headers: Headers) -> str | None:
+    """The name under which a browser would save the body, or "" for its URL's. None if it would show it."""
+    message = Message()
+    message["Content-Disposition"] = headers.get("content-disposition")
+    given = [value for name, value in message.get_params([], "content-disposition") if name == "filename"]
+    # One in the form of RFC 8187 comes last, and is preferred.
+    name = re.split(r"[/\\]", collapse_rfc2231_value(given[-1]))[-1].strip() if given else ""
+    return name if message.get_content_disposition() == "attachment" else None

@@ -19,7 +19,7 @@ from webkeep.policy.session_ids import SessionId
 from webkeep.replay.nearby import at_same_path
 
 _MOST_RULES = 50
-_SEARCH_URN = "urn:ignores-query:"
+IGNORES_QUERY = "urn:ignores-query:"
 _SESSION_URN = "urn:session-id:"
 _RETURN_URN = "urn:return-address:"
 _BLOCK_URN = "urn:block-page:"
@@ -33,11 +33,7 @@ def prove(archive: Archive, search: Search) -> Packed | None:
         return None
     if not have_same_content(archive, asked, plain) or search in _ignored_searches(archive, address):
         return None
-    return pack_json(_SEARCH_URN + address, asked.time, search._asdict())
-
-
-def ignores_search(archive: Archive, address: str) -> bool:
-    return any(_ignored_searches(archive, address))
+    return pack_json(IGNORES_QUERY + address, asked.time, search._asdict())
 
 
 def of_session_id(origin: str, session_id: SessionId) -> Packed:
@@ -95,7 +91,7 @@ def _same_search(archive: Archive, url: str) -> str | None:
 
 
 def _ignored_searches(archive: Archive, address: str) -> Iterator[Search]:
-    for stored in _stored(archive, _SEARCH_URN + address):
+    for stored in _stored(archive, IGNORES_QUERY + address):
         with suppress(TypeError):
             yield Search(**stored)
 

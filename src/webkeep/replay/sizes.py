@@ -3,10 +3,10 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
 from typing import NamedTuple
 
 from PIL import Image
@@ -26,6 +26,7 @@ _NUMBER = re.compile(r"%[\da-fA-F]{2}|(\d+(?:\.\d+)?)")
 _NAMES_A_LENGTH = re.compile(r"(?<![a-z])(?:m(?:ax)?[-_]?)?(?:w|h|wid|hei|width|height)[=_:-]?$", re.I).search
 _NAMES_A_DENSITY = re.compile(r"(?<![a-z])(?:dpr|density|pixel[-_]?ratio)[=_:-]?$", re.I).search
 _DENSITY_MARK = re.compile(r"(?:(?:@|%40|[-_.])[1-4](?:\.\d+)?x)?(\.[a-z]{3,4}(?:\?.*)?)$", re.I)
+_DENSITY_MARKS = ("", "@2x", "-2x", "_2x", "@3x")
 _LEAST_LENGTH = 24
 _MOST_NUMBERS, _MOST_SIZES_IN_A_ROW = 16, 3
 _ROWS_SEARCHED, _MOST_COMPARED, _MOST_MEASURED = 50_000, 50, 6
@@ -51,14 +52,63 @@ def in_another_size(archive: Archive, wanted: Wanted) -> Capture | None:
     return None
 
 
+def patterns() -> dict[str, object]:
+    """For a mirror's script, which picks among what `sizes_among` gives."""
+    return {"number": _NUMBER.pattern, "densityMark": _DENSITY_MARK.pattern, "densityMarks": _DENSITY_MARKS}
+
+
+def shape_of(url: str) -> str:
+    """With each number made 0."""
+    origin = urls.origin_of(url)
+    return origin + _NUMBER.sub(lambda each: "0" if each[1] else each[0], url.removeprefix(origin))
+
+
+def sizes_among(
+    archive: Archive, pictures: Sequence[Capture]
+) -> Iterator[tuple[Capture, list[float], list[int]]]:
+    """Of pictures of one shape, those with sizes in their addresses: their numbers, and the sizes' places."""
+    numbered = [_Sibling(each, [float(number[0]) for number in _numbers_in(each.url)]) for each in pictures]
+    families: dict[tuple[int, ...], defaultdict[tuple[float, ...], list[_Sibling]]] = {}
+    judged: dict[tuple[object, ...], bool] = {}
+    for capture, numbers in numbered:
+        sides = _measures(archive, capture) if any(each >= _LEAST_LENGTH for each in numbers) else ()
+        named = {
+            place for place, number in enumerate(_numbers_in(capture.url)) if _is_named_as_a_size(number)
+        }
+        measured = {place for place, number in enumerate(numbers) if _are_measures([(number, sides)])}
+        if not 0 < len(places := tuple(sorted(named | measured))) <= _MOST_SIZES_IN_A_ROW:
+            continue
+        if places not in families:
+            families[places] = defaultdict(list)
+            for each in numbered:
+                families[places][_apart_from(each.numbers, places)].append(each)
+        if (key := (places, rest := _apart_from(numbers, places))) not in judged:
+            family = families[places][rest]
+            others = [(each.numbers, _measures(archive, each.capture)) for each in family[:_MOST_MEASURED]]
+            judged[key] = not _are_counted(family) and all(
+                _are_measures([(numbers[place], sides), *((own[place], its) for own, its in others)])
+                for place in measured - named
+            )
+        if judged[key]:
+            yield capture, numbers, list(places)
+
+
+def _apart_from(numbers: list[float], places: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(number for place, number in enumerate(numbers) if place not in places)
+
+
+def _numbers_in(url: str) -> list[re.Match[str]]:
+    return [each for each in _NUMBER.finditer(url, len(urls.origin_of(url))) if each[1]]
+
+
 def _with_other_densities(url: str) -> Iterator[str]:
-    others = (_DENSITY_MARK.sub(rf"{mark}\1", url, count=1) for mark in ("", "@2x", "-2x", "_2x", "@3x"))
+    others = (_DENSITY_MARK.sub(rf"{mark}\1", url, count=1) for mark in _DENSITY_MARKS)
     return (each for each in others if each != url)
 
 
 def _runs_of_numbers(url: str) -> Iterator[list[re.Match[str]]]:
     """Width, height and density stand together. The fewer that are left open, the fewer pictures fit."""
-    numbers = [each for each in _NUMBER.finditer(url, len(urls.origin_of(url))) if each[1]][-_MOST_NUMBERS:]
+    numbers = _numbers_in(url)[-_MOST_NUMBERS:]
     for length in range(1, _MOST_SIZES_IN_A_ROW + 1):
         yield from (numbers[start : start + length] for start in range(len(numbers) - length + 1))
 
@@ -119,10 +169,11 @@ def _is_named_as_a_size(number: re.Match[str]) -> bool:
 
 def _are_counted(siblings: list[_Sibling]) -> bool:
     """As tiles and slides are. One of them may happen to bear its own width as its number."""
+    columns = map(set, zip(*(each.numbers for each in siblings), strict=True))
     return any(
-        abs(first - second) == 1 and first >= _LEAST_LENGTH and first.is_integer()
-        for one, other in combinations(siblings, 2)
-        for first, second in zip(one.numbers, other.numbers, strict=True)
+        number >= _LEAST_LENGTH and number.is_integer() and {number - 1, number + 1} & column
+        for column in columns
+        for number in column
     )
 
 

@@ -21,7 +21,7 @@ from webkeep.model.version import VERSION
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.page import check_page
 from webkeep.verify.parts import Parts
-from webkeep.verify.reader import SCREENS, Reader, Snapshot
+from webkeep.verify.reader import SCREENS, Reader, ReplayReader, Snapshot
 from webkeep.verify.walk import take_walk
 from webkeep.web.application import for_reading
 from webkeep.web.render import STATIC
@@ -163,7 +163,7 @@ async def reading(archive: Archive, settings: Settings, patcher: Collector | Non
         tabs = Tabs(settings.browser_path, settings.user_agent)
         stack.push_async_callback(tabs.close)
         parts = Parts(archive, settings, bool(patcher and patcher.is_signed_in))
-        yield Reader(archive, tabs, for_reading(archive), parts, patcher)
+        yield ReplayReader(archive, tabs, parts, patcher, for_reading(archive))
 
 
 @cache

@@ -8,12 +8,12 @@ from random import Random
 from webkeep.browser.explorer import BOUNDS, hazard_of
 from webkeep.browser.input import Input, PageState
 from webkeep.model.controls import Action, Graph, Step
-from webkeep.verify.replay import ReplaySession
+from webkeep.verify.copy import CopySession
 
 _OTHER_ACTIONS = 16
 
 
-async def work_other_controls(session: ReplaySession, graph: Graph, random: Random) -> None:
+async def work_other_controls(session: CopySession, graph: Graph, random: Random) -> None:
     """Each kind in its turn, and first the controls that the crawl never came to."""
     user_input, turns = Input(session), Counter[str]()
     worked = {_looks(step.action) for step in graph.steps}
@@ -36,7 +36,7 @@ async def work_other_controls(session: ReplaySession, graph: Graph, random: Rand
 
 
 async def repeat_steps(
-    session: ReplaySession,
+    session: CopySession,
     url: str,
     graph: Graph,
     players: Collection[str],

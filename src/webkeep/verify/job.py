@@ -59,7 +59,9 @@ def verify(
                 reading(archive, chosen, patcher) as reader,
             ):
                 holders = await _look_for_lost(archive, found, patcher)
-                errands = named or _errands(coverage, found, results, holders, everything)
+                errands = named or errands_for(
+                    coverage, coverage.every_page(), found, results, holders, everything
+                )
                 reuses = not (again or named or found.damage)
                 await Checker(reader, results, found, PHONE if as_a_phone else None, reuses).run(
                     errands, on_page
@@ -122,10 +124,14 @@ def latest_settings(archive: Archive) -> Settings:
     return Settings(**stored[-1]) if stored else Settings()
 
 
-def _errands(
-    coverage: Coverage, found: Verification, results: Results | None, holders: list[str], everything: bool
+def errands_for(
+    coverage: Coverage,
+    pages: list[str],
+    found: Verification,
+    results: Results | None,
+    holders: list[str],
+    everything: bool,
 ) -> list[Errand]:
-    pages = coverage.every_page()
     known, found.total_pages = set(pages), len(pages)
     earlier = results.earlier() if results else {}
     kinds = [

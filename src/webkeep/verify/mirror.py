@@ -1,116 +1,158 @@
-"""Opens a mirror's pages in a browser that can reach only its folder."""
+"""Gives a mirror the checks that replay gets."""
 
-import heapq
-import html
-import json
-import mimetypes
-import re
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import quote, unquote
 
-from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
 from webkeep.archive.checks import PageCheck, Verification
-from webkeep.browser.pool import Tabs, tab_count
-from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
-from webkeep.browser.tab import RenderPlan
+from webkeep.browser.pool import Tabs
+from webkeep.export.contents import read_contents
+from webkeep.export.staging import is_half_replaced, listed_files
 from webkeep.fetch import loop
-from webkeep.frontier.entry import fingerprint_of
 from webkeep.model import clock
-from webkeep.model.exchange import chunks_of
-from webkeep.model.headers import Headers
-from webkeep.model.settings import Settings
-from webkeep.model.spool import Spooled
-from webkeep.replay.answer import Answer
-from webkeep.verify.likeness import new_errors, parsed_info
-
-_ROOT = "http://mirror.localhost/some/path/"
-_SAMPLE = 20
-_ABOUT = re.compile(rb'data-page="([^"]*)"')
+from webkeep.model.address import Address
+from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.verify.checker import Checker, Errand
+from webkeep.verify.copy import CopySource, Part
+from webkeep.verify.coverage import Coverage
+from webkeep.verify.hosting import HostedMirror, MirrorSession, MirrorSource
+from webkeep.verify.job import errands_for, latest_settings
+from webkeep.verify.parts import Parts
+from webkeep.verify.reader import Reader, Snapshot
 
 
 def verify_mirror(
     folder: Path,
-    files: Iterable[str],
-    archive: Archive | None,
+    address: Address,
+    named: Iterable[str],
     everything: bool,
-    settings: Settings,
+    browser_path: Path | None,
     on_page: Callable[[int, int], None],
 ) -> Verification:
-    """`files` are those that it should have. `archive` tells what was wrong at capture too."""
-    listed = set(files)
-    verification = Verification(clock.now(), len(listed))
-    verification.lost = dict.fromkeys(sorted(path for path in listed if not (folder / path).is_file()))
-    pages = sorted(
-        path
-        for path in listed - set(verification.lost)
-        if path.endswith((".html", ".htm")) and not path.startswith("_webkeep/")
+    """The archive tells how each page should be. Without it, only what is plainly broken is found."""
+    mirror = _hosted(folder)
+    found = Verification(clock.now(), len(mirror.files))
+    found.lost = dict.fromkeys(sorted(path for path in mirror.files if not (folder / path).is_file()))
+    with _opened(address) as archive:
+        settings, coverage = latest_settings(archive), Coverage(archive)
+        found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
+        errands = [Errand(_named_page(mirror, url)) for url in named] or errands_for(
+            coverage,
+            _pages_of(mirror, coverage) if has_archive(address) else [*mirror.pages],
+            found,
+            None,
+            [],
+            everything,
+        )
+
+        async def run() -> None:
+            tabs = Tabs(browser_path or settings.browser_path, settings.user_agent)
+            try:
+                reader = _MirrorReader(archive, tabs, Parts(archive, settings, False), None, mirror)
+                await Checker(reader, None, found, None, reuses=False).run(errands, on_page)
+            finally:
+                await tabs.close()
+
+        loop.run(run())
+    found.is_outdated = not has_archive(address)
+    return found
+
+
+def has_archive(address: Address) -> bool:
+    return address.is_database or address.folder().is_dir()
+
+
+@dataclass(frozen=True)
+class _MirrorReader(Reader):
+    session_type = MirrorSession
+    mirror: HostedMirror
+
+    def source_for(self, page: Snapshot) -> CopySource:
+        return MirrorSource(self.mirror, self.archive, page.capture)
+
+    def snapshot(self, url: str, device: str | None = None) -> Snapshot | None:
+        """A mirror has one device's pages, of one time."""
+        address, mark, route = url.partition("#")
+        if address not in self.mirror.pages and (final := super().snapshot(address)):
+            address = final.url
+        if (page := self.mirror.pages.get(address)) is None:
+            return None
+        matcher, wanted = Matcher(self.archive), Wanted(page.captured_url, device=page.device)
+        capture, latest = matcher.find(replace(wanted, when=(page.time, page.time))), matcher.find(wanted)
+        if capture is None or latest is None:
+            capture = Capture(
+                page.url,
+                "GET",
+                page.time,
+                200,
+                "text/html",
+                None,
+                0,
+                "",
+                None,
+                None,
+                False,
+                None,
+                None,
+                "",
+                0,
+                0,
+            )
+        # The records of a rendering are read only for a page's latest content.
+        is_known = latest and latest.digest == capture.digest
+        since = self.archive.unchanged_since(capture) if is_known else clock.NEVER
+        return Snapshot(address + mark + route, capture, page.device, since)
+
+    def text_of(self, page: Snapshot) -> tuple[str, bool]:
+        return super().text_of(page) if page.capture.file else ("", False)
+
+    def account_for(self, parts: Iterable[Part], check: PageCheck) -> None:
+        """Of a page that the archive lacks, nobody knows what a visitor was given."""
+        page = self.snapshot(check.url)
+        super().account_for((part for part in parts if part.is_astray or (page and page.capture.file)), check)
+
+
+def _hosted(folder: Path) -> HostedMirror:
+    if is_half_replaced(folder):
+        raise UsageError(f"An export to {folder} was cut off. Run 'webkeep export mirror' again.")
+    if not (files := listed_files(folder)):
+        raise UsageError(f"{folder} is not a mirror. Make one with 'webkeep export mirror'.")
+    try:
+        return HostedMirror(folder, files, read_contents(folder))
+    except (OSError, ValueError):
+        raise UsageError(f"{folder} has no list of its pages. Run 'webkeep export mirror' again.") from None
+
+
+@contextmanager
+def _opened(address: Address) -> Iterator[Archive]:
+    with (
+        tempfile.TemporaryDirectory(prefix="webkeep-") as empty,
+        Archive(address) if has_archive(address) else Archive(empty, create=True) as archive,
+    ):
+        yield archive
+
+
+def _pages_of(mirror: HostedMirror, coverage: Coverage) -> list[str]:
+    """Those that a check of replay opens, and the routes that only the mirror has files for."""
+    checked = [url for url in coverage.every_page() if url.partition("#")[0] in mirror.pages]
+    routes = [page.url for page in mirror.pages.values() if page.url != page.captured_url]
+    return list(dict.fromkeys([*checked, *routes])) or [*mirror.pages]
+
+
+def _named_page(mirror: HostedMirror, given: str) -> str:
+    """By its address on the site, or by its file."""
+    address, mark, route = given.partition("#")
+    by_file = mirror.page_at(address.removeprefix(f"{mirror.folder}/"))
+    seed = None if by_file else Seed.parse(address)
+    spellings = [by_file.url] if by_file else [seed.url, seed.fallback] if seed else []
+    if url := next((each for each in spellings if each in mirror.pages), None):
+        return url + mark + route
+    raise UsageError(
+        f"{given} is not a page of the mirror. {mirror.folder / '_webkeep/pages.tsv'} lists them."
     )
-    verification.total_pages = len(pages)
-    if not everything:
-        pages = _sample(pages)
-
-    async def open_all() -> None:
-        tabs = Tabs(settings.browser_path, settings.user_agent)
-
-        async def check(path: str) -> None:
-            verification.pages.append(await _check(tabs, _MirrorSource(folder, listed), path, archive))
-            on_page(len(verification.pages), len(pages))
-
-        try:
-            await tabs.start()
-            await loop.for_each(pages, check, at_once=tab_count())
-        finally:
-            await tabs.close()
-
-    loop.run(open_all())
-    return verification
-
-
-def _sample(pages: list[str]) -> list[str]:
-    """The start page, one from each of some sections, and some more as good as at random."""
-    sections = {(path.partition("/")[0] if "/" in path else "", path.count("/")): path for path in pages}
-    chosen = ["index.html"] if "index.html" in pages else []
-    chosen += heapq.nsmallest(_SAMPLE, sections.values(), fingerprint_of)
-    chosen += heapq.nsmallest(_SAMPLE, pages, fingerprint_of)
-    return list(dict.fromkeys(chosen))
-
-
-class _MirrorSource(PassiveSource):
-    def __init__(self, folder: Path, listed: set[str]) -> None:
-        super().__init__()
-        self.folder = folder
-        self.lacking: list[str] = []
-        self.elsewhere: list[str] = []
-        self._listed = listed
-
-    async def answer(self, request: BrowserRequest) -> Answer | Refused:
-        path = unquote(request.url.partition("?")[0].removeprefix(_ROOT))
-        if not path or path.endswith("/"):
-            path += "index.html"
-        if path in self._listed and (self.folder / path).is_file():
-            head = f"\nContent-Type: {mimetypes.guess_type(path)[0] or 'application/octet-stream'}"
-            return Answer(200, Headers(head.encode()), {}, chunks_of(Spooled(self.folder / path)))
-        if not request.url.endswith("/favicon.ico"):
-            (self.lacking if path in self._listed else self.elsewhere).append(request.url.removeprefix(_ROOT))
-        return Answer(404, Headers(b""), {}, ())
-
-
-async def _check(tabs: Tabs, source: _MirrorSource, path: str, archive: Archive | None) -> PageCheck:
-    rendering = await tabs.render(_ROOT + quote(path), source, RenderPlan(takes_picture=False))
-    check = PageCheck(path, missing=source.lacking, problem=rendering.problem)
-    for url in source.elsewhere:
-        capture = archive.find(url) if archive and urls.normalize(url) == url else None
-        if (capture and capture.status == 200) or url.startswith(urls.origin_of(_ROOT)):
-            check.missing.append(url)
-        else:
-            check.excused[url] = "it is not archived"
-    about = _ABOUT.search(next(chunks_of(Spooled(source.folder / path)), b""))
-    info = b""
-    if archive and about:
-        info = archive.made_of("pageinfo", json.loads(html.unescape(about[1].decode()))["url"])
-    check.new_errors, check.other_errors = new_errors(
-        rendering.errors, parsed_info(info), bool(check.excused)
-    )
-    return check

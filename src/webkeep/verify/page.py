@@ -1,4 +1,4 @@
-"""Opens one page in replay, does to it what the crawl did, and compares it with how it was at capture."""
+"""Opens one page of a copy, does to it what the crawl did, and compares it with how it was at capture."""
 
 from contextlib import suppress
 from functools import partial
@@ -14,9 +14,9 @@ from webkeep.model.links import Kind
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
 from webkeep.verify.controls import repeat_steps
+from webkeep.verify.copy import CopySession, CopySource, Part, View
 from webkeep.verify.dead_links import links_of
 from webkeep.verify.reader import Reader, Snapshot, thumbnail
-from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
 _LEAST_SHOWN, _LEAST_OF_ITS_OWN = 0.5, 0.3
 _LEAST_OF_UNRENDERED = 0.1
@@ -33,11 +33,11 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
     graph = None if view else stored_graph(reader.archive, page.url, page.since, page.device)
     picture_then = b"" if view else reader.made_of("view", page)
 
-    def lacking(source: ReplaySource) -> list[str]:
+    def lacking(source: CopySource) -> list[str]:
         reader.account_for(source.parts, so_far := PageCheck(page.url))
         return so_far.missing
 
-    def on_link(source: ReplaySource, action: Action, link: str) -> None:
+    def on_link(source: CopySource, action: Action, link: str) -> None:
         """Where an app lacks a link's data, replay loads the link's page, and the reader misses nothing."""
         if (url := urls.normalize(link)) and url != page.capture.url and reader.snapshot(url, page.device):
             source.parts[:] = [
@@ -46,7 +46,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
                 if part.status or part.is_only_shown or part.request.trigger.action != action
             ]
 
-    async def look(session: ReplaySession, source: ReplaySource) -> None:
+    async def look(session: CopySession, source: CopySource) -> None:
         await session.open(page.url)
         if graph:
             await Input(session).clear_consent()

@@ -30,7 +30,7 @@ from webkeep.policy.scope import Refusal, Scope
 from webkeep.policy.selection import is_blank
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
-from webkeep.verify.replay import Part
+from webkeep.verify.copy import Part
 
 PATCH_IT = "Run 'webkeep verify --patch' while the site is up."
 _RECORD_IT = "Do that once in 'webkeep record' while the site is up."
@@ -45,6 +45,12 @@ class Lack(NamedTuple):
     cause: str
     remedy: str | None = None
     """None if it is no fault."""
+
+
+_ASTRAY = Lack(
+    "the mirror does not give it, though it is archived",
+    "Export the mirror again, or offer the replay instead.",
+)
 
 
 class _Known(NamedTuple):
@@ -78,6 +84,8 @@ class Parts:
 
     def lack_of(self, part: Part) -> Lack | None:
         """None if it was answered well."""
+        if part.is_astray:
+            return Lack(excuse) if (excuse := self._excuse(part)) else _ASTRAY
         if 0 < part.status < 400:
             return Lack("only its start arrived", PATCH_IT) if part.capture in self._broke_off else None
         if excuse := self._excuse(part):

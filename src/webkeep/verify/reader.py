@@ -1,11 +1,12 @@
-"""What a page's check and a walk share: a tab on the real replay, and an account of what it was not given."""
+"""What a page's check and a walk share: a tab on the copy, and an account of what it was not given."""
 
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from PIL import Image
 from starlette.types import ASGIApp
@@ -27,8 +28,9 @@ from webkeep.model.links import FetchOptions
 from webkeep.policy.secrets import is_secret_header
 from webkeep.policy.variants import set_by_script, variant_of
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.verify.copy import CopySession, CopySource, Part
 from webkeep.verify.parts import Parts
-from webkeep.verify.replay import Part, ReplaySession, ReplaySource
+from webkeep.verify.replay import ReplaySession, ReplaySource
 
 SCREENS = {"dense": Screen(1280, 720, 2), "wide": Screen(2560, 1300), PHONE: Screen(390, 844, 3)}
 _MOST_REDIRECTS = 5
@@ -46,12 +48,15 @@ class Snapshot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class Reader(ABC):
+    session_type: ClassVar[type[CopySession]]
     archive: Archive
     tabs: Tabs
-    library: ASGIApp
     parts: Parts
     patcher: Collector | None
+
+    @abstractmethod
+    def source_for(self, page: Snapshot) -> CopySource: ...
 
     def snapshot(self, url: str, device: str | None = None) -> Snapshot | None:
         """At the end of its redirects. None for what a browser does not show as a page."""
@@ -82,20 +87,21 @@ class Reader:
         self,
         page: Snapshot,
         check: PageCheck,
-        routine: Callable[[ReplaySession, ReplaySource], Awaitable[None]],
+        routine: Callable[[CopySession, CopySource], Awaitable[None]],
     ) -> None:
         """Runs a routine in a tab, which fills in the check."""
-        source = ReplaySource(self.library, partial(self._patch, page) if self.patcher else None)
+        source = self.source_for(page)
 
         async def in_the_tab(session: PageSession) -> None:
-            assert isinstance(session, ReplaySession)
+            assert isinstance(session, CopySession)
+            session.source = source
             await routine(session, source)
             if check.is_broken and not check.picture:
                 check.picture = thumbnail(await session.picture())
 
         device: Device | None = ANDROID if page.device else None
         plan = RenderPlan(
-            device=device, screen=SCREENS.get(check.view), session_type=ReplaySession, routine=in_the_tab
+            device=device, screen=SCREENS.get(check.view), session_type=self.session_type, routine=in_the_tab
         )
         check.problem = (await self.tabs.render(page.url, source, plan)).problem
         check.patched = list(dict.fromkeys(source.patched))
@@ -113,6 +119,15 @@ class Reader:
                 check.causes[url], check.remedies[url] = lack.cause, lack.remedy
             elif lack and not lack.remedy:
                 check.excused[url] = lack.cause
+
+
+@dataclass(frozen=True)
+class ReplayReader(Reader):
+    session_type = ReplaySession
+    library: ASGIApp
+
+    def source_for(self, page: Snapshot) -> CopySource:
+        return ReplaySource(self.library, partial(self._patch, page) if self.patcher else None)
 
     async def _patch(self, page: Snapshot, part: Part) -> bool:
         assert self.patcher

@@ -4,18 +4,19 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from playwright.async_api import Frame
 from starlette.types import ASGIApp, Message
 
 from webkeep import urls
-from webkeep.browser.page_session import PAGE_TIME, PageHangsError, PageSession, plain
-from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
+from webkeep.browser.page_session import PAGE_TIME, PageHangsError
+from webkeep.browser.source import BrowserRequest, Refused
 from webkeep.model.headers import Headers
 from webkeep.policy.posts import as_a_body
 from webkeep.replay.answer import Answer
+from webkeep.verify.copy import CopySession, CopySource, Part
 from webkeep.web.addresses import LOCAL_LIBRARY, LOCAL_SANDBOX
 
 _FOR_READING = re.compile(r"/(?:web/|static/|banner\?)").match
@@ -29,62 +30,13 @@ _POLL = 0.02
 _WHOLE_SCREEN = "position:fixed;z-index:9;inset:0;width:100%;height:100%;max-width:none;margin:0;border:0"
 
 
-class Part(NamedTuple):
-    """What the worker asked the archive for."""
-
-    request: BrowserRequest
-    """As the page made it."""
-    destination: str
-    """`image`, `script`, `iframe` and so on, or `empty` for data."""
-    status: int
-    """0 if the archive has no answer."""
-    capture: tuple[str, int] | None
-    """The URL and time of the one that answered."""
-    is_a_stand_in: bool = False
-    """Whether a script got a page that was asked for with other headers than its own."""
-    is_our_player: bool = False
-    """Whether it is a frame that plays its video without the site's own player."""
-    page: str = ""
-    """The one that asked."""
-
-    @property
-    def is_a_document(self) -> bool:
-        return self.destination in ("iframe", "frame")
-
-    @property
-    def is_only_shown(self) -> bool:
-        return self.destination in ("image", "style", "font", "video", "audio")
-
-
-class View(NamedTuple):
-    """What a reader has before them."""
-
-    url: str
-    text: str = ""
-    headings: tuple[str, ...] = ()
-    links: tuple[tuple[str, bool], ...] = ()
-    """Each with whether a click on it should lead there, in this tab."""
-    has_search_box: bool = False
-    has_pictures: bool = False
-    escaped: tuple[tuple[str, str], ...] = ()
-    """Addresses that replay did not rewrite, each with the directive that blocked it."""
-    title: str = ""
-    redirects: bool = False
-    """Whether it tried to go elsewhere by itself."""
-
-
-class ReplaySource(PassiveSource):
+class ReplaySource(CopySource):
     """Nothing but the library answers. `patch` says whether it has fetched a part that was lacking."""
 
     def __init__(self, library: ASGIApp, patch: Callable[[Part], Awaitable[bool]] | None = None) -> None:
         super().__init__()
-        self.parts: list[Part] = []
-        self.patched: list[str] = []
         self._library = library
         self._patch = patch
-
-    def stop_patching(self) -> None:
-        self._patch = None
 
     async def answer(self, request: BrowserRequest) -> Answer | Refused:
         host, path = urls.host_of(request.url), request.url.removeprefix(urls.origin_of(request.url))
@@ -92,7 +44,7 @@ class ReplaySource(PassiveSource):
             return Refused("only the archive can be reached")
         answer = await _ask(self._library, request, path)
         if host == LOCAL_SANDBOX and path.startswith("/raw/") and (part := _part_of(request, answer)):
-            if self._patch and (part.is_a_stand_in or not 0 < part.status < 400):
+            if self._patch and self.may_patch and (part.is_a_stand_in or not 0 < part.status < 400):
                 request.is_queued = True
                 if await self._patch(part):
                     answer = await _ask(self._library, request, path)
@@ -102,7 +54,7 @@ class ReplaySource(PassiveSource):
         return answer
 
 
-class ReplaySession(PageSession):
+class ReplaySession(CopySession):
     """The page is the innermost of the library's frames. It is given the whole screen, as at capture."""
 
     PRELUDE = f"""
@@ -144,28 +96,6 @@ class ReplaySession(PageSession):
                     await asyncio.sleep(_POLL)
         await self.page.reload(wait_until="commit")
         await self._until_shown()
-
-    async def view(self) -> View:
-        """Its text includes that of its frames."""
-        said = [each for _, each in await self.in_frames("view")]
-        url = self.address_of(self.main_frame)
-        with suppress(LookupError, TypeError, ValueError):
-            return View(
-                url,
-                "\n".join(plain(each.get("text", "")) for each in said),
-                tuple(map(plain, said[0]["headings"])),
-                tuple((plain(link), bool(is_plain)) for link, is_plain in said[0]["links"]),
-                bool(said[0]["hasSearchBox"]),
-                len(said) > 1 or bool(said[0]["hasPictures"]),
-                tuple(
-                    (plain(address), plain(kind))
-                    for each in said
-                    for address, kind in each.get("escaped", ())
-                ),
-                plain(said[0]["title"]),
-                bool(said[0]["redirects"]),
-            )
-        return View(url)
 
     async def _until_shown(self) -> None:
         try:

@@ -16,8 +16,8 @@ from webkeep.browser.records import stored_graph
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.verify import likeness
 from webkeep.verify.controls import work_other_controls
+from webkeep.verify.copy import CopySession, CopySource, Part, View
 from webkeep.verify.reader import Reader, Snapshot
-from webkeep.verify.replay import Part, ReplaySession, ReplaySource, View
 
 _CLICKS, _BACKS = 7, 3
 _BACK = "go Back"
@@ -32,7 +32,7 @@ async def take_walk(reader: Reader, start: Snapshot, name: str) -> PageCheck:
     """Its name and its start decide its way, so that it can be repeated."""
     check = PageCheck(start.url, start.capture.time, name)
 
-    async def walk(session: ReplaySession, source: ReplaySource) -> None:
+    async def walk(session: CopySession, source: CopySource) -> None:
         await _Walk(reader, session, source, check, start).run()
 
     await reader.use(start, check, walk)
@@ -41,7 +41,7 @@ async def take_walk(reader: Reader, start: Snapshot, name: str) -> PageCheck:
 
 class _Walk:
     def __init__(
-        self, reader: Reader, session: ReplaySession, source: ReplaySource, check: PageCheck, start: Snapshot
+        self, reader: Reader, session: CopySession, source: CopySource, check: PageCheck, start: Snapshot
     ) -> None:
         self._reader, self._session, self._source, self._check = reader, session, source, check
         self._start = start
@@ -115,7 +115,7 @@ class _Walk:
         if not (self._view.has_search_box and words and (box := await self._offered(-1))):
             return
         word, known = self._random.choice(words), len(self._source.parts)
-        self._source.stop_patching()
+        self._source.may_patch = False
         with suppress(Error):
             await self._let_go()
             await box.fill(word, timeout=_CLICK_PATIENCE)

@@ -13,6 +13,7 @@ from webkeep.archive.captures import Capture
 from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers
 from webkeep.replay.answer import Answer
+from webkeep.replay.cookies import cookies_for_scripts
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls
 from webkeep.replay.searchbox import searched_words
@@ -29,7 +30,6 @@ _MISREAD = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LARGEST_MENDED = 16_000_000
-_MOST_COOKIE_BYTES = 500
 _INDEXING_PATIENCE = 5
 
 
@@ -55,20 +55,6 @@ def fit_for_wabac(capture: Capture, answered: Answer) -> Answer:
             return answered._replace(body=chain([bytes(start)], chunks))
     is_affected = b"_parent" in start or b"<embed" in start.lower()
     return answered._replace(framing={}, body=[_MISREAD.sub(mended, start) if is_affected else bytes(start)])
-
-
-def cookies_for_scripts(headers: Headers) -> list[str]:
-    """As many as a header has room for. Their dates are left out, since the page's clock is in the past."""
-    lines, room = [], _MOST_COOKIE_BYTES
-    for line in headers.all("set-cookie"):
-        pair, *attributes = map(str.strip, line.split(";"))
-        kept = "; ".join(
-            [pair, *(each for each in attributes if re.match(r"(?i)path|domain|max-age=[0-]", each))]
-        )
-        is_removed = re.search(r"(?i)expires=[^;]*\b19\d\d\b", line)
-        if "httponly" not in map(str.lower, attributes) and not is_removed and (room := room - len(kept)) > 0:
-            lines.append(kept)
-    return lines
 
 
 def for_its_scripts(archive: Archive, wanted: Wanted, capture: Capture, is_still: bool) -> dict[str, str]:

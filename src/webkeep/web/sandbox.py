@@ -21,6 +21,7 @@ from webkeep.model.headers import Headers, sendable
 from webkeep.model.scripts import joined
 from webkeep.policy import variants
 from webkeep.replay.answer import Answer, answer_for_a_page
+from webkeep.replay.cookies import cookies_for_scripts
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.sizes import in_another_size
 from webkeep.replay.sockets import conversations_of
@@ -38,7 +39,7 @@ MAX_LINKS = 2000
 MENDS = joined(
     Path(__file__).parents[1] / f"{folder}/page/{name}.js"
     for folder, names in [
-        ("replay", "density routers sockets"),
+        ("replay", "hooks density routers sockets"),
         ("web", "base addresses builtins state windows start"),
     ]
     for name in names.split()
@@ -119,7 +120,7 @@ def _raw(call: Call) -> Response:
         and "html" in capture.media_type
     ):
         more["X-Webkeep-Stand-In"] = "1"
-    if destination == "empty" and (cookies := documents.cookies_for_scripts(answered.archived_headers)):
+    if destination == "empty" and (cookies := cookies_for_scripts(answered.archived_headers)):
         more["X-Webkeep-Cookies"] = documents.as_a_header(cookies)
     return _for_the_worker(call, capture, answered, more)
 

@@ -24,7 +24,7 @@ MAX_QUERY = 1000
 
 # Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean do not set their words apart with spaces. Each
 # character is indexed as a word, and a query asks for them side by side, which finds any substring.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U0003ffff])"
 )
@@ -118,7 +118,7 @@ def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str
 
 def _indexable(text: str) -> str:
     text = _UNSEARCHED.sub("", text)
-    return text if text.isascii() else _UNSPACED.sub(f"{_GAP}\\1{_GAP}", unicodedata.normalize("NFKC", text))
+    return text if text.isascii() else UNSPACED.sub(f"{_GAP}\\1{_GAP}", unicodedata.normalize("NFKC", text))
 
 
 def _fts_query(words: str) -> str:

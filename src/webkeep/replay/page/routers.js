@@ -12,14 +12,14 @@
 /** @typedef {{ url: string, body: string, time: number }} Miss */
 
 const [MOVE_LASTS, LOOK_EVERY, MOST_MISSES] = [5000, 40, 200];
-const SEARCH_FIELD = /^(?:q|s|k|query|search\w*|keywords?|terms?)$/i;
+export const SEARCH_FIELD = /^(?:q|s|k|query|search\w*|keywords?|terms?)$/i;
 const clock = performance.now.bind(performance);
 
 /** @param {string} url */
-const withoutFragment = (url) => url.split("#")[0];
+export const withoutFragment = (url) => url.split("#")[0];
 
 /** @param {EventTarget | null | undefined} field */
-function searchedWords(field) {
+export function searchedWords(field) {
   if (!(field instanceof HTMLInputElement && ["search", "text"].includes(field.type))) return undefined;
   const names = `${field.type} ${field.id} ${field.className} ${field.placeholder} ${field.ariaLabel} ${field.form?.role}`;
   return SEARCH_FIELD.test(field.name) || /search|such|cherch|busca/i.test(`${field.name} ${names}`) ? field.value.trim() : undefined;
@@ -33,6 +33,13 @@ function asksFor({ url, body }, words) {
   return values.includes(words) || pathname.split("/").includes(encodeURIComponent(words)) || quoted.some((each) => body.includes(each));
 }
 
+/** How much of a link's address a request repeats, if it repeats all. @type {(request: string, link: string) => number} */
+function shareOf(request, link) {
+  const { pathname, search } = new URL(link);
+  const parts = [pathname.replace(/\/$/, ""), ...search.slice(1).split("&")];
+  return parts.every((each) => request.includes(each)) ? parts.join("").length : -1;
+}
+
 /**
  * Returns what to call with each request that the copy cannot answer. That says whether the page is being left.
  * @param {Copy} copy
@@ -41,7 +48,7 @@ function asksFor({ url, body }, words) {
 export function watchRouter(copy) {
   /** @type {Miss[]} */
   const misses = [];
-  let pointedAt = 0;
+  let [pointedAt, pointedTo] = [0, ""];
   /** @type {Move} */
   let move = { from: copy.here(), began: clock() };
   move.words = [...new URL(move.from).searchParams].find(([name]) => SEARCH_FIELD.test(name))?.[1].trim();
@@ -95,7 +102,10 @@ export function watchRouter(copy) {
     keydown: (event) => beginSearch(event, event.key === "Enter" ? searchedWords(event.composedPath()[0]) : undefined),
     submit: (event) => beginSearch(event, [...(event.target.elements ?? [])].map(searchedWords).find(Boolean)),
     popstate: (event) => event.isTrusted && (move.to === copy.here() || begin({ to: copy.here() })),
-    pointerover: (event) => linkIn(event) && (pointedAt = clock()),
+    pointerover(event) {
+      const link = linkIn(event);
+      if (link) [pointedAt, pointedTo] = [clock(), /^https?:/.test(link.href) ? link.href : ""];
+    },
     wheel: () => (move.isOver = true),
     beforeunload: () => (move.isOver = true),
   };
@@ -104,6 +114,8 @@ export function watchRouter(copy) {
   return (url, body) => {
     misses.push({ url, body, time: clock() });
     misses.splice(0, misses.length - MOST_MISSES);
-    return fallBack(move);
+    // An app may ask ahead for the link under the pointer, which says nothing of the page that the reader is on.
+    const isAhead = pointedTo && pointedAt > move.began && shareOf(url, pointedTo) > shareOf(url, move.to ?? copy.here());
+    return isAhead ? Promise.resolve(false) : fallBack(move);
   };
 }

@@ -1,6 +1,7 @@
 // Scripts see the addresses that they had on the site.
 
-import { adjust, page, PREFIX, wombat } from "./base.js";
+import { adjust } from "../../replay/page/hooks.js";
+import { page, PREFIX, wombat } from "./base.js";
 
 const REPLAYED = new RegExp(`^((?:https?:)?//[^/]*)?${new URL(PREFIX).pathname.replaceAll(".", "\\.")}\\d*(?:[a-z]+_)?/(.*)`, "s");
 

@@ -12,11 +12,3 @@ export const { url: ADDRESS, prefix: PREFIX, request_ts: STAMP } = /** @type {Re
 export const here = () => page.WB_wombat_location.href;
 /** @param {string} url */
 export const replayed = (url) => `${PREFIX}${STAMP}mp_/${url}`;
-
-/** Changes the arguments with which a method is called. @type {(owner: any, name: string, change: (...values: any[]) => unknown[]) => void} */
-export function adjust(owner, name, change) {
-  const method = owner[name];
-  owner[name] = function (/** @type {unknown[]} */ ...values) {
-    return Reflect.apply(method, this, change(...values));
-  };
-}

@@ -1,6 +1,7 @@
 // Built-ins that wombat's stand-ins get wrong, or that no archived page may have.
 
-import { adjust, page } from "./base.js";
+import { adjust } from "../../replay/page/hooks.js";
+import { page } from "./base.js";
 
 // Few browsers can block WebRTC, and Chromium does so by ending the tab. Pages get an error instead.
 page.RTCPeerConnection = page.webkitRTCPeerConnection = function RTCPeerConnection() {
