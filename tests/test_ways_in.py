@@ -22,7 +22,9 @@ PASTED = (
 
 def files_in(folder):
     found = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return {path for path in found if not path.startswith(("_webkeep/", "robots.txt"))}
+    return {
+        path for path in found if not path.startswith(("_webkeep/", "robots.txt", "404.html", ".nojekyll"))
+    }
 
 
 def test_the_line_that_people_paste_leaves_a_mirror_where_wget_would(serve, proxy_to, tmp_path):

@@ -17,7 +17,9 @@ from webkeep.urls import Resolver
 
 _REST_OF_TAG = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+"""
 _HOLDERS = "script|style|textarea|title|xmp"
-_PLAIN = r'(?:span|p|div|li|code|em|dt|dd|td|tr|ul|strong|section)(?: (?:class|id)="[^"]*+")*+>'
+_INERT = r'(?:\s++(?:class|id|title|role|lang|accesskey|aria-[a-z]++)="[^"]*+")*+'
+_PLAIN = rf"(?!{_HOLDERS}|form|input|button|select)[a-z][a-z\d]*+{_INERT}\s*+/?>"
+"""Most tags are of this form, and are passed over."""
 _TOKEN = re.compile(
     rf"<(?!{_PLAIN})(?:!--.*?(?:-->|\Z)|/(?P<end>form)\s*>"
     rf"|(?P<holder>{_HOLDERS})(?=[\s>])(?P<its>{_REST_OF_TAG})(?<!/)>(?P<content>.*?)(?=</(?P=holder)|\Z)"
@@ -26,7 +28,7 @@ _TOKEN = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 _PLAIN_LINK = re.compile(
-    r'( class="[^"]*+")? href="(?!javascript:)([^"&#]*+)([^"&]*+)"( title="[^"]*+")?'
+    rf'({_INERT})\s++href="(?!\s*+(?i:javascript):)([^"&#]*+)(#[^"&]*+|)"({_INERT})\s*+'
 ).fullmatch
 # In an attribute, `&copy=1` is part of a query.
 _ENTITY = re.compile(r"&(?:#\w{1,32}\b;?|\w+;|amp(?![\w=]))")
@@ -101,12 +103,12 @@ class Markup:
             self.on_tag("/form", {}, match.start())
         return match[0]
 
-    def _plain_link(self, classes: str, address: str, fragment: str, title: str) -> str | None:
+    def _plain_link(self, before: str, address: str, fragment: str, after: str) -> str | None:
         """Most tags that refer to anything are of this form, and are spared being parsed."""
         if not address or (target := self.links.to(Kind.PAGE, address)) == address:
             return None
         mark = f' {_mark_of("href")}="{address}{fragment}"' * self.is_read_by_scripts
-        return f'<a{classes} href="{html.escape(target)}{fragment}"{title}{mark}>'
+        return f'<a{before} href="{html.escape(target)}{fragment}"{after}{mark}>'
 
     def _tag(self, name: str, written: str, position: int) -> str | None:
         """None if it stays as it is."""

@@ -18,7 +18,7 @@ LARGEST_SCRIPT = 12_000_000
 
 _PLACES = re.compile(
     rb"""location(?<![\w$]location)(?:(?![\w$"'-]| \w)|(?<=\[["']location))|postMessage\s*\("""
-    rb"""|import(?<![\w$.]import)\s*\((?!\s*(?:"[^"]*"|'[^']*'|`[^`$]*`)\s*\))"""
+    rb"""|import(?<![\w$.]import)\s*\((?!\s*(?:"[^"]*"|'[^']*'|`[^`$]*`)\s*\)|(?!await|new)\w+ \w)"""
 )
 _READS_ITS_CHILDREN = frozenset({
     "arguments", "array", "await_expression", "binary_expression", "return_statement", "sequence_expression",

@@ -25,6 +25,7 @@ _OWN_WEIGHT, _QUOTED_WEIGHT = 3, 0.1
 _START_OF_A_LINE = 30
 """An excerpt begins as its page's text does, and may end anywhere."""
 _SHORTEST_NAME = 3
+_MOST_ADDED = 0.1
 
 
 def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
@@ -57,9 +58,9 @@ class _Texts:
         self._database = database = plan.database
         self._text_of = lru_cache(200)(self._read_text)
         database.executescript(
-            "CREATE TABLE texts (id INTEGER PRIMARY KEY, rank, path, title, text, digest);"
+            "CREATE TABLE texts (id INTEGER PRIMARY KEY, rank, path, title, text, address);"
             "CREATE TABLE names (name TEXT PRIMARY KEY, page INT) WITHOUT ROWID;"
-            "CREATE TABLE searched (digest BLOB PRIMARY KEY) WITHOUT ROWID"
+            "CREATE TABLE originals (digest BLOB PRIMARY KEY, page INT) WITHOUT ROWID"
         )
         for page in filter(_is_searched, plan.files()):
             with suppress(ArchiveError):
@@ -71,26 +72,50 @@ class _Texts:
             )
 
     def as_pages(self) -> Iterator[str]:
-        """Only one is left out that has another's title and text."""
-        for number, path, title, text, digest in self._plainest_first():
-            if self._database.execute("INSERT OR IGNORE INTO searched VALUES (?)", [digest]).rowcount:
-                head = f'<meta charset="utf-8"><meta data-pagefind-meta="path[content]" content="{path}">'
-                body = "".join(
-                    f'<p data-pagefind-weight="{weight}">{_indexable(line)}</p>'
-                    for line, weight in self._weighed(number, text)
-                )
-                yield f"<html><head>{head}</head><body><h1>{_indexable(title)}</h1>{body}</body></html>"
+        """Of one that all but repeats another, only the lines that differ are searched."""
+        for number, path, title, text, address in self._plainest_first():
+            lines, heading = list(self._weighed(number, text)), f"<h1>{_indexable(title)}</h1>"
+            if (added := self._added_to_original(number, title, text, address)) is not None:
+                lines, heading = [(line, _QUOTED_WEIGHT) for line in added], ""
+            # Pagefind searches these too, so they are given in a form that has no words.
+            meta = "".join(
+                f'<meta data-pagefind-meta="{name}[content]" content="x{value.encode().hex()}">'
+                for name, value in (("path", path), ("name", title))
+            )
+            body = "".join(
+                f'<p data-pagefind-weight="{weight}">{_indexable(line)}</p>' for line, weight in lines
+            )
+            if heading or body:
+                yield f'<html><head><meta charset="utf-8">{meta}</head><body>{heading}{body}</body></html>'
+
+    def _added_to_original(self, page: int, title: str, text: str, address: str) -> list[str] | None:
+        """None if it repeats no page that has the same title, and the same text or the same path."""
+        execute, lines = self._database.execute, text.split("\n")
+        for key in (text, address):
+            digest = hashlib.blake2b(f"{title}\n{key}".encode(), digest_size=16).digest()
+            if not execute("INSERT OR IGNORE INTO originals VALUES (?, ?)", [digest, page]).rowcount:
+                query = "SELECT text FROM originals JOIN texts ON id = page WHERE digest = ?"
+                had = set(execute(query, [digest]).fetchone()[0].split("\n"))
+                added = [line for line in lines if line not in had]
+                if sum(map(len, added)) <= _MOST_ADDED * len(text):
+                    return added
+        return None
 
     def _add(self, page: Planned, lines: list[str]) -> None:
         title = " ".join((page.capture.title or "").split())
         text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
-        digest = hashlib.blake2b(f"{title}\n{text}".encode(errors="replace"), digest_size=16).digest()
         rank = (page.url.count("=") << 16) + len(page.url)
-        row = [rank, quoted(page.path), title or page.url, text.encode(errors="replace").decode(), digest]
+        row = [
+            rank,
+            quoted(page.path),
+            title or page.url,
+            text.encode(errors="replace").decode(),
+            page.url.partition("?")[0],
+        ]
         self._database.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", row)
 
-    def _plainest_first(self) -> Iterator[tuple[int, str, str, str, bytes]]:
-        return self._database.execute("SELECT id, path, title, text, digest FROM texts ORDER BY rank, id")
+    def _plainest_first(self) -> Iterator[tuple[int, str, str, str, str]]:
+        return self._database.execute("SELECT id, path, title, text, address FROM texts ORDER BY rank, id")
 
     def _weighed(self, page: int, text: str) -> Iterator[tuple[str, float]]:
         named = page

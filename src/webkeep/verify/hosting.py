@@ -37,14 +37,14 @@ class HostedMirror:
         self.files = files
         self.pages = {page.url: page for page in pages}
         self._by_path = {page.path: page for page in self.pages.values()}
-        self._origin = urls.origin_of(next(iter(self.pages), _ROOT))
+        self.origin = urls.origin_of(next(iter(self.pages), _ROOT))
 
     def page_at(self, path: str) -> MirroredPage | None:
         return self._by_path.get(path + INDEX if not path or path.endswith("/") else path)
 
     def real_address(self, url: str) -> str:
         address, mark, route = url.partition("#")
-        path = self.pages[address].path if address in self.pages else address.removeprefix(self._origin + "/")
+        path = self.pages[address].path if address in self.pages else address.removeprefix(self.origin + "/")
         return _ROOT + quoted(path) + mark + route
 
     def site_address(self, real: str) -> str:
@@ -54,9 +54,9 @@ class HostedMirror:
         if address == MISSING:
             return route
         path, has_query, query = address.partition("?")
-        if f"{self._origin}/{address}" not in self.pages and (page := self.page_at(unquote(path))):
+        if f"{self.origin}/{address}" not in self.pages and (page := self.page_at(unquote(path))):
             return (page.url if "?" in page.url else page.url + has_query + query) + mark + route
-        return f"{self._origin}/{address}{mark}{route}"
+        return f"{self.origin}/{address}{mark}{route}"
 
 
 class MirrorSource(CopySource):
@@ -88,7 +88,15 @@ class MirrorSource(CopySource):
             for kind, url in parse_qsl(query):
                 self._note(replace(request, url=url), _DESTINATIONS.get(kind, destination))
         elif path in files:
-            self.parts.append(Part(replace(request, url=path), destination, 0, None, is_astray=True))
+            self.parts.append(
+                Part(
+                    replace(request, url=f"{self.mirror.origin}/{quoted(path)}"),
+                    destination,
+                    0,
+                    None,
+                    is_astray=True,
+                )
+            )
         elif request.url != f"{_HOST}/favicon.ico":
             url = self.mirror.site_address(request.url).replace(_HOST, urls.origin_of(self._page.url), 1)
             self._note(replace(request, url=url), destination)
