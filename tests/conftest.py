@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.browser.chromium import installed_browser
+from webkeep.export.mirror import MirrorSettings, export_mirror
 from webkeep.frontier.entry import NOT_WHOLE
 from webkeep.frontier.history import History
 from webkeep.server import Server, ServerSettings
@@ -19,6 +20,7 @@ from support.cluster import S3, Cluster, Postgres, postgres_programs
 from support.proxy import Proxy
 from support.recorder import Screen, Window
 from support.site import Site
+from support.static import Static
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
@@ -136,6 +138,21 @@ def tab(chromium):
     with chromium.new_context() as context:
         context.set_default_timeout(30_000)
         yield context.new_page()
+
+
+@pytest.fixture
+def hosted(archive, servers, tab, tmp_path):
+    """Exports a mirror to the folder `sub` of a plain server. No error may come from the mirror's own script."""
+    errors = []
+    tab.on("pageerror", lambda error: errors.append(error.stack or ""))
+
+    def export(**options):
+        with Archive(archive) as opened:
+            export_mirror(opened, tmp_path / "www/sub", MirrorSettings(**options))
+        return servers(Static(tmp_path / "www"))
+
+    yield export
+    assert [each for each in errors if "/_webkeep/" in each.partition("    at ")[2].partition("\n")[0]] == []
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Apps that route by themselves, in replay."""
+"""Apps that route by themselves, in replay and in a mirror."""
 
 import re
 
@@ -15,7 +15,7 @@ A = "http://a.test"
 
 
 def test_a_real_app_opens_any_page_by_any_way_and_its_search_leads_to_ours(
-    servers, browse, archive, library, tab
+    servers, browse, archive, library, hosted, tab
 ):
     app = servers(RoutedApp())
     browse(app.url)
@@ -41,6 +41,19 @@ def test_a_real_app_opens_any_page_by_any_way_and_its_search_leads_to_ours(
     expect(tab.locator("#banner")).not_to_contain_text("not in the archive")
     page.get_by_role("link", name=re.compile("sloop")).click()
     arrive_at("Fleet: sloop")
+
+    page, heading, mirror = tab, tab.locator("h1"), hosted().url + "sub/"
+    tab.goto(mirror + "boats/yawl")
+    arrive_at("Fleet: yawl")
+    for link, title in [("Harbour", "The harbour"), ("Ketch", "Fleet: ketch")]:
+        tab.get_by_text(link, exact=True).click()
+        arrive_at(title)
+    tab.reload()
+    arrive_at("Fleet: ketch")
+    assert tab.url == mirror + "boats/ketch"
+    tab.fill("[name=q]", "lateen")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("li a")).to_contain_text(["sloop"])
 
 
 def test_a_miss_loads_a_page_only_where_the_reader_was_going_and_the_archive_has_it(archive, library, tab):

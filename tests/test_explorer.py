@@ -286,6 +286,16 @@ def test_tabs_page_numbers_and_scrolling_may_post(serve, browse):
     assert loaded(site) == {"tab", "number", "scrolled"}
 
 
+def test_a_tree_s_branch_may_post_and_a_sign_that_adds_to_it_may_not(serve, browse):
+    body = "<ul role=tree><li role=treeitem><button id=a>+</button> Waders <button id=b>+</button></ul>"
+    source = (
+        "for (const n of 'ab') $('#' + n).onclick = () => fetch('/ajax', {method: 'POST', body: 'call=' + n})"
+    )
+    site = serve({"/": scripted(source, body), "/ajax": "<li>Knot"})
+    browse(site.url)
+    assert {hit.body for hit in site.hits_of("/ajax")} == {b"call=a"}
+
+
 def test_verify_repeats_the_actions(serve, browse, archive):
     site = serve({"/": MENUS, "*": cars})
     browse(site.url)

@@ -7,29 +7,20 @@ from playwright.sync_api import expect
 
 from support.archives import webkeep
 from support.site import Reply, by_extension, data, links, prose, script, scripted
-from support.static import Static
 
 
 @pytest.fixture
-def mirrored(archive, serve, servers, tmp_path):
+def mirrored(archive, serve, hosted):
     """Crawls in a process of its own, since the tests' browser has this one's event loop."""
 
     def make(routes, *options):
         site = serve(routes)
-        crawl = [
-            "--max-rate",
-            "0",
-            "--mobile",
-            "never",
-            "--no-check",
-            "--mirror",
-            tmp_path / "www/sub",
-            *options,
-        ]
-        done = webkeep("crawl", site.url, "-a", archive, *crawl)
+        done = webkeep(
+            "crawl", site.url, "-a", archive, "--max-rate", "0", "--mobile", "never", "--no-check", *options
+        )
         assert done.returncode == 0, done.stderr
         site.stop()
-        return servers(Static(tmp_path / "www"))
+        return hosted()
 
     return make
 
@@ -81,7 +72,7 @@ def test_what_scripts_ask_for_is_found_under_any_path(mirrored, tab, archive, tm
     verify = ("verify", "--mirror", tmp_path / "www/sub", "-a", archive)
     assert webkeep(*verify).stdout.startswith("The copy works")
     (tmp_path / "www/sub/deep/part.js").unlink()
-    broken = webkeep(*verify)
+    broken = webkeep(*verify, "index.html")
     assert broken.returncode == 1
     assert "deep/part.js" in broken.stdout
 
@@ -118,7 +109,8 @@ def test_history_routes_get_pages_of_their_own(mirrored, tab):
     expect(tab.locator("h1")).to_have_text("/at-.json")
     tab.click("button")
     expect(tab.locator("h1")).to_have_text("/at-birds-heron.json")
-    tab.goto(server.url + "sub/birds/heron")
+    tab.reload()
+    expect(tab).to_have_url(server.url + "sub/birds/heron")
     expect(tab.locator("h1")).to_have_text("/at-birds-heron.json")
 
 

@@ -78,6 +78,8 @@ class Rendering:
         self.destinations |= other.destinations
         self.resources = other.resources | self.resources
         self.problem = self.problem or other.problem
+        known = {each.url for each in self.conversations}
+        self.conversations += [each for each in other.conversations if each.url not in known]
 
     def masked(self, secrets: Secrets) -> "Rendering":
         """A page is given some answers as they came, and may show or use the credentials in them."""

@@ -1,4 +1,4 @@
-"""Whether a control evidently reads: more, next, a page number, a tab or a filter."""
+"""Whether a control evidently reads: more, next, a page number, a tab, a filter or a tree's branch."""
 
 import re
 
@@ -33,6 +33,8 @@ def intent_of(verb: str, label: str, is_choice: bool, names: str, container: str
         # The text beside a radio button is an answer, and a long one beside a menu is a question.
         name = text if verb == "choose" and len(text.split()) <= 3 else ""
         return Intent.READS if words.FILTERING.search(f"{name} {names}") else Intent.MAY_READ
+    if "branch opener" in names:
+        return Intent.READS
     if words.READING_LABEL.fullmatch(text) and not words.ACTING.search(text):
         return Intent.READS
     if _ARROWS(label) or (_UNNAMED(text) and (_PAGER(f"{names} {container}") or _ONWARD(names))):

@@ -88,12 +88,9 @@ def _raw(call: Call) -> Response:
         return PlainTextResponse("That is no web address.", 404)
     wants_own_player = url != (url := _OWN_PLAYER.sub("", url))
     wanted = replace(wanted_by(call, url, stamp.period, stamp.device), snapshot=stamp.snapshot)
-    matcher = Matcher(call.archive)
     is_page = destination in ("iframe", "frame")
-    capture = None if destination == "websocket" else _named_answer(call, wanted) or matcher.find(wanted)
-    if capture is None and not urls.is_http(url):  # wabac could not follow a redirect there.
-        capture = matcher.under_other_scheme(wanted)
-    if capture is None and (elsewhere := matcher.elsewhere(wanted)):
+    capture = _capture_for(call, wanted, destination)
+    if capture is None and (elsewhere := Matcher(call.archive).elsewhere(wanted)):
         return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": elsewhere})
     if capture is None and destination in ("image", "empty") and wanted.method == "GET":
         capture = in_another_size(call.archive, wanted)
@@ -101,17 +98,20 @@ def _raw(call: Call) -> Response:
         return documents.missing_page(call, wanted)
     if capture is None:
         return PlainTextResponse("Not in the archive.", 404, {"X-Webkeep-Missing": "1"})
-    if (
-        is_page
-        and not wants_own_player
-        and (videos := videos_of(call.archive, capture.url, stamp.period, stamp.snapshot))
-    ):
-        html = player_page(videos, f"{url}{'&' if '?' in url else '?'}webkeep-player=own")
-        return HTMLResponse(
-            html, 200, {"Content-Security-Policy": RAW_POLICY, "X-Webkeep-Player": "1", **_naming(capture)}
-        )
     if is_page and not capture.location:
-        return _document(call, wanted, capture, stamp)
+        return _document(call, wanted, capture, stamp, wants_own_player)
+    return _part(call, wanted, capture, destination)
+
+
+def _capture_for(call: Call, wanted: Wanted, destination: str) -> Capture | None:
+    matcher = Matcher(call.archive)
+    capture = None if destination == "websocket" else _named_answer(call, wanted) or matcher.find(wanted)
+    if capture is None and not urls.is_http(wanted.url):  # wabac could not follow a redirect there.
+        return matcher.under_other_scheme(wanted)
+    return capture
+
+
+def _part(call: Call, wanted: Wanted, capture: Capture, destination: str) -> Response:
     answered = answer_for_a_page(call.archive, capture, call.header("range"))
     more = {}
     if (
@@ -125,7 +125,7 @@ def _raw(call: Call) -> Response:
     return _for_the_worker(call, capture, answered, more)
 
 
-def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp) -> Response:
+def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp, wants_own_player: bool) -> Response:
     archive = call.archive
     if capture.media_type == FTP_LISTING:
         listed = entries_of(archive.document(capture))
@@ -135,6 +135,10 @@ def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp) -> Res
     if capture.snapshot != stamp.snapshot and wanted.method == "GET":  # Its parts go by its address.
         own = stamp._replace(time=clock.exact_stamp(capture.time), snapshot=capture.snapshot)
         return Response(headers={**_naming(capture), "X-Webkeep-Stamp": str(own)})
+    if not wants_own_player and (videos := videos_of(archive, capture.url, stamp.period, stamp.snapshot)):
+        html = player_page(videos, f"{wanted.url}{'&' if '?' in wanted.url else '?'}webkeep-player=own")
+        headers = {"Content-Security-Policy": RAW_POLICY, "X-Webkeep-Player": "1", **_naming(capture)}
+        return HTMLResponse(html, 200, headers)
     answered = answer_for_a_page(archive, capture, call.header("range"))
     if still := stamp.is_still and still_copy_of(archive, capture, call.header("x-webkeep-route")):
         markup = without_scripts(archive.document(still).decode()[1])

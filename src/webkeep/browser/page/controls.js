@@ -168,6 +168,16 @@ function namesOf(element) {
   return `${said.join(" ").slice(0, 150)} ${element?.matches("ul, ol") && element.parentElement?.matches("nav") ? namesOf(element.parentElement) : ""}`;
 }
 
+/** Whether it comes first in a tree's item. What acts on the item, such as adding to it, stands after its name. */
+function opensBranch(element) {
+  const item = element.closest("[role=treeitem]");
+  if (!item || item === element) return Boolean(item);
+  const before = new Range();
+  before.setStart(item, 0);
+  before.setEndBefore(element);
+  return !String(before).trim();
+}
+
 /** What a person would touch to work it, which for a hidden box or a <details> is something else. */
 function handleOf(element) {
   if (element.matches("details")) return element.querySelector("summary");
@@ -280,14 +290,15 @@ function listControls(mostOfAKind = MOST_CONTROLS / 2) {
     if (!actions.length || listed.length >= MOST_CONTROLS) continue;
     controls.set(key, element);
     const group = element.matches("select, button, input") && groupOf(element);
+    const worked = element.closest("label")?.control ?? element;
     listed.push({
       key, kind, label, actions, handlers,
       tag: element.localName,
       tries: TRIES[isLink ? "link" : guessed.has(element) ? "guess" : "listener"],
       hint: `${label} ${element.className?.baseVal ?? element.className} ${element.id} ${element.rel ?? ""}`.slice(0, 200),
-      names: namesOf(element),
-      container: namesOf(element.parentElement?.closest(":not(li, label)")),
-      isChoice: element.matches("select, input:is([type=checkbox], [type=radio], [type=range]), [role=option], [role=radio]"),
+      names: `${namesOf(worked)} ${opensBranch(element) ? "branch-opener" : ""}`,
+      container: namesOf(worked.parentElement?.closest(":not(li, label)")),
+      isChoice: worked.matches("select, input:is([type=checkbox], [type=radio], [type=range]), [role=option], [role=radio]"),
       version: versions.get(element) ?? 0,
       group: group ? everywhere(group.localName).indexOf(group) + group.localName : "",
     });

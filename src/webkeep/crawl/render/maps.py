@@ -23,7 +23,7 @@ class Maps:
     def __init__(self, parts: RenderParts, source: PageSource, rendering: Rendering) -> None:
         self._parts, self._source, self._rendering = parts, source, rendering
         self._left = parts.settings.max_tiles
-        self._views = list(self._first_views())
+        self._views = list(self._first_views()) if self._left else []
 
     async def fetch(self) -> None:
         for step, (layer, view) in product(STEPS, self._views):
