@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Capture, Selection
     from webkeep.extract.document import Document
+    from webkeep.library import Library
+    from webkeep.model.collection import Collection, SeedList
     from webkeep.model.errors import WebkeepError
     from webkeep.model.links import Findings, Kind
     from webkeep.model.settings import Settings
@@ -15,10 +17,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Archive",
     "Capture",
+    "Collection",
     "Crawl",
     "Document",
     "Findings",
     "Kind",
+    "Library",
+    "SeedList",
     "Selection",
     "Settings",
     "WebkeepError",
@@ -28,10 +33,13 @@ __all__ = [
 _HOMES = {
     "Archive": "archive.archive",
     "Capture": "archive.captures",
+    "Collection": "model.collection",
     "Crawl": "api",
     "Document": "extract.document",
     "Findings": "model.links",
     "Kind": "model.links",
+    "Library": "library",
+    "SeedList": "model.collection",
     "Selection": "archive.captures",
     "Settings": "model.settings",
     "WebkeepError": "model.errors",

@@ -13,6 +13,7 @@ from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.parsing.process import ParserProcess, parser_count
 from webkeep.crawl.progress import INTERRUPTED, STOPPED, Progress, Summary
 from webkeep.model.address import Address
+from webkeep.model.collection import checked_text
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.logins import as_its_login
 from webkeep.model.seed import Seed
@@ -20,6 +21,7 @@ from webkeep.model.settings import Settings
 from webkeep.model.units import format_duration
 
 if TYPE_CHECKING:
+    from webkeep.crawl.labelling import Labelling
     from webkeep.crawl.local import LocalRun
     from webkeep.frontier.log import LogLine
 
@@ -31,7 +33,8 @@ class Crawl:
     """Crawls seeds into an archive.
 
     If the archive holds an unfinished crawl of the same seeds and scope, it resumes that one,
-    unless `fresh` is set. `on_notice` gets a line for each event that a user should hear of,
+    unless `fresh` is set. `collection` names the one that it belongs to, and `title` the crawl itself.
+    `on_notice` gets a line for each event that a user should hear of,
     and `on_log` each new line of the crawl log.
     """
 
@@ -42,6 +45,8 @@ class Crawl:
         settings: Settings | None = None,
         *,
         fresh: bool = False,
+        collection: str | None = None,
+        title: str = "",
         on_progress: Callable[[Progress], None] = lambda _: None,
         on_notice: Callable[[str], None] = lambda _: None,
         on_log: "Callable[[LogLine], None] | None" = None,
@@ -52,6 +57,7 @@ class Crawl:
         )
         self._address = Address.of(archive)
         self._fresh = fresh
+        self._labels = collection, checked_text(title, "A crawl's name")
         self._on_progress = on_progress
         self._notify = on_notice
         self._on_log = on_log
@@ -77,7 +83,7 @@ class Crawl:
         from webkeep.cluster.client import ClusterClient
 
         with closing(ClusterClient(self._address, self._notify, lambda _: None)) as client:
-            return client.submit(self._seeds, self._settings, self._fresh)
+            return client.submit(self._seeds, self._settings, self._fresh, self._labelling())
 
     def run(self) -> Summary:
         """Blocks until the crawl ends. Ctrl-C winds it down, and is then raised."""
@@ -123,7 +129,7 @@ class Crawl:
                 self._on_progress(progress)
 
         with closing(ClusterClient(self._address, self._notify, on_tick, self._on_log)) as client:
-            client.submit(self._seeds, self._settings, self._fresh)
+            client.submit(self._seeds, self._settings, self._fresh, self._labelling())
             yield from map(self._checked, client.rounds())
 
     def _run(self) -> Summary:
@@ -144,7 +150,14 @@ class Crawl:
             if on_log := self._on_log:
                 events.on(Committed, lambda committed: list(map(on_log, committed.log)))
             summary = run_locally(
-                self._seeds, self._address, self._settings, self._fresh, parsers, events, self._on_tick
+                self._seeds,
+                self._address,
+                self._settings,
+                self._fresh,
+                self._labelling(),
+                parsers,
+                events,
+                self._on_tick,
             )
         return self._checked(summary)
 
@@ -171,6 +184,11 @@ class Crawl:
             return replace(summary, verdict=f"The copy was not checked. {error}")
         verdict = found.verdict() if found.pages else "The copy was not checked, since time ran out."
         return replace(summary, check=found, verdict=verdict)
+
+    def _labelling(self) -> "Labelling":
+        from webkeep.crawl.labelling import Labelling
+
+        return Labelling(*self._labels)
 
     def _is_ending(self) -> bool:
         return bool(self._stop_requests or self._is_left)

@@ -11,12 +11,16 @@ from webkeep.api import Crawl
 from webkeep.archive.archive import Archive
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
-from webkeep.web.access import Access
+from webkeep.verify.job import verify
+from webkeep.web.access import Access, lasting_secret
 from webkeep.web.addresses import Addresses
 from webkeep.web.application import application, services_for
+from webkeep.web.jobs import Ending, Runners
+from webkeep.web.webhook import check_webhook, tell
 
 DEFAULT_PORT = 8200
 _PORTS_TRIED = 20
+_SHORTEST_TOKEN = 16
 _LONGEST_HEAD = 1 << 18
 
 
@@ -26,12 +30,23 @@ class ServerSettings:
     port: int | None = None
     """None means the first free one from `DEFAULT_PORT` on."""
     password: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+    """Without one, the JSON API is off."""
+    webhook: str | None = field(default=None, repr=False)
     public_url: str | None = None
     replay_origin: str | None = None
     certificate: Path | None = None
     key: Path | None = None
     allow_private: bool = False
     mobile_max_age: float = Settings.mobile_max_age
+
+    def __post_init__(self) -> None:
+        if self.token and not (
+            len(self.token) >= _SHORTEST_TOKEN and self.token.isascii() and " " not in self.token
+        ):
+            raise UsageError(f"The token must be {_SHORTEST_TOKEN} or more ASCII characters, with no space.")
+        if self.webhook:
+            check_webhook(self.webhook)
 
     def addresses(self) -> Addresses:
         addresses = Addresses(self.host, self.certificate is not None, self.public_url, self.replay_origin)
@@ -51,7 +66,11 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        self._services = services_for(archive, addresses, Access(s.password), probing, Crawl)
+        access = Access(s.password, s.token, lasting_secret(archive.folder) if s.password else None)
+        self._webhook = s.webhook
+        self._services = services_for(
+            archive, addresses, access, probing, Runners(Crawl, verify, self._on_end)
+        )
         config = uvicorn.Config(
             application(self._services),
             interface="asgi3",
@@ -80,14 +99,18 @@ class Server:
     def run(self) -> None:
         """Blocks until `stop`, or in the main thread until Ctrl-C."""
         try:
-            self._services.pages.update_within(0)
+            self._services.curation.pages.update_within(0)
+            self._services.scheduler.start()
             self._uvicorn.run([self._socket])
         finally:
-            self._services.jobs.close()
-            self._services.probes.close()
+            self._services.close()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True
+
+    def _on_end(self, ending: Ending) -> None:
+        if self._webhook:
+            tell(self._webhook, ending, self.url)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from webkeep.archive.archive import Archive
 from webkeep.crawl.identity import lock_name, stop_request
 from webkeep.crawl.outcomes import has_answered
-from webkeep.crawl.progress import STOPPED
+from webkeep.crawl.progress import CUT_OFF, STOPPED
 from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
 from webkeep.model.seed import Seed
 
@@ -74,6 +74,6 @@ def current_crawls(archive: Archive) -> list[CrawlRecord]:
         return crawl.state is CrawlStatus.RUNNING and not holds_lock
 
     return [
-        crawl._replace(state=CrawlStatus.INCOMPLETE, reason="it was cut off") if was_killed(crawl) else crawl
+        crawl._replace(state=CrawlStatus.INCOMPLETE, reason=CUT_OFF) if was_killed(crawl) else crawl
         for crawl in crawls
     ]

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, or_, select
+from sqlalchemy import ColumnElement, FromClause, Select, case, func, or_, select
 
 from webkeep import urls
 from webkeep.archive.description import key_of
+from webkeep.archive.storage.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.policy import variants
+
+CURATION, PATCH = "curation", "patch"
+"""How the names of those crawls begin that hold curators' notes, and a check's patches."""
+LABEL = "urn:label:"
+_FILE_TOKEN = len("-01234567.warc.gz")
 
 
 class Capture(NamedTuple):
@@ -55,6 +61,15 @@ class Capture(NamedTuple):
         return (self.crawl or "").startswith("record-")
 
     @property
+    def is_imported(self) -> bool:
+        return self.file.startswith(IMPORTED_PREFIX)
+
+    @property
+    def source(self) -> str:
+        """The name of the crawl or the import that brought it."""
+        return source_of(self.file) if self.is_imported or not self.crawl else self.crawl
+
+    @property
     def snapshot(self) -> int:
         """A number that the captures of one crawl share, or those of one file that another tool wrote."""
         return zlib.crc32((self.crawl or self.file).encode())
@@ -62,6 +77,11 @@ class Capture(NamedTuple):
     @property
     def date(self) -> datetime:
         return clock.to_datetime(self.time)
+
+
+def source_of(file: str) -> str:
+    """The end of a file's name changes when a purge writes it anew."""
+    return file[:-_FILE_TOKEN] if file.startswith(IMPORTED_PREFIX) else file
 
 
 def subject_of(url: str) -> str:
@@ -78,6 +98,11 @@ ALL_CAPTURES: Select[Any] = (
 )
 """But for revisit records whose originals are missing, since those cannot be read."""
 
+_NAME = warc_files.c.name
+_SOURCE = case(
+    (_NAME.startswith(IMPORTED_PREFIX), func.substr(_NAME, 1, func.length(_NAME) - _FILE_TOKEN)),
+    else_=warc_files.c.crawl,
+)
 IS_WEB = _c.url.startswith("http") | _c.url.startswith("ftp")
 """Not a screenshot or the like, whose URL starts with `urn:`."""
 RENDERED_TEXT = "urn:text:"
@@ -100,6 +125,8 @@ class Selection:
     until: str | None = None
     """Dates in UTC, as coarse as a year. Both ends are included."""
     crawl: str | None = None
+    collection: str | None = None
+    """Its name."""
     device: str | None = None
     """`desktop` or `phone`: as which it was captured."""
 
@@ -124,7 +151,11 @@ class Selection:
         if self.until:
             conditions.append(_c.time <= clock.period(self.until)[1])
         if self.crawl:
-            conditions.append(warc_files.c.crawl == self.crawl)
+            conditions.append((warc_files.c.crawl == self.crawl) | (self.crawl == _SOURCE))
+        if self.collection:
+            labels = captures.alias()
+            named = select(func.substr(labels.c.url, len(LABEL) + 1)).where(is_latest_of(LABEL, labels))
+            conditions.append(_SOURCE.in_(named.where(labels.c.title == self.collection)))
         if self.device:
             conditions.append(by_device(PHONE if self.device == PHONE else None))
         return conditions
@@ -156,6 +187,15 @@ def by_device(mark: str | None) -> ColumnElement[bool]:
 def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:
     """As a range, which the index can serve. Keys are ASCII."""
     return (_c.key >= max(prefix, at_least)) & (_c.key < prefix + "\x7f")
+
+
+def is_latest_of(prefix: str, table: FromClause = captures) -> ColumnElement[bool]:
+    """Among the records of one `urn:` address. An imported one never takes the place of the archive's own."""
+    rivals, files = captures.alias(), warc_files.alias()
+    best = select(rivals.c.id).join(files, files.c.id == rivals.c.file_id)
+    best = best.where(rivals.c.key == table.c.key, rivals.c.url == table.c.url).correlate(table)
+    best = best.order_by(files.c.name.startswith(IMPORTED_PREFIX), rivals.c.time.desc()).limit(1)
+    return (table.c.key >= prefix) & (table.c.key < prefix + "\x7f") & (table.c.id == best.scalar_subquery())
 
 
 def status_range(code: str) -> tuple[int, int]:

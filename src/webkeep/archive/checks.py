@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from webkeep.archive.captures import CURATION, PATCH
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import captures, checks, edition, warc_files
 from webkeep.model.units import count_of
 
-WALK, PATCH = "walk", "patch"
+WALK = "walk"
 _c = checks.c
+_CAPTURED = select(captures.c.id).join(warc_files).where(warc_files.c.crawl.is_distinct_from(CURATION))
+"""A curator's note changes nothing that was checked."""
 
 
 @dataclass
@@ -144,6 +148,15 @@ def _listed(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
+class DatedCheck(NamedTuple):
+    check: PageCheck
+    time: int
+    is_of_this_edition: bool
+    """Whether no capture has been removed since."""
+    is_of_a_whole_copy: bool
+    """Whether no record is known to be damaged or lost, and no crawl was incomplete."""
+
+
 class Results:
     """Each row says how the archive stood when its result was last known to hold."""
 
@@ -166,6 +179,32 @@ class Results:
         is_outdated = whole.as_of != self._as_of
         pages = [check for check, as_of in rows if check.is_broken or as_of == whole.as_of]
         return Verification(whole.time, **whole.findings, pages=pages, is_outdated=is_outdated)
+
+    def dated(self, captured: tuple[int, int] | None = None) -> list[DatedCheck]:
+        """The latest for each URL and view, or else for each of those captured in a period."""
+        among = [_c.captured.between(*captured)] if captured else []
+        latest = select(func.max(_c.id)).where(_c.url != "", *among).group_by(_c.url, _c.view)
+        with self._catalog.read() as connection:
+            whole = connection.scalar(select(_c.findings).where(_c.url == "")) or {}
+            rows = connection.execute(select(_c.findings, _c.time, _c.as_of).where(_c.id.in_(latest))).all()
+        is_whole = not any(map(whole.get, ("damage", "lost", "is_incomplete")))
+        return [
+            DatedCheck(PageCheck(**findings), time, as_of.startswith(f"{self.edition} "), is_whole)
+            for findings, time, as_of in rows
+        ]
+
+    def version(self) -> object:
+        """It changes whenever a result does."""
+        with self._catalog.read() as connection:
+            return self.edition, *connection.execute(
+                select(func.count(), func.max(_c.id), func.max(_c.time))
+            ).one()
+
+    def picture_of(self, url: str, captured: int) -> bytes | None:
+        query = select(_c.picture).where(_c.url == url, _c.captured == captured, _c.picture.is_not(None))
+        with self._catalog.read() as connection:
+            picture: bytes | None = connection.scalar(query.order_by(_c.view).limit(1))
+        return picture
 
     def save(self, pages: Iterable[PageCheck], time: int) -> None:
         with self._catalog.write() as connection:
@@ -194,7 +233,7 @@ class Results:
             connection.execute(delete(checks).where(_c.url == ""))
             row = {"url": "", "view": "", "captured": 0, "time": found.time, "as_of": self._as_of}
             connection.execute(insert(checks).values(**row, findings=summary))
-            added = select(captures.c.id).join(warc_files).where(captures.c.id > self._last_capture)
+            added = _CAPTURED.where(captures.c.id > self._last_capture)
             # Its own patches outdate nothing, since they only fill gaps.
             if not connection.scalar(
                 added.where(~func.coalesce(warc_files.c.crawl, "").startswith(PATCH)).limit(1)
@@ -226,6 +265,5 @@ def broken_check(catalog: Catalog, urls: Iterable[str], captured: int, view: str
 
 def _marks(connection: Connection) -> tuple[str, int]:
     """Removing a capture changes the first, and adding one the second."""
-    return connection.scalar(select(edition.c.token)) or "", connection.scalar(
-        select(func.max(captures.c.id))
-    ) or 0
+    last = connection.scalar(_CAPTURED.order_by(captures.c.id.desc()).limit(1))
+    return connection.scalar(select(edition.c.token)) or "", last or 0

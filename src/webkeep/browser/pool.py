@@ -12,6 +12,7 @@ from webkeep.browser.rendering import Rendering
 from webkeep.browser.source import Source
 from webkeep.browser.tab import CrashError, RenderPlan, Tab, TabKind
 from webkeep.fetch.loop import LoopThread
+from webkeep.model import clock
 from webkeep.model.logins import Login, Storage
 
 _RETRIES = 3
@@ -34,10 +35,16 @@ class Tabs:
         self._thread = LoopThread(asyncio.new_event_loop)
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []
+        self._showing: dict[Tab, tuple[str, int]] = {}
         self._turns = asyncio.Semaphore(tab_count() + 1)
         self._retrying = asyncio.Lock()
         self._user_agent = user_agent
         self._login = Login(storage=deepcopy(storage or {}))
+
+    @property
+    def open_pages(self) -> list[tuple[str, int]]:
+        """The address in each busy tab, and since when."""
+        return list(self._showing.values())
 
     async def start(self) -> None:
         """Raises NoBrowserError."""
@@ -69,6 +76,7 @@ class Tabs:
         return Tab(self._chromium, self._user_agent, self._login, kind)
 
     async def _render_in(self, tab: Tab, url: str, source: Source, plan: RenderPlan) -> Rendering:
+        self._showing[tab] = url, clock.now()
         try:
             with suppress(CrashError):
                 return await tab.render(url, source, plan)
@@ -81,6 +89,7 @@ class Tabs:
                         last = error.rendering
             return last
         finally:
+            del self._showing[tab]
             self._idle.append(tab)
 
     async def _close(self) -> None:

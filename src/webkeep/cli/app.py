@@ -31,6 +31,7 @@ _SECTIONS = {
     },
     "Reading": {
         "serve": "serve.serve",
+        "sites": "collections.sites",
         "search": "read.search",
         "list": "read.list_captures",
         "show": "read.show",
@@ -38,6 +39,7 @@ _SECTIONS = {
     },
     "Checking": {
         "status": "check.status",
+        "watch": "review.watch",
         "log": "log.log",
         "why": "why.why",
         "verify": "verification.verify",
@@ -46,6 +48,7 @@ _SECTIONS = {
         "inspect": "looking.inspect",
         "mobile": "mobile.mobile",
     },
+    "Curating": {"collection": "collections.app", "review": "review.review"},
     "Exchanging": {"import": "exchange.import_", "export": "export.app", "warc": "warc.app"},
     "Housekeeping": {
         "init": "encryption.init",

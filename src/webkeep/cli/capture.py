@@ -59,6 +59,12 @@ def crawl(
         Option(metavar="FILE", help="A TOML file of options.", is_eager=True, callback=load_config),
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Start anew, even if this crawl is unfinished.")] = False,
+    collection: Annotated[
+        str | None, Option(metavar="NAME", help="The collection that it belongs to.")
+    ] = None,
+    title: Annotated[
+        str, Option("--name", metavar="TEXT", help="A name for the crawl.", show_default=False)
+    ] = "",
     mirror: Annotated[
         Path | None, Option(metavar="DIR", help="Export a static mirror there afterwards.")
     ] = None,
@@ -192,14 +198,23 @@ def crawl(
             raise UsageError("--mirror and --check-links report when the crawl ends. Leave out --detach.")
         if verbose:
             raise UsageError("--detach does not wait for the log. Follow it with 'webkeep log --follow'.")
-        hand_over(good_seeds, archive, settings, fresh, as_json)
+        hand_over(good_seeds, archive, settings, fresh, as_json, collection, title)
         raise Exit(Status.FAILED if has_bad_seeds else Status.DONE)
     if mirror:
         from webkeep.export.mirror import check_destination
 
         check_destination(mirror, archive, force=False)
     summary = conduct(
-        good_seeds, archive, settings, fresh, quiet, as_json=as_json, mirror=mirror, is_verbose=verbose
+        good_seeds,
+        archive,
+        settings,
+        fresh,
+        quiet,
+        as_json=as_json,
+        mirror=mirror,
+        is_verbose=verbose,
+        collection=collection,
+        title=title,
     )
     if not summary.is_complete:
         raise Exit(Status.INCOMPLETE)

@@ -29,6 +29,8 @@ def conduct(
     as_json: bool = False,
     mirror: Path | None = None,
     is_verbose: bool = False,
+    collection: str | None = None,
+    title: str = "",
 ) -> "Summary":
     """Returns the summary of its last round. Quiet means no progress, and silent no summary either."""
     from webkeep.api import Crawl
@@ -50,6 +52,8 @@ def conduct(
         archive,
         settings,
         fresh=fresh,
+        collection=collection,
+        title=title,
         on_progress=on_progress,
         on_notice=view.notice,
         on_log=view.log if is_verbose else None,
@@ -82,10 +86,20 @@ def conduct(
     return summary
 
 
-def hand_over(seeds: "list[Seed]", archive: Address, settings: Settings, fresh: bool, as_json: bool) -> None:
+def hand_over(
+    seeds: "list[Seed]",
+    archive: Address,
+    settings: Settings,
+    fresh: bool,
+    as_json: bool,
+    collection: str | None,
+    title: str,
+) -> None:
     from webkeep.api import Crawl
 
-    name = Crawl(seeds, archive, settings, fresh=fresh, on_notice=warn).detach()
+    name = Crawl(
+        seeds, archive, settings, fresh=fresh, collection=collection, title=title, on_notice=warn
+    ).detach()
     if as_json:
         print_json({"crawl": name})
     else:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, Status
 from webkeep.cli.live import follow
@@ -20,6 +20,9 @@ def import_(
         list[Path], Argument(metavar="FILE", help="WARC, ARC or WACZ files, or folders of them.")
     ],
     archive: ArchivePath = DEFAULT_ARCHIVE,
+    collection: Annotated[
+        str | None, Option(metavar="NAME", help="The collection that they belong to.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add other tools' files to an archive. The files are left as they are.
@@ -44,7 +47,7 @@ def import_(
             say(f"{report.source}: {count_of(report.captures, 'capture')} added{held}.")
 
     with Archive(archive, create=True) as opened:
-        unresolved = import_files(opened, paths, tell)
+        unresolved = import_files(opened, paths, tell, collection)
         follow(Pages(opened).updates(), "Listing the pages")
     if unresolved:
         warn(f"{count_of(unresolved, 'revisit record')} cannot be shown until their originals are imported.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, At, Force, Status
-from webkeep.cli.filters import ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
+from webkeep.cli.filters import ByCollection, ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.output import command_line, print_json, say, warn
 from webkeep.model.address import Address
 from webkeep.model.devices import PHONE
@@ -105,14 +105,14 @@ def _file_command(kind: str, summary: str) -> None:
         since: Since = None,
         until: Until = None,
         crawl: ByCrawl = None,
+        collection: ByCollection = None,
         device: ByDevice = None,
         force: Force = False,
     ) -> None:
         from webkeep.archive.archive import Archive
         from webkeep.archive.captures import Selection
         from webkeep.export.destination import new_file
-        from webkeep.export.wacz import write_wacz
-        from webkeep.export.warc import write_warc
+        from webkeep.export.packages import write_package
 
         selection = Selection(
             url=url,
@@ -122,13 +122,11 @@ def _file_command(kind: str, summary: str) -> None:
             since=since,
             until=until,
             crawl=crawl,
+            collection=collection,
             device=device,
         )
         with Archive(archive) as opened, new_file(file, force) as output:
-            if kind == "wacz":
-                count = write_wacz(opened, selection, output, file.parent, file.stem)
-            else:
-                count = len(write_warc(opened, selection, output, file.name))
+            count = write_package(opened, selection, kind, output, file)
         say(f"Wrote {count_of(count, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
 
 

@@ -17,4 +17,5 @@ Since = Annotated[
 ]
 Until = Annotated[str | None, Option(metavar="DATE", help="The last date to include.")]
 ByCrawl = Annotated[str | None, Option(metavar="NAME", help="Only this crawl, as 'status' names it.")]
+ByCollection = Annotated[str | None, Option(metavar="NAME", help="Only this collection.")]
 ByDevice = Annotated[DeviceName | None, Option(help="Only what was captured as this.", case_sensitive=False)]

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsDevice, AsJson, At
-from webkeep.cli.filters import ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
+from webkeep.cli.filters import ByCollection, ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.live import follow
 from webkeep.cli.output import command_line, print_csv, print_json, print_marked, print_table, say, warn
 from webkeep.model import clock
@@ -31,6 +32,7 @@ def list_captures(
     since: Since = None,
     until: Until = None,
     crawl: ByCrawl = None,
+    collection: ByCollection = None,
     device: ByDevice = None,
     limit: Annotated[int | None, Option(metavar="N", min=0, help="Print at most this many.")] = None,
     as_json: AsJson = False,
@@ -42,6 +44,8 @@ def list_captures(
     """
     from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Capture, Selection
+    from webkeep.archive.metadata.collections import Collections
+    from webkeep.archive.metadata.notes import Notes
 
     selection = Selection(
         url=url,
@@ -55,6 +59,8 @@ def list_captures(
     )
     selection.conditions()  # A bad filter is refused before any heading is printed.
     with Archive(archive) as opened:
+        if collection:
+            selection = replace(selection, collection=Collections(Notes(opened)).named(collection).name)
         captures = opened.captures(selection, limit)
         rows = (capture._asdict() | {"time": clock.iso(capture.time)} for capture in captures)
         if as_json:
@@ -105,6 +111,7 @@ def search(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     site: BySite = None,
     limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="Print at most this many.")] = 20,
+    everything: Annotated[bool, Option("--all", help="Also list frames, widgets and copies.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search the text of the archived pages.
@@ -113,13 +120,17 @@ def search(
     """
     from webkeep.archive.archive import Archive
     from webkeep.archive.metadata.visits import Visits
+    from webkeep.archive.views.pages import Pages
     from webkeep.archive.views.search import TextIndex
     from webkeep.model.seed import Seed
 
     with Archive(archive) as opened:
         index = TextIndex(opened)
         follow(index.updates(), "Indexing the text of new captures")
-        hits = index.search(" ".join(words), site and Seed.parse(site).url, limit)
+        follow((pages := Pages(opened)).updates(), "Listing the pages")
+        hits = index.search(
+            " ".join(words), site and Seed.parse(site).url, limit, 0, None if everything else pages
+        )
         (visits := Visits(opened)).update()
         pinned = visits.pinned()
     for hit in hits:

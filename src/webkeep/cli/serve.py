@@ -43,12 +43,19 @@ def serve(
     password: Annotated[
         str | None, _shared("What visitors must give.", "TEXT", envvar="WEBKEEP_PASSWORD")
     ] = None,
+    token: Annotated[
+        str | None,
+        _shared("Turns the JSON API on, for programs that give it.", "TEXT", envvar="WEBKEEP_TOKEN"),
+    ] = None,
+    webhook: Annotated[
+        str | None, _shared("Where to POST when a crawl ends or fails.", "URL", envvar="WEBKEEP_WEBHOOK")
+    ] = None,
     public_url: Annotated[str | None, _shared("The library's address, with any path prefix.", "URL")] = None,
     replay_origin: Annotated[str | None, _shared("A second host name, for archived pages.", "URL")] = None,
     tls_cert: Annotated[Path | None, _shared("A certificate for both names, to serve https.", "FILE")] = None,
     tls_key: Annotated[Path | None, _shared("Its key, if that is in a file of its own.", "FILE")] = None,
 ) -> None:
-    """Read, search and add to an archive in your browser.
+    """Read, search and curate an archive in your browser, and run its schedules.
 
     Example: webkeep serve -a python-docs --open
     """
@@ -59,6 +66,8 @@ def serve(
         host=host,
         port=port,
         password=password,
+        token=token,
+        webhook=webhook,
         public_url=public_url,
         replay_origin=replay_origin,
         certificate=tls_cert,

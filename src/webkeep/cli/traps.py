@@ -8,6 +8,7 @@ from typer import Option
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson
 from webkeep.cli.output import command_line, print_json, say
 from webkeep.model import clock
+from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,13 @@ def traps(
     allow: Annotated[list[str] | None, _pattern("Never park it. Resuming then fetches it.")] = None,
     block: Annotated[list[str] | None, _pattern("Fetch none of it, also in a running crawl.")] = None,
     forget: Annotated[list[str] | None, _pattern("Take it off the list.")] = None,
+    most: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=10**9, help="With --allow: the most of its pages in one run."),
+    ] = None,
+    undo: Annotated[
+        list[str] | None, _pattern("Make it what it was before you allowed or blocked it.")
+    ] = None,
     everything: Annotated[bool, Option("--all", help="List the other large patterns too.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -33,17 +41,24 @@ def traps(
     from webkeep.archive.archive import Archive
     from webkeep.frontier.traps import Ruling, Traps
 
+    if most and not allow:
+        raise UsageError("--most bounds a pattern that you allow. Name one with --allow.")
     rulings = [(allow, Ruling.ALLOWED), (block, Ruling.BLOCKED), (forget, None)]
     with Archive(archive) as opened:
         listing = Traps(opened.catalog)
         for pattern, ruling in ((each, ruling) for given, ruling in rulings for each in given or ()):
-            freed = listing.rule(pattern, ruling)
+            freed = listing.rule(pattern, ruling, most if ruling is Ruling.ALLOWED else None)
             advice = f" Run the crawl's command again to fetch its {count_of(freed, 'URL')}." * bool(freed)
             if as_json:
                 print_json({"pattern": pattern, "state": ruling, "freed": freed})
             else:
                 say(f"{(ruling or 'forgot').capitalize()} {pattern}{'.' * bool(freed)}{advice}")
-        if allow or block or forget:
+        for pattern in undo or ():
+            freed = listing.undo(pattern)
+            print_json({"pattern": pattern, "freed": freed}) if as_json else say(
+                f"Undid the ruling on {pattern}"
+            )
+        if allow or block or forget or undo:
             return
         listed = [trap for trap in listing.all() if everything or trap.state is not Ruling.WATCHED]
     for trap in listed:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, BrowserPath, Status
+from webkeep.cli.filters import ByCrawl
 from webkeep.cli.output import command_line, print_json, say, warn, write_output
 from webkeep.model.address import Address
 from webkeep.model.devices import PHONE
@@ -29,6 +30,7 @@ def _patching(text: str, *names: str, **more: Any) -> Any:
 def verify(
     urls: Annotated[list[str] | None, Argument(metavar="URL", help="Open only these pages.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
+    crawl: ByCrawl = None,
     everything: Annotated[bool, Option("--all", help="Open every page, also beyond 300.")] = False,
     again: Annotated[bool, Option("--again", help="Also check what has not changed.")] = False,
     patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
@@ -57,7 +59,7 @@ def verify(
 
     Example: webkeep verify --patch
     """
-    from webkeep.archive.archive import Archive
+    from webkeep.library import Library
     from webkeep.verify import job
 
     given = {
@@ -81,16 +83,20 @@ def verify(
 
     if mirror and patch:
         raise UsageError("--mirror takes no --patch. Patch the archive, and export it again.")
+    if mirror and crawl:
+        raise UsageError("--mirror takes no --crawl. A mirror is checked as a whole.")
     if mirror:
         from webkeep.verify.mirror import verify_mirror
 
         found = verify_mirror(mirror, archive, urls or (), everything, browser_path, on_page)
     else:
-        with Archive(archive) as opened:
-            settings = dataclasses.replace(job.latest_settings(opened), **changes)
+        with Library(archive) as library:
+            crawl = crawl and library.source_of(crawl)
+            settings = dataclasses.replace(job.settings_of(library.archive, crawl), **changes)
         found = job.verify(
             archive,
             urls or (),
+            crawl=crawl,
             everything=everything,
             patch=patch,
             again=again,

@@ -13,6 +13,7 @@ from webkeep.cluster.runs import Limits, RunRecord, Runs, Stage
 from webkeep.crawl.identity import identity_of, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
+from webkeep.crawl.labelling import Labelling
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
 from webkeep.fetch.authorities import check_ca_file
@@ -48,7 +49,7 @@ class ClusterClient:
         self._said: str | None = None
         self._unrendered = 0
 
-    def submit(self, seeds: Seeds, settings: Settings, fresh: bool) -> str:
+    def submit(self, seeds: Seeds, settings: Settings, fresh: bool, labelling: Labelling) -> str:
         """Returns the crawl's name. One that is running already is left as it is."""
         if settings.ca_file:
             check_ca_file(settings.ca_file)
@@ -56,6 +57,7 @@ class ClusterClient:
         sign_in = SignIn(settings, seeds, folder.mask_key)
         self._identity = identity = identity_of(seeds, settings)
         order = encrypted_order(seeds, settings, sign_in, folder.cluster_key)
+        labelling = labelling.checked(self._archive)
         self._log.skip_to_the_end()
         with folder.turn():
             if (run := self._runs.of(identity)) and run.stage is not Stage.ENDED:
@@ -66,6 +68,7 @@ class ClusterClient:
                 return name
             crawl, resumed = self._history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
             self._runs.begin(identity, crawl.id, settings.divide, Limits.of(settings), order)
+        labelling.apply(self._archive, crawl)
         if resumed:
             self._notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
         if notice := sign_in.notice_for(settings):

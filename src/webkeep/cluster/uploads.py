@@ -13,6 +13,7 @@ from webkeep.archive.packing import Packed
 from webkeep.archive.writer import Writer
 from webkeep.cluster.archive import SharedArchive
 from webkeep.cluster.membership import Membership
+from webkeep.crawl.labelling import for_warcinfo
 from webkeep.model.errors import OutageError, WebkeepError
 from webkeep.model.settings import Settings
 
@@ -26,7 +27,7 @@ class Uploader:
     def __init__(self, archive: SharedArchive, member: Membership, crawl: str, settings: Settings) -> None:
         self._archive = archive
         self._member = member
-        about = settings.for_warcinfo()
+        about = for_warcinfo(archive, crawl, settings)
         self._writer = Writer(archive, crawl, about, settings.warc_size, upload=self._upload)
         self._uploaded: list[str] = []
         self._is_abandoned = threading.Event()

@@ -13,13 +13,12 @@ from webkeep.crawl.messages import Blocked, Parsed, Probed, Ready, Records, Rend
 from webkeep.crawl.outcomes import has_answered, log_line_of, outcome_of
 from webkeep.crawl.progress import Counts
 from webkeep.crawl.state.facts import CrawlState, ScriptSetCookie, SessionIdFound
-from webkeep.crawl.state.searches import TRIAL_SEARCH
 from webkeep.crawl.stores import Stores
 from webkeep.frontier.entry import Candidate, Decision, Discovery, Entry, Finished, Outcome, State
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import PageToRender, RenderChanges, RenderOutcome, RenderState
 from webkeep.frontier.store import Batch, Retry
-from webkeep.model.links import DOCUMENTS, PLAIN, Kind
+from webkeep.model.links import DOCUMENTS, PLAIN, TRIAL_SEARCH, Kind
 from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
 from webkeep.replay import rules

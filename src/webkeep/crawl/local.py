@@ -8,11 +8,13 @@ from time import monotonic
 from webkeep.archive.archive import Archive
 from webkeep.archive.secrets.remasking import remask
 from webkeep.archive.writer import Writer
+from webkeep.crawl.activity import ActivityFile
 from webkeep.crawl.engine import Engine
-from webkeep.crawl.events import Committed, Events
+from webkeep.crawl.events import Committed, Events, Notice
 from webkeep.crawl.identity import identity_of, lock_name, stop_request, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
+from webkeep.crawl.labelling import Labelling, for_warcinfo
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.progress import STOPPED, Counts, Progress, Summary, latest_url
@@ -139,6 +141,7 @@ def run_locally(
     path: str | os.PathLike[str],
     settings: Settings,
     fresh: bool,
+    labelling: Labelling,
     parsers: Sequence[ParserProcess],
     events: Events,
     on_tick: Callable[[LocalRun], None],
@@ -157,15 +160,20 @@ def run_locally(
         stack.callback(lock.release)
         for problem in archive.recover().problems:
             notify(problem)
-        history = History(archive.catalog)
+        history, labelling = History(archive.catalog), labelling.checked(archive)
         crawl, resumed = history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
+        labelling.apply(archive, crawl)
+        activity = stack.enter_context(closing(ActivityFile(archive, crawl)))
         if resumed:
             notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
         if notice := sign_in.notice_for(settings):
             notify(notice)
         stop_request(archive, crawl).unlink(missing_ok=True)
 
+        events.on(Notice, lambda notice: activity.note(notice.text))
+
         def tick() -> None:
+            activity.update(run.engine.state.hosts, run.engine.browser.open_pages)
             if stop_request(archive, crawl).exists():
                 run.engine.stop.set(STOPPED)
             on_tick(run)
@@ -173,7 +181,9 @@ def run_locally(
         # One listener for all the runs, or each would be kept in memory after its purge.
         events.on(Committed, lambda committed: run.count(committed))
         while True:
-            writer = Writer(archive, crawl.name, settings.for_warcinfo(), settings.warc_size)
+            writer = Writer(
+                archive, crawl.name, for_warcinfo(archive, crawl.name, settings), settings.warc_size
+            )
             run = LocalRun(seeds, settings, sign_in, archive, crawl, writer, parsers, events)
             try:
                 with closing(writer), archive.folder.writing():

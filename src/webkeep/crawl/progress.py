@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from webkeep.model.verdict import Verdict
 
 
-STOPPED, INTERRUPTED = "it was stopped", "it was interrupted"
+STOPPED, INTERRUPTED, CUT_OFF = "it was stopped", "it was interrupted", "it was cut off"
 
 
 class Counts(NamedTuple):

@@ -16,16 +16,18 @@ from webkeep.extract.document import Document
 from webkeep.extract.forms import search_field_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
-from webkeep.replay.cookies import cookies_for_scripts
+from webkeep.replay.cookies import public_cookies
 from webkeep.urls import Resolver
 
 SEARCH = f"{OWN}/search.html"
+_KEEPS_FRAGMENT = (
+    "<script>const [to] = document.links; location.replace(to.href + (to.hash ? '' : location.hash))</script>"
+)
 _CHARSET = '<meta charset="utf-8">'
 _NOTICE = (
     '<small data-webkeep style="display:block;padding:.3em .6em;color:#222;background:#fdf3d7">'
     "This is an archived copy, so this form cannot be sent.</small>"
 )
-_CONTROLS = frozenset({"input", "button", "select", "textarea"})
 _START = re.compile(
     r"(?:\s*+(?:<!--.*?-->|<\?[^>]*+>|<!doctype[^>]*+>|<html\b[^>]*+>|<head(?:\s[^>]*+)?>))*+",
     re.IGNORECASE | re.DOTALL,
@@ -64,7 +66,7 @@ class PageRewriter:
                 "path": quoted(page.path),
                 "keepsAddress": front == page.path
                 or bool(has_query and (front or "").endswith((".html", ".htm"))),
-                "cookies": cookies_for_scripts(headers),
+                "cookies": public_cookies(headers),
                 "density": None if page.capture.is_recorded else 1,
                 "still": still,
                 "hasImportMap": "importmap" in text,
@@ -79,7 +81,7 @@ class PageRewriter:
             return self._on_form(attributes, position)
         if tag == "/form":
             self._is_in_posted_form = False
-        elif tag in _CONTROLS and self._is_in_posted_form:
+        elif self._is_in_posted_form and _is_only_for_sending(tag, attributes):
             attributes["disabled"] = ""
             attributes.pop("formaction", None)
         return ""
@@ -113,6 +115,13 @@ class PageRewriter:
         return ""
 
 
+def _is_only_for_sending(tag: str, attributes: Attributes) -> bool:
+    """Some sites put a whole page into one form, with menus and buttons that scripts work."""
+    kind = (attributes.get("type") or ("submit" if tag == "button" else "")).lower()
+    is_for_sending = tag in ("input", "button") and kind in ("submit", "image", "password", "file")
+    return (is_for_sending or tag == "textarea") and not any(name.startswith("on") for name in attributes)
+
+
 def forwarding_page(targets: Targets, path: str, address: str, target: str | None) -> bytes:
     """`target` is for a reader who brings no query. The mirror's script knows where the others should go."""
     links, plan = Links(targets, Resolver(address), path), targets.plan
@@ -124,7 +133,7 @@ def forwarding_page(targets: Targets, path: str, address: str, target: str | Non
     else:
         to = html.escape(links.to(Kind.PAGE, target))
         body = f'<meta http-equiv="refresh" content="0; url={to}"><title>Moved</title>'
-        body += f'<p>This page is <a href="{to}">here</a>.'
+        body += f'<p>This page is <a href="{to}">here</a>.{_KEEPS_FRAGMENT}'
     return f"<!doctype html>{head}{body}\n".encode()
 
 

@@ -136,8 +136,11 @@ class Plan:
         return row[0] if row else None
 
     def _rows(self) -> Iterator[tuple[object, ...]]:
+        scripts = self.snapshot.mislabelled_scripts()
         for capture in self.snapshot.captures():
-            if capture.status < 400:
+            if capture.status < 400 and capture.url in scripts and not capture.title:
+                yield self._row(capture.url, capture._replace(media_type="text/javascript"))
+            elif capture.status < 400:
                 yield self._row(capture.url, capture)
             elif capture.variant not in (None, NAVIGATION, IMAGE):
                 yield self._row(capture.url, capture, _FILELESS)

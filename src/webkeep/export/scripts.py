@@ -43,7 +43,7 @@ _Insertion = tuple[int, int, bytes]
 
 
 def with_site_addresses(source: str, url: str | None = None) -> str:
-    """`url` is the script's own, unless it stands in a page. Raises ValueError for one that is too large."""
+    """`url` is the script's own, unless it stands in a page. Raises ValueError if it cannot be done."""
     content = source.encode(errors="replace")
     offsets = [each.start() for each in _PLACES.finditer(content)]
     if not offsets:
@@ -56,7 +56,10 @@ def with_site_addresses(source: str, url: str | None = None) -> str:
     for offset, _, text in sorted({each for word in words for each in _insertions(word, url)}):
         pieces += [content[done:offset], text]
         done = offset
-    return b"".join([*pieces, content[done:]]).decode()
+    rewritten = b"".join([*pieces, content[done:]])
+    if pieces and not root.has_error and _parser().parse(rewritten).root_node.has_error:
+        raise ValueError("a script has a form that its rewriting would break")
+    return rewritten.decode()
 
 
 @cache
@@ -70,11 +73,18 @@ def _insertions(word: Node, url: str | None) -> Iterator[_Insertion]:
     match word.type, word.text:
         case "import", _:
             yield from _through("module", _argument(parent.parent, 0), f",{json.dumps(url)}" if url else "")
-        case "property_identifier", b"postMessage" if parent.type == "member_expression":
-            target = _argument(parent.parent, 1)
-            yield from _through("origin", target) if target and target.type not in ("array", "object") else ()
+        case "property_identifier" | "identifier", b"postMessage":
+            target = _argument(parent if word.type == "identifier" else parent.parent, 1)
+            yield from _through("origin", target) if target and target.type != "array" else ()
+        case "identifier", b"location" if _is_assigned(word):
+            yield from _through("destination", parent.child_by_field_name("right"), ",location")
         case "identifier", b"location":
             yield from _if_read(word)
+        case "property_identifier", b"location" if parent.type == "member_expression" and _is_assigned(
+            parent
+        ):
+            holder = parent.child_by_field_name("object")
+            yield from _through("holder", holder) if holder and holder.type != "super" else ()
         case "property_identifier", b"location" if parent.type == "member_expression":
             yield from _if_read(parent)
         case "string_fragment", b"location" if parent.parent and parent.parent.type == "subscript_expression":
@@ -85,6 +95,13 @@ def _insertions(word: Node, url: str | None) -> Iterator[_Insertion]:
             yield from _through("holder", _taken_apart_by(parent.parent))
         case "shorthand_property_identifier_pattern", b"location":
             yield from _through("holder", _taken_apart_by(parent))
+
+
+def _is_assigned(node: Node) -> bool:
+    parent = node.parent
+    return bool(
+        parent and parent.type == "assignment_expression" and parent.child_by_field_name("left") == node
+    )
 
 
 def _if_read(node: Node) -> Iterator[_Insertion]:
@@ -134,7 +151,7 @@ def _through(helper: str, node: Node | None, more: str = "") -> Iterator[_Insert
     ):
         outer = outer.parent
     if outer.type == "expression_statement":  # Or the bracket would continue a line without a semicolon.
-        yield node.start_byte, -1 << 41, b"void 0,"
+        yield node.start_byte, -1 << 41, b" void 0,"
     yield node.start_byte, -length, _opening(helper)
     yield node.end_byte, length - (1 << 39), f"{more}))".encode()
 

@@ -19,13 +19,13 @@ from webkeep.export.runtime import STATIC
 from webkeep.export.snapshot import text_as_shown
 from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
+from webkeep.extract.text import added_lines
 from webkeep.model.errors import ArchiveError, WebkeepError
 
 _OWN_WEIGHT, _QUOTED_WEIGHT = 3, 0.1
 _START_OF_A_LINE = 30
 """An excerpt begins as its page's text does, and may end anywhere."""
 _SHORTEST_NAME = 3
-_MOST_ADDED = 0.1
 
 
 def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
@@ -95,9 +95,8 @@ class _Texts:
             digest = hashlib.blake2b(f"{title}\n{key}".encode(), digest_size=16).digest()
             if not execute("INSERT OR IGNORE INTO originals VALUES (?, ?)", [digest, page]).rowcount:
                 query = "SELECT text FROM originals JOIN texts ON id = page WHERE digest = ?"
-                had = set(execute(query, [digest]).fetchone()[0].split("\n"))
-                added = [line for line in lines if line not in had]
-                if sum(map(len, added)) <= _MOST_ADDED * len(text):
+                original = execute(query, [digest]).fetchone()[0].split("\n")
+                if (added := added_lines(lines, original)) is not None:
                     return added
         return None
 

@@ -9,14 +9,15 @@ from sqlalchemy import func, select
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, subject_of
-from webkeep.db.schema import captures
+from webkeep.db.schema import captures, entries
 from webkeep.frontier.history import History
 from webkeep.model.errors import ArchiveError, WebkeepError
 from webkeep.model.headers import Headers
+from webkeep.model.links import Kind
 from webkeep.model.seed import Seed
 from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.policy.variants import NAVIGATION, set_by_script
-from webkeep.replay.cookies import cookies_for_scripts
+from webkeep.replay.cookies import public_cookies
 from webkeep.replay.matcher import Matcher, Period, Wanted
 
 _c = captures.c
@@ -64,6 +65,12 @@ class Snapshot:
         with self.archive.catalog.read() as connection:
             return set(map(subject_of, connection.scalars(select(_c.url).where(key_starts_with(kind)))))
 
+    def mislabelled_scripts(self) -> set[str]:
+        """Those that their servers called HTML."""
+        query = select(entries.c.url).where(entries.c.kind == Kind.SCRIPT, entries.c.is_html)
+        with self.archive.catalog.read() as connection:
+            return set(connection.scalars(query))
+
     def has_run_scripts(self) -> bool:
         is_a_script = _c.media_type.contains("javascript") | key_starts_with("urn:pageinfo:")
         with self.archive.catalog.read() as connection:
@@ -72,7 +79,7 @@ class Snapshot:
     def cookies_on_arrival(self, home: str) -> list[str]:
         with suppress(ArchiveError):
             if capture := self._matcher.find(self._wanted(home)):
-                return cookies_for_scripts(Headers(self.archive.head(capture)))
+                return public_cookies(Headers(self.archive.head(capture)))
         return []
 
     def first(self, url: str) -> Capture | None:

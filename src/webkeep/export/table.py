@@ -28,10 +28,11 @@ from webkeep.extract import coding
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers
 from webkeep.policy import variants
+from webkeep.policy.masking import mask_fields
 from webkeep.policy.secrets import is_secret_header
 from webkeep.replay import sizes
 from webkeep.replay.answer import Answer
-from webkeep.replay.cookies import cookies_for_scripts
+from webkeep.replay.cookies import public_cookies
 
 Entry = dict[str, object]
 
@@ -105,7 +106,7 @@ class Table:
             entry["time"] = capture.time // 1_000_000
         if capture.method != "GET":
             request = self._requests.get((capture.file, capture.offset))
-            entry["body"] = request.body.decode(errors="replace") if request else ""
+            entry["body"] = mask_fields(request.body).decode(errors="replace") if request else ""
         elif query and kind and not self._plan.is_like(capture, address):
             entry["variesBy"] = sorted({name for name, _ in parse_qsl(query, keep_blank_values=True)})
         entry["ignoresQuery"] = file.url in self._targets.ignoring_queries
@@ -139,7 +140,7 @@ class Table:
         }
         if "html" in capture.media_type:
             readable["content-type"] = f"{capture.media_type}; charset=utf-8"
-        entry: Entry = {"headers": list(readable.items()), "cookies": cookies_for_scripts(headers)}
+        entry: Entry = {"headers": list(readable.items()), "cookies": public_cookies(headers)}
         if capture.status >= 400:
             text = coding.read_up_to(self._archive.content(capture), _LONGEST_ERROR)[0]
             entry["text"] = text.decode(errors="replace") if 0 < len(text) <= _LONGEST_ERROR else " "

@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -20,6 +21,8 @@ from webkeep.export.tools import sorted_on_disk
 from webkeep.export.warc import write_warc
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
+from webkeep.model.collection import Collection
+from webkeep.model.errors import WebkeepError
 from webkeep.model.version import VERSION
 from webkeep.warc.records import digest_of
 from webkeep.warc.stream import bytes_between
@@ -29,16 +32,23 @@ _LINES_IN_A_BLOCK = 300
 _LONGEST_TEXT = 200_000
 
 
-def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: Path, title: str) -> int:
+def write_wacz(
+    archive: Archive,
+    selection: Selection,
+    file: BinaryIO,
+    scratch: Path,
+    title: str,
+    collection: Collection | None = None,
+) -> int:
     """Returns the number of captures."""
     with TemporaryFile(dir=scratch) as warc, zipfile.ZipFile(file, "w") as package:
-        chosen = write_warc(archive, selection, warc, _WARC, for_replay=True)
+        chosen = write_warc(archive, selection, warc, _WARC, for_replay=True, collection=collection)
         pages = {
             (each.url, each.digest): each
             for each in chosen
             if each.status == 200 and each.media_type in HTML_TYPES and each.method == "GET"
         }
-        start = start_page(archive) if pages else None
+        start = _start_of(archive, collection) if pages else None
         of_start = (each for each in pages.values() if each.url == start)
         main = max(of_start, key=lambda each: each.time, default=None)
         main_first = sorted(pages.values(), key=lambda each: each is not main)
@@ -50,7 +60,7 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
             _add(package, f"archive/{_WARC}", bytes_between(warc, 0, size), size),
             _add(package, "pages/pages.jsonl", _pages(archive, main_first)),
         ]
-        described = {
+        described: dict[str, object] = {
             "profile": "data-package",
             "wacz_version": "1.1.1",
             "title": title,
@@ -58,11 +68,30 @@ def write_wacz(archive: Archive, selection: Selection, file: BinaryIO, scratch: 
             "created": _date(clock.now()),
             "software": f"webkeep {VERSION}",
         }
+        described |= _described(collection) if collection else {}
         described |= {"mainPageUrl": main.url, "mainPageDate": _date(main.time)} if main else {}
         added = _add(package, "datapackage.json", [json.dumps(described, indent=2).encode()])
         digest = {"path": added["path"], "hash": added["hash"]}
         _add(package, "datapackage-digest.json", [json.dumps(digest).encode()])
     return len(chosen)
+
+
+def _start_of(archive: Archive, collection: Collection | None) -> str:
+    for seed_list in collection.seed_lists if collection else ():
+        with suppress(WebkeepError):
+            return start_page(archive, seed_list.urls[0])
+    return start_page(archive)
+
+
+def _described(collection: Collection) -> dict[str, object]:
+    """By the names of a Frictionless data package, which has none for a rights statement."""
+    curators = [{"title": collection.curator, "role": "maintainer"}] * bool(collection.curator)
+    named = {"name": collection.name, "title": collection.title, "description": collection.description}
+    return {
+        name: value
+        for name, value in {**named, "contributors": curators, "rights": collection.rights}.items()
+        if value
+    }
 
 
 def _add(package: zipfile.ZipFile, path: str, chunks: Iterable[bytes], size: int = 0) -> dict[str, Any]:

@@ -1,15 +1,27 @@
 """A selection of an archive as one WARC file that needs no other."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_device, of_url, subject_of
+from webkeep.archive.captures import (
+    ALL_CAPTURES,
+    CURATION,
+    PATCH,
+    Capture,
+    Selection,
+    by_device,
+    of_url,
+    subject_of,
+)
+from webkeep.archive.checks import Results
 from webkeep.archive.packing import revisit_fields
 from webkeep.archive.requests import in_file_order, request_of
-from webkeep.db.schema import captures
+from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
+from webkeep.model.collection import Collection
 from webkeep.model.errors import ArchiveError, WebkeepError
 from webkeep.policy.variants import NAVIGATION, fitting
 from webkeep.replay.rules import is_block_page
@@ -20,7 +32,12 @@ _c = captures.c
 
 
 def write_warc(
-    archive: Archive, selection: Selection, file: BinaryIO, name: str, for_replay: bool = False
+    archive: Archive,
+    selection: Selection,
+    file: BinaryIO,
+    name: str,
+    for_replay: bool = False,
+    collection: Collection | None = None,
 ) -> list[Capture]:
     """Returns the selected captures.
 
@@ -34,12 +51,14 @@ def write_warc(
     ]
     if not chosen:
         raise WebkeepError("No capture matches. See what the archive has with 'webkeep list'.")
+    if selection.crawl or selection.collection:
+        chosen += _patches_for(archive, selection, chosen)
     needed = [*chosen, *_made_of(archive, chosen, selection, for_replay)]
     for revisit in [each for each in chosen if each.is_revisit]:
         needed.append(archive.original_of_head(revisit))
         if not for_replay:
             needed.append(archive.original(revisit))
-    file.write(records.warcinfo(" ".join(name.split()), {}))
+    file.write(records.warcinfo(" ".join(name.split()), collection.for_warcinfo() if collection else {}))
     # The originals go first, since some readers look only backwards.
     for capture, previous_end in sorted(in_file_order(archive, needed), key=lambda pair: pair[0].is_revisit):
         if for_replay and capture.is_revisit:
@@ -50,6 +69,18 @@ def write_warc(
         if request := request_of(archive, capture, previous_end):
             file.writelines(_bytes_at(archive, capture.file, request.offset, request.length))
     return chosen
+
+
+def _patches_for(archive: Archive, selection: Selection, chosen: list[Capture]) -> list[Capture]:
+    """What checks fetched for these pages belongs to no crawl."""
+    pages = {each.url for each in chosen}
+    checks = (
+        each.check for each in Results(archive.catalog).dated() if each.check.url.partition("#")[0] in pages
+    )
+    used = {url for check in checks for url in (*check.used, *check.patched)} - pages
+    others = replace(selection, crawl=None, collection=None).conditions()
+    patches = archive.select(ALL_CAPTURES.where(warc_files.c.crawl.startswith(PATCH), *others))
+    return [each for each in patches if each.url in used]
 
 
 def _would_mislead(archive: Archive, capture: Capture, selection: Selection) -> bool:
@@ -81,7 +112,7 @@ def _made_of(
     with archive.catalog.read() as connection:
         for each in map(Capture._make, connection.execute(query)):
             is_wanted = not (for_replay and each.device and selection.device != each.device)
-            if is_wanted and subject_of(each.url).partition("#")[0] in pages:
+            if is_wanted and each.crawl != CURATION and subject_of(each.url).partition("#")[0] in pages:
                 if each.time >= since:
                     yield each
                 latest[each.url, each.device] = each

@@ -11,6 +11,7 @@ _BLOCKS = (
     "address,article,aside,blockquote,br,button,caption,dd,details,div,dt,figcaption,footer,form,"
     "h1,h2,h3,h4,h5,h6,header,hr,label,li,main,p,pre,section,summary,td,th"
 )
+_MOST_ADDED = 0.1
 _BREAK = "\u2029"
 
 
@@ -30,3 +31,10 @@ def _blocks_of(tree: LexborHTMLParser) -> list[str]:
         block.insert_before(_BREAK)
         block.insert_after(_BREAK)
     return tree.text().split(_BREAK)
+
+
+def added_lines(lines: list[str], original: list[str]) -> list[str] | None:
+    """Those that a near copy adds to its original. None if they are too many for it to be a copy."""
+    had = set(original)
+    added = [line for line in lines if line not in had]
+    return added if sum(map(len, added)) <= _MOST_ADDED * sum(map(len, lines)) else None

@@ -48,6 +48,8 @@ class Host:
         self.known_good: Request | None = None
         """A request that it has answered well, by which to tell an outage from a broken page."""
         self.answered_at = self.troubled_at = -math.inf
+        self.is_failing = False
+        """Whether its last answer showed strain."""
         self.unavailable: str | None = None
         self.unblocked_at = 0
         self._connections = connections
@@ -109,7 +111,8 @@ class Host:
             self.zone = self.zone or result.zone
             if result.status >= 300 and (pause := retry.retry_after(result.exchange)):
                 self.pace.pause(now + pause)
-        if retry.shows_strain(result):
+        self.is_failing = retry.shows_strain(result)
+        if self.is_failing:
             self.pace.note_strain(started, now)
             self.troubled_at = now
         elif result.failure or result.status >= 400:

@@ -111,6 +111,16 @@ def lines_about(
                     yield (number, index), LogLine(*line)
 
 
+def latest_lines(catalog: Catalog, crawl_id: int, most: int) -> list[LogLine]:
+    """The last first."""
+    found: list[LogLine] = []
+    query = select(_c.lines).where(_c.crawl_id == crawl_id).order_by(_c.id.desc()).limit(most)
+    with catalog.read() as connection:
+        for row in connection.scalars(query).all():
+            found += (LogLine(*line) for line in log_rows.unpack(row)[::-1]) if len(found) < most else ()
+    return found[:most]
+
+
 def has_lines(catalog: Catalog, crawl_id: int) -> bool:
     with catalog.read() as connection:
         return connection.scalar(select(_c.id).where(_c.crawl_id == crawl_id).limit(1)) is not None

@@ -6,7 +6,19 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, text, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    text,
+    update,
+)
 
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import crawls, entries, patterns
@@ -43,6 +55,10 @@ class Trap(NamedTuple):
     time: int
     waiting: int = 0
     """The URLs that its crawl has left unfetched."""
+    most: int | None = None
+    """Of its pages, how many one run may fetch, if the user has allowed it with a bound."""
+    before: Ruling | None = None
+    """How it stood before the user ruled on it."""
 
     @property
     def evidence(self) -> str:
@@ -61,7 +77,8 @@ class Trap(NamedTuple):
         return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
 
 
-_COLUMNS = Trap._fields[:-1]
+_COLUMNS = Trap._fields[: Trap._fields.index("waiting")]
+_REOPENED = "a pattern was allowed after it ended"
 _UNLESS_RULED = (
     f"{name} = CASE WHEN {IS_RULED} THEN patterns.{name} ELSE excluded.{name} END"
     for name in ("state", "cause", "record", "examples", "time")
@@ -73,7 +90,15 @@ _SAVE = text(
 
 
 def _row_of(trap: Trap) -> dict[str, Any]:
-    return dict(zip(_COLUMNS, trap, strict=False)) | {"record": asdict(trap.record)}
+    ruling = {name: value for name, value in (("most", trap.most), ("before", trap.before)) if value}
+    return dict(zip(_COLUMNS, trap, strict=False)) | {"record": asdict(trap.record) | ruling}
+
+
+def _trap_of(row: Row[Any]) -> Trap:
+    record = dict(row.record)
+    most, before = record.pop("most", None), record.pop("before", None)
+    trap = Trap._make([*row, 0, most, before and Ruling(before)])
+    return trap._replace(state=Ruling(row.state), record=Yield(**record))
 
 
 class Traps:
@@ -97,7 +122,7 @@ class Traps:
     def stored(self, *conditions: ColumnElement[bool]) -> list[Trap]:
         with self._catalog.read() as connection:
             rows = connection.execute(select(*(_p[name] for name in _COLUMNS)).where(*conditions)).all()
-        return [Trap(*row)._replace(state=Ruling(row.state), record=Yield(**row.record)) for row in rows]
+        return list(map(_trap_of, rows))
 
     def named(self, names: Collection[str]) -> list[Trap]:
         return self.stored(_p.pattern.in_(names))
@@ -105,11 +130,10 @@ class Traps:
     def on_hosts(self, hosts: Collection[str]) -> list[Trap]:
         return self.stored(or_(*((_p.pattern >= f"{host}/") & (_p.pattern < f"{host}0") for host in hosts)))
 
-    def rulings(self) -> dict[str, Ruling]:
-        """The user's, the latest first."""
-        ruled = select(_p.pattern, _p.state).where(IS_RULED)
-        with self._catalog.read() as connection:
-            return {name: Ruling(state) for name, state in connection.execute(ruled.order_by(_p.time.desc()))}
+    def rulings(self) -> dict[str, tuple[Ruling, int | None]]:
+        """The user's, each with its bound, the latest first."""
+        ruled = sorted(self.stored(sa.and_(IS_RULED)), key=lambda trap: -trap.time)
+        return {trap.pattern: (trap.state, trap.most) for trap in ruled}
 
     def save(self, traps: Iterable[Trap]) -> None:
         """What a crawl has seen. It never overrules the user."""
@@ -117,18 +141,42 @@ class Traps:
         with self._catalog.read() as connection:
             connection.execute(_SAVE, rows)
 
-    def rule(self, wildcard: str, ruling: Ruling | None) -> int:
+    def rule(self, wildcard: str, ruling: Ruling | None, most: int | None = None) -> int:
         """None takes a pattern off the list. Returns how many URLs a resumed crawl will now fetch."""
         name = _checked(wildcard)
         known = next((trap for trap in self.stored() if trap.pattern == name), None)
         if ruling is None and known is None:
             raise UsageError(f"There is no pattern '{name}'. List them with 'webkeep traps'.")
+        if most is not None and most < 1:
+            raise UsageError("The number of pages to allow must be more than zero.")
+        before = known and (known.state if known.state in (Ruling.WATCHED, Ruling.PARKED) else known.before)
         with self._catalog.write() as connection:
             connection.execute(delete(patterns).where(_p.pattern == name))
             if ruling:
                 trap = known or Trap(name, ruling, None, Yield(), [], None, 0)
-                connection.execute(insert(patterns), _row_of(trap._replace(state=ruling, time=clock.now())))
+                connection.execute(
+                    insert(patterns),
+                    _row_of(trap._replace(state=ruling, time=clock.now(), most=most, before=before)),
+                )
             return 0 if ruling is Ruling.BLOCKED else _reopen_crawls(connection, name)
+
+    def undo(self, wildcard: str) -> int:
+        """Makes it what it was before the user's ruling. Returns as `rule` does."""
+        known = next(iter(self.named([_checked(wildcard)])), None)
+        if known is None or known.state not in (Ruling.ALLOWED, Ruling.BLOCKED):
+            raise UsageError(f"You have neither allowed nor blocked '{wildcard}'.")
+        if known.before is None:
+            return self.rule(wildcard, None)
+        with self._catalog.write() as connection:
+            restored = _row_of(known._replace(state=known.before, most=None, before=None))
+            connection.execute(update(patterns).where(_p.pattern == known.pattern).values(restored))
+            if known.before is not Ruling.PARKED:
+                return _reopen_crawls(connection, known.pattern) if known.state is Ruling.BLOCKED else 0
+            reopened = update(crawls).where(crawls.c.reason == _REOPENED)
+            connection.execute(reopened.values(state=CrawlStatus.FINISHED, reason=None))
+            for allowed in connection.scalars(select(_p.pattern).where(_p.state == Ruling.ALLOWED)).all():
+                _reopen_crawls(connection, allowed)
+        return 0
 
 
 def _checked(wildcard: str) -> str:
@@ -152,6 +200,5 @@ def _reopen_crawls(connection: Connection, wildcard: str) -> int:
         if name == wildcard or covers(wildcard, url, naming.of(url))
     ]
     finished = update(crawls).where(crawls.c.id.in_(set(freed)), crawls.c.state == CrawlStatus.FINISHED)
-    reason = "a pattern was allowed after it ended"
-    connection.execute(finished.values(state=CrawlStatus.INCOMPLETE, reason=reason))
+    connection.execute(finished.values(state=CrawlStatus.INCOMPLETE, reason=_REOPENED))
     return len(freed)

@@ -1,6 +1,7 @@
 """Probes outside a crawl, for the `mobile` command and for the service."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -36,6 +37,8 @@ class Question:
     """The phone's, in place of ours."""
     screenshots: bool = True
     retries_errors: bool = True
+    is_fresh: bool = False
+    """Whether it is probed even if the archive has a finding."""
 
 
 class Prober:
@@ -55,7 +58,7 @@ class Prober:
         """From the archive, if it has a fresh one."""
         since = clock.now() - round(self._settings.mobile_max_age * clock.SECOND)
         known = verdicts.latest(self._archive, question.seed.url, question.user_agent, since)
-        if known and (known.method or not question.retries_errors):
+        if known and not question.is_fresh and (known.method or not question.retries_errors):
             return known
         verdict = await self._probe(question)
         verdict.url, verdict.asked_as, verdict.time = question.seed.url, question.user_agent, clock.now()
@@ -128,18 +131,23 @@ class Probes:
         self._under_way: dict[Question, Future[Verdict]] = {}
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._prober: Prober | None = None
+        self._lock = threading.Lock()
 
     @cached_property
     def _thread(self) -> LoopThread:
         return LoopThread()
 
-    def ask(self, seed: Seed, user_agent: str | None) -> Future[Verdict] | None:
-        """None if too many are waiting. To be called from one thread."""
-        question = Question(replace(seed, login=None, route=None, reach=Zone.PUBLIC), user_agent)
-        self._under_way = {each: future for each, future in self._under_way.items() if not future.done()}
-        if question not in self._under_way and len(self._under_way) < MOST_WAITING:
-            self._under_way[question] = self._thread.submit(self._answer(question))
-        return self._under_way.get(question)
+    def ask(self, seed: Seed, user_agent: str | None, is_trusted: bool = False) -> Future[Verdict] | None:
+        """None if too many are waiting. What the library's own user asks is probed anew, and may be local."""
+        reach = seed.reach if is_trusted else Zone.PUBLIC
+        question = Question(
+            replace(seed, login=None, route=None, reach=reach), user_agent, is_fresh=is_trusted
+        )
+        with self._lock:
+            self._under_way = {each: future for each, future in self._under_way.items() if not future.done()}
+            if question not in self._under_way and len(self._under_way) < MOST_WAITING:
+                self._under_way[question] = self._thread.submit(self._answer(question))
+            return self._under_way.get(question)
 
     def close(self) -> None:
         for future in self._under_way.values():

@@ -23,6 +23,8 @@ class Kind(StrEnum):
 
 PAGES = frozenset({Kind.PAGE, Kind.NOFOLLOW})
 DOCUMENTS = PAGES | {Kind.FRAME}
+TRIAL_SEARCH = "a trial search"
+"""The kind of page that answers a word which the crawl typed into a search box."""
 REQUISITES = frozenset({Kind.FRAME, Kind.STYLE, Kind.SCRIPT, Kind.MANIFEST, Kind.ASSET})
 PICTURES = ("png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "bmp", "tif", "tiff")
 FILES = (

@@ -51,7 +51,14 @@ class Pace:
         """Seconds until the next request may start. Infinite while all connections are busy."""
         if self.in_flight >= self.most_in_flight:
             return math.inf
+        return self.pause_left(now)
+
+    def pause_left(self, now: float) -> float:
         return max(self._last_start + self.gap, self._last_end + self.delay, self._paused_until, now) - now
+
+    def silence(self, now: float) -> float:
+        """Seconds for which requests have been out, and none has begun or ended."""
+        return now - max(self._last_start, self._last_end) if self.in_flight else 0
 
     def pause(self, until: float) -> None:
         self._paused_until = max(self._paused_until, until)

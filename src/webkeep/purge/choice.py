@@ -13,7 +13,7 @@ from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.ledger import Ledger
 from webkeep.purge.removal import Previewed, Removal
 
-_OF_A_SITE = ("session-id", "controls", "return-address")
+_OF_A_SITE = ("session-id", "controls", "return-address", "collection", "label", "sign-off")
 """Kinds of record that are about a whole site, though they are named for its home page."""
 
 

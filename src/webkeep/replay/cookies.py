@@ -3,6 +3,7 @@
 import re
 
 from webkeep.model.headers import Headers
+from webkeep.policy.secrets import mask_response
 
 _MOST_COOKIE_BYTES = 500
 
@@ -19,3 +20,9 @@ def cookies_for_scripts(headers: Headers) -> list[str]:
         if "httponly" not in map(str.lower, attributes) and not is_removed and (room := room - len(kept)) > 0:
             lines.append(kept)
     return lines
+
+
+def public_cookies(headers: Headers) -> list[str]:
+    """For a copy that anyone may read. An import, or a crawl that keeps secrets, has them unmasked."""
+    head = "".join(f"\nSet-Cookie: {line}" for line in headers.all("set-cookie")).encode(errors="replace")
+    return cookies_for_scripts(Headers(mask_response(head, is_anonymous=True)[0]))

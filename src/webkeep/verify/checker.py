@@ -55,7 +55,7 @@ class Checker:
         self._results = results
         self._found = found
         self._device = device
-        self._earlier = results.earlier() if results and reuses else {}
+        self._earlier = results.earlier(with_pictures=True) if results and reuses else {}
         self._unsaved: list[PageCheck] = []
         self._templates: dict[str, tuple[str, str]] = {}
         self._answers: LRUCache[tuple[object, ...], str] = LRUCache(100_000)

@@ -74,6 +74,10 @@ class CopySession(PageSession, ABC):
     @abstractmethod
     async def reload_as_a_reader(self) -> None: ...
 
+    async def own_faults(self) -> list[str]:
+        """What is wrong with the copy's own machinery on this page."""
+        return []
+
     async def view(self) -> View:
         """Its text includes that of its frames."""
         said = [each for _, each in await self.in_frames("view")]

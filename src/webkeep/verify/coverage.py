@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.views.folding import IS_PAGE
 from webkeep.archive.views.pages import Pages
 from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import State, fingerprint_of
@@ -17,7 +18,7 @@ from webkeep.frontier.renders import RenderState
 from webkeep.model.devices import Device, phone_with
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Zone
-from webkeep.model.links import PAGES, REQUISITES, Kind
+from webkeep.model.links import REQUISITES
 from webkeep.model.reasons import PASSING
 
 ALL_UP_TO = 300
@@ -26,7 +27,6 @@ _MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame)\b|\son[a-z]+\s*=", re.IGNOR
 _LATEST_CRAWLS: Select[int] = select(func.max(crawls.c.id)).group_by(crawls.c.identity)
 _e, _r = entries.c, renders.c
 _IS_GOOD = _e.status.between(200, 299) & _e.is_html
-_IS_PAGE = _e.kind.in_(PAGES) | ((_e.kind == Kind.FRAME) & (_e.nesting == 0))
 
 
 class Lost(NamedTuple):
@@ -46,19 +46,19 @@ class Coverage:
         self._crawl_id = crawl_id
         self._crawls: Select[int] | list[int] = _LATEST_CRAWLS if crawl_id is None else [crawl_id]
 
-    def every_page(self) -> list[str]:
+    def every_page(self, source: str | None = None) -> list[str]:
         """Not the markup that is only a part of a page, nor what a site answers to any address."""
         pages = Pages(self._archive)
         pages.update()
-        others = set(self._entries(_e.url, _IS_GOOD, ~_IS_PAGE)) - set(
-            self._entries(_e.url, _IS_GOOD, _IS_PAGE)
+        others = set(self._entries(_e.url, _IS_GOOD, ~IS_PAGE)) - set(
+            self._entries(_e.url, _IS_GOOD, IS_PAGE)
         )
-        listed = (url for url in pages.urls() if urls.is_http(url) and url not in others)
+        listed = (url for url in pages.urls(source) if urls.is_http(url) and url not in others)
         return [url for url in listed if urls.path_of(url) != "/robots.txt"]
 
     def some_pages(self, most: int) -> tuple[list[str], int]:
         """Of the crawl, as good as at random, and the number of all."""
-        fetched = select(_e.url, _e.fingerprint).where(_e.crawl_id.in_(self._crawls), _IS_GOOD, _IS_PAGE)
+        fetched = select(_e.url, _e.fingerprint).where(_e.crawl_id.in_(self._crawls), _IS_GOOD, IS_PAGE)
         routes = select(_r.url, _r.fingerprint).where(_r.crawl_id.in_(self._crawls), _r.url.contains("#"))
         both = fetched.union(routes).subquery()
         with self._archive.catalog.read() as connection:

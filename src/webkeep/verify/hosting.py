@@ -1,13 +1,14 @@
 """Shows a tab a mirror as the plainest host would, in a folder, and notes what its pages do not get."""
 
 import json
+import posixpath
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
-from playwright.async_api import Frame
+from playwright.async_api import Error, Frame
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -44,6 +45,9 @@ class HostedMirror:
 
     def real_address(self, url: str) -> str:
         address, mark, route = url.partition("#")
+        old, has_query, _ = address.removeprefix(self.origin + "/").partition("?")
+        if has_query and address in self.pages and posixpath.join(unquote(old), INDEX) in self.files:
+            return _ROOT + url.removeprefix(self.origin + "/")  # So that the way from it is checked too.
         path = self.pages[address].path if address in self.pages else address.removeprefix(self.origin + "/")
         return _ROOT + quoted(path) + mark + route
 
@@ -137,6 +141,15 @@ class MirrorSession(CopySession):
         const letGo = (event) => self.__mirror?.isSendingOn && event.stopImmediatePropagation();
         navigation.addEventListener("navigate", letGo);
     }}"""
+
+    async def own_faults(self) -> list[str]:
+        """The mirror's script removes its element once it runs."""
+        with suppress(Error):
+            if await self.main_frame.evaluate(
+                "Boolean(document.querySelector('script[data-page][src$=\"runtime.js\"]'))"
+            ):
+                return ["the mirror's own script did not run. Export the mirror again"]
+        return []
 
     def address_of(self, frame: Frame) -> str:
         return self._mirror.site_address(frame.url)

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, suppress
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.checks import PATCH, WALK, Results, Verification
+from webkeep.archive.captures import PATCH
+from webkeep.archive.checks import WALK, Results, Verification
 from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.frontier.history import CrawlRecord, History
@@ -31,6 +32,7 @@ def verify(
     path: str | os.PathLike[str],
     pages: Iterable[str] = (),
     *,
+    crawl: str | None = None,
     everything: bool = False,
     patch: bool = False,
     again: bool = False,
@@ -38,7 +40,7 @@ def verify(
     settings: Settings | None = None,
     on_page: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verification:
-    """Checks the records, and then `pages`, or else the archive as a whole.
+    """Checks the records, and then `pages`, or else one crawl or import, or else the archive as a whole.
 
     `settings` say how to fetch for a patch, and are by default those of the latest crawl.
     """
@@ -47,11 +49,13 @@ def verify(
         if patch and records.problems:  # What is damaged then counts as missing, and is fetched again.
             Archive.reindex(path)
             records = check_records(archive)
-        coverage, named = Coverage(archive), [Errand(_named_page(archive, url)) for url in pages]
+        own = next((each for each in History(archive.catalog).crawls() if each.name == crawl), None)
+        coverage = Coverage(archive, (own.id if own else 0) if crawl else None)
+        named = [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
         results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
-        chosen = settings or latest_settings(archive)
+        chosen = settings or settings_of(archive, crawl)
 
         async def run() -> None:
             async with (
@@ -59,9 +63,10 @@ def verify(
                 reading(archive, chosen, patcher) as reader,
             ):
                 holders = await _look_for_lost(archive, found, patcher)
-                errands = named or errands_for(
-                    coverage, coverage.every_page(), found, results, holders, everything
-                )
+                listed = [] if named else coverage.every_page(crawl)
+                errands = named or errands_for(coverage, listed, found, results, holders, everything)
+                if results and not (named or crawl):
+                    _forget_outdated(results, listed, errands)
                 reuses = not (again or named or found.damage)
                 await Checker(reader, results, found, PHONE if as_a_phone else None, reuses).run(
                     errands, on_page
@@ -69,7 +74,7 @@ def verify(
 
         loop.run(run())
         if results:
-            results.conclude(found, is_of_all=not named)
+            results.conclude(found, is_of_all=not (named or crawl))
         return found
 
 
@@ -119,6 +124,11 @@ def check_briefly(
     return found
 
 
+def settings_of(archive: Archive, crawl: str | None) -> Settings:
+    own = next((each for each in History(archive.catalog).crawls() if each.name == crawl), None)
+    return Settings(**own.settings) if own and own.settings else latest_settings(archive)
+
+
 def latest_settings(archive: Archive) -> Settings:
     stored = [crawl.settings for crawl in History(archive.catalog).crawls() if crawl.settings]
     return Settings(**stored[-1]) if stored else Settings()
@@ -146,11 +156,16 @@ def errands_for(
     errands += [Errand(url, f"{WALK} 0") for url in coverage.cut_short() if url in known][:_WALKS]
     # A fault stands until its page has been checked again, or is gone.
     errands += (Errand(*key) for key, check in earlier.items() if check.is_broken and check.url in known)
-    if results:
-        results.forget(
-            key for key in earlier if key[0] not in known or (key[1].startswith(WALK) and key not in errands)
-        )
     return list(dict.fromkeys(errands))
+
+
+def _forget_outdated(results: Results, pages: list[str], errands: list[Errand]) -> None:
+    known = set(pages)
+    results.forget(
+        key
+        for key in results.earlier()
+        if key[0] not in known or (key[1].startswith(WALK) and key not in errands)
+    )
 
 
 async def _look_for_lost(archive: Archive, found: Verification, patcher: Collector | None) -> list[str]:

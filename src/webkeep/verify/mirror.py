@@ -10,6 +10,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.checks import PageCheck, Verification
 from webkeep.browser.pool import Tabs
+from webkeep.export import snapshot
 from webkeep.export.contents import read_contents
 from webkeep.export.staging import is_half_replaced, listed_files
 from webkeep.fetch import loop
@@ -42,7 +43,7 @@ def verify_mirror(
     with _opened(address) as archive:
         settings, coverage = latest_settings(archive), Coverage(archive)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
-        errands = [Errand(_named_page(mirror, url)) for url in named] or errands_for(
+        errands = [Errand(_named_page(mirror, archive, url)) for url in named] or errands_for(
             coverage,
             _pages_of(mirror, coverage) if has_archive(address) else [*mirror.pages],
             found,
@@ -145,12 +146,15 @@ def _pages_of(mirror: HostedMirror, coverage: Coverage) -> list[str]:
     return list(dict.fromkeys([*checked, *routes])) or [*mirror.pages]
 
 
-def _named_page(mirror: HostedMirror, given: str) -> str:
+def _named_page(mirror: HostedMirror, archive: Archive, given: str) -> str:
     """By its address on the site, or by its file."""
     address, mark, route = given.partition("#")
     by_file = mirror.page_at(address.removeprefix(f"{mirror.folder}/"))
     seed = None if by_file else Seed.parse(address)
     spellings = [by_file.url] if by_file else [seed.url, seed.fallback] if seed else []
+    spellings += [
+        moved.url for each in spellings if each and (moved := snapshot.Snapshot(archive).final(each))
+    ]
     if url := next((each for each in spellings if each in mirror.pages), None):
         return url + mark + route
     raise UsageError(

@@ -70,7 +70,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         check.new_errors, check.other_errors = likeness.new_errors(
             errors, {} if view or is_mended else info, bool(check.excused)
         )
-        check.faults += _escapes(reader, shown)
+        check.faults += [*_escapes(reader, shown), *await session.own_faults()]
         if not view:
             check.text_likeness = likeness.share_shown(expected, shown.text) if was_rendered else None
             check.faults += _dead_ends(reader, page, shown, info)
@@ -78,7 +78,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
                 shown, expected, was_rendered and not is_mended, template
             )
             check.faults += [fault] if fault and not shown.redirects else []
-        check.picture = thumbnail(picture) if check.is_broken else None
+        check.picture = thumbnail(picture)
 
     await reader.use(page, check, look)
     check.used += [f"urn:{kind}:{page.url}" for kind in ("text", "graph", "websockets")]

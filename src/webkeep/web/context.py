@@ -18,8 +18,8 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.media import Media
-from webkeep.archive.views.pages import Pages
 from webkeep.archive.views.search import TextIndex
+from webkeep.curation.core import Curation
 from webkeep.mobile.job import Probes
 from webkeep.model.devices import PHONE
 from webkeep.model.seed import Seed
@@ -27,7 +27,10 @@ from webkeep.model.units import parse_count
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses, Place
 from webkeep.web.jobs import Jobs
+from webkeep.web.pictures import Pictures
+from webkeep.web.scheduler import Scheduler
 
+API = "/api/"
 MAX_BODY = 16_000_000
 EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PATIENCE = 2
@@ -46,14 +49,20 @@ register_url_convertor("anything", _Anything())
 @dataclass(frozen=True)
 class Services:
     archive: Archive
-    pages: Pages
+    curation: Curation
     texts: TextIndex
     visits: Visits
     media: Media
     jobs: Jobs
+    scheduler: Scheduler
     probes: Probes
+    pictures: Pictures
     addresses: Addresses
     access: Access
+
+    def close(self) -> None:
+        for part in (self.scheduler, self.jobs, self.probes, self.pictures, self.curation):
+            part.close()
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,10 @@ class Call:
     def pinned(self) -> set[str]:
         self.services.visits.update_within(_PATIENCE)
         return self.services.visits.pinned()
+
+    def see(self, path: str) -> Response:
+        """The answer to a form, which leads to a page of the library."""
+        return redirect(self.place.prefix + path, status=303)
 
     def header(self, name: str) -> str:
         return self.request.headers.get(name, "")

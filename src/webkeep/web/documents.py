@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.model.devices import ANDROID, DESKTOP
 from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers
 from webkeep.replay.answer import Answer
@@ -68,6 +69,7 @@ def for_its_scripts(archive: Archive, wanted: Wanted, capture: Capture, is_still
         else [],
         "density": None if capture.is_recorded else 1,
         "isStill": is_still,
+        "userAgent": (ANDROID if wanted.device else DESKTOP).user_agent.partition(" (compatible")[0],
     }
     return {"X-Wabac-Preset-Cookie": as_a_header(told)}
 
@@ -81,8 +83,9 @@ def missing_page(call: Call, wanted: Wanted) -> Response:
     hits, is_complete = [], True
     if words:
         is_complete = call.services.texts.update_within(_INDEXING_PATIENCE)
+        (pages := call.services.curation.pages).update_within(_INDEXING_PATIENCE)
         try:
-            found = call.services.texts.search(words, site=wanted.url, limit=50)
+            found = call.services.texts.search(words, site=wanted.url, limit=50, pages=pages)
             hits = [hit for hit in found if not hit.is_posted]  # A link in the frame cannot open those.
         except UsageError:
             words = None

@@ -4,12 +4,12 @@ import re
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from webkeep.fetch.peers import is_another_users
 from webkeep.web.addresses import Place
-from webkeep.web.context import Services, redirect, sent_address
+from webkeep.web.context import API, Services, redirect, sent_address
 from webkeep.web.policies import TICKET_COOKIE, library_headers, sandbox_headers
 
 _ASK_FOR_PASSWORD = {"WWW-Authenticate": 'Basic realm="webkeep", charset="UTF-8"'}
@@ -61,8 +61,11 @@ class Front:
         is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
         if is_foreign and not is_link:
             return PlainTextResponse("Requests from other sites are refused.", 403)
+        path = request.scope["path"]
+        if path.startswith((API, library.prefix + API)):
+            return await self._without_token(request)
         # With a password the move comes at once, so that the browser asks for it under one name only.
-        is_replay = re.search(r"/web/(?!\d*id_/|timemap/|cdx)", request.scope["path"])
+        is_replay = re.search(r"/web/(?!\d*id_/|timemap/|cdx)|/review/page$", path)
         moved = self._services.addresses.for_replay(library)
         if is_link and moved != library and (is_replay or not self._services.access.is_open):
             return redirect(moved.url + sent_address(request).removeprefix(moved.prefix))
@@ -76,6 +79,15 @@ class Front:
         if any(map(self._services.access.honours, tickets)):
             return None
         return await self._without_password(request)
+
+    async def _without_token(self, request: Request) -> Response | None:
+        access = self._services.access
+        if not access.has_token:
+            return JSONResponse({"error": "The API is off. Set WEBKEEP_TOKEN before serving."}, 403)
+        if await access.accepts_token(request.headers.get("authorization", "")):
+            return None
+        why = "The API needs its token, in the header 'Authorization: Bearer TOKEN'."
+        return JSONResponse({"error": why}, 401, {"WWW-Authenticate": "Bearer"})
 
     async def _without_password(self, request: Request) -> Response | None:
         if await self._services.access.accepts(request.headers.get("authorization", "")):

@@ -1,28 +1,27 @@
-"""The library's pages for finding things: the table, search, media, timelines and changes."""
+"""The library's pages for finding things: the table of pages, search and media."""
 
+import re
 from collections.abc import Callable
-from itertools import pairwise
+from contextlib import suppress
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from webkeep import urls
-from webkeep.archive.captures import as_a_reader_gets
-from webkeep.archive.views.changes import compare
 from webkeep.archive.views.media import KINDS
-from webkeep.archive.views.pages import Page, PageQuery
-from webkeep.db.schema import captures
+from webkeep.archive.views.pages import COLUMNS, PageQuery
 from webkeep.model import clock
+from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
+from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count, parse_size
 from webkeep.replay.matcher import Matcher, Wanted
-from webkeep.replay.nearby import similar_urls
 from webkeep.web.context import Call, named_url, redirect, route
 from webkeep.web.policies import RAW_POLICY
 from webkeep.web.render import page
 
-_ROWS, _HITS, _MEDIA, _CAPTURES = 50, 20, 60, 200
+_ROWS, _HITS, _MEDIA = 50, 20, 60
 _PATIENCE = 3
+_LOOKS_LIKE_AN_ADDRESS = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?|localhost\b\S*").fullmatch
 
 
 def _count(text: str) -> tuple[int, int]:
@@ -43,17 +42,19 @@ _RANGES: dict[str, Callable[[str], tuple[int, int]]] = {
 
 
 def _table(call: Call) -> Response:
-    pages, sort = call.services.pages, call.query.get("sort") or "-last"
-    if sort.lstrip("-") not in Page._fields:
+    pages, sort = call.services.curation.pages, call.query.get("sort") or "-last"
+    if sort.lstrip("-") not in COLUMNS:
         raise UsageError(f"There is no column '{sort}' to sort by.")
     is_complete = pages.update_within(_PATIENCE)
-    rows, problem = [], None
+    rows, problem, site = [], None, call.query.get("site", "").strip().lower() or None
     try:
         query = PageQuery(
             contains={name: text for name in ("url", "title") if (text := call.query.get(name, "").strip())},
             between={name: _bounds(call.query.get(name, ""), parse) for name, parse in _RANGES.items()},
             sort=sort.lstrip("-"),
             descending=sort.startswith("-"),
+            site=site,
+            with_folded="folded" in call.query,
         )
         rows = pages.rows(query, _ROWS + 1, call.offset(_ROWS))
     except UsageError as error:
@@ -67,7 +68,8 @@ def _table(call: Call) -> Response:
         explored=call.archive.having("graph", (row.url for row in rows)),
         pinned=call.pinned(),
         sort=sort,
-        total=pages.count(),
+        total=pages.count(site),
+        has_any=pages.has_any(),
         is_complete=is_complete,
         problem=problem,
         **call.paging(rows, _ROWS),
@@ -91,13 +93,27 @@ def _bounds(text: str, parse: Callable[[str], tuple[int, int]]) -> tuple[int | N
 
 def _search(call: Call) -> Response:
     words, site = call.query.get("q", "").strip(), call.query.get("site", "").strip()
-    if urls.is_web(words.lower()) and " " not in words:
-        return redirect(f"{call.place.prefix}/web/{named_url(words).url}")
-    texts = call.services.texts
-    is_complete = not words or texts.update_within(_PATIENCE)
-    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS))
+    if address := _address_in(call, words):
+        return redirect(f"{call.place.prefix}/web/{address}")
+    texts, pages = call.services.texts, call.services.curation.pages
+    is_complete = not words or (pages.update_within(_PATIENCE) and texts.update_within(_PATIENCE))
+    folding = None if "folded" in call.query else pages
+    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS), folding)
     values = {"words": words, "pinned": call.pinned() if hits else set(), "is_complete": is_complete}
     return page(call, "search.html", hits=hits[:_HITS], **values, **call.paging(hits, _HITS))
+
+
+def _address_in(call: Call, words: str) -> str | None:
+    """Without its scheme it may be a word, such as os.path, so then it must be in the archive."""
+    fragment = "".join(words.partition("#")[1:])
+    if urls.is_web(words.lower()) and " " not in words:
+        return named_url(words).url + urls.escape_bytes(fragment)
+    with suppress(UsageError):
+        for seed in map(Seed.parse, (words, f"www.{words}")) if _LOOKS_LIKE_AN_ADDRESS(words) else ():
+            for url in filter(None, (seed.url, seed.fallback)):
+                if capture := Matcher(call.archive).find(Wanted(url, device=call.device)):
+                    return capture.url + urls.escape_bytes(fragment)
+    return None
 
 
 def _media(call: Call) -> Response:
@@ -111,51 +127,22 @@ def _media(call: Call) -> Response:
     return page(call, "media.html", rows=rows[:_MEDIA], **values, **call.paging(rows, _MEDIA))
 
 
-def _timeline(call: Call) -> Response:
-    url = named_url(call.query.get("url", "")).url
-    latest_first = as_a_reader_gets(url).order_by(captures.c.time.desc())
-    found = call.archive.select(latest_first.limit(_CAPTURES + 1).offset(call.offset(_CAPTURES)))
-    # An error is no version of the page, so what follows it is compared with what came before.
-    versions = [capture for capture in found if capture.status < 400]
-    before = {
-        capture: earlier
-        for device in {each.device for each in versions}
-        for capture, earlier in pairwise(each for each in versions if each.device == device)
-    }
-    rows = [(capture, before.get(capture)) for capture in found[:_CAPTURES]]
-    similar = [] if found else similar_urls(call.archive, url)
-    more = call.paging(found, _CAPTURES) | {"pinned": call.pinned()}
-    return page(call, "timeline.html", 200 if found else 404, url=url, rows=rows, similar=similar, **more)
-
-
-def _changes(call: Call) -> Response:
-    url, matcher = named_url(call.query.get("url", "")).url, Matcher(call.archive)
-    times = [clock.period(call.query.get(name, "")) for name in ("a", "b")]
-    pair = [call.archive.captured_at(url, when[0]) or matcher.find(Wanted(url, when)) for when in times]
-    if not (pair[0] and pair[1]):
-        raise HTTPException(404, "That URL is not in the archive.")
-    old, new = sorted((pair[0], pair[1]), key=lambda capture: capture.time)
-    is_text = all(
-        each.media_type.startswith("text/") or each.media_type.endswith(("xml", "json", "script", "pdf"))
-        for each in (old, new)
-    )
-    places = compare(call.archive.text(old), call.archive.text(new)) if is_text else []
-    return page(call, "changes.html", url=url, old=old, new=new, places=places, is_text=is_text)
-
-
 def _thumbnail(call: Call) -> Response:
-    capture = call.archive.find(f"urn:thumbnail:{call.query.get('url')}", device=call.query.get("device"))
-    if capture is None:
-        raise HTTPException(404, "That page has no picture.")
+    """With `draw`, a page of which no crawl took a picture is drawn from the archive."""
+    url, device = call.query.get("url", ""), PHONE if call.query.get("device") == PHONE else None
+    capture = call.archive.find(f"urn:thumbnail:{url}", call.query.get("at"), device)
+    picture = call.archive.document(capture).content if capture else None
+    if "draw" in call.query and not (capture and capture.device == device):
+        picture = call.services.pictures.of(url, device)
+    if picture is None:
+        return redirect(f"{call.place.prefix}/static/no-picture.svg")
     headers = {"Content-Security-Policy": RAW_POLICY, "Cache-Control": "private, max-age=60"}
-    return Response(call.archive.document(capture).content, headers=headers, media_type="image/jpeg")
+    return Response(picture, headers=headers, media_type="image/jpeg")
 
 
 ROUTES = [
     route("/thumbnail", _thumbnail),
-    route("/", _table),
+    route("/pages", _table),
     route("/search", _search),
     route("/media", _media),
-    route("/timeline", _timeline),
-    route("/changes", _changes),
 ]

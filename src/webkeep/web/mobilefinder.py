@@ -19,6 +19,7 @@ from webkeep.web.context import Call, route
 from webkeep.web.render import STATIC, page
 
 _SHOWN = 20
+_PATIENCE = 90
 _STATUSES = {Reason.ERROR: 502, Reason.LOCAL_ADDRESS: 403}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -72,14 +73,28 @@ def _description(_call: Call) -> Response:
     return FileResponse(STATIC / "openapi.json", media_type="application/json")
 
 
-def _list(call: Call) -> Response:
+def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
     rows = verdicts.listed(call.archive, call.query.get("method"), _SHOWN + 1, call.offset(_SHOWN))
-
-    def picture(url: str | None, device: str | None) -> bool:
-        return bool(url and call.archive.made_of("thumbnail", url, device=device))
-
-    values = {"methods": [*Method, "error"], "has_picture": picture}
-    return page(call, "mobile.html", rows=rows[:_SHOWN], **values, **call.paging(rows, _SHOWN))
+    values = {"methods": [*Method, "error"], "problem": problem, "form": call.form()}
+    return page(call, "mobile.html", status, rows=rows[:_SHOWN], **values, **call.paging(rows, _SHOWN))
 
 
-ROUTES = [Route("/mobilefinder", _find), route("/openapi.json", _description), route("/mobile", _list)]
+def _check(call: Call) -> Response:
+    try:
+        asked = call.services.probes.ask(_seed(call.form().get("url", "")), None, is_trusted=True)
+        if asked is None:
+            return _list(call, 503, "Too many sites are being checked. Try again shortly.")
+        asked.result(_PATIENCE)
+    except UsageError as error:
+        return _list(call, 400, str(error))
+    except TimeoutError:
+        return _list(call, 202, "The site is slow. Its result will appear here when it is ready.")
+    return call.see("/mobile")
+
+
+ROUTES = [
+    Route("/mobilefinder", _find),
+    route("/openapi.json", _description),
+    route("/mobile", _list),
+    route("/mobile", _check, ("POST",)),
+]

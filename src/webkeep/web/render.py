@@ -12,7 +12,9 @@ from webkeep.archive.storage.preferences import Preferences
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.units import count_of, format_size
+from webkeep.web import forms
 from webkeep.web.context import Call
+from webkeep.web.wording import in_library_words
 
 STATIC = Path(__file__).with_name("static")
 
@@ -38,7 +40,11 @@ _TEMPLATES.filters.update(
     count_of=count_of,
     thousands="{:,}".format,
     readable=_readable_url,
+    bare=lambda url: _readable_url(url).partition("://")[2] or url,
+    plainly=in_library_words,
+    described=forms.described,
 )
+_TEMPLATES.globals["FIELDS"] = forms.FIELDS
 # For pages that must need no other file.
 _TEMPLATES.globals["style"] = (STATIC / "library.css").read_text("utf-8")
 

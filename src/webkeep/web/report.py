@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from webkeep.archive.archive import Archive
 from webkeep.archive.checks import Results
 from webkeep.crawl.outcomes import seed_complaints
+from webkeep.curation.watching import stage_of
 from webkeep.frontier.history import History
 from webkeep.mobile.survey import shares_of
 from webkeep.model import clock
@@ -17,6 +18,7 @@ from webkeep.model.verdict import Verdict
 from webkeep.status import current_crawls
 from webkeep.web.context import Call, route
 from webkeep.web.render import fill
+from webkeep.web.wording import in_library_words
 
 _CRAWLS, _URLS, _PAGES = 20, 50, 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -33,12 +35,13 @@ def report_page(archive: Archive, library: str | None = None) -> str:
             (each, list(islice(history.problems(crawl, [each.state], reason=each.reason), _URLS)))
             for each in report.problems
         ]
-        crawls.append((report, seed_complaints(history, crawl)[:_URLS], problems))
+        crawls.append((report, stage_of(archive, crawl), seed_complaints(history, crawl)[:_URLS], problems))
 
     return fill(
         "report.html",
         policy=_POLICY,
         library=library,
+        worded=in_library_words if library else str,
         name=archive.address.name,
         now=clock.now(),
         totals=archive.totals(),

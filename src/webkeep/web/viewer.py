@@ -13,8 +13,8 @@ from webkeep.archive.metadata import verdicts
 from webkeep.archive.metadata.listings import form_answer
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
-from webkeep.model.verdict import Method
 from webkeep.replay.answer import answer
+from webkeep.replay.counterparts import counterpart_of
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls, steps_around
 from webkeep.replay.searchbox import is_our_search
@@ -45,7 +45,7 @@ def _web(call: Call) -> Response:
     named = call.archive.captured_at(seed.url, when[0]) if when and when[0] == when[1] else None
     if mode == "fa_":
         return _form_answer(call, seed.url, when[1] if when else clock.now(), named)
-    device = _device_for(call, named) if named else Stamp.parse(stamp).device or call.device
+    device = Stamp.parse(stamp).device or (_device_for(call, named) if named else call.device)
     wanted = wanted_by(call, seed.url, when, device)
     if mode == "id_":
         return _original(call, wanted, stamp)
@@ -79,7 +79,8 @@ def _framed(call: Call, wanted: Wanted, stamp: str, is_still: bool) -> Response:
     capture = matcher.find(wanted)
     if capture is None and (other := matcher.under_other_scheme(wanted)):
         return redirect(memento.address_of(call, other))
-    if wanted.device and not (capture and capture.device) and (mobile := _separate_page(call, wanted)):
+    is_for_desktops = wanted.device and capture and not (capture.device or capture.location)
+    if is_for_desktops and (mobile := counterpart_of(call.archive, wanted.url, PHONE)):
         return redirect(f"{call.place.prefix}/web/{stamp and stamp + '/'}{mobile}")
     headers = {"Link": memento.links(call, wanted.url)}
     if capture:
@@ -104,29 +105,31 @@ def _form_answer(call: Call, url: str, moment: int, named: Capture | None) -> Re
 
 
 def _viewer(call: Call, url: str, stamp: Stamp, capture: Capture | None, headers: dict[str, str]) -> Response:
-    services = call.services
-    sandbox = services.addresses.sandbox_for(call.place)
-    arguments = {"library": call.place.origin}
-    if not services.access.is_open:
-        arguments["ticket"] = services.access.ticket()
     return page(
         call,
         "viewer.html",
         200 if capture else 404,
         headers,
-        shell=f"{sandbox.url}/shell?{urlencode(arguments)}",
+        shell=shell_address(call),
         frame_sandbox=FRAME_SANDBOX,
         similar=[] if capture else similar_urls(call.archive, url),
         **_banner_values(call, url, stamp, capture),
     )
 
 
-def _separate_page(call: Call, wanted: Wanted) -> str | None:
-    """Where a script or a link sent phones. A server's redirect is a capture, and needs no help."""
-    verdict = verdicts.latest(call.archive, wanted.url, None, 0)
-    mobile = verdict.mobile_url if verdict and verdict.method is Method.SEPARATE else None
-    capture = mobile and call.archive.find(mobile, device=PHONE)
-    return mobile if capture and capture.device else None
+def shell_address(call: Call) -> str:
+    """Of the sandbox's page that frames a replay."""
+    access, arguments = call.services.access, {"library": call.place.origin}
+    arguments |= {} if access.is_open else {"ticket": access.ticket()}
+    return f"{call.services.addresses.sandbox_for(call.place).url}/shell?{urlencode(arguments)}"
+
+
+def _switch(call: Call) -> Response:
+    """To the same page for the device that the reader has just chosen, which may have another address."""
+    url, stamp = named_url(call.query.get("url", "")).url, call.query.get("stamp", "")
+    other = counterpart_of(call.archive, url, call.device)
+    # To the second only, since the exact time would name the capture for the other device.
+    return redirect(f"{call.place.prefix}/web/{clock.stamp(clock.period(stamp)[0])}/{other or url}")
 
 
 def _banner(call: Call) -> Response:
@@ -145,9 +148,14 @@ def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) 
     has_still = capture is not None and still_copy_of(call.archive, capture, route) is not None
     pages = [capture.url + route, capture.url] if capture else []
     other = None if capture else Matcher(call.archive).find(Wanted(url, device=None if device else PHONE))
+    steps = steps_around(call.archive, capture) if capture else None
+    # A reload must show the same version, also where that is not the one for the reader's device.
+    named = Stamp(clock.exact_stamp(capture.time), device) if capture and device != call.device else None
     return {
+        "address_stamp": named or (steps and steps.stamp),
+        "route": route if route.startswith("#") and call.archive.having("pageinfo", pages[:1]) else "",
         "device": device,
-        "has_other_version": other is not None,
+        "has_other_version": other is not None and other.device != device,
         "is_posted": capture is not None and capture.method != "GET",
         "has_form_answers": capture is None and call.archive.latest_posted(url) is not None,
         "url": url,
@@ -157,9 +165,13 @@ def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) 
         "is_still": stamp.is_still,
         "broken": capture and broken_check(call.archive.catalog, pages, capture.time, device or ""),
         "capture": capture,
-        "steps": capture and steps_around(call.archive, capture),
+        "steps": steps,
         "is_file": capture is not None and not can_be_framed(capture),
     }
 
 
-ROUTES = [route("/web/{address:anything}", _web, EVERY_METHOD), route("/banner", _banner)]
+ROUTES = [
+    route("/web/{address:anything}", _web, EVERY_METHOD),
+    route("/banner", _banner),
+    route("/switch", _switch),
+]

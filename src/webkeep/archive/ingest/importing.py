@@ -10,7 +10,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -19,11 +19,15 @@ from sqlalchemy import Connection, bindparam, select
 from zlib_ng import zlib_ng
 
 from webkeep.archive.archive import Archive
+from webkeep.archive.captures import source_of
 from webkeep.archive.ingest import reading
+from webkeep.archive.metadata.collections import Collections, Label
+from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.storage import space
 from webkeep.archive.storage.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, imported_records
 from webkeep.model import clock
+from webkeep.model.collection import LONGEST_LINE
 from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.warc import reader, records
 
@@ -46,15 +50,24 @@ class ImportReport:
     problems: list[str] = field(default_factory=list)
     quirks: list[str] = field(default_factory=list)
     """Faults that cost nothing."""
+    names: list[str] = field(default_factory=list)
+    """By which its captures can be labelled and reviewed, as a crawl's can. A large file has several."""
 
 
-def import_files(archive: Archive, paths: list[Path], on_file: Callable[[ImportReport], None]) -> int:
+def import_files(
+    archive: Archive,
+    paths: list[Path],
+    on_file: Callable[[ImportReport], None],
+    collection: str | None = None,
+) -> int:
     """Returns the number of revisit records in the archive whose originals it lacks."""
     with archive.folder.writing(), ExitStack() as stack:
         lock = archive.folder.try_lock("import")
         if lock is None:
             raise ArchiveError(f"Another import into {archive.folder.root} is running. Wait for it to end.")
         stack.callback(lock.release)
+        collections = Collections(stack.enter_context(closing(Notes(archive))))
+        collection = collection and collections.named(collection).name
         archive.recover()
         spool = archive.folder.spools / "import"
         with archive.folder.turn():
@@ -64,6 +77,8 @@ def import_files(archive: Archive, paths: list[Path], on_file: Callable[[ImportR
             report = ImportReport(str(path))
             with archive.catalog.read() as connection:
                 _Import(archive, connection, spool / "next", report).run(path)
+            for name in report.names if collection else ():
+                collections.label(Label(name, collection, path.name[:LONGEST_LINE], begun=clock.now()))
             on_file(report)
     return archive.unresolved_revisits()
 
@@ -179,7 +194,7 @@ class _Import:
         return record.asked is not None and any(other in self._archived_ids[:1] for other in record.ids[1:])
 
     def _begin_file(self) -> None:
-        self._name = f"{IMPORTED_PREFIX}{clock.stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"
+        self._name = f"{IMPORTED_PREFIX}{clock.exact_stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"
         self._out = self._archive.folder.open(self._draft, "wb")
         source = " ".join(Path(self._report.source).name.split())
         self._kept = self._out.write(records.warcinfo(self._name, {"description": f"Imported from {source}"}))
@@ -196,6 +211,7 @@ class _Import:
             if room is not None and size > room:
                 raise QuotaError(size)
             self._archive.folder.store.put(f"warcs/{self._name}", self._draft)
+            self._report.names.append(source_of(self._name))
             self._archive.recover()  # Which indexes it, as it also would after a crash at this point.
 
     def _problem(self, text: str) -> None:

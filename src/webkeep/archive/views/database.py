@@ -49,6 +49,9 @@ class View(ABC):
     @abstractmethod
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None: ...
 
+    def finish(self, database: sqlite3.Connection) -> None:  # noqa: B027 (Most have nothing to do.)
+        """Is called each time that it has caught up."""
+
     def _is_beside_a_page(self, capture: Capture) -> bool:
         """Whether it is what a script is given at the address of a page."""
         return (
@@ -135,5 +138,7 @@ class View(ABC):
                 done = last
                 database.execute("DELETE FROM mark")
                 database.execute("INSERT INTO mark VALUES (?, ?)", (done, current))
+            if done >= newest:
+                self.finish(database)
             database.execute("COMMIT")
             return done / newest if done < newest else 1

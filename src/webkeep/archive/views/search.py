@@ -3,9 +3,9 @@
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import ClassVar, NamedTuple
 
 from sqlalchemy import ColumnElement
@@ -14,6 +14,7 @@ from webkeep import urls
 from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
 from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.views.database import View
+from webkeep.archive.views.pages import Pages
 from webkeep.db.schema import captures
 from webkeep.extract.pdf import PDF
 from webkeep.extract.response import HTML_TYPES
@@ -32,6 +33,12 @@ _GAP, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
 # Our own marks, soft hyphens, and the vowel points that Hebrew and Arabic may or may not be written with.
 _UNSEARCHED = re.compile("[\x00-\x08\x1f\xad\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652\ud800-\udfff]")
 _TERM = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c-\u201e]*)["\u201c\u201d]|(\S+))')
+# The tokenizer takes accents off Latin letters alone, unless they are written apart.
+_LOOSELY_ACCENTED = re.compile("[\u0401\u0451\u0386-\u0390\u03aa-\u03b0\u03ca-\u03ce]")
+_STEMMED = re.compile(r"\b[a-z]{3,40}\b").findall
+_MOST_COMPLETIONS, _MOST_TITLED, _MOST_HOMES, _AT_A_TIME = 100, 5000, 50, 200
+
+_Row = tuple[int, str, int, str, str]
 
 
 class Hit(NamedTuple):
@@ -47,13 +54,15 @@ class Hit(NamedTuple):
 class TextIndex(View):
     """Holds each distinct text of each URL once: as it was sent, and as the browser showed it."""
 
-    name = "text-2"
+    name = "text-3"
     batch = 100
     tables: ClassVar = {
         "versions": "CREATE TABLE IF NOT EXISTS versions"
         " (id INTEGER PRIMARY KEY, url, digest, site, time, title, answer, UNIQUE (url, digest, answer))",
         "texts": "CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5 (title, body,"
         " tokenize = \"porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'\")",
+        # The index has only stems, which a prefix may run past.
+        "words": "CREATE TABLE IF NOT EXISTS words (word TEXT PRIMARY KEY) WITHOUT ROWID",
     }
 
     def wanted(self) -> list[ColumnElement[bool]]:
@@ -63,6 +72,7 @@ class TextIndex(View):
         return [is_page | IS_RENDERED_TEXT]
 
     def add(self, database: sqlite3.Connection, batch: Sequence[Capture]) -> None:
+        words: set[str] = set()
         for capture in filterfalse(self._is_beside_a_page, batch):
             url = capture.url.removeprefix(RENDERED_TEXT)
             answer = form_answer(self._archive, url, capture.time) if url != capture.url else None
@@ -83,29 +93,57 @@ class TextIndex(View):
                 )
                 texts = (new.lastrowid, _indexable(capture.title or ""), _indexable(body))
                 database.execute("INSERT INTO texts (rowid, title, body) VALUES (?, ?, ?)", texts)
+                words.update(_STEMMED(_unaccented(f"{capture.title} {body}")))
+        database.executemany("INSERT OR IGNORE INTO words VALUES (?)", zip(words))
 
-    def search(self, words: str, site: str | None = None, limit: int = 20, offset: int = 0) -> list[Hit]:
+    def search(
+        self,
+        words: str,
+        site: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+        pages: Pages | None = None,
+    ) -> list[Hit]:
         """The best first, with each URL once, in its latest version that matches.
 
-        Each answer to a posted form is a page of its own.
-        `site` is any URL of it, and takes in its subdomains.
+        Each answer to a posted form is a page of its own. `site` is any URL of it, and takes in its
+        subdomains. With `pages`, what is folded is left out, and a home page leads if its title matches.
         """
-        if not (query := _fts_query(words)):
-            return []
         with self.database() as database:
+            if not (query := _fts_query(database, words)):
+                return []
             # The LIMIT keeps SQLite from merging the two queries, which bm25 does not allow.
-            best = database.execute(
+            rows = database.execute(
                 """SELECT id, url, max(time), versions.title, answer FROM
                    (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
                    JOIN versions USING (id)
                    WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
-                   GROUP BY url, answer ORDER BY score, url LIMIT ?3 OFFSET ?4""",
-                (query, site and urls.site_of(site), limit, offset),
+                   GROUP BY url, answer ORDER BY score, url""",
+                (query, site and urls.site_of(site)),
             ).fetchall()
+            # Words that only a frame holds must still be found.
+            has_a_page = pages and next(_as_pages(rows, pages, words), None)
+            ordered = _as_pages(rows, pages, words) if pages and has_a_page else iter(rows)
             return [
                 Hit(url, time, title, _snippet(database, query, id_), bool(answer))
-                for id_, url, time, title, answer in best
+                for id_, url, time, title, answer in islice(ordered, offset, offset + limit)
             ]
+
+
+def _as_pages(rows: list[_Row], pages: Pages, words: str) -> Iterator[_Row]:
+    sought = set(re.findall(r"\w+", words.casefold()))
+    titled = (row for row in rows if sought <= set(re.findall(r"\w+", row[3].casefold())))
+    sites = list(dict.fromkeys(urls.site_of(row[1]) for row in islice(titled, _MOST_TITLED)))[:_MOST_HOMES]
+    homes = {
+        home.url
+        for home in map(pages.home_of, sites)
+        if home and sought <= set(re.findall(r"\w+", home.title.casefold()))
+    }
+    yield from (row for row in rows if row[1] in homes)
+    for start in range(0, len(rows), _AT_A_TIME):
+        some = rows[start : start + _AT_A_TIME]
+        folded = {url for url, page in pages.among([row[1] for row in some]).items() if page.is_folded}
+        yield from (row for row in some if row[1] not in homes and (row[4] or row[1] not in folded))
 
 
 def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str]:
@@ -113,15 +151,37 @@ def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str
         "SELECT snippet(texts, 1, ?, ?, '\u2026', ?) FROM texts WHERE texts MATCH ? AND rowid = ?",
         (_OPEN, _CLOSE, 64 if _GAP in query else 30, query, text_id),
     ).fetchone()
-    return re.split(f"[{_OPEN}{_CLOSE}]", " ".join(text.replace(_GAP, "").split()))
+    return re.split(
+        f"[{_OPEN}{_CLOSE}]", " ".join(unicodedata.normalize("NFC", text.replace(_GAP, "")).split())
+    )
 
 
 def _indexable(text: str) -> str:
     text = _UNSEARCHED.sub("", text)
-    return text if text.isascii() else UNSPACED.sub(f"{_GAP}\\1{_GAP}", unicodedata.normalize("NFKC", text))
+    if text.isascii():
+        return text
+    text = _LOOSELY_ACCENTED.sub(
+        lambda each: unicodedata.normalize("NFD", each[0]), unicodedata.normalize("NFKC", text)
+    )
+    return UNSPACED.sub(f"{_GAP}\\1{_GAP}", text)
 
 
-def _fts_query(words: str) -> str:
+def _unaccented(text: str) -> str:
+    return (
+        text.lower()
+        if text.isascii()
+        else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+    )
+
+
+def _with_completions(database: sqlite3.Connection, prefix: str, quoted: str) -> str:
+    start = _unaccented(prefix)
+    query = "SELECT word FROM words WHERE word BETWEEN ?1 AND ?1 || '~' ORDER BY length(word) LIMIT ?2"
+    found = database.execute(query, [start, _MOST_COMPLETIONS]) if _STEMMED(start) == [start] else ()
+    return "(" + " OR ".join([f"{quoted}*", *(f'"{word}"' for (word,) in found)]) + ")"
+
+
+def _fts_query(database: sqlite3.Connection, words: str) -> str:
     """All words must be there. Quotes make a phrase, a final * a prefix, and a leading - rules a word out."""
     terms = _TERM.findall(words)
     if len(terms) > MAX_TERMS or len(words) > MAX_QUERY:
@@ -131,8 +191,9 @@ def _fts_query(words: str) -> str:
     for minus, phrase, word in terms:
         text = _indexable(phrase or word)
         if re.search(r"[^\W_]", text):
-            quoted = '"' + text.replace('"', " ") + '"' + ("*" if word.endswith("*") else "")
+            quoted = '"' + text.replace('"', " ") + '"'
+            quoted = _with_completions(database, word.rstrip("*"), quoted) if word.endswith("*") else quoted
             (unwanted if minus and not word.startswith("-") else wanted).append(quoted)
     if not wanted:  # Someone who searches for "-v" means the word.
-        return " ".join(unwanted)
-    return " NOT ".join([f"({' '.join(wanted)})", *unwanted])
+        return " AND ".join(unwanted)
+    return " NOT ".join([f"({' AND '.join(wanted)})", *unwanted])

@@ -21,11 +21,10 @@ from webkeep.crawl.render.screens import OtherScreens
 from webkeep.crawl.render.selection import Choice, PageSelection
 from webkeep.crawl.render.unchanged import Unchanged
 from webkeep.crawl.state.facts import ScriptSetCookie
-from webkeep.crawl.state.searches import TRIAL_SEARCH
 from webkeep.crawl.work import wait_for_a_while
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
 from webkeep.model.cookies import Cookie
-from webkeep.model.links import Findings
+from webkeep.model.links import TRIAL_SEARCH, Findings
 from webkeep.model.reasons import CRASHED_PARSER, FAILED_REQUEST, PASSING
 from webkeep.policy.patterns import is_side_view
 

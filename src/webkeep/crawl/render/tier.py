@@ -30,6 +30,10 @@ class BrowserTier:
         """Why there is no browser, once that has been found."""
         return self._missing
 
+    @property
+    def open_pages(self) -> list[tuple[str, int]]:
+        return self._tabs.open_pages if self._tabs else []
+
     def wake(self) -> None:
         """There may be more pages."""
         stores = self._parts.stores

@@ -1,6 +1,7 @@
 """Watches what each pattern of URLs yields, and parks those that have stopped."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -57,6 +58,7 @@ class TrapDetector:
         self._return_addresses = ReturnAddresses()
         self._doubt: FIFOCache[str, int] = FIFOCache(_MOST_DOUBTED)
         self._rulings = traps.rulings()
+        self._allowed: defaultdict[str, set[str]] = defaultdict(set)
         self._has_mazes = False
         self._has_freed = True
 
@@ -175,9 +177,15 @@ class TrapDetector:
 
     def refusal(self, url: str, discovery: Discovery) -> tuple[str, str] | None:
         """The reason not to fetch a URL, and its pattern. Only the user's word keeps out a page's parts."""
-        for wildcard, ruling in self._rulings.items():
+        for wildcard, (ruling, most) in self._rulings.items():
             if covers(wildcard, url, self.patterns.of(url)):
-                return (BLOCKED, wildcard) if ruling is Ruling.BLOCKED else None
+                if ruling is Ruling.BLOCKED:
+                    return BLOCKED, wildcard
+                return (
+                    None
+                    if discovery.kind not in PAGES or self._has_room(wildcard, most, url)
+                    else (PARKED, wildcard)
+                )
         if discovery.kind not in PAGES:
             return None
         parked = self._overgrown(url, discovery) or self._spent(url, discovery)
@@ -207,6 +215,12 @@ class TrapDetector:
             self._unsaved = set()
         if (rulings := self._traps.rulings()) != self._rulings:
             self._rulings, self._has_freed = rulings, True
+
+    def _has_room(self, wildcard: str, most: int | None, url: str) -> bool:
+        allowed = self._allowed[wildcard]
+        if most and len(allowed) < most:
+            allowed.add(url)
+        return not most or url in allowed
 
     def _overgrown(self, url: str, discovery: Discovery) -> PatternStats | None:
         if (cause := overgrowth(url, discovery.is_aside)) is None:

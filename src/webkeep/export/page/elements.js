@@ -1,14 +1,16 @@
 // An element's real attributes name the mirror's files. Scripts read and write the site's values, which lie beside them.
 
 import { adjust, adjustGetter, adjustSetter } from "../../replay/page/hooks.js";
-import { baseUrl, here, led, markOf, ownFile } from "./addresses.js";
+import { baseUrl, here, led, locate, markOf, ownFile } from "./addresses.js";
 import { scope } from "./base.js";
-import { inStyles, ledAttribute, ledMarkup, LOADED, restored } from "./markup.js";
+import { endOfWholeTags, inStyles, ledAttribute, ledMarkup, LOADED, restored } from "./markup.js";
 
-const MARKED = /^(?:(?:xlink:)?href|src|(?:image)?srcset|poster|data|action|method|content|integrity)$/;
+const MARKED = /^(?:(?:xlink:)?href|src|(?:image)?srcset|poster|background|data|action|method|content|integrity)$/;
 const IN_A_SELECTOR = /\[\s*(href|src|action|method)\s*((?:[~|^$*]?=(?:"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\\.|[^\]"'])*)?)\]|\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|(?<=^|[\s,>])base(?![\w-])/gi;
 const ELEMENTS = "Anchor Area Base Embed Form Frame IFrame Image Input Link Media Object Script Source Track Video";
+const ledRealms = new WeakSet();
 export const URL_PARTS = /** @type {const} */ (["protocol", "host", "hostname", "port", "pathname", "search", "hash", "origin"]);
+const [selectIn, selectBelow] = [scope.DocumentFragment, scope.Element].map((type) => type?.prototype.querySelectorAll);
 export const { getAttribute, setAttribute, setAttributeNS, removeAttribute } = scope.Element?.prototype ?? {};
 
 /** @type {(element: Element, name: string) => string | null} */
@@ -86,11 +88,14 @@ function leadProperties() {
 /** It then goes by the site's values, and does not find the `base` that we have added. @param {unknown} selector */
 function onSiteValues(selector) {
   if (typeof selector !== "string") return selector;
-  return selector.replace(IN_A_SELECTOR, (whole, name, test) => {
+  const changed = selector.replace(IN_A_SELECTOR, (whole, name, test) => {
     if (!name) return whole[0] === "[" ? whole : "base:not([data-webkeep])";
     const mark = markOf(name.toLowerCase());
     return `:is([${mark}${test}], ${whole}:not([${mark}]))`;
   });
+  // Within `:is()` a wrong selector would not throw, and libraries count on that.
+  if (changed !== selector) selectIn.call(document.createDocumentFragment(), selector);
+  return changed;
 }
 
 function leadSelectors() {
@@ -105,10 +110,11 @@ function leadSelectors() {
   }
 }
 
-function leadMarkup() {
+/** @param {any} realm This window, or a blank one that its scripts fill. */
+function leadMarkup(realm) {
   /** @type {(markup: unknown, ...rest: unknown[]) => unknown[]} */
   const ledFirst = (markup, ...rest) => [ledMarkup(markup), ...rest];
-  for (const { prototype } of [Element, ShadowRoot]) {
+  for (const { prototype } of [realm.Element, realm.ShadowRoot]) {
     for (const name of ["innerHTML", "outerHTML"]) {
       const isText = (/** @type {Element} */ node) => name === "innerHTML" && ["script", "style", "textarea"].includes(node.localName);
       adjustGetter(prototype, name, restored);
@@ -116,44 +122,85 @@ function leadMarkup() {
     }
     adjust(prototype, "setHTMLUnsafe", ledFirst);
   }
-  adjust(Element.prototype, "insertAdjacentHTML", (place, markup) => [place, ledMarkup(markup)]);
-  adjust(Range.prototype, "createContextualFragment", ledFirst);
-  adjust(Document, "parseHTMLUnsafe", ledFirst);
-  adjust(DOMParser.prototype, "parseFromString", (markup, type) => [type === "text/html" ? ledMarkup(markup) : markup, type]);
-  for (const name of ["write", "writeln"]) adjust(Document.prototype, name, (...pieces) => [ledMarkup(pieces.join(""))]);
-  adjustSetter(HTMLIFrameElement.prototype, "srcdoc", ledMarkup);
+  adjust(realm.Element.prototype, "insertAdjacentHTML", (place, markup) => [place, ledMarkup(markup)]);
+  adjust(realm.Range.prototype, "createContextualFragment", ledFirst);
+  adjust(realm.Document, "parseHTMLUnsafe", ledFirst);
+  adjust(realm.DOMParser.prototype, "parseFromString", (markup, type) => [type === "text/html" ? ledMarkup(markup) : markup, type]);
+  adjustSetter(realm.HTMLIFrameElement.prototype, "srcdoc", ledMarkup);
+
+  let unfinished = "";
+  const { prototype } = realm.Document;
+  const { write } = prototype;
+  prototype.write = function (/** @type {unknown[]} */ ...pieces) {
+    const markup = unfinished + pieces.join("");
+    const end = endOfWholeTags(markup);
+    unfinished = markup.slice(end);
+    write.call(this, ledMarkup(markup.slice(0, end)));
+  };
+  prototype.writeln = function (/** @type {unknown[]} */ ...pieces) {
+    this.write(...pieces, "\n");
+  };
 }
 
-/** @param {string} text */
-const inPageStyles = (text) =>
-  inStyles(text, (url) => {
-    const real = led(url, "picture");
-    return URL.canParse(url, ownFile) && new URL(url, ownFile).href === real ? url : real;
-  });
+/** It gets no copy of this script, since it loads no page. @param {any} other */
+export function leadBlankWindow(other) {
+  try {
+    if (other?.location.href !== "about:blank" || ledRealms.has(other.Element)) return;
+  } catch {
+    return; // It is another site's.
+  }
+  ledRealms.add(other.Element);
+  leadMarkup(other);
+  for (const type of ["Image", "Script"]) adjustSetter(other[`HTML${type}Element`].prototype, "src", (url, { localName }) => ledAttribute(localName, "src", String(url)));
+}
 
 /** The browser loads what a style names only when it next draws, so an observer comes in time. */
 function leadStyles() {
-  for (const name of ["insertRule", "replace", "replaceSync"]) adjust(CSSStyleSheet.prototype, name, (text, ...rest) => [inStyles(String(text)), ...rest]);
+  /** References that the export wrote, which are relative to the file. */
+  const exported = new Set();
+  /** @param {string} url @param {boolean} isParsed */
+  function ledInStyle(url, isParsed) {
+    const asItIs = URL.canParse(url, ownFile) ? new URL(url, ownFile).href : "";
+    if (isParsed && !url.startsWith("/") && locate(asItIs)?.file === asItIs) exported.add(url);
+    const real = exported.has(url) ? asItIs : led(url, "picture");
+    return real === asItIs ? url : real;
+  }
+
+  /** @param {Element} element @param {boolean} isParsed */
+  function lead(element, isParsed) {
+    const [style, inText] = [getAttribute.call(element, "style"), (/** @type {string} */ text) => inStyles(text, (url) => ledInStyle(url, isParsed))];
+    if (style?.includes("url(") && inText(style) !== style) setAttribute.call(element, "style", inText(style));
+    for (const text of element.localName === "style" ? element.childNodes : []) {
+      const real = inText(text.nodeValue ?? "");
+      if (real !== text.nodeValue) text.nodeValue = real;
+    }
+  }
+
   const observer = new MutationObserver((changes) => {
-    for (const node of new Set(changes.flatMap(({ target, addedNodes }) => [target, ...addedNodes]))) {
-      if (node.nodeType !== Node.ELEMENT_NODE) continue;
-      const [element, style] = [/** @type {Element} */ (node), getAttribute.call(node, "style")];
-      if (style?.includes("url(") && inPageStyles(style) !== style) setAttribute.call(element, "style", inPageStyles(style));
-      for (const text of element.localName === "style" ? element.childNodes : []) {
-        const real = inPageStyles(text.nodeValue ?? "");
-        if (real !== text.nodeValue) text.nodeValue = real;
+    for (const { target, addedNodes, type } of changes) {
+      const isParsed = type === "childList" && document.readyState === "loading";
+      if (target instanceof Element && (type === "attributes" || target.localName === "style")) lead(target, isParsed);
+      for (const node of addedNodes) {
+        const below = node instanceof Element && node.firstElementChild ? selectBelow.call(node, "[style*='url('], style") : [];
+        for (const element of node instanceof Element ? [node, ...below] : []) lead(element, isParsed);
       }
     }
     observer.takeRecords();
   });
-  observer.observe(document, { subtree: true, childList: true, attributeFilter: ["style"] });
+  /** @type {<T extends Node>(root: T) => T} */
+  const observed = (root) => (observer.observe(root, { subtree: true, childList: true, attributeFilter: ["style"] }), root);
+  observed(document);
+  Element.prototype.attachShadow = new Proxy(Element.prototype.attachShadow, { apply: (...call) => observed(Reflect.apply(...call)) });
+  for (const name of ["insertRule", "replace", "replaceSync"]) adjust(CSSStyleSheet.prototype, name, (text, ...rest) => [inStyles(String(text)), ...rest]);
 }
 
 export function leadElements() {
   leadAttributes();
   leadProperties();
   leadSelectors();
-  leadMarkup();
+  leadMarkup(self);
+  adjustGetter(HTMLIFrameElement.prototype, "contentWindow", (other) => (leadBlankWindow(other), other));
+  adjustGetter(HTMLIFrameElement.prototype, "contentDocument", (other) => (leadBlankWindow(other?.defaultView), other));
   leadStyles();
   scope.Audio = new Proxy(Audio, { construct: (type, [url], made) => Reflect.construct(type, url ? [led(url)] : [], made) });
 }

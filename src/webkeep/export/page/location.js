@@ -4,7 +4,7 @@ import { adjust, adjustGetter } from "../../replay/page/hooks.js";
 import { baseUrl, fromAddressBar, here, locate, oldAddress, ownFile, site, toAddressBar } from "./addresses.js";
 import { helpers, isOnDisk, mirror, page, realLocation, root, scope } from "./base.js";
 import { setAttribute, URL_PARTS } from "./elements.js";
-import { go } from "./navigation.js";
+import { load, realAddressOf } from "./navigation.js";
 
 const HERE = Symbol.for("webkeep.here");
 /** @type {WeakMap<object, object>} */
@@ -14,7 +14,7 @@ const standIns = new WeakMap();
 function standInFor(real) {
   const shown = () => real[HERE]?.() ?? oldAddress(real.href) ?? new URL(real.href);
   /** @type {(url: unknown, replaces?: boolean) => void} */
-  const move = (url, replaces = false) => go(url, replaces, shown(), real);
+  const move = (url, replaces = false) => load(realAddressOf(url, shown(), real), replaces, real);
   const standIn = Object.create(Location.prototype);
   for (const part of /** @type {const} */ (["href", ...URL_PARTS])) {
     /** @param {string} value */
@@ -34,6 +34,12 @@ function standInFor(real) {
 
 /** @param {any} value */
 const seenLocation = (value) => (Object.prototype.toString.call(value) === "[object Location]" ? (standIns.get(value) ?? standInFor(value)) : value);
+
+/** A window or a document, whose `location` is about to be taken out or assigned to. @param {any} holder */
+function seenHolder(holder) {
+  if (!/^\[object (?:Window|HTMLDocument)\]$/.test(Object.prototype.toString.call(holder))) return holder;
+  return new Proxy({}, { get: (_, name) => seenLocation(holder[name]), set: (_, name, value) => ((seenLocation(holder[name]).href = value), true) });
+}
 
 /** The markup's references are relative to the file, whatever the address bar says. */
 function keepBase() {
@@ -64,7 +70,8 @@ function leadHistory() {
 /** All of a mirror's frames have one origin, and each tells the others the one that it had. */
 function leadMessages() {
   const realOrigin = self.origin;
-  helpers.origin = (/** @type {unknown} */ target) => {
+  helpers.origin = (/** @type {any} */ target) => {
+    if (target?.targetOrigin) return { ...target, targetOrigin: helpers.origin(target.targetOrigin) };
     const isMirrored = typeof target === "string" && URL.canParse(target) && Object.hasOwn(mirror.hosts, new URL(target).host);
     return isMirrored ? (isOnDisk ? "*" : new URL(root).origin) : target;
   };
@@ -74,8 +81,8 @@ function leadMessages() {
 export function leadLocation() {
   Object.defineProperty(realLocation, HERE, { value: here });
   helpers.location = seenLocation;
-  helpers.holder = (/** @type {any} */ holder) =>
-    holder === self || holder === document ? new Proxy({}, { get: (_, name) => (name === "location" ? seenLocation(realLocation) : holder[name]) }) : holder;
+  helpers.holder = seenHolder;
+  helpers.destination = (/** @type {unknown} */ value, /** @type {unknown} */ replaced) => (replaced === realLocation ? realAddressOf(value) : value);
   leadHistory();
   leadMessages();
   for (const name of ["URL", "documentURI"]) adjustGetter(Document.prototype, name, (real, owner) => (owner === document ? here().href : real));

@@ -2,7 +2,9 @@
 
 import { led, locate, markOf } from "./addresses.js";
 
-const TAG = /<!--[^]*?-->|<([a-z][^\s/>]*)((?:[^>"']|"[^"]*"|'[^']*')*)>(?:(?<=<(script|style|textarea)\b[^<]*>)([^]*?)(?=<\/\3|$))?/gi;
+// As for a browser, a quote opens a value only after an equals sign.
+const REST_OF_TAG = `((?:[^>=]|=\\s*(?:"[^"]*"|'[^']*')?)*)(>|$)`;
+const TAG = new RegExp(`<!--[^]*?(?:-->|$)|<(script|style|textarea)(?=[\\s>])${REST_OF_TAG}([^]*?)(?=</\\1|$)|<([a-z][^\\s/>]*)${REST_OF_TAG}`, "gi");
 const ATTRIBUTE = /\s*([^\s/>=]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*)))?/g;
 const IN_STYLES = /url\(\s*(["']|&quot;)?(.*?)\1\s*\)|(?<=@import\s*)(["'])(.*?)\3/g;
 const OUR_HEAD = /<meta charset="utf-8">(?:<script src="[^"]*" data-page="[^"]*"><\/script>)?/;
@@ -14,6 +16,7 @@ export const LOADED = {
   srcset: { img: "picture", source: "picture" },
   imagesrcset: { link: "picture" },
   poster: { video: "picture" },
+  background: { body: "picture", table: "picture", tr: "picture", td: "picture", th: "picture" },
   data: { object: "part" },
 };
 LOADED["xlink:href"] = LOADED.href;
@@ -39,17 +42,28 @@ export function ledAttribute(element, name, value) {
  * @type {(markup: string, change: (element: string, attributes: Map<string, string>) => boolean, styles: (text: string) => string) => string}
  */
 function inTags(markup, change, styles) {
-  return markup.replace(TAG, (whole, element, written = "", holder = "", content = "") => {
-    if (!element) return whole;
-    const found = [...written.matchAll(ATTRIBUTE)].reverse();
+  return markup.replace(TAG, (whole, ...groups) => {
+    const [element, written, end, content = ""] = groups[0] ? groups.slice(0, 4) : groups.slice(4, 7);
+    if (!end) return whole;
+    const found = [...written.matchAll(ATTRIBUTE)].filter(([, name]) => !/["']/.test(name)).reverse();
     const attributes = new Map(found.map(([, name, ...values]) => /** @type {[string, string]} */ ([name, values.join("")])).reverse());
     const style = attributes.get("style");
     if (style) attributes.set("style", styles(style));
     const isChanged = change(element.toLowerCase(), attributes) || style !== attributes.get("style");
     const listed = [...attributes].map(([name, value]) => ` ${name}="${value.replaceAll('"', "&quot;")}"`).join("") + (/["'\s]\/$/.test(written) ? "/" : "");
-    return `<${element}${isChanged ? listed : written}>${holder.toLowerCase() === "style" ? styles(content) : content}`;
+    return `<${element}${isChanged ? listed : written}>${element.toLowerCase() === "style" ? styles(content) : content}`;
   });
 }
+
+/** Where a tag begins that the text does not finish, or else its end. @param {string} markup */
+export function endOfWholeTags(markup) {
+  const last = [...markup.matchAll(TAG)].at(-1);
+  return last && (last[1] ? !last[3] : last[5] && !last[7]) ? last.index : markup.length;
+}
+
+/** As template engines escape an address. @param {string} value */
+const unescaped = (value) =>
+  value.replace(/&(?:#x([\da-f]{1,4})|#(\d{1,4})|(amp)|quot);/gi, (_, hex, decimal, amp) => (amp ? "&" : String.fromCharCode(hex ? parseInt(hex, 16) : Number(decimal ?? 34))));
 
 /** @param {string} _ @param {Map<string, string>} attributes */
 function restore(_, attributes) {
@@ -77,7 +91,7 @@ export function ledMarkup(markup) {
   function lead(element, attributes) {
     let isChanged = restore(element, attributes);
     for (const [written, value] of [...attributes]) {
-      const [name, given] = [written.toLowerCase(), value.replaceAll("&amp;", "&")];
+      const [name, given] = [written.toLowerCase(), unescaped(value)];
       const real = /\{\{|\$\{/.test(value) ? given : ledAttribute(element, name, given);
       if (real === given) continue;
       if (real === null) attributes.delete(written);
@@ -87,5 +101,5 @@ export function ledMarkup(markup) {
     }
     return isChanged;
   }
-  return typeof markup === "string" && /src|href|url\(|poster|data=|@import/i.test(markup) ? inTags(markup, lead, inStyles) : markup;
+  return typeof markup === "string" && /src|href|background|url\(|poster|data=|@import/i.test(markup) ? inTags(markup, lead, inStyles) : markup;
 }

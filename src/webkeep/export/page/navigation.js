@@ -2,13 +2,16 @@
 
 import { adjust } from "../../replay/page/hooks.js";
 import { searchedWords, withoutFragment } from "../../replay/page/routers.js";
-import { baseUrl, here, led, locate, markOf, missingPage } from "./addresses.js";
-import { mirror, OWN, realLocation, scope } from "./base.js";
-import { attributeOnSite, getAttribute, setBoth } from "./elements.js";
+import { baseUrl, here, led, locate, markOf, missingPage, site } from "./addresses.js";
+import { mirror, OWN, realLocation, root, scope } from "./base.js";
+import { attributeOnSite, getAttribute, leadBlankWindow, setBoth } from "./elements.js";
 
 const [NOTICE, NOTICE_DELAY] = ["small[data-webkeep]", 1000];
 /** Where we have sent the browser ourselves. */
 let heading = "";
+const ledLinks = new WeakSet();
+const readBase = scope.Node && Object.getOwnPropertyDescriptor(Node.prototype, "baseURI")?.get;
+const realBase = () => readBase.call(document);
 
 /** @param {string} words */
 export const ourSearch = (words) => `${OWN}search.html?q=${encodeURIComponent(words)}`;
@@ -23,20 +26,28 @@ export function load(real, replaces, location = realLocation) {
 const withinPage = (url, shown, real) =>
   url.href.includes("#") && withoutFragment(url.href) === withoutFragment(shown.href) ? withoutFragment(real.href) + (url.hash || "#") : undefined;
 
-/** @param {unknown} reference @param {boolean} replaces */
-export function go(reference, replaces, shown = here(), real = realLocation) {
+/** Where a window must go for a reference. @param {unknown} reference */
+export function realAddressOf(reference, shown = here(), real = realLocation) {
   const url = new URL(String(reference), baseUrl());
-  load(withinPage(url, shown, real) ?? led(/^\s*(?:#|$)/.test(String(reference)) ? url : reference, "page"), replaces, real);
+  return withinPage(url, shown, real) ?? led(/^\s*(?:#|$)/.test(String(reference)) ? url : reference, "page");
 }
 
-/** A link gets its real address only when it is used, since most never are. @param {EventTarget | undefined} link */
+/** A script's link gets its real address only when it is used, since most never are. @param {EventTarget | undefined} link */
 function leadLink(link) {
   const given = link instanceof Element && ["a", "area"].includes(link.localName) ? attributeOnSite(link, "href") : null;
   const place = given === null ? undefined : locate(given);
   if (!(link instanceof Element) || given === null || !place) return false;
+  const written = getAttribute.call(link, "href");
+  const asItIs = URL.canParse(written, realBase()) ? new URL(written, realBase()).href : undefined;
+  // The export knows more than the table does, such as the page's encoding. But a router may have moved since.
+  const isStillRight = written !== given && asItIs?.startsWith(root) && !ledLinks.has(link) && (/^(?:\/|https?:)/.test(given) || here().pathname === site.pathname);
   const elsewhere = mirror.isSealed ? missingPage(place.wanted) : place.wanted.href;
-  heading = withinPage(place.wanted, here(), realLocation) ?? place.file ?? elsewhere;
-  setBoth(link, "href", given, heading);
+  heading = withinPage(place.wanted, here(), realLocation) ?? (isStillRight && asItIs ? asItIs : (place.file ?? elsewhere));
+  // Style sheets tell a link to another site by its scheme.
+  const shortest = heading.startsWith(root) ? heading.replace(/^https?:\/\/[^/]*/, "") : heading;
+  if (heading === asItIs) return true;
+  setBoth(link, "href", given, shortest);
+  ledLinks.add(link);
   return true;
 }
 
@@ -100,6 +111,13 @@ export function leadNavigation() {
     if (!submit(this, null)) plainSubmit.call(this);
   };
   adjust(self, "open", (url, ...rest) => [url && (url === heading ? url : led(url, "page")), ...rest]);
+  self.open = new Proxy(self.open, {
+    apply(...call) {
+      const opened = Reflect.apply(...call);
+      leadBlankWindow(opened);
+      return opened;
+    },
+  });
   self.navigation?.addEventListener("navigate", onNavigation);
   delayNotices();
 }

@@ -67,7 +67,8 @@ function leadXhr() {
   /** @type {WeakMap<XMLHttpRequest, Asked & { isAsync: boolean, place?: import("./addresses.js").Place, entry?: import("./base.js").Entry, text?: string }>} */
   const states = new WeakMap();
   const { prototype } = XMLHttpRequest;
-  const { setRequestHeader, abort, getResponseHeader, getAllResponseHeaders } = prototype;
+  const { setRequestHeader, abort, getResponseHeader, getAllResponseHeaders, overrideMimeType } = prototype;
+  const typed = new WeakSet();
 
   prototype.open = function (/** @type {string} */ method, /** @type {string | URL} */ url, /** @type {any[]} */ ...rest) {
     states.set(this, { method: method.toUpperCase(), url: absolute(url), headers: new Headers(), isAsync: !rest.length || Boolean(rest[0]) });
@@ -76,6 +77,10 @@ function leadXhr() {
   prototype.setRequestHeader = function (name, value) {
     setRequestHeader.call(this, name, value);
     states.get(this)?.headers.append(name, value);
+  };
+  prototype.overrideMimeType = function (type) {
+    overrideMimeType.call(this, type);
+    typed.add(this);
   };
   prototype.abort = function () {
     states.delete(this);
@@ -91,6 +96,8 @@ function leadXhr() {
       state.entry = entry;
       setCookies(entry.cookies ?? []);
       plainOpen.call(this, "GET", file ?? `data:,${encodeURIComponent(entry.text ?? "")}`, state.isAsync);
+      const type = new Headers(entry.headers).get("content-type");
+      if (type && !typed.has(this)) overrideMimeType.call(this, type);
       if (range) setRequestHeader.call(this, "range", range);
       plainSend.call(this);
     };

@@ -3,10 +3,8 @@
 /** Changes the arguments with which a method is called. @type {(owner: any, name: string, change: (...values: any[]) => unknown[]) => void} */
 export function adjust(owner, name, change) {
   const method = owner?.[name];
-  if (!method) return;
-  owner[name] = function (/** @type {unknown[]} */ ...values) {
-    return Reflect.apply(method, this, change(...values));
-  };
+  // A proxy still prints as native code, which libraries check before they trust a method.
+  if (method) owner[name] = new Proxy(method, { apply: (_, receiver, values) => Reflect.apply(method, receiver, change(...values)) });
 }
 
 /** Changes what a property gives. @type {(owner: object, name: string, change: (value: any, receiver: any) => unknown) => void} */

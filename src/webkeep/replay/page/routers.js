@@ -18,6 +18,9 @@ const clock = performance.now.bind(performance);
 /** @param {string} url */
 export const withoutFragment = (url) => url.split("#")[0];
 
+/** @param {HTMLAnchorElement} link */
+const isOnTheWeb = ({ href }) => /^https?:/.test(href) && URL.canParse(href);
+
 /** @param {EventTarget | null | undefined} field */
 export function searchedWords(field) {
   if (!(field instanceof HTMLInputElement && ["search", "text"].includes(field.type))) return undefined;
@@ -89,7 +92,7 @@ export function watchRouter(copy) {
   /** @param {Event} event */
   function onClick(event) {
     const link = linkIn(event);
-    if (!link || !/^https?:/.test(link.href) || link.getAttribute("href")?.startsWith("#")) return begin({ event });
+    if (!link || !isOnTheWeb(link) || link.getAttribute("href")?.startsWith("#")) return begin({ event });
     // The app may have asked ahead of the click, and have kept its failure.
     const path = new URL(link.href).pathname.replace(/\/$/, "");
     begin({ event, to: link.href }, misses.some((miss) => miss.time >= pointedAt || (path && miss.url.includes(path))));
@@ -104,7 +107,7 @@ export function watchRouter(copy) {
     popstate: (event) => event.isTrusted && (move.to === copy.here() || begin({ to: copy.here() })),
     pointerover(event) {
       const link = linkIn(event);
-      if (link) [pointedAt, pointedTo] = [clock(), /^https?:/.test(link.href) ? link.href : ""];
+      if (link) [pointedAt, pointedTo] = [clock(), isOnTheWeb(link) ? link.href : ""];
     },
     wheel: () => (move.isOver = true),
     beforeunload: () => (move.isOver = true),

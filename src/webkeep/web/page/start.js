@@ -65,12 +65,20 @@ function removeInsert() {
   }).observe(/** @type {Node} */ (own.parentNode), { childList: true });
 }
 
+/** Scripts that send each device to its own pages would undo the banner's switch. @param {string} [userAgent] */
+function tellDevice(userAgent) {
+  if (!userAgent || /Mobi/.test(userAgent) === /Mobi/.test(navigator.userAgent)) return;
+  Object.defineProperty(Navigator.prototype, "userAgent", { get: () => userAgent });
+  if ("NavigatorUAData" in page) Object.defineProperty(page.NavigatorUAData.prototype, "mobile", { get: () => /Mobi/.test(userAgent) });
+}
+
 const startWombat = page._WBWombatInit;
 page._WBWombatInit = (/** @type {object} */ about) => {
   page._WBWombatInit = startWombat;
   const density = told.density ?? devicePixelRatio;
   page._WBWombatInit(Object.assign(about, { presetCookie: "", pixel_ratio: density }));
   tellDensity(density);
+  tellDevice(told.userAgent);
   mendBuiltins();
   mendAddresses();
   mendWindows();

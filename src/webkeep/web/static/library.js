@@ -1,4 +1,4 @@
-// Keyboard shortcuts, and live figures for a running crawl. Every page also works without this.
+// Keyboard shortcuts, guards on forms, and live figures for a running crawl. Every page also works without this.
 
 function moveFocus(step) {
   const rows = [...document.querySelectorAll("[data-row]")];
@@ -22,20 +22,31 @@ addEventListener("keydown", (event) => {
   }
 });
 
+// A second click would send a form again before the first has been answered.
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  const question = submitter?.dataset.confirm;
+  if (form.ariaBusy || (question && !confirm(question))) event.preventDefault();
+  else if (form.method === "post") form.ariaBusy = "true";
+});
+addEventListener("pageshow", () => document.querySelectorAll("[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+
 /** Changes only what differs, so that a button keeps its focus and a click under way is not lost. */
 function update(shown, fresh) {
-  if (shown.isEqualNode(fresh)) return;
+  if (shown.localName === "details" && fresh.localName === "details") fresh.open = shown.open;
+  if (shown.ariaBusy || shown.isEqualNode(fresh)) return;
   const alike = shown.cloneNode().isEqualNode(fresh.cloneNode());
   if (!alike || shown.childNodes.length !== fresh.childNodes.length) return shown.replaceWith(fresh);
   const children = [...fresh.childNodes];
   [...shown.childNodes].forEach((child, index) => update(child, children[index]));
 }
 
-while (document.querySelector("[data-live]")) {
+// The answer to a refused form is at an address that cannot be fetched again.
+while (document.querySelector("[data-live]") && !document.querySelector(".problem")) {
   await new Promise((resolve) => setTimeout(resolve, 1000));
-  const response = await fetch(location.href).catch(() => null);
-  if (response?.ok) {
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    update(document.querySelector("main"), fresh.querySelector("main"));
-  }
+  const page = await fetch(location.href, { signal: AbortSignal.timeout(15000) })
+    .then((response) => (response.ok ? response.text() : null))
+    .catch(() => null);
+  document.querySelector("#lost").hidden = page !== null;
+  if (page !== null) update(document.querySelector("main"), new DOMParser().parseFromString(page, "text/html").querySelector("main"));
 }

@@ -15,6 +15,7 @@ const loadedAt = new WeakMap(); // A document's first address, which stays when 
 let reported = "";
 let reportedTitle = "";
 let isReady = false;
+let takesFocus = false;
 let isMarking = false;
 let markingUnderWay = false;
 
@@ -73,6 +74,7 @@ addEventListener("message", ({ source, origin, data }) => {
   if (data.type === "hello" && isReady) tell({ type: "ready" });
   if (data.type === "show" && isReady) {
     isReady = false; // Once is enough.
+    takesFocus = data.takesFocus;
     const address = `${prefix}${data.stamp}mp_/${data.url}`;
     if (data.answer) showFormAnswer(address, data.answer);
     else frame.contentWindow.location.replace(address);
@@ -82,9 +84,13 @@ addEventListener("message", ({ source, origin, data }) => {
 });
 
 addEventListener("leave", ({ detail }) => tell({ type: "leave", url: detail }));
+// Keys must reach the archived page, or PageDown would do nothing until it has been clicked.
+const passFocus = () => takesFocus && document.hasFocus() && document.activeElement !== frame && frame.focus();
+addEventListener("focus", passFocus);
 frame.addEventListener("load", report);
 setInterval(() => {
   report(); // Scripts change the route and the title without any event that reaches us.
+  passFocus();
   markLinks();
 }, 150);
 

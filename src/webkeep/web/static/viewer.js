@@ -42,7 +42,7 @@ addEventListener("message", ({ source, origin, data }) => {
     clearTimeout(slowStart);
     trouble.hidden = true;
     const { url, stamp, answer } = banner.firstElementChild.dataset;
-    tell({ type: "show", url: url + location.hash, stamp, answer });
+    tell({ type: "show", url: url + location.hash, stamp, answer, takesFocus: true });
     frame.focus();
   } else if (data.type === "at") {
     follow(data);
@@ -62,10 +62,8 @@ banner.addEventListener("click", ({ target }) => {
   if (target.closest("#device")) {
     const { device, stamp, url } = banner.firstElementChild.dataset;
     document.cookie = `webkeep-device=${device === "phone" ? "desktop" : "phone"}; path=/; samesite=lax`;
-    // To the second only, since the exact time would name this version's capture.
-    const address = new URL(`${document.body.dataset.root}/web/${stamp.slice(0, 14)}/${url}${location.hash}`, location);
-    history.replaceState(null, "", address);
-    return location.reload();
+    const query = new URLSearchParams({ url, stamp: stamp.slice(0, 14) });
+    return location.replace(`${document.body.dataset.root}/switch?${query}${location.hash}`);
   }
   if (!target.closest("#mark")) return;
   sessionStorage.marking = isMarking = !isMarking;

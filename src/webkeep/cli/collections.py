@@ -1,0 +1,284 @@
+"""The `collection` and `sites` commands."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, AsJson, Status
+from webkeep.cli.output import command_line, print_json, print_table, say, warn
+from webkeep.model import clock
+from webkeep.model.errors import UsageError
+from webkeep.model.units import count_of, format_duration, format_size, parse_duration, parse_size
+
+if TYPE_CHECKING:
+    from webkeep.library import Library
+
+app = Typer(
+    help="Describe what belongs together, and crawl it on a schedule."
+    "\n\nExample: webkeep collection create 'Town council'"
+)
+
+Name = Annotated[str, Argument(metavar="COLLECTION", help="Its name or its title.")]
+Description = Annotated[str | None, Option(metavar="TEXT", help="What it holds, and why.")]
+Curator = Annotated[str | None, Option(metavar="NAME", help="Who looks after it.")]
+Rights = Annotated[str | None, Option(metavar="TEXT", help="Its rights statement.")]
+Every = Annotated[float | None, Option(help="How often 'serve' crawls it. 0 means never.", **TIME)]
+
+
+@app.command()
+def create(
+    title: Annotated[str, Argument(metavar="TITLE", help="What it is called.")],
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    description: Description = None,
+    curator: Curator = None,
+    rights: Rights = None,
+    every: Every = None,
+) -> None:
+    """Make a collection.
+
+    Example: webkeep collection create 'Town council' --curator 'The town archive' --every 7d
+    """
+    from webkeep.model.collection import Collection
+
+    texts = {"description": description or "", "curator": curator or "", "rights": rights or ""}
+    collection = Collection(title=title, every=every or None, seed_lists=(), name="", **texts)
+    with _library(archive, create=True) as library:
+        name = library.save(collection).name
+    advice = command_line(archive, "collection", "seeds", name, "URL")
+    say(f"Made the collection {name}. Give it seeds with: {advice}")
+
+
+@app.command()
+def edit(
+    name: Name,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    title: Annotated[str | None, Option(metavar="TEXT", help="A new title. Its name stays.")] = None,
+    description: Description = None,
+    curator: Curator = None,
+    rights: Rights = None,
+    every: Every = None,
+) -> None:
+    """Change what a collection says of itself, or its schedule.
+
+    Example: webkeep collection edit town-council --every 1d
+    """
+    given = {"title": title, "description": description, "curator": curator, "rights": rights}
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    changes |= {} if every is None else {"every": every or None}
+    with _library(archive) as library:
+        say(f"Saved {library.save(replace(library.collection(name), **changes)).name}.")
+
+
+@app.command()
+def seeds(
+    name: Name,
+    urls: Annotated[
+        list[str] | None, Argument(metavar="URL", help="Addresses that are crawled together.")
+    ] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    seed_files: Annotated[
+        list[Path] | None, Option("--seeds", metavar="FILE", help="A file of addresses.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="OPTION=VALUE", help="An option of 'crawl', such as depth=2."),
+    ] = None,
+    remove: Annotated[
+        int | None, Option(metavar="N", min=1, help="Remove the list that 'show' numbers so.")
+    ] = None,
+) -> None:
+    """Add a list of seeds with its settings, or remove one. A list of the same seeds is replaced.
+
+    Example: webkeep collection seeds town-council https://example.org/ --set scope=host --set max-time=1h
+    """
+    from webkeep.cli.seeds import written_seeds
+    from webkeep.model.collection import SeedList
+
+    with _library(archive) as library:
+        collection = library.collection(name)
+        lists = list(collection.seed_lists)
+        if remove and remove > len(lists):
+            raise UsageError(f"It has {count_of(len(lists), 'list')} of seeds.")
+        if remove:
+            del lists[remove - 1]
+        if urls or seed_files or not remove:
+            new = SeedList([text for _, text in written_seeds(urls, seed_files)], _settings(settings or []))
+            lists = [*(each for each in lists if set(each.seeds) != set(new.seeds)), new]
+        library.save(replace(collection, seed_lists=lists))
+    say(f"{collection.name} has {count_of(len(lists), 'list')} of seeds.")
+
+
+@app.command()
+def crawl(
+    name: Name,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    title: Annotated[
+        str, Option("--name", metavar="TEXT", help="A name for the crawl.", show_default=False)
+    ] = "",
+    if_due: Annotated[bool, Option("--if-due", help="Only if its schedule says so, as from cron.")] = False,
+) -> None:
+    """Crawl a collection's seeds now.
+
+    Example: webkeep collection crawl town-council --name 'Before the election'
+    """
+    from webkeep.cli.crawling import conduct
+    from webkeep.crawl.progress import INTERRUPTED
+    from webkeep.model.collection import checked_settings
+    from webkeep.model.seed import Seed
+
+    with _library(archive) as library:
+        collection, turns = library.collection(name), library.turns(name, only_if_due=if_due)
+    status = Status.DONE
+    for turn in turns:
+        given = (
+            [Seed.parse(url) for url in turn.seed_list.urls],
+            archive,
+            checked_settings(turn.seed_list.settings),
+        )
+        summary = conduct(*given, fresh=not turn.resumes, collection=collection.name, title=title)
+        status = max(
+            status, Status.INCOMPLETE if not summary.is_complete else Status(bool(summary.seed_errors))
+        )
+        if summary.report.crawl.reason == INTERRUPTED:
+            break
+    raise Exit(status)
+
+
+@app.command()
+def add(
+    name: Annotated[str, Argument(metavar="COLLECTION", help="Its name or its title, or '' for none.")],
+    crawl: Annotated[
+        str | None, Argument(metavar="CRAWL", help="A crawl or an import.", show_default="the latest crawl")
+    ] = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    title: Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the crawl.")] = None,
+) -> None:
+    """Put an earlier crawl or import into a collection, or name it.
+
+    Example: webkeep collection add town-council --name 'The first crawl'
+    """
+    with _library(archive) as library:
+        label = library.label(crawl, collection=name, title=title)
+    say(f"{label.source} is in {label.collection or 'no collection'}.")
+
+
+@app.command("list")
+def list_collections(archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = False) -> None:
+    """List the collections.
+
+    Example: webkeep collection list
+    """
+    from webkeep.curation import as_json as json_of
+
+    with _library(archive) as library:
+        listed = [library.contents(each.name) for each in library.collections()]
+        for each in listed if as_json else ():
+            print_json(json_of.contents(each, library.labels(each.collection.name)))
+    if not listed:
+        warn("The archive has no collection.")
+    elif not as_json:
+        rows = (
+            [
+                each.collection.name,
+                _day(each.last),
+                format_size(each.size),
+                each.verdict.text,
+                each.collection.title,
+            ]
+            for each in listed
+        )
+        print_table(["NAME", "LAST", "SIZE", "VERDICT", "TITLE"], rows, right=["SIZE"])
+
+
+@app.command()
+def show(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = False) -> None:
+    """Show a collection, with its seeds and its crawls.
+
+    Example: webkeep collection show town-council
+    """
+    from webkeep.curation import as_json as json_of
+
+    with _library(archive) as library:
+        contents, labels = library.contents(name), library.labels(name)
+    if as_json:
+        print_json(json_of.contents(contents, labels))
+        return
+    collection = contents.collection
+    say(f"{collection.title} ({collection.name})")
+    facts = {
+        "Description": collection.description,
+        "Curator": collection.curator,
+        "Rights": collection.rights,
+        "Crawled every": collection.every and format_duration(collection.every),
+        "Holds": contents.last and f"{format_size(contents.size)}. {contents.verdict.text}.",
+    }
+    for what, text in facts.items():
+        if text:
+            say(f"  {what}: {text}")
+    for number, each in enumerate(collection.seed_lists, 1):
+        settings = (f"{key}={value}" for key, value in each.settings.items())
+        say(f"  Seeds {number}: {' '.join([*each.urls, *settings])}")
+    for label in labels:
+        say(f"  {label.source}  {label.title}".rstrip())
+
+
+@app.command()
+def remove(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE) -> None:
+    """Remove a collection. Its captures stay in the archive.
+
+    Example: webkeep collection remove town-council
+    """
+    with _library(archive) as library:
+        library.remove(name)
+    say("Removed the collection. Its captures stay.")
+
+
+def sites(archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = False) -> None:
+    """List the archived sites, each with its verdict and its home page.
+
+    Example: webkeep sites
+    """
+    from webkeep.curation import as_json as json_of
+
+    with _library(archive) as library:
+        listed = library.sites()
+    for each in listed if as_json else ():
+        print_json(json_of.site(each))
+    if not as_json:
+        rows = (
+            [_day(each.last), f"{each.pages:,}", format_size(each.size), each.verdict.text, each.home]
+            for each in listed
+        )
+        print_table(["LAST", "PAGES", "SIZE", "VERDICT", "HOME PAGE"], rows, right=["PAGES", "SIZE"])
+
+
+def _library(archive: ArchivePath, create: bool = False) -> "Library":
+    from webkeep.library import Library
+
+    return Library(archive, create=create)
+
+
+def _day(moment: int | None) -> str:
+    return clock.iso(moment)[:10] if moment else "-"
+
+
+def _settings(given: list[str]) -> dict[str, Any]:
+    from webkeep.model.collection import STORABLE
+
+    settings: dict[str, Any] = {}
+    for option, _, text in (each.partition("=") for each in given):
+        name = option.strip().lstrip("-").replace("-", "_").lower()
+        kinds = STORABLE.get(name, (str,))
+        if list in kinds:
+            settings.setdefault(name, []).append(text)
+        elif bool in kinds:
+            settings[name] = {"": True, "true": True, "yes": True, "false": False, "no": False}.get(
+                text.lower(), text
+            )
+        else:
+            settings[name] = (
+                parse_duration(text) if float in kinds else parse_size(text) if int in kinds else text
+            )
+    return settings

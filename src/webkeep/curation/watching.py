@@ -1,0 +1,55 @@
+"""How a crawl stands, and what it is doing if it runs."""
+
+from typing import Literal, NamedTuple
+
+from sqlalchemy import select
+
+from webkeep.archive.archive import Archive
+from webkeep.crawl.activity import Activity, read_activity
+from webkeep.db.schema import IS_QUEUED, entries
+from webkeep.frontier import log
+from webkeep.frontier.history import CrawlRecord, CrawlStatus
+from webkeep.frontier.log import LogLine
+from webkeep.model.links import Kind
+
+Stage = Literal["running", "incomplete", "finished", "failed"]
+_LINES = 15
+_e = entries.c
+
+
+class Watch(NamedTuple):
+    tabs: list[tuple[str, int]]
+    """The page that each has open, and since when."""
+    waits: list[str]
+    """Why it is held up."""
+    notices: list[tuple[int, str]]
+    queue: list[str]
+    """Some of what comes next."""
+    log: list[LogLine]
+    """The latest lines, the last first."""
+
+
+def watch(archive: Archive, crawl: CrawlRecord) -> Watch:
+    is_running = crawl.state is CrawlStatus.RUNNING
+    activity = read_activity(archive, crawl) if is_running else Activity([], [], [])
+    queued = select(_e.url).where(_e.crawl_id == crawl.id, IS_QUEUED).order_by(_e.host, _e.priority, _e.id)
+    with archive.catalog.read() as connection:
+        queue = list(connection.scalars(queued.limit(_LINES)))
+    return Watch(*activity, queue, log.latest_lines(archive.catalog, crawl.id, _LINES))
+
+
+def stage_of(archive: Archive, crawl: CrawlRecord) -> Stage:
+    """One that has ended without capturing anything has failed, unless it was stopped before it could."""
+    if crawl.state is CrawlStatus.RUNNING:
+        return "running"
+    of_crawl = select(_e.id).where(_e.crawl_id == crawl.id).limit(1)
+    if crawl.totals:
+        has_failed = not (crawl.totals["pages"] or crawl.totals["other_files"])
+    else:
+        with archive.catalog.read() as connection:
+            has_failed = not connection.scalar(
+                of_crawl.where(_e.status.between(200, 299), _e.kind != Kind.SITEMAP)
+            )
+            if has_failed and crawl.state is CrawlStatus.INCOMPLETE:
+                has_failed = bool(connection.scalar(of_crawl.where(_e.is_seed, _e.reason.is_not(None))))
+    return "failed" if has_failed else "finished" if crawl.state is CrawlStatus.FINISHED else "incomplete"

@@ -1,0 +1,159 @@
+"""An archive as its curator works with it, for programs. The web library offers the same."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Self
+
+from webkeep.api import Crawl
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Selection
+from webkeep.archive.checks import Verification
+from webkeep.archive.ingest.importing import ImportReport, import_files
+from webkeep.archive.metadata.collections import Label
+from webkeep.crawl.progress import Summary
+from webkeep.curation.core import Curation
+from webkeep.curation.overview import Contents, Site
+from webkeep.curation.review import Review
+from webkeep.curation.schedule import Turn
+from webkeep.curation.watching import Watch, watch
+from webkeep.frontier.traps import Ruling, Traps
+from webkeep.model import clock
+from webkeep.model.collection import Collection, checked_settings
+from webkeep.model.errors import UsageError
+
+
+class Library:
+    """A crawl is named as `status` names it, or as it was labelled. None means the latest."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, create: bool = False, passphrase: str | None = None
+    ) -> None:
+        self.archive = Archive(path, create=create, passphrase=passphrase)
+        self._curation = Curation(self.archive)
+        self._collections = self._curation.collections
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._curation.close()
+        self.archive.close()
+
+    def sites(self) -> list[Site]:
+        """The latest captured first."""
+        self._curation.pages.update()
+        return self._curation.overview.sites(self._curation.pages.sites())
+
+    def collections(self) -> list[Collection]:
+        return self._collections.all()
+
+    def collection(self, name: str) -> Collection:
+        return self._collections.named(name)
+
+    def contents(self, collection: str) -> Contents:
+        self._curation.pages.update()
+        return self._curation.overview.contents_of(self.collection(collection))
+
+    def labels(self, collection: str | None = None) -> list[Label]:
+        return self._collections.labels(collection and self.collection(collection).name)
+
+    def save(self, collection: Collection) -> Collection:
+        """One without a name is new. Returns it with its name."""
+        return self._collections.save(collection)
+
+    def remove(self, collection: str) -> None:
+        """Its captures stay."""
+        self._collections.remove(collection)
+
+    def label(self, crawl: str | None, *, collection: str | None = None, title: str | None = None) -> Label:
+        """What is not given stays as it was. An empty `collection` takes it out of any."""
+        label = self._collections.label_of(self.source_of(crawl))
+        self._curation.relabel(
+            label.source,
+            label.collection if collection is None else collection,
+            label.title if title is None else title,
+        )
+        return self._collections.label_of(label.source)
+
+    def crawl(
+        self,
+        collection: str,
+        *,
+        title: str = "",
+        only_if_due: bool = False,
+        on_notice: Callable[[str], None] = lambda _: None,
+    ) -> list[Summary]:
+        """Crawls its seed lists one after another."""
+        return [
+            Crawl(
+                turn.seed_list.urls,
+                self.archive.address,
+                checked_settings(turn.seed_list.settings),
+                fresh=not turn.resumes,
+                collection=self.collection(collection).name,
+                title=title,
+                on_notice=on_notice,
+            ).run()
+            for turn in self.turns(collection, only_if_due=only_if_due)
+        ]
+
+    def turns(self, collection: str, *, only_if_due: bool = False) -> list[Turn]:
+        """Its seed lists, each with when it is to be crawled next."""
+        found = self.collection(collection)
+        if not found.seed_lists:
+            raise UsageError(f"The collection '{found.title}' has no seeds yet.")
+        turns = self._curation.turns_of(found)
+        return [each for each in turns if not only_if_due or (found.every and each.due <= clock.now())]
+
+    def import_files(
+        self, paths: Iterable[str | os.PathLike[str]], collection: str | None = None
+    ) -> list[ImportReport]:
+        reports: list[ImportReport] = []
+        import_files(self.archive, list(map(Path, paths)), reports.append, collection)
+        return reports
+
+    def watch(self, crawl: str | None = None) -> Watch:
+        return watch(self.archive, self._curation.crawl_named(crawl))
+
+    def block(self, pattern: str) -> None:
+        """A running crawl heeds it at once."""
+        Traps(self.archive.catalog).rule(pattern, Ruling.BLOCKED)
+
+    def allow(self, pattern: str, most: int | None = None) -> int:
+        """`most` is how many of its pages one run may fetch. Returns how many URLs that frees."""
+        return Traps(self.archive.catalog).rule(pattern, Ruling.ALLOWED, most)
+
+    def undo(self, pattern: str) -> None:
+        Traps(self.archive.catalog).undo(pattern)
+
+    def check(self, crawl: str | None = None, *, mend: bool = False) -> Verification:
+        from webkeep.verify.job import verify
+
+        return verify(self.archive.address, crawl=self.source_of(crawl), patch=mend)
+
+    def review(self, crawl: str | None = None) -> Review:
+        self._curation.pages.update()
+        return self._curation.review_of(self.source_of(crawl))
+
+    def export(
+        self, file: str | os.PathLike[str], selection: Selection | None = None, *, force: bool = False
+    ) -> int:
+        """As WACZ if its name ends so, and else as WARC. Returns the number of captures."""
+        from webkeep.export.destination import new_file
+        from webkeep.export.packages import write_package
+
+        path = Path(file)
+        with new_file(path, force) as output:
+            kind = "wacz" if path.suffix.lower() == ".wacz" else "warc"
+            return write_package(self.archive, selection or Selection(), kind, output, path)
+
+    def source_of(self, crawl: str | None) -> str:
+        """An import has a name too, but no crawl."""
+        self._curation.pages.update()
+        if crawl and self._curation.pages.holdings([crawl]):
+            return crawl
+        return self._curation.crawl_named(crawl).name

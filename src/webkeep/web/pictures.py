@@ -1,0 +1,96 @@
+"""Pictures of pages that no crawl took one of. They are drawn from the archive when they are first shown."""
+
+import io
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
+
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture
+from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
+from webkeep.fetch import loop
+from webkeep.model.devices import ANDROID, DESKTOP
+from webkeep.model.errors import ArchiveError, NoBrowserError
+from webkeep.replay.answer import Answer, answer_for_a_page
+from webkeep.replay.matcher import Matcher, Wanted
+
+if TYPE_CHECKING:
+    from webkeep.browser.pool import Tabs
+
+_KEPT, _IDLE_SECONDS, _PATIENCE = 500, 10, 30
+
+
+class Pictures:
+    """One is drawn at a time, and the browser is closed when it has nothing to do."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._drawn: LRUCache[tuple[Capture, str | None], bytes | None] = LRUCache(_KEPT)
+        self._lock = threading.Lock()
+        self._tabs: Tabs | None = None
+        self._timer: threading.Timer | None = None
+
+    def of(self, url: str, device: str | None) -> bytes | None:
+        page = Matcher(self._archive).find(Wanted(url.partition("#")[0], device=device))
+        if page is None or "html" not in page.media_type or not self._lock.acquire(timeout=_PATIENCE):
+            return None
+        try:
+            if (page, device) not in self._drawn:
+                self._drawn[page, device] = self._draw(url, page, device)
+            return self._drawn[page, device]
+        except NoBrowserError:
+            return None
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            if self._tabs:
+                loop.run(self._tabs.close())
+            self._tabs = None
+
+    def _draw(self, url: str, page: Capture, device: str | None) -> bytes | None:
+        from PIL import Image
+
+        from webkeep.browser.page_session import OutOfBoundsError, PageSession
+        from webkeep.browser.pool import Tabs
+        from webkeep.browser.records import thumbnail_of
+        from webkeep.browser.tab import RenderPlan
+
+        async def look(session: PageSession) -> None:
+            with suppress(OutOfBoundsError):
+                await session.open(url)
+            session.rendering.screenshot = await session.picture()
+
+        if self._timer:
+            self._timer.cancel()
+        self._tabs = self._tabs or Tabs(None, DESKTOP.user_agent)
+        plan = RenderPlan(device=ANDROID if device else None, routine=look)
+        try:
+            shot = loop.run(
+                self._tabs.render(url, _FromTheArchive(self._archive, page, device), plan)
+            ).screenshot
+        finally:
+            self._timer = threading.Timer(_IDLE_SECONDS, self.close)
+            self._timer.daemon = True
+            self._timer.start()
+        return thumbnail_of(Image.open(io.BytesIO(shot)).convert("RGB")) if shot else None
+
+
+class _FromTheArchive(PassiveSource):
+    def __init__(self, archive: Archive, page: Capture, device: str | None) -> None:
+        super().__init__()
+        self._archive, self._when, self._device = archive, (page.time, page.time), device
+
+    async def answer(self, request: BrowserRequest) -> Answer | Refused:
+        wanted = Wanted.asked(
+            request.method, request.url, request.headers, request.body, self._when, self._device
+        )
+        with suppress(ArchiveError):
+            if not request.headers.get("range") and (capture := Matcher(self._archive).find(wanted)):
+                return answer_for_a_page(self._archive, capture, "")
+        return Refused("it is not archived")
