@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
 
+from webkeep import Library
 from webkeep.warc.records import new_record_id, record
 
 from harness import WEBKEEP, free_port, measure, scratch_folder, wait_for_port
@@ -52,7 +53,8 @@ def main() -> None:
     pages, port = captures * 4 // 5, free_port()
     with scratch_folder() as scratch:
         write_captures(scratch / "all.warc.gz", captures, pages)
-        cost = measure([*WEBKEEP, "import", "all.warc.gz"], scratch)
+        measure([*WEBKEEP, "collection", "create", "All"], scratch)
+        cost = measure([*WEBKEEP, "import", "all.warc.gz", "--collection", "all"], scratch)
         print(f"Importing {captures:,} captures: {cost.seconds:.0f} s, {cost.peak_megabytes:.0f} MB")
         with subprocess.Popen([*WEBKEEP, "serve", "--port", str(port)], cwd=scratch) as server:
             try:
@@ -65,10 +67,20 @@ def main() -> None:
                     [f"/web/2018id_/{url}" for url in sample],
                 )
                 report("A CDX lookup", connection, [f"/cdx?url={url.replace('?', '%3F')}" for url in sample])
-                orders = [f"/?sort={sign}{column}" for column in COLUMNS for sign in ("", "-")]
+                orders = [f"/pages?sort={sign}{column}" for column in COLUMNS for sign in ("", "-")]
                 report("A sorted page of the table", connection, orders)
                 report("Its 1,000th page", connection, [f"{order}&page=1000" for order in orders])
                 report("Filtered by text", connection, [f"{order}&title=abc" for order in orders])
+                report("Filtered by address", connection, [f"{order}&url=id%3D123" for order in orders])
+                report("One site's pages", connection, [f"{order}&site=site7.example" for order in orders])
+                report("The front page", connection, [f"/?page={number}" for number in (1, 1, 1, 2, 20, 40)])
+                report("A collection", connection, ["/collections/all"] * 5)
+                with Library(scratch / "web-archive") as library:
+                    review = f"/crawls/{library.labels()[0].source}/review"
+                report("A review", connection, [f"{review}?page={number}" for number in (1, 1, 2, 3, 1000)])
+                others = ("crawls", "history", "media", "mobile", "traps")
+                for name in others:
+                    report(f"/{name}", connection, [f"/{name}"] * 5)
             finally:
                 server.terminate()
 

@@ -102,7 +102,7 @@ def tls(authority):
 
 @pytest.fixture
 def library(archive):
-    """Starts the web server on the archive, and gives its address without a final slash."""
+    """Starts the web server on the archive, and gives its address without a final slash. `stop` ends it."""
     running = []
 
     def start(address=archive, **options):
@@ -113,11 +113,16 @@ def library(archive):
         running.append((opened, server, thread))
         return f"http://127.0.0.1:{server.port}"
 
+    def stop():
+        while running:
+            opened, server, thread = running.pop()
+            server.stop()
+            thread.join()
+            opened.close()
+
+    start.stop = stop
     yield start
-    for opened, server, thread in running:
-        server.stop()
-        thread.join()
-        opened.close()
+    stop()
 
 
 @pytest.fixture(scope="module")

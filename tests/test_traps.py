@@ -368,7 +368,7 @@ def test_the_library_takes_rulings(archive, library):
     assert "a.test/&lt;b&gt;*" in ask(base + "/traps").text
     assert ask(base + "/traps", body="ruling=block&pattern=words").status == 400
     with Archive(archive) as opened:
-        assert Traps(opened.catalog).rulings() == {"a.test/<b>*": Ruling.BLOCKED}
+        assert Traps(opened.catalog).rulings() == {"a.test/<b>*": (Ruling.BLOCKED, None)}
 
 
 @pytest.mark.parametrize("limit", [{"max_host_pages": 10}, {"max_host_time": 5, "max_rate": 10}])

@@ -32,7 +32,7 @@ def web(archive, library):
 
 
 def test_the_table_sorts_and_filters(web, tab):
-    tab.goto(web)
+    tab.goto(web + "/pages")
     titles = tab.locator("[data-row]")
     expect(titles).to_have_text(["Bittern", NASTY, "avocet"])
     for column, first in (
@@ -59,7 +59,7 @@ def test_the_table_sorts_and_filters(web, tab):
 
 
 def test_search_and_replay_by_keyboard(web, tab):
-    tab.goto(web)
+    tab.goto(web + "/pages")
     tab.keyboard.type("/reeds\n")
     expect(tab.locator("mark")).to_have_count(2)
     expect(tab.locator("main")).to_contain_text(NASTY)
@@ -69,7 +69,7 @@ def test_search_and_replay_by_keyboard(web, tab):
 
 
 def test_a_timeline_shows_what_changed(web, tab):
-    tab.goto(web)
+    tab.goto(web + "/pages")
     tab.get_by_title("Timeline").first.click()
     tab.get_by_text("Compare the two").click()
     expect(tab.locator("del")).to_have_text("Ten")
@@ -104,7 +104,7 @@ def test_a_crawl_is_started_watched_stopped_and_resumed(serve, library, tab):
     tab.get_by_role("button", name="Start").click()
     expect(tab.get_by_role("link", name="404 Not Found")).to_be_visible()
     reader = tab.context.new_page()
-    reader.goto(web)
+    reader.goto(web + "/pages")
     expect(reader.locator("[data-row]").first).to_be_visible()
     tab.get_by_role("button", name="Stop").click()
     expect(tab.locator("h1 .state")).to_have_text("incomplete")

@@ -152,8 +152,10 @@ class Library:
             return write_package(self.archive, selection or Selection(), kind, output, path)
 
     def source_of(self, crawl: str | None) -> str:
-        """An import has a name too, but no crawl."""
+        """Of an import too, or of a crawl of which `reindex` could restore only the captures."""
         self._curation.pages.update()
-        if crawl and self._curation.pages.holdings([crawl]):
-            return crawl
-        return self._curation.crawl_named(crawl).name
+        titled = (
+            each.source for each in self.labels() if crawl and each.title.casefold() == crawl.casefold()
+        )
+        held = (each for each in (crawl, *titled) if each and self._curation.pages.holdings([each]))
+        return next(held, None) or self._curation.crawl_named(crawl).name

@@ -8,6 +8,7 @@ from webkeep.archive.archive import Archive
 from webkeep.crawl.activity import Activity, read_activity
 from webkeep.db.schema import IS_QUEUED, entries
 from webkeep.frontier import log
+from webkeep.frontier.entry import State
 from webkeep.frontier.history import CrawlRecord, CrawlStatus
 from webkeep.frontier.log import LogLine
 from webkeep.model.links import Kind
@@ -32,10 +33,12 @@ class Watch(NamedTuple):
 def watch(archive: Archive, crawl: CrawlRecord) -> Watch:
     is_running = crawl.state is CrawlStatus.RUNNING
     activity = read_activity(archive, crawl) if is_running else Activity([], [], [])
-    queued = select(_e.url).where(_e.crawl_id == crawl.id, IS_QUEUED).order_by(_e.host, _e.priority, _e.id)
+    of_crawl, queue = select(_e.url).where(_e.crawl_id == crawl.id).limit(_LINES), list[str]()
+    claimed = of_crawl.where(_e.state == State.CLAIMED).order_by(_e.priority, _e.id)
     with archive.catalog.read() as connection:
-        queue = list(connection.scalars(queued.limit(_LINES)))
-    return Watch(*activity, queue, log.latest_lines(archive.catalog, crawl.id, _LINES))
+        for query in (claimed, of_crawl.where(IS_QUEUED).order_by(_e.host, _e.priority, _e.id)):
+            queue += connection.scalars(query) if is_running and len(queue) < _LINES else ()
+    return Watch(*activity, queue[:_LINES], log.latest_lines(archive.catalog, crawl.id, _LINES))
 
 
 def stage_of(archive: Archive, crawl: CrawlRecord) -> Stage:

@@ -34,7 +34,7 @@ class Front:
             app, headers = await self._sandbox_refusal(request) or self._sandbox, sandbox_headers(place)
         elif place := addresses.library_at(host):
             app = await self._library_refusal(request, place) or self._library
-            headers = library_headers(addresses.sandbox_for(place))
+            headers = library_headers(addresses.sandbox_for(place), addresses.for_replay(place))
         else:
             why = "This server does not answer to that host name. If it should, start it with --public-url."
             await PlainTextResponse(why, 421)(scope, receive, send)

@@ -20,9 +20,10 @@ _EVERYWHERE = {
 }
 
 
-def library_headers(sandbox: Place) -> dict[str, str]:
+def library_headers(sandbox: Place, for_replay: Place) -> dict[str, str]:
+    """A form may be answered with a replay, which is shown under the host name `for_replay`."""
     policy = f"default-src 'self'; frame-src {sandbox.origin}; "
-    policy += "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    policy += f"form-action 'self' {for_replay.origin}; base-uri 'none'; frame-ancestors 'none'"
     return {**_EVERYWHERE, "Content-Security-Policy": policy, "Cross-Origin-Opener-Policy": "same-origin"}
 
 

@@ -1,6 +1,6 @@
 """The library's pages for one address over time: its captures, and what changed between two."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -29,6 +29,8 @@ def _timeline(call: Call) -> Response:
     found = call.archive.select(
         latest_first.where(by_device(device)).limit(_CAPTURES + 1).offset(call.offset(_CAPTURES))
     )
+    more = call.paging(found, _CAPTURES)
+    found = [list(alike)[-1] for _, alike in groupby(found, _as_one_visit)]
     # An error is no version of the page, so what follows it is compared with what came before.
     versions = map(
         Versions(call.archive, url, hash_route, device).at, (each for each in found if each.status < 400)
@@ -46,7 +48,7 @@ def _timeline(call: Call) -> Response:
         has_both=len(devices) > 1,
         similar=[] if found else similar_urls(call.archive, url),
         pinned=call.pinned(),
-        **call.paging(found, _CAPTURES),
+        **more,
     )
 
 
@@ -80,6 +82,12 @@ def _changes(call: Call) -> Response:
         differs=new.differs_from(old),
         is_text=is_text,
     )
+
+
+def _as_one_visit(capture: Capture) -> object:
+    """A crawl asks for a page several times where it probes for a version for phones."""
+    is_crawled = capture.crawl and not (capture.is_recorded or capture.is_imported)
+    return (capture.crawl, capture.status, capture.digest) if is_crawled else capture
 
 
 def _page_in(call: Call) -> tuple[str, str]:

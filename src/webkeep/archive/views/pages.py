@@ -231,6 +231,8 @@ class Pages(View):
             # A form's answer has another title than the page which a link to its address shows.
             return form_answer(self._archive, subject_of(capture.url), capture.time) is None
         is_a_document = (capture.status, capture.method) == (200, "GET") and capture.media_type in _DOCUMENTS
+        if capture.url.endswith("/robots.txt"):  # Many an app answers every address with its page.
+            return False
         return is_a_document and urls.is_web(capture.url) and not self._is_beside_a_page(capture)
 
     def _is_a_copy(self, database: sqlite3.Connection, capture: Capture) -> bool:
