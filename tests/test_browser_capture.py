@@ -227,7 +227,7 @@ def test_a_rendering_leaves_a_picture_its_text_and_its_resources(serve, browse, 
         index.update()
         assert [(hit.url, hit.title) for hit in index.search("heron")] == [(site.url, "Built")]
     web = library()
-    assert all(part in ask(web + "/").text for part in ("Built", "/thumbnail?url="))
+    assert all(part in ask(web + "/pages").text for part in ("Built", "/thumbnail?url="))
     assert ask(f"{web}/thumbnail?url={site.url}").body == made["thumbnail"]
 
 

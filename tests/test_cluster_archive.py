@@ -56,7 +56,7 @@ def test_the_commands_work_as_on_a_folder(cluster, site, tmp_path, monkeypatch, 
     assert site.url + "gone" in webkeep("status", "--show", "dead").stdout
     assert webkeep("stats").returncode == 0
     assert webkeep("export", "mirror", tmp_path / "mirror").returncode == 0
-    assert next((tmp_path / "mirror").glob("large*")).read_bytes() == LARGE
+    assert (tmp_path / "mirror/large.bin.mp4").read_bytes() == LARGE
     assert webkeep("export", "wacz", tmp_path / "a.wacz").returncode == 0
     assert zipfile.ZipFile(tmp_path / "a.wacz").testzip() is None
     assert webkeep("pin", site.url + "egrets").returncode == 0

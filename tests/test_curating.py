@@ -22,7 +22,7 @@ from webkeep.web.wording import in_library_words
 from support.archives import records
 from support.client import ask
 from support.commands import printed_by
-from support.site import Reply, links, prose, text
+from support.site import Reply, links, picture, prose, text
 from support.waiting import until
 from support.warcs import fill, response
 
@@ -83,6 +83,18 @@ def test_a_collection_and_its_review_outlast_the_catalog_and_go_into_exports(sit
     assert (described["title"], described["rights"]) == (saved.title, "CC BY 4.0")
     assert b"operator: The town archive" in warc
     assert b"It lacks a page" not in warc
+
+
+def test_a_crawl_s_export_has_what_mended_it(serve, crawl, archive, tmp_path, browse):
+    site = serve({"/": "<img src=a.png>", "/a.png": Reply("Busy", status=503)})
+    name = crawl(site.url, retries=0).progress.crawl
+    site.routes["/a.png"] = picture(40)
+    assert not webkeep.verify(archive, crawl=name, patch=True).is_broken
+    for kind, statuses in (("warc", [503, 200]), ("wacz", [200])):
+        printed_by("export", kind, tmp_path / f"a.{kind}", "-a", archive, "--crawl", name)
+        printed_by("import", tmp_path / f"a.{kind}", "-a", tmp_path / kind)
+        with Archive(tmp_path / kind) as opened:
+            assert [each.status for each in opened.captures(Selection(url="a.png"))] == statuses
 
 
 def test_the_commands(site, archive, tmp_path):

@@ -52,7 +52,7 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
                 for menu, choice in (("#make", make), ("#model", model), ("#year", str(year))):
                     page.locator(menu).select_option(choice)
                 page.get_by_text(f"{make} {model} {year}").wait_for()
-    tab.goto(address)
+    tab.goto(address + "/pages")
     tab.get_by_role("link", name="actions").click()
     assert "choose 2021 in year" in tab.locator(".graph").text_content()
     assert not verify(archive, [site.url]).is_broken

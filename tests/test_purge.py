@@ -259,7 +259,7 @@ def test_stats_and_the_librarys_pages(archive, library, tab):
     tab.goto(f"{address}/trail?url={SITE}c")
     assert tab.locator("li > a").all_inner_texts() == [f"Title of {SITE}{name}" for name in ("a", "=b", "c")]
     for names, button in ((["a"], "Pin"), (["a", "c"], "Purge…")):
-        tab.goto(address)
+        tab.goto(address + "/pages")
         for name in names:
             tab.check(f"[value='{SITE}{name}']")
         tab.click(f"button:text-is('{button}')")

@@ -149,9 +149,9 @@ def test_memento(web):
         *(
             "web/20209999/http://a.test/",
             "web/javascript:alert(1)",
-            "?sort=x;",
+            "pages?sort=x;",
             "?page=-1",
-            "?first=May",
+            "pages?first=May",
             "timeline",
         ),
         *("changes?url=a.test", "banner?url=a.test&stamp=x", "search?q=a&site=["),

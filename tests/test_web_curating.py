@@ -61,17 +61,22 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
     press(tab, "Check")
     worst = tab.locator(".reviewed").first
     expect(worst).to_contain_text(re.compile(r"map\.png.*Press Mend"))
+    expect(state(tab)).to_have_text("Faults on 1 page")
+    tab.locator(".reviewed").last.get_by_label("Note").fill("Half a thought")
     worst.get_by_role("button", name="Reject").click()
     expect(tab.get_by_role("alert")).to_contain_text("Say in a note why")
     worst.get_by_label("Note").fill("The map is blank")
     worst.get_by_role("button", name="Reject").click()
     expect(worst).to_contain_text("rejected")
+    expect(tab.locator(".reviewed").last.get_by_label("Note")).to_have_value("Half a thought")
 
     library.stop()
     library(port=int(web.rpartition(":")[2]))
     tab.reload()
     press(tab, "Mend")
     expect(state(tab)).to_have_text("Works: all 2 pages checked")
+    expect(tab.locator("#mended li")).to_have_text([site.host + "/map.png"])
+    expect(worst).to_contain_text("rejected")
     tab.get_by_role("link", name="Page", exact=True).click()
     replay = tab.frame_locator("iframe[title='The page in replay']").frame_locator("iframe")
     until_width(replay.locator("img"), 40)
@@ -130,6 +135,7 @@ def test_watching_leaving_out_and_changing_limits(serve, library, tab):
     expect(tab.locator("#notes [role=status]")).to_contain_text(site.host)
     tab.get_by_label("Leave out a pattern").fill("/tag/*")
     press(tab, "Leave it out")
+    expect(tab.locator("#queue")).not_to_contain_text("/tag/")
     site.is_up, pace["wait"] = True, 0
     expect(state(tab)).to_have_text("finished")
     assert sum("tag" in path for path in set(site.paths)) < 60

@@ -76,7 +76,14 @@ def test_a_pinned_page_is_marked_wherever_it_is_listed(archive, library, tab):
     with Archive(archive) as opened:
         pin(opened, [SITE + "a"])
     address = library()
-    for path in ("", "history", "search?q=reeds", f"trail?url={SITE}b", f"timeline?url={SITE}a", "stats"):
+    for path in (
+        "pages",
+        "history",
+        "search?q=reeds",
+        f"trail?url={SITE}b",
+        f"timeline?url={SITE}a",
+        "stats",
+    ):
         assert tab.request.get(f"{address}/{path}").text().count(">pinned<") == (3 if path == "stats" else 1)
     assert f"{SITE}a (pinned)" in webkeep("stats", "-a", archive).stdout
     assert "a (pinned)" in webkeep("search", "reeds", "-a", archive).stdout

@@ -291,7 +291,7 @@ def test_behind_nginx_under_a_prefix_with_a_password(archive, library, chromium,
                 time.sleep(0.05)
             tab = context.new_page()
             tab.goto(public)
-            tab.get_by_role("link", name="Home").click()
+            tab.locator("[data-row]", has_text="Home").click()
             content(tab).get_by_text("onward").click()
             expect(content(tab).locator("h1")).to_have_text("there")
             expect(tab).to_have_url(f"{public}/web/20200101000000/{A}/b//c")

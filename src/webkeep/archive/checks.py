@@ -1,7 +1,7 @@
 """What checks of the copy have found. The result for each page and snapshot is kept in the catalog."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -15,6 +15,8 @@ WALK = "walk"
 _c = checks.c
 _CAPTURED = select(captures.c.id).join(warc_files).where(warc_files.c.crawl.is_distinct_from(CURATION))
 """A curator's note changes nothing that was checked."""
+_SHOWS_ITS_PAGE = _c.picture.is_not(None) & ~_c.view.startswith(WALK)
+"""A walk's picture is of the page where it ended."""
 
 
 @dataclass
@@ -51,8 +53,12 @@ class PageCheck:
         return bool(self.missing or self.faults or self.new_errors or self.failed_actions or self.problem)
 
     @property
+    def is_a_walk(self) -> bool:
+        return self.view.startswith(WALK)
+
+    @property
     def name(self) -> str:
-        if self.view.startswith(WALK):
+        if self.is_a_walk:
             return f"a walk from {self.url}"
         return f"{self.url} on a {self.view} screen" if self.view else self.url
 
@@ -74,6 +80,15 @@ class PageCheck:
         return {
             name: value for name, value in asdict(self).items() if name not in ("picture", "used", "basis")
         }
+
+
+def without_repeats(found: list[PageCheck]) -> list[PageCheck]:
+    """What a walk lacked on a page that has its own check is no fault of the page where it began."""
+    placed = {url for each in found if not each.is_a_walk for url in each.missing}
+    return [
+        replace(each, missing=[url for url in each.missing if url not in placed]) if each.is_a_walk else each
+        for each in found
+    ]
 
 
 @dataclass
@@ -106,7 +121,7 @@ class Verification:
 
     @property
     def opened(self) -> int:
-        return len({page.url for page in self.pages if not page.view.startswith(WALK)})
+        return len({page.url for page in self.pages if not page.is_a_walk})
 
     @property
     def is_whole(self) -> bool:
@@ -116,8 +131,8 @@ class Verification:
 
     def verdict(self, where: str = " in replay") -> str:
         """One sentence, which claims no more than was checked."""
-        opened, walks = self.opened, sum(page.view.startswith(WALK) for page in self.pages)
-        on_screens = len({page.url for page in self.pages if page.view and not page.view.startswith(WALK)})
+        opened, walks = self.opened, sum(page.is_a_walk for page in self.pages)
+        on_screens = len({page.url for page in self.pages if page.view and not page.is_a_walk})
         if self.total_pages is None or opened >= self.total_pages:
             pages = f"all {opened:,} pages" if self.total_pages and opened > 1 else count_of(opened, "page")
         else:
@@ -128,7 +143,7 @@ class Verification:
         limits = [f"exploring was cut short on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
         limits += ["a crawl is incomplete"] * self.is_incomplete
         if self.is_broken:
-            faulty = len({page.url for page in self.broken_pages})
+            faulty = len({page.url for page in without_repeats(self.pages) if page.is_broken})
             found = [f"faults on {count_of(faulty, 'page')}"] * bool(faulty)
             found += ["damaged files"] * bool(self.damage) + [
                 f"{count_of(len(self.lost), 'lost URL')}"
@@ -176,7 +191,7 @@ class Results:
         if whole is None:
             return None
         rows = list(self._latest_pages(with_pictures=True))
-        is_outdated = whole.as_of != self._as_of
+        is_outdated = whole.as_of != self.as_of
         pages = [check for check, as_of in rows if check.is_broken or as_of == whole.as_of]
         return Verification(whole.time, **whole.findings, pages=pages, is_outdated=is_outdated)
 
@@ -188,9 +203,10 @@ class Results:
             whole = connection.scalar(select(_c.findings).where(_c.url == "")) or {}
             rows = connection.execute(select(_c.findings, _c.time, _c.as_of).where(_c.id.in_(latest))).all()
         is_whole = not any(map(whole.get, ("damage", "lost", "is_incomplete")))
+        found = without_repeats([PageCheck(**row.findings) for row in rows])
         return [
-            DatedCheck(PageCheck(**findings), time, as_of.startswith(f"{self.edition} "), is_whole)
-            for findings, time, as_of in rows
+            DatedCheck(check, row.time, row.as_of.startswith(f"{self.edition} "), is_whole)
+            for check, row in zip(found, rows, strict=True)
         ]
 
     def version(self) -> object:
@@ -201,10 +217,16 @@ class Results:
             ).one()
 
     def picture_of(self, url: str, captured: int) -> bytes | None:
-        query = select(_c.picture).where(_c.url == url, _c.captured == captured, _c.picture.is_not(None))
+        query = select(_c.picture).where(_c.url == url, _c.captured == captured, _SHOWS_ITS_PAGE)
         with self._catalog.read() as connection:
             picture: bytes | None = connection.scalar(query.order_by(_c.view).limit(1))
         return picture
+
+    def pictured(self, urls: Iterable[str]) -> set[tuple[str, int]]:
+        """Those captures of these pages for which `picture_of` has an answer."""
+        query = select(_c.url, _c.captured).where(_c.url.in_(list(urls)), _SHOWS_ITS_PAGE)
+        with self._catalog.read() as connection:
+            return set(connection.execute(query).tuples())
 
     def save(self, pages: Iterable[PageCheck], time: int) -> None:
         with self._catalog.write() as connection:
@@ -212,7 +234,7 @@ class Results:
                 key = {"url": page.url, "view": page.view, "captured": page.captured}
                 connection.execute(delete(checks).filter_by(**key))
                 findings = {name: value for name, value in asdict(page).items() if name != "picture"}
-                row = {"time": time, "as_of": self._as_of, "findings": findings, "picture": page.picture}
+                row = {"time": time, "as_of": self.as_of, "findings": findings, "picture": page.picture}
                 connection.execute(insert(checks).values(**key, **row))
 
     def forget(self, keys: Iterable[tuple[str, str]]) -> None:
@@ -226,12 +248,12 @@ class Results:
         with self._catalog.write() as connection:
             before = connection.execute(select(_c.as_of, _c.findings).where(_c.url == "")).first()
             if not is_of_all:
-                is_current = before is not None and before.as_of == self._as_of
+                is_current = before is not None and before.as_of == self.as_of
                 summary["total_pages"] = before.findings["total_pages"] if before and is_current else None
             if before and not found.records:
                 summary |= {name: before.findings[name] for name in ("records", "damage", "lost")}
             connection.execute(delete(checks).where(_c.url == ""))
-            row = {"url": "", "view": "", "captured": 0, "time": found.time, "as_of": self._as_of}
+            row = {"url": "", "view": "", "captured": 0, "time": found.time, "as_of": self.as_of}
             connection.execute(insert(checks).values(**row, findings=summary))
             added = _CAPTURED.where(captures.c.id > self._last_capture)
             # Its own patches outdate nothing, since they only fill gaps.
@@ -239,10 +261,10 @@ class Results:
                 added.where(~func.coalesce(warc_files.c.crawl, "").startswith(PATCH)).limit(1)
             ):
                 now = f"{self.edition} {_marks(connection)[1]}"
-                connection.execute(update(checks).where(_c.as_of == self._as_of).values(as_of=now))
+                connection.execute(update(checks).where(_c.as_of == self.as_of).values(as_of=now))
 
     @property
-    def _as_of(self) -> str:
+    def as_of(self) -> str:
         return f"{self.edition} {self._last_capture}"
 
     def _latest_pages(self, with_pictures: bool) -> Iterable[tuple[PageCheck, str]]:

@@ -28,7 +28,7 @@ def traps(
         int | None,
         Option(metavar="N", min=1, max=10**9, help="With --allow: the most of its pages in one run."),
     ] = None,
-    undo: Annotated[
+    revert: Annotated[
         list[str] | None, _pattern("Make it what it was before you allowed or blocked it.")
     ] = None,
     everything: Annotated[bool, Option("--all", help="List the other large patterns too.")] = False,
@@ -53,12 +53,12 @@ def traps(
                 print_json({"pattern": pattern, "state": ruling, "freed": freed})
             else:
                 say(f"{(ruling or 'forgot').capitalize()} {pattern}{'.' * bool(freed)}{advice}")
-        for pattern in undo or ():
+        for pattern in revert or ():
             freed = listing.undo(pattern)
             print_json({"pattern": pattern, "freed": freed}) if as_json else say(
                 f"Undid the ruling on {pattern}"
             )
-        if allow or block or forget or undo:
+        if allow or block or forget or revert:
             return
         listed = [trap for trap in listing.all() if everything or trap.state is not Ruling.WATCHED]
     for trap in listed:

@@ -60,6 +60,7 @@ def review(about: Review, pages: Iterable[ReviewedPage]) -> dict[str, Any]:
         "crawl": about.source,
         "verdict": about.verdict._asdict(),
         "total": about.total,
+        "mended": about.mended,
         "signed_off": _decision(about.signed_off),
         "pages": [
             {

@@ -8,11 +8,14 @@ from webkeep.archive.checks import DatedCheck, PageCheck, Results
 from webkeep.archive.metadata import reviews
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.metadata.reviews import Decision, Outcome
+from webkeep.archive.patches import patches, urls_used_by
 from webkeep.archive.views.pages import Page, Pages
 from webkeep.curation.verdicts import Verdict, verdict_of
+from webkeep.db.schema import captures
 from webkeep.frontier.history import CrawlStatus
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
+from webkeep.model.units import count_of
 from webkeep.status import current_crawls
 
 
@@ -26,13 +29,31 @@ class ReviewedPage(NamedTuple):
     @property
     def complaints(self) -> list[str]:
         """What is wrong or missing, each with its remedy."""
-        return list(dict.fromkeys(each for check in self.checks for each in check.complaints()))
+        said = (
+            "on a walk from here, " * check.is_a_walk + each
+            for check in self.checks
+            for each in check.complaints()
+        )
+        return list(dict.fromkeys(said))
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.decision is not None and self.decision.outcome == "rejected"
 
     @property
     def likeness(self) -> float | None:
         """The least of how alike its text and its picture are to those at capture."""
         shares = (share for each in self.checks for share in (each.text_likeness, each.picture_likeness))
         return min((each for each in shares if each is not None), default=None)
+
+
+def _worst_first(page: ReviewedPage) -> tuple[int, bool, float, str]:
+    return (
+        -len(page.complaints),
+        not page.is_rejected,
+        1 if page.likeness is None else page.likeness,
+        page.url,
+    )
 
 
 class Review:
@@ -65,18 +86,33 @@ class Review:
         """Of the pages that are approved, and of those that are rejected."""
         return Counter(each.outcome for each in self._decisions().values())
 
+    @property
+    def standing(self) -> str:
+        """The verdict, and what curators hold against it."""
+        rejected = self.counts["rejected"]
+        return self.verdict.text + f", with {count_of(rejected, 'page')} rejected" * bool(rejected)
+
+    @cached_property
+    def mended(self) -> list[str]:
+        """What has been fetched for its pages since it began, to fill their gaps."""
+        used = urls_used_by(each.check for each in self._checks if each.check.url in self._checked)
+        since = patches(self._notes.archive, captures.c.time >= self.first, captures.c.status < 400)
+        return sorted(used.intersection(each.url for each in since))
+
     def pages(self, limit: int = -1, offset: int = 0) -> list[ReviewedPage]:
-        """The broken ones first, then those least like their capture, and last the unchecked."""
+        """The broken and the rejected first, then those least like their capture, and last the unchecked."""
         decisions = self._decisions()
-        checked = [self._reviewed(each, decisions) for each in self._checked.values()]
-        checked = [each for each in checked if each.complaints or not self._checked[each.url].is_folded]
-        checked.sort(
-            key=lambda each: (-len(each.complaints), 1 if each.likeness is None else each.likeness, each.url)
-        )
+        rejected = [url for url, each in decisions.items() if each.outcome == "rejected"]
+        known = self._checked | self._pages.among(rejected, self.source)
+        checked = [self._reviewed(each, decisions) for each in known.values()]
+        checked = [
+            each for each in checked if each.complaints or each.is_rejected or not known[each.url].is_folded
+        ]
+        checked.sort(key=_worst_first)
         first = checked[offset : None if limit < 0 else offset + limit]
         rest = self._pages.of_source(
             self.source,
-            self._checked,
+            known,
             limit if limit < 0 else limit - len(first),
             max(offset - len(checked), 0),
         )
@@ -112,7 +148,7 @@ class Review:
         if self.signed_off and outcome != "reopened":
             raise UsageError("This crawl is signed off. Reopen its review first.")
         page = self.page(url) if url is not None else None
-        verdict = self.verdict.text if page is None else " ".join(page.complaints[:1])
+        verdict = self.standing if page is None else " ".join(page.complaints[:1])
         decision = reviews.decide(
             self._notes, self.source, outcome, page.url if page else None, by, note, verdict
         )

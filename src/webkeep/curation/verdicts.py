@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
-from webkeep.archive.checks import WALK, DatedCheck
+from webkeep.archive.checks import DatedCheck
 from webkeep.model.units import count_of
 
 Grade = Literal["broken", "unchecked", "partly checked", "works"]
@@ -22,7 +22,7 @@ def verdict_of(checks: Collection[DatedCheck], pages: Collection[str], total: in
     if faulty := {each.check.url for each in checks if each.check.is_broken}:
         return Verdict("broken", f"Faults on {count_of(len(faulty), 'page')}")
     current = [each for each in checks if each.is_of_this_edition and each.time >= since]
-    opened = {each.check.url for each in current if not each.check.view.startswith(WALK)}.intersection(pages)
+    opened = {each.check.url for each in current if not each.check.is_a_walk}.intersection(pages)
     if not opened:
         return Verdict("unchecked", "Changed since it was checked") if checks else UNCHECKED
     if len(opened) >= total and all(each.is_of_a_whole_copy for each in current):

@@ -1,5 +1,6 @@
 """How a crawl stands, and what it is doing if it runs."""
 
+from itertools import filterfalse, islice
 from typing import Literal, NamedTuple
 
 from sqlalchemy import select
@@ -11,10 +12,12 @@ from webkeep.frontier import log
 from webkeep.frontier.entry import State
 from webkeep.frontier.history import CrawlRecord, CrawlStatus
 from webkeep.frontier.log import LogLine
+from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model.links import Kind
+from webkeep.policy.patterns import Patterns, covers
 
 Stage = Literal["running", "incomplete", "finished", "failed"]
-_LINES = 15
+_LINES, _LOOKED_AT = 15, 1000
 _e = entries.c
 
 
@@ -33,11 +36,19 @@ class Watch(NamedTuple):
 def watch(archive: Archive, crawl: CrawlRecord) -> Watch:
     is_running = crawl.state is CrawlStatus.RUNNING
     activity = read_activity(archive, crawl) if is_running else Activity([], [], [])
-    of_crawl, queue = select(_e.url).where(_e.crawl_id == crawl.id).limit(_LINES), list[str]()
+    of_crawl, queue = select(_e.url).where(_e.crawl_id == crawl.id).limit(_LOOKED_AT), list[str]()
     claimed = of_crawl.where(_e.state == State.CLAIMED).order_by(_e.priority, _e.id)
+    rulings, naming = Traps(archive.catalog).rulings(), Patterns()
+
+    def is_blocked(url: str) -> bool:
+        """It stays queued until its turn comes."""
+        fitting = (state for name, (state, _) in rulings.items() if covers(name, url, naming.of(url)))
+        return next(fitting, None) is Ruling.BLOCKED
+
     with archive.catalog.read() as connection:
         for query in (claimed, of_crawl.where(IS_QUEUED).order_by(_e.host, _e.priority, _e.id)):
-            queue += connection.scalars(query) if is_running and len(queue) < _LINES else ()
+            if is_running and len(queue) < _LINES:
+                queue += islice(filterfalse(is_blocked, connection.scalars(query).all()), _LINES)
     return Watch(*activity, queue[:_LINES], log.latest_lines(archive.catalog, crawl.id, _LINES))
 
 

@@ -90,6 +90,7 @@ captures = Table(
     # The request's headers, as `policy.variants` has them. Null if they are not known.
     Column("variant", Text),
     Index("captures_by_key", "key", "time"),
+    Index("captures_by_file", "file_id"),
     Index("originals_by_digest", "digest", sqlite_where=IS_ORIGINAL),
     Index("captures_by_stable_key", "stable_key", sqlite_where=HAS_STABLE_KEY),
     Index("captures_by_alias", "alias", sqlite_where=HAS_ALIAS),

@@ -9,7 +9,6 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import (
     ALL_CAPTURES,
     CURATION,
-    PATCH,
     Capture,
     Selection,
     by_device,
@@ -18,8 +17,9 @@ from webkeep.archive.captures import (
 )
 from webkeep.archive.checks import Results
 from webkeep.archive.packing import revisit_fields
+from webkeep.archive.patches import patches, urls_used_by
 from webkeep.archive.requests import in_file_order, request_of
-from webkeep.db.schema import captures, warc_files
+from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.collection import Collection
 from webkeep.model.errors import ArchiveError, WebkeepError
@@ -51,8 +51,7 @@ def write_warc(
     ]
     if not chosen:
         raise WebkeepError("No capture matches. See what the archive has with 'webkeep list'.")
-    if selection.crawl or selection.collection:
-        chosen += _patches_for(archive, selection, chosen)
+    chosen = _with_patches(archive, selection, chosen, for_replay)
     needed = [*chosen, *_made_of(archive, chosen, selection, for_replay)]
     for revisit in [each for each in chosen if each.is_revisit]:
         needed.append(archive.original_of_head(revisit))
@@ -71,16 +70,18 @@ def write_warc(
     return chosen
 
 
-def _patches_for(archive: Archive, selection: Selection, chosen: list[Capture]) -> list[Capture]:
-    """What checks fetched for these pages belongs to no crawl."""
-    pages = {each.url for each in chosen}
-    checks = (
-        each.check for each in Results(archive.catalog).dated() if each.check.url.partition("#")[0] in pages
-    )
-    used = {url for check in checks for url in (*check.used, *check.patched)} - pages
+def _with_patches(
+    archive: Archive, selection: Selection, chosen: list[Capture], for_replay: bool
+) -> list[Capture]:
+    """A reader that knows only times might pick a failure before the patch that has mended it."""
+    own = {each.url for each in chosen}
+    checks = (each.check for each in Results(archive.catalog).dated())
+    wanted = own | urls_used_by(each for each in checks if each.url.partition("#")[0] in own)
     others = replace(selection, crawl=None, collection=None).conditions()
-    patches = archive.select(ALL_CAPTURES.where(warc_files.c.crawl.startswith(PATCH), *others))
-    return [each for each in patches if each.url in used]
+    added = [each for each in patches(archive, *others) if each.url in wanted]
+    mended = {(each.method, each.url) for each in added if for_replay and each.status < 400}
+    kept = [each for each in chosen if each.status < 400 or (each.method, each.url) not in mended]
+    return list(dict.fromkeys(kept + added)) if selection.crawl or selection.collection else kept
 
 
 def _would_mislead(archive: Archive, capture: Capture, selection: Selection) -> bool:

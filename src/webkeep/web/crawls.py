@@ -1,5 +1,6 @@
 """The library's pages for crawls: start, watch, stop, resume and label them, and save one page."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -9,6 +10,7 @@ from starlette.responses import Response
 from webkeep import urls
 from webkeep.archive.metadata.reviews import sign_off_of
 from webkeep.crawl.outcomes import seed_complaints
+from webkeep.curation.review import Review
 from webkeep.curation.watching import stage_of, watch
 from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
@@ -24,7 +26,7 @@ from webkeep.web.context import Call, named_url, route
 from webkeep.web.render import page
 
 _LISTED, _CRAWLS = 200, 50
-_SAVING_PATIENCE = 25
+_SAVING_PATIENCE, _LISTING_PATIENCE = 25, 2
 
 
 def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
@@ -78,6 +80,7 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         list(islice(problems, call.offset(_LISTED), call.offset(_LISTED) + _LISTED + 1)) if states else []
     )
     stored = forms.form_for(crawl.settings or {}) | {"urls": "\n".join(_as_typed(call, crawl))}
+    stage = stage_of(call.archive, crawl)
     return page(
         call,
         "crawl.html",
@@ -85,7 +88,8 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         report=history.report(crawl),
         label=label,
         collections=services.curation.collections.all(),
-        stage=stage_of(call.archive, crawl),
+        stage=stage,
+        review=None if stage in ("running", "failed") else _review_of(call, crawl),
         signed_off=sign_off_of(services.curation.notes, crawl.name),
         is_checking=services.jobs.is_at_work_on(crawl.name) and crawl.state is not CrawlStatus.RUNNING,
         summary=services.jobs.summary_of(crawl.name),
@@ -104,6 +108,14 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         now=clock.now(),
         **call.paging(listed, _LISTED),
     )
+
+
+def _review_of(call: Call, crawl: CrawlRecord) -> Review | None:
+    """None if it has no captures, or until its pages are listed."""
+    with suppress(UsageError):
+        if call.services.curation.pages.update_within(_LISTING_PATIENCE):
+            return call.services.curation.review_of(crawl.name)
+    return None
 
 
 def _stop(call: Call) -> Response:

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.archive.checks import Results
 from webkeep.browser.source import BrowserRequest, PassiveSource, Refused
 from webkeep.fetch import loop
 from webkeep.model.devices import ANDROID, DESKTOP
@@ -27,19 +28,21 @@ class Pictures:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._drawn: LRUCache[tuple[Capture, str | None], bytes | None] = LRUCache(_KEPT)
+        self._drawn: LRUCache[tuple[str, Capture, str | None, str], bytes | None] = LRUCache(_KEPT)
         self._lock = threading.Lock()
         self._tabs: Tabs | None = None
         self._timer: threading.Timer | None = None
 
-    def of(self, url: str, device: str | None) -> bytes | None:
-        page = Matcher(self._archive).find(Wanted(url.partition("#")[0], device=device))
+    def of(self, url: str, device: str | None, time: int | None = None) -> bytes | None:
+        when = (time, time) if time else None
+        page = Matcher(self._archive).find(Wanted(url.partition("#")[0], when, device=device))
         if page is None or "html" not in page.media_type or not self._lock.acquire(timeout=_PATIENCE):
             return None
         try:
-            if (page, device) not in self._drawn:
-                self._drawn[page, device] = self._draw(url, page, device)
-            return self._drawn[page, device]
+            # A later capture may be a part that it lacked.
+            if (key := (url, page, device, Results(self._archive.catalog).as_of)) not in self._drawn:
+                self._drawn[key] = self._draw(url, page, device)
+            return self._drawn[key]
         except NoBrowserError:
             return None
         finally:

@@ -1,5 +1,6 @@
 """The library's pages for checking, mending and reviewing a crawl, and for signing it off."""
 
+import zlib
 from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
@@ -31,6 +32,8 @@ def _list(call: Call, status: int = 200, problem: str | None = None) -> Response
         status,
         pages=pages[:_ROWS],
         pictured=call.archive.having("thumbnail", (each.url for each in pages)),
+        replayed=(results := Results(call.archive.catalog)).pictured(each.url for each in pages),
+        version=zlib.crc32(repr(results.version()).encode()),
         job=call.services.jobs.check_of(review.source),
         is_crawling=call.services.jobs.is_at_work_on(review.source),
         obstacle=obstacle_to_checking(call, review),
@@ -69,8 +72,10 @@ def _one(call: Call, status: int = 200, problem: str | None = None) -> Response:
 
 
 def _picture(call: Call) -> Response:
-    """As a check saw the page in replay."""
-    picture = Results(call.archive.catalog).picture_of(call.query.get("url", ""), call.number("captured", 0))
+    """As a check saw the page in replay, or else drawn from the archive."""
+    url, captured = call.query.get("url", ""), call.number("captured", 0)
+    picture = Results(call.archive.catalog).picture_of(url, captured)
+    picture = picture or call.services.pictures.of(url, None, captured or None)
     if picture is None:
         return redirect(f"{call.place.prefix}/static/no-picture.svg")
     return Response(picture, headers={"Content-Security-Policy": RAW_POLICY}, media_type="image/jpeg")

@@ -116,7 +116,7 @@ class Pages(View):
                logical_size = logical_size + ?4, physical_size = physical_size + ?5""",
             [(*_row_of(each), is_part) for each, is_part in zip(pages, parts, strict=True)],
         )
-        copies = [self._is_a_copy(database, each) for each in pages]
+        copies = [not each.is_recorded and self._is_a_copy(database, each) for each in pages]
         database.executemany(
             "INSERT INTO members SELECT ?, rowid, ?, ? FROM pages WHERE url = ? ON CONFLICT DO UPDATE"
             " SET is_part = is_part AND excluded.is_part, is_copy = is_copy AND excluded.is_copy",

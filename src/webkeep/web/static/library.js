@@ -31,6 +31,15 @@ addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => document.querySelectorAll("[aria-busy]").forEach((form) => (form.ariaBusy = null)));
 
+// A note that is typed and not yet sent outlasts a decision on another row.
+const draftKey = (field) => `${location.pathname} ${field.dataset.draft}`;
+function restoreDrafts() {
+  for (const field of document.querySelectorAll("[data-draft]")) field.value ||= sessionStorage.getItem(draftKey(field)) ?? "";
+}
+addEventListener("input", ({ target }) => target.dataset.draft && sessionStorage.setItem(draftKey(target), target.value));
+addEventListener("submit", ({ target }) => target.querySelectorAll("[data-draft]").forEach((field) => sessionStorage.removeItem(draftKey(field))));
+restoreDrafts();
+
 /** Changes only what differs, so that a button keeps its focus and a click under way is not lost. */
 function update(shown, fresh) {
   if (shown.localName === "details" && fresh.localName === "details") fresh.open = shown.open;
@@ -49,4 +58,5 @@ while (document.querySelector("[data-live]") && !document.querySelector(".proble
     .catch(() => null);
   document.querySelector("#lost").hidden = page !== null;
   if (page !== null) update(document.querySelector("main"), new DOMParser().parseFromString(page, "text/html").querySelector("main"));
+  restoreDrafts();
 }
