@@ -17,6 +17,7 @@ from webkeep.frontier.history import History
 from webkeep.server import Server, ServerSettings
 
 from support.cluster import S3, Cluster, Postgres, postgres_programs
+from support.nginx import Nginx
 from support.proxy import Proxy
 from support.recorder import Screen, Window
 from support.site import Site
@@ -123,6 +124,11 @@ def library(archive):
     start.stop = stop
     yield start
     stop()
+
+
+@pytest.fixture
+def behind_nginx(library, servers, authority, tmp_path):
+    return lambda **options: servers(Nginx(library, authority, tmp_path, **options))
 
 
 @pytest.fixture(scope="module")

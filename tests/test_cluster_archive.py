@@ -5,8 +5,10 @@ import os
 import signal
 import urllib.request
 import zipfile
+from datetime import timedelta
 from urllib.parse import quote
 
+import obstore
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -14,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webkeep import Archive, WebkeepError
+from webkeep.archive.storage.s3 import Bucket
 from webkeep.cluster.partitioner import reversed_host
 from webkeep.cluster.sql import as_json
 from webkeep.crawl.traps.patterns import PatternStats
@@ -185,3 +188,25 @@ def test_a_template_that_each_worker_took_for_a_find_ends_no_streak():
             stats.record.note(is_fruitful=not number, is_aside=bool(number))
     second.merge(first.to_be_saved(1))
     assert (second.record.fruitful, second.record.streak) == (1, 38)
+
+
+def test_a_bucket_takes_its_keys_from_a_profile_and_moves_a_file_too_large_to_copy(s3, tmp_path, monkeypatch):
+    for name in s3.environment:
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "credentials").write_text(
+        "[town]\naws_access_key_id = FROMTHEFILE\naws_secret_access_key = s\n"
+    )
+    (tmp_path / "config").write_text(f"[profile town]\nendpoint_url = {s3.environment['AWS_ENDPOINT_URL']}\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "town")
+    monkeypatch.setattr("webkeep.archive.storage.s3._LARGEST_COPY", 1000)
+    bucket = Bucket("s3://archives/profile/", {}, lambda: None)
+    assert "FROMTHEFILE" in obstore.sign(bucket._s3, "GET", "a", timedelta(minutes=1))
+    (tmp_path / "file").write_bytes(LARGE * 20)
+    bucket.put("purge/a.warc.gz", tmp_path / "file")
+    bucket.move("purge/a.warc.gz", "warcs/a.warc.gz")
+    assert (bucket.sizes("purge"), bucket.open("warcs/a.warc.gz").read() == LARGE * 20) == ({}, True)
+    monkeypatch.setenv("AWS_PROFILE", "village")
+    with pytest.raises(WebkeepError, match="village"):
+        Bucket("s3://archives/profile/", {}, lambda: None)

@@ -16,6 +16,7 @@ from webkeep import Archive, Collection, Library, SeedList, Selection
 from webkeep.archive.views.pages import PageQuery, Pages
 from webkeep.archive.views.search import TextIndex
 from webkeep.model.errors import UsageError
+from webkeep.verify.job import verify
 from webkeep.web import forms
 from webkeep.web.wording import in_library_words
 
@@ -89,7 +90,7 @@ def test_a_crawl_s_export_has_what_mended_it(serve, crawl, archive, tmp_path, br
     site = serve({"/": "<img src=a.png>", "/a.png": Reply("Busy", status=503)})
     name = crawl(site.url, retries=0).progress.crawl
     site.routes["/a.png"] = picture(40)
-    assert not webkeep.verify(archive, crawl=name, patch=True).is_broken
+    assert not verify(archive, crawl=name, patch=True).is_broken
     for kind, statuses in (("warc", [503, 200]), ("wacz", [200])):
         printed_by("export", kind, tmp_path / f"a.{kind}", "-a", archive, "--crawl", name)
         printed_by("import", tmp_path / f"a.{kind}", "-a", tmp_path / kind)

@@ -43,7 +43,7 @@ def test_a_flag_means_the_same_everywhere():
     # Each of these names what it applies to in its command. Any other is defined once, in cli/common.py.
     assert {flag for flag in meanings if len(meanings[flag]) > 1} == {
         *("-o", "--output", "--name", "--all", "--json", "--port", "--mirror", "--device"),
-        *("--browser", "--user-agent", "--allow-private", "--mobile-max-age"),
+        *("--browser", "--user-agent", "--allow-private", "--mobile-max-age", "--collection", "--every"),
     }
 
 

@@ -60,6 +60,7 @@ def test_the_proxy_names_only_recorded_pages_and_tells_a_forms_answers_apart(pro
 
     go("/again", "/unknown")
     go("/next", "/again")
+    until(lambda: len(visits_in(archive)) == 2)  # A pause drops what has not been stored yet.
     pause(archive, True)
     go("/again", "/next")
     go("/", "/again")

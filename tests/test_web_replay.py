@@ -2,10 +2,7 @@
 
 import io
 import re
-import shutil
 import socket
-import subprocess
-import time
 import wave
 from urllib.parse import quote
 
@@ -257,43 +254,18 @@ def test_a_hostile_page_reaches_neither_the_live_web_nor_the_library(archive, li
     expect(tab.locator("table")).to_have_count(0)
 
 
-NGINX = """daemon off; master_process off; pid {folder}/pid; events {{}}
-http {{
-    access_log off; client_body_temp_path {folder}; proxy_temp_path {folder};
-    fastcgi_temp_path {folder}; uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    server {{
-        listen 127.0.0.1:{port} ssl; ssl_certificate {folder}/key.pem; ssl_certificate_key {folder}/key.pem;
-        location /archive/ {{ proxy_pass {upstream}; proxy_set_header Host $http_host; proxy_buffering off; }}
-    }}
-}}"""
-
-
-def test_behind_nginx_under_a_prefix_with_a_password(archive, library, chromium, authority, tmp_path):
+def test_behind_nginx_under_a_prefix_with_a_password(archive, behind_nginx, chromium):
     fill(
         archive,
         response(A + "/", "<title>Home</title><a href=/b//c>onward</a>"),
         response(A + "/b//c", "<h1>there</h1>"),
     )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    public, replay = (f"https://{name}.example.test:{port}/archive" for name in ("www", "replay"))
-    upstream = library(public_url=public, replay_origin=replay, password="sesame")
-    authority.issue_cert("*.example.test").private_key_and_cert_chain_pem.write_to_path(tmp_path / "key.pem")
-    (tmp_path / "conf").write_text(NGINX.format(folder=tmp_path, port=port, upstream=upstream))
-    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    public = behind_nginx(password="sesame").public
     credentials = {"username": "me", "password": "sesame", "origin": public.removesuffix("/archive")}
-    with (
-        subprocess.Popen([program, "-e", tmp_path / "errors", "-c", tmp_path / "conf"]) as nginx,
-        chromium.new_context(http_credentials=credentials) as context,
-    ):
-        try:
-            while not (tmp_path / "pid").exists() and nginx.poll() is None:
-                time.sleep(0.05)
-            tab = context.new_page()
-            tab.goto(public)
-            tab.locator("[data-row]", has_text="Home").click()
-            content(tab).get_by_text("onward").click()
-            expect(content(tab).locator("h1")).to_have_text("there")
-            expect(tab).to_have_url(f"{public}/web/20200101000000/{A}/b//c")
-        finally:
-            nginx.terminate()
+    with chromium.new_context(http_credentials=credentials) as context:
+        tab = context.new_page()
+        tab.goto(public)
+        tab.locator("[data-row]", has_text="Home").click()
+        content(tab).get_by_text("onward").click()
+        expect(content(tab).locator("h1")).to_have_text("there")
+        expect(tab).to_have_url(f"{public}/web/20200101000000/{A}/b//c")

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from webkeep.model.errors import WebkeepError
     from webkeep.model.links import Findings, Kind
     from webkeep.model.settings import Settings
+    from webkeep.restrictions.rules import AccessRule
 
 __all__ = [
+    "AccessRule",
     "Archive",
     "Capture",
     "Collection",
@@ -31,6 +33,7 @@ __all__ = [
 
 # Loaded on first use, so that `webkeep --help` and the parser processes start quickly.
 _HOMES = {
+    "AccessRule": "restrictions.rules",
     "Archive": "archive.archive",
     "Capture": "archive.captures",
     "Collection": "model.collection",

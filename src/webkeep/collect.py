@@ -27,6 +27,7 @@ from webkeep.model.settings import Settings
 from webkeep.policy import variants
 from webkeep.policy.masking import Secrets
 from webkeep.policy.secrets import Credentials
+from webkeep.warc.records import PRIVATE
 
 
 class Collector:
@@ -50,7 +51,9 @@ class Collector:
         self.loop = asyncio.get_running_loop()
         self._archive = archive
         self._keep_secrets = settings.keep_secrets
-        name, about = f"{job}-{clock.stamp(clock.now())}", {"robots": settings.robots}
+        name = f"{job}-{clock.stamp(clock.now())}"
+        about: dict[str, str] = {"robots": settings.robots}
+        about |= PRIVATE if self.is_signed_in else {}
         self._writer = Writer(archive, name, about, settings.warc_size, gives_way=True)
         self._client = Client(settings, credentials, self._writer.spool)
         if self.login.cookies:

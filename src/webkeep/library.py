@@ -1,15 +1,15 @@
 """An archive as its curator works with it, for programs. The web library offers the same."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from webkeep.api import Crawl
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Selection
 from webkeep.archive.checks import Verification
-from webkeep.archive.ingest.importing import ImportReport, import_files
+from webkeep.archive.ingest.importing import ImportReport
 from webkeep.archive.metadata.collections import Label
 from webkeep.crawl.progress import Summary
 from webkeep.curation.core import Curation
@@ -21,6 +21,14 @@ from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model import clock
 from webkeep.model.collection import Collection, checked_settings
 from webkeep.model.errors import UsageError
+from webkeep.model.textfile import read_text
+from webkeep.restrictions.aclj import read_aclj
+from webkeep.restrictions.publishing import Publication
+from webkeep.restrictions.rules import AccessRule, Event
+from webkeep.warc.digests import Algorithm
+
+if TYPE_CHECKING:
+    from webkeep.export.choice import ExportReport
 
 
 class Library:
@@ -110,10 +118,17 @@ class Library:
         return [each for each in turns if not only_if_due or (found.every and each.due <= clock.now())]
 
     def import_files(
-        self, paths: Iterable[str | os.PathLike[str]], collection: str | None = None
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        collection: str | None = None,
+        *,
+        unverified: bool = False,
     ) -> list[ImportReport]:
+        """`unverified` takes the records of a WACZ file whose signature does not hold."""
+        from webkeep.curation.deposits import import_packages
+
         reports: list[ImportReport] = []
-        import_files(self.archive, list(map(Path, paths)), reports.append, collection)
+        import_packages(self._curation, list(map(Path, paths)), reports.append, collection, unverified)
         return reports
 
     def watch(self, crawl: str | None = None) -> Watch:
@@ -140,16 +155,78 @@ class Library:
         return self._curation.review_of(self.source_of(crawl))
 
     def export(
-        self, file: str | os.PathLike[str], selection: Selection | None = None, *, force: bool = False
-    ) -> int:
-        """As WACZ if its name ends so, and else as WARC. Returns the number of captures."""
+        self,
+        file: str | os.PathLike[str],
+        selection: Selection | None = None,
+        *,
+        force: bool = False,
+        sign: bool | str | os.PathLike[str] = False,
+        digest: Algorithm = "sha256",
+        with_blocked: bool = False,
+    ) -> "ExportReport":
+        """As WACZ if its name ends so, and else as WARC. `sign` may name a key's file."""
+        from webkeep.curation.deposits import ExportSettings, export
         from webkeep.export.destination import new_file
-        from webkeep.export.packages import write_package
+        from webkeep.export.signatures import signing_key
 
         path = Path(file)
+        key = signing_key(None if sign is True else Path(sign)) if sign else None
+        settings = ExportSettings(
+            "wacz" if path.suffix.lower() == ".wacz" else "warc", key, digest, with_blocked
+        )
         with new_file(path, force) as output:
-            kind = "wacz" if path.suffix.lower() == ".wacz" else "warc"
-            return write_package(self.archive, selection or Selection(), kind, output, path)
+            return export(self._curation, selection or Selection(), output, path, settings)
+
+    def publish(self, collection: str, *, signed_in: Sequence[str] = (), by: str = "") -> list[str]:
+        """Returns its crawls that stay private: those made with credentials that `signed_in` leaves out."""
+        publications, name = self._curation.publications, self.collection(collection).name
+        cleared = list(map(self.source_of, signed_in))
+        publications.publish(name, cleared, by)
+        return [each for each in publications.private_sources(name) if each not in cleared]
+
+    def withdraw(self, collection: str, *, by: str = "") -> None:
+        self._curation.publications.withdraw(collection, by)
+
+    def publication(self, collection: str) -> Publication:
+        return self._curation.publications.of(self.collection(collection).name)
+
+    def add_rule(self, rule: AccessRule) -> AccessRule:
+        """Returns it with its id."""
+        return self._curation.rules.add([rule])[0]
+
+    def lift_rule(self, rule_id: str, by: str = "", note: str = "") -> AccessRule:
+        return self._curation.rules.lift(rule_id, by, note)
+
+    def rules(self) -> list[AccessRule]:
+        """Those in force."""
+        return self._curation.rules.in_force()
+
+    def audit_trail(self) -> list[Event]:
+        return self._curation.rules.trail()
+
+    def related_urls(self) -> dict[AccessRule, list[str]]:
+        return self._curation.restrictions.related_by_rule()
+
+    def count_withheld(self, rule: AccessRule) -> int:
+        return self._curation.restrictions.count_withheld(rule)
+
+    def import_rules(self, file: str | os.PathLike[str], by: str = "") -> tuple[list[AccessRule], list[str]]:
+        """From pywb's .aclj. Also says which lines it passed over."""
+        text = read_text(Path(file))
+        try:
+            rules, passed_over = read_aclj(text, by)
+        except UsageError as error:
+            raise UsageError(f"No rule was taken from {file}. {error}") from None
+        return self._curation.rules.add(rules), passed_over
+
+    def export_rules(self, file: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+        """As pywb's .aclj. Says which of their dates pywb cannot keep."""
+        from webkeep.export.destination import new_file
+
+        text, notes = self._curation.restrictions.as_aclj()
+        with new_file(Path(file), force) as output:
+            output.write(text.encode())
+        return notes
 
     def source_of(self, crawl: str | None) -> str:
         """Of an import too, or of a crawl of which `reindex` could restore only the captures."""

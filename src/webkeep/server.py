@@ -12,7 +12,7 @@ from webkeep.archive.archive import Archive
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.verify.job import verify
-from webkeep.web.access import Access, lasting_secret
+from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses
 from webkeep.web.application import application, services_for
 from webkeep.web.jobs import Ending, Runners
@@ -33,6 +33,8 @@ class ServerSettings:
     token: str | None = field(default=None, repr=False)
     """Without one, the JSON API is off."""
     webhook: str | None = field(default=None, repr=False)
+    is_public: bool = False
+    """Whether anyone may read the published collections."""
     public_url: str | None = None
     replay_origin: str | None = None
     certificate: Path | None = None
@@ -45,6 +47,8 @@ class ServerSettings:
             len(self.token) >= _SHORTEST_TOKEN and self.token.isascii() and " " not in self.token
         ):
             raise UsageError(f"The token must be {_SHORTEST_TOKEN} or more ASCII characters, with no space.")
+        if self.is_public and not self.password:
+            raise UsageError("Curators need a password to sign in with. Set one in WEBKEEP_PASSWORD first.")
         if self.webhook:
             check_webhook(self.webhook)
 
@@ -66,7 +70,7 @@ class Server:
         probing = Settings(
             allow_private=s.allow_private, mobile_max_age=s.mobile_max_age, timeout=15, retries=1
         )
-        access = Access(s.password, s.token, lasting_secret(archive.folder) if s.password else None)
+        access = Access(s.password, s.token, archive.folder, s.is_public)
         self._webhook = s.webhook
         self._services = services_for(
             archive, addresses, access, probing, Runners(Crawl, verify, self._on_end)

@@ -31,6 +31,13 @@ def printed_by(*words):
     return done.stdout
 
 
+def refusal_of(*words):
+    """As `printed_by`, for one that must end with another status. Gives all that it printed."""
+    done = CliRunner().invoke(application(words[:1]), list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code, (words, done.output)
+    return done.output
+
+
 def parse(words):
     """Raises if the command line would be refused. It runs nothing."""
     command, rest = named_by(words)

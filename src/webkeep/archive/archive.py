@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Row, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.captures import ALL_CAPTURES, Capture, Selection, by_any_method, by_device, of_url
@@ -92,17 +92,33 @@ class Archive:
 
     def captures(self, selection: Selection | None = None, limit: int | None = None) -> Iterator[Capture]:
         """In the order of their URLs' keys, and then oldest first."""
-        query = ALL_CAPTURES.where(*(selection or Selection()).conditions())
-        with self.catalog.scan() as connection:
-            yield from map(Capture._make, connection.execute(query.order_by(_c.key, _c.time).limit(limit)))
+        query = ALL_CAPTURES.where(*(selection or Selection()).conditions()).order_by(_c.key, _c.time)
+        return map(Capture._make, self.rows(query, limit, is_long=True))
 
-    def select(self, query: Select[Any]) -> list[Capture]:
-        """`query` is `ALL_CAPTURES`, narrowed."""
-        with self.catalog.read() as connection:
-            return list(map(Capture._make, connection.execute(query)))
+    def rows(
+        self, query: Select[Any], limit: int | None = None, offset: int = 0, is_long: bool = False
+    ) -> Iterator[Row[Any]]:
+        """`query` is `ALL_CAPTURES`, narrowed, and perhaps with further columns.
+
+        Whatever a reader is shown must come through here, since a restricted archive leaves rows out.
+        """
+        with self.catalog.scan() if is_long else self.catalog.read() as connection:
+            yield from connection.execute(query.limit(limit).offset(offset or None))
+
+    def select(self, query: Select[Any], limit: int | None = None, offset: int = 0) -> list[Capture]:
+        return list(map(Capture._make, self.rows(query, limit, offset)))
 
     def first(self, query: Select[Any]) -> Capture | None:
-        return next(iter(self.select(query.limit(1))), None)
+        return next(iter(self.select(query, 1)), None)
+
+    def count(self, query: Select[Any]) -> int:
+        with self.catalog.read() as connection:
+            return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+    def times(self, query: Select[Any]) -> list[int]:
+        """Each once, in order."""
+        with self.catalog.read() as connection:
+            return list(connection.scalars(query.with_only_columns(_c.time).distinct().order_by(_c.time)))
 
     def find(
         self, url: str, at: str | None = None, device: str | None = None, variant: str = variants.NAVIGATION
@@ -116,7 +132,7 @@ class Archive:
         named = list(filter(None, (seed.url, seed.fallback)))
         for candidate in chain(named, (form for each in named for form in self.masked_forms(each))):
             query = of_url(candidate).order_by(_c.device.is_distinct_from(device), nearest)
-            if found := self.select(query.limit(_MOST_COMPARED)):
+            if found := self.select(query, _MOST_COMPARED):
                 return variants.fitting(self._with_each_variant(found, query), variant)[0]
         return None
 
@@ -137,7 +153,7 @@ class Archive:
         """The latest first, without a server's passing faults and without the answers to other scripts."""
         query = of_url(url).where(by_device(device), _c.time < before)
         query = query.where(_c.status < 500, _c.status.not_in([304, 429])).order_by(_c.time.desc())
-        found = variants.fitting(self.select(query.limit(most + _MOST_COMPARED)), variant)
+        found = variants.fitting(self.select(query, most + _MOST_COMPARED), variant)
         own = variants.set_by_script(variant).items()
         return [
             each for each in found if not each.variant or own <= variants.set_by_script(each.variant).items()

@@ -67,7 +67,7 @@ class Capture(NamedTuple):
     @property
     def source(self) -> str:
         """The name of the crawl or the import that brought it."""
-        return source_of(self.file) if self.is_imported or not self.crawl else self.crawl
+        return source_of(self.file, self.crawl)
 
     @property
     def snapshot(self) -> int:
@@ -79,9 +79,9 @@ class Capture(NamedTuple):
         return clock.to_datetime(self.time)
 
 
-def source_of(file: str) -> str:
+def source_of(file: str, crawl: str | None = None) -> str:
     """The end of a file's name changes when a purge writes it anew."""
-    return file[:-_FILE_TOKEN] if file.startswith(IMPORTED_PREFIX) else file
+    return file[:-_FILE_TOKEN] if file.startswith(IMPORTED_PREFIX) else crawl or file
 
 
 def subject_of(url: str) -> str:

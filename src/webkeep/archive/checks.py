@@ -226,7 +226,7 @@ class Results:
         """Those captures of these pages for which `picture_of` has an answer."""
         query = select(_c.url, _c.captured).where(_c.url.in_(list(urls)), _SHOWS_ITS_PAGE)
         with self._catalog.read() as connection:
-            return set(connection.execute(query).tuples())
+            return {(url, captured) for url, captured in connection.execute(query)}
 
     def save(self, pages: Iterable[PageCheck], time: int) -> None:
         with self._catalog.write() as connection:

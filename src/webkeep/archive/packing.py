@@ -19,6 +19,9 @@ if TYPE_CHECKING:  # The parser processes would be slow to start with the catalo
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
+_OF_THE_BLOCK = re.compile(
+    r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
+)
 
 
 class Packed(NamedTuple):
@@ -31,6 +34,10 @@ class Packed(NamedTuple):
     """With `fields`, all that is needed to write a revisit record in place of `response`."""
     is_confirmation: bool = False
     """Whether `response` is a revisit record already, as that of a 304 is."""
+
+    @property
+    def is_plain(self) -> bool:
+        return not variants.set_by_script(self.asked.variant)
 
     @property
     def may_share(self) -> bool:
@@ -55,8 +62,8 @@ def pack(
         )
     sent_body = exchange.request_body if keep_secrets else mask_fields(exchange.request_body)
     sent, head = exchange.request_head, exchange.response_head
-    if headers.get("transfer-encoding"):  # The body is stored without the framing that they describe.
-        head = _FRAMING.sub(b"\nX-Archive-Orig-", head)
+    if headers.get("transfer-encoding"):
+        head = without_chunking(head)
     masked_sent: list[str] = []
     masked_received: list[str] = []
     if not keep_secrets:
@@ -69,9 +76,12 @@ def pack(
     asked = Asked.of(sent, sent_body, exchange.time, ignoring=exchange.user_named)
     record_id, date = records.new_record_id(), clock.iso(exchange.time)
     digest = records.digest_of(chunks_of(body))
+    request_id = records.new_record_id()
     response_fields = {
         "WARC-Type": "response",
         "WARC-Record-ID": record_id,
+        # Indexers join a pair only if its second record names the first, and a POST's request comes first.
+        "WARC-Concurrent-To": request_id if asked.method != "GET" else None,
         "WARC-Date": date,
         "WARC-Target-URI": url,
         "WARC-IP-Address": exchange.address,
@@ -90,7 +100,7 @@ def pack(
     }
     request_fields = {
         "WARC-Type": "request",
-        "WARC-Record-ID": records.new_record_id(),
+        "WARC-Record-ID": request_id,
         "WARC-Date": date,
         "WARC-Target-URI": url,
         "WARC-Concurrent-To": record_id,
@@ -160,11 +170,11 @@ def pack_json(urn: str, time: int, value: object, title: str | None = None) -> P
     return pack_resource(urn, time, "application/json", json.dumps(value).encode(), title)
 
 
-def pointer_to(url: str, time: int, digest: str, profile: str = records.IDENTICAL_PAYLOAD) -> dict[str, str]:
+def pointer_to(url: str, time: int, digest: str, is_a_304: bool = False) -> dict[str, str]:
     """The fields that make a record a revisit of the one with that URL and time."""
     return {
         "WARC-Type": "revisit",
-        "WARC-Profile": profile,
+        "WARC-Profile": records.NOT_MODIFIED if is_a_304 else records.IDENTICAL_PAYLOAD,
         "WARC-Payload-Digest": digest,
         "WARC-Refers-To-Target-URI": url,
         "WARC-Refers-To-Date": clock.iso(time),
@@ -212,14 +222,32 @@ def seen_again(capture: "Capture", head: bytes, original: "Capture", time: int) 
     )
 
 
-def confirmation(packed: Packed, prior: PriorCapture) -> Packed:
-    """A packed 304 as a revisit record. The catalog lists it as what it confirms.
+def confirmation(packed: Packed, prior: PriorCapture, confirmed_head: bytes) -> Packed:
+    """A packed 304 as a revisit record with the headers that it confirms, since tools would replay its own.
 
     Its request is left out: it would be as large again, and says only what the confirmed headers do.
     """
-    pointer = pointer_to(prior.original_url, prior.original_time, prior.digest, records.NOT_MODIFIED)
-    response = records.record(
-        {**packed.fields, **pointer, "Webkeep-Variant": packed.asked.variant}, packed.head
-    )
+    fields = {
+        **packed.fields,
+        **pointer_to(prior.original_url, prior.original_time, prior.digest, is_a_304=True),
+        "Webkeep-Variant": packed.asked.variant,
+        **not_modified(packed.head),
+    }
     description = packed.description._replace(status=200, digest=prior.digest, size=prior.size)
-    return packed._replace(request=b"", description=description, response=response, is_confirmation=True)
+    response = records.record(fields, confirmed_head)
+    return Packed(description, packed.asked, response, b"", fields, confirmed_head, is_confirmation=True)
+
+
+def not_modified(head: bytes) -> dict[str, str]:
+    """The field that keeps what a 304 said."""
+    return {"Webkeep-Not-Modified": json.dumps(head.decode("latin-1").strip().splitlines())}
+
+
+def without_chunking(head: bytes) -> bytes:
+    """For a body that is written without the framing that its headers describe."""
+    return _FRAMING.sub(b"\nX-Archive-Orig-", head) if Headers(head).get("transfer-encoding") else head
+
+
+def lasting_fields(fields: Headers) -> dict[str, str]:
+    """Those of a record that stay true when its block changes."""
+    return {name: value for name, value in fields if not _OF_THE_BLOCK.fullmatch(name.lower())}

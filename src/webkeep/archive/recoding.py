@@ -38,7 +38,7 @@ def as_archived(archive: Archive, exchange: Exchange, earlier: Capture | None) -
             return exchange
         content = _digest_of_content(chunks_of(exchange.body), now)
         if content == _digest_of_content(archive.payload(earlier), then):
-            head = _describing(exchange.response_head, now, then, earlier.size)
+            head = describing(exchange.response_head, now, then, earlier.size)
             body = _in_place_of(exchange.body, archive.payload(earlier))
             return exchange._replace(response_head=head, body=body, received_digest=received)
     return exchange
@@ -63,8 +63,8 @@ def _digest_of_content(payload: Iterable[bytes], headers: Headers) -> str:
     return digest_of(coding.decode_unless_bomb(payload, headers))
 
 
-def _describing(head: bytes, now: Headers, then: Headers, size: int) -> bytes:
-    """Replay tools join a revisit record's headers to its original's payload, so the two must agree."""
+def describing(head: bytes, now: Headers, then: Headers, size: int) -> bytes:
+    """`head`, whose headers are `now`, made to agree with a payload that is coded as `then` says."""
     head, added = _OF_THE_CODED_BYTES.sub(b"\nX-Archive-Orig-", head), []
     if now.get("content-length") and not now.get("transfer-encoding"):
         added.append(f"Content-Length: {size}\r\n")

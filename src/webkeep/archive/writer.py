@@ -1,9 +1,10 @@
 """Appends captures to WARC files that no other writer touches."""
 
+import io
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,13 +27,21 @@ from webkeep.model.errors import QuotaError
 from webkeep.model.exchange import Body, chunks_of, discard, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.spool import Spool
+from webkeep.policy.variants import NAVIGATION
 from webkeep.warc import records
+from webkeep.warc.reader import read_record
 
 _ORIGINALS = Lookup(
     select(captures.c.digest, captures.c.record_id, captures.c.url, captures.c.time).where(
         IS_ORIGINAL, IS_WEB, captures.c.truncated.is_(None)
     ),
     captures.c.digest,
+)
+_PAGES = Lookup(
+    select(captures.c.url, captures.c.digest).where(
+        captures.c.variant == NAVIGATION, captures.c.status == 200, captures.c.media_type == "text/html"
+    ),
+    captures.c.key,
 )
 _INSERT_CAPTURES = Bulk(
     captures,
@@ -113,6 +122,7 @@ class Writer:
 
     def write(self, batch: Sequence[Packed], originals: dict[str, tuple[str, str, int]]) -> None:
         """As `append`, but the batch's files are left to the caller."""
+        beside_pages = self._beside_pages(batch)
         for packed in batch:
             about = packed.description
             original = originals.get(about.digest) if packed.may_share else None
@@ -121,15 +131,17 @@ class Writer:
             file = self._file if self._file and self._file.length < self._file_size else self._next_file()
             # A response that a crash parts from its request is taken for the answer to a GET.
             is_get = packed.asked.method == "GET"
-            self._write(file, b"" if is_get else packed.request)
+            self._write(file, [] if is_get else [packed.request])
             offset = file.length
-            self._write(file, revisit(packed, *original) if original else packed.response)
+            response = revisit(packed, *original) if original else packed.response
+            is_marked = (about.url, about.digest) in beside_pages and not packed.is_plain
+            self._write(file, _as_a_variant(response) if is_marked else chunks_of(response))
             is_revisit = original is not None or packed.is_confirmation
             borrows_head = is_revisit and status_of(packed.head) in (0, 304)
             self._rows.append(
                 (*about, *packed.asked, is_revisit, borrows_head, file.id, offset, file.length - offset)
             )
-            self._write(file, packed.request if is_get else b"")
+            self._write(file, [packed.request] if is_get else [])
             self._lengths[file.id] = file.length
         if batch and self._folder.can_append:
             self._sync()
@@ -181,15 +193,32 @@ class Writer:
             rows = _ORIGINALS.run(connection, digests)
             return {digest: (record_id, url, time) for digest, record_id, url, time in rows}
 
+    def _beside_pages(self, batch: Sequence[Packed]) -> set[tuple[str, str]]:
+        """The URLs and digests of what scripts were given at the address of a page."""
+        variants = [each.description for each in batch if not each.is_plain and each.asked.method == "GET"]
+        if not variants:
+            return set()
+        pages = {
+            (about.url, about.digest)
+            for each in batch
+            if each.is_plain and (about := each.description).media_type == "text/html" and about.status == 200
+        }
+        with self._catalog.read() as connection:
+            pages.update(
+                (url, digest) for url, digest in _PAGES.run(connection, [each.key for each in variants])
+            )
+        addresses = {url for url, _ in pages}
+        return {(each.url, each.digest) for each in variants if each.url in addresses} - pages
+
     def _next_file(self) -> _File:
         self._end_file()
         self._serial += 1
         name = f"webkeep-{clock.stamp(clock.now())}-{self._serial:05}-{self._name}.warc.gz"
         with self._catalog.write() as connection:
-            file_id = add_file(connection, name, self._crawl)
+            file_id = add_file(connection, name, self._crawl, records.PRIVATE.items() <= self._about.items())
         path = (self._folder.warcs if self._folder.can_append else self.spool.folder) / name
         self._file = _File(file_id, path, self._folder.open(path, "xb"))
-        self._write(self._file, records.warcinfo(name, self._about))
+        self._write(self._file, [records.warcinfo(name, self._about)])
         sync_folder(path.parent)
         return self._file
 
@@ -201,11 +230,17 @@ class Writer:
             if not self._folder.can_append:
                 self._upload(f"warcs/{file.path.name}", file.path)
 
-    def _write(self, file: _File, record: Body) -> None:
-        for chunk in chunks_of(record):
+    def _write(self, file: _File, record: Iterable[bytes]) -> None:
+        for chunk in record:
             file.length += file.handle.write(chunk)
 
     def _sync(self) -> None:
         assert self._file
         self._file.handle.flush()
         os.fsync(self._file.handle.fileno())
+
+
+def _as_a_variant(packed: Body) -> Iterator[bytes]:
+    with io.BytesIO(packed) if isinstance(packed, bytes) else packed.open("rb") as file:
+        record = read_record(file, 0)
+        yield from records.with_fields(record.header, record.chunks(), records.variant_target(record.target))

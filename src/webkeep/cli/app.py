@@ -48,7 +48,7 @@ _SECTIONS = {
         "inspect": "looking.inspect",
         "mobile": "mobile.mobile",
     },
-    "Curating": {"collection": "collections.app", "review": "review.review"},
+    "Curating": {"collection": "collections.app", "review": "review.review", "access": "access.app"},
     "Exchanging": {"import": "exchange.import_", "export": "export.app", "warc": "warc.app"},
     "Housekeeping": {
         "init": "encryption.init",

@@ -62,6 +62,8 @@ def status(
 def _print_overview(
     archive: "Archive", history: "History", crawls: "list[CrawlRecord]", as_json: bool
 ) -> None:
+    from webkeep.archive.metadata.collections import Collections
+    from webkeep.archive.metadata.notes import Notes
     from webkeep.cli.reports import print_report, report_as_json
     from webkeep.frontier.entry import State
     from webkeep.status import cluster_runs, cluster_workers
@@ -86,6 +88,12 @@ def _print_overview(
     say()
     say(f"Crawl {latest.name} is {latest.state}" + (f": {latest.reason}." if latest.reason else "."))
     print_report(report := history.report(latest))
+    if latest.came_with:
+        verdict = Collections(Notes(archive)).label_of(latest.name).verdict
+        settings = " ".join(f"{name}={value}" for name, value in (latest.settings or {}).items())
+        say(f"  {'Settings':12}{settings or 'none were stored'}")
+        say(f"It ran elsewhere, and came with {latest.came_with}, which said of it: {verdict}")
+        return
     if report.sent:
         say()
         with closing(history.problems(latest, [State.SENT])) as sent:

@@ -1,13 +1,13 @@
 """The `collection` and `sites` commands."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, AsJson, Status
+from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, AsJson, By, Status
 from webkeep.cli.output import command_line, print_json, print_table, say, warn
+from webkeep.cli.seeds import SeedFiles, written_seeds
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of, format_duration, format_size, parse_duration, parse_size
@@ -78,9 +78,7 @@ def seeds(
         list[str] | None, Argument(metavar="URL", help="Addresses that are crawled together.")
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    seed_files: Annotated[
-        list[Path] | None, Option("--seeds", metavar="FILE", help="A file of addresses.")
-    ] = None,
+    seeds: SeedFiles = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="OPTION=VALUE", help="An option of 'crawl', such as depth=2."),
@@ -93,7 +91,6 @@ def seeds(
 
     Example: webkeep collection seeds town-council https://example.org/ --set scope=host --set max-time=1h
     """
-    from webkeep.cli.seeds import written_seeds
     from webkeep.model.collection import SeedList
 
     with _library(archive) as library:
@@ -103,8 +100,8 @@ def seeds(
             raise UsageError(f"It has {count_of(len(lists), 'list')} of seeds.")
         if remove:
             del lists[remove - 1]
-        if urls or seed_files or not remove:
-            new = SeedList([text for _, text in written_seeds(urls, seed_files)], _settings(settings or []))
+        if urls or seeds or not remove:
+            new = SeedList([text for _, text in written_seeds(urls, seeds)], _settings(settings or []))
             lists = [*(each for each in lists if set(each.seeds) != set(new.seeds)), new]
         library.save(replace(collection, seed_lists=lists))
     say(f"{collection.name} has {count_of(len(lists), 'list')} of seeds.")
@@ -202,8 +199,9 @@ def show(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = F
 
     with _library(archive) as library:
         contents, labels = library.contents(name), library.labels(name)
+        publication = library.publication(name)
     if as_json:
-        print_json(json_of.contents(contents, labels))
+        print_json(json_of.contents(contents, labels) | {"is_published": publication.is_published})
         return
     collection = contents.collection
     say(f"{collection.title} ({collection.name})")
@@ -211,6 +209,7 @@ def show(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = F
         "Description": collection.description,
         "Curator": collection.curator,
         "Rights": collection.rights,
+        "Published": publication.is_published and _day(publication.time),
         "Crawled every": collection.every and format_duration(collection.every),
         "Holds": contents.last and f"{format_size(contents.size)}. {contents.verdict.text}.",
     }
@@ -222,6 +221,38 @@ def show(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = F
         say(f"  Seeds {number}: {' '.join([*each.urls, *settings])}")
     for label in labels:
         say(f"  {label.source}  {label.title}".rstrip())
+
+
+@app.command()
+def publish(
+    name: Name,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    signed_in: Annotated[
+        list[str] | None,
+        Option(metavar="CRAWL", help="Also this crawl, though it was made with credentials."),
+    ] = None,
+    by: By = "",
+) -> None:
+    """Let anyone read a collection, where the archive is served with --public.
+
+    Example: webkeep collection publish town-council
+    """
+    with _library(archive) as library:
+        held_back = library.publish(name, signed_in=signed_in or (), by=by)
+    say("Published the collection, with all that is added to it later.")
+    for source in held_back:
+        say(f"  {source} was made with credentials, and stays private unless --signed-in names it.")
+
+
+@app.command()
+def withdraw(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, by: By = "") -> None:
+    """Take a collection back from the public.
+
+    Example: webkeep collection withdraw town-council
+    """
+    with _library(archive) as library:
+        library.withdraw(name, by=by)
+    say("Withdrew the collection. Only curators can read it now.")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -40,6 +40,12 @@ At = Annotated[str | None, Option(metavar="DATE", help="The captures nearest to 
 SIZE: dict[str, Any] = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 TIME: dict[str, Any] = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
 Force = Annotated[bool, Option("--force", help="Write even where there are files already.")]
+Note = Annotated[str, Option(metavar="TEXT", help="Why, for other curators.", show_default=False)]
+By = Annotated[str, Option(metavar="NAME", help="Who decides.", show_default=False)]
+Digest = Annotated[
+    Literal["sha256", "sha1"],
+    Option(help="The kind of digest for payloads. Some archives deduplicate by sha1.", case_sensitive=False),
+]
 
 NETWORK: dict[str, Any] = {"rich_help_panel": "Network"}
 Robots = Annotated[

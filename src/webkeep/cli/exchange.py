@@ -1,5 +1,6 @@
 """The `import` command."""
 
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +24,9 @@ def import_(
     collection: Annotated[
         str | None, Option(metavar="NAME", help="The collection that they belong to.")
     ] = None,
+    unverified: Annotated[
+        bool, Option("--unverified", help="Take a WACZ file whose signature does not hold.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add other tools' files to an archive. The files are left as they are.
@@ -30,8 +34,9 @@ def import_(
     Example: webkeep import site.warc.gz collection.wacz
     """
     from webkeep.archive.archive import Archive
-    from webkeep.archive.ingest.importing import ImportReport, import_files
-    from webkeep.archive.views.pages import Pages
+    from webkeep.archive.ingest.importing import ImportReport
+    from webkeep.curation.core import Curation
+    from webkeep.curation.deposits import import_packages
 
     paths = [path for given in files for path in _files_in(given)]
     reports = []
@@ -45,10 +50,20 @@ def import_(
         else:
             held = f", and {report.already_held:,} already there" if report.already_held else ""
             say(f"{report.source}: {count_of(report.captures, 'capture')} added{held}.")
+            restored = (
+                f"It brought the settings, logs and verdicts of {count_of(len(report.crawls), 'crawl')}."
+            )
+            facts = {
+                f"It is unaltered, and signed by {report.signer}.": report.signer,
+                f"It is in the collection {report.collection}.": report.collection,
+                restored: report.crawls,
+            }
+            for fact in filter(facts.get, facts):
+                say(f"  {fact}")
 
-    with Archive(archive, create=True) as opened:
-        unresolved = import_files(opened, paths, tell, collection)
-        follow(Pages(opened).updates(), "Listing the pages")
+    with Archive(archive, create=True) as opened, closing(Curation(opened)) as curation:
+        unresolved = import_packages(curation, paths, tell, collection, unverified)
+        follow(curation.pages.updates(), "Listing the pages")
     if unresolved:
         warn(f"{count_of(unresolved, 'revisit record')} cannot be shown until their originals are imported.")
     raise Exit(Status.FAILED if any(report.problems for report in reports) else Status.DONE)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, At, Force, Status
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsDevice, AsJson, At, Digest, Force, Status
 from webkeep.cli.filters import ByCollection, ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
 from webkeep.cli.output import command_line, print_json, say, warn
 from webkeep.model.address import Address
@@ -14,6 +14,8 @@ from webkeep.model.devices import PHONE
 from webkeep.model.units import count_of, format_size
 
 if TYPE_CHECKING:
+    from webkeep.archive.captures import Selection
+    from webkeep.curation.deposits import ExportSettings
     from webkeep.export.mirror import MirrorReport, MirrorSettings
 
 _MOST_PROBLEMS = 20
@@ -91,44 +93,91 @@ def write_mirror(
     return report
 
 
-def _file_command(kind: str, summary: str) -> None:
-    example = f"webkeep export {kind} site.{'warc.gz' if kind == 'warc' else kind} --since 2024"
-
-    @app.command(kind, help=f"{summary}\n\nExample: {example}")
-    def command(
-        file: Annotated[Path, Argument(metavar="FILE", help="The file to write.")],
-        url: ByUrl = None,
-        archive: ArchivePath = DEFAULT_ARCHIVE,
-        site: BySite = None,
-        status: ByStatus = None,
-        media_type: ByType = None,
-        since: Since = None,
-        until: Until = None,
-        crawl: ByCrawl = None,
-        collection: ByCollection = None,
-        device: ByDevice = None,
-        force: Force = False,
-    ) -> None:
-        from webkeep.archive.archive import Archive
-        from webkeep.archive.captures import Selection
-        from webkeep.export.destination import new_file
-        from webkeep.export.packages import write_package
-
-        selection = Selection(
-            url=url,
-            host=site,
-            status=status,
-            media_type=media_type,
-            since=since,
-            until=until,
-            crawl=crawl,
-            collection=collection,
-            device=device,
-        )
-        with Archive(archive) as opened, new_file(file, force) as output:
-            count = write_package(opened, selection, kind, output, file)
-        say(f"Wrote {count_of(count, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
+File = Annotated[Path, Argument(metavar="FILE", help="The file to write.")]
+WithBlocked = Annotated[bool, Option("--with-blocked", help="Include what access rules block.")]
 
 
-_file_command("wacz", "Write a WACZ file, for ReplayWeb.page and Browsertrix.")
-_file_command("warc", "Write one WARC file that needs no other.")
+@app.command()
+def wacz(
+    file: File,
+    url: ByUrl = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    site: BySite = None,
+    status: ByStatus = None,
+    media_type: ByType = None,
+    since: Since = None,
+    until: Until = None,
+    crawl: ByCrawl = None,
+    collection: ByCollection = None,
+    device: ByDevice = None,
+    sign: Annotated[
+        bool, Option("--sign", help="Sign it with your key, which is made on first use.")
+    ] = False,
+    key: Annotated[Path | None, Option(metavar="FILE", help="Sign it with this ECDSA key instead.")] = None,
+    digest: Digest = "sha256",
+    with_blocked: WithBlocked = False,
+    force: Force = False,
+) -> None:
+    """Write a WACZ file, for ReplayWeb.page and Browsertrix.
+
+    Example: webkeep export wacz site.wacz --since 2024 --sign
+    """
+    from webkeep.curation.deposits import ExportSettings
+    from webkeep.export.signatures import name_of, signing_key, usual_key_file
+
+    signer = signing_key(key) if sign or key else None
+    selection = _selection(url, site, status, media_type, since, until, crawl, collection, device)
+    _write(file, archive, selection, ExportSettings("wacz", signer, digest, with_blocked), force)
+    if signer:
+        say(f"Signed with {name_of(signer.public_key())}, from {key or usual_key_file()}.")
+
+
+@app.command()
+def warc(
+    file: File,
+    url: ByUrl = None,
+    archive: ArchivePath = DEFAULT_ARCHIVE,
+    site: BySite = None,
+    status: ByStatus = None,
+    media_type: ByType = None,
+    since: Since = None,
+    until: Until = None,
+    crawl: ByCrawl = None,
+    collection: ByCollection = None,
+    device: ByDevice = None,
+    digest: Digest = "sha256",
+    with_blocked: WithBlocked = False,
+    force: Force = False,
+) -> None:
+    """Write one WARC file that needs no other.
+
+    Example: webkeep export warc site.warc.gz --since 2024
+    """
+    from webkeep.curation.deposits import ExportSettings
+
+    selection = _selection(url, site, status, media_type, since, until, crawl, collection, device)
+    _write(file, archive, selection, ExportSettings("warc", None, digest, with_blocked), force)
+
+
+def _selection(*filters: str | None) -> "Selection":
+    """They come in the order of its fields."""
+    from webkeep.archive.captures import Selection
+
+    return Selection(**dict(zip(Selection.__dataclass_fields__, filters, strict=True)))
+
+
+def _write(
+    file: Path, archive: Address, selection: "Selection", settings: "ExportSettings", force: bool
+) -> None:
+    from webkeep.archive.archive import Archive
+    from webkeep.curation.core import Curation
+    from webkeep.curation.deposits import export
+    from webkeep.export.destination import new_file
+
+    with Archive(archive) as opened, new_file(file, force) as output:
+        report = export(Curation(opened), selection, output, file, settings)
+    say(f"Wrote {count_of(report.captures, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
+    if report.decoded:
+        say(f"  Decoded {count_of(report.decoded, 'file')} that other tools could not have read.")
+    if report.withheld:
+        say(f"  Access rules kept {count_of(report.withheld, 'capture')} out. --with-blocked includes them.")

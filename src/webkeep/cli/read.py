@@ -86,9 +86,14 @@ def show(
     Example: webkeep show https://example.org/logo.png > logo.png
     """
     from webkeep.archive.archive import Archive
+    from webkeep.replay.matcher import Wanted
+    from webkeep.restrictions.readable import readable
 
-    with Archive(archive) as opened:
-        capture = opened.find(url, at, PHONE if device == PHONE else None)
+    with Archive(archive) as whole:
+        opened, mark = readable(whole), PHONE if device == PHONE else None
+        if held := whole.find(url, at, mark):
+            opened.refuse_if_blocked(Wanted(held.url, clock.period(at) if at else None, device=mark))
+        capture = opened.find(url, at, mark)
         if capture is None:
             raise WebkeepError(
                 f"That URL is not in the archive. See what is with: {command_line(archive, 'list')}"
@@ -123,13 +128,20 @@ def search(
     from webkeep.archive.views.pages import Pages
     from webkeep.archive.views.search import TextIndex
     from webkeep.model.seed import Seed
+    from webkeep.restrictions.readable import readable
 
     with Archive(archive) as opened:
         index = TextIndex(opened)
         follow(index.updates(), "Indexing the text of new captures")
         follow((pages := Pages(opened)).updates(), "Listing the pages")
+        folding, shown = None if everything else pages, readable(opened)
         hits = index.search(
-            " ".join(words), site and Seed.parse(site).url, limit, 0, None if everything else pages
+            " ".join(words),
+            site and Seed.parse(site).url,
+            limit,
+            0,
+            folding,
+            None if shown.is_whole else shown,
         )
         (visits := Visits(opened)).update()
         pinned = visits.pinned()

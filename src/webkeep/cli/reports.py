@@ -90,6 +90,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
         "state": crawl.state,
         "reason": crawl.reason,
         "seeds": crawl.seeds,
+        "came_with": crawl.came_with,
         "started": clock.iso(crawl.started),
         "ended": clock.iso(crawl.ended) if crawl.ended else None,
         "pages": report.pages,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson
+from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson, By, Note
 from webkeep.cli.output import print_json, say
 from webkeep.model import clock
 from webkeep.model.units import count_of
@@ -24,14 +24,14 @@ def review(
     crawl: Which = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     approve: Annotated[list[str] | None, _page("Approve this page.")] = None,
-    reject: Annotated[list[str] | None, _page("Reject this page. It stays in the archive.")] = None,
-    sign_off: Annotated[bool, Option("--sign-off", help="Sign off the whole crawl.")] = False,
+    reject: Annotated[
+        list[str] | None, _page("Reject this page, with a --note. It stays in the archive.")
+    ] = None,
+    sign_off: Annotated[bool, Option("--sign-off", help="Sign off the whole crawl, --by someone.")] = False,
     reopen: Annotated[bool, Option("--reopen", help="Take back the sign-off.")] = False,
-    note: Annotated[str, Option(metavar="TEXT", help="Why. A rejection needs one.", show_default=False)] = "",
-    by: Annotated[
-        str, Option(metavar="NAME", help="Who decides. A sign-off needs it.", show_default=False)
-    ] = "",
-    limit: Annotated[int, Option(metavar="N", min=0, max=10**9, help="List at most this many pages.")] = 20,
+    note: Note = "",
+    by: By = "",
+    limit: Annotated[int, Option(metavar="N", min=0, max=10**9, help="Print at most this many.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List a crawl's pages, the worst first, and approve, reject or sign off.

@@ -41,8 +41,16 @@ def serve(
         str, _shared("Where to listen. Any but loopback needs a password.", "ADDRESS")
     ] = "127.0.0.1",
     password: Annotated[
-        str | None, _shared("What visitors must give.", "TEXT", envvar="WEBKEEP_PASSWORD")
+        str | None, _shared("What curators must give.", "TEXT", envvar="WEBKEEP_PASSWORD")
     ] = None,
+    public: Annotated[
+        bool,
+        Option(
+            "--public",
+            help="Let anyone read the published collections.",
+            rich_help_panel="For other machines",
+        ),
+    ] = False,
     token: Annotated[
         str | None,
         _shared("Turns the JSON API on, for programs that give it.", "TEXT", envvar="WEBKEEP_TOKEN"),
@@ -66,6 +74,7 @@ def serve(
         host=host,
         port=port,
         password=password,
+        is_public=public,
         token=token,
         webhook=webhook,
         public_url=public_url,

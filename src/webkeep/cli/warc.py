@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from webkeep.cli.common import SIZE, AsCsv, AsJson, Force, Status
+from webkeep.cli.common import SIZE, AsCsv, AsJson, Digest, Force, Status
 from webkeep.cli.output import print_csv, print_json, print_table, say, warn
 from webkeep.model.units import count_of
 
@@ -38,6 +38,7 @@ def index(
         Literal["cdxj", "cdx"], Option("--format", case_sensitive=False, help="The kind of line.")
     ] = "cdxj",
     sort: Annotated[bool, Option("--sort", help="By key, as replay tools need it.")] = False,
+    digest: Digest = "sha256",
 ) -> None:
     """Print an index, as cdxj-indexer does with -p.
 
@@ -47,7 +48,7 @@ def index(
     from webkeep.export.cdx import CDX_HEADING
 
     with _complaints() as complain:
-        entries = (entry for file in files for entry in tools.index(file, complain))
+        entries = tools.index(files, digest, complain)
         lines = (entry.as_cdxj() if file_format == "cdxj" else entry.as_cdx() for entry in entries)
         if file_format == "cdx":
             say(CDX_HEADING)
@@ -57,7 +58,7 @@ def index(
 
 @app.command()
 def check(files: Files) -> None:
-    """Check that each record is whole and matches its digests.
+    """Check that each record is whole and matches its digests, and a WACZ file's signature.
 
     Example: webkeep warc check *.warc.gz
     """
@@ -65,7 +66,14 @@ def check(files: Files) -> None:
 
     with _complaints() as complain:
         for file in files:
-            say(f"{file}: {count_of(tools.check(file, complain), 'whole record')}")
+            whole, package = tools.check(file, complain)
+            say(f"{file}: {count_of(whole, 'whole record')}")
+            if package and not package.problems:
+                say(
+                    f"  It is unaltered, and signed by {package.signer}."
+                    if package.signer
+                    else "  It is not signed."
+                )
 
 
 @app.command("list")

@@ -47,10 +47,11 @@ def _run(call: "WgetCall") -> int:
     from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Selection
     from webkeep.cli.wget_flags import settings_of
+    from webkeep.curation.core import Curation
+    from webkeep.curation.deposits import ExportSettings, export
     from webkeep.export.destination import new_file
     from webkeep.export.mirror import MirrorSettings
     from webkeep.export.snapshot import Snapshot
-    from webkeep.export.warc import write_warc
 
     seed_files = list(map(Path, call.given.get("input-file", ())))
     seeds, has_bad_seeds = parse_seeds(written_seeds(call.urls, seed_files))
@@ -67,9 +68,13 @@ def _run(call: "WgetCall") -> int:
         found = (Snapshot(opened).final(url) for url in typed)
         starts = {urls.host_of(each.url): each.url for each in found if each}
         if (name := call.last("warc-file")) and starts:
-            with new_file(Path(f"{name}.warc.gz"), force=True) as file:
-                write_warc(
-                    opened, Selection(crawl=summary.report.crawl.name), file, f"{Path(name).name}.warc.gz"
+            with new_file(path := Path(f"{name}.warc.gz"), force=True) as file:
+                export(
+                    Curation(opened),
+                    Selection(crawl=summary.report.crawl.name),
+                    file,
+                    path,
+                    ExportSettings("warc"),
                 )
     for host, start in starts.items() if not settings.check_links else ():
         of_host = prefix / host.replace(":", "+" if os.name == "nt" else ":")

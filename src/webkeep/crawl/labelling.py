@@ -7,9 +7,10 @@ from typing import NamedTuple
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata.collections import Collections
 from webkeep.archive.metadata.notes import Notes
-from webkeep.frontier.history import CrawlRecord
+from webkeep.frontier.history import CrawlRecord, History
 from webkeep.model import clock
 from webkeep.model.settings import Settings
+from webkeep.warc.records import PRIVATE
 
 
 class Labelling(NamedTuple):
@@ -35,4 +36,8 @@ class Labelling(NamedTuple):
 
 
 def for_warcinfo(archive: Archive, crawl: str, settings: Settings) -> Mapping[str, str | None]:
-    return settings.for_warcinfo() | Collections(Notes(archive)).for_warcinfo(crawl)
+    has_credentials = any(
+        each.name == crawl and not each.settings for each in History(archive.catalog).crawls()
+    )
+    about = settings.for_warcinfo() | Collections(Notes(archive)).for_warcinfo(crawl)
+    return about | (PRIVATE if has_credentials else {})

@@ -11,6 +11,8 @@ from webkeep.curation.review import Review, ReviewedPage
 from webkeep.curation.watching import Watch
 from webkeep.frontier.history import CrawlRecord
 from webkeep.model import clock
+from webkeep.restrictions.publishing import Publication
+from webkeep.restrictions.rules import AccessRule, Event
 
 
 def site(about: Site) -> dict[str, Any]:
@@ -74,6 +76,19 @@ def review(about: Review, pages: Iterable[ReviewedPage]) -> dict[str, Any]:
         ],
         "history": list(map(_decision, about.history)),
     }
+
+
+def rule(about: AccessRule) -> dict[str, Any]:
+    return asdict(about) | {"time": _time(about.time)}
+
+
+def event(about: Event) -> dict[str, Any]:
+    return about._asdict() | {"time": _time(about.time), "rule": rule(about.rule)}
+
+
+def publication(about: Publication, private: Iterable[str]) -> dict[str, Any]:
+    held_back = sorted(set(private) - set(about.signed_in))
+    return about._asdict() | {"time": _time(about.time or None), "held_back": held_back}
 
 
 def _decision(decision: Decision | None) -> dict[str, Any] | None:

@@ -10,6 +10,9 @@ from webkeep.curation.schedule import Turn, turns_of
 from webkeep.frontier.history import CrawlRecord
 from webkeep.model.collection import Collection
 from webkeep.model.errors import UsageError
+from webkeep.restrictions.publishing import Publications
+from webkeep.restrictions.readable import Restrictions
+from webkeep.restrictions.rules import Rules
 from webkeep.status import current_crawls
 
 
@@ -19,6 +22,8 @@ class Curation:
         self.notes = Notes(archive)
         self.pages = Pages(archive)
         self.collections = Collections(self.notes)
+        self.rules, self.publications = Rules(self.notes), Publications(self.notes)
+        self.restrictions = Restrictions(self.notes)
         self.overview = Overview(archive, self.pages, self.collections)
 
     def close(self) -> None:

@@ -39,6 +39,15 @@ class Contents(NamedTuple):
     holdings: list[Holding]
 
 
+def page_at(archive: Archive, address: str) -> str | None:
+    """At the end of its redirects."""
+    capture = archive.find(address)
+    for _ in range(MAX_REDIRECTS):
+        if capture and capture.location:
+            capture = archive.find(capture.location) if urls.is_web(capture.location) else None
+    return capture.url + (Seed.parse(address).route or "") if capture and capture.status < 300 else None
+
+
 class Overview:
     def __init__(self, archive: Archive, pages: Pages, collections: Collections) -> None:
         self._archive, self._pages, self._collections = archive, pages, collections
@@ -65,7 +74,7 @@ class Overview:
         everything = self._pages.holdings([each.source for each in self._collections.labels(collection.name)])
         holdings, checks = [each for each in everything if each.pages and each.last], self._checks_by_site()
         seeds = (url for each in collection.seed_lists for url in each.urls[:1])
-        home = next(filter(None, map(self._page_at, seeds)), None)
+        home = next(filter(None, (page_at(self._archive, url) for url in seeds)), None)
         if home is None and holdings and (page := self._pages.home_of(holdings[0].site)):
             home = page.url
         return Contents(
@@ -77,13 +86,6 @@ class Overview:
             combined(self._verdict(each, checks) for each in holdings),
             holdings,
         )
-
-    def _page_at(self, address: str) -> str | None:
-        capture = self._archive.find(address)
-        for _ in range(MAX_REDIRECTS):
-            if capture and capture.location:
-                capture = self._archive.find(capture.location) if urls.is_web(capture.location) else None
-        return capture.url + (Seed.parse(address).route or "") if capture and capture.status < 300 else None
 
     def _verdict(self, holding: Holding, by_site: dict[str, list[DatedCheck]]) -> Verdict:
         if not (checks := by_site.get(holding.site)):

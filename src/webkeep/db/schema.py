@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-FORMAT = "0002"
+FORMAT = "0003"
 """The revision of the newest migration."""
 
 # SQLite numbers rows by itself only in a column of the exact type INTEGER.
@@ -55,6 +55,8 @@ warc_files = Table(
     Column("crawl", Text),
     # The bytes that the catalog accounts for. What lies past them was written but never committed.
     Column("length", BigInteger, nullable=False),
+    # Whether it holds a recording, or what was captured with credentials.
+    Column("is_private", Boolean),
 )
 
 captures = Table(

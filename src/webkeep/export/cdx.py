@@ -1,7 +1,6 @@
 """Index lines for any WARC or ARC file, as cdxj-indexer writes them."""
 
 import base64
-import hashlib
 import json
 import re
 from collections import Counter
@@ -15,6 +14,7 @@ from urllib.parse import unquote_plus, urlencode
 from webkeep import urls
 from webkeep.extract import coding
 from webkeep.model.headers import Headers, status_of
+from webkeep.warc import digests
 from webkeep.warc.reader import Damage, Record, scan
 
 CDX_HEADING = " CDX N b a m s k r M S V g"
@@ -94,7 +94,7 @@ def _are_a_pair(one: IndexEntry, other: IndexEntry) -> bool:
 
 
 def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
-    given, url = record.fields, record.target.replace(" ", "%20")
+    given, url = record.fields, record.stated_target.replace(" ", "%20")
     entry = IndexEntry(url, re.sub(r"\D", "", given.get("warc-date")[:19]).ljust(14, "0"), set(record.ids))
     has_head = record.type in ("request", "response", "revisit") and urls.is_http(url.lower())
     head = record.read_head() if has_head else b""
@@ -110,7 +110,7 @@ def _read(record: Record) -> tuple[IndexEntry, int, int | None]:
             "url": url,
             "mime": "warc/revisit" if record.type == "revisit" else re.split(r"[;\s]", declared)[0],
             "status": str(status_of(head) or ""),
-            "digest": given.get("warc-payload-digest") or _sha1(record),
+            "digest": given.get("warc-payload-digest") or digests.sha1_of(record.chunks()),
         }
         entry.fields = {name: value for name, value in fields.items() if value}
     return entry, record.offset, record.end_in_a_plain_file()
@@ -120,13 +120,6 @@ def _body_of(record: Record, headers: Headers) -> bytes:
     is_chunked = "chunked" in headers.get("transfer-encoding").lower()
     chunks = coding.dechunk(record.chunks()) if is_chunked else record.chunks()
     return coding.read_up_to(chunks, _MOST_READ)[0]
-
-
-def _sha1(record: Record) -> str:
-    state = hashlib.sha1(usedforsecurity=False)
-    for chunk in record.chunks():
-        state.update(chunk)
-    return "sha1:" + base64.b32encode(state.digest()).decode()
 
 
 def as_query(body: bytes, content_type: str) -> str:

@@ -37,10 +37,12 @@ from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError
 from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.headers import Headers
+from webkeep.model.units import count_of
 from webkeep.policy.variants import NAVIGATION
 from webkeep.replay.answer import answer_for_a_page
 from webkeep.replay.still import still_copy_of, without_scripts
 from webkeep.replay.videos import VIDEOS, player_page, videos_of
+from webkeep.restrictions.readable import readable
 from webkeep.urls import Resolver
 
 _REWRITTEN = re.compile(
@@ -81,14 +83,18 @@ class MirrorReport:
     """Files that are missing, not whole, or not rewritten, and old addresses that are not kept."""
 
 
-def export_mirror(archive: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
+def export_mirror(whole: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
+    archive = readable(whole)
     snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
     with writing(destination):
         check_destination(destination, archive.address, settings.force)
         snapshot.prefer_crawl_of(start := start_page(archive, settings.start, snapshot))
         with closing(Plan(snapshot, start)) as plan, replacing(destination) as draft:
             plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
-            return _Mirror(Targets(plan, settings.sealed), draft, settings).write()
+            report = _Mirror(Targets(plan, settings.sealed), draft, settings).write()
+    if archive.blocks and (withheld := sum(not archive.allows(each) for each in whole.captures())):
+        report.problems.append(f"Access rules kept {count_of(withheld, 'capture')} out of the mirror.")
+    return report
 
 
 def check_destination(destination: Path, archive: Address, force: bool) -> None:

@@ -40,14 +40,12 @@ class Snapshot:
     def captures(self) -> Iterator[Capture]:
         """One for each distinct request that has an answer."""
         query = ALL_CAPTURES.add_columns(_c.request_key).where(IS_WEB, _c.method.in_(["GET", "POST"]))
-        with self.archive.catalog.scan() as connection:
-            blocks = select(_c.id).where(_c.key.between("urn:block-page:", "urn:block-page;"))
-            has_blocks = connection.scalar(blocks.limit(1))
-            rows = connection.execute(query.order_by(_c.url, _c.method, _c.request_key, _c.time))
-            for _, alike in groupby(rows, lambda row: (row.url, row.method, row.request_key)):
-                versions = [Capture._make(row[:-1]) for row in alike]
-                if capture := self._best_of(versions, is_plain=not has_blocks):
-                    yield capture
+        has_blocks = self.archive.first(ALL_CAPTURES.where(key_starts_with("urn:block-page:")))
+        rows = self.archive.rows(query.order_by(_c.url, _c.method, _c.request_key, _c.time), is_long=True)
+        for _, alike in groupby(rows, lambda row: (row.url, row.method, row.request_key)):
+            versions = [Capture._make(row[:-1]) for row in alike]
+            if capture := self._best_of(versions, is_plain=not has_blocks):
+                yield capture
 
     def variants(self) -> Iterator[tuple[Capture, bool]]:
         """What scripts were given for headers of their own, and whether the plain answer is the same."""
@@ -62,8 +60,7 @@ class Snapshot:
 
     def subjects_of(self, kind: str) -> set[str]:
         """The pages that have a `urn:` record of that kind."""
-        with self.archive.catalog.read() as connection:
-            return set(map(subject_of, connection.scalars(select(_c.url).where(key_starts_with(kind)))))
+        return {subject_of(row.url) for row in self.archive.rows(ALL_CAPTURES.where(key_starts_with(kind)))}
 
     def mislabelled_scripts(self) -> set[str]:
         """Those that their servers called HTML."""
@@ -122,10 +119,9 @@ def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | 
     else:
         latest_first = reversed(History(archive.catalog).crawls())
         candidates = [seed for crawl in latest_first for seed in crawl.seeds[:20]]
-        pages = select(_c.url).where(IS_WEB, _c.status == 200, _c.method == "GET")
-        with archive.catalog.read() as connection:
-            order = (_c.media_type != "text/html", _c.time, func.length(_c.url))
-            candidates += connection.scalars(pages.order_by(*order).limit(20))
+        pages = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET")
+        order = (_c.media_type != "text/html", _c.time, func.length(_c.url))
+        candidates += (each.url for each in archive.select(pages.order_by(*order), 20))
     for url in candidates:
         if capture := snapshot.final(url):
             return capture.url

@@ -1,25 +1,28 @@
 """Tools for any WARC or ARC file. They read as a stream, and need no archive."""
 
 import sqlite3
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar, cast
 
 from webkeep import urls
 from webkeep.archive.ingest import reading
 from webkeep.export import cdx
 from webkeep.export.destination import OutputFolder, new_file, writing
+from webkeep.export.manifest import ZIP_ERRORS, Checked, check_package
 from webkeep.export.names import Names
 from webkeep.extract import coding
 from webkeep.extract.response import media_type_of
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import CHUNK, FTP_LISTING
 from webkeep.model.headers import Headers, status_of
-from webkeep.warc import reader, records
-from webkeep.warc.reader import Damage
+from webkeep.warc import digests, reader, records
+from webkeep.warc.reader import Damage, is_a_warc_s_name
 
 T = TypeVar("T")
 Complain = Callable[[str], None]
@@ -35,8 +38,34 @@ class Listed(NamedTuple):
     url: str
 
 
-def index(path: Path, complain: Complain) -> Iterator[cdx.IndexEntry]:
-    return _undamaged(path, lambda file: cdx.index(file, path.name), complain)
+def index(
+    paths: Sequence[Path], algorithm: digests.Algorithm, complain: Complain
+) -> Iterator[cdx.IndexEntry]:
+    """For SHA-1 the files are read twice, since a revisit record has only its original's other digest."""
+    with closing(sqlite3.connect("")) as known:
+        known.execute("CREATE TABLE digests (stated PRIMARY KEY, sha1)")
+        for path in paths if algorithm == "sha1" else ():
+            pairs = filter(None, _each(path, _with_its_sha1, lambda _: None))
+            known.executemany("INSERT OR IGNORE INTO digests VALUES (?, ?)", pairs)
+        for path in paths:
+            for entry in _undamaged(path, partial(cdx.index, name=path.name), complain):
+                digest = digests.in_base32(entry.fields["digest"])
+                if algorithm == "sha1" and not digest.startswith("sha1:"):
+                    if row := known.execute("SELECT sha1 FROM digests WHERE stated = ?", [digest]).fetchone():
+                        (digest,) = row
+                    else:
+                        complain(f"{path}: {entry.url} has no SHA-1, since its original is in another file.")
+                entry.fields["digest"] = digest
+                yield entry
+
+
+def _with_its_sha1(record: reader.Record) -> tuple[str, str] | None:
+    stated = digests.in_base32(record.fields.get("warc-payload-digest"))
+    if not stated or record.type in ("revisit", "request"):
+        return None
+    return stated, digests.sha1_of(
+        reading.head_and_payload(record)[1] if record.type == "response" else record.chunks()
+    )
 
 
 def listing(path: Path, complain: Complain) -> Iterator[Listed]:
@@ -48,13 +77,38 @@ def listing(path: Path, complain: Complain) -> Iterator[Listed]:
     return _each(path, read, complain)
 
 
-def check(path: Path, complain: Complain) -> int:
-    """Returns the number of whole records."""
+def check(path: Path, complain: Complain) -> tuple[int, Checked | None]:
+    """Returns the number of whole records, and for a WACZ file what its manifest has shown."""
+    if not (path.is_file() and zipfile.is_zipfile(path) and _starts_as_a_zip(path)):
+        return _count_whole(str(path), _each(path, reading.read, complain), complain), None
+    whole, checked = 0, Checked()
+    try:
+        with zipfile.ZipFile(path) as package:
+            for problem in (checked := check_package(package)).problems:
+                complain(f"{path}: {problem}.")
+            for name in filter(is_a_warc_s_name, package.namelist()):
+                with package.open(name) as member:
+                    scanned = _sound(
+                        f"{path}, {name}", reader.scan(cast(BinaryIO, member), reading.read), complain
+                    )
+                    whole += _count_whole(f"{path}, {name}", (each for each, _ in scanned), complain)
+    except ZIP_ERRORS as error:
+        complain(f"{path} cannot be unpacked: {error}.")
+    return whole, checked
+
+
+def _starts_as_a_zip(path: Path) -> bool:
+    """A WARC file may end with a ZIP file that it has captured."""
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
+def _count_whole(name: str, found: Iterable[reading.Reading], complain: Complain) -> int:
     whole = 0
-    for record in _each(path, reading.read, complain):
+    for record in found:
         whole += 1
         for fault in record.problems + record.quirks:
-            complain(f"{path}, at byte {record.offset}: {fault}.")
+            complain(f"{name}, at byte {record.offset}: {fault}.")
     return whole
 
 
@@ -149,10 +203,14 @@ def _undamaged(
     with file:
         if not file.seekable():
             raise UsageError(f"{path} is a pipe. Save it as a file first.")
-        for item in scan(file):
-            if not isinstance(item, Damage):
-                yield item
-            elif item.is_another_format:
-                complain(f"{path} is not a WARC or ARC file.")
-            else:
-                complain(f"{path}, at byte {item.offset}: {item.description}.")
+        yield from _sound(str(path), scan(file), complain)
+
+
+def _sound(name: str, items: Iterable[T | Damage], complain: Complain) -> Iterator[T]:
+    for item in items:
+        if not isinstance(item, Damage):
+            yield item
+        elif item.is_another_format:
+            complain(f"{name} is not a WARC or ARC file.")
+        else:
+            complain(f"{name}, at byte {item.offset}: {item.description}.")

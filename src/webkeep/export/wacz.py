@@ -5,21 +5,23 @@ import hashlib
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, Selection
+from webkeep.archive.captures import Capture
 from webkeep.export import cdx
+from webkeep.export.choice import Choice
+from webkeep.export.manifest import DIGEST, MANIFEST
+from webkeep.export.signatures import Key, signed_data
 from webkeep.export.snapshot import start_page, text_as_shown
 from webkeep.export.tools import sorted_on_disk
-from webkeep.export.warc import write_warc
-from webkeep.extract.response import HTML_TYPES
+from webkeep.export.warc import WarcWriter
 from webkeep.model import clock
 from webkeep.model.collection import Collection
 from webkeep.model.errors import WebkeepError
@@ -30,50 +32,51 @@ from webkeep.warc.stream import bytes_between
 _WARC, _INDEX = "data.warc.gz", "index.cdx.gz"
 _LINES_IN_A_BLOCK = 300
 _LONGEST_TEXT = 200_000
+_TEXT_TO_GZIP = 20
+"""At most. A ZIP entry must say in advance whether it may pass 2 GB."""
 
 
 def write_wacz(
     archive: Archive,
-    selection: Selection,
+    choice: Choice,
+    writer: WarcWriter,
     file: BinaryIO,
-    scratch: Path,
-    title: str,
-    collection: Collection | None = None,
-) -> int:
-    """Returns the number of captures."""
-    with TemporaryFile(dir=scratch) as warc, zipfile.ZipFile(file, "w") as package:
-        chosen = write_warc(archive, selection, warc, _WARC, for_replay=True, collection=collection)
-        pages = {
-            (each.url, each.digest): each
-            for each in chosen
-            if each.status == 200 and each.media_type in HTML_TYPES and each.method == "GET"
-        }
-        start = _start_of(archive, collection) if pages else None
-        of_start = (each for each in pages.values() if each.url == start)
-        main = max(of_start, key=lambda each: each.time, default=None)
-        main_first = sorted(pages.values(), key=lambda each: each is not main)
+    path: Path,
+    collection: Collection | None,
+    provenance: dict[str, Any],
+    logs: Mapping[str, Iterable[bytes]],
+    key: Key | None,
+) -> None:
+    """A draft lies beside `path`, since the index must come before the records."""
+    with TemporaryFile(dir=path.parent) as warc, zipfile.ZipFile(file, "w") as package:
+        writer.write(warc, _WARC, collection.for_warcinfo() if collection else {})
+        start = _start_of(archive, collection) if next(choice.pages(), None) else None
+        main = max(choice.pages(at=start) if start else (), key=lambda each: each.time, default=None)
+        main_first = chain(filter(None, [main]), (each for each in choice.pages() if each != main))
         blocks: list[bytes] = []
         size = warc.tell()
         resources = [  # In py-wacz's order: ReplayWeb.page cannot read a WARC file that comes first as ZIP64.
             _add(package, f"indexes/{_INDEX}", _index(warc, blocks)),
             _add(package, "indexes/index.idx", blocks),
             _add(package, f"archive/{_WARC}", bytes_between(warc, 0, size), size),
-            _add(package, "pages/pages.jsonl", _pages(archive, main_first)),
+            _add(package, "pages/pages.jsonl", _pages(archive, main_first), size * _TEXT_TO_GZIP),
+            *(_add(package, name, lines, size * _TEXT_TO_GZIP) for name, lines in logs.items()),
         ]
         described: dict[str, object] = {
             "profile": "data-package",
             "wacz_version": "1.1.1",
-            "title": title,
+            "title": path.stem,
             "resources": resources,
             "created": _date(clock.now()),
             "software": f"webkeep {VERSION}",
+            "webkeep": provenance,
         }
         described |= _described(collection) if collection else {}
         described |= {"mainPageUrl": main.url, "mainPageDate": _date(main.time)} if main else {}
-        added = _add(package, "datapackage.json", [json.dumps(described, indent=2).encode()])
+        added = _add(package, MANIFEST, [json.dumps(described, indent=2).encode()])
         digest = {"path": added["path"], "hash": added["hash"]}
-        _add(package, "datapackage-digest.json", [json.dumps(digest).encode()])
-    return len(chosen)
+        digest |= {"signedData": signed_data(added["hash"], key)} if key else {}
+        _add(package, DIGEST, [json.dumps(digest, indent=2).encode()])
 
 
 def _start_of(archive: Archive, collection: Collection | None) -> str:
@@ -134,7 +137,7 @@ def _key(address: str) -> str:
     return f"{','.join(reversed(name.split('.')))}{colon}{port}){path}{mark}{arguments}"
 
 
-def _pages(archive: Archive, pages: list[Capture]) -> Iterator[bytes]:
+def _pages(archive: Archive, pages: Iterable[Capture]) -> Iterator[bytes]:
     yield b'{"format": "json-pages-1.0", "id": "pages", "title": "Pages", "hasText": true}\n'
     for page in pages:
         line = {

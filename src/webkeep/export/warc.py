@@ -1,129 +1,136 @@
-"""A selection of an archive as one WARC file that needs no other."""
+"""Writes a choice of captures as one WARC file that needs no other, and that other tools replay rightly."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import BinaryIO, NamedTuple
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import (
-    ALL_CAPTURES,
-    CURATION,
-    Capture,
-    Selection,
-    by_device,
-    of_url,
-    subject_of,
-)
-from webkeep.archive.checks import Results
-from webkeep.archive.packing import revisit_fields
-from webkeep.archive.patches import patches, urls_used_by
-from webkeep.archive.requests import in_file_order, request_of
-from webkeep.db.schema import captures
-from webkeep.model import clock
-from webkeep.model.collection import Collection
-from webkeep.model.errors import ArchiveError, WebkeepError
-from webkeep.policy.variants import NAVIGATION, fitting
-from webkeep.replay.rules import is_block_page
-from webkeep.warc import records
+from webkeep.archive.captures import Capture
+from webkeep.archive.ingest.reading import head_and_payload
+from webkeep.archive.packing import lasting_fields, not_modified, pointer_to, without_chunking
+from webkeep.archive.recoding import describing
+from webkeep.archive.requests import request_of
+from webkeep.export.choice import Choice
+from webkeep.extract import coding
+from webkeep.model.errors import ArchiveError
+from webkeep.model.headers import Headers, status_of
+from webkeep.warc import digests, records
+from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError, bytes_between
 
-_c = captures.c
+_KNOWN_TO_ALL = ("", "gzip", "br")
+"""Content codings. ReplayWeb.page shows any other as noise."""
+_NO_CODING = Headers(b"")
 
 
-def write_warc(
-    archive: Archive,
-    selection: Selection,
-    file: BinaryIO,
-    name: str,
-    for_replay: bool = False,
-    collection: Collection | None = None,
-) -> list[Capture]:
-    """Returns the selected captures.
+class _Original(NamedTuple):
+    """A payload as it was written."""
 
-    `for_replay` is for readers that know no devices, variants, block pages or 304s. It leaves out the first
-    three where they would be shown in place of a page, and writes the last as what it confirms.
-    """
-    chosen = [
-        each
-        for each in archive.captures(selection)
-        if not (for_replay and _would_mislead(archive, each, selection))
-    ]
-    if not chosen:
-        raise WebkeepError("No capture matches. See what the archive has with 'webkeep list'.")
-    chosen = _with_patches(archive, selection, chosen, for_replay)
-    needed = [*chosen, *_made_of(archive, chosen, selection, for_replay)]
-    for revisit in [each for each in chosen if each.is_revisit]:
-        needed.append(archive.original_of_head(revisit))
-        if not for_replay:
-            needed.append(archive.original(revisit))
-    file.write(records.warcinfo(" ".join(name.split()), collection.for_warcinfo() if collection else {}))
-    # The originals go first, since some readers look only backwards.
-    for capture, previous_end in sorted(in_file_order(archive, needed), key=lambda pair: pair[0].is_revisit):
-        if for_replay and capture.is_revisit:
-            fields = revisit_fields(capture, archive.original(capture), archive.record_id(capture))
-            file.write(records.record(fields, archive.head(capture)))
-        else:
-            file.writelines(_bytes_at(archive, capture.file, capture.offset, capture.length))
-        if request := request_of(archive, capture, previous_end):
-            file.writelines(_bytes_at(archive, capture.file, request.offset, request.length))
-    return chosen
+    record_id: str
+    url: str
+    time: int
+    digest: str
+    decoded_size: int | None
 
 
-def _with_patches(
-    archive: Archive, selection: Selection, chosen: list[Capture], for_replay: bool
-) -> list[Capture]:
-    """A reader that knows only times might pick a failure before the patch that has mended it."""
-    own = {each.url for each in chosen}
-    checks = (each.check for each in Results(archive.catalog).dated())
-    wanted = own | urls_used_by(each for each in checks if each.url.partition("#")[0] in own)
-    others = replace(selection, crawl=None, collection=None).conditions()
-    added = [each for each in patches(archive, *others) if each.url in wanted]
-    mended = {(each.method, each.url) for each in added if for_replay and each.status < 400}
-    kept = [each for each in chosen if each.status < 400 or (each.method, each.url) not in mended]
-    return list(dict.fromkeys(kept + added)) if selection.crawl or selection.collection else kept
+class WarcWriter:
+    """A record that needs no change is copied byte for byte."""
+
+    def __init__(self, archive: Archive, choice: Choice, algorithm: digests.Algorithm = "sha256") -> None:
+        self._archive, self._choice, self._algorithm = archive, choice, algorithm
+        self._digest_of = digests.sha1_of if algorithm == "sha1" else records.digest_of
+        choice.tables.run(f"CREATE TABLE originals (stored PRIMARY KEY, {', '.join(_Original._fields)})")
+
+    def write(self, out: BinaryIO, name: str, about: records.Fields) -> None:
+        marks = records.PRIVATE if self._choice.is_private else {}
+        out.write(records.warcinfo(" ".join(name.split()), {**about, **marks}))
+        for capture, previous_end in self._choice.in_order():
+            try:
+                with self._archive.folder.open_warc(capture.file) as file:
+                    out.writelines(self._pair(file, capture, previous_end))
+            except (BrokenStreamError, FileNotFoundError, PermissionError) as error:
+                why = error.strerror if isinstance(error, OSError) else error
+                raise ArchiveError(
+                    f"Cannot read {capture.file}: {why}. Restore it, or run 'webkeep reindex'."
+                ) from None
+
+    def _pair(self, file: BinaryIO, capture: Capture, previous_end: int) -> Iterator[bytes]:
+        """The request comes second and names the response, which is how indexers join them."""
+        record = read_record(file, capture.offset)
+        is_a_variant = self._choice.is_a_variant(capture)
+        target = records.variant_target(capture.url) if is_a_variant else {"WARC-Target-URI": record.target}
+        yield from self._response(file, record, capture, target, is_a_variant)
+        if stored := request_of(self._archive, capture, previous_end):
+            request = read_record(file, stored.offset)
+            if record.ids[0] in request.ids[1:] and request.stated_target == target["WARC-Target-URI"]:
+                yield from bytes_between(file, stored.offset, stored.offset + stored.length)
+            else:
+                changed = {"WARC-Concurrent-To": record.ids[0], **target}
+                yield from records.with_fields(request.header, request.chunks(), changed)
+
+    def _response(
+        self, file: BinaryIO, record: Record, capture: Capture, target: dict[str, str], is_a_variant: bool
+    ) -> Iterator[bytes]:
+        head = head_and_payload(record)[0] if urls.is_http(capture.url) and record.type != "resource" else b""
+        fields = lasting_fields(record.fields) | target
+        if capture.is_revisit:
+            fields |= not_modified(head) if status_of(head) == 304 else {}
+            head = self._archive.head(capture) if urls.is_http(capture.url) else b""
+            row = next(
+                self._choice.tables.run("SELECT * FROM originals WHERE stored = ?", capture.digest), None
+            )
+            if row:
+                return iter([_revisit(_Original(*row[1:]), fields, head)])
+        payload: Callable[[], Iterator[bytes]] = partial(self._archive.payload, capture)
+        decoded_size = self._decoded_size(capture, Headers(head))
+        if decoded_size is not None:
+            payload = partial(self._archive.content, capture)
+            fields, head = _as_decoded(fields | {"Webkeep-Stored-Digest": capture.digest}, head, decoded_size)
+            self._choice.report.decoded += 1
+        digest = record.fields.get("warc-payload-digest")
+        is_rewritten = capture.is_revisit or decoded_size is not None
+        if is_rewritten or (self._algorithm == "sha1" and not digest.startswith("sha1:")):
+            digest, is_rewritten = self._digest_of(payload()), True
+        # Other tools find an original by a GET of its URL.
+        if capture.method == "GET" and not is_a_variant and self._choice.is_revisited(capture.digest):
+            original = _Original(
+                record.ids[0], capture.url, capture.time, digest or capture.digest, decoded_size
+            )
+            self._choice.tables.run(
+                "INSERT OR IGNORE INTO originals VALUES (?, ?, ?, ?, ?, ?)", capture.digest, *original
+            )
+        if is_rewritten:
+            kind = {"WARC-Type": "response" if head else "resource", "WARC-Truncated": capture.truncated}
+            size = capture.size if decoded_size is None else decoded_size
+            return records.streamed(
+                kind | fields | {"WARC-Payload-Digest": digest}, without_chunking(head), payload, size
+            )
+        if record.stated_target == target["WARC-Target-URI"]:
+            return bytes_between(file, capture.offset, capture.offset + capture.length)
+        again = read_record(file, capture.offset)
+        return records.with_fields(again.header, again.chunks(), target)
+
+    def _decoded_size(self, capture: Capture, headers: Headers) -> int | None:
+        """None if it stays as it is, as it also does if it cannot be decoded."""
+        if (
+            ",".join(coding.codings_of(headers)) not in _KNOWN_TO_ALL
+            and capture.size
+            and capture.status != 206
+        ):
+            with suppress(coding.CodingError):
+                return sum(map(len, coding.decode_unless_bomb(self._archive.payload(capture), headers)))
+        return None
 
 
-def _would_mislead(archive: Archive, capture: Capture, selection: Selection) -> bool:
-    if capture.device and not selection.device and (best := archive.find(capture.url)) and not best.device:
-        return True
-    if capture.variant not in (None, NAVIGATION) and capture.method == "GET":
-        # They know only URLs, so at each they get what a reader would.
-        alike = archive.select(of_url(capture.url).where(by_device(capture.device)))
-        rivals = [
-            each
-            for each in alike
-            if each.crawl == capture.crawl or (each.is_plain and each.title and not capture.is_plain)
-        ]
-        if capture not in fitting(rivals, NAVIGATION):
-            return True
-    return is_block_page(archive, capture)
+def _revisit(original: _Original, fields: dict[str, str], head: bytes) -> bytes:
+    if original.decoded_size is not None:
+        fields, head = _as_decoded(fields, head, original.decoded_size)
+    pointer = pointer_to(original.url, original.time, original.digest, "Webkeep-Not-Modified" in fields)
+    return records.record(pointer | {"WARC-Refers-To": original.record_id} | fields, head)
 
 
-def _made_of(
-    archive: Archive, chosen: list[Capture], selection: Selection, for_replay: bool
-) -> Iterator[Capture]:
-    """The pages' screenshots, texts and the like. An unchanged page's may be older than its capture."""
-    pages = {each.url for each in chosen}
-    pages |= {urls.origin_of(url) + "/" for url in pages if urls.is_web(url)}
-    since = min(each.time for each in chosen)
-    until = clock.period(selection.until)[1] if selection.until else clock.now()
-    latest: dict[tuple[str, str | None], Capture] = {}
-    query = ALL_CAPTURES.where(_c.url.startswith("urn:"), _c.time <= until).order_by(_c.time)
-    with archive.catalog.read() as connection:
-        for each in map(Capture._make, connection.execute(query)):
-            is_wanted = not (for_replay and each.device and selection.device != each.device)
-            if is_wanted and each.crawl != CURATION and subject_of(each.url).partition("#")[0] in pages:
-                if each.time >= since:
-                    yield each
-                latest[each.url, each.device] = each
-    yield from latest.values()
-
-
-def _bytes_at(archive: Archive, name: str, offset: int, length: int) -> Iterator[bytes]:
-    try:
-        with archive.folder.open_warc(name) as file:
-            yield from bytes_between(file, offset, offset + length)
-    except (OSError, BrokenStreamError) as error:
-        why = error.strerror if isinstance(error, OSError) else error
-        raise ArchiveError(f"Cannot read {name}: {why}. Restore it, or run 'webkeep reindex'.") from None
+def _as_decoded(fields: dict[str, str], head: bytes, size: int) -> tuple[dict[str, str], bytes]:
+    undone = {"Webkeep-Decoded": ", ".join(coding.codings_of(headers := Headers(head)))}
+    return fields | undone, describing(head, headers, _NO_CODING, size)

@@ -18,6 +18,8 @@ from webkeep.model import clock
 from webkeep.model.links import DOCUMENTS
 from webkeep.model.units import count_of
 
+RESTORED = "restored-"
+
 
 class CrawlStatus(StrEnum):
     RUNNING = "running"
@@ -38,6 +40,12 @@ class CrawlRecord(NamedTuple):
     reason: str | None
     totals: dict[str, Any] | None = None
     """Its report, once it is retired."""
+
+    @property
+    def came_with(self) -> str | None:
+        """The import that has its captures, if it ran elsewhere."""
+        start = f"{RESTORED}{self.name}-"
+        return self.identity.removeprefix(start) if self.identity.startswith(start) else None
 
 
 class ProblemCount(NamedTuple):
@@ -210,6 +218,10 @@ class History:
         """The oldest first."""
         with self._catalog.read() as connection:
             return [_record(row) for row in connection.execute(select(crawls).order_by(crawls.c.id))]
+
+    def own_crawls(self) -> list[CrawlRecord]:
+        """Only their seeds and settings are the user's, and may say how to fetch."""
+        return [each for each in self.crawls() if not each.came_with]
 
     def numbered(self, crawl_id: int) -> CrawlRecord:
         with self._catalog.read() as connection:

@@ -1,7 +1,8 @@
 """Which captures go when some pages do."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, subject_of
@@ -13,7 +14,16 @@ from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.ledger import Ledger
 from webkeep.purge.removal import Previewed, Removal
 
-_OF_A_SITE = ("session-id", "controls", "return-address", "collection", "label", "sign-off")
+_OF_A_SITE = (
+    "session-id",
+    "controls",
+    "return-address",
+    "collection",
+    "label",
+    "sign-off",
+    "access",
+    "publication",
+)
 """Kinds of record that are about a whole site, though they are named for its home page."""
 
 
@@ -50,9 +60,8 @@ def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed |
     before = clock.NEVER if criteria.before is None else criteria.before
     chosen = [
         version
-        for url, versions in inventory.pages.items()
-        if matches(url)
-        for version in versions
+        for url in filter(matches, inventory.page_urls())
+        for version in inventory.versions_of(url)
         if version.last_used < before and version.size > (criteria.larger_than or -1)
     ]
     going = {
@@ -60,120 +69,122 @@ def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed |
         for each in chosen
         if each.url not in inventory.pinned and (previewed is None or previewed.has_version(each))
     }
-    staying = [each for each in inventory.versions if each not in going]
-    staying_urls = {each.url for each in staying}
+    emptied = _emptied(inventory, going)
     is_by_url = criteria.larger_than is None
+    is_for_all_time = is_by_url and criteria.before is None
 
     def is_named(record: Capture) -> bool:
         url = subject_of(record.url)
         return is_by_url and record.time < before and url not in inventory.pinned and matches(url)
 
     def has_gone(page: str) -> bool:
-        if page in inventory.pages:
-            return page not in staying_urls
-        return is_by_url and criteria.before is None and matches(page)
+        return page in emptied or (is_for_all_time and matches(page) and not inventory.versions_of(page))
 
-    def is_unwanted(record: Capture) -> bool:
-        owners = inventory.owners.get(record.url)
-        is_orphan = owners is not None and all(map(has_gone, owners))
-        return is_orphan or (criteria.before is None and is_named(record))
+    def is_spared(capture: Capture) -> bool:
+        staying = (each for each in inventory.users_of(capture) if each not in going)
+        return any(_spares(each, capture, inventory.pinned, previewed) for each in staying)
 
-    unwanted = {each for each in inventory.captures if urls.is_web(each.url) and is_unwanted(each)}
-    spared = _spared(inventory, staying, previewed)
-    ledger = Ledger(inventory, spared, previewed)
+    orphans = (url for url, owners in inventory.owned_urls() if all(map(has_gone, owners)))
+    unwanted = {each for url in orphans for each in inventory.at_url(url)}
+    unwanted.update(filter(is_named, inventory.web_captures()) if is_for_all_time else ())
+    spared = set(filter(is_spared, unwanted))
+    ledger = Ledger(inventory, is_spared, previewed)
     for capture in unwanted - spared:
         ledger.remove(capture)
-    removal = _removal(inventory, [each for each in chosen if each in going], is_named, ledger)
+    removal = _removal(inventory, going, is_named, ledger)
     removal.pinned = sorted({each.url for each in chosen} & inventory.pinned)
-    needed = {each.url for each in unwanted & spared}
-    needed |= {each.url for each in going if each.is_page} - staying_urls - removal.urls
+    needed = {each.url for each in spared}
+    needed |= ({each.url for each in going if each.is_page} & emptied) - removal.urls
     removal.still_needed = sorted(needed - inventory.pinned)
     return removal
 
 
-def _spared(inventory: Inventory, staying: list[Version], previewed: Previewed | None) -> set[Capture]:
-    """What no pattern takes from the pages that stay."""
-    spared: set[Capture] = set()
-    for version in staying:
-        # A redirect that was shown goes later, along with its target.
-        was_shown = (
-            previewed is None
-            or previewed.has_loss(version)
-            or (not version.is_page and previewed.has_version(version))
-        )
-        if version.url in inventory.pinned or not was_shown:
-            spared |= version.needs
-        elif "#" in version.url:  # The app's one document is this route's as much as any other's.
-            spared.update(each for each in version.needs if each.url == version.url.partition("#")[0])
-    return spared
+def _spares(staying: Version, capture: Capture, pinned: set[str], previewed: Previewed | None) -> bool:
+    """Whether no pattern may take that capture from it."""
+    # A redirect that was shown goes later, along with its target.
+    was_shown = (
+        previewed is None
+        or previewed.has_loss(staying)
+        or (not staying.is_page and previewed.has_version(staying))
+    )
+    # An app's one document is each route's as much as any other's.
+    is_its_document = "#" in staying.url and capture.url == staying.url.partition("#")[0]
+    return staying.url in pinned or not was_shown or is_its_document
 
 
 def by_quota(inventory: Inventory, excess: int, keep_since: int, in_use: Collection[str]) -> Removal:
-    """Old versions go first, and then the pages least visited and longest unvisited.
-
-    The latest captures of the URLs `in_use` stay: they are the parts of pages that are being recorded.
-    """
-    spared = {inventory.by_url[url][-1] for url in in_use if inventory.by_url.get(url)}
-    ledger, chosen = Ledger(inventory, spared), []
-    for version in _by_least_worth(inventory):
+    """The latest captures of the URLs `in_use` stay: they are the parts of pages that are being recorded."""
+    spared = {each for url in in_use for each in inventory.at_url(url)[-1:]}
+    ledger, chosen = Ledger(inventory, spared.__contains__), set()
+    for version in inventory.by_least_worth():
         if ledger.freed >= excess:
             break
         may_go = version.url not in inventory.pinned and version.last_used < keep_since
         if may_go and not version.needs <= spared:
-            chosen.append(version)
+            chosen.add(version)
             ledger.drop(version)
-    return _removal(inventory, chosen, lambda _: False, Ledger(inventory, spared))
-
-
-def _by_least_worth(inventory: Inventory) -> Iterator[Version]:
-    pages = inventory.pages.values()
-    yield from sorted((old for versions in pages for old in versions[:-1]), key=lambda each: each.time)
-    ranked = sorted(
-        pages, key=lambda page: (sum(len(each.visits) for each in page), max(each.last_used for each in page))
-    )
-    yield from (versions[-1] for versions in ranked)
+    return _removal(inventory, chosen, lambda _: False, Ledger(inventory, spared.__contains__))
 
 
 def _removal(
-    inventory: Inventory, versions: list[Version], is_named: Callable[[Capture], bool], ledger: Ledger
+    inventory: Inventory, versions: set[Version], is_named: Callable[[Capture], bool], ledger: Ledger
 ) -> Removal:
     going = set(versions)
     for version in versions:
         ledger.drop(version)
-    staying = {url for url, page in inventory.pages.items() if not going.issuperset(page)}
-    while redirects := _redirects_to(inventory.pages.keys() - staying, inventory, staying):
-        staying -= redirects  # A redirect would name the page that it led to.
-        for version in {each for url in redirects for each in inventory.pages[url]} - going:
+    emptied = _emptied(inventory, going)
+    latest = set(emptied)
+    while latest := _redirects_to(latest, emptied, inventory):
+        emptied |= latest  # A redirect would name the page that it led to.
+        for version in {each for url in latest for each in inventory.versions_of(url)} - going:
             going.add(version)
             ledger.drop(version)
-    emptied = inventory.pages.keys() - staying
-    web = [each for each in inventory.captures if urls.is_web(each.url)]
-    left = staying | {each.url for each in web if each not in ledger.unneeded}
-    gone = ({each.url for each in web} | inventory.pages.keys()) - left
-    hosts = set(map(urls.host_of, gone)) - set(map(urls.host_of, left))
 
-    remaining = [each for each in inventory.versions if each not in going]
-    kept_visits = {(VISIT + visit.url, visit.time) for each in remaining for visit in each.visits}
-    for record in inventory.captures:
-        if urls.is_web(record.url) or ledger.users[record]:
-            continue
-        about = subject_of(record.url)
-        kind = record.url.partition(":")[2].partition(":")[0]
+    def is_left(url: str) -> bool:
+        has_a_capture = urls.is_web(url) and not ledger.unneeded.issuperset(inventory.at_url(url))
+        return has_a_capture or (url not in emptied and bool(inventory.versions_of(url)))
+
+    def staying_versions(url: str) -> list[Version]:
+        return [each for each in inventory.versions_of(url) if each not in going]
+
+    touched = {each.url for each in ledger.unneeded if urls.is_web(each.url)} | emptied
+    gone = set(filterfalse(is_left, touched))
+    hosts = {host for host in set(map(urls.host_of, gone)) if not any(map(is_left, inventory.urls_on(host)))}
+
+    def goes_along(record: Capture) -> bool:
+        about, kind = subject_of(record.url), record.url.partition(":")[2].partition(":")[0]
         if urls.is_web(about) and urls.host_of(about) in hosts:
+            return True
+        if record.url.startswith(VISIT) or kind in RENDERINGS:
+            if about in emptied or not is_named(record):
+                return about in emptied
+            visits = (visit for each in staying_versions(about) for visit in each.visits)
+            return (record.url, record.time) not in ((VISIT + each.url, each.time) for each in visits)
+        return kind not in _OF_A_SITE and (about in gone or (is_named(record) and not is_left(about)))
+
+    for record in filter(goes_along, inventory.own_records()):
+        if not ledger.is_needed(record):
             ledger.remove(record)
-        elif record.url.startswith(VISIT) or kind in RENDERINGS:
-            if about in emptied or (is_named(record) and (record.url, record.time) not in kept_visits):
-                ledger.remove(record)
-        elif kind not in _OF_A_SITE and (about in gone or (about not in left and is_named(record))):
-            ledger.remove(record)
-    gone |= {subject_of(each.url) for each in ledger.unneeded} - left
-    kept = [each for each in web if each not in ledger.unneeded]
-    return Removal(list(going), remaining, ledger.unneeded, kept, ledger.freed, gone, hosts)
+    subjects = {subject_of(each.url) for each in ledger.unneeded}
+    gone.update(filterfalse(is_left, subjects - gone))
+    remaining = {each for url in {each.url for each in going} for each in staying_versions(url)}
+    remaining.update(
+        each for lost in ledger.unneeded for each in inventory.users_of(lost) if each not in going
+    )
+    kept = [each for url in subjects for each in inventory.at_url(url) if each not in ledger.unneeded]
+    return Removal(list(going), list(remaining), ledger.unneeded, kept, ledger.freed, gone, hosts)
 
 
-def _redirects_to(targets: set[str], inventory: Inventory, among: set[str]) -> set[str]:
+def _emptied(inventory: Inventory, going: set[Version]) -> set[str]:
+    """The pages of which no version stays."""
+    return {url for url in {each.url for each in going} if going.issuperset(inventory.versions_of(url))}
+
+
+def _redirects_to(latest: set[str], emptied: set[str], inventory: Inventory) -> set[str]:
+    leading = {redirect.url for url in latest for redirect in inventory.redirects_to(url)}
     return {
         url
-        for url in among - inventory.pinned
-        if all(each.location in targets for version in inventory.pages[url] for each in version.needs)
+        for url in leading - emptied - inventory.pinned
+        if (versions := inventory.versions_of(url))
+        and all(each.location in emptied for version in versions for each in version.needs)
     }

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection
+from contextlib import closing
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.storage import space, swap
@@ -12,6 +13,7 @@ from webkeep.purge.choice import Criteria, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory
 from webkeep.purge.removal import Previewed, Removal, Tally
 from webkeep.purge.rewriting import Rewriter
+from webkeep.purge.stocktaking import take_stock
 
 _HEADROOM = 0.1
 """Of the quota. Purging is slow, so it makes room for more than the next page."""
@@ -23,14 +25,14 @@ def preview(archive: Archive, criteria: Criteria, is_dry_run: bool = False) -> R
     if not is_dry_run:
         with archive.folder.writing(), archive.folder.alone():
             pass
-    return by_criteria(Inventory(archive), criteria)
+    with closing(take_stock(archive)) as inventory:
+        return by_criteria(inventory, criteria)
 
 
 def purge(archive: Archive, criteria: Criteria, previewed: Previewed | None = None) -> Removal:
     """After a preview, nothing goes but what that showed."""
     criteria.check()
-    with archive.folder.writing(), archive.folder.alone():
-        inventory = _take_stock(archive)
+    with archive.folder.writing(), archive.folder.alone(), closing(_after_recovery(archive)) as inventory:
         removal = by_criteria(inventory, criteria, previewed)
         _remove(archive, inventory, removal, is_thorough=True)
         if lock := archive.folder.try_lock(WINDOW_LOCK):  # A window that was killed has left its history.
@@ -49,19 +51,19 @@ def make_room(
         return removed
     with folder.writing(), folder.alone():
         while (lack := needed - (space.room(folder, archive.catalog) or 0)) > 0:
-            inventory = _take_stock(archive)
-            removal = by_quota(inventory, lack + int(limit * _HEADROOM), keep_since, in_use)
-            if not removal.captures or (needed and removal.size < lack):
-                break
-            _remove(archive, inventory, removal, is_thorough=False)
+            with closing(_after_recovery(archive)) as inventory:
+                removal = by_quota(inventory, lack + int(limit * _HEADROOM), keep_since, in_use)
+                if not removal.captures or (needed and removal.size < lack):
+                    break
+                _remove(archive, inventory, removal, is_thorough=False)
             removed += removal.tally
     return removed
 
 
-def _take_stock(archive: Archive) -> Inventory:
+def _after_recovery(archive: Archive) -> Inventory:
     swap.finish(archive.folder, archive.catalog)
     archive.recover()
-    return Inventory(archive)
+    return take_stock(archive)
 
 
 def _remove(archive: Archive, inventory: Inventory, removal: Removal, is_thorough: bool) -> None:

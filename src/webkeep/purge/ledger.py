@@ -1,7 +1,6 @@
 """Counts who needs each capture, and which captures share each body."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 
 from webkeep.archive.captures import Capture
 from webkeep.purge.inventory import Inventory, Version
@@ -10,20 +9,21 @@ from webkeep.purge.removal import Previewed
 
 class Ledger:
     def __init__(
-        self, inventory: Inventory, spared: Collection[Capture], previewed: Previewed | None = None
+        self, inventory: Inventory, is_spared: Callable[[Capture], bool], previewed: Previewed | None = None
     ) -> None:
         self.freed = 0
         self.unneeded: set[Capture] = set()
-        self.users = Counter(each for version in inventory.versions for each in version.needs)
-        self.users.update(spared)
-        self._previewed = previewed
-        self._sharers = Counter(each.digest for each in inventory.captures)
-        self._bodies = {each.digest: each.length for each in inventory.captures if not each.is_revisit}
+        self._inventory, self._is_spared, self._previewed = inventory, is_spared, previewed
+        self._users: dict[Capture, int] = {}
+        self._sharers: dict[str, int] = {}
+
+    def is_needed(self, capture: Capture) -> bool:
+        return self._users_of(capture) > 0 or self._is_spared(capture)
 
     def drop(self, version: Version) -> None:
         for capture in version.needs:
-            self.users[capture] -= 1
-            if not self.users[capture]:
+            self._users[capture] = self._users_of(capture) - 1
+            if not self.is_needed(capture):
                 self.remove(capture)
 
     def remove(self, capture: Capture) -> None:
@@ -31,8 +31,12 @@ class Ledger:
         if capture in self.unneeded or (self._previewed and not self._previewed.has_capture(capture)):
             return
         self.unneeded.add(capture)
-        self._sharers[capture.digest] -= 1
+        digest, sharers = capture.digest, self._inventory.with_digest
+        self._sharers[digest] = (self._sharers.get(digest) or sum(1 for _ in sharers(digest))) - 1
         if capture.is_revisit:
             self.freed += capture.length
-        if not self._sharers[capture.digest]:
-            self.freed += self._bodies.get(capture.digest, 0)
+        if not self._sharers[digest]:
+            self.freed += sum(each.length for each in sharers(digest) if not each.is_revisit)
+
+    def _users_of(self, capture: Capture) -> int:
+        return self._users[capture] if capture in self._users else self._inventory.count_users_of(capture)

@@ -7,16 +7,21 @@ No template is known in advance. One counts if the site uses it for several page
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from webkeep import urls
+from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.model.errors import ArchiveError
 
 _NOT_DATA = re.compile(r"image|font|audio|video|css|wasm|pdf|zip|mpegurl")
 _INDEXES = ("index", "readme")
 _PAGE_EXTENSION = re.compile(r"\.(html?|php|aspx?|jsp|md)$")
 _DEEPEST = 16
+_TELLING_LINE = 20
+"""Characters. A shorter line of text may be in any file by chance."""
 
 _Path = tuple[str, ...]
 """The host, and then the segments."""
@@ -31,11 +36,12 @@ class _Match(NamedTuple):
 
 
 def owners_of_data(
-    pages: Mapping[str, Collection[str]],
+    pages: Collection[str],
+    loaded_by: Callable[[str], Iterable[str]],
     files: Iterable[Capture],
-    repeats_text_of: Callable[[Capture, str], bool],
+    repeats_text: Callable[[Capture, str], bool],
 ) -> dict[str, set[str]]:
-    """`pages` has the URLs that each one loaded. A file may have several owners, as `/a` and `/a/`."""
+    """A file may have several owners, as `/a` and `/a/`."""
     routes = _Routes(pages)
     data = {
         each.url: each
@@ -43,8 +49,8 @@ def owners_of_data(
         if each.url not in pages and each.status < 400 and not _NOT_DATA.search(each.media_type)
     }
     matches = {url: list(routes.matches(each)) for url, each in data.items()}
-    for page, loaded in pages.items():
-        for url in filter(data.__contains__, loaded):
+    for page in pages:
+        for url in filter(data.__contains__, loaded_by(page)):
             if not _is_script(data[url]):
                 matches[url] += _by_last_segment(page, url)
     uses = defaultdict[tuple[str, ...], set[_Path]](set)
@@ -57,13 +63,23 @@ def owners_of_data(
     def holds(match: _Match, file: Capture) -> bool:
         if match.is_certain or match.template in usual:
             return True
-        return match.path not in routes.folders and any(repeats_text_of(file, page) for page in match.pages)
+        return match.path not in routes.folders and any(repeats_text(file, page) for page in match.pages)
 
     owners = {}
     for url, found in matches.items():
         if best := next((each for each in found if holds(each, data[url])), None):
             owners[url] = best.pages.union(*(each.pages for each in found if each.template == best.template))
     return owners
+
+
+def repeats_text_of(archive: Archive, data: Capture, page: str) -> bool:
+    with suppress(ArchiveError):
+        lines = archive.made_of("text", page).decode(errors="replace").splitlines()
+        if not lines and (document := archive.find(page)):
+            lines = archive.text(document)
+        content = archive.document(data).content
+        return any(line.encode() in content for line in lines if len(line) >= _TELLING_LINE)
+    return False
 
 
 class _Routes:

@@ -43,8 +43,10 @@ class Tally:
 class Removal:
     versions: list[Version]
     remaining: list[Version]
+    """Those that stay, of the same pages and of pages that lose a part."""
     captures: set[Capture]
     kept: list[Capture]
+    """Those that stay at the same URLs."""
     size: int
     """About as many bytes as come back."""
     urls: set[str]

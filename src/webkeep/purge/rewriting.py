@@ -10,7 +10,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.ingest import reading
 from webkeep.archive.metadata.visits import VISIT, Visit
-from webkeep.archive.packing import pointer_to
+from webkeep.archive.packing import lasting_fields, pointer_to
 from webkeep.archive.storage import swap
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import chunks_of
@@ -20,37 +20,29 @@ from webkeep.warc import reader, records
 from webkeep.warc.stream import bytes_between
 
 _REFERRER = re.compile(rb"\nreferer: *(\S+)\r?(?=\n)", re.IGNORECASE)
-_OF_THE_BLOCK = re.compile(
-    r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
-)
 _LARGEST_REQUEST = 1 << 20
 
 
 class Rewriter:
     def __init__(self, archive: Archive, inventory: Inventory, removal: Removal, is_thorough: bool) -> None:
         """If it is thorough, it also looks for mentions in the other files of the same crawls."""
-        self._archive, self._removal = archive, removal
-        self._at = {(each.file, each.offset): each for each in inventory.captures}
-        staying = [each for each in inventory.captures if each not in removal.captures]
-        touched = {each.digest for each in removal.captures}
+        self._archive, self._inventory, self._removal = archive, inventory, removal
         # Each body whose sharers change stays with one of them: its own record, or else the earliest.
         self._holders: dict[str, Capture] = {}
-        for each in sorted(staying, key=lambda each: (each.is_revisit, not urls.is_web(each.url))):
-            if each.digest in touched:
-                self._holders.setdefault(each.digest, each)
-        led_on = {
-            (VISIT + each.url, each.time) for each in inventory.visits if each.came_from in removal.urls
-        }
-        self._changed = {
-            each
-            for each in staying
-            if (each.is_revisit and each.digest in touched) or (each.url, each.time) in led_on
-        }
+        self._changed: set[Capture] = set()
+        for digest in {each.digest for each in removal.captures}:
+            if staying := [each for each in inventory.with_digest(digest) if each not in removal.captures]:
+                self._holders[digest] = min(
+                    staying, key=lambda each: (each.is_revisit, not urls.is_web(each.url))
+                )
+                self._changed.update(each for each in staying if each.is_revisit)
+        for visit in (each for each in inventory.visits if each.came_from in removal.urls):
+            led_on = {each for each in inventory.at_url(VISIT + visit.url) if each.time == visit.time}
+            self._changed |= led_on - removal.captures
         is_searched = is_thorough and bool(removal.urls)
         crawls = {each.crawl for each in removal.captures if each.crawl and is_searched}
         self.files = sorted(
-            {each.file for each in removal.captures | self._changed}
-            | {each.file for each in staying if each.crawl in crawls}
+            {each.file for each in removal.captures | self._changed}.union(*map(inventory.files_of, crawls))
         )
 
     def write_all(self) -> None:
@@ -79,7 +71,7 @@ class Rewriter:
                         "backup, or move it out of the archive, run 'webkeep reindex' and import it."
                     )
                 (record, request), end = item
-                capture = self._at.get((name, record.offset))
+                capture = self._inventory.at(name, record.offset)
                 if capture in self._removal.captures or (not capture and self._goes_along(record, gone_ids)):
                     continue
                 has_content |= record.type != "warcinfo"
@@ -87,7 +79,9 @@ class Rewriter:
                     out.writelines(self._anew(capture, record))
                 elif (referrer := _REFERRER.search(request)) and self._is_gone(referrer[1].decode("latin-1")):
                     block = request[: referrer.start()] + request[referrer.end() :]
-                    out.write(records.record({"WARC-Type": "request", **_fields_of(record)}, block))
+                    out.write(
+                        records.record({"WARC-Type": "request", **lasting_fields(record.fields)}, block)
+                    )
                 else:
                     out.writelines(bytes_between(source, record.offset, end))
         return has_content
@@ -108,7 +102,7 @@ class Rewriter:
         is_http, holder = urls.is_http(capture.url), self._holders[capture.digest]
         head = archive.head(capture) if is_http else b""
         head = head.replace(b"\nTransfer-Encoding:", b"\nX-Archive-Orig-Transfer-Encoding:")
-        fields = {**_fields_of(record), "WARC-Payload-Digest": capture.digest}
+        fields = {**lasting_fields(record.fields), "WARC-Payload-Digest": capture.digest}
         if capture == holder:
             kind = {"WARC-Type": "response" if is_http else "resource", "WARC-Truncated": capture.truncated}
             return records.streamed(kind | fields, head, lambda: archive.payload(capture), capture.size)
@@ -118,8 +112,3 @@ class Rewriter:
 def _glance(record: reader.Record) -> tuple[reader.Record, bytes]:
     is_read = record.type == "request" and record.remaining <= _LARGEST_REQUEST
     return record, b"".join(record.chunks()) if is_read else b""
-
-
-def _fields_of(record: reader.Record) -> dict[str, str]:
-    """Those that stay true when its block changes."""
-    return {name: value for name, value in record.fields if not _OF_THE_BLOCK.fullmatch(name.lower())}

@@ -30,6 +30,7 @@ from webkeep.record.privacy import Privacy
 from webkeep.record.viewing import Viewing
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.sockets import SOCKETS
+from webkeep.warc.records import PRIVATE
 
 _FILE_SIZE = 64_000_000
 """Small, since a purge writes whole files anew."""
@@ -43,7 +44,7 @@ class RecordingWriter:
         self._matcher = Matcher(archive)
         self._form_answers = _FormAnswers(archive)
         self._name = f"record-{clock.stamp(clock.now())}"
-        self._writer = Writer(archive, self._name, {}, _FILE_SIZE, gives_way=True)
+        self._writer = Writer(archive, self._name, PRIVATE, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
         self._pages: dict[str, int] = {}
         """When it stored each page. One that the archive then lacks has been purged."""

@@ -7,10 +7,10 @@ from itertools import groupby, islice
 from typing import Any
 
 import re2
-from sqlalchemy import ColumnElement, Select, func, or_, select
+from sqlalchemy import ColumnElement, Select, func, or_
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture, key_starts_with
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with
 from webkeep.archive.description import key_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
@@ -27,12 +27,15 @@ WAYBACK_FIELDS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "
 _c = captures.c
 _FIELDS = {*PYWB_FIELDS, *WAYBACK_FIELDS, "redirect", "method"}
 _LINES_IN_A_BLOCK = 3000
+_MOST_WHEN_BOUNDED = 30_000
 
 
 class CdxQuery:
     """`arguments` maps each name to all its values. Raises UsageError for any that is wrong."""
 
-    def __init__(self, arguments: Mapping[str, Sequence[str]], is_wayback: bool) -> None:
+    def __init__(
+        self, arguments: Mapping[str, Sequence[str]], is_wayback: bool, is_bounded: bool = False
+    ) -> None:
         self._arguments = arguments
         self._is_wayback = is_wayback
         default_fields = WAYBACK_FIELDS if is_wayback else PYWB_FIELDS
@@ -44,27 +47,39 @@ class CdxQuery:
         self._page = self._number("page")
         self._filters = list(map(self._filter, arguments.get("filter", ())))
         self._collapses = list(map(_collapse_key, arguments.get("collapse", ())))
+        self._is_bounded = is_bounded
         self._query = self._select()
 
     def get(self, name: str) -> str:
         return next(iter(self._arguments.get(name, ())), "")
 
     def pages(self, archive: Archive) -> int:
-        with archive.catalog.read() as connection:
-            lines = connection.execute(select(func.count()).select_from(self._query.subquery())).scalar_one()
+        lines = sum(1 for _ in self._rows(archive)) if self._is_bounded else archive.count(self._query)
         return -(-lines // self.page_size)
 
     def lines(self, archive: Archive) -> Iterator[Line]:
         """From `offset` on. `limit` is left to the caller, who may need to know whether more follow."""
-        query = self._query
-        if self._page is not None:
-            query = query.limit(self.page_size).offset(min(self._page * self.page_size, sys.maxsize))
-        with archive.catalog.scan() as connection:
-            lines: Iterable[Line] = map(_line, connection.execute(query))
-            lines = (line for line in lines if all(holds(line) for holds in self._filters))
-            for key in self._collapses:
-                lines = (next(alike) for _, alike in groupby(lines, key))
-            yield from islice(lines, self.offset, None)
+        start = min((self._page or 0) * self.page_size, sys.maxsize // 2)
+        lines: Iterable[Line] = map(
+            _line, self._rows(archive, None if self._page is None else self.page_size, start)
+        )
+        lines = (line for line in lines if all(holds(line) for holds in self._filters))
+        for key in self._collapses:
+            lines = (next(alike) for _, alike in groupby(lines, key))
+        return islice(lines, self.offset, None)
+
+    def _rows(self, archive: Archive, limit: int | None = None, offset: int = 0) -> Iterator[Sequence[Any]]:
+        if not self._is_bounded:
+            yield from archive.rows(self._query, limit, offset, is_long=True)
+            return
+        for number, row in enumerate(archive.rows(self._query.where(IS_WEB), is_long=True)):
+            if limit is not None and number >= offset + limit:
+                return
+            if number == _MOST_WHEN_BOUNDED:
+                raise UsageError(
+                    f"A query may read {number:,} captures. Narrow its URL or its dates, or give a limit."
+                )
+            yield from [row] if number >= offset else []
 
     def _select(self) -> Select[Any]:
         query = ALL_CAPTURES.add_columns(_c.key, _c.alias).where(self._url_condition())

@@ -185,14 +185,13 @@ class Matcher:
         query = ALL_CAPTURES.where(same_key, _c.method == asked.method, same_body)
         query = query.order_by(*_preference(wanted.when, is_exact))
         found, counts = list[Capture](), Counter[tuple[str | None, str | None]]()
-        with self._archive.catalog.read() as connection:
-            for capture in map(Capture._make, connection.execute(query)):
-                if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
-                    counts[capture.device, capture.variant] += 1
-                    if counts[capture.device, capture.variant] <= _CANDIDATES:
-                        found.append(capture)
-                    if counts[wanted.device, wanted.variant] == _CANDIDATES:
-                        break
+        for capture in map(Capture._make, self._archive.rows(query)):
+            if capture.url == wanted.url or stable == _stable(capture.url, [capture.time]):
+                counts[capture.device, capture.variant] += 1
+                if counts[capture.device, capture.variant] <= _CANDIDATES:
+                    found.append(capture)
+                if counts[wanted.device, wanted.variant] == _CANDIDATES:
+                    break
         found.sort(key=lambda each: each.snapshot != wanted.snapshot)
         found = _for_device(self._archive, found, wanted.device, moments[-1])
         # The library's lists lead to one capture, which may be what a script was given.

@@ -34,9 +34,7 @@ class Steps(NamedTuple):
 def steps_around(archive: Archive, capture: Capture) -> Steps:
     """Redirects are no step, since they would carry the reader off to another URL."""
     shown = _c.location.is_(None) | (_c.time == capture.time)
-    query = as_a_reader_gets(capture.url).with_only_columns(_c.time).where(shown, by_device(capture.device))
-    with archive.catalog.read() as connection:
-        times = list(connection.scalars(query.distinct().order_by(_c.time)))
+    times = archive.times(as_a_reader_gets(capture.url).where(shown, by_device(capture.device)))
     earlier = [time for time in times if time < capture.time]
     later = [time for time in times if time > capture.time]
     stamp = clock.stamp(capture.time)
@@ -53,7 +51,7 @@ def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
     host = key.partition(")")[0] + ")"
     before = on_host.where(_c.key >= host, _c.key < key).order_by(_c.key.desc())
     after = on_host.where(key_starts_with(host, at_least=key)).order_by(_c.key)
-    near = archive.select(before.limit(_LOOKED_AT)) + archive.select(after.limit(_LOOKED_AT))
+    near = archive.select(before, _LOOKED_AT) + archive.select(after, _LOOKED_AT)
     latest = {capture.url: capture for capture in sorted(near, key=lambda each: each.time)}
 
     def likeness(capture: Capture) -> float:
@@ -73,4 +71,4 @@ def with_final_slash(archive: Archive, url: str) -> str | None:
 def at_same_path(archive: Archive, url: str, most: int = 5) -> list[Capture]:
     """Some captures that differ from the URL in their query or their request's body."""
     key = key_of(url.partition("?")[0])
-    return archive.select(ALL_CAPTURES.where((_c.key == key) | key_starts_with(key + "?")).limit(most))
+    return archive.select(ALL_CAPTURES.where((_c.key == key) | key_starts_with(key + "?")), most)

@@ -121,7 +121,7 @@ def _siblings(archive: Archive, url: str, run: list[re.Match[str]]) -> list[_Sib
     folder = key_of(between[0].partition("?")[0].rpartition("/")[0] + "/").rstrip("/")
     near = select(_c.id).where(key_starts_with(folder)).limit(_ROWS_SEARCHED).correlate(None)
     query = ALL_CAPTURES.where(_c.id.in_(near), _c.status == 200, _c.url.like(like, escape="\\"))
-    found = {each.url: each for each in archive.select(query.limit(_MOST_COMPARED)) if _is_a_picture(each)}
+    found = {each.url: each for each in archive.select(query, _MOST_COMPARED) if _is_a_picture(each)}
     fitting = ((capture, form.fullmatch(capture.url)) for capture in found.values())
     return [_Sibling(capture, list(map(float, match.groups()))) for capture, match in fitting if match]
 

@@ -19,7 +19,7 @@ def conversations_of(
 ) -> list[object]:
     """The conversations of one snapshot: the one that is named, or else the nearest in time."""
     order = (captures.c.device.is_distinct_from(device), func.abs(captures.c.time - time))
-    records = archive.select(of_url(SOCKETS + page).order_by(*order).limit(_MOST_RECORDS))
+    records = archive.select(of_url(SOCKETS + page).order_by(*order), _MOST_RECORDS)
     own = [each for each in records if each.snapshot == snapshot]
     conversations: list[object] = []
     for record in own or [each for each in records if each.snapshot == records[0].snapshot]:

@@ -48,7 +48,7 @@ def _changes_other_pages(archive: Archive, url: str, wanted: str) -> bool:
     near = select(_c.id).where(of_the_host).limit(_ROWS_SEARCHED).correlate(None)
     named = (_c.variant.contains(f"{name}=", autoescape=True) for name in variants.set_by_script(wanted))
     alike = ALL_CAPTURES.where(_c.id.in_(near), _c.status == 200, _c.variant != variants.NAVIGATION, *named)
-    for each in archive.select(alike.where(_c.method == "GET").limit(_ROWS_SEARCHED // 100)):
+    for each in archive.select(alike.where(_c.method == "GET"), _ROWS_SEARCHED // 100):
         if variants.differing(each.variant, wanted) & {"accept"} or not variants.set_by_script(each.variant):
             continue
         page = archive.find(each.url)

@@ -52,9 +52,7 @@ class Versions:
 
     def __init__(self, archive: Archive, url: str, route: str, device: str | None) -> None:
         self._archive, self._url, self._route, self._device = archive, url, route, device
-        times = as_a_reader_gets(url).with_only_columns(captures.c.time).where(by_device(device))
-        with archive.catalog.read() as connection:
-            self._times = sorted(connection.scalars(times))
+        self._times = archive.times(as_a_reader_gets(url).where(by_device(device)))
         self._captures_of = lru_cache(None)(self._all_of)
         self._parts: dict[str, Sequence[str]] = {}
 

@@ -49,7 +49,7 @@ def verify(
         if patch and records.problems:  # What is damaged then counts as missing, and is fetched again.
             Archive.reindex(path)
             records = check_records(archive)
-        own = next((each for each in History(archive.catalog).crawls() if each.name == crawl), None)
+        own = next((each for each in History(archive.catalog).own_crawls() if each.name == crawl), None)
         coverage = Coverage(archive, (own.id if own else 0) if crawl else None)
         named = [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
@@ -125,12 +125,12 @@ def check_briefly(
 
 
 def settings_of(archive: Archive, crawl: str | None) -> Settings:
-    own = next((each for each in History(archive.catalog).crawls() if each.name == crawl), None)
+    own = next((each for each in History(archive.catalog).own_crawls() if each.name == crawl), None)
     return Settings(**own.settings) if own and own.settings else latest_settings(archive)
 
 
 def latest_settings(archive: Archive) -> Settings:
-    stored = [crawl.settings for crawl in History(archive.catalog).crawls() if crawl.settings]
+    stored = [crawl.settings for crawl in History(archive.catalog).own_crawls() if crawl.settings]
     return Settings(**stored[-1]) if stored else Settings()
 
 
@@ -184,7 +184,7 @@ async def _patching(archive: Archive, settings: Settings, patch: bool) -> AsyncI
     if not patch:
         yield None
         return
-    crawls = History(archive.catalog).crawls()
+    crawls = History(archive.catalog).own_crawls()
     # A crawl that was given credentials stores no settings.
     members_only = {urls.host_of(seed) for crawl in crawls if not crawl.settings for seed in crawl.seeds}
     with archive.folder.writing():

@@ -67,7 +67,7 @@ class Parts:
         self._archive = archive
         self._guard = Guard(settings.allow_link, settings.allow_post, is_signed_in)
         self._known: LRUCache[tuple[str, str | None], _Known | None] = LRUCache(100_000)
-        latest = {crawl.identity: crawl for crawl in History(archive.catalog).crawls()}.values()
+        latest = {crawl.identity: crawl for crawl in History(archive.catalog).own_crawls()}.values()
         unlimited = [each for each in latest if each.settings and each.settings["depth"] is None]
         self._scopes = [Scope(each.seeds, Settings(**each.settings or {})) for each in unlimited]
         self._block_lists: list[BlockList] = []

@@ -2,7 +2,10 @@
 
 import base64
 import hashlib
+from collections.abc import Iterable
+from typing import Literal
 
+Algorithm = Literal["sha256", "sha1"]
 _SIZES = {"md5": 16, "sha1": 20, "sha256": 32, "sha512": 64}
 
 
@@ -23,10 +26,22 @@ def normalize(declared: str) -> str | None:
     return f"{algorithm}:{raw.hex()}" if size and len(raw) == size else None
 
 
+def in_base32(declared: str) -> str:
+    """As indexes have it. OutbackCDX reads any digest so, and would corrupt one in hex."""
+    algorithm, _, value = (normalize(declared) or "").partition(":")
+    return f"{algorithm}:{base64.b32encode(bytes.fromhex(value)).decode()}" if value else declared
+
+
 def for_index(digest: str) -> str:
-    """As CDX files have it: SHA-1 in base32 without its name."""
-    algorithm, _, value = digest.partition(":")
-    return base64.b32encode(bytes.fromhex(value)).decode() if algorithm == "sha1" else digest
+    """As CDX files have it, without its algorithm's name."""
+    return in_base32(digest).rpartition(":")[2]
+
+
+def sha1_of(chunks: Iterable[bytes]) -> str:
+    state = hashlib.sha1(usedforsecurity=False)
+    for chunk in chunks:
+        state.update(chunk)
+    return in_base32("sha1:" + state.hexdigest())
 
 
 class Check:

@@ -10,6 +10,7 @@ from zlib_ng import zlib_ng
 
 from webkeep.model.exchange import CHUNK
 from webkeep.model.headers import Headers
+from webkeep.warc.records import VARIANT_MARK
 from webkeep.warc.stream import GZIP_START, BrokenStreamError, CutShortError, InflateError, Stream
 
 MAX_HEAD = 1 << 20
@@ -23,6 +24,7 @@ _IN_PLAIN_FILE = re.compile(rb"%s(?=[\w-]+:)|(?<=\n)(?:https?|dns):(?=[^\n]{0,90
 _IN_ANY_FILE = re.compile(re.escape(GZIP_START))
 _MOST_MENDED = 64_000_000
 _LOOK_AHEAD = 1 << 14
+_MARKS = ("?" + VARIANT_MARK, "&" + VARIANT_MARK)
 
 T = TypeVar("T")
 
@@ -63,8 +65,14 @@ class Record:
         self._stream = stream
 
     @property
-    def target(self) -> str:
+    def stated_target(self) -> str:
+        """As other tools read it."""
         return self.fields.get("warc-target-uri").strip("<>")
+
+    @property
+    def target(self) -> str:
+        stated = self.stated_target
+        return stated[: -len(VARIANT_MARK) - 1] if stated.endswith(_MARKS) else stated
 
     @property
     def ids(self) -> list[str]:
@@ -103,6 +111,11 @@ class Record:
         for tap in self.taps:
             tap(data)
         return data
+
+
+def is_a_warc_s_name(name: str) -> bool:
+    """Within a ZIP file."""
+    return name.lower().removesuffix(".gz").endswith((".warc", ".arc")) and "__MACOSX/" not in name
 
 
 def read_record(file: BinaryIO, offset: int) -> Record:

@@ -14,8 +14,11 @@ from webkeep.model.spool import Spooled
 from webkeep.model.version import VERSION
 
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
-
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+PRIVATE = {"webkeep-private": "yes"}
+"""In the warcinfo of a file that holds a recording, or what was captured with credentials."""
+VARIANT_MARK = "__webkeep_variant"
+"""Ends a record's address, so that tools which know only URLs do not take that record for the page."""
 _LEVEL = 3
 _GZIP = 31
 _END = b"\r\n\r\n"
@@ -41,10 +44,13 @@ def digest_of(chunks: Iterable[bytes]) -> str:
 
 
 def record(fields: Fields, block: bytes) -> bytes:
-    header = _header(fields, len(block), digest_of([block]))
+    return compressed(_header(fields, len(block), digest_of([block])) + block)
+
+
+def compressed(header_and_block: bytes) -> bytes:
     # On a small page, libdeflate's quickest level takes half of zlib-ng's time for the same size.
-    level = 1 if len(block) < _SAMPLE // 2 else _level_for(block)
-    return bytes(deflate.gzip_compress(b"".join((header, block, _END)), level))
+    level = 1 if len(header_and_block) < _SAMPLE // 2 else _level_for(header_and_block)
+    return bytes(deflate.gzip_compress(header_and_block + _END, level))
 
 
 def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
@@ -64,6 +70,19 @@ def streamed(
     """A record of any size. `body` is read twice, since the digest comes first."""
     header = _header(fields, len(head) + size, digest_of(chain([head], body())))
     return _gzipped(chain([header, head], body(), [_END]), level)
+
+
+def variant_target(url: str) -> dict[str, str]:
+    return {"WARC-Target-URI": f"{url}{'&' if '?' in url else '?'}{VARIANT_MARK}"}
+
+
+def with_fields(header: bytes, block: Iterable[bytes], changed: Mapping[str, str]) -> Iterator[bytes]:
+    """A record whose block stays as it is."""
+    version, *lines = header.rstrip().splitlines(keepends=True)
+    names = {name.lower().encode() for name in changed}
+    kept = [line for line in lines if line.partition(b":")[0].strip().lower() not in names]
+    start = version + _lines(changed).encode(errors="surrogateescape")
+    return copy_of(start + b"".join(kept).rstrip() + _END, block, is_gzip=True)
 
 
 def copy_of(header: bytes, block: Iterable[bytes], is_gzip: bool) -> Iterator[bytes]:
@@ -92,7 +111,7 @@ def _gzipped(pieces: Iterable[bytes], level: int) -> Iterator[bytes]:
 
 def _header(fields: Fields, length: int, digest: str) -> bytes:
     of_block = f"WARC-Block-Digest: {digest}\r\nContent-Length: {length}\r\n"
-    return f"WARC/1.1\r\n{_lines(fields)}{of_block}\r\n".encode()
+    return f"WARC/1.1\r\n{_lines(fields)}{of_block}\r\n".encode(errors="surrogateescape")
 
 
 def _lines(fields: Fields) -> str:

@@ -1,4 +1,4 @@
-"""The password, the API's token, and the tickets that stand for the password in the sandbox."""
+"""The password, the API's token, curators' sessions, and the tickets that stand for those in the sandbox."""
 
 import asyncio
 import base64
@@ -8,20 +8,42 @@ import time
 from contextlib import suppress
 
 from webkeep.archive.storage.folder import Folder
+from webkeep.web.turns import Turns
 
-TICKET_LIFETIME = 12 * 3600
-_PENALTY = 0.5
+LIFETIME = 12 * 3600
+"""Of a session, and of a ticket."""
+BY_PASSWORD = "password"
+"""In place of a session, for a request that needs none or gives the password itself."""
+_ENDED = "ended-sessions"
+_PENALTY, _MOST_GUESSING = 0.5, 16
 
 
 class Access:
-    """Browsers will not ask for a password inside a frame, so the library vouches for its readers."""
+    """Browsers will not ask for a password inside a frame, so the library vouches for its readers.
 
-    def __init__(self, password: str | None, token: str | None = None, secret: bytes | None = None) -> None:
-        self.is_open, self.has_token = not password, bool(token)
+    Archived scripts can read a ticket, so it is signed otherwise than a session and opens only the sandbox.
+    """
+
+    def __init__(
+        self,
+        password: str | None,
+        token: str | None = None,
+        folder: Folder | None = None,
+        has_a_public: bool = False,
+    ) -> None:
+        self.is_open, self.has_token, self.has_a_public = not password, bool(token), has_a_public
         self._password, self._token = (password or "").encode(), (token or "").encode()
+        self._folder = folder if password else None
         # A new password voids the tickets of the old.
-        self._key = hmac.digest(secret or secrets.token_bytes(32), self._password, "sha256")
+        secret = _lasting_secret(self._folder) if self._folder else secrets.token_bytes(32)
+        self._key = hmac.digest(secret, self._password, "sha256")
         self._guessing = asyncio.Lock()
+        self._signing_in = Turns(1, _MOST_GUESSING)
+        self._ended: set[str] = set()
+        with suppress(OSError):
+            if self._folder:
+                with self._folder.open(self._folder.views / _ENDED) as file:
+                    self._ended = set(file.read().decode(errors="replace").split())
 
     async def accepts(self, authorization: str) -> bool:
         """HTTP Basic, with any user name."""
@@ -38,13 +60,30 @@ class Access:
         scheme, _, given = authorization.partition(" ")
         return scheme.lower() == "bearer" and await self._is_right(given.strip().encode(), self._token)
 
-    def ticket(self) -> str:
-        return self._signed(str(int(time.time()) + TICKET_LIFETIME))
+    async def is_the_password(self, given: str) -> bool:
+        async with self._signing_in.take():  # Each guesser who waits holds a thread.
+            return await self._is_right(given.encode(), self._password)
+
+    def new_session(self) -> str:
+        """Its cookie's value."""
+        return self._signed("session", _expiry(), secrets.token_hex(8))
+
+    def session_of(self, cookie: str) -> str | None:
+        return self._if_valid("session", cookie)
+
+    def end(self, session: str | None) -> None:
+        """With its tickets."""
+        if session and session != BY_PASSWORD:
+            self._ended.add(session)
+            with suppress(OSError):
+                if self._folder:
+                    self._folder.replace(self._folder.views / _ENDED, [" ".join(self._ended).encode()])
+
+    def ticket(self, session: str) -> str:
+        return self._signed("ticket", _expiry(), session)
 
     def honours(self, ticket: str) -> bool:
-        expiry = ticket.partition(".")[0]
-        is_ours = hmac.compare_digest(ticket.encode(), self._signed(expiry).encode())
-        return is_ours and int(expiry) > time.time()
+        return self._if_valid("ticket", ticket) is not None
 
     async def _is_right(self, given: bytes, right: bytes) -> bool:
         # Right answers wait in line too, or a guesser would not wait for a verdict.
@@ -54,11 +93,22 @@ class Access:
             await asyncio.sleep(_PENALTY)
             return False
 
-    def _signed(self, text: str) -> str:
-        return f"{text}.{hmac.new(self._key, text.encode(), 'sha256').hexdigest()}"
+    def _if_valid(self, purpose: str, signed: str) -> str | None:
+        """Its session."""
+        expiry, session, *_ = *signed.split("."), ""
+        is_ours = hmac.compare_digest(signed.encode(), self._signed(purpose, expiry, session).encode())
+        return session if is_ours and int(expiry) > time.time() and session not in self._ended else None
+
+    def _signed(self, purpose: str, expiry: str, session: str) -> str:
+        text = f"{expiry}.{session}"
+        return f"{text}.{hmac.new(self._key, f'{purpose} {text}'.encode(), 'sha256').hexdigest()}"
 
 
-def lasting_secret(folder: Folder) -> bytes:
+def _expiry() -> str:
+    return str(int(time.time()) + LIFETIME)
+
+
+def _lasting_secret(folder: Folder) -> bytes:
     """With it, a replay that is open outlasts a restart. A folder that cannot be written gets a new one."""
     path, secret = folder.views / "tickets.key", secrets.token_bytes(32)
     with suppress(OSError), folder.open(path) as file:

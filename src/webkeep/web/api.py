@@ -13,6 +13,7 @@ from webkeep.frontier.history import CrawlRecord, History
 from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model.collection import Collection, SeedList, checked_settings
 from webkeep.model.errors import UsageError
+from webkeep.restrictions.rules import AccessRule
 from webkeep.status import current_crawls, request_stop
 from webkeep.web import downloads, forms, reviewing
 from webkeep.web.collections import collection_in, start_crawls
@@ -136,6 +137,32 @@ def _block(call: Call) -> Response:
     return Response(status_code=204)
 
 
+def _publication(call: Call) -> Response:
+    name, publications = collection_in(call).name, call.services.curation.publications
+    given = _given(call, signed_in=list, by=str)
+    if call.request.method == "PUT":
+        publications.publish(name, list(map(str, given.get("signed_in", ()))), given.get("by", ""))
+    elif call.request.method == "DELETE":
+        publications.withdraw(name, given.get("by", ""))
+    return JSONResponse(as_json.publication(publications.of(name), publications.private_sources(name)))
+
+
+def _rules(call: Call) -> Response:
+    rules = call.services.curation.rules
+    trail = list(map(as_json.event, rules.trail()))
+    return JSONResponse({"rules": list(map(as_json.rule, rules.in_force())), "trail": trail})
+
+
+def _add_rule(call: Call) -> Response:
+    (rule,) = call.services.curation.rules.add([AccessRule.from_json(_given(call))])
+    return JSONResponse(as_json.rule(rule), 201)
+
+
+def _lift_rule(call: Call) -> Response:
+    call.services.curation.rules.lift(call.request.path_params["id"], **_given(call, by=str, note=str))
+    return Response(status_code=204)
+
+
 def _in_brief(call: Call, crawl: CrawlRecord) -> dict[str, Any]:
     label, stage = call.services.curation.collections.label_of(crawl.name), stage_of(call.archive, crawl)
     is_checking = stage != "running" and call.services.jobs.is_at_work_on(crawl.name)
@@ -174,6 +201,10 @@ ROUTES = [
     route(API + "collections/{name}", _save_collection, ("PATCH",)),
     route(API + "collections/{name}", _remove_collection, ("DELETE",)),
     route(API + "collections/{name}/crawls", _crawl_collection, ("POST",)),
+    route(API + "collections/{name}/publication", _publication, ("GET", "PUT", "DELETE")),
+    route(f"{API}rules", _rules),
+    route(f"{API}rules", _add_rule, ("POST",)),
+    route(API + "rules/{id}", _lift_rule, ("DELETE",)),
     route(f"{API}crawls", _crawls),
     route(f"{API}crawls", _start, ("POST",)),
     route(API + "crawls/{name}", _crawl),

@@ -20,10 +20,10 @@ def _pywb(call: Call) -> Response:
         return JSONResponse({"pages": pages, "pageSize": query.page_size, "blocks": pages})
     lines = _limited(query, query.lines(call.archive))
     if query.get("output") == "json":
-        return _stream((json.dumps(_chosen(query, line)) + "\n" for line in lines), "text/x-ndjson")
+        return _stream(call, (json.dumps(_chosen(query, line)) + "\n" for line in lines), "text/x-ndjson")
     if query.chosen_fields or query.get("output") == "text":
-        return _stream((_as_text(query, line) for line in lines), "text/plain")
-    return _stream((_as_cdxj(_chosen(query, line)) for line in lines), "text/x-cdxj")
+        return _stream(call, (_as_text(query, line) for line in lines), "text/plain")
+    return _stream(call, (_as_cdxj(_chosen(query, line)) for line in lines), "text/x-cdxj")
 
 
 def _wayback(call: Call) -> Response:
@@ -50,12 +50,12 @@ def _wayback(call: Call) -> Response:
         yield f',\n[],\n["{key}"]]\n' if (key := resume_key()) else "]\n"
 
     if query.get("output") == "json":
-        return _stream(as_json(), "application/json")
-    return _stream(as_text(), "text/plain")
+        return _stream(call, as_json(), "application/json")
+    return _stream(call, as_text(), "text/plain")
 
 
 def _query(call: Call, is_wayback: bool) -> CdxQuery:
-    return CdxQuery({name: call.query.getlist(name) for name in call.query}, is_wayback)
+    return CdxQuery({name: call.query.getlist(name) for name in call.query}, is_wayback, call.is_public)
 
 
 def _limited(query: CdxQuery, lines: Iterator[Line]) -> Iterator[Line]:
@@ -78,11 +78,16 @@ def _as_cdxj(line: Line) -> str:
     return f"{line.pop('urlkey')} {line.pop('timestamp')} {json.dumps(line)}\n"
 
 
-def _stream(pieces: Iterable[str], media_type: str) -> Response:
+def _stream(call: Call, pieces: Iterable[str], media_type: str) -> Response:
     """In batches, since each piece costs a change of thread."""
+    if call.is_public:  # Its work is then done within its turn, and a refusal can still be sent.
+        return Response("".join(pieces), media_type=media_type)
     rest = iter(pieces)
     batches = iter(lambda: list(islice(rest, _LINES_AT_A_TIME)), [])
     return StreamingResponse(map("".join, batches), media_type=media_type)
 
 
-ROUTES = [route("/cdx", _pywb), route("/web/cdx", _pywb), route("/cdx/search/cdx", _wayback)]
+ROUTES = PUBLIC_ROUTES = [
+    route(path, handler, is_costly=True)
+    for path, handler in (("/cdx", _pywb), ("/web/cdx", _pywb), ("/cdx/search/cdx", _wayback))
+]

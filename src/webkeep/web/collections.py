@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qs
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -70,6 +71,10 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         sites=curation.overview.sites(contents.holdings[:_SITES]),
         turns=curation.turns_of(collection),
         rows=rows,
+        publication=curation.publications.of(collection.name),
+        private=curation.publications.private_sources(collection.name),
+        has_a_public=call.services.access.has_a_public,
+        has_rules=not call.archive.is_whole,
         schedule=_schedules_with(collection)[_written_schedule(collection)],
         now=clock.now(),
         problem=problem,
@@ -134,6 +139,18 @@ def _crawl(call: Call) -> Response:
     return call.see(f"/crawls/{names[0]}" if len(names) == 1 else f"/collections/{collection_in(call).name}")
 
 
+def _publish(call: Call) -> Response:
+    name, publications = collection_in(call).name, call.services.curation.publications
+    try:
+        if "withdraw" in call.form():
+            publications.withdraw(name)
+        else:
+            publications.publish(name, parse_qs(call.body.decode(errors="replace")).get("signed_in", []))
+    except UsageError as error:
+        return _show(call, 400, str(error))
+    return call.see(f"/collections/{name}")
+
+
 def _remove(call: Call) -> Response:
     call.services.curation.collections.remove(collection_in(call).name)
     return call.see("/")
@@ -188,5 +205,6 @@ ROUTES = [
     route("/collections/{name}/seeds", _edit_seeds),
     route("/collections/{name}/seeds", _save_seeds, ("POST",)),
     route("/collections/{name}/crawl", _crawl, ("POST",)),
+    route("/collections/{name}/publish", _publish, ("POST",)),
     route("/collections/{name}/remove", _remove, ("POST",)),
 ]

@@ -1,9 +1,12 @@
 """What every handler is given."""
 
 import re
+import threading
 from collections.abc import Awaitable, Callable, Sized
-from dataclasses import dataclass
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, cast
 from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
@@ -18,23 +21,27 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.media import Media
-from webkeep.archive.views.search import TextIndex
+from webkeep.archive.views.search import Hit, TextIndex
 from webkeep.curation.core import Curation
 from webkeep.mobile.job import Probes
 from webkeep.model.devices import PHONE
+from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.model.units import parse_count
+from webkeep.restrictions.readable import Readable
 from webkeep.web.access import Access
 from webkeep.web.addresses import Addresses, Place
 from webkeep.web.jobs import Jobs
 from webkeep.web.pictures import Pictures
 from webkeep.web.scheduler import Scheduler
+from webkeep.web.turns import BUSY, Turns
 
 API = "/api/"
-MAX_BODY = 16_000_000
+MAX_BODY, MAX_PUBLIC_BODY = 16_000_000, 1_000_000
 EVERY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PATIENCE = 2
-_LAST_PAGE = 10**9
+_LAST_PAGE, _LAST_PUBLIC_PAGE = 10**9, 100
+_PUBLIC_SECONDS = 5
 
 
 class _Anything(PathConvertor):
@@ -59,6 +66,11 @@ class Services:
     pictures: Pictures
     addresses: Addresses
     access: Access
+    heeds_rules: bool = True
+    """Not for a check, which is about what the archive holds."""
+    turns: Turns = field(default_factory=lambda: Turns(at_once=2, most_waiting=100))
+    """For the public's costly requests."""
+    searches: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
 
     def close(self) -> None:
         for part in (self.scheduler, self.jobs, self.probes, self.pictures, self.curation):
@@ -76,8 +88,20 @@ class Call:
     """The library or the sandbox, whichever was asked."""
 
     @property
-    def archive(self) -> Archive:
-        return self.services.archive
+    def session(self) -> str | None:
+        """A curator's."""
+        return cast(str | None, self.request.scope["session"])
+
+    @property
+    def is_public(self) -> bool:
+        return self.session is None
+
+    @cached_property
+    def archive(self) -> Readable:
+        """As this reader may see it. What curators do to the whole of it goes through `services`."""
+        if not self.services.heeds_rules:
+            return Readable(self.services.archive)
+        return self.services.curation.restrictions.readable(self.is_public)
 
     @property
     def query(self) -> QueryParams:
@@ -91,8 +115,27 @@ class Call:
         return PHONE if (chosen == PHONE if chosen else is_phone) else None
 
     def pinned(self) -> set[str]:
+        if self.is_public:
+            return set()
         self.services.visits.update_within(_PATIENCE)
         return self.services.visits.pinned()
+
+    def search(
+        self, words: str, site: str | None, limit: int, offset: int = 0, folds: bool = True
+    ) -> list[Hit]:
+        pages, readable = (
+            self.services.curation.pages if folds else None,
+            None if self.archive.is_whole else self.archive,
+        )
+        search = partial(self.services.texts.search, words, site, limit, offset, pages, readable)
+        if not self.is_public:
+            return search()
+        if not self.services.searches.acquire(timeout=1):  # Replay's own take no turn.
+            raise HTTPException(429, BUSY)
+        try:
+            return search(_PUBLIC_SECONDS)
+        finally:
+            self.services.searches.release()
 
     def see(self, path: str) -> Response:
         """The answer to a form, which leads to a page of the library."""
@@ -101,9 +144,9 @@ class Call:
     def header(self, name: str) -> str:
         return self.request.headers.get(name, "")
 
-    def form(self) -> dict[str, str]:
+    def form(self, strips: bool = True) -> dict[str, str]:
         fields = parse_qs(self.body.decode(errors="replace"))
-        return {name: values[0].strip() for name, values in fields.items()}
+        return {name: values[0].strip() if strips else values[0] for name, values in fields.items()}
 
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name, "")
@@ -118,6 +161,8 @@ class Call:
         return {"page_number": self._page_number(), "has_more": len(rows) > size}
 
     def _page_number(self) -> int:
+        if self.is_public and self.number("page", 1) > _LAST_PUBLIC_PAGE:
+            raise UsageError(f"A list can be read up to its page {_LAST_PUBLIC_PAGE}.")
         return min(max(self.number("page", 1), 1), _LAST_PAGE)
 
     def tail(self, start: str) -> str:
@@ -128,9 +173,9 @@ class Call:
 Handler = Callable[[Call], Response]
 
 
-def route(path: str, handler: Handler, methods: tuple[str, ...] = ("GET",)) -> Route:
+def route(path: str, handler: Handler, methods: tuple[str, ...] = ("GET",), is_costly: bool = False) -> Route:
     """Handlers are plain functions that may block, so each runs in a thread."""
-    return Route(path, _endpoint(handler), methods=list(methods))
+    return Route(path, _endpoint(handler, is_costly), methods=list(methods))
 
 
 def sent_address(request: Request) -> str:
@@ -149,14 +194,15 @@ def named_url(text: str) -> Seed:
     return Seed.parse(re.sub(r"(?i)^(https?|ftps?)(?::|%3a)/+", r"\1://", text))
 
 
-def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(handler: Handler, is_costly: bool) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        body = bytearray()
+        body, most = bytearray(), MAX_BODY if request.scope["session"] else MAX_PUBLIC_BODY
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY:
-                raise HTTPException(413, f"A request may have {MAX_BODY:,} bytes.")
+            if len(body) > most:
+                raise HTTPException(413, f"A request may have {most:,} bytes.")
         call = Call(request, bytes(body), request.scope["services"], request.scope["place"])
-        return await run_in_threadpool(handler, call)
+        async with call.services.turns.take() if is_costly and call.is_public else nullcontext():
+            return await run_in_threadpool(handler, call)
 
     return endpoint

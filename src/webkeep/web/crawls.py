@@ -161,6 +161,8 @@ def _save(call: Call) -> Response:
 
 def run_again(call: Call, crawl: CrawlRecord, settings: Settings) -> str:
     """It resumes, or if it has finished it is followed by a new snapshot in the same collection."""
+    if crawl.came_with:
+        raise UsageError("This crawl ran elsewhere, and came in an imported file. Start a new one.")
     if crawl.settings is None:
         raise UsageError("Credentials and the like are not stored. Start this crawl again in the same way.")
     collections = call.services.curation.collections

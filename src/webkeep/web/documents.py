@@ -83,9 +83,9 @@ def missing_page(call: Call, wanted: Wanted) -> Response:
     hits, is_complete = [], True
     if words:
         is_complete = call.services.texts.update_within(_INDEXING_PATIENCE)
-        (pages := call.services.curation.pages).update_within(_INDEXING_PATIENCE)
+        call.services.curation.pages.update_within(_INDEXING_PATIENCE)
         try:
-            found = call.services.texts.search(words, site=wanted.url, limit=50, pages=pages)
+            found = call.search(words, wanted.url, 50)
             hits = [hit for hit in found if not hit.is_posted]  # A link in the frame cannot open those.
         except UsageError:
             words = None

@@ -18,7 +18,8 @@ _CHUNK = 1 << 20
 
 def export(call: Call) -> Response:
     """It is written whole before it is sent, so that an error is never taken for the end of the file."""
-    from webkeep.export.packages import write_package
+    from webkeep.curation import deposits
+    from webkeep.export.signatures import signing_key
 
     kind, query = call.query.get("format", "wacz"), call.query
     if kind not in _FORMATS:
@@ -36,9 +37,9 @@ def export(call: Call) -> Response:
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
         try:
-            write_package(
-                call.archive, selection, kind, file, Path(tempfile.gettempdir(), f"{stem}.{extension}")
-            )
+            settings = deposits.ExportSettings(kind, signing_key() if "sign" in query else None)
+            path = Path(tempfile.gettempdir(), f"{stem}.{extension}")
+            report = deposits.export(call.services.curation, selection, file, path, settings)
         except OSError as error:
             raise ArchiveError(f"Cannot write to {tempfile.gettempdir()}: {error.strerror}.") from None
         except ArchiveError:
@@ -55,6 +56,7 @@ def export(call: Call) -> Response:
     headers = {
         "Content-Disposition": f'attachment; filename="{stem}.{extension}"',
         "Content-Length": str(file.tell()),
+        "Webkeep-Withheld": str(report.withheld),
     }
     return StreamingResponse(chunks(), headers=headers, media_type=media_type)
 

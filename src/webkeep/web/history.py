@@ -23,7 +23,7 @@ class ListedVisit(NamedTuple):
 
 
 def listed(call: Call, visit: Visit) -> ListedVisit:
-    answer = form_answer(call.archive, visit.url, visit.version)
+    answer = form_answer(call.services.archive, visit.url, visit.version)
     # A browser sends no fragment, so a route's version could not be looked up.
     time = answer.time if answer and "#" in visit.url else visit.version or visit.time
     stamp = clock.exact_stamp(time) + ("fa_" if answer else "")

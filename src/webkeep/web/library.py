@@ -97,8 +97,8 @@ def _search(call: Call) -> Response:
         return redirect(f"{call.place.prefix}/web/{address}")
     texts, pages = call.services.texts, call.services.curation.pages
     is_complete = not words or (pages.update_within(_PATIENCE) and texts.update_within(_PATIENCE))
-    folding = None if "folded" in call.query else pages
-    hits = texts.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS), folding)
+    folds = "folded" not in call.query
+    hits = call.search(words, named_url(site).url if site else None, _HITS + 1, call.offset(_HITS), folds)
     values = {"words": words, "pinned": call.pinned() if hits else set(), "is_complete": is_complete}
     return page(call, "search.html", hits=hits[:_HITS], **values, **call.paging(hits, _HITS))
 
@@ -123,8 +123,13 @@ def _media(call: Call) -> Response:
     is_complete = media.update_within(_PATIENCE)
     text, least_width = call.query.get("url", "").strip(), call.number("width", 0)
     rows = media.rows(kind, text, least_width, _MEDIA + 1, call.offset(_MEDIA))
+    shown = [
+        each
+        for each in rows[:_MEDIA]
+        if call.archive.is_whole or call.archive.captured_at(each.url, each.time)
+    ]
     values = {"kind": kind, "counts": media.counts(), "is_complete": is_complete}
-    return page(call, "media.html", rows=rows[:_MEDIA], **values, **call.paging(rows, _MEDIA))
+    return page(call, "media.html", rows=shown, **values, **call.paging(rows, _MEDIA))
 
 
 def _thumbnail(call: Call) -> Response:
@@ -132,17 +137,16 @@ def _thumbnail(call: Call) -> Response:
     url, device = call.query.get("url", ""), PHONE if call.query.get("device") == PHONE else None
     capture = call.archive.find(f"urn:thumbnail:{url}", call.query.get("at"), device)
     picture = call.archive.document(capture).content if capture else None
-    if "draw" in call.query and not (capture and capture.device == device):
-        picture = call.services.pictures.of(url, device)
+    if "draw" in call.query and not (call.is_public or (capture and capture.device == device)):
+        picture = call.services.pictures.of(call.archive, url, device)
+    return picture_response(call, picture)
+
+
+def picture_response(call: Call, picture: bytes | None) -> Response:
     if picture is None:
         return redirect(f"{call.place.prefix}/static/no-picture.svg")
-    headers = {"Content-Security-Policy": RAW_POLICY, "Cache-Control": "private, max-age=60"}
-    return Response(picture, headers=headers, media_type="image/jpeg")
+    return Response(picture, headers={"Content-Security-Policy": RAW_POLICY}, media_type="image/jpeg")
 
 
-ROUTES = [
-    route("/thumbnail", _thumbnail),
-    route("/pages", _table),
-    route("/search", _search),
-    route("/media", _media),
-]
+PUBLIC_ROUTES = [route("/thumbnail", _thumbnail), route("/search", _search, is_costly=True)]
+ROUTES = [*PUBLIC_ROUTES, route("/pages", _table), route("/media", _media)]

@@ -3,7 +3,6 @@
 from starlette.responses import PlainTextResponse, Response
 
 from webkeep.archive.captures import Capture, as_a_reader_gets
-from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.replay.matcher import Matcher, Wanted
@@ -31,6 +30,7 @@ def negotiate(call: Call, url: str) -> Response:
     if asked and moment is None:
         raise UsageError("Accept-Datetime must look like 'Tue, 20 Jun 2000 18:02:59 GMT'.")
     wanted = Wanted(url, None if moment is None else (moment, moment + clock.SECOND - 1), device=call.device)
+    call.archive.refuse_if_blocked(wanted)
     matcher = Matcher(call.archive)
     capture = matcher.find(wanted) or matcher.under_other_scheme(wanted)
     headers = {"Vary": "accept-datetime", "Link": links(call, url)}
@@ -45,10 +45,9 @@ def _timegate(call: Call) -> Response:
 
 def _timemap(call: Call) -> Response:
     url, base = named_url(call.tail("/timemap/link/")).url, call.place.url
-    with call.archive.catalog.read() as connection:
-        query = as_a_reader_gets(url).with_only_columns(captures.c.time).order_by(captures.c.time)
-        times = list({clock.stamp(time): time for time in connection.scalars(query)}.values())
+    times = list({clock.stamp(time): time for time in call.archive.times(as_a_reader_gets(url))}.values())
     if not times:
+        call.archive.refuse_if_blocked(Wanted(url))
         return PlainTextResponse("That URL is not in the archive.", 404)
     span = f'from="{clock.http_date(times[0])}"; until="{clock.http_date(times[-1])}"'
     lines = [
@@ -65,7 +64,7 @@ def _timemap(call: Call) -> Response:
     return Response(",\n".join(lines) + "\n", headers={"Content-Type": _LINK_FORMAT})
 
 
-ROUTES = [
+ROUTES = PUBLIC_ROUTES = [
     route("/timegate/{url:anything}", _timegate),
     route("/timemap/link/{url:anything}", _timemap),
     route("/web/timemap/link/{url:anything}", _timemap),

@@ -16,6 +16,7 @@ from webkeep.model.devices import ANDROID, DESKTOP
 from webkeep.model.errors import ArchiveError, NoBrowserError
 from webkeep.replay.answer import Answer, answer_for_a_page
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.restrictions.readable import Readable
 
 if TYPE_CHECKING:
     from webkeep.browser.pool import Tabs
@@ -26,22 +27,26 @@ _KEPT, _IDLE_SECONDS, _PATIENCE = 500, 10, 30
 class Pictures:
     """One is drawn at a time, and the browser is closed when it has nothing to do."""
 
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
-        self._drawn: LRUCache[tuple[str, Capture, str | None, str], bytes | None] = LRUCache(_KEPT)
+    def __init__(self) -> None:
+        self._drawn: LRUCache[tuple[object, ...], bytes | None] = LRUCache(_KEPT)
         self._lock = threading.Lock()
         self._tabs: Tabs | None = None
         self._timer: threading.Timer | None = None
 
-    def of(self, url: str, device: str | None, time: int | None = None) -> bytes | None:
+    def of(
+        self, archive: Readable, url: str, device: str | None = None, time: int | None = None
+    ) -> bytes | None:
         when = (time, time) if time else None
-        page = Matcher(self._archive).find(Wanted(url.partition("#")[0], when, device=device))
+        page = Matcher(archive).find(Wanted(url.partition("#")[0], when, device=device))
         if page is None or "html" not in page.media_type or not self._lock.acquire(timeout=_PATIENCE):
             return None
         try:
-            # A later capture may be a part that it lacked.
-            if (key := (url, page, device, Results(self._archive.catalog).as_of)) not in self._drawn:
-                self._drawn[key] = self._draw(url, page, device)
+            # A later capture may be a part that it lacked. The public's is not drawn again for each.
+            state = (
+                hash(frozenset(archive.public.files)) if archive.public else Results(archive.catalog).as_of
+            )
+            if (key := (url, page, device, archive.blocks, state)) not in self._drawn:
+                self._drawn[key] = self._draw(archive, url, page, device)
             return self._drawn[key]
         except NoBrowserError:
             return None
@@ -56,7 +61,7 @@ class Pictures:
                 loop.run(self._tabs.close())
             self._tabs = None
 
-    def _draw(self, url: str, page: Capture, device: str | None) -> bytes | None:
+    def _draw(self, archive: Archive, url: str, page: Capture, device: str | None) -> bytes | None:
         from PIL import Image
 
         from webkeep.browser.page_session import OutOfBoundsError, PageSession
@@ -74,9 +79,7 @@ class Pictures:
         self._tabs = self._tabs or Tabs(None, DESKTOP.user_agent)
         plan = RenderPlan(device=ANDROID if device else None, routine=look)
         try:
-            shot = loop.run(
-                self._tabs.render(url, _FromTheArchive(self._archive, page, device), plan)
-            ).screenshot
+            shot = loop.run(self._tabs.render(url, _FromTheArchive(archive, page, device), plan)).screenshot
         finally:
             self._timer = threading.Timer(_IDLE_SECONDS, self.close)
             self._timer.daemon = True

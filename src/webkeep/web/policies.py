@@ -2,7 +2,7 @@
 
 from webkeep.web.addresses import Place
 
-TICKET_COOKIE = "webkeep-ticket"
+TICKET_COOKIE, SESSION_COOKIE = "webkeep-ticket", "webkeep-session"
 
 FRAME_SANDBOX = "allow-scripts allow-same-origin allow-forms allow-modals allow-downloads"
 """No pop-ups and no way to move the top window: either could lead to the live web."""

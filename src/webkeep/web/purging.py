@@ -32,9 +32,9 @@ def _purge(call: Call) -> Response:
         raise UsageError("Select some pages, or fill in a field.")
     if "confirmed" in form:
         previewed = Previewed.parse(form.get("previewed", ""))
-        removal = job.purge(call.archive, criteria, previewed)
+        removal = job.purge(call.services.archive, criteria, previewed)
         return page(call, "purge.html", removal=removal, is_done=True, is_whole=previewed.is_all_in(removal))
-    removal = job.preview(call.archive, criteria)
+    removal = job.preview(call.services.archive, criteria)
     form["previewed"] = str(Previewed.of(removal))
     if criteria.before is not None:  # An age would move on while the preview is read.
         form["age"] = clock.iso(criteria.before)
@@ -44,7 +44,7 @@ def _purge(call: Call) -> Response:
 
 
 def _pin(call: Call) -> Response:
-    pin(call.archive, _pages(call), is_pinned="undo" not in call.form())
+    pin(call.services.archive, _pages(call), is_pinned="undo" not in call.form())
     return redirect(f"{call.place.prefix}/stats#pinned", status=303)
 
 

@@ -13,6 +13,7 @@ from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.units import count_of, format_size
 from webkeep.web import forms
+from webkeep.web.access import BY_PASSWORD
 from webkeep.web.context import Call
 from webkeep.web.wording import in_library_words
 
@@ -67,8 +68,10 @@ def page(
 
     def is_paused() -> bool:
         with suppress(ArchiveError):  # The page that reports the damage is made here too.
-            return call.archive.folder.can_append and Preferences.of(call.archive.folder).is_paused
+            folder = call.services.archive.folder
+            return not call.is_public and folder.can_append and Preferences.of(folder).is_paused
         return False
 
     values.update(root=call.place.prefix, query=call.query, with_query=with_query, is_paused=is_paused)
+    values.update(is_public=call.is_public, is_signed_in=call.session not in (None, BY_PASSWORD))
     return HTMLResponse(fill(template, **values), status, headers)

@@ -49,6 +49,9 @@ def report_page(archive: Archive, library: str | None = None) -> str:
         verification=Results(archive.catalog).latest(),
         most_pages=_PAGES,
         picture_at_capture=lambda url: archive.made_of("thumbnail", url),
+        picture_in_replay=lambda check: (
+            archive.captured_at(check.url.partition("#")[0], check.captured) and check.picture
+        ),
         embedded=lambda picture: "data:image/jpeg;base64," + base64.b64encode(picture).decode(),
     )
 

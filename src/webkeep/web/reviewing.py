@@ -13,8 +13,9 @@ from webkeep.model.errors import UsageError
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.still import still_copy_of
 from webkeep.status import current_crawls
-from webkeep.web.context import Call, redirect, route
-from webkeep.web.policies import FRAME_SANDBOX, RAW_POLICY
+from webkeep.web.context import Call, route
+from webkeep.web.library import picture_response
+from webkeep.web.policies import FRAME_SANDBOX
 from webkeep.web.render import page
 from webkeep.web.stamps import Stamp
 from webkeep.web.viewer import shell_address
@@ -74,11 +75,11 @@ def _one(call: Call, status: int = 200, problem: str | None = None) -> Response:
 def _picture(call: Call) -> Response:
     """As a check saw the page in replay, or else drawn from the archive."""
     url, captured = call.query.get("url", ""), call.number("captured", 0)
-    picture = Results(call.archive.catalog).picture_of(url, captured)
-    picture = picture or call.services.pictures.of(url, None, captured or None)
-    if picture is None:
-        return redirect(f"{call.place.prefix}/static/no-picture.svg")
-    return Response(picture, headers={"Content-Security-Policy": RAW_POLICY}, media_type="image/jpeg")
+    is_readable = call.archive.is_whole or call.archive.captured_at(url.partition("#")[0], captured)
+    picture = Results(call.archive.catalog).picture_of(url, captured) if is_readable else None
+    return picture_response(
+        call, picture or call.services.pictures.of(call.archive, url, None, captured or None)
+    )
 
 
 def _check(call: Call) -> Response:

@@ -28,7 +28,7 @@ from webkeep.replay.sockets import conversations_of
 from webkeep.replay.still import still_copy_of, without_scripts
 from webkeep.replay.videos import player_page, videos_of
 from webkeep.web import documents
-from webkeep.web.access import TICKET_LIFETIME
+from webkeep.web.access import LIFETIME
 from webkeep.web.context import EVERY_METHOD, Call, redirect, route
 from webkeep.web.policies import RAW_POLICY, TICKET_COOKIE, confinement
 from webkeep.web.raw import raw_response, wanted_by
@@ -57,9 +57,11 @@ def _shell(call: Call) -> Response:
         return _to_library(call)
     html = fill("shell.html", library=library.origin, script=(STATIC / "shell.js").read_text("utf-8"))
     response = HTMLResponse(html, headers=confinement(call.place, framed_by=library))
-    if call.services.access.honours(ticket := call.query.get("ticket", "")):
+    # Without a ticket, the one that a curator left in this browser must go.
+    is_valid = call.services.access.honours(ticket := call.query.get("ticket", ""))
+    if is_valid or call.services.access.has_a_public:
         response.headers["Set-Cookie"] = (
-            f"{TICKET_COOKIE}={ticket}; Path={call.place.prefix}/; Max-Age={TICKET_LIFETIME}; "
+            f"{TICKET_COOKIE}={ticket * is_valid}; Path={call.place.prefix}/; Max-Age={LIFETIME * is_valid}; "
             "Secure; HttpOnly; SameSite=None; Partitioned"
         )
     return response
@@ -89,6 +91,7 @@ def _raw(call: Call) -> Response:
     wants_own_player = url != (url := _OWN_PLAYER.sub("", url))
     wanted = replace(wanted_by(call, url, stamp.period, stamp.device), snapshot=stamp.snapshot)
     is_page = destination in ("iframe", "frame")
+    call.archive.refuse_if_blocked(wanted)
     capture = _capture_for(call, wanted, destination)
     if capture is None and (elsewhere := Matcher(call.archive).elsewhere(wanted)):
         return Response(headers={"X-Redirect-Status": "307", "X-Orig-Location": elsewhere})
@@ -209,7 +212,7 @@ ROUTES = [
     route("/shell", _shell),
     route("/worker.js", _worker),
     route("/wabac.js", _wabac),
-    route("/held", _archived_links, ("POST",)),
+    route("/held", _archived_links, ("POST",), is_costly=True),
     route("/sockets", _conversations, ("POST",)),
     route("/raw/{address:anything}", _raw, EVERY_METHOD),
     route("/{path:anything}", _to_library),

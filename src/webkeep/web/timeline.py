@@ -26,9 +26,7 @@ def _timeline(call: Call) -> Response:
     devices = [each for each in (None, PHONE) if call.archive.first(latest_first.where(by_device(each)))]
     wanted = {"phone": PHONE, "desktop": None}.get(call.query.get("device", ""), call.device)
     device = wanted if wanted in devices or not devices else devices[0]
-    found = call.archive.select(
-        latest_first.where(by_device(device)).limit(_CAPTURES + 1).offset(call.offset(_CAPTURES))
-    )
+    found = call.archive.select(latest_first.where(by_device(device)), _CAPTURES + 1, call.offset(_CAPTURES))
     more = call.paging(found, _CAPTURES)
     found = [list(alike)[-1] for _, alike in groupby(found, _as_one_visit)]
     # An error is no version of the page, so what follows it is compared with what came before.
@@ -92,6 +90,7 @@ def _as_one_visit(capture: Capture) -> object:
 
 def _page_in(call: Call) -> tuple[str, str]:
     seed = named_url(text := call.query.get("url", ""))
+    call.archive.refuse_if_blocked(Wanted(seed.url))
     fragment = "".join(text.partition("#")[1:])
     is_a_route = fragment and call.archive.having("pageinfo", [seed.url + fragment])
     return seed.url, fragment if is_a_route else ""
@@ -103,4 +102,7 @@ def _capture_at(call: Call, url: str, when: tuple[int, int], device: str | None)
     )
 
 
-ROUTES = [route("/timeline", _timeline), route("/changes", _changes)]
+ROUTES = PUBLIC_ROUTES = [
+    route("/timeline", _timeline, is_costly=True),
+    route("/changes", _changes, is_costly=True),
+]

@@ -19,6 +19,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import similar_urls, steps_around
 from webkeep.replay.searchbox import is_our_search
 from webkeep.replay.still import still_copy_of
+from webkeep.restrictions.readable import BlockedError
 from webkeep.web import memento
 from webkeep.web.context import EVERY_METHOD, Call, named_url, redirect, route
 from webkeep.web.documents import can_be_framed
@@ -35,7 +36,7 @@ def _web(call: Call) -> Response:
     assert match
     stamp, mode, text = match.groups("")
     root = call.place.prefix
-    if mode == "id_" and re.match(r"(?!https?:|ftps?:|localhost:)[a-z]+:\D", text):
+    if mode == "id_" and not call.is_public and re.match(r"(?!https?:|ftps?:|localhost:)[a-z]+:\D", text):
         when = clock.period(stamp) if stamp else None
         return _original(call, wanted_by(call, text, when, call.device), stamp)
     seed = named_url(text)
@@ -47,6 +48,7 @@ def _web(call: Call) -> Response:
         return _form_answer(call, seed.url, when[1] if when else clock.now(), named)
     device = Stamp.parse(stamp).device or (_device_for(call, named) if named else call.device)
     wanted = wanted_by(call, seed.url, when, device)
+    call.archive.refuse_if_blocked(wanted)
     if mode == "id_":
         return _original(call, wanted, stamp)
     if not stamp and call.header("accept-datetime"):
@@ -120,7 +122,7 @@ def _viewer(call: Call, url: str, stamp: Stamp, capture: Capture | None, headers
 def shell_address(call: Call) -> str:
     """Of the sandbox's page that frames a replay."""
     access, arguments = call.services.access, {"library": call.place.origin}
-    arguments |= {} if access.is_open else {"ticket": access.ticket()}
+    arguments |= {"ticket": access.ticket(call.session)} if call.session and not access.is_open else {}
     return f"{call.services.addresses.sandbox_for(call.place).url}/shell?{urlencode(arguments)}"
 
 
@@ -155,6 +157,7 @@ def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) 
         "address_stamp": named or (steps and steps.stamp),
         "route": route if route.startswith("#") and call.archive.having("pageinfo", pages[:1]) else "",
         "device": device,
+        "is_blocked": capture is None and _is_blocked(call, Wanted(url, stamp.period, device=device)),
         "has_other_version": other is not None and other.device != device,
         "is_posted": capture is not None and capture.method != "GET",
         "has_form_answers": capture is None and call.archive.latest_posted(url) is not None,
@@ -170,7 +173,15 @@ def _banner_values(call: Call, url: str, stamp: Stamp, capture: Capture | None) 
     }
 
 
-ROUTES = [
+def _is_blocked(call: Call, wanted: Wanted) -> bool:
+    try:
+        call.archive.refuse_if_blocked(wanted)
+    except BlockedError:
+        return True
+    return False
+
+
+ROUTES = PUBLIC_ROUTES = [
     route("/web/{address:anything}", _web, EVERY_METHOD),
     route("/banner", _banner),
     route("/switch", _switch),

@@ -21,10 +21,13 @@ from zlib_ng import zlib_ng
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import source_of
 from webkeep.archive.ingest import reading
+from webkeep.archive.ingest.indexing import FileRows, add_file
+from webkeep.archive.ingest.revisits import resolve_revisits
 from webkeep.archive.metadata.collections import Collections, Label
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.storage import space
 from webkeep.archive.storage.folder import IMPORTED_PREFIX
+from webkeep.db.bulk import Lookup
 from webkeep.db.schema import captures, imported_records
 from webkeep.model import clock
 from webkeep.model.collection import LONGEST_LINE
@@ -34,7 +37,8 @@ from webkeep.warc import reader, records
 _FILE_SIZE = 1_000_000_000
 _RECORDS_IN_A_FILE = 300_000
 _MOST_PROBLEMS = 50
-_IS_IMPORTED = select(imported_records.c.file_id).where(imported_records.c.fingerprint == bindparam("sought"))
+_SMALL = 1 << 20
+_IS_IMPORTED = Lookup(select(imported_records.c.file_id), imported_records.c.fingerprint)
 _IS_CAPTURED = select(captures.c.id).where(
     *(captures.c[name] == bindparam(name) for name in ("key", "time", "record_id", "digest"))
 )
@@ -52,6 +56,11 @@ class ImportReport:
     """Faults that cost nothing."""
     names: list[str] = field(default_factory=list)
     """By which its captures can be labelled and reviewed, as a crawl's can. A large file has several."""
+    signer: str | None = None
+    """Of a WACZ file whose signature holds."""
+    collection: str | None = None
+    crawls: list[str] = field(default_factory=list)
+    """Those whose settings, logs and verdicts came with it."""
 
 
 def import_files(
@@ -91,8 +100,11 @@ class _Import:
         self._connection = connection
         self._draft = draft
         self._report = report
+        self._kept = 0
         self._last_url: str | None = None
         self._archived_ids: list[str] = []
+        self._about: dict[str, str] = {}
+        """What each further file says of itself."""
         self._begin_file()
 
     def run(self, path: Path) -> None:
@@ -127,10 +139,9 @@ class _Import:
 
     def _zipped_parts(self, file: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
         with self._zip_errors("its ZIP directory"), zipfile.ZipFile(file) as package:
-            for name in package.namelist():
-                if name.lower().removesuffix(".gz").endswith((".warc", ".arc")) and "__MACOSX/" not in name:
-                    with self._zip_errors(name), package.open(name) as member:
-                        yield f" of {name}", cast(BinaryIO, member)
+            for name in filter(reader.is_a_warc_s_name, package.namelist()):
+                with self._zip_errors(name), package.open(name) as member:
+                    yield f" of {name}", cast(BinaryIO, member)
 
     @contextmanager
     def _zip_errors(self, part: str) -> Iterator[None]:
@@ -162,6 +173,12 @@ class _Import:
         self._last_url = record.target
         if self._out.tell() != self._kept:
             self._out.seek(self._kept)
+        if record.remaining <= _SMALL:
+            pieces = [record.header]
+            record.taps.append(pieces.append)
+            result = reading.read(record)
+            self._out.write(records.compressed(b"".join(pieces)))
+            return result
         packer = zlib_ng.compressobj(3, wbits=31)
         self._out.write(packer.compress(record.header))
         record.taps.append(lambda data: self._out.write(packer.compress(data)))
@@ -174,11 +191,15 @@ class _Import:
             self._problem(f"damage at byte {record.offset}{label}: {problem}")
         for quirk in record.quirks:
             _note(self._report.quirks, f"at byte {record.offset}{label}, {quirk}, though its checksum holds")
+        if record.is_private and not self._about:
+            self._about = records.PRIVATE
         if self._is_archived(record):
             self._archived_ids = record.ids
             self._report.already_held += record.capture is not None
             return
+        start = self._kept
         self._kept = self._out.tell()
+        self._rows.add(record, start, self._kept)
         self._fingerprints.add(record.fingerprint)
         self._has_content |= record.type != "warcinfo"
         self._report.captures += record.capture is not None
@@ -187,7 +208,9 @@ class _Import:
     def _is_archived(self, record: reading.Reading) -> bool:
         if record.fingerprint in self._fingerprints:
             return True
-        if self._connection.scalar(_IS_IMPORTED, {"sought": record.fingerprint}):
+        if record.is_private:  # It must stand in each file that has any of its captures.
+            return False
+        if any(_IS_IMPORTED.run(self._connection, [record.fingerprint])):
             return True
         if record.capture:  # The file may be one that this very archive wrote.
             return self._connection.scalar(_IS_CAPTURED, record.capture) is not None
@@ -197,9 +220,12 @@ class _Import:
         self._name = f"{IMPORTED_PREFIX}{clock.exact_stamp(clock.now())}-{secrets.token_hex(4)}.warc.gz"
         self._out = self._archive.folder.open(self._draft, "wb")
         source = " ".join(Path(self._report.source).name.split())
-        self._kept = self._out.write(records.warcinfo(self._name, {"description": f"Imported from {source}"}))
+        first = records.warcinfo(self._name, {"description": f"Imported from {source}", **self._about})
+        self._kept = self._out.write(first)
+        self._rows: FileRows = FileRows(is_imported=True)
+        self._rows.add(reading.read(reader.read_record(io.BytesIO(first), 0)), 0, self._kept)
         self._fingerprints: set[bytes] = set()
-        self._has_content = False
+        self._has_content: bool = False
 
     def _end_file(self) -> None:
         self._out.truncate(self._kept)
@@ -210,9 +236,14 @@ class _Import:
             room, size = space.room(self._archive.folder, self._archive.catalog), self._draft.stat().st_size
             if room is not None and size > room:
                 raise QuotaError(size)
-            self._archive.folder.store.put(f"warcs/{self._name}", self._draft)
+            folder, catalog = self._archive.folder, self._archive.catalog
+            with folder.indexing():  # After a crash in between, recovery reads the file.
+                folder.store.put(f"warcs/{self._name}", self._draft)
+                with catalog.write() as connection:
+                    file_id = add_file(connection, self._name)
+                self._rows.commit(catalog, file_id, self._kept)
+                resolve_revisits(catalog)
             self._report.names.append(source_of(self._name))
-            self._archive.recover()  # Which indexes it, as it also would after a crash at this point.
 
     def _problem(self, text: str) -> None:
         _note(self._report.problems, text)

@@ -1,19 +1,27 @@
 """Reads WARC files into a catalog."""
 
+import marshal
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
+from zlib_ng import zlib_ng
 
 from webkeep.archive.ingest.reading import Reading, read
 from webkeep.archive.ingest.revisits import resolve_revisits
 from webkeep.archive.storage.folder import IMPORTED_PREFIX, Folder, writer_of
+from webkeep.db.bulk import Bulk
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import captures, imported_records, warc_files
 from webkeep.warc import reader
 
 _BATCH = 2000
+_COLUMNS = [column.name for column in captures.c if column.name not in ("id", "file_id")]
+_VALUES = itemgetter(*_COLUMNS)
+_INSERT_CAPTURES = Bulk(captures, [*_COLUMNS, "file_id"])
+_INSERT_FINGERPRINTS = Bulk(imported_records, ["fingerprint", "file_id"])
 
 
 @dataclass
@@ -76,14 +84,16 @@ class Indexer:
         with self._catalog.write() as connection:
             file_id = connection.scalar(select(warc_files.c.id).where(warc_files.c.name == name))
             file_id = file_id or add_file(connection, name)
-        batch = _Batch(self._catalog, file_id, is_imported=name.startswith(IMPORTED_PREFIX))
+        batch = FileRows(is_imported=name.startswith(IMPORTED_PREFIX))
         committed, length = known or 0, size
         if size < committed:  # Cut between two records, or two encrypted frames, it would seem whole.
             self._note_damage(name, size, f"it ends there, though it had {committed:,} bytes")
         with self._folder.open_warc(name, is_lenient=True) as file:
             for item in reader.scan(file, read, start):
                 if not isinstance(item, reader.Damage):
-                    batch.add(*item)
+                    batch.add(item[0], item[0].offset, item[1])
+                    if batch.has_a_batch:
+                        batch.commit(self._catalog, file_id, item[1])
                     self._report.captures += item[0].capture is not None
                     self._note_damage(name, item[0].offset, *item[0].problems)
                 elif self._folder.can_append and _is_torn_tail(name, item, committed, known is not None):
@@ -96,45 +106,58 @@ class Indexer:
         elif length < size:
             with self._folder.open(self._folder.warcs / name, "r+b") as file:
                 file.truncate(length)
-        batch.commit(length)
+        batch.commit(self._catalog, file_id, length)
         self._report.files += bool(length)
 
     def _note_damage(self, name: str, offset: int, *descriptions: str) -> None:
         self._report.problems += [f"{name} is damaged at byte {offset}: {each}." for each in descriptions]
 
 
-class _Batch:
-    """Rows of one file on their way into the catalog."""
+class FileRows:
+    """The rows of one file on their way into the catalog."""
 
-    def __init__(self, catalog: Catalog, file_id: int, is_imported: bool) -> None:
-        self._catalog = catalog
-        self._file_id = file_id
+    def __init__(self, is_imported: bool) -> None:
         self._is_imported = is_imported
         self._pairing = _Pairing()
         self._captures: list[dict[str, Any]] = []
-        self._fingerprints: list[dict[str, Any]] = []
-        self._about: dict[str, str] = {}
+        self._fingerprints: list[bytes] = []
+        self._batches: list[bytes] = []
+        """Compressed, since an import holds a whole file's until that is in place."""
+        self._about: dict[str, object] = {}
 
-    def add(self, record: Reading, end: int) -> None:
+    @property
+    def has_a_batch(self) -> bool:
+        return bool(self._batches)
+
+    def add(self, record: Reading, start: int, end: int) -> None:
         self._pairing.note(record)
         if record.capture:
-            record.capture.update(file_id=self._file_id, length=end - record.offset)
+            record.capture.update(offset=start, length=end - start)
             self._captures.append(record.capture)
         if record.crawl:
-            self._about = {"crawl": record.crawl}
+            self._about["crawl"] = record.crawl
+        if record.is_private:
+            self._about["is_private"] = True
         if self._is_imported:
-            self._fingerprints.append({"fingerprint": record.fingerprint, "file_id": self._file_id})
+            self._fingerprints.append(record.fingerprint)
         if len(self._captures) >= (_BATCH if self._pairing.is_between_pairs else 2 * _BATCH):
-            self.commit(end)
+            self._end_batch()
 
-    def commit(self, length: int) -> None:
-        with self._catalog.write() as connection:
-            for table, rows in ((captures, self._captures), (imported_records, self._fingerprints)):
-                if rows:
-                    connection.execute(insert(table), rows)
-            this_file = update(warc_files).where(warc_files.c.id == self._file_id)
+    def commit(self, catalog: Catalog, file_id: int, length: int) -> None:
+        self._end_batch()
+        with catalog.write() as connection:
+            for batch in self._batches:
+                rows = marshal.loads(zlib_ng.decompress(batch))
+                _INSERT_CAPTURES.run(connection, [(*row, file_id) for row in rows])
+            _INSERT_FINGERPRINTS.run(connection, [(each, file_id) for each in sorted(self._fingerprints)])
+            this_file = update(warc_files).where(warc_files.c.id == file_id)
             connection.execute(this_file.values(length=length, **self._about))
-        self._captures, self._fingerprints = [], []
+        self._batches, self._fingerprints = [], []
+
+    def _end_batch(self) -> None:
+        if self._captures:
+            self._batches.append(zlib_ng.compress(marshal.dumps(list(map(_VALUES, self._captures))), 1))
+        self._captures = []
         self._pairing.forget_responses()
 
 
@@ -176,8 +199,8 @@ class _Pairing:
         self._single = {key: reading for key, reading in list(self._single.items())[-1000:] if reading.asked}
 
 
-def add_file(connection: Connection, name: str, crawl: str | None = None) -> int:
-    new = insert(warc_files).values(name=name, crawl=crawl, length=0)
+def add_file(connection: Connection, name: str, crawl: str | None = None, is_private: bool = False) -> int:
+    new = insert(warc_files).values(name=name, crawl=crawl, length=0, is_private=is_private or None)
     return int(connection.execute(new.returning(warc_files.c.id)).scalar_one())
 
 

@@ -18,6 +18,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc import digests
 from webkeep.warc.reader import Record
+from webkeep.warc.records import PRIVATE
 
 DAMAGED = "damaged"
 """In place of a reason for truncation, for a record whose block is not what its digest says."""
@@ -35,6 +36,7 @@ class Reading:
     capture: dict[str, Any] | None = None
     asked: Asked | None = None
     crawl: str | None = None
+    is_private: bool = False
     has_sound_payload: bool = False
     problems: list[str] = field(default_factory=list)
     quirks: list[str] = field(default_factory=list)
@@ -84,6 +86,7 @@ def _read_block(record: Record, reading: Reading, time: int) -> None:
         about = Headers(b"\n" + record.read_head())
         if about.get("software").startswith("webkeep/"):
             reading.crawl = _printable(about.get("ispartof")) or None
+            reading.is_private = any(map(about.get, PRIVATE)) or (reading.crawl or "").startswith("record-")
     elif record.type == "request" and reading.url:
         head, body = head_and_payload(record)
         reading.asked = Asked.of(head, coding.read_up_to(body, MAX_DOCUMENT)[0], time)
@@ -135,7 +138,6 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         refers_to=_printable(refers_to) if is_revisit else None,
         record_id=_printable(reading.ids[0]),
         truncated=truncated and _printable(truncated),
-        offset=record.offset,
     )
     reading.has_sound_payload = bool(framed.expected) and (framed.holds or unframed.holds)
     if not (is_revisit or truncated or framed.holds or unframed.holds):

@@ -91,9 +91,10 @@ class _File(NamedTuple):
     name: str
     crawl: str | None
     length: int
+    is_private: bool | None
     first: int
     last: int
-    """The numbers between which its captures lie. SQLite has no index by file."""
+    """The numbers between which its captures lie."""
 
 
 class _Difference(NamedTuple):
@@ -116,12 +117,16 @@ def _merge(draft: Catalog, catalog: Catalog, dropped: Collection[str]) -> None:
                 for name, file in _files_in(source).items()
                 if (difference := _compare(source, file, connection, listed.get(name)))
             ]
+        # A file of format 0001 does not say that it is private, and its successor has another name.
+        private = {each.crawl for name, each in listed.items() if each.is_private and name in dropped}
         with catalog.write() as connection:
             if ids := [listed[name].id for name in dropped if name in listed]:
                 for table in (captures, imported_records):
                     connection.execute(delete(table).where(table.c.file_id.in_(ids)))
                 connection.execute(delete(warc_files).where(warc_files.c.id.in_(ids)))
             changed = [_apply(source, each, connection, listed.get(each.file.name)) for each in differences]
+            successors = warc_files.c.id.in_(changed) & warc_files.c.crawl.in_(private)
+            connection.execute(update(warc_files).where(successors).values(is_private=True))
             # Their originals may be in files that the draft does not have.
             resolve_revisits_in(catalog, connection, changed)
             _renew_edition(connection)
@@ -131,7 +136,7 @@ def _files_in(connection: Connection) -> dict[str, _File]:
     by_file = select(_c.file_id, func.min(_c.id), func.max(_c.id)).group_by(_c.file_id)
     spans = {file_id: (first, last) for file_id, first, last in connection.execute(by_file)}
     return {
-        row.name: _File(row.id, row.name, row.crawl, row.length, *spans.get(row.id, (0, 0)))
+        row.name: _File(row.id, row.name, row.crawl, row.length, row.is_private, *spans.get(row.id, (0, 0)))
         for row in connection.execute(select(warc_files).order_by(warc_files.c.id))
     }
 
@@ -170,6 +175,7 @@ def _apply(source: Connection, difference: _Difference, target: Connection, old:
     file, removed, added, fingerprints = difference
     file_id = old.id if old else add_file(target, file.name)
     about = {"length": file.length, "crawl": file.crawl or (old.crawl if old else None)}
+    about |= {"is_private": True} if file.is_private else {}
     target.execute(update(warc_files).where(warc_files.c.id == file_id).values(about))
     for batch in _batches(list(set(removed).difference(added.values()))):
         target.execute(delete(captures).where(_c.id.in_(batch)))

@@ -26,6 +26,8 @@ class Label(NamedTuple):
     seeds: Sequence[str] = ()
     begun: int = 0
     """When it was last started or resumed."""
+    verdict: str = ""
+    """Of a crawl that ran elsewhere, as its WACZ file gave it."""
 
 
 class Collections:
@@ -94,6 +96,9 @@ class Collections:
         with suppress(LookupError, TypeError, ValueError, OverflowError):
             about = self._notes.read(record)
             return label._replace(
-                title=str(about["title"]), seeds=list(map(str, about["seeds"])), begun=int(about["begun"])
+                title=str(about["title"]),
+                seeds=list(map(str, about["seeds"])),
+                begun=int(about["begun"]),
+                verdict=str(about.get("verdict", "")),
             )
         return label

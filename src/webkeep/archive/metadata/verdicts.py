@@ -52,7 +52,7 @@ def listed(archive: Archive, method: str | None, limit: int, offset: int) -> lis
     query = ALL_CAPTURES.where(_c.id.in_(newest))
     if method:
         query = query.where(_c.title == method)
-    records = archive.select(query.order_by(_c.id.desc()).limit(limit).offset(offset))
+    records = archive.select(query.order_by(_c.id.desc()), limit, offset)
     return list(filter(None, (_read(archive, each) for each in records)))
 
 

@@ -13,9 +13,12 @@ from typing import Any, BinaryIO, cast
 from obstore import exceptions
 from obstore.store import S3Store
 
+from webkeep.archive.storage.aws import Profile
 from webkeep.model.errors import OutageError, WebkeepError
 
 _FIRST_READ, _LARGEST_READ = 1 << 17, 1 << 23
+_LARGEST_COPY = 5_000_000_000
+"""S3 copies no larger file by itself."""
 _VARIABLES = {
     "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
     "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
@@ -23,13 +26,18 @@ _VARIABLES = {
 
 
 def options_from_environment() -> dict[str, str]:
-    """Where the server is. Never the keys, which obstore reads by itself."""
-    return {
+    """Where the server is. Never the keys."""
+    return (profile.options() if (profile := Profile.chosen()) else {}) | {
         option: os.environ[name]
         for option, names in _VARIABLES.items()
         for name in reversed(names)
         if os.environ.get(name)
     }
+
+
+def _part_size(size: int) -> int:
+    """An upload may have 10,000 parts."""
+    return max(16 << 20, size // 9000)
 
 
 class Bucket:
@@ -38,12 +46,14 @@ class Bucket:
     def __init__(self, address: str, options: dict[str, str], on_outage: Callable[[], None]) -> None:
         self._address = address
         self._on_outage = on_outage
+        profile = Profile.chosen()
         config: Any = options | options_from_environment()
         is_plain = config.get("endpoint", "").startswith("http:")
         with self._explaining(address):
             self._s3 = S3Store.from_url(
                 address,
                 config=config,
+                credential_provider=profile.credentials if profile and profile.has_credentials else None,
                 client_options={"allow_http": is_plain, "timeout": "5m"},
                 retry_config={"max_retries": 10, "retry_timeout": timedelta(seconds=10)},
             )
@@ -71,12 +81,18 @@ class Bucket:
 
     def put(self, name: str, file: Path) -> None:
         with self._explaining(name, is_repeatable=True):
-            self._s3.put(name, file, chunk_size=max(16 << 20, file.stat().st_size // 9000), max_concurrency=4)
+            self._s3.put(name, file, chunk_size=_part_size(file.stat().st_size), max_concurrency=4)
         file.unlink()
 
     def move(self, name: str, to: str) -> None:
+        size = self.size_of(name)
         with self._explaining(name):
-            self._s3.rename(name, to)
+            if size <= _LARGEST_COPY:
+                self._s3.rename(name, to)
+                return
+            with self.open(name) as file:
+                self._s3.put(to, file, chunk_size=_part_size(size), max_concurrency=4)
+            self._s3.delete(name)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._explaining(name):
@@ -94,13 +110,14 @@ class Bucket:
             raise FileNotFoundError(errno.ENOENT, f"{self} or its file {name} does not exist") from None
         except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError):
             raise WebkeepError(
-                f"{self} refuses this machine. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                f"{self} refuses this machine. Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret key."
             ) from None
         except exceptions.BaseError as error:
             if not is_repeatable:
                 self._on_outage()
             why = str(error).partition("\n")[0].rpartition(" - ")[2]
-            hint = "" if os.environ.get("AWS_ACCESS_KEY_ID") else " AWS_ACCESS_KEY_ID is not set."
+            has_keys = os.environ.get("AWS_ACCESS_KEY_ID") or Profile.chosen()
+            hint = "" if has_keys else " Neither AWS_ACCESS_KEY_ID nor AWS_PROFILE is set."
             raise OutageError(f"Cannot reach {self}: {why[:300]}.{hint}") from None
 
 

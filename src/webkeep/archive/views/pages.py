@@ -205,6 +205,15 @@ class Pages(View):
         sql += f" AND NOT (is_part OR is_copy) AND url NOT {_AMONG} ORDER BY page LIMIT ? OFFSET ?"
         return list(map(Page._make, self.query(sql, source, json.dumps(list(without)), limit, offset)))
 
+    def numbered(self, sources: Iterable[str], after: int, limit: int) -> list[tuple[int, str]]:
+        """The next pages of some crawls, in the order in which they were first captured."""
+        sql = f"SELECT page, url FROM {_MEMBERS} JOIN pages ON pages.rowid = page"
+        sql += " WHERE name = ? AND page > ? AND NOT (is_part OR is_copy) ORDER BY page LIMIT ?"
+        with self.database() as database:
+            return sorted({row for each in sources for row in database.execute(sql, [each, after, limit])})[
+                :limit
+            ]
+
     def count_of_source(self, source: str) -> int:
         sql = f"SELECT count(*) FROM {_MEMBERS} WHERE name = ? AND NOT (is_part OR is_copy)"
         return int(self.query(sql, source)[0][0])

@@ -1,9 +1,11 @@
 """Full-text search, in any language."""
 
+import math
 import re
 import sqlite3
+import time
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse, islice
 from typing import ClassVar, NamedTuple
@@ -11,7 +13,8 @@ from typing import ClassVar, NamedTuple
 from sqlalchemy import ColumnElement
 
 from webkeep import urls
-from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import IS_RENDERED_TEXT, IS_WEB, RENDERED_TEXT, Capture, of_url
 from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.views.database import View
 from webkeep.archive.views.pages import Pages
@@ -38,7 +41,15 @@ _LOOSELY_ACCENTED = re.compile("[\u0401\u0451\u0386-\u0390\u03aa-\u03b0\u03ca-\u
 _STEMMED = re.compile(r"\b[a-z]{3,40}\b").findall
 _MOST_COMPLETIONS, _MOST_TITLED, _MOST_HOMES, _AT_A_TIME = 100, 5000, 50, 200
 
-_Row = tuple[int, str, int, str, str]
+
+class _Row(NamedTuple):
+    id: int
+    url: str
+    time: int
+    title: str
+    answer: str
+    ids: str
+    """Of all its versions that match, with commas between."""
 
 
 class Hit(NamedTuple):
@@ -77,8 +88,8 @@ class TextIndex(View):
             url = capture.url.removeprefix(RENDERED_TEXT)
             answer = form_answer(self._archive, url, capture.time) if url != capture.url else None
             # A link cannot send a route's fragment, so it names the answer by that one's own time.
-            time = answer.time if answer and "#" in url else capture.time
-            version = (url, capture.digest, time, answer.digest if answer else "")
+            moment = answer.time if answer and "#" in url else capture.time
+            version = (url, capture.digest, moment, answer.digest if answer else "")
             seen = database.execute(
                 "UPDATE versions SET time = max(time, ?3) WHERE url = ?1 AND digest = ?2 AND answer = ?4",
                 version,
@@ -103,47 +114,85 @@ class TextIndex(View):
         limit: int = 20,
         offset: int = 0,
         pages: Pages | None = None,
+        readable: Archive | None = None,
+        seconds: float = math.inf,
     ) -> list[Hit]:
         """The best first, with each URL once, in its latest version that matches.
 
         Each answer to a posted form is a page of its own. `site` is any URL of it, and takes in its
         subdomains. With `pages`, what is folded is left out, and a home page leads if its title matches.
+        With `readable`, only what that has is found. It is refused if it takes more than `seconds`.
         """
+        deadline = time.monotonic() + seconds
         with self.database() as database:
             if not (query := _fts_query(database, words)):
                 return []
-            # The LIMIT keeps SQLite from merging the two queries, which bm25 does not allow.
-            rows = database.execute(
-                """SELECT id, url, max(time), versions.title, answer FROM
-                   (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
-                   JOIN versions USING (id)
-                   WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
-                   GROUP BY url, answer ORDER BY score, url""",
-                (query, site and urls.site_of(site)),
-            ).fetchall()
+            rows = _matching(database, query, site, deadline)
+
+            def shown(rows: Iterable[_Row]) -> Iterator[_Row]:
+                for row in rows:
+                    _check(deadline)
+                    yield from filter(None, [_as_readable(database, readable, row) if readable else row])
+
             # Words that only a frame holds must still be found.
-            has_a_page = pages and next(_as_pages(rows, pages, words), None)
-            ordered = _as_pages(rows, pages, words) if pages and has_a_page else iter(rows)
+            has_a_page = pages and next(shown(_as_pages(rows, pages, words)), None)
+            ordered = shown(_as_pages(rows, pages, words) if pages and has_a_page else rows)
             return [
-                Hit(url, time, title, _snippet(database, query, id_), bool(answer))
-                for id_, url, time, title, answer in islice(ordered, offset, offset + limit)
+                Hit(row.url, row.time, row.title, _snippet(database, query, row.id), bool(row.answer))
+                for row in islice(ordered, offset, offset + limit)
             ]
+
+
+def _matching(database: sqlite3.Connection, query: str, site: str | None, deadline: float) -> list[_Row]:
+    database.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+    try:
+        # The LIMIT keeps SQLite from merging the two queries, which bm25 does not allow.
+        rows = database.execute(
+            """SELECT id, url, max(time), versions.title, answer, group_concat(id) FROM
+               (SELECT rowid AS id, bm25(texts, 8, 1) AS score FROM texts WHERE texts MATCH ?1 LIMIT -1)
+               JOIN versions USING (id)
+               WHERE ?2 IS NULL OR substr('.' || site, -length(?2) - 1) = '.' || ?2
+               GROUP BY url, answer ORDER BY score, url""",
+            (query, site and urls.site_of(site)),
+        )
+        return list(map(_Row._make, rows))
+    finally:
+        database.set_progress_handler(None, 0)
+        _check(deadline)
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise UsageError("Too many pages hold those words. Add a rarer one.")
+
+
+def _as_readable(database: sqlite3.Connection, readable: Archive, row: _Row) -> _Row | None:
+    """Its latest version that matches and can be read. The index knows no restrictions."""
+    versions = dict(database.execute(f"SELECT digest, id FROM versions WHERE id IN ({row.ids})").fetchall())
+    found = (
+        readable.first(of_url(url).where(captures.c.digest.in_(versions)).order_by(captures.c.time.desc()))
+        for url in (row.url, RENDERED_TEXT + row.url)
+    )
+    if latest := max(filter(None, found), key=lambda each: each.time, default=None):
+        moment = row.time if row.answer else latest.time
+        return row._replace(id=versions[latest.digest], time=moment, title=latest.title or "")
+    return None
 
 
 def _as_pages(rows: list[_Row], pages: Pages, words: str) -> Iterator[_Row]:
     sought = set(re.findall(r"\w+", words.casefold()))
-    titled = (row for row in rows if sought <= set(re.findall(r"\w+", row[3].casefold())))
-    sites = list(dict.fromkeys(urls.site_of(row[1]) for row in islice(titled, _MOST_TITLED)))[:_MOST_HOMES]
+    titled = (row for row in rows if sought <= set(re.findall(r"\w+", row.title.casefold())))
+    sites = list(dict.fromkeys(urls.site_of(row.url) for row in islice(titled, _MOST_TITLED)))[:_MOST_HOMES]
     homes = {
         home.url
         for home in map(pages.home_of, sites)
         if home and sought <= set(re.findall(r"\w+", home.title.casefold()))
     }
-    yield from (row for row in rows if row[1] in homes)
+    yield from (row for row in rows if row.url in homes)
     for start in range(0, len(rows), _AT_A_TIME):
         some = rows[start : start + _AT_A_TIME]
-        folded = {url for url, page in pages.among([row[1] for row in some]).items() if page.is_folded}
-        yield from (row for row in some if row[1] not in homes and (row[4] or row[1] not in folded))
+        folded = {url for url, page in pages.among([row.url for row in some]).items() if page.is_folded}
+        yield from (row for row in some if row.url not in homes and (row.answer or row.url not in folded))
 
 
 def _snippet(database: sqlite3.Connection, query: str, text_id: int) -> list[str]:

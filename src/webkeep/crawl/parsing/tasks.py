@@ -99,7 +99,7 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
         )
     else:
         packed = pack_unsearched(exchange, task.keep_secrets)
-    packed = confirmation(packed, prior) if prior else packed
+    packed = confirmation(packed, prior, task.exchange.response_head) if prior else packed
     return Prepared(packed, found, media_type, packed.description.digest)
 
 

@@ -42,8 +42,6 @@ def upgrade() -> None:
     )
     if op.get_bind().dialect.name == "postgresql":
         op.execute("DELETE FROM notes")  # Workers now share facts in another form, and learn these again.
-    else:
-        op.create_index("captures_by_file", "captures", ["file_id"])
 
 
 def _rename_crawls_of_pages_mode() -> None:

@@ -1,0 +1,102 @@
+"""Exports that carry what is known of their crawls, and imports that restore it."""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from webkeep.archive.captures import Selection
+from webkeep.archive.ingest.importing import ImportReport, import_files
+from webkeep.curation import provenance
+from webkeep.curation.core import Curation
+from webkeep.export.choice import Choice, ExportReport
+from webkeep.export.manifest import ZIP_ERRORS, Checked, check_package
+from webkeep.export.wacz import write_wacz
+from webkeep.export.warc import WarcWriter
+from webkeep.model.errors import UsageError
+from webkeep.restrictions.readable import Readable
+from webkeep.warc.digests import Algorithm
+
+if TYPE_CHECKING:
+    from webkeep.export.signatures import Key
+
+_LONGEST_LOG_LINE = 1 << 20
+
+
+@dataclass(frozen=True)
+class ExportSettings:
+    kind: str = "wacz"
+    """Or `warc`."""
+    key: "Key | None" = None
+    """With which to sign a WACZ file."""
+    algorithm: Algorithm = "sha256"
+    with_blocked: bool = False
+
+
+def export(
+    curation: Curation, selection: Selection, file: BinaryIO, path: Path, settings: ExportSettings
+) -> ExportReport:
+    """A draft may lie beside `path`."""
+    archive, collections = curation.archive, curation.collections
+    if selection.collection:
+        selection = replace(selection, collection=collections.named(selection.collection).name)
+    collection = collections.find(
+        selection.collection or collections.label_of(selection.crawl or "").collection or ""
+    )
+    readable = Readable(archive) if settings.with_blocked else curation.restrictions.readable()
+    with closing(Choice(archive, readable, selection, for_replay=settings.kind == "wacz")) as choice:
+        writer = WarcWriter(archive, choice, settings.algorithm)
+        if settings.kind == "warc":
+            writer.write(file, path.name, collection.for_warcinfo() if collection else {})
+            return choice.report
+        # A log names all that its crawl met, so it goes only with the whole of that crawl.
+        has_logs = replace(selection, crawl=None, collection=None) == Selection()
+        described = provenance.describe(curation, readable, collection, choice.sources, has_logs)
+        write_wacz(readable, choice, writer, file, path, collection, *described, settings.key)
+        return choice.report
+
+
+def import_packages(
+    curation: Curation,
+    paths: list[Path],
+    on_file: Callable[[ImportReport], None],
+    collection: str | None = None,
+    unverified: bool = False,
+) -> int:
+    """As `import_files`. A WACZ file whose signature does not hold is refused, unless `unverified` is set."""
+    collection = collection and curation.collections.named(collection).name
+    unresolved = 0
+    for path in paths:
+        with ExitStack() as stack:
+            checked, package = Checked(), None
+            with suppress(OSError, *ZIP_ERRORS):  # The import itself says what is wrong with such a file.
+                if path.is_file():
+                    checked = check_package(package := stack.enter_context(zipfile.ZipFile(path)))
+            if checked.is_signed and checked.problems and not unverified:
+                refusal = "nothing was imported. To take its records all the same, pass --unverified"
+                on_file(ImportReport(str(path), problems=[*checked.problems, refusal]))
+                continue
+            reports: list[ImportReport] = []
+            unresolved = import_files(curation.archive, [path], reports.append, collection)
+            (report,) = reports
+            report.signer, report.problems = checked.signer, checked.problems + report.problems
+            if package and report.names and not checked.problems and "webkeep" in checked.manifest:
+                _restore(curation, package, checked.manifest["webkeep"], report, collection)
+            on_file(report)
+    return unresolved
+
+
+def _restore(
+    curation: Curation, package: zipfile.ZipFile, described: Any, report: ImportReport, collection: str | None
+) -> None:
+    def log_of(path: str) -> Iterator[Any]:
+        with package.open(path) as member:
+            yield from map(json.loads, iter(lambda: member.readline(_LONGEST_LOG_LINE), b""))
+
+    try:
+        report.collection = provenance.restore(curation, described, log_of, report, collection)
+    except (UsageError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        report.problems.append("what it says of its collection and its crawls is damaged")

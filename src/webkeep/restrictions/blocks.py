@@ -1,0 +1,148 @@
+"""The one check of a capture against the access rules."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import Capture, of_url, subject_of
+from webkeep.db.schema import captures
+from webkeep.model import clock
+from webkeep.purge.inventory import is_document
+from webkeep.restrictions.related import related_urls
+from webkeep.restrictions.rules import EXACT, AccessRule, key_for
+
+_c = captures.c
+_REST = 10
+"""A site that is being crawled is searched again only after so many times as long as the last search took."""
+_QUICK_SEARCH = 0.2
+_UNEXAMINED = AccessRule("", match="surt", access="exclude")
+
+
+class _Fit(NamedTuple):
+    closeness: int
+    rule: AccessRule
+
+
+class _Search(NamedTuple):
+    related: dict[str, set[str]]
+    began: int
+    next_at: float
+
+
+class Blocks:
+    """One thread may update it while others ask."""
+
+    def __init__(self, archive: Archive, rules: Sequence[AccessRule]) -> None:
+        self._archive = archive
+        self._by_key = defaultdict[str, list[AccessRule]](list)
+        for rule in rules:
+            for key in rule.keys:
+                self._by_key[key].append(rule)
+        self._lengths = sorted({len(key) for key in self._by_key if not key.endswith(EXACT)})
+        self._fitting = lru_cache(20_000)(self._find_fitting)
+        self.ends = min(each.end for each in rules)
+        """When the first of them lifts."""
+        parts = (key.partition(")") for rule in rules if rule.access != "allow" for key in rule.keys)
+        self._sites = {site + ")" for site, _, path in parts if path not in ("", "/")}
+        """The keys of those of which only a part is blocked."""
+        self._searches: dict[str, _Search] = {}
+        self._stale = frozenset(self._sites)
+        self.related: dict[str, set[str]] = {}
+        """Other URLs of blocked pages, each with those pages."""
+        self.catch_up()
+
+    def note_changes(self, sites: set[str]) -> None:
+        self._stale |= sites & self._sites
+
+    def catch_up(self) -> None:
+        due = {
+            each
+            for each in self._stale
+            if each not in self._searches or self._searches[each].next_at < time.monotonic()
+        }
+        for site in due:
+            began, started = clock.now(), time.monotonic()
+            found = related_urls(self._archive, site, self._may_be_blocked, self._is_named)
+            took = time.monotonic() - started
+            self._searches[site] = _Search(found, began, started + took * _REST * (took > _QUICK_SEARCH))
+        if due:
+            related = defaultdict[str, set[str]](set)
+            for url, pages in (pair for each in self._searches.values() for pair in each.related.items()):
+                related[url] |= pages
+            self.related, self._stale = dict(related), self._stale - due
+
+    def concerns(self, url: str) -> bool:
+        """Whether any of its captures may be blocked."""
+        return url in self.related or self._may_be_blocked(url)
+
+    def rule_against(self, capture: Capture) -> AccessRule | None:
+        url = subject_of(capture.url)
+        if not urls.is_web(url):
+            return None
+        if self._stale and self._is_unexamined(url, capture.time):
+            return _UNEXAMINED
+        for page in filter(self._may_be_blocked, (url, *self.pages_behind(url))):
+            for moment in self._times_of(capture, url, page):
+                if rule := self._rule_at(page, moment):
+                    return rule
+        return None
+
+    def pages_behind(self, url: str) -> set[str]:
+        """The blocked ones that it would show, unless a rule allows this very URL."""
+        if not (pages := self.related.get(url)):
+            return set()
+        own = self._by_key.get(key_for(url.partition("#")[0]) + EXACT, ())
+        return set() if any(each.access == "allow" for each in own) else pages
+
+    def rules_for(self, url: str) -> list[AccessRule]:
+        """Those that block it at some time."""
+        fits = (each.rule for each in self._fitting(url))
+        return [each for each in fits if self._rule_at(url, each.span[0]) and each.access != "allow"]
+
+    def _is_unexamined(self, url: str, moment: int) -> bool:
+        """It may be a blocked page's data."""
+        site = urls.surt(url).partition(")")[0] + ")"
+        return site in self._stale and moment >= self._searches[site].began
+
+    def _times_of(self, capture: Capture, url: str, page: str) -> Iterator[int]:
+        """Its own, and then those at which the same document was captured before."""
+        yield capture.time
+        if url != capture.url:  # A text or a picture goes with the capture that it was made from.
+            earlier = of_url(url.partition("#")[0]).where(_c.time <= capture.time).order_by(_c.time.desc())
+            capture = self._archive.first(earlier) or capture
+            yield capture.time
+        if capture.is_revisit and (is_document(capture) or self._is_named(page)):
+            yield from self._archive.times(
+                of_url(page).where(_c.digest == capture.digest, _c.time < capture.time)
+            )
+
+    def _rule_at(self, url: str, moment: int) -> AccessRule | None:
+        fits = [each for each in self._fitting(url) if each.rule.covers(moment)]
+        exceptions = [each for each in fits if each.rule.access == "allow"]
+        for closeness, rule in fits:
+            is_excepted = any(
+                each.closeness > closeness and each.rule.time >= rule.time for each in exceptions
+            )
+            if rule.access != "allow" and not is_excepted:
+                return rule
+        return None
+
+    def _may_be_blocked(self, url: str) -> bool:
+        return any(each.rule.access != "allow" for each in self._fitting(url))
+
+    def _is_named(self, url: str) -> bool:
+        return key_for(url.partition("#")[0]) + EXACT in self._by_key
+
+    def _find_fitting(self, url: str) -> list[_Fit]:
+        """The closest first. A route in the fragment is also covered by the rules for its document."""
+        address, mark, route = url.partition("#")
+        keys = set()
+        for document in {key_for(address), urls.surt(address)}:
+            whole = document + mark + route
+            keys |= {document + EXACT, whole + EXACT, *(whole[:length] for length in self._lengths)}
+        fits = (_Fit(len(key), rule) for key in keys for rule in self._by_key.get(key, ()))
+        return sorted(fits, key=lambda each: (-each.closeness, each.rule.time))

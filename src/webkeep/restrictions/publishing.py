@@ -1,0 +1,123 @@
+"""Which collections are published, and which captures that makes public."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from webkeep.archive.captures import LABEL, PATCH, Capture, source_of, subject_of
+from webkeep.archive.checks import Results
+from webkeep.archive.metadata.collections import Collections
+from webkeep.archive.metadata.notes import Notes
+from webkeep.archive.patches import urls_used_by
+from webkeep.db.schema import captures, warc_files
+from webkeep.model.collection import Collection, checked_text
+from webkeep.model.errors import UsageError
+
+_URN = "urn:publication:"
+_NEEDED_FOR_READING = (
+    *("text", "thumbnail", "dom", "pageinfo", "websockets", "videos", "mobile"),
+    *("block-page", "session-id", "return-address", "ignores-query"),
+)
+"""The kinds of `urn:` record. Visits, logs and whatever is added later stay out."""
+
+
+class Publication(NamedTuple):
+    is_published: bool = False
+    signed_in: Sequence[str] = ()
+    """The crawls and imports that are published although they were made with credentials."""
+    by: str = ""
+    time: int = 0
+
+
+class Publications:
+    def __init__(self, notes: Notes) -> None:
+        self._notes, self._collections = notes, Collections(notes)
+
+    def of(self, collection: str) -> Publication:
+        """A file from anyone may not publish anything."""
+        for record in self._notes.latest(_URN + collection, captures.c.url == _URN + collection):
+            if not record.is_imported and (about := self._notes.read(record)):
+                return Publication(**about)._replace(time=record.time)
+        return Publication()
+
+    def published(self) -> list[Collection]:
+        names = {subject_of(each.url) for each in self._notes.latest(_URN)}
+        return [
+            each for each in self._collections.all() if each.name in names and self.of(each.name).is_published
+        ]
+
+    def publish(self, collection: str, signed_in: Sequence[str] = (), by: str = "") -> None:
+        name = self._collections.named(collection).name
+        if others := set(signed_in) - set(self.private_sources(name)):
+            raise UsageError(f"'{min(others)}' is no signed-in crawl of this collection.")
+        self._write(name, Publication(True, sorted(set(signed_in)), by))
+
+    def withdraw(self, collection: str, by: str = "") -> None:
+        self._write(self._collections.named(collection).name, Publication(by=by))
+
+    def sources(self, collection: str) -> list[str]:
+        """Its crawls and imports, by the archive's own labels. A recording never counts."""
+        labels = self._notes.latest(LABEL, captures.c.title == collection)
+        names = (subject_of(each.url) for each in labels if not each.is_imported)
+        return [each for each in names if not each.startswith("record-")]
+
+    def private_sources(self, collection: str) -> list[str]:
+        private = {each.source for each in _files(self._notes) if each.is_private}
+        return [each for each in self.sources(collection) if each in private]
+
+    def _write(self, name: str, publication: Publication) -> None:
+        about = publication._replace(by=checked_text(publication.by, "Your name"))._asdict()
+        del about["time"]
+        self._notes.write(_URN + name, about, "published" if publication.is_published else "withdrawn")
+
+
+class Public:
+    """What is public at one moment."""
+
+    def __init__(self, notes: Notes) -> None:
+        self._archive, publications = notes.archive, Publications(notes)
+        self.collections = publications.published()
+        self.sources = {each.name: publications.sources(each.name) for each in self.collections}
+        """By their collections."""
+        every = {each for sources in self.sources.values() for each in sources}
+        cleared = {
+            source
+            for name, sources in self.sources.items()
+            for source in set(publications.of(name).signed_in).intersection(sources)
+        }
+        files = _files(notes)
+        self._files = {each.name for each in files if each.source in (cleared if each.is_private else every)}
+        self._patches = {each.name for each in files if each.source.startswith(PATCH) and not each.is_private}
+
+    @property
+    def files(self) -> set[str]:
+        """Nothing outside them is public."""
+        return self._files | self._patches
+
+    def has(self, capture: Capture) -> bool:
+        if capture.url.startswith("urn:") and capture.url.split(":", 2)[1] not in _NEEDED_FOR_READING:
+            return False
+        return capture.file in self._files or (capture.file in self._patches and capture.url in self._mended)
+
+    @cached_property
+    def _mended(self) -> set[str]:
+        """A patch is public if a check has seen a public page ask for it."""
+        checks = [each.check for each in Results(self._archive.catalog).dated()]
+        pages = (
+            (each, self._archive.captured_at(each.url.partition("#")[0], each.captured)) for each in checks
+        )
+        return urls_used_by(check for check, page in pages if page and page.file in self._files)
+
+
+class _File(NamedTuple):
+    name: str
+    source: str
+    is_private: bool
+
+
+def _files(notes: Notes) -> list[_File]:
+    with notes.archive.catalog.read() as connection:
+        rows = connection.execute(select(warc_files)).all()
+    return [_File(each.name, source_of(each.name, each.crawl), bool(each.is_private)) for each in rows]

@@ -1,0 +1,172 @@
+"""Takedowns and embargoes. Each change is a record, and none is ever overwritten."""
+
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+from webkeep import urls
+from webkeep.archive.captures import ALL_CAPTURES, key_starts_with
+from webkeep.archive.metadata.notes import Notes
+from webkeep.db.schema import captures
+from webkeep.model import clock
+from webkeep.model.collection import checked_text
+from webkeep.model.errors import ArchiveError, UsageError
+from webkeep.model.seed import Seed
+from webkeep.policy import volatile
+
+Match = Literal["url", "prefix", "site", "surt"]
+Access = Literal["block", "exclude", "allow"]
+EXACT = "###"
+"""Ends a key that is no prefix, as in pywb."""
+_URN = "urn:access:rules"
+_IN_A_RECORD, _LONGEST_TARGET = 200, 8000
+
+
+@dataclass(frozen=True)
+class AccessRule:
+    target: str
+    reason: str = ""
+    """What readers are told."""
+    match: Match = "url"
+    access: Access = "block"
+    """With `exclude`, readers are told nothing. `allow` is an exception to wider rules that are no newer."""
+    since: str | None = None
+    until: str | None = None
+    """The dates of the captures that it covers. Both are included."""
+    ends: str | None = None
+    """The date on which it lifts by itself."""
+    note: str = ""
+    """For curators alone."""
+    by: str = ""
+    id: str = field(default="", compare=False)
+    time: int = field(default=0, compare=False)
+
+    def __post_init__(self) -> None:
+        for name, is_a_line in (("reason", True), ("by", True), ("note", False)):
+            text = checked_text(
+                getattr(self, name), "Your name" if name == "by" else f"The {name}", is_a_line
+            )
+            object.__setattr__(self, name, text)
+        if self.match not in get_args(Match) or self.access not in get_args(Access):
+            raise UsageError("A rule matches a url, a prefix or a site, and is to block, exclude or allow.")
+        if not (isinstance(self.target, str) and len(self.target) <= _LONGEST_TARGET and self.keys):
+            raise UsageError(f"A rule's address must be text of at most {_LONGEST_TARGET:,} characters.")
+        if not all(isinstance(each, str | None) for each in (self.since, self.until, self.ends)):
+            raise UsageError("A rule's dates must be text, such as 2024-05-17.")
+        if self.ends:
+            clock.period(self.ends)
+        if self.span[0] > self.span[1]:
+            raise UsageError("The first date of the captures is after the last.")
+
+    @classmethod
+    def from_json(cls, given: Mapping[str, Any]) -> Self:
+        try:
+            return cls(**given)
+        except TypeError:
+            raise UsageError(
+                "A rule needs a target, which is an address, and has no unknown member."
+            ) from None
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """How the SURT keys of its URLs begin."""
+        if self.match == "surt":
+            return [self.target] if re.fullmatch(r"[!-~]*", self.target) else []
+        if "*" in self.target:
+            raise UsageError("An address has no wildcards here. Choose to match it as a prefix or as a site.")
+        if (seed := Seed.parse(self.target)).login:
+            raise UsageError("An address may not hold a password here, since it would be stored.")
+        key, route = key_for(seed.url), seed.route or ""
+        if self.match == "site":
+            return [key.partition(")")[0] + mark for mark in "),:"]
+        if self.match == "url":
+            return [key + route + EXACT]
+        is_a_folder = seed.url.endswith("/") and not (route or key.endswith("/") or "?" in key)
+        return [key + end for end in (EXACT, "/", "?")] if is_a_folder else [key + route]
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        first = clock.period(self.since)[0] if self.since else -clock.NEVER
+        return first, clock.period(self.until)[1] if self.until else clock.NEVER
+
+    @cached_property
+    def end(self) -> int:
+        return clock.period(self.ends)[0] if self.ends else clock.NEVER
+
+    def covers(self, time: int) -> bool:
+        return self.span[0] <= time <= self.span[1]
+
+    def in_words(self) -> str:
+        kind = {"url": "", "prefix": "all that begins with ", "site": "the site ", "surt": "the keys from "}
+        dates = {"captured from": self.since, "captured up to": self.until, "lifting on": self.ends}
+        return ", ".join([kind[self.match] + self.target, *(f"{k} {v}" for k, v in dates.items() if v)])
+
+
+class Event(NamedTuple):
+    """A line of the audit trail."""
+
+    time: int
+    action: Literal["made", "lifted"]
+    rule: AccessRule
+    by: str
+    note: str
+
+
+def key_for(url: str) -> str:
+    """It is the same for each spelling of a URL that replay would answer alike."""
+    return urls.surt(volatile.stable_url(url, ()))
+
+
+class Rules:
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+
+    def trail(self) -> list[Event]:
+        """The oldest first. A rule that comes in an imported file has no force."""
+        query = ALL_CAPTURES.where(key_starts_with(_URN)).order_by(captures.c.time)
+        made: dict[str, AccessRule] = {}
+        events = []
+        for record in (each for each in self._notes.archive.select(query) if not each.is_imported):
+            if not (about := self._notes.read(record)):  # To go on would show what it may have blocked.
+                raise ArchiveError(f"An access rule in {record.file} is damaged. Restore that file.")
+            for given in about.get("made", ()):
+                made[given["id"]] = rule = AccessRule(**given)
+                events.append(Event(record.time, "made", rule, rule.by, rule.note))
+            lifted = filter(None, map(made.get, about.get("lifted", ())))
+            events += (Event(record.time, "lifted", each, about["by"], about["note"]) for each in lifted)
+        return events
+
+    def in_force(self) -> list[AccessRule]:
+        """The oldest first."""
+        trail, now = self.trail(), clock.now()
+        lifted = {each.rule.id for each in trail if each.action == "lifted"}
+        return [each.rule for each in trail if each.rule.id not in lifted and now < each.rule.end]
+
+    def add(self, rules: Sequence[AccessRule]) -> list[AccessRule]:
+        """Returns them with their ids. One that is in force already is not made again."""
+        known, now = {each: each for each in self.in_force()}, clock.now()
+        for rule in rules:
+            if rule.access == "block" and not rule.reason:
+                raise UsageError("Give the reason that readers will be told.")
+            if rule.end <= now:
+                raise UsageError(f"The rule would have lifted already, on {rule.ends}.")
+        new = [
+            replace(each, id=secrets.token_hex(4), time=now)
+            for each in dict.fromkeys(rules)
+            if each not in known
+        ]
+        for start in range(0, len(new), _IN_A_RECORD):
+            self._notes.write(_URN, {"made": list(map(asdict, new[start : start + _IN_A_RECORD]))}, "made")
+        known |= {each: each for each in new}
+        return [known[each] for each in dict.fromkeys(rules)]
+
+    def lift(self, rule_id: str, by: str = "", note: str = "") -> AccessRule:
+        rule = next((each for each in self.in_force() if each.id == rule_id.strip().lower()), None)
+        if rule is None:
+            raise UsageError(f"No rule '{rule_id[:100]}' is in force. List them with 'webkeep access list'.")
+        by, note = checked_text(by, "Your name"), checked_text(note, "The note", is_a_line=False)
+        self._notes.write(_URN, {"lifted": [rule.id], "by": by, "note": note}, "lifted")
+        return rule
