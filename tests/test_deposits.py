@@ -3,9 +3,10 @@
 import base64
 import json
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
@@ -19,6 +20,7 @@ from support.client import ask
 from support.commands import printed_by, refusal_of
 from support.site import links, prose
 
+DAY = timedelta(days=1)
 QUICK = {"browser": "never", "mobile": "never", "max_rate": 0, "depth": 3}
 
 
@@ -48,7 +50,8 @@ def altered(path, changes):
 def test_importing_restores_the_collection_and_its_crawl(deposit, archive, library, tmp_path):
     key = signatures.name_of(signatures.signing_key().public_key())
     assert f"signed by {key}" in printed_by("warc", "check", deposit)
-    assert f"signed by {key}" in printed_by("import", deposit, "-a", other := tmp_path / "other")
+    other = tmp_path / "other"
+    assert f"signed by {key}" in printed_by("import", deposit, "-a", other)
     for _ in range(2):
         with Library(archive) as first, Library(other) as second:
             restored = second.collection("town")
@@ -103,14 +106,20 @@ def test_a_file_that_was_altered_is_named_and_refused(deposit, tmp_path, changes
 
 
 def test_a_domain_s_signature_names_it_only_on_a_known_authority_s_word(authority, tmp_path, monkeypatch):
-    issued = authority.issue_cert("signer.test")
-    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    root = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    certificate = (
+        x509.CertificateBuilder(root.subject, x509.Name([]), key.public_key(), 1, now - DAY, now + DAY)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("signer.test")]), critical=True)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(root.public_key()), critical=False)
+        .sign(serialization.load_pem_private_key(authority.private_key_pem.bytes(), None), hashes.SHA256())
+    )
     signed = {
         "hash": "sha256:00",
         "created": datetime.now(UTC).isoformat(),
         "signature": base64.b64encode(key.sign(b"sha256:00", ec.ECDSA(hashes.SHA256()))).decode(),
         "domain": "signer.test",
-        "domainCert": issued.cert_chain_pems[0].bytes().decode(),
+        "domainCert": certificate.public_bytes(serialization.Encoding.PEM).decode(),
     }
     assert "no known authority" in signatures.signer_of(signed, "sha256:00")
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

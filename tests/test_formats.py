@@ -13,8 +13,9 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from webkeep import Archive, WebkeepError
+from webkeep import Archive, Library, WebkeepError
 from webkeep.archive import shared
+from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.search import TextIndex
 from webkeep.db.catalog import migrate
 from webkeep.db.schema import FORMAT
@@ -26,7 +27,17 @@ from webkeep.verify.records import check_records
 
 from support.archives import WEBKEEP
 from support.commands import printed_by
-from support.fixture import FIXTURES, HARBOUR, LOGBOOK, PASSPHRASE, PHONE_HOME, TIDES, crawl_logbook, logbook
+from support.fixture import (
+    FIXTURES,
+    FRAGMENT,
+    HARBOUR,
+    LOGBOOK,
+    PASSPHRASE,
+    PHONE_HOME,
+    TIDES,
+    crawl_logbook,
+    logbook,
+)
 
 KEPT = sorted(FIXTURES.glob("format-*/*"))
 OLDEST = FIXTURES / "format-0001"
@@ -101,6 +112,29 @@ def test_its_records_are_sound_and_give_the_same_catalog_again(opened, archive):
     assert (check.problems, check.records > len(before)) == ([], True)
     assert Archive.reindex(archive).problems == []
     assert listed() == before
+
+
+@pytest.mark.parametrize("form", ["plain", "encrypted"])
+def test_what_curators_and_readers_added_is_there_before_and_after_a_reindex(form, archive):
+    shutil.copytree(FIXTURES / "format-0003" / form, archive)
+    for _ in range(2):
+        with Library(archive, passphrase=PASSPHRASE) as library:
+            opened = library.archive
+            assert (
+                library.contents("the-harbour").home,
+                library.publication("the-harbour").is_published,
+            ) == (HARBOUR, True)
+            assert [each.reason for each in library.rules()] == ["Withdrawn"]
+            (visits := Visits(opened)).update()
+            assert ([each.title for each in visits.latest()], visits.pinned()) == (
+                ["Tides"],
+                {HARBOUR + "tides"},
+            )
+            assert (
+                body_of(opened, opened.find(HARBOUR + "tides", variant="accept=*/*&hx-request=true"))
+                == FRAGMENT
+            )
+        Archive.reindex(archive)
 
 
 def files_in(folder):

@@ -31,10 +31,13 @@ PAGES = {"steady": "Steady", "twin": "Steady", "zstd": "By zstd", "deflate": "By
 LOADER = """async (name) => {
     await navigator.serviceWorker.register('sw.js');
     const worker = (await navigator.serviceWorker.ready).active;
-    worker.postMessage({ msg_type: 'addCollection', name, file: { sourceUrl: new URL(name + '.wacz', location).href } });
+    worker.postMessage({ msg_type: 'addColl', name, file: { sourceUrl: new URL(name + '.wacz', location).href } });
+    navigator.serviceWorker.startMessages();
     await new Promise((resolve, reject) => navigator.serviceWorker.onmessage = ({ data }) =>
         data.msg_type == 'collAdded' ? resolve() : data.error && reject(data.error));
 }"""
+VERIFIED = """new Promise((resolve) => indexedDB.open('db:c').onsuccess = ({ target }) =>
+    target.result.transaction('verification').objectStore('verification').getAll().onsuccess = (all) => resolve(all.target.result))"""
 
 
 def store(archive, url, method, sent, answer, header=""):
@@ -115,10 +118,8 @@ def test_wabac_loads_a_signed_wacz(site, archive, serve, servers, tab, tmp_path,
         "fetch('/list', { method: 'POST', body: new URLSearchParams({ page: 2 }) }).then((r) => r.text())"
     )
     assert tab.frames[1].evaluate(posting) == '"answer 2"'
-    verified = tab.frames[1].parent_frame.evaluate("fetch('/w/api/c/c?all=1').then((r) => r.json())")[
-        "verify"
-    ]
-    assert (verified["numInvalid"], verified["numValid"] > 0, "publicKey" in verified) == (0, True, True)
+    matched = {each["id"]: each["matched"] for each in tab.evaluate(VERIFIED)}
+    assert [is_so for name, is_so in matched.items() if name.endswith("signature")] == [True]
 
 
 @pytest.mark.parametrize("kind", ["warc", "wacz"])

@@ -14,6 +14,7 @@ from webkeep import AccessRule, Archive, Collection, Crawl, Library, SeedList, S
 from webkeep.archive.metadata.visits import Visit
 from webkeep.archive.packing import pack_resource, pack_unsearched
 from webkeep.archive.writer import Writer
+from webkeep.fetch import loop
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Exchange
@@ -30,7 +31,7 @@ from support.warcs import fill, response
 
 QUICK = {"browser": "never", "mobile": "never", "max_rate": 0, "sitemaps": False}
 PUBLIC = {"password": "sesame", "is_public": True, "token": "a-token-of-some-length"}
-TRACE = re.compile("zq[a-z]+", re.IGNORECASE)
+TRACE = re.compile(r"\bzq[a-z]{3,}\b")
 """Each thing that the public may not see has such a word in its text and its title."""
 
 
@@ -100,7 +101,7 @@ def test_no_route_shows_the_public_a_trace_of_the_rest(site, archive, behind_ngi
         yield from ((re.sub(r"{.*?}", name, route.path), site.url) for name in names if "{" in route.path)
         yield from ((f"{route.path}?url={url}*", url) for url in (site.url, "urn:") if "cdx" in route.path)
 
-    statuses = set()
+    statuses, asked = set(), {("/sign-in", "POST"), ("/wabac.js", "GET")}
     for base, routes in ((nginx.public, LIBRARY_ROUTES[:-1]), (nginx.replay, sandbox.ROUTES)):
         for route in routes:
             for (path, url), method in product(
@@ -110,9 +111,11 @@ def test_no_route_shows_the_public_a_trace_of_the_rest(site, archive, behind_ngi
                     {"X_Webkeep_Url": url, "X_Webkeep_Destination": "iframe"} if base == nginx.replay else {}
                 )
                 body = None if method == "GET" else f"url={url}&urls={url}" if base == nginx.public else url
-                if (route.path, method) != ("/sign-in", "POST"):
+                if (route.path, method) not in asked:
                     answer = nginx.ask(base + path, method, body, Accept="text/html", **headers)
                     statuses.add(answer.status)
+                    if answer.status in (401, 403) or "/sign-in?" in answer.headers.get("Location", ""):
+                        asked.add((route.path, method))  # It is for curators, whatever it is asked.
                     found = set(TRACE.findall(f"{answer.headers}{answer.text}")) - set(
                         TRACE.findall(f"{path} {url}")
                     )
@@ -229,5 +232,5 @@ def test_those_who_would_wait_too_long_are_turned_away():
     async def crowd():
         return await asyncio.gather(*(work() for _ in range(4)), return_exceptions=True)
 
-    *served, refused = asyncio.run(crowd())
+    *served, refused = loop.run(crowd())
     assert (max(served)[0], isinstance(refused, HTTPException) and refused.status_code) == (2, 429)

@@ -134,7 +134,7 @@ def test_one_check_holds_everywhere_and_at_once(archive, library, tmp_path, monk
     with pytest.raises(Exception, match=WHY):
         printed_by("show", A + "x", "-a", archive)
 
-    out = tmp_path / "out"
+    (out := tmp_path / "out").mkdir()
     assert "kept 4 captures out" in printed_by("export", "warc", out / "a.warc.gz", "-a", archive)
     printed_by("export", "wacz", tmp_path / "a.wacz", "-a", archive)
     printed_by("export", "mirror", out / "mirror", "-a", archive)

@@ -49,6 +49,7 @@ class Nginx:
         _, _, host, path = url.split("/", 3)
         connection = HTTPSConnection(host)
         plain = socket.create_connection(("127.0.0.1", self.port))
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with self._context.wrap_socket(plain, server_hostname=host.partition(":")[0]) as connection.sock:
             connection.request(method, "/" + path, body, {k.replace("_", "-"): v for k, v in headers.items()})
             response = connection.getresponse()

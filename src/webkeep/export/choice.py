@@ -116,7 +116,8 @@ class Choice:
         rivals = [
             each
             for each in archive.select(of_url(capture.url).where(by_device(capture.device)))
-            if each.crawl == capture.crawl or (each.is_plain and each.title and not capture.is_plain)
+            if each.crawl == capture.crawl
+            or (each.is_plain and "html" in each.media_type and not capture.is_plain)
         ]
         best_fitting = fitting(rivals, NAVIGATION)
         return all(each.digest != capture.digest for each in best_fitting)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -94,7 +95,8 @@ def _by_a_domain(
     signed: Mapping[str, Any], chain: list[x509.Certificate], key: ec.EllipticCurvePublicKey
 ) -> str:
     created = datetime.fromisoformat(signed["created"])
-    store = verification.Store(x509.load_pem_x509_certificates(Path(certifi.where()).read_bytes()))
+    with warnings.catch_warnings(action="ignore"):  # A few old authorities have a serial number of zero.
+        store = verification.Store(x509.load_pem_x509_certificates(Path(certifi.where()).read_bytes()))
     policy = verification.PolicyBuilder().store(store).time(created)
     try:
         policy.build_server_verifier(x509.DNSName(signed["domain"])).verify(chain[0], chain[1:])

@@ -113,7 +113,8 @@ def _explain(request: Request, error: Exception) -> Response:
         return JSONResponse({"error": message}, 429 if isinstance(error, BusyError) else status)
     destination = request.headers.get("x-webkeep-destination")
     if status == 451 and destination in ("iframe", "frame"):
-        return own_page("blocked.html", 451, {"X-Redirect-Status": "451"}, message=message)
+        # The worker would put an error page of its own in its place.
+        return own_page("blocked.html", 200, {"X-Redirect-Status": "451"}, message=message)
     if "text/html" not in request.headers.get("accept", "") or destination:
         return PlainTextResponse(message + "\n", status, {**headers, "X-Redirect-Status": str(status)})
     heading = "This page is withheld" if status == 451 else responses[status]

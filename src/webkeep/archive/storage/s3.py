@@ -3,6 +3,8 @@
 import errno
 import io
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -33,11 +35,6 @@ def options_from_environment() -> dict[str, str]:
         for name in reversed(names)
         if os.environ.get(name)
     }
-
-
-def _part_size(size: int) -> int:
-    """An upload may have 10,000 parts."""
-    return max(16 << 20, size // 9000)
 
 
 class Bucket:
@@ -81,18 +78,20 @@ class Bucket:
 
     def put(self, name: str, file: Path) -> None:
         with self._explaining(name, is_repeatable=True):
-            self._s3.put(name, file, chunk_size=_part_size(file.stat().st_size), max_concurrency=4)
+            self._s3.put(name, file, chunk_size=max(16 << 20, file.stat().st_size // 9000), max_concurrency=4)
         file.unlink()
 
     def move(self, name: str, to: str) -> None:
-        size = self.size_of(name)
-        with self._explaining(name):
-            if size <= _LARGEST_COPY:
+        if self.size_of(name) <= _LARGEST_COPY:
+            with self._explaining(name):
                 self._s3.rename(name, to)
-                return
-            with self.open(name) as file:
-                self._s3.put(to, file, chunk_size=_part_size(size), max_concurrency=4)
-            self._s3.delete(name)
+            return
+        # Through a file, since obstore cannot read from the store while it writes to it.
+        with tempfile.TemporaryDirectory(prefix="webkeep-") as folder, self.open(name) as source:
+            with (copy := Path(folder, "copy")).open("wb") as out:
+                shutil.copyfileobj(source, out, _LARGEST_READ)
+            self.put(to, copy)
+        self.delete(name)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._explaining(name):
