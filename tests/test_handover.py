@@ -40,11 +40,11 @@ VERIFIED = """new Promise((resolve) => indexedDB.open('db:c').onsuccess = ({ tar
     target.result.transaction('verification').objectStore('verification').getAll().onsuccess = (all) => resolve(all.target.result))"""
 
 
-def store(archive, url, method, sent, answer, header=""):
+def store(archive, url, method, sent, answer, header="", vary="Accept"):
     """As a page's script would have asked."""
     request = f"{method} / HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\n{header}"
     request += f"Content-Length: {len(sent)}\r\n\r\n"
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n"
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nVary: {vary}\r\n\r\n".encode()
     exchange = Exchange(
         url, clock.now(), request.encode(), head, 200, answer.encode(), request_body=sent.encode()
     )
@@ -140,6 +140,32 @@ def test_an_export_loses_nothing_and_says_what_it_changed(site, archive, tmp_pat
     written = records(tmp_path / "other", "response", "revisit")
     assert {each.fields["Webkeep-Decoded"] for each in written} == {None, "zstd", "deflate"}
     assert sum("304" in (each.fields["Webkeep-Not-Modified"] or "") for each in written) == 2
+
+
+def test_a_router_s_data_is_kept_from_tools_that_would_give_it_for_any_way_there(archive, tmp_path):
+    url = "http://a.test/birds"
+    fill(archive, response(url, "Birds"))
+    for way in ("home", "notes"):
+        store(
+            archive, f"{url}?_r={way}", "GET", "", f'"from {way}"', f"Router-State: {way}\r\n", "Router-State"
+        )
+        store(
+            archive,
+            f"{url}?page={way}",
+            "GET",
+            "",
+            f'"page {way}"',
+            "X-Requested-With: x\r\n",
+            "X-Requested-With",
+        )
+    printed_by("export", "warc", file := tmp_path / "a.warc.gz", "-a", archive)
+    keys = [line.split()[0] for line in printed_by("warc", "index", file).splitlines()]
+    assert [each.partition("?")[2] for each in keys if each.startswith("test,a)/birds?")] == [
+        "page=home",
+        "page=notes",
+    ]
+    bring_in(tmp_path / "other", file.read_bytes())
+    assert printed_by("show", f"{url}?_r=home", "-a", tmp_path / "other") == '"from home"'
 
 
 def test_what_the_first_release_wrote_is_exported_right(archive, tmp_path):

@@ -13,18 +13,16 @@ from webkeep.archive.captures import (
     CURATION,
     Capture,
     Selection,
-    by_device,
     key_starts_with,
-    of_url,
     subject_of,
 )
 from webkeep.archive.checks import Results
 from webkeep.archive.patches import patches, urls_used_by
 from webkeep.archive.scratch import Scratch
 from webkeep.db.schema import captures, warc_files
+from webkeep.export.variants import Variants
 from webkeep.model import clock
 from webkeep.model.errors import WebkeepError
-from webkeep.policy.variants import NAVIGATION, fitting
 from webkeep.replay.rules import is_block_page
 from webkeep.restrictions.readable import Readable
 
@@ -69,6 +67,9 @@ class Choice:
         self.report.captures = self.tables.value("SELECT count(*) FROM captures")
         self._last_selected = self.tables.value("SELECT max(id) FROM captures")
         self.tables.add(self._made_of())
+        self.variants = Variants(
+            readable, self.tables.captures("ORDER BY url"), for_replay and not selection.device
+        )
         self._add_originals()
 
     def close(self) -> None:
@@ -84,7 +85,7 @@ class Choice:
             AND method = 'GET' AND media_type LIKE '%html%' AND (?2 IS NULL OR url = ?2)
             GROUP BY url, digest)"""
         found = self.tables.captures(f"WHERE id IN ({latest}) ORDER BY id", self._last_selected, at)
-        return (each for each in found if not self.is_a_variant(each))
+        return (each for each in found if each not in self.variants)
 
     def in_order(self) -> Iterator[tuple[Capture, int]]:
         """Each with the end of the capture before it in its file. Revisits come after all originals."""
@@ -104,23 +105,6 @@ class Choice:
 
     def is_revisited(self, digest: str) -> bool:
         return bool(self.tables.value("SELECT 1 FROM revisited WHERE digest = ?", digest))
-
-    def is_a_variant(self, capture: Capture) -> bool:
-        """Whether other tools would show it in place of what a reader gets at its URL."""
-        archive = self._readable
-        is_for_phones = self._for_replay and capture.device and not self._selection.device
-        if is_for_phones and (best := archive.find(capture.url)) and not best.device:
-            return True
-        if capture.variant in (None, NAVIGATION) or capture.method != "GET":
-            return False
-        rivals = [
-            each
-            for each in archive.select(of_url(capture.url).where(by_device(capture.device)))
-            if each.crawl == capture.crawl
-            or (each.is_plain and "html" in each.media_type and not capture.is_plain)
-        ]
-        best_fitting = fitting(rivals, NAVIGATION)
-        return all(each.digest != capture.digest for each in best_fitting)
 
     def _selected(self) -> Iterator[Capture]:
         has_blocks = self._for_replay and self._archive.first(

@@ -59,7 +59,7 @@ class WarcWriter:
     def _pair(self, file: BinaryIO, capture: Capture, previous_end: int) -> Iterator[bytes]:
         """The request comes second and names the response, which is how indexers join them."""
         record = read_record(file, capture.offset)
-        is_a_variant = self._choice.is_a_variant(capture)
+        is_a_variant = capture in self._choice.variants
         target = records.variant_target(capture.url) if is_a_variant else {"WARC-Target-URI": record.target}
         yield from self._response(file, record, capture, target, is_a_variant)
         if stored := request_of(self._archive, capture, previous_end):

@@ -24,7 +24,6 @@ _IN_PLAIN_FILE = re.compile(rb"%s(?=[\w-]+:)|(?<=\n)(?:https?|dns):(?=[^\n]{0,90
 _IN_ANY_FILE = re.compile(re.escape(GZIP_START))
 _MOST_MENDED = 64_000_000
 _LOOK_AHEAD = 1 << 14
-_MARKS = ("?" + VARIANT_MARK, "&" + VARIANT_MARK)
 
 T = TypeVar("T")
 
@@ -71,8 +70,7 @@ class Record:
 
     @property
     def target(self) -> str:
-        stated = self.stated_target
-        return stated[: -len(VARIANT_MARK) - 1] if stated.endswith(_MARKS) else stated
+        return self.stated_target.replace(VARIANT_MARK, "", 1)
 
     @property
     def ids(self) -> list[str]:

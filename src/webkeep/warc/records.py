@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 
@@ -17,8 +18,8 @@ IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-d
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 PRIVATE = {"webkeep-private": "yes"}
 """In the warcinfo of a file that holds a recording, or what was captured with credentials."""
-VARIANT_MARK = "__webkeep_variant"
-"""Ends a record's address, so that tools which know only URLs do not take that record for the page."""
+VARIANT_MARK = ";webkeep-variant"
+"""Ends the path of a record that other tools are not to find. In a query, fuzzy matching would ignore it."""
 _LEVEL = 3
 _GZIP = 31
 _END = b"\r\n\r\n"
@@ -73,7 +74,7 @@ def streamed(
 
 
 def variant_target(url: str) -> dict[str, str]:
-    return {"WARC-Target-URI": f"{url}{'&' if '?' in url else '?'}{VARIANT_MARK}"}
+    return {"WARC-Target-URI": re.sub(r"(?=[?#]|$)", VARIANT_MARK, url, count=1)}
 
 
 def with_fields(header: bytes, block: Iterable[bytes], changed: Mapping[str, str]) -> Iterator[bytes]:
