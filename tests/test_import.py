@@ -7,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webkeep import Archive
+from webkeep.archive.views.pages import Pages
 from webkeep.model.headers import status_of
 from webkeep.warc import digests, reader
 
 from support.archives import records, warcs, webkeep
 from support.site import links
+from support.waiting import until
 from support.warcs import bring_in, each_gzipped, fill, posted, record, response, sha1
 
 RECORDS = [response(f"http://a.test/{n}", f"page {n} " * 30) for n in range(3)]
@@ -217,3 +219,9 @@ def test_the_reader_ends_on_any_damage(content, place, junk, lost):
         reader.scan(io.BytesIO(content[:place] + junk + content[place + lost :]), lambda each: each.type)
     )
     assert len(items) < 12
+
+
+def test_pages_are_listed_while_a_large_import_goes_on(archive):
+    with Archive(archive, create=True) as opened, (pages := Pages(opened)).updated_alongside():
+        bring_in(archive, response("http://a.test/", "Home"))
+        assert until(pages.count) == 1

@@ -1,6 +1,6 @@
 """The `import` command."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +13,7 @@ from webkeep.cli.output import print_json, say, warn
 from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of
 
+_LARGE = 50_000_000
 _SUFFIXES = (".warc", ".arc", ".wacz")
 
 
@@ -62,7 +63,9 @@ def import_(
                 say(f"  {fact}")
 
     with Archive(archive, create=True) as opened, closing(Curation(opened)) as curation:
-        unresolved = import_packages(curation, paths, tell, collection, unverified)
+        is_large = sum(each.stat().st_size for each in paths) > _LARGE
+        with curation.pages.updated_alongside() if is_large else nullcontext():
+            unresolved = import_packages(curation, paths, tell, collection, unverified)
         follow(curation.pages.updates(), "Listing the pages")
     if unresolved:
         warn(f"{count_of(unresolved, 'revisit record')} cannot be shown until their originals are imported.")

@@ -55,3 +55,17 @@ class Lookup:
             group = tuple(values[start : start + _MOST_PARAMETERS])
             sql = self._sql[dialect.name].replace(_VALUES, ",".join("?" * len(group)))
             yield from connection.exec_driver_sql(sql, group).all()
+
+
+class Exists:
+    """Asks whether a table has a row with certain values, past SQLAlchemy."""
+
+    def __init__(self, connection: Connection, table: Table, names: Sequence[str]) -> None:
+        mark = "?" if connection.dialect.name == "sqlite" else "%s"
+        conditions = " AND ".join(f'"{name}" = {mark}' for name in names)
+        self._sql = f"SELECT 1 FROM {table.name} WHERE {conditions} LIMIT 1"
+        self._cursor = connection.connection.cursor()
+
+    def __call__(self, *values: object) -> bool:
+        self._cursor.execute(self._sql, values)
+        return bool(self._cursor.fetchall())

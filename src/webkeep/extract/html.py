@@ -40,7 +40,11 @@ def read_fragment(markup: str, resolver: Resolver, found: Findings) -> None:
 
 
 def html_title(document: Document) -> str | None:
-    return _title(next(trees_of(document.decode()[1])).tags("title"))
+    """Most pages need to be parsed only up to its end."""
+    text = document.decode()[1]
+    start, end, _ = text.partition("</title>")
+    titles = (_title(next(trees_of(each)).tags("title")) for each in ([start + end, text] if end else [text]))
+    return next(filter(None, titles), None)
 
 
 def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int) -> None:

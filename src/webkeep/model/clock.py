@@ -3,6 +3,7 @@
 import re
 import time
 from calendar import monthrange
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime, parsedate_to_datetime
 
@@ -58,6 +59,14 @@ def latest_moment_of(text: str) -> int | None:
         return from_datetime(datetime.fromisoformat(text)) if len(text) > 10 else period(text)[1]
     except (ValueError, OverflowError, UsageError):
         return None
+
+
+def start_of(text: str) -> int:
+    """As `period(text)[0]`, and quicker for a date in WARC's usual form."""
+    if text[10:11] == "T" and text.endswith("Z"):
+        with suppress(ValueError):
+            return from_datetime(datetime.fromisoformat(text))
+    return period(text)[0]
 
 
 def period(text: str) -> tuple[int, int]:

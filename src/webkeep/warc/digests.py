@@ -3,12 +3,14 @@
 import base64
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 Algorithm = Literal["sha256", "sha1"]
 _SIZES = {"md5": 16, "sha1": 20, "sha256": 32, "sha512": 64}
 
 
+@lru_cache(maxsize=8)  # A record's is read several times.
 def normalize(declared: str) -> str | None:
     """`algorithm:hex`, or None if it is no digest that we know."""
     algorithm, _, value = declared.strip().partition(":")

@@ -79,7 +79,7 @@ class Record:
 
     def read_head(self) -> bytes:
         """The HTTP headers at the start of the block, with the blank line after them."""
-        return self._taken(_read_head(self._stream, min(self.remaining, MAX_HEAD)))
+        return self._taken(self._stream.read_through_a_blank_line(min(self.remaining, MAX_HEAD)))
 
     def chunks(self) -> Iterator[bytes]:
         """The rest of the block."""
@@ -201,7 +201,7 @@ def _check_for_overrun(file: BinaryIO, stream: Stream, offset: int, end: int) ->
 
 def _record(stream: Stream, offset: int, line: bytes) -> Record:
     if _IS_WARC(line):
-        header = line + _read_head(stream, MAX_HEAD)
+        header = line + stream.read_through_a_blank_line(MAX_HEAD)
         if not header.endswith((b"\n\n", b"\n\r\n")):
             error = CutShortError if len(header) < MAX_HEAD else NoRecordError
             raise error("a record's fields have no end")
@@ -227,16 +227,6 @@ def _warc_header(arc: re.Match[bytes]) -> bytes:
     }
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value)
     return f"WARC/1.1\r\n{lines}\r\n".encode("latin-1")
-
-
-def _read_head(stream: Stream, most: int) -> bytes:
-    lines = []
-    while line := stream.readline(most):
-        lines.append(line)
-        most -= len(line)
-        if line in (b"\r\n", b"\n"):
-            break
-    return b"".join(lines)
 
 
 def _find_record(file: BinaryIO, position: int, is_gzip: bool) -> int | None:

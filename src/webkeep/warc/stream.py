@@ -1,5 +1,6 @@
 """The bytes of a file of records, whether it is plain, one gzip stream, or many."""
 
+import re
 from collections.abc import Iterator
 from typing import BinaryIO, cast
 
@@ -9,6 +10,7 @@ from webkeep.model.exchange import CHUNK
 
 GZIP_START = b"\x1f\x8b\x08"
 _READ = 1 << 15
+_BLANK_LINE = re.compile(rb"\n\r?\n").search
 
 InflateError = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
 
@@ -67,6 +69,18 @@ class Stream:
                 break
             most -= len(parts[-1])
         return b"".join(parts)
+
+    def read_through_a_blank_line(self, most: int) -> bytes:
+        is_at_a_line_s_end = self.peek(1).isspace()
+        if not is_at_a_line_s_end and (end := _BLANK_LINE(self._output, self._taken, self._taken + most)):
+            return self.read(end.end() - self._taken)
+        lines = []
+        while line := self.readline(most):
+            lines.append(line)
+            most -= len(line)
+            if line in (b"\r\n", b"\n"):
+                break
+        return b"".join(lines)
 
     def skip_line_ends(self) -> None:
         """Passes the gap after a record and checks its member's CRC, but enters no further member."""

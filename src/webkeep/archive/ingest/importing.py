@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 from zlib_ng import zlib_ng
 
 from webkeep.archive.archive import Archive
@@ -27,7 +27,7 @@ from webkeep.archive.metadata.collections import Collections, Label
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.storage import space
 from webkeep.archive.storage.folder import IMPORTED_PREFIX
-from webkeep.db.bulk import Lookup
+from webkeep.db.bulk import Exists
 from webkeep.db.schema import captures, imported_records
 from webkeep.model import clock
 from webkeep.model.collection import LONGEST_LINE
@@ -38,10 +38,7 @@ _FILE_SIZE = 1_000_000_000
 _RECORDS_IN_A_FILE = 300_000
 _MOST_PROBLEMS = 50
 _SMALL = 1 << 20
-_IS_IMPORTED = Lookup(select(imported_records.c.file_id), imported_records.c.fingerprint)
-_IS_CAPTURED = select(captures.c.id).where(
-    *(captures.c[name] == bindparam(name) for name in ("key", "time", "record_id", "digest"))
-)
+_IDENTITY = ("key", "time", "record_id", "digest")
 
 
 @dataclass
@@ -97,7 +94,8 @@ class _Import:
 
     def __init__(self, archive: Archive, connection: Connection, draft: Path, report: ImportReport) -> None:
         self._archive = archive
-        self._connection = connection
+        self._is_imported = Exists(connection, imported_records, ["fingerprint"])
+        self._is_captured = Exists(connection, captures, _IDENTITY)
         self._draft = draft
         self._report = report
         self._kept = 0
@@ -210,10 +208,10 @@ class _Import:
             return True
         if record.is_private:  # It must stand in each file that has any of its captures.
             return False
-        if any(_IS_IMPORTED.run(self._connection, [record.fingerprint])):
+        if self._is_imported(record.fingerprint):
             return True
         if record.capture:  # The file may be one that this very archive wrote.
-            return self._connection.scalar(_IS_CAPTURED, record.capture) is not None
+            return self._is_captured(*(record.capture[name] for name in _IDENTITY))
         return record.asked is not None and any(other in self._archived_ids[:1] for other in record.ids[1:])
 
     def _begin_file(self) -> None:

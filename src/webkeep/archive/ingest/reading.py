@@ -49,7 +49,7 @@ def read(record: Record) -> Reading:
     fingerprint, block = hashlib.sha256(record.header), digests.Check(fields.get("warc-block-digest"))
     record.taps += [fingerprint.update, block.update]
     try:
-        time = clock.period(fields.get("warc-date"))[0] if reading.url else 0
+        time = clock.start_of(fields.get("warc-date")) if reading.url else 0
     except UsageError:
         reading.problems.append("a record has no valid date")
     else:
@@ -100,8 +100,9 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
     head, payload = head_and_payload(record)
     # Tools differ on whether this digest covers the chunk framing.
     declared = fields.get("warc-payload-digest")
-    framed, unframed = digests.Check(declared), digests.Check(declared)
-    record.taps.append(framed.update)
+    framed = unframed = digests.Check(declared)
+    if b"chunked" in head.lower():
+        record.taps.append((framed := digests.Check(declared)).update)
     content, size, digest = _measure(payload, unframed)
     record.skip()
     truncated = None if is_revisit else fields.get("warc-truncated") or ("unspecified" if is_empty else None)

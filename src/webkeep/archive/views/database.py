@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -20,6 +22,17 @@ from webkeep.db.schema import captures, edition
 from webkeep.model.errors import ArchiveError
 
 _c = captures.c
+_FOLLOWER = """
+import os, sys, threading, time
+from webkeep import Archive
+from {module} import {kind}
+threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+view = {kind}(Archive(sys.argv[1]))
+while True:
+    view.update()
+    time.sleep(1)
+"""
+"""It ends when its parent's pipe closes."""
 
 
 class View(ABC):
@@ -62,6 +75,21 @@ class View(ABC):
         """Takes in the captures that are new, and gives the share that is done after each batch."""
         while (share := self._step()) < 1:
             yield share
+
+    @contextmanager
+    def updated_alongside(self) -> Iterator[None]:
+        """By another process, so that a large import has a second core. No key is passed on to one."""
+        if self._archive.folder.key or self._archive.address.is_database:
+            yield
+            return
+        kind = type(self)
+        program = _FOLLOWER.format(module=kind.__module__, kind=kind.__name__)
+        command = [sys.executable, "-P", "-c", program, str(self._archive.folder.root)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as follower:
+            try:
+                yield
+            finally:
+                follower.kill()
 
     def update(self) -> None:
         for _ in self.updates():
