@@ -55,6 +55,15 @@ def report(what: str, connection: HTTPConnection, paths: list[str]) -> None:
     print(f"{what:44} median {statistics.median(times):6.1f} ms, slowest {max(times):6.1f} ms")
 
 
+def wait_for_the_lists(connection: HTTPConnection) -> None:
+    """Those of visits and media are made once, when they are first asked for."""
+    began = time.monotonic()
+    for path in ("/history", "/media") * 10:
+        connection.request("GET", path)
+        connection.getresponse().read()
+    print(f"Making the other lists: {time.monotonic() - began:.0f} s")
+
+
 def crowd(port: int, sample: list[str], readers: int = 50, seconds: float = 30) -> None:
     """Each reader asks again as soon as it has its answer."""
     times: defaultdict[str, list[float]] = defaultdict(list)
@@ -116,6 +125,7 @@ def main() -> None:
             try:
                 wait_for_port(port)
                 connection = HTTPConnection("127.0.0.1", port)
+                wait_for_the_lists(connection)
                 sample = [url_of(number) for number in Random(2).sample(range(pages), 500)]
                 report(
                     "A capture's payload by URL and time",

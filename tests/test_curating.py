@@ -174,6 +174,20 @@ def test_the_api_takes_its_token_alone(library):
     assert ask(base + "/api/crawls", Authorization=f"Bearer {TOKEN}").status == 200
 
 
+def test_the_api_publishes_and_takes_down(site, archive, api):
+    call = api()
+    name = call("collections", {"title": "Town"})[1]["name"]
+    for method, is_published in (("PUT", True), ("GET", True), ("DELETE", False)):
+        assert call(f"collections/{name}/publication", method=method)[1]["is_published"] is is_published
+    assert [call("rules", given)[0] for given in ({}, {"target": 1}, {"target": site.url, "since": []})] == [
+        400
+    ] * 3
+    status, rule = call("rules", {"target": site.url, "reason": "Withdrawn"})
+    assert (status, call("rules")[1]["rules"]) == (201, [rule])
+    assert call(f"rules/{rule['id']}", {"note": "Settled"}, "DELETE")[0] == 204
+    assert [each["action"] for each in call("rules")[1]["trail"]] == ["made", "lifted"]
+
+
 def test_the_api_starts_follows_stops_verifies_and_exports(serve, api, browse):
     pace = {"wait": 0.3}
     site = serve({"/": links(*map(str, range(4))), "*": lambda hit: Reply(prose(hit.path), **pace)})

@@ -68,9 +68,9 @@ class Services:
     access: Access
     heeds_rules: bool = True
     """Not for a check, which is about what the archive holds."""
-    turns: Turns = field(default_factory=lambda: Turns(at_once=2, most_waiting=100))
+    turns: Turns = field(default_factory=lambda: Turns(at_once=4, most_waiting=100))
     """For the public's costly requests."""
-    searches: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
+    searches: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(6))
 
     def close(self) -> None:
         for part in (self.scheduler, self.jobs, self.probes, self.pictures, self.curation):

@@ -33,7 +33,11 @@ def _collection(call: Call) -> Response:
     listed, last = _pages_of(call, collection, call.number("after", 0))
     values = {"listed": listed, "last": last, "is_complete": is_complete}
     return page(
-        call, "public_collection.html", collection=collection, home=_home_of(call, collection), **values
+        call,
+        "public_collection.html",
+        collection=collection,
+        home=_home_of(call, collection) if not call.query else None,
+        **values,
     )
 
 

@@ -109,16 +109,18 @@ class View(ABC):
         return not builder.is_alive()
 
     def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
-        with self.database() as database:
+        with self.database(is_scanned=True) as database:
             return database.execute(sql, values).fetchall()
 
     @contextmanager
-    def database(self) -> Iterator[sqlite3.Connection]:
+    def database(self, is_scanned: bool = False) -> Iterator[sqlite3.Connection]:
         key = self._archive.folder.key
         try:
             self._path.parent.mkdir(exist_ok=True)
             with closing(driver.connect(self._path, key)) as database:
                 database.executescript("PRAGMA synchronous=NORMAL; PRAGMA cache_size=-100000")
+                if is_scanned:  # A new connection has an empty cache, and would copy in each page.
+                    database.execute(f"PRAGMA mmap_size={1 << 30}")
                 if not database.execute("PRAGMA user_version").fetchone()[0]:
                     database.execute("PRAGMA journal_mode=WAL")
                     creation = ";".join(self.tables.values())
