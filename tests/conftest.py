@@ -1,6 +1,8 @@
+import asyncio
 import os
 import shutil
 import ssl
+import sys
 import threading
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.browser.chromium import installed_browser
+from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.export.mirror import MirrorSettings, export_mirror
 from webkeep.frontier.entry import NOT_WHOLE
 from webkeep.frontier.history import History
@@ -57,17 +60,43 @@ def notices():
     return []
 
 
+@pytest.fixture(scope="session")
+def idle_parsers():
+    """Starting one costs more than most tests' crawls, so one that has ended well is used again."""
+    idle = []
+    yield idle
+    for parser in idle:
+        parser.close()
+
+
 @pytest.fixture
-def crawl(archive, notices, monkeypatch):
+def crawl(archive, notices, monkeypatch, idle_parsers):
     monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)  # Quicker. Commands and clusters have several.
+    path = list(sys.path)
 
     def run(*seeds, fresh=False, **options):
         chosen = Settings(
             **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
         )
-        return Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append).run()
+        crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
+        if sys.path != path or threading.current_thread() is not threading.main_thread():
+            return crawling.run()
+        parser = idle_parsers.pop() if idle_parsers else ParserProcess()
+        with monkeypatch.context() as patch:
+            patch.setattr("webkeep.api.ParserProcess", lambda _: parser)
+            patch.setattr(parser, "close", lambda: None)
+            patch.setattr(parser, "_turn", asyncio.Lock())  # Each crawl has a loop of its own.
+            summary = crawling.run()
+        idle_parsers.append(parser) if summary.is_complete else parser.close()
+        return summary
 
     return run
+
+
+@pytest.fixture
+def without_walks(monkeypatch):
+    """For a test in which a check is not the subject. Walks and other screens have tests of their own."""
+    monkeypatch.setattr("webkeep.verify.job.errands_beyond", lambda *_, **__: [])
 
 
 @pytest.fixture

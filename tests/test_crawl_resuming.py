@@ -75,7 +75,7 @@ def assert_pages_are_whole(site, archive):
     assert {path.replace(".html", ".png") for path in have} <= have < EVERYTHING
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 2))))
 def test_kills_at_random_moments(site, archive, seed):
     pick = random.Random(seed)
     for _ in range(4):

@@ -13,6 +13,7 @@ import pytest
 
 import webkeep
 from webkeep import Archive, Collection, Library, SeedList, Selection
+from webkeep.archive.checks import PageCheck, Verification, without_repeats
 from webkeep.archive.views.pages import PageQuery, Pages
 from webkeep.archive.views.search import TextIndex
 from webkeep.model.errors import UsageError
@@ -30,6 +31,7 @@ from support.warcs import fill, response
 QUICK = {"browser": "never", "mobile": "never", "max_rate": 0, "retry_wait": 0.01}
 TOKEN = "a-token-of-some-length"
 ABOUT = {"description": "Minutes,\nand more", "curator": "The town archive", "rights": "CC BY 4.0"}
+pytestmark = pytest.mark.usefixtures("without_walks")
 
 
 @pytest.fixture
@@ -96,6 +98,16 @@ def test_a_crawl_s_export_has_what_mended_it(serve, crawl, archive, tmp_path, br
         printed_by("import", tmp_path / f"a.{kind}", "-a", tmp_path / kind)
         with Archive(tmp_path / kind) as opened:
             assert [each.status for each in opened.captures(Selection(url="a.png"))] == statuses
+
+
+def test_what_a_walk_lacks_counts_against_the_page_that_lacks_it():
+    walk, own = (
+        PageCheck("/", view="walk 1", missing=["a.png", "b.json"]),
+        PageCheck("/map", missing=["a.png"]),
+    )
+    assert [each.missing for each in without_repeats([walk, own])] == [["b.json"], ["a.png"]]
+    walk.missing.pop()
+    assert "faults on 1 page " in Verification(0, pages=[walk, own]).verdict()
 
 
 def test_the_commands(site, archive, tmp_path):

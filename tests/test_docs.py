@@ -56,6 +56,7 @@ def belongings(site, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
+@pytest.mark.usefixtures("without_walks")
 def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
     if not installed_browser():
         pytest.skip("needs Chromium")
@@ -63,9 +64,6 @@ def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("WEBKEEP_PASSPHRASE", "correct horse")
     monkeypatch.delenv("WEBKEEP_ARCHIVE", raising=False)
-    monkeypatch.setattr(
-        "webkeep.verify.job.errands_beyond", lambda *_, **__: []
-    )  # They have tests of their own.
     Login().save("club")
     text = HOST.sub(lambda host: site.origin if host[1] else site.host, PAGES[name].read_text("utf-8"))
     for language, block in BLOCK.findall(text.replace("\\\n", "").replace("$HOME/", "./")):

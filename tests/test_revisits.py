@@ -52,7 +52,9 @@ def test_a_recrawl_confirms_follows_and_sums_up(tagged, crawl, archive):
     assert crawl(site.url).report.changes == {}
     pages.update({"/a": links("deep", "new"), "/new": "new", "/c": None})
     assert crawl(site.url).report.changes == {"new": 1, "changed": 1, "gone": 2, "unchanged": 3, "not due": 0}
-    confirmed = [each for each in records(archive, "revisit") if each.http.get_statuscode() == "304"]
+    confirmed = [
+        each for each in records(archive, "revisit") if " 304 " in (each.fields["Webkeep-Not-Modified"] or "")
+    ]
     assert {each.url.removeprefix(site.origin) for each in confirmed} == {"/", "/b", "/deep"}
     assert all(each.fields["WARC-Profile"].endswith("server-not-modified") for each in confirmed)
     gone = webkeep("status", "-a", archive, "--show", "gone", "--json").stdout.splitlines()

@@ -14,10 +14,11 @@ from warcio import ArchiveIterator
 from webkeep import Archive, Selection
 from webkeep.archive.captures import as_a_reader_gets
 from webkeep.archive.views.pages import PageQuery, Pages
-from webkeep.export.warc import write_warc
+from webkeep.export.choice import Choice
 from webkeep.model import clock
 from webkeep.policy import variants
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.restrictions.readable import Readable
 
 from support.archives import everything_in, webkeep
 from support.site import Reply, Site, by_extension, data, script, scripted
@@ -211,7 +212,8 @@ def test_another_crawl_s_way_of_asking_never_outweighs_time(archive, tmp_path):
         for url in (A + "a", A + "b"):
             then = Matcher(opened).find(Wanted(url, clock.period("2019"), variant=variants.IMAGE))
             assert [opened.document(each).content for each in (then, opened.find(url))] == [b"Old", b"New"]
-        assert len(write_warc(opened, Selection(), io.BytesIO(), "a", for_replay=True)) == 4
+        choice = Choice(opened, Readable(opened), Selection(), for_replay=True)
+        assert [each not in choice.variants for each, _ in choice.in_order()] == [True] * 4
 
 
 def test_a_credential_that_is_known_only_later_is_taken_out_of_variants(serve, browse, archive):

@@ -14,6 +14,7 @@ from support.reading import content, until_width
 from support.site import Reply, links, picture, prose, script, scripted, text
 from support.warcs import fill, response
 
+pytestmark = pytest.mark.usefixtures("without_walks")
 VIEWPORT = "<meta name=viewport content='width=device-width'>"
 
 
@@ -189,7 +190,7 @@ def test_rendered_text_pictures_and_routes_have_their_own_changes(serve, browse,
     expect(content(tab).locator("p")).to_have_text("High at dusk")
     follow(tab, "Earlier capture")
     expect(content(tab).locator("p")).to_have_text("High at noon")
-    tab.locator("a[href*='%23/tides']").click()
+    tab.locator("a[href*='timeline'][href*='%23/tides']").click()
     follow(tab, "changed")
     expect(tab.locator("del")).to_have_text("noon")
     expect(tab.locator("ins")).to_have_text("dusk")

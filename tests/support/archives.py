@@ -1,6 +1,7 @@
 """Looks into archives with warcio, so that our own reader is not its own judge."""
 
 import gzip
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -13,6 +14,9 @@ from pathlib import Path
 
 from warcio import ArchiveIterator
 
+from support.forking import Forker
+
+_FORKER = Forker()
 WEBKEEP = [sys.executable, "-m", "webkeep"]
 COMPRESSED_ROWS = "SELECT lines FROM crawl_log UNION ALL SELECT lines FROM retired_entries"
 
@@ -76,6 +80,9 @@ def compressed_rows_in(path):
 
 def webkeep(*arguments, **options):
     """Runs the command. No input may bring a traceback."""
-    done = subprocess.run([*WEBKEEP, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+    words = list(map(str, arguments))
+    needs_its_own = options.keys() - {"cwd"} or os.environ.get("PYTHONPATH") or not hasattr(os, "fork")
+    done = None if needs_its_own else _FORKER.run(words, **options)
+    done = done or subprocess.run([*WEBKEEP, *words], capture_output=True, encoding="utf-8", **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done

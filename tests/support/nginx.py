@@ -5,7 +5,7 @@ import shutil
 import socket
 import ssl
 import subprocess
-from http.client import HTTPSConnection
+from http.client import HTTPConnection
 from pathlib import Path
 
 from support.waiting import until
@@ -47,7 +47,7 @@ class Nginx:
 
     def ask(self, url, method="GET", body=None, **headers):
         _, _, host, path = url.split("/", 3)
-        connection = HTTPSConnection(host)
+        connection = HTTPConnection(host)
         plain = socket.create_connection(("127.0.0.1", self.port))
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with self._context.wrap_socket(plain, server_hostname=host.partition(":")[0]) as connection.sock:
