@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import socket
 
 import pytest
@@ -130,7 +131,9 @@ def test_site_takes_in_subdomains_in_every_command(serve, proxy_to, crawl, archi
 
 def test_without_the_cluster_extra_a_database_says_what_to_install(tmp_path):
     (tmp_path / "obstore.py").write_text("raise ImportError(name='obstore')")
-    done = webkeep("list", "-a", "postgresql://127.0.0.1:9/web", cwd=tmp_path)
+    done = webkeep(
+        "list", "-a", "postgresql://127.0.0.1:9/web", env=os.environ | {"PYTHONPATH": str(tmp_path)}
+    )
     (line,) = done.stderr.splitlines()
     assert (done.returncode, line.endswith('pip install "webkeep[cluster]"')) == (1, True)
 

@@ -90,6 +90,7 @@ def test_a_deposit_has_no_secret_and_never_joins_what_is_published(serve, crawl,
         ({"archive/data.warc.gz": lambda old: old + old}, "archive/data.warc.gz was altered"),
         ({"indexes/index.idx": lambda _: None}, "indexes/index.idx was removed"),
         ({"archive/more.warc": lambda _: b""}, "archive/more.warc was added"),
+        ({"datapackage-digest.json": lambda old: old[:-9]}, "is missing or damaged"),
         ({"datapackage.json": lambda old: old + b" "}, "datapackage.json was altered"),
         (
             {"datapackage-digest.json": lambda old: old.replace(b'"signature": "', b'"signature": "AAAA')},

@@ -1,6 +1,7 @@
 """The archive as the public sees it, through nginx with TLS."""
 
 import asyncio
+import gzip
 import re
 from contextlib import closing
 from itertools import product
@@ -201,12 +202,12 @@ def test_publishing_takes_effect_at_once_and_a_signed_in_crawl_must_be_named(
     assert "Town" not in ask(library(other, **PUBLIC) + "/").text
 
 
-def test_an_export_of_a_collection_takes_nothing_from_a_recording(site, archive, tmp_path):
+def test_a_published_collection_s_export_has_nothing_private(site, archive, tmp_path):
     with Library(archive) as library:
-        library.export(tmp_path / "a.warc.gz", Selection(crawl=library.source_of("zqcrawl")))
-    with Library(tmp_path / "other", create=True) as other:
-        other.import_files([tmp_path / "a.warc.gz"])
-        assert list(other.archive.captures(Selection(url="urn:"))) == []
+        library.export(tmp_path / "a.warc.gz", Selection(collection="town"))
+    assert set(TRACE.findall(gzip.decompress((tmp_path / "a.warc.gz").read_bytes()).decode())) == {
+        "zqsetting"
+    }
 
 
 def test_the_public_s_requests_are_bounded(site, library, monkeypatch):

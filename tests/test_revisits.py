@@ -109,7 +109,11 @@ def test_a_recrawl_during_an_outage_is_incomplete_and_resumes(serve, crawl, faul
 
 
 def test_both_schemes_of_a_seed_are_tried_again_on_resuming(serve, crawl, archive):
-    other, site = serve({"*": lambda hit: links(f"/{len(other.hits)}")}), serve({"*": Raw()})
+    # The other site is slow, so that it does not use up the limit before the seed has had its turn.
+    other, site = (
+        serve({"*": lambda hit: Reply(links(f"/{len(other.hits)}"), wait=0.15)}),
+        serve({"*": Raw()}),
+    )
     assert not crawl(site.host, other.url, max_pages=3).is_complete
     site.routes = {"/": "here"}
     assert not crawl(site.host, other.url, max_pages=3).seed_errors

@@ -48,7 +48,17 @@ def withheld(archive, *rules):
 
 
 def test_what_a_rule_covers(archive):
-    paths = ["", "news", "news/", "news/a", "news/b?x=1", "news?page=2", "newsletter", "caf%C3%A9"]
+    paths = [
+        "",
+        "news",
+        "news/",
+        "news/a",
+        "news/b?x=1",
+        "news?page=2",
+        "newsletter",
+        "caf%C3%A9",
+        "w?title=Foo&action=print",
+    ]
     others = ["https://www.a.test/news/a", "http://sub.a.test:8080/", "http://aa.test/"]
     fill(archive, *(response(url, prose(url)) for url in [*(A + each for each in paths), *others]))
     fill(archive, response(A + "news/a", prose(2), "2022-06-01"))
@@ -70,13 +80,17 @@ def test_what_a_rule_covers(archive):
     ]
     assert by(A + "news/", match="prefix") == below
     assert by(A + "news", match="prefix") == [*below, "newsletter"]
+    assert (by(A + "news?", match="prefix"), by(A + "?", match="prefix")) == (["news?page=2"], [])
+    assert by(A + "w?title=Foo", match="prefix") == ["w?title=Foo&action=print"]
+    assert by(f"https://archive.test/web/20200101000000/{A}newsletter") == ["newsletter"]
+    assert "http://sub.a.test:8080/" not in by("www.a.test", match="site")
     assert len(by("a.test", match="site")) == len(shown(archive)) - 1
     assert "news/a" not in by("a.test", AccessRule(A + "news/a", access="allow"), match="site")
     assert "news/a" in withheld(archive, AccessRule(A + "news/a", access="allow"), AccessRule(A, WHY, "site"))
 
 
 def test_a_page_takes_its_copies_and_its_data_along_but_nothing_shared(archive):
-    knot, shell = prose("knot"), "<div id=app></div><script src=/app.js></script>"
+    knot, shell = prose("knot"), "<div id=app>Loading the app</div><script src=/app.js></script>"
     fill(
         archive,
         *(response(f"{A}birds/{name}", body) for name, body in (("knot", knot), ("tern", prose(2)))),
@@ -86,7 +100,7 @@ def test_a_page_takes_its_copies_and_its_data_along_but_nothing_shared(archive):
         ),
         response(A + "birds/knot?_rsc=1", "0:knot", media_type="text/x-component"),
         revisit(A + "copy", knot, "2020-01-02"),
-        revisit(A + "birds/knot", knot, "2023-01-01"),
+        response(A + "birds/knot", knot, "2023-01-01"),
         revisit("http://b.test/", knot, "2020-01-02"),
         *(response(A + each, shell) for each in ("app/one", "app/two")),
     )
@@ -206,7 +220,9 @@ def test_pywb_s_file_as_people_save_it(archive, tmp_path):
         'TEST,A)/b - {"access": "Exclude"}',
         'test,a)/a### - {"access": "block", "after": "2019"}',
     ]
-    (file := tmp_path / "rules.aclj").write_bytes("\r\n".join([*lines, "test,a)/ block"]).encode("utf-8-sig"))
+    (file := tmp_path / "rules.aclj").write_bytes(
+        "\r\n".join([*lines, 'a.test/ - {"access": "block"}']).encode("utf-8-sig")
+    )
     with pytest.raises(UsageError, match="Line 8"):
         printed_by("access", "import", file, "-a", archive)
     file.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
@@ -222,7 +238,7 @@ RULES = st.builds(
     st.just(WHY),
     st.sampled_from(["url", "prefix", "site"]),
     st.sampled_from(["block", "exclude", "allow"]),
-    *(st.sampled_from([None, year]) for year in ("2019", "2022", "2100")),
+    *(st.sampled_from([None, year]) for year in ("2019", "9999", "2100")),
 )
 
 
@@ -231,6 +247,11 @@ def test_rules_come_back_from_their_file_and_it_is_sorted_as_pywb_needs(rules):
     text, _ = write_aclj(rules, {})
     assert set(read_aclj(text)[0]) == set(rules)
     assert text.splitlines() == sorted(text.splitlines(), reverse=True)
+
+
+def test_an_exception_that_was_overridden_does_not_come_back_from_the_file():
+    rules = [AccessRule(A + "x", access="allow", time=1), AccessRule(A, WHY, "site", time=2)]
+    assert read_aclj(write_aclj(rules, {})[0])[0] == rules[1:]
 
 
 def test_a_curator_takes_a_page_down_and_lifts_the_rule(archive, library, tab):

@@ -1,7 +1,9 @@
 """The `status` command."""
 
+import json
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import asdict
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -66,6 +68,7 @@ def _print_overview(
     from webkeep.archive.metadata.notes import Notes
     from webkeep.cli.reports import print_report, report_as_json
     from webkeep.frontier.entry import State
+    from webkeep.model.settings import Settings
     from webkeep.status import cluster_runs, cluster_workers
 
     totals, workers = archive.totals(), cluster_workers(archive)
@@ -90,8 +93,11 @@ def _print_overview(
     print_report(report := history.report(latest))
     if latest.came_with:
         verdict = Collections(Notes(archive)).label_of(latest.name).verdict
-        settings = " ".join(f"{name}={value}" for name, value in (latest.settings or {}).items())
-        say(f"  {'Settings':12}{settings or 'none were stored'}")
+        usual = json.loads(json.dumps(asdict(Settings())))
+        unusual = [f"{name}={each}" for name, each in (latest.settings or {}).items() if each != usual[name]]
+        say(
+            f"  {'Settings':12}{' '.join(unusual) or ('the usual ones' if latest.settings else 'not stored')}"
+        )
         say(f"It ran elsewhere, and came with {latest.came_with}, which said of it: {verdict}")
         return
     if report.sent:

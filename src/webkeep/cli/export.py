@@ -179,5 +179,9 @@ def _write(
     say(f"Wrote {count_of(report.captures, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
     if report.decoded:
         say(f"  Decoded {count_of(report.decoded, 'file')} that other tools could not have read.")
+    if report.private:
+        warn(f"It holds {count_of(report.private, 'private capture')}, recorded or made with credentials.")
+    for source in report.held_back:
+        say(f"  Left out {source}, which its published collection keeps private. Export that with --crawl.")
     if report.withheld:
         say(f"  Access rules kept {count_of(report.withheld, 'capture')} out. --with-blocked includes them.")

@@ -47,15 +47,18 @@ def export(
         selection.collection or collections.label_of(selection.crawl or "").collection or ""
     )
     readable = Readable(archive) if settings.with_blocked else curation.restrictions.readable()
-    with closing(Choice(archive, readable, selection, for_replay=settings.kind == "wacz")) as choice:
+    held_back = curation.publications.held_back(selection.collection) if selection.collection else []
+    with closing(Choice(archive, readable, selection, settings.kind == "wacz", held_back)) as choice:
         writer = WarcWriter(archive, choice, settings.algorithm)
         if settings.kind == "warc":
             writer.write(file, path.name, collection.for_warcinfo() if collection else {})
             return choice.report
         # A log names all that its crawl met, so it goes only with the whole of that crawl.
         has_logs = replace(selection, crawl=None, collection=None) == Selection()
-        described = provenance.describe(curation, readable, collection, choice.sources, has_logs)
-        write_wacz(readable, choice, writer, file, path, collection, *described, settings.key)
+        described, logs = provenance.describe(curation, readable, collection, choice.sources, has_logs)
+        for crawl in described["crawls"] if choice.report.withheld or not has_logs else ():
+            crawl["verdict"] += " That was of the whole crawl, of which this file has a part."
+        write_wacz(readable, choice, writer, file, path, collection, described, logs, settings.key)
         return choice.report
 
 

@@ -1,7 +1,7 @@
 """Which records go into a WARC or WACZ export. They are listed on disk."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from sqlalchemy import func, select
@@ -38,6 +38,10 @@ class ExportReport:
     captures: int = 0
     withheld: int = 0
     """Captures that were left out, since an access rule blocks them."""
+    private: int = 0
+    """Captures in it that were recorded, or made with credentials."""
+    held_back: list[str] = field(default_factory=list)
+    """Crawls that were left out, since their published collection keeps them private."""
     decoded: int = 0
     """Bodies that were stored in a coding which other tools cannot undo."""
 
@@ -45,8 +49,15 @@ class ExportReport:
 class Choice:
     """`for_replay` is for readers that know only URLs and times. It leaves out what would show for a page."""
 
-    def __init__(self, archive: Archive, readable: Readable, selection: Selection, for_replay: bool) -> None:
-        self.report = ExportReport()
+    def __init__(
+        self,
+        archive: Archive,
+        readable: Readable,
+        selection: Selection,
+        for_replay: bool,
+        held_back: Iterable[str] = (),
+    ) -> None:
+        self.report = ExportReport(held_back=sorted(held_back))
         self.sources: set[str] = set()
         self.tables = Scratch(archive.folder.key, _TABLES)
         self._archive, self._readable, self._selection, self._for_replay = (
@@ -111,10 +122,13 @@ class Choice:
             ALL_CAPTURES.where(key_starts_with("urn:block-page:"))
         )
         for each in self._archive.captures(self._selection):
+            if each.source in self.report.held_back:
+                continue
             if not self._readable.allows(each):
                 self.report.withheld += 1
             elif not (has_blocks and is_block_page(self._archive, each)):
                 self.sources.add(each.source)
+                self.report.private += each.file in self._private
                 yield each
 
     def _add_patches(self) -> None:

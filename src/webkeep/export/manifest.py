@@ -30,6 +30,7 @@ def check_package(package: zipfile.ZipFile) -> Checked:
     checked, names = Checked(), Counter(each for each in package.namelist() if not each.endswith("/"))
     if not names.keys() & {MANIFEST, DIGEST}:
         return checked
+    checked.is_signed = DIGEST in names  # Until that file has been read, it may be.
     try:
         stated = json.loads(_read(package, DIGEST)) if DIGEST in names else {}
         checked.is_signed = bool(stated.get("signedData"))

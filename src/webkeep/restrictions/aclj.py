@@ -1,8 +1,10 @@
 """pywb's access control files."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +20,7 @@ _USUAL_REASON = "Access to it is restricted"
 def read_aclj(text: str, by: str = "") -> tuple[list[AccessRule], list[str]]:
     """Also says which lines it passed over. One bad line refuses the whole file."""
     rules, passed_over, now = list[AccessRule](), list[str](), clock.now()
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    for number, line in enumerate(map(str.strip, text.removeprefix("\ufeff").splitlines()), 1):
         if not line or line.startswith("#"):
             continue
         try:
@@ -27,7 +29,7 @@ def read_aclj(text: str, by: str = "") -> tuple[list[AccessRule], list[str]]:
                 passed_over.append(f"Line {number} was passed over: it is for one user.")
                 continue
             own = [AccessRule.from_json(each) for each in about.get("webkeep", ())] or [_rule_of(key, about)]
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
             example = 'org,example)/page - {"access": "block"}'
             raise UsageError(f"Line {number} is no rule. One looks like this: {example}") from None
         except UsageError as error:
@@ -54,7 +56,12 @@ def write_aclj(
     for key, alike in by_key.items():
         wider = [each for each in _wider_than(key, by_key) if each.access != "allow"]
         blocking = [each for each in alike if each.access != "allow"]
-        blocking += (each for each in wider if not blocking and each.time > alike[-1].time)
+        # A wider block that is newer overrides an exception.
+        alike = [
+            each for each in alike if each in blocking or all(other.time <= each.time for other in wider)
+        ]
+        if not alike:
+            continue
         rule = (blocking or alike)[-1]
         about: dict[str, Any] = {"access": rule.access, "url": rule.target}
         if rule.since or rule.until:
@@ -75,6 +82,8 @@ def write_aclj(
 def _parsed(line: str) -> tuple[str, dict[str, Any]]:
     start, brace, rest = line.partition("{")
     key, *_ = start.split()
+    if re.search(r"[./]", key.partition(")")[0]):
+        raise UsageError("it begins with an address. Write example.org/page as the key org,example)/page.")
     return key.lower(), {name.lower(): value for name, value in json.loads(brace + rest).items()}
 
 
@@ -93,7 +102,9 @@ def _rule_of(key: str, about: dict[str, Any]) -> AccessRule:
 
 def _date_of(rule: AccessRule) -> dict[str, str]:
     first, last = rule.span
-    return {"after": clock.stamp(first - 1)} if rule.since else {"before": clock.stamp(last + 1)}
+    with suppress(OverflowError):  # Then it covers all time.
+        return {"after": clock.stamp(first - 1)} if rule.since else {"before": clock.stamp(last + 1)}
+    return {}
 
 
 def _wider_than(key: str, by_key: Mapping[str, Sequence[AccessRule]]) -> Iterator[AccessRule]:

@@ -13,7 +13,7 @@ from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.purge.inventory import is_document
 from webkeep.restrictions.related import related_urls
-from webkeep.restrictions.rules import EXACT, AccessRule, key_for
+from webkeep.restrictions.rules import EXACT, AccessRule, key_for, unsorted_key_for
 
 _c = captures.c
 _REST = 10
@@ -115,7 +115,7 @@ class Blocks:
             earlier = of_url(url.partition("#")[0]).where(_c.time <= capture.time).order_by(_c.time.desc())
             capture = self._archive.first(earlier) or capture
             yield capture.time
-        if capture.is_revisit and (is_document(capture) or self._is_named(page)):
+        if is_document(capture) or self._is_named(page):
             yield from self._archive.times(
                 of_url(page).where(_c.digest == capture.digest, _c.time < capture.time)
             )
@@ -141,7 +141,7 @@ class Blocks:
         """The closest first. A route in the fragment is also covered by the rules for its document."""
         address, mark, route = url.partition("#")
         keys = set()
-        for document in {key_for(address), urls.surt(address)}:
+        for document in {key_for(address), urls.surt(address), unsorted_key_for(address)}:
             whole = document + mark + route
             keys |= {document + EXACT, whole + EXACT, *(whole[:length] for length in self._lengths)}
         fits = (_Fit(len(key), rule) for key in keys for rule in self._by_key.get(key, ()))

@@ -67,6 +67,14 @@ class Publications:
         private = {each.source for each in _files(self._notes) if each.is_private}
         return [each for each in self.sources(collection) if each in private]
 
+    def held_back(self, collection: str) -> list[str]:
+        """What a published collection keeps from the public."""
+        if not (publication := self.of(collection)).is_published:
+            return []
+        labelled = {each.source for each in self._collections.labels(collection)}
+        private = labelled & {each.source for each in _files(self._notes) if each.is_private}
+        return sorted(private - set(publication.signed_in))
+
     def _write(self, name: str, publication: Publication) -> None:
         about = publication._replace(by=checked_text(publication.by, "Your name"))._asdict()
         del about["time"]

@@ -20,6 +20,8 @@ from webkeep.purge.ownership import owners_of_data, repeats_text_of
 from webkeep.replay.counterparts import counterpart_of
 
 _c = captures.c
+_MOST_IN_A_SHELL = 300
+"""Characters of text, such as a menu and a word about loading."""
 _OTHER_PAGES_READ = 20
 """What they load shows by which templates the site names a page's data."""
 
@@ -83,7 +85,8 @@ def _shown_again(archive: Archive, capture: Capture, by_text: Mapping[str, set[s
         return set[str]().union(*by_text.values())
     text, has_its_own = _rendered(archive, capture), False
     with suppress(ArchiveError):
-        has_its_own = bool(archive.text(capture))
+        has_scripts = b"<script" in archive.document(capture).content.lower()
+        has_its_own = sum(map(len, archive.text(capture))) > _MOST_IN_A_SHELL * has_scripts
     alike = (pages for other, pages in by_text.items() if (other == text if other and text else has_its_own))
     return set[str]().union(*alike)
 

@@ -22,6 +22,7 @@ Access = Literal["block", "exclude", "allow"]
 EXACT = "###"
 """Ends a key that is no prefix, as in pywb."""
 _URN = "urn:access:rules"
+_IN_THE_LIBRARY = re.compile(r"/web/(?:\d*(?:[a-z]{2}_)?/)?((?:https?|ftps?)://.+)").search
 _IN_A_RECORD, _LONGEST_TARGET = 200, 8000
 
 
@@ -79,12 +80,16 @@ class AccessRule:
             raise UsageError("An address has no wildcards here. Choose to match it as a prefix or as a site.")
         if (seed := Seed.parse(self.target)).login:
             raise UsageError("An address may not hold a password here, since it would be stored.")
-        key, route = key_for(seed.url), seed.route or ""
-        if self.match == "site":
-            return [key.partition(")")[0] + mark for mark in "),:"]
+        route = seed.route or ""
         if self.match == "url":
-            return [key + route + EXACT]
-        is_a_folder = seed.url.endswith("/") and not (route or key.endswith("/") or "?" in key)
+            return [key_for(seed.url) + route + EXACT]
+        key = urls.surt(seed.url)
+        if self.match == "site":
+            is_www = urls.site_of(seed.url) != urls.host_of(seed.url)
+            return [key.partition(")")[0] + mark for mark in (")", ":", ",www," if is_www else ",")]
+        if "?" in seed.url:
+            return [unsorted_key_for(seed.url) + route]
+        is_a_folder = seed.url.endswith("/") and not (route or key.endswith("/"))
         return [key + end for end in (EXACT, "/", "?")] if is_a_folder else [key + route]
 
     @cached_property
@@ -120,6 +125,13 @@ def key_for(url: str) -> str:
     return urls.surt(volatile.stable_url(url, ()))
 
 
+def unsorted_key_for(url: str) -> str:
+    """With its arguments in their own order, which a prefix goes by."""
+    address, mark, query = url.partition("?")
+    arguments = (urls.surt(f"http://a/?{each}").partition("?")[2] for each in query.split("&"))
+    return urls.surt(address) + mark + "&".join(arguments)
+
+
 class Rules:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
@@ -148,6 +160,7 @@ class Rules:
     def add(self, rules: Sequence[AccessRule]) -> list[AccessRule]:
         """Returns them with their ids. One that is in force already is not made again."""
         known, now = {each: each for each in self.in_force()}, clock.now()
+        rules = list(map(self._unwrapped, rules))
         for rule in rules:
             if rule.access == "block" and not rule.reason:
                 raise UsageError("Give the reason that readers will be told.")
@@ -170,3 +183,10 @@ class Rules:
         by, note = checked_text(by, "Your name"), checked_text(note, "The note", is_a_line=False)
         self._notes.write(_URN, {"lifted": [rule.id], "by": by, "note": note}, "lifted")
         return rule
+
+    def _unwrapped(self, rule: AccessRule) -> AccessRule:
+        """A request for a takedown often quotes the page's address in the library."""
+        within = _IN_THE_LIBRARY(rule.target) if rule.match != "surt" else None
+        return (
+            replace(rule, target=within[1]) if within and not self._notes.archive.find(rule.target) else rule
+        )

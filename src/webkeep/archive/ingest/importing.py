@@ -95,6 +95,7 @@ class _Import:
     def __init__(self, archive: Archive, connection: Connection, draft: Path, report: ImportReport) -> None:
         self._archive = archive
         self._is_imported = Exists(connection, imported_records, ["fingerprint"])
+        self._had_captures = archive.has_captures_before(clock.NEVER)
         self._is_captured = Exists(connection, captures, _IDENTITY)
         self._draft = draft
         self._report = report
@@ -211,7 +212,7 @@ class _Import:
         if self._is_imported(record.fingerprint):
             return True
         if record.capture:  # The file may be one that this very archive wrote.
-            return self._is_captured(*(record.capture[name] for name in _IDENTITY))
+            return self._had_captures and self._is_captured(*(record.capture[name] for name in _IDENTITY))
         return record.asked is not None and any(other in self._archived_ids[:1] for other in record.ids[1:])
 
     def _begin_file(self) -> None:

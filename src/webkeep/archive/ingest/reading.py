@@ -22,6 +22,7 @@ from webkeep.warc.records import PRIVATE
 
 DAMAGED = "damaged"
 """In place of a reason for truncation, for a record whose block is not what its digest says."""
+_DESCRIBED, _UNASKED = (*Description._fields, *Asked._fields), Asked()
 
 
 @dataclass
@@ -128,21 +129,25 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
         record_id=reading.ids[0],
         device=PHONE if fields.get("webkeep-device") == PHONE else None,
     )
-    refers_to = f"{fields.get('warc-refers-to-date')} {fields.get('warc-refers-to-target-uri').strip('<>')}"
-    reading.capture = (
-        description._asdict() | Asked(variant=_printable(fields.get("webkeep-variant")) or None)._asdict()
-    )
-    reading.capture.update(
+    reading.capture = dict(
+        zip(_DESCRIBED, (*description, *_UNASKED), strict=True),
+        variant=_printable(fields.get("webkeep-variant")) or None,
         alias=framed.expected if framed.expected != digest and (framed.holds or unframed.holds) else None,
         is_revisit=is_revisit,
         borrows_head=is_revisit and status in (0, 304),
-        refers_to=_printable(refers_to) if is_revisit else None,
+        refers_to=_referred_to(fields) if is_revisit else None,
         record_id=_printable(reading.ids[0]),
         truncated=truncated and _printable(truncated),
     )
     reading.has_sound_payload = bool(framed.expected) and (framed.holds or unframed.holds)
     if not (is_revisit or truncated or framed.holds or unframed.holds):
         _note_mismatch(record, reading, "payload")
+
+
+def _referred_to(fields: Headers) -> str:
+    return _printable(
+        f"{fields.get('warc-refers-to-date')} {fields.get('warc-refers-to-target-uri').strip('<>')}"
+    )
 
 
 def _measure(payload: Iterable[bytes], check: digests.Check) -> tuple[bytes, int, str]:
