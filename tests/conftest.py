@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import shutil
 import ssl
@@ -13,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.browser.chromium import installed_browser
-from webkeep.crawl.parsing.process import ParserProcess
+from webkeep.crawl.parsing import process
 from webkeep.export.mirror import MirrorSettings, export_mirror
 from webkeep.frontier.entry import NOT_WHOLE
 from webkeep.frontier.history import History
@@ -30,6 +31,12 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 # Playwright's driver starts hundreds of times, and spends half of that on compiling itself.
 os.environ.setdefault("NODE_COMPILE_CACHE", str(Path(__file__).parents[1] / ".cache" / "node"))
+
+
+def pytest_collection_finish():
+    """As in the command. The defaults would go over all that is loaded many times in each crawl."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture
@@ -72,16 +79,16 @@ def idle_parsers():
 @pytest.fixture
 def crawl(archive, notices, monkeypatch, idle_parsers):
     monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)  # Quicker. Commands and clusters have several.
-    path = list(sys.path)
+    usual = list(sys.path), process._PROGRAM
 
     def run(*seeds, fresh=False, **options):
         chosen = Settings(
             **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
         )
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
-        if sys.path != path or threading.current_thread() is not threading.main_thread():
+        if (sys.path, process._PROGRAM) != usual or threading.current_thread() is not threading.main_thread():
             return crawling.run()
-        parser = idle_parsers.pop() if idle_parsers else ParserProcess()
+        parser = idle_parsers.pop() if idle_parsers else process.ParserProcess()
         with monkeypatch.context() as patch:
             patch.setattr("webkeep.api.ParserProcess", lambda _: parser)
             patch.setattr(parser, "close", lambda: None)

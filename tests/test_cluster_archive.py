@@ -46,7 +46,7 @@ def site(serve):
     return serve({"/": home, **pages, **files, "/~odd/Case": prose(1)})
 
 
-@pytest.mark.parametrize("in_s3", [True, False])
+@pytest.mark.parametrize("in_s3", [True, pytest.param(False, marks=pytest.mark.thorough)])
 def test_the_commands_work_as_on_a_folder(cluster, site, tmp_path, monkeypatch, in_s3):
     monkeypatch.setenv("WEBKEEP_ARCHIVE", cluster.address)
     storage = "s3://archives/commands/" if in_s3 else cluster.store

@@ -56,7 +56,7 @@ def test_a_large_site_is_split_into_ranges_that_share_its_pace(cluster, serve):
     assert max(hit.in_flight for hit in site.hits) <= 3
 
 
-@pytest.mark.parametrize("divide", ["host", "url"])
+@pytest.mark.parametrize("divide", [pytest.param("host", marks=pytest.mark.thorough), "url"])
 def test_a_trap_is_parked_for_all(cluster, serve, divide):
     def calendar(hit):
         day = int(hit.query["day"])

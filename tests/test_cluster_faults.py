@@ -50,7 +50,7 @@ def assert_whole(cluster, archive):
         assert (check_records(opened).problems, lost_urls(opened)) == ([], [])
 
 
-@pytest.mark.parametrize("divide", ["host", "url"])
+@pytest.mark.parametrize("divide", ["host", pytest.param("url", marks=pytest.mark.thorough)])
 def test_a_killed_worker_s_jobs_are_taken_over(cluster, web, archive, divide):
     cluster.init(in_s3=True).start(3, "--max-connections", "4")
     cluster.job(*web.seeds, divide=divide, **web.limits).detach()

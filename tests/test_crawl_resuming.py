@@ -75,7 +75,7 @@ def assert_pages_are_whole(site, archive):
     assert {path.replace(".html", ".png") for path in have} <= have < EVERYTHING
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 1))))
 def test_kills_at_random_moments(site, archive, seed):
     pick = random.Random(seed)
     for _ in range(4):
@@ -139,7 +139,7 @@ def test_a_limit_that_is_just_enough_finishes(serve, crawl):
 
 
 @posix_only
-@pytest.mark.parametrize("limit", [60_000, 700_000, 2_000_000])
+@pytest.mark.parametrize("limit", [60_000, pytest.param(700_000, marks=pytest.mark.thorough), 2_000_000])
 def test_a_write_that_fails(site, archive, limit):
     import resource
 
@@ -152,7 +152,7 @@ def test_a_write_that_fails(site, archive, limit):
     assert_whole(site, archive)
 
 
-@pytest.mark.parametrize("size", ["900k", "2m", "3m"])
+@pytest.mark.parametrize("size", ["900k", pytest.param("2m", marks=pytest.mark.thorough), "3m"])
 def test_a_full_disk(site, archive, tmp_path, size):
     private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     if not os.environ.get("CI") and subprocess.run(f"{shlex.join(private)} true", shell=True).returncode:

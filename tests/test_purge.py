@@ -90,7 +90,7 @@ def calendar(monkeypatch):
     return lambda: days.__setitem__(0, days[0] + 1)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 1))))
 def test_random_visits_pins_purges_and_kills_leave_kept_pages_whole_and_within_the_quota(
     archive, calendar, seed
 ):

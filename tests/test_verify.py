@@ -65,7 +65,7 @@ def test_a_sound_copy_passes_without_asking_the_site(site, browse, archive):
     }
 
 
-@pytest.mark.parametrize("is_reindexed", [True, False])
+@pytest.mark.parametrize("is_reindexed", [pytest.param(True, marks=pytest.mark.thorough), False])
 def test_a_removed_script_and_image_are_named_and_patched(
     site, browse, archive, tmp_path, library, is_reindexed
 ):
