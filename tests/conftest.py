@@ -86,7 +86,11 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
             **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
         )
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
-        if (sys.path, process._PROGRAM) != usual or threading.current_thread() is not threading.main_thread():
+        if (
+            chosen.browser != "never"
+            or (sys.path, process._PROGRAM) != usual
+            or threading.current_thread() is not threading.main_thread()
+        ):
             return crawling.run()
         parser = idle_parsers.pop() if idle_parsers else process.ParserProcess()
         with monkeypatch.context() as patch:

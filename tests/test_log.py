@@ -219,7 +219,7 @@ def test_wget_s_v_prints_it_and_a_closed_pipe_does_not_end_the_crawl(serve, arch
     command = [*WEBKEEP, "wget", "-v", "--spider", site.url]
     options = {"cwd": tmp_path, "env": os.environ | {"WEBKEEP_ARCHIVE": str(archive)}}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options) as run:
-        assert b"/robots.txt" in run.stderr.readline()
+        assert site.url.encode() in run.stderr.readline()  # That of robots.txt may come first or second.
         run.stderr.close()
     assert run.returncode == 0
 

@@ -16,13 +16,13 @@ from support.reading import content
 from support.site import Reply, data, picture, script, scripted
 
 MAP = """<link rel=stylesheet href=/leaflet.css><div id=map style=height:400px;width:50%></div><p></p><script src=/leaflet.js></script><script>
-const map = L.map('map', { minZoom: 3, maxZoom: 5, attributionControl: false, zoomAnimation: false }).setView([0, 0], 3), layers = {};
+const map = L.map('map', { minZoom: 3, maxZoom: 5, attributionControl: false }).setView([0, 0], 3), layers = {};
 for (const name of ['roads', 'air']) layers[name] = L.tileLayer(`/${name}/{z}/{x}/{y}.png`).on('load', () => {
   const broken = [...document.querySelectorAll('.leaflet-tile')].filter((tile) => tile.complete && !tile.naturalWidth);
   document.querySelector('p').textContent = `${name} ${map.getZoom()} lacks ${broken.length}` });
 layers.roads.addTo(map);
 L.control.layers(layers, {}, { collapsed: false }).addTo(map);
-for (const n of [1, 2, 3]) L.marker([0, n * 9], { icon: L.divIcon() }).addTo(map).bindPopup('…', { autoPan: false })
+for (const n of [1, 2, 3]) L.marker([0, n * 9], { icon: L.divIcon() }).addTo(map).bindPopup('…')
   .on('popupopen', async ({ popup }) => popup.setContent(`<a href=/${await (await fetch(`/buoy${n}.json`)).json()}.html>More</a>`))</script>"""
 CANVAS = "for(const x of[3,4])for(const y of[3,4])fetch(`${HOST}/t?x=${x}&y=${y}&z=3`,{mode:'no-cors'})"
 TILE = picture(8, 8)
