@@ -100,7 +100,8 @@ class Explorer:
         """Choices plan their neighbours again, which only this ends for a kind that is always tried."""
         self._spent: defaultdict[str, float] = defaultdict(float)
         """By the kind of control with which a path begins, as a share of the page's bounds."""
-        self._is_just_reloaded = self._is_astray = self._has_moved_a_map = False
+        self._idle_clicks: list[_Task] = []
+        self._is_just_reloaded = self._is_astray = self._has_moved_a_map = self._has_a_map = False
 
     async def run(self) -> None:
         self._session.allow_time(self._bounds.seconds)
@@ -110,7 +111,7 @@ class Explorer:
             self._plan(
                 (), [action for control in self._state.controls.values() for action in control.actions]
             )
-            while self._tasks:
+            while self._tasks or self._plan_missed_clicks():
                 self._tasks.remove(task := min(self._tasks, key=self._shares_had))
                 if self._is_worth_trying(task):
                     await self._try(task)
@@ -118,6 +119,14 @@ class Explorer:
                 self._graph.bound = "it has more controls or options than are worked"
         except OutOfBoundsError as error:
             self._graph.bound = f"exploring stopped, since {error}"
+
+    def _plan_missed_clicks(self) -> bool:
+        """A busy map may lose a marker's click. One whose like have paid off gets a second try."""
+        missed, self._idle_clicks = self._idle_clicks, []
+        for task in missed if self._has_a_map else ():
+            if self._control_stats.has_been_fruitful(task.action):
+                self._try_again_afresh(task)
+        return bool(self._tasks)
 
     def _shares_had(self, task: _Task) -> int:
         return int(self._spent[task.kind] / _SHARE)
@@ -155,6 +164,9 @@ class Explorer:
         if outcome.was_doubted and not task.needs_fresh_page:
             self._try_again_afresh(task)
             return
+        self._has_a_map |= outcome.moves_a_map
+        if action.verb == "click" and not (task.path or outcome.asked or task.needs_fresh_page):
+            self._idle_clicks.append(task)
 
         if not (outcome.asked or outcome.is_new_state or was_fresh) and self._has_rivals_done(action):
             self._try_again_afresh(task)  # Perhaps only the first choice counts.
