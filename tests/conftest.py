@@ -13,7 +13,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from webkeep import Archive, Crawl, Settings
-from webkeep.browser.chromium import installed_browser
+from webkeep.browser.programs import installed_browsers
 from webkeep.crawl.parsing import process
 from webkeep.export.mirror import MirrorSettings, export_mirror
 from webkeep.frontier.entry import NOT_WHOLE
@@ -209,7 +209,7 @@ def hosted(archive, servers, tab, tmp_path):
 @pytest.fixture
 def browse(crawl):
     """A crawl with the browser on."""
-    if not installed_browser() and not os.environ.get("CI"):
+    if not installed_browsers() and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
     return lambda *seeds, **options: crawl(
         *seeds, **{"browser": "auto", "check": False, "sitemaps": False, **options}

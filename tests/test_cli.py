@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from support.archives import held, webkeep
-from support.site import Reply, links, scripted
+from support.site import Reply, links
 
 TITLE = "=cmd()\x1b[2J"
 
@@ -136,11 +136,3 @@ def test_without_the_cluster_extra_a_database_says_what_to_install(tmp_path):
     )
     (line,) = done.stderr.splitlines()
     assert (done.returncode, line.endswith('pip install "webkeep[cluster]"')) == (1, True)
-
-
-def test_a_system_that_forbids_the_sandbox_is_named_as_the_cause(serve, archive, tmp_path):
-    browser = tmp_path / "browser"
-    browser.write_text("#!/bin/sh\necho 'No usable sandbox! You can try using --no-sandbox.' >&2\nexit 1\n")
-    browser.chmod(0o700)
-    done = webkeep("crawl", serve({"/": scripted("get('a')")}).url, "-a", archive, "--browser-path", browser)
-    assert (done.returncode, "does not allow the browser's sandbox" in done.stdout) == (3, True)

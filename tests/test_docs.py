@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import webkeep
 from webkeep import Capture, Crawl, Selection, Settings
-from webkeep.browser.chromium import installed_browser
+from webkeep.browser.programs import installed_browsers
 from webkeep.cli.app import application
 from webkeep.model.logins import Login
 
@@ -58,7 +58,7 @@ def belongings(site, tmp_path_factory):
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 @pytest.mark.usefixtures("without_walks")
 def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
-    if not installed_browser():
+    if not installed_browsers():
         pytest.skip("needs Chromium")
     monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

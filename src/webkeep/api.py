@@ -171,10 +171,10 @@ class Crawl:
         ):
             return summary
         from webkeep.archive.archive import Archive
-        from webkeep.browser.chromium import installed_browser
+        from webkeep.browser.programs import installed_browsers
         from webkeep.verify.job import check_briefly
 
-        if not (settings.browser_path or report.rendered.pages or installed_browser()):
+        if not (settings.browser_path or report.rendered.pages or installed_browsers()):
             return replace(summary, verdict="The copy was not checked, since no browser is installed.")
         seconds = max(summary.progress.seconds * _SHARE_FOR_THE_CHECK, _LEAST_FOR_THE_CHECK)
         try:

@@ -1,30 +1,28 @@
-"""Finds, starts and restarts the browser."""
+"""Starts and restarts the browser."""
 
 import asyncio
 import os
-import shutil
+import re
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from playwright.async_api import Browser, CDPSession, Error, Playwright, async_playwright
+from playwright.async_api import Browser, CDPSession, Playwright, async_playwright
 
-from webkeep.model.errors import NoBrowserError
+from webkeep.browser.failures import StartError, no_browser
+from webkeep.browser.programs import installed_browsers, may_use_sandbox
 from webkeep.proxy.certificates import PinnedCertificate
 
-_ON_PATH = (
-    *("chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser"),
-    *("google-chrome", "google-chrome-stable", "microsoft-edge"),
-)
-_ON_MACOS = ("Google Chrome", "Chromium", "Microsoft Edge")
-_ON_WINDOWS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/Application/msedge.exe")
+DOWNLOAD = (sys.executable, "-P", "-m", "playwright", "install", "--only-shell", "chromium")
 _DOWNLOAD_PATIENCE = 600
 _START_PATIENCE, _ANSWER_PATIENCE, _END_PATIENCE = 120, 30, 2
 _VITAL = ("browser", "network.mojom.NetworkService", "storage.mojom.StorageService")
 """Chromium replaces the last two when they die, but without what the tabs had told them."""
 _STARTS = 3
+_ABSENT = "xecutable doesn't exist at"
 # Nothing may go round the gateway, not even to loopback. Nor may the browser call home.
 _THROUGH_THE_GATEWAY = (
     *("--proxy-bypass-list=<-loopback>", "--disable-quic", "--disable-domain-reliability"),
@@ -61,7 +59,10 @@ _DISABLED_FEATURES = (
 class Instance:
     """One start of the browser. Once any of its vital processes has died, it is of no more use."""
 
-    def __init__(self, playwright: Playwright, browser: Browser, devtools: CDPSession) -> None:
+    def __init__(
+        self, program: Path | None, playwright: Playwright, browser: Browser, devtools: CDPSession
+    ) -> None:
+        self.program = program
         self.browser = browser
         self.is_dead = False
         self._playwright = playwright
@@ -102,17 +103,11 @@ class Chromium:
         self._starting = asyncio.Lock()
 
     async def running(self) -> Instance:
+        """Raises NoBrowserError."""
         async with self._starting:
-            for tries_left in reversed(range(_STARTS)):
-                if self._instance and not self._instance.is_dead:
-                    return self._instance
+            if not self._instance or self._instance.is_dead:
                 await self.close()
-                try:
-                    self._instance = await self._start()
-                except Exception as error:  # It may have been killed as it started.
-                    if isinstance(error, NoBrowserError) or not tries_left:
-                        raise _no_browser(error) from None
-            assert self._instance
+                self._instance = await self._start_any()
             return self._instance
 
     async def close(self) -> None:
@@ -120,44 +115,57 @@ class Chromium:
         if instance:
             await instance.close()
 
-    async def _start(self) -> Instance:
-        async with asyncio.timeout(_START_PATIENCE):
-            playwright = await async_playwright().start()
-        try:
-            browser = await self._launch(playwright)
-            async with asyncio.timeout(_START_PATIENCE):
-                instance = Instance(playwright, browser, await browser.new_browser_cdp_session())
-        except BaseException:
-            await _stop(playwright)
-            raise
-        await instance.check()
-        return instance
+    async def _start_any(self) -> Instance:
+        failures: list[StartError] = []
+        programs = [self._path] if self._path else [*installed_browsers(), None]
+        if instance := await start_first(programs, self.certificate, failures):
+            return instance
+        if self._path or any(each.lacks_sandbox for each in failures):  # A download would fare no better.
+            raise no_browser(failures)
+        if problem := await _download():
+            raise no_browser(failures, f"None could be downloaded ({problem}).")
+        failures_since: list[StartError] = []
+        if instance := await start_first([None], self.certificate, failures_since):
+            return instance
+        raise no_browser(list({each.program: each for each in failures + failures_since}.values()))
 
-    async def _launch(self, playwright: Playwright) -> Browser:
-        path = self._path or installed_browser()
-        trust = f"--ignore-certificate-errors-spki-list={self.certificate.key_digest}"
-        flags = [*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust]
 
-        async def launch() -> Browser:
+async def start_first(
+    programs: Iterable[Path | None], certificate: PinnedCertificate, failures: list[StartError]
+) -> Instance | None:
+    """Adds to `failures` those that it has passed over. None stands for the downloaded one, if any."""
+    for program in programs:
+        for tries_left in reversed(range(_STARTS)):  # It may have been killed as it started.
             try:
-                async with asyncio.timeout(_START_PATIENCE):
-                    return await playwright.chromium.launch(
-                        executable_path=path,
-                        args=flags,
-                        chromium_sandbox=may_use_sandbox(),
-                        handle_sigint=False,
-                        handle_sigterm=False,
-                    )
-            except Error as error:
-                _check_sandbox(error)
-                raise
+                return await _start(program, certificate)
+            except Exception as error:  # A dead driver raises plain Exception.
+                if program is None and _ABSENT in str(error):
+                    break
+                if (failure := _failure_of(program, error)).is_lasting or not tries_left:
+                    failures.append(failure)
+                    break
+    return None
 
-        if path is None:
-            with suppress(Error):
-                return await launch()
-            if not await _download():
-                raise _no_browser("none is installed, and none could be downloaded")
-        return await launch()
+
+async def _start(program: Path | None, certificate: PinnedCertificate) -> Instance:
+    trust = f"--ignore-certificate-errors-spki-list={certificate.key_digest}"
+    async with asyncio.timeout(_START_PATIENCE):
+        playwright = await async_playwright().start()
+    try:
+        async with asyncio.timeout(_START_PATIENCE):
+            browser = await playwright.chromium.launch(
+                executable_path=program,
+                args=[*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust],
+                chromium_sandbox=may_use_sandbox(),
+                handle_sigint=False,
+                handle_sigterm=False,
+            )
+            instance = Instance(program, playwright, browser, await browser.new_browser_cdp_session())
+    except BaseException:
+        await _stop(playwright)
+        raise
+    await instance.check()
+    return instance
 
 
 async def _stop(playwright: Playwright) -> None:
@@ -166,14 +174,38 @@ async def _stop(playwright: Playwright) -> None:
             await playwright.stop()
 
 
-def _no_browser(why: Exception | str) -> NoBrowserError:
-    if isinstance(why, NoBrowserError):
-        return why
-    cause = _cause(why) if isinstance(why, Error) else str(why) or "it did not answer"
-    return NoBrowserError(
-        f"No browser could be started ({cause}). "
-        "Install Chrome, Edge or Chromium, or name one with --browser-path."
+def _failure_of(program: Path | None, error: Exception) -> StartError:
+    """Playwright's message has the browser's command, output and status in its "Call log"."""
+    message = str(error)
+    launched = re.search(r"- <launching> (.*?) --", message)
+    program = program or Path(launched[1] if launched else "The downloaded browser")
+    if _ABSENT in message:
+        return StartError(program, "does not exist")
+    if code := re.search(r"spawn .*?\b(E[A-Z]+)\b", message):
+        return StartError(program, f"cannot be run ({code[1]})")
+    output = re.findall(r"- \[pid=\d+\]\[err\](.*)", message)
+    if ending := re.search(r"exitCode=(\d+)|signal=(SIG\w+)", message):
+        return StartError(program, f"ended with status {ending[1] or ending[2]}", output)
+    if not message:
+        return StartError(program, "did not answer")
+    return StartError(program, "did not start", output or re.findall(r"\w.*[\w.]", message)[:3])
+
+
+async def _download() -> str | None:
+    """Says why it failed, if it did."""
+    process = await asyncio.create_subprocess_exec(
+        *DOWNLOAD, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
+    try:
+        async with asyncio.timeout(_DOWNLOAD_PATIENCE):
+            output, _ = await process.communicate()
+    except TimeoutError:
+        return "it took too long"
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+    cause = re.search(r"Error: (.{1,200})", output.decode(errors="replace"))
+    return None if process.returncode == 0 else cause[1].strip() if cause else "its installer failed"
 
 
 def window_command(
@@ -205,44 +237,3 @@ def login_command(program: Path, profile: Path, url: str) -> list[str]:
 def _for_a_person() -> list[str]:
     flags = ["--disable-blink-features=AutomationControlled", "--no-first-run", "--no-default-browser-check"]
     return flags if may_use_sandbox() else [*flags, "--no-sandbox"]
-
-
-def may_use_sandbox() -> bool:
-    """Root cannot have one."""
-    return not (hasattr(os, "geteuid") and os.geteuid() == 0)
-
-
-def installed_browser(needs_window: bool = False) -> Path | None:
-    places = [shutil.which(name) for name in _ON_PATH if not (needs_window and "headless" in name)]
-    places += [f"/Applications/{name}.app/Contents/MacOS/{name}" for name in _ON_MACOS]
-    for variable in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA"):
-        places += [f"{os.environ[variable]}/{name}" for name in _ON_WINDOWS if variable in os.environ]
-    return next((Path(place) for place in places if place and Path(place).is_file()), None)
-
-
-async def _download() -> bool:
-    command = [sys.executable, "-P", "-m", "playwright", "install", "--only-shell", "chromium"]
-    process = await asyncio.create_subprocess_exec(
-        *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    try:
-        async with asyncio.timeout(_DOWNLOAD_PATIENCE):
-            return await process.wait() == 0
-    except TimeoutError:
-        return False
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-
-
-def _check_sandbox(error: Error) -> None:
-    """Raises if that is why the browser did not start."""
-    if "sandboxing failed" in error.message:
-        raise NoBrowserError(
-            "This system does not allow the browser's sandbox. Allow user namespaces, or install Chrome, "
-            "or on Debian the package chromium-sandbox."
-        ) from None
-
-
-def _cause(error: Error) -> str:
-    return error.message.splitlines()[0].partition(": ")[2][:200]

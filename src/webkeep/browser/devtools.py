@@ -9,14 +9,19 @@ import os
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
+from webkeep.browser.failures import StartError
+
 Message = dict[str, Any]
-_PATIENCE = 10
+_PATIENCE, _OUTPUT_PATIENCE = 10, 2
+_MOST_LINES = 200
 
 
 class DevTools:
@@ -26,14 +31,23 @@ class DevTools:
         self._loop, self._on_event = asyncio.get_running_loop(), on_event
         self.ended = asyncio.Event()
         self._numbers, self._answers = count(1), dict[int, asyncio.Future[Message]]()
+        self._program = Path(command[0])
         (its_input, ours), (from_it, its_output) = os.pipe(), os.pipe()
         try:
             self._process = _start(command, its_input, its_output)
+        except OSError as error:
+            os.close(ours)
+            os.close(from_it)
+            raise StartError(self._program, f"cannot be run ({error.strerror})") from None
         finally:
             os.close(its_input)
             os.close(its_output)
         self._pipe, self._sender = os.fdopen(ours, "wb"), ThreadPoolExecutor(1)
         threading.Thread(target=self._listen, args=[from_it], daemon=True).start()
+        # In memory, since its messages may name the pages that it shows.
+        self._output = deque[bytes](maxlen=_MOST_LINES)
+        self._reader = threading.Thread(target=self._read_output, daemon=True)
+        self._reader.start()
 
     def tell(self, method: str, session: str | None = None, **parameters: Any) -> int:
         message = {"id": (number := next(self._numbers)), "method": method, "params": parameters}
@@ -63,6 +77,22 @@ class DevTools:
         self._sender.shutdown()
         with suppress(OSError):
             self._pipe.close()
+
+    async def failure(self) -> StartError:
+        """Ends a browser that has opened no tab, and says why it did not."""
+        has_ended = self.ended.is_set()
+        await self.close()
+        await asyncio.to_thread(self._reader.join, _OUTPUT_PATIENCE)
+        what = f"ended with status {self._process.poll()}" if has_ended else "opened no window"
+        return StartError(
+            self._program, what, [line.decode(errors="replace") for line in self._output.copy()]
+        )
+
+    def _read_output(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as lines:
+            for line in lines:
+                self._output.append(line)
 
     def _write(self, message: Message) -> None:
         with suppress(OSError):
@@ -105,9 +135,16 @@ def _start(command: Sequence[str], its_input: int, its_output: int) -> subproces
         for handle in handles:
             os.set_handle_inheritable(handle, True)
         piped.append(f"--remote-debugging-io-pipes={handles[0]},{handles[1]}")
-        return subprocess.Popen(piped, env=environment, close_fds=False, stderr=subprocess.DEVNULL)
+        return subprocess.Popen(piped, env=environment, close_fds=False, stderr=subprocess.PIPE, bufsize=0)
     # It expects its pipes as descriptors 3 and 4. In a group of its own, Ctrl-C leaves the ending to us.
-    moved = ["sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', *piped]
+    moved = ["sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null', *piped]
     return subprocess.Popen(
-        moved, stdin=its_input, stdout=its_output, env=environment, process_group=0, umask=0o022
+        moved,
+        stdin=its_input,
+        stdout=its_output,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        env=environment,
+        process_group=0,
+        umask=0o022,
     )

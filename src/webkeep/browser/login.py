@@ -2,15 +2,16 @@
 
 import asyncio
 import re
-import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 
-from webkeep.browser.chromium import installed_browser, login_command
+from webkeep.archive.storage.profile import scratch_folder
+from webkeep.browser.chromium import login_command
 from webkeep.browser.devtools import DevTools
+from webkeep.browser.failures import first_to_start
+from webkeep.browser.programs import installed_browsers, is_snap
 from webkeep.model.cookies import from_browser
-from webkeep.model.errors import NoBrowserError
 from webkeep.model.logins import Login
 
 _SOURCE = re.sub(r"(?m)^export ", "", (Path(__file__).parent / "page/storage.js").read_text("utf-8"))
@@ -20,13 +21,13 @@ _POLL = 0.2
 
 def sign_in(url: str, is_done: threading.Event, browser_path: Path | None = None) -> Login:
     """Returns when the window is closed or `is_done` is set. Nothing is archived, and no password is seen."""
-    program = browser_path or installed_browser(needs_window=True)
-    if program is None:
-        raise NoBrowserError(
-            "No browser was found. Install Chrome, Edge or Chromium, or name one with --browser-path."
-        )
-    with tempfile.TemporaryDirectory(prefix="webkeep-login-", ignore_cleanup_errors=True) as profile:
-        return asyncio.run(_watch(login_command(program, Path(profile), url), is_done))
+
+    async def start(program: Path) -> Login:
+        with scratch_folder("webkeep-login-", is_snap(program)) as profile:
+            return await _watch(login_command(program, profile, url), is_done)
+
+    programs = [browser_path] if browser_path else installed_browsers(needs_window=True)
+    return asyncio.run(first_to_start(programs, start, without_a_screen="--cookies"))
 
 
 async def _watch(command: list[str], is_done: threading.Event) -> Login:
@@ -35,9 +36,7 @@ async def _watch(command: list[str], is_done: threading.Event) -> Login:
         while not (login.user_agent or tools.ended.is_set()):
             login.user_agent = (await tools.ask("Browser.getVersion")).get("userAgent", "")
         if not login.user_agent:
-            raise NoBrowserError(
-                "No browser window could be opened. It needs a screen. Without one, use --cookies."
-            )
+            raise await tools.failure()
         sessions: dict[str, str] = {}
         # A closed browser can no longer be asked, so the session is read all along.
         while not tools.ended.is_set():

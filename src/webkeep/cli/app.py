@@ -51,6 +51,7 @@ _SECTIONS = {
     "Curating": {"collection": "collections.app", "review": "review.review", "access": "access.app"},
     "Exchanging": {"import": "exchange.import_", "export": "export.app", "warc": "warc.app"},
     "Housekeeping": {
+        "doctor": "doctor.doctor",
         "init": "encryption.init",
         "encrypt": "encryption.encrypt",
         "quota": "space.quota",

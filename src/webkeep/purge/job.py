@@ -7,7 +7,7 @@ from contextlib import closing
 from webkeep.archive.archive import Archive
 from webkeep.archive.storage import space, swap
 from webkeep.archive.storage.preferences import Preferences
-from webkeep.archive.storage.profile import WINDOW_LOCK, forget_history, plain_profile
+from webkeep.archive.storage.profile import WINDOW_LOCK, forget_history, plain_profiles
 from webkeep.model import clock
 from webkeep.purge.choice import Criteria, by_criteria, by_quota
 from webkeep.purge.inventory import Inventory
@@ -36,7 +36,8 @@ def purge(archive: Archive, criteria: Criteria, previewed: Previewed | None = No
         removal = by_criteria(inventory, criteria, previewed)
         _remove(archive, inventory, removal, is_thorough=True)
         if lock := archive.folder.try_lock(WINDOW_LOCK):  # A window that was killed has left its history.
-            forget_history(plain_profile(archive.folder))
+            for profile in plain_profiles(archive.folder):
+                forget_history(profile)
             lock.release()
     return removal
 

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.storage.profile import WINDOW_LOCK, profile_of, scratch_folder, window_scratch
-from webkeep.browser.chromium import installed_browser, window_command
+from webkeep.browser.chromium import window_command
+from webkeep.browser.failures import first_to_start
+from webkeep.browser.programs import installed_browsers, is_snap
 from webkeep.fetch import loop
 from webkeep.fetch.authorities import check_ca_file
 from webkeep.fetch.client import Client
-from webkeep.model.errors import NoBrowserError, WebkeepError
+from webkeep.model.errors import WebkeepError
 from webkeep.model.settings import Settings
 from webkeep.policy.secrets import Credentials
 from webkeep.proxy.certificates import Authority, PinnedCertificate
@@ -81,10 +84,7 @@ class Recording:
             traffic = Traffic(archive, client, write_queue, privacy, initiators)
             traffic.is_offline, traffic.has_window = self._is_offline, self._port is None
             if self._port is None:
-                command = await self._prepare_window(traffic, stack)
-                self._window = Window(command, traffic, write_queue, privacy, initiators)
-                stack.push_async_callback(self._window.close)
-                await self._window.open(self._url)
+                await self._open_window(traffic, write_queue, privacy, initiators, stack)
             else:
                 guesses, write_queue.fetch = Guesses(write_queue), traffic.fetch_skipped
                 traffic.on_kept, traffic.on_left_out = guesses.note, guesses.note_left_out
@@ -95,23 +95,35 @@ class Recording:
             await write_queue.close()
         return Recorded(write_queue.visits, write_queue.left_out)
 
-    async def _prepare_window(self, traffic: Traffic, stack: AsyncExitStack) -> list[str]:
-        folder = self._archive.folder
-        program = self._settings.browser_path or installed_browser(needs_window=True)
-        if program is None:
-            raise NoBrowserError(
-                "No browser was found. Install Chrome, Edge or Chromium, or name one with --browser-path."
-            )
+    async def _open_window(
+        self,
+        traffic: Traffic,
+        write_queue: WriteQueue,
+        privacy: Privacy,
+        initiators: Initiators,
+        stack: AsyncExitStack,
+    ) -> None:
+        folder, named = self._archive.folder, self._settings.browser_path
         if (lock := folder.try_lock(WINDOW_LOCK)) is None:
             raise WebkeepError(f"A window is already recording into {folder.root}. Use that one.")
         stack.callback(lock.release)
         certificate = PinnedCertificate()
         port = await stack.enter_async_context(RecordingProxy(traffic, certificate.context_for))
-        scratch = stack.enter_context(window_scratch(folder))
-        profile = stack.enter_context(profile_of(folder, scratch))
-        return window_command(
-            program, profile, scratch / "cache", port, certificate.key_digest, self._is_offline
-        )
+
+        async def start(program: Path) -> None:
+            async with AsyncExitStack() as attempt:
+                scratch = attempt.enter_context(window_scratch(folder, is_snap(program)))
+                profile = attempt.enter_context(profile_of(folder, scratch, is_snap(program)))
+                command = window_command(
+                    program, profile, scratch / "cache", port, certificate.key_digest, self._is_offline
+                )
+                self._window = Window(command, traffic, write_queue, privacy, initiators)
+                attempt.push_async_callback(self._window.close)
+                await self._window.open(self._url)
+                await stack.enter_async_context(attempt.pop_all())
+
+        programs = [named] if named else installed_browsers(needs_window=True)
+        await first_to_start(programs, start, without_a_screen="--proxy-only")
 
     async def _start_proxy(self, traffic: Traffic, port: int, stack: AsyncExitStack) -> None:
         authority = Authority(stack.enter_context(scratch_folder()))

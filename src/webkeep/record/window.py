@@ -10,7 +10,6 @@ from pathlib import Path
 from webkeep import urls
 from webkeep.browser.devtools import DevTools, Message
 from webkeep.fetch.loop import until_one_ends
-from webkeep.model.errors import NoBrowserError
 from webkeep.record.initiators import Initiator, Initiators, Mode
 from webkeep.record.privacy import Privacy
 from webkeep.record.traffic import Traffic
@@ -79,9 +78,7 @@ class Window:
             async with asyncio.timeout(120):
                 await until_one_ends(self._has_tab.wait(), self.ended.wait())
         if not self._tabs:
-            raise NoBrowserError(
-                "The browser did not open. It needs a screen. Without one, use --proxy-only."
-            )
+            raise await self._tools.failure()
         if url:
             # Until it has answered, the tab would not tell of its first page.
             await self._tools.ask("Runtime.evaluate", next(iter(self._tabs)), expression="0")

@@ -32,10 +32,20 @@ _HISTORY = (
 _REMADE = ("Cache", "Crashpad", "Singleton", "BrowserMetrics", "component_crx", "Safe Browsing")
 
 
-def plain_profile(folder: Folder) -> Path:
+def plain_profile(folder: Folder, for_snap: bool = False) -> Path:
     """Outside the archive, so that its cookies are not handed on with that."""
     name = hashlib.sha256(bytes(folder.root.resolve())).hexdigest()[:16]
-    return platformdirs.user_data_path("webkeep") / "profiles" / name
+    return (_snap_folder() if for_snap else platformdirs.user_data_path("webkeep")) / "profiles" / name
+
+
+def plain_profiles(folder: Folder) -> list[Path]:
+    """Those that exist."""
+    return [path for for_snap in (True, False) if (path := plain_profile(folder, for_snap)).is_dir()]
+
+
+def _snap_folder() -> Path:
+    """Snap's Chromium may use no hidden folder, has a /tmp of its own, and little else but this."""
+    return Path("~/snap/chromium/common/webkeep").expanduser()
 
 
 def forget_history(profile: Path) -> None:
@@ -49,28 +59,31 @@ def forget_history(profile: Path) -> None:
 
 
 @contextmanager
-def scratch_folder(prefix: str = "webkeep-") -> Iterator[Path]:
+def scratch_folder(prefix: str = "webkeep-", for_snap: bool = False) -> Iterator[Path]:
     """Private, and in memory where the system has such a place."""
-    places = (os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm")
-    in_memory = next((each for each in places if each and os.access(each, os.W_OK)), None)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=in_memory, ignore_cleanup_errors=True) as folder:
+    places = (runtime := os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm")
+    parent = next((Path(each) for each in places if each and os.access(each, os.W_OK)), None)
+    if for_snap:
+        parent = parent / "snap.chromium" if runtime and parent == Path(runtime) else _snap_folder()
+        parent.mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
 @contextmanager
-def window_scratch(folder: Folder) -> Iterator[Path]:
+def window_scratch(folder: Folder, for_snap: bool) -> Iterator[Path]:
     """For the one window of an archive. What a killed one left behind is removed."""
     prefix = f"webkeep-{plain_profile(folder).name}-"
-    with scratch_folder(prefix) as scratch:
+    with scratch_folder(prefix, for_snap) as scratch:
         for stale in set(scratch.parent.glob(prefix + "*")) - {scratch}:
             shutil.rmtree(stale, ignore_errors=True)
         yield scratch
 
 
 @contextmanager
-def profile_of(folder: Folder, scratch: Path) -> Iterator[Path]:
+def profile_of(folder: Folder, scratch: Path, for_snap: bool) -> Iterator[Path]:
     """An encrypted archive holds its own, since cookies tell where one has been."""
-    profile = scratch / "profile" if folder.key else plain_profile(folder)
+    profile = scratch / "profile" if folder.key else plain_profile(folder, for_snap)
     profile.mkdir(0o700, parents=True, exist_ok=True)
     if folder.key and folder.profile.exists():
         _unpack(folder, profile)
@@ -84,7 +97,7 @@ def profile_of(folder: Folder, scratch: Path) -> Iterator[Path]:
 
 def take_in_profile(folder: Folder) -> None:
     """For an archive that has just been encrypted."""
-    if (profile := plain_profile(folder)).is_dir():
+    for profile in plain_profiles(folder):
         forget_history(profile)
         _pack(profile, folder)
         shutil.rmtree(profile)
