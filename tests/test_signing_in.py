@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import stat
@@ -10,7 +11,7 @@ import pytest
 from webkeep import Archive, WebkeepError
 from webkeep.model.logins import Login, path_of, read_cookie_file
 
-from support.archives import everything_in
+from support.archives import everything_in, held
 from support.members import FLOWS, PASSWORD, SESSION, members_area
 from support.site import Reply, by_extension, links, redirect, scripted
 
@@ -122,6 +123,66 @@ def test_a_flow_is_played_on_the_pages_that_match(serve, browse, tmp_path):
     browse(site.url, flows=tmp_path / "show.py", flow_on="/b$")
     assert [hit.path for hit in site.hits if hit.method == "POST"] == ["/b"]
     assert "/b-result" in site.paths
+
+
+def test_a_recorded_flow_acts_in_another_site_s_frame_and_in_pop_ups(
+    serve, proxy_to, browse, archive, tmp_path
+):
+    def step(kind, target, selector="body", **more):
+        return {"type": kind, "target": target, "selectors": [[selector]], **more}
+
+    opening = (
+        """$('b').onclick=()=>open('http://id.test/in?state=new','','popup');onmessage=({data})=>get(data)"""
+    )
+    body = "<b>Sign in</b> <a href=/help target=_blank>Help</a><iframe src=http://id.test/frame?n=2></iframe>"
+    site = serve(
+        {
+            "/": scripted(opening, body),
+            "/help": scripted("$('i').onclick=()=>get('more')", "<i>More</i>"),
+            "*": by_extension,
+        }
+    )
+    form = "<form method=post action=/{}><input name=word type=password></form>"
+    other = serve(
+        {
+            "/frame?n=2": form.format("framed") + "<iframe src=/inner></iframe>",
+            "/inner": scripted("$('u').onclick=()=>get('deep')", "<u>Deep</u>"),
+            "/in?state=new": form.format("done"),
+            "/done": "<script>opener.postMessage('welcome','*');close()</script>",
+            "*": by_extension,
+        }
+    )
+    framed, popup, helping = (
+        "http://id.test/frame?n=1",
+        "http://id.test/in?state=old",
+        "http://site.test/help",
+    )
+    enter = [{"type": kind, "key": "Enter"} for kind in ("keyDown", "keyUp")]
+    steps = [
+        step("click", framed, "u", frame=[0]),
+        step("change", framed, "input", value="first-secret"),
+        *(each | {"target": framed} for each in enter),
+        step("click", "main", "b"),
+        step("change", popup, "input", value="second-secret"),
+        *(each | {"target": popup} for each in enter),
+        step("close", popup),
+        step("click", "main", "a"),
+        step("click", helping, "i"),
+        step("close", helping),
+    ]
+    (tmp_path / "in.json").write_text(json.dumps({"steps": steps}))
+    proxy = proxy_to({"site.test": site, "id.test": other}).address
+    assert browse("http://site.test/", flows=tmp_path / "in.json", proxy=proxy, scope="page").is_complete
+    posted = [(hit.path, hit.body) for hit in other.hits if hit.method == "POST"]
+    assert posted == [("/framed", b"word=first-secret"), ("/done", b"word=second-secret")]
+    assert {
+        "http://id.test/deep.json",
+        "http://site.test/welcome.json",
+        "http://site.test/more.json",
+    } <= held(archive)
+    assert b"-secret" not in everything_in(archive)
+    with Archive(archive) as opened:
+        assert not opened.find("urn:flow-failure:http://site.test/")
 
 
 def test_basic_authentication(serve, crawl, archive):

@@ -60,7 +60,7 @@ def test_a_spoiled_cookie_is_named(saved, host, expires):
 def test_a_flow_that_was_edited_by_hand(saved):
     steps = [{"type": "change", "selectors": "#year", "value": 1999, "frame": ["0"]}]
     assert read_flow(saved(json.dumps({"steps": steps}))).steps == (
-        (1, "fill", ("css=#year",), "1999", (0,)),
+        (1, "fill", ("css=#year",), "1999", (0,), ""),
     )
 
 

@@ -1,5 +1,6 @@
 """An HTTP proxy that knows made-up host names, and leads them all to test sites."""
 
+import re
 import socket
 import socketserver
 import threading
@@ -42,8 +43,10 @@ class _Handler(socketserver.StreamRequestHandler):
             else:
                 path = "/" + target.split("/", 3)[3]
                 kept = b"".join(line for line in lines[1:] if not line.lower().startswith(b"proxy-"))
+                length = re.search(rb"(?im)^content-length: *(\d+)", kept)
+                body = self.rfile.read(int(length[1])) if length else b""
                 upstream.sendall(
-                    f"{method} {path} HTTP/1.1\r\nConnection: close\r\n".encode() + kept + b"\r\n"
+                    f"{method} {path} HTTP/1.1\r\nConnection: close\r\n".encode() + kept + b"\r\n" + body
                 )
                 self.wfile.write(
                     upstream.makefile("rb").read().replace(b"\r\n", b"\r\nConnection: close\r\n", 1)

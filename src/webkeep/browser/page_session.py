@@ -24,7 +24,7 @@ SILENCE = 10.0
 MAX_REQUESTS = 5000
 
 _MOST_FRAMES, _MOST_ERRORS, _MOST_MARKUP = 40, 50, 32_000_000
-_MOST_RELOADS = 2
+_MOST_RELOADS, _MOST_POPUPS = 2, 10
 _NOT_WAITED_FOR = frozenset({"media", "ping", "websocket", "eventsource"})
 _WORKER_QUIET, _TICK = 0.3, 0.05
 
@@ -58,6 +58,9 @@ class PageSession:
         self.is_done = False
         """Whether it has just loaded, and neither waiting nor scrolling could make it do more."""
         self.may_accept_cookies = True
+        self.may_open_popups = False
+        self.popups: list[Page] = []
+        """Those that are open, the newest last."""
         self._wants_reload, self._follows_reloads = False, True
         self._devtools = devtools
         self._loading: set[Request] = set()
@@ -71,7 +74,14 @@ class PageSession:
     @property
     def frames(self) -> list[Frame]:
         """The main one first."""
-        return self.page.frames
+        return [frame for page in (self.page, *self.popups) for frame in page.frames]
+
+    def keeps(self, popup: Page) -> bool:
+        """Whether a new pop-up may stay open. If so, its frames count as the page's."""
+        if is_kept := self.may_open_popups and len(self.popups) < _MOST_POPUPS:
+            self.popups.append(popup)
+            popup.once("close", self.popups.remove)
+        return is_kept
 
     def address_of(self, frame: Frame) -> str:
         return frame.url

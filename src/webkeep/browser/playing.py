@@ -7,51 +7,65 @@ from collections.abc import Sequence
 from contextlib import suppress
 from time import monotonic
 
-from playwright.async_api import Error, Frame, Locator, Page
+from playwright.async_api import Error, Frame, Locator
 
 from webkeep.browser.page_session import OutOfBoundsError, PageSession
 from webkeep.browser.source import Source
 from webkeep.model.controls import Flow, FlowStep, Trigger, TriggerKind
 
 STEP_TIME, FLOW_TIME = 15.0, 600.0
-_WORD_TIME = 2.0
+_WORD_TIME, _POLL = 2.0, 0.1
 
 _SELENIUM_KEYS = {"ESC": "Escape", "BKSP": "Backspace", "PGDN": "PageDown", "PGUP": "PageUp", "DEL": "Delete"}
 _SELENIUM_KEYS |= {way.upper(): f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")}
 
 
+class _NotFoundError(Exception):
+    """The message says what was not."""
+
+
 async def play_all(session: PageSession, flows: Sequence[Flow], source: Source) -> None:
-    page, rendering = session.page, session.rendering
+    context, rendering = session.page.context, session.rendering
 
     def note_password(password: str) -> None:
         rendering.has_signed_in = True
         source.note_secret(password)
 
     async def set_free(is_free: bool) -> None:
-        await page.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
+        session.may_open_popups = is_free
+        await context.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
         await session.in_frames("setFree", is_free)
 
     async def hear_the_page_out() -> None:
         """Its word of a password takes another way than the request that holds it, and must come first."""
-        with suppress(TimeoutError, Error):  # A page that is navigating may not answer.
+        with suppress(TimeoutError):  # A page that is navigating may not answer.
             async with asyncio.timeout(_WORD_TIME):
-                await page.evaluate("0")
+                calls = [frame.evaluate("0") for frame in session.frames if frame.url]
+                await asyncio.gather(*calls, return_exceptions=True)
 
     session.gateway.before_sending = hear_the_page_out
-    await page.expose_function("__webkeepPassword", note_password)
-    page.set_default_timeout(STEP_TIME * 1000)
+    await context.expose_function("__webkeepPassword", note_password)
+    context.set_default_timeout(STEP_TIME * 1000)
     session.allow_time(FLOW_TIME)
     session.gateway.trigger = Trigger(TriggerKind.FLOW)
     await set_free(True)
     for flow in flows:
         if failure := await _play(session, flow):
-            rendering.failure_picture = await session.picture()
+            rendering.failure_picture = await _picture_of_the_front(session)
             rendering.problem = f"{flow.name} failed at {failure}"
             break
     await session.settle("load")
     await set_free(False)
     session.gateway.trigger = Trigger(TriggerKind.ACTION)
     await session.collect()
+    for popup in list(session.popups):
+        await popup.close()
+
+
+async def _picture_of_the_front(session: PageSession) -> bytes | None:
+    with suppress(Error, IndexError):
+        return await session.popups[-1].screenshot()
+    return await session.picture()
 
 
 async def _play(session: PageSession, flow: Flow) -> str | None:
@@ -67,25 +81,64 @@ async def _play(session: PageSession, flow: Flow) -> str | None:
                 if each.filename.endswith(flow.name)
             ]
             return f"line {own[-1] if own else '?'} ({type(error).__name__})"
+    frame = session.main_frame
     for step in flow.steps:
         try:
             async with asyncio.timeout(4 * STEP_TIME):
-                await _take(session.page, step)
+                if step.verb == "close":  # It may have closed itself.
+                    for each in _frames_at(step.target, [popup.main_frame for popup in session.popups])[:1]:
+                        await each.page.close()
+                else:
+                    # A key is let go where it was pressed, though that may have led elsewhere.
+                    frame = frame if step.verb == "keyup" else await _frame_for(session, step)
+                    await _take_unless_it_closes(frame, step, session)
             await session.settle("load")
             await session.collect()
-        except (Error, LookupError, TimeoutError, OutOfBoundsError) as error:
-            why = "its element was not found" if isinstance(error, LookupError) else type(error).__name__
+        except (Error, _NotFoundError, LookupError, TimeoutError, OutOfBoundsError) as error:
+            why = str(error) if isinstance(error, _NotFoundError) else type(error).__name__
             return f"step {step.number}, {step.verb} ({why})"
     return None
 
 
-async def _take(page: Page, step: FlowStep) -> None:
-    frame = page.main_frame
-    for index in step.frame:
-        frame = frame.child_frames[index]
+async def _frame_for(session: PageSession, step: FlowStep) -> Frame:
+    deadline = monotonic() + STEP_TIME
+    while monotonic() < deadline:
+        with suppress(IndexError):
+            frame = session.main_frame
+            if step.target:
+                others = _frames_at(step.target, session.frames[1:])
+                frame = (others or [frame] * (frame.url == step.target))[0]
+            for index in step.frame:
+                frame = frame.child_frames[index]
+            return frame
+        await asyncio.sleep(_POLL)
+    raise _NotFoundError("its frame or pop-up was not found")
+
+
+def _frames_at(address: str, frames: Sequence[Frame]) -> list[Frame]:
+    """The likeliest first. The query may differ, since it often has a token that is new each time."""
+    alike = [frame for frame in frames[::-1] if _without_query(frame.url) == _without_query(address)]
+    return sorted(alike, key=lambda frame: frame.url != address)
+
+
+def _without_query(address: str) -> str:
+    return re.split("[?#]", address)[0]
+
+
+async def _take_unless_it_closes(frame: Frame, step: FlowStep, session: PageSession) -> None:
+    """A pop-up's last button closes it, at times before the browser has reported the click."""
+    try:
+        await _take(frame, step)
+    except Error:
+        if frame.page is session.page or not frame.page.is_closed():
+            raise
+
+
+async def _take(frame: Frame, step: FlowStep) -> None:
+    page = frame.page
     match step.verb:
         case "open":
-            await page.goto(step.value, wait_until="domcontentloaded")
+            await frame.goto(step.value, wait_until="domcontentloaded")
         case "resize":
             await page.set_viewport_size(step.value)
         case "keydown":
@@ -147,5 +200,5 @@ async def _find(frame: Frame, selectors: Sequence[str]) -> Locator:
                 counts[selector] = await frame.locator(selector).filter(visible=True).count()
         if found := sorted((each for each in counts if counts[each]), key=lambda each: counts[each] > 1):
             return frame.locator(found[0]).filter(visible=True).first
-        await asyncio.sleep(0.1)
-    raise LookupError
+        await asyncio.sleep(_POLL)
+    raise _NotFoundError("its element was not found")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from playwright.async_api import Error
+from playwright.async_api import Error, Page
 
 from webkeep import urls
 from webkeep.browser import explorer, playing
@@ -268,14 +268,19 @@ class Tab:
         page = self._page = await self._context.new_page()
         self._devtools, self._draws_all = await self._context.new_cdp_session(page), True
         await self._devtools.send("Emulation.setUserAgentOverride", _identity(user_agent))
+        self._listen_to(page)
+        page.on("crash", lambda _: setattr(self, "_has_crashed", True))
+        await instance.check()  # Its network and storage processes start with the first tab.
+
+    def _listen_to(self, page: Page) -> None:
         page.on("request", lambda request: self._session.on_request(request))
         page.on("response", lambda response: self._session.on_response(response))
         page.on("requestfinished", lambda request: self._session.on_request_end(request))
         page.on("requestfailed", lambda request: self._session.on_request_end(request))
         page.on("pageerror", lambda error: self._session.on_error(error))
-        page.on("popup", lambda popup: popup.close())
-        page.on("crash", lambda _: setattr(self, "_has_crashed", True))
-        await instance.check()  # Its network and storage processes start with the first tab.
+        page.on(
+            "popup", lambda popup: self._listen_to(popup) if self._session.keeps(popup) else popup.close()
+        )
 
     async def _leave(self, rendering: Rendering) -> None:
         """Ends the page's activity. Nothing that an action began may go out later as the next page's own."""

@@ -110,6 +110,9 @@ class FlowStep(NamedTuple):
     """Playwright selectors, any of which names the element."""
     value: Any = None
     frame: tuple[int, ...] = ()
+    """The way from the target down to a frame, by each frame's place among its siblings."""
+    target: str = ""
+    """The address of a pop-up, or of a frame from another site. Empty for the page itself."""
 
 
 @dataclass(frozen=True)

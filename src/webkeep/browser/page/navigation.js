@@ -13,7 +13,11 @@ export let [reloads, reloadsAtOnce] = [false, false];
 self.alert = self.print = () => {};
 self.confirm = () => flags.isFree;
 self.prompt = () => null;
-self.open = (url) => (url && URL.canParse(url, document.baseURI) && destinations.add(new URL(url, document.baseURI).href), null);
+const openWindow = self.open.bind(self);
+self.open = (url, ...more) => {
+  if (url && URL.canParse(url, document.baseURI)) destinations.add(new URL(url, document.baseURI).href);
+  return flags.isFree ? openWindow(url, ...more) : null;
+};
 
 /** @param {NavigateEvent} event */
 function onNavigate(event) {

@@ -84,6 +84,7 @@ def _recorder_steps(steps: list[dict[str, Any]]) -> Iterator[FlowStep]:
         selectors = tuple(map(_recorder_selector, [named] if isinstance(named, str) else named))
         verb = _RECORDER_VERBS.get(kind)
         value: object = None
+        target = "" if step.get("target") in (None, "main") else _text(step["target"])
         match kind:
             case "change":
                 value = _text(step["value"])
@@ -99,8 +100,10 @@ def _recorder_steps(steps: list[dict[str, Any]]) -> Iterator[FlowStep]:
                 verb = "await-gone" if step.get("visible") is False or step.get("count") == 0 else "await"
             case "waitForExpression":
                 verb, value = "await-true", _text(step["expression"])
+            case "close" if target:
+                verb = "close"
         if verb:
-            yield FlowStep(number, verb, selectors, value, tuple(map(int, step.get("frame", ()))))
+            yield FlowStep(number, verb, selectors, value, tuple(map(int, step.get("frame", ()))), target)
         elif kind not in _RECORDER_IGNORED:
             raise _UnknownStepError(f"number {number}, '{kind}'")
 
