@@ -1,6 +1,7 @@
 """A WACZ file that stands alone: what it carries, and its signature."""
 
 import base64
+import gzip
 import json
 import zipfile
 from datetime import UTC, datetime, timedelta
@@ -15,10 +16,12 @@ from hypothesis import strategies as st
 from webkeep import Collection, Library, SeedList, Selection
 from webkeep.export import signatures
 from webkeep.verify.job import latest_settings
+from webkeep.warc import records
 
 from support.client import ask
 from support.commands import printed_by, refusal_of
 from support.site import links, prose
+from support.warcs import response
 
 DAY = timedelta(days=1)
 QUICK = {"browser": "never", "mobile": "never", "max_rate": 0, "depth": 3}
@@ -104,6 +107,38 @@ def test_a_file_that_was_altered_is_named_and_refused(deposit, tmp_path, changes
         said = refusal_of("import", deposit, "-a", tmp_path / "other", *options)
         assert (complaint in said, "unaltered" in said) == (True, False)
         assert printed_by("list", "/a", "-a", tmp_path / "other").count("/a\n") == captures
+
+
+@pytest.mark.parametrize("listed", ["", "crc32:0a1b2c3d"])
+def test_a_signature_does_not_vouch_for_a_file_whose_hash_cannot_be_checked(deposit, listed):
+    with zipfile.ZipFile(deposit) as package:
+        manifest = json.loads(package.read("datapackage.json"))
+    manifest["resources"][0]["hash"] = listed
+    digest = records.digest_of([text := json.dumps(manifest).encode()])
+    signed = json.dumps({"signedData": signatures.signed_data(digest, signatures.signing_key())})
+    altered(deposit, {"datapackage.json": lambda _: text, "datapackage-digest.json": lambda _: signed})
+    said = refusal_of("warc", "check", deposit)
+    assert ("index.cdx.gz is listed with no known kind of hash" in said, "signed by" in said) == (True, False)
+
+
+def test_a_warc_that_ends_with_a_captured_package_is_not_taken_for_it(deposit, tmp_path):
+    for name, changes in (("signed", {}), ("altered", {"pages/pages.jsonl": lambda _: b""})):
+        captured = response(f"http://a.test/{name}.wacz", altered(deposit, changes).read_bytes())
+        (tmp_path / "a.warc").write_bytes(captured)
+        with Library(tmp_path / "other", create=True) as other:
+            (report,) = other.import_files([tmp_path / "a.warc"])
+        assert (report.captures, report.signer, report.problems, report.crawls) == (1, None, [], [])
+
+
+def test_a_warc_is_compressed_only_if_its_name_says_so(deposit, archive, tmp_path):
+    for name in ("a.warc", "a.warc.gz"):
+        printed_by("export", "warc", tmp_path / name, "-a", archive)
+    plain, unzipped = (
+        (tmp_path / "a.warc").read_bytes(),
+        gzip.decompress((tmp_path / "a.warc.gz").read_bytes()),
+    )
+    assert plain.startswith(b"WARC/1.1")
+    assert plain.split(b"WARC/1.1\r\n")[2:] == unzipped.split(b"WARC/1.1\r\n")[2:] != []
 
 
 def test_a_domain_s_signature_names_it_only_on_a_known_authority_s_word(authority, tmp_path, monkeypatch):

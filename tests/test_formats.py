@@ -12,13 +12,15 @@ from contextlib import closing
 
 import pytest
 from PIL import Image
+from sqlalchemy import select, update
 
 from webkeep import Archive, Library, WebkeepError
 from webkeep.archive import shared
+from webkeep.archive.captures import ALL_CAPTURES
 from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.search import TextIndex
 from webkeep.db.catalog import migrate
-from webkeep.db.schema import FORMAT
+from webkeep.db.schema import FORMAT, warc_files
 from webkeep.frontier.entry import State
 from webkeep.frontier.history import CrawlStatus, History
 from webkeep.frontier.traps import Ruling, Traps
@@ -55,8 +57,9 @@ def body_of(opened, capture):
     return b"".join(opened.content(capture)).decode()
 
 
-def test_the_current_format_is_kept_in_both_forms():
-    assert {path.name for path in KEPT if path.parent.name == f"format-{FORMAT}"} == {"plain", "encrypted"}
+def test_every_format_is_kept_in_both_forms():
+    formats = [f"format-{number:04}" for number in range(1, int(FORMAT) + 1)]
+    assert [FIXTURES / each / form for each in formats for form in ("encrypted", "plain")] == KEPT
 
 
 def test_captures_and_revisits_give_their_bodies(opened):
@@ -103,38 +106,45 @@ def test_an_unfinished_crawl_resumes(opened, archive, serve, proxy_to):
     assert (site.paths, opened.find(LOGBOOK + "2").status) == (["/1", "/2"], 200)
 
 
-def test_its_records_are_sound_and_give_the_same_catalog_again(opened, archive):
-    def listed():
-        """A crawl reads no probe's title, and format 0001 kept no variants."""
-        return {each._replace(title=None, variant=None) for each in opened.captures()}
+def test_its_records_are_sound_and_give_the_same_catalog_again(opened, archive, request):
+    def listed(held):
+        """Format 0001 kept no variants, nor the title of a probe."""
+        unkept = {"title": None, "variant": None} if OLDEST.name in request.node.name else {}
+        return {each._replace(**unkept) for each in held.select(ALL_CAPTURES)}
 
-    check, before = check_records(opened), listed()
+    check, before = check_records(opened), listed(opened)
     assert (check.problems, check.records > len(before)) == ([], True)
     assert Archive.reindex(archive).problems == []
-    assert listed() == before
+    assert listed(opened) == before
+    opened.close()
+    (archive / "catalog.sqlite").unlink()
+    assert Archive.reindex(archive).problems == []
+    with Archive(archive) as rebuilt:
+        assert listed(rebuilt) == before
 
 
 @pytest.mark.parametrize("form", ["plain", "encrypted"])
 def test_what_curators_and_readers_added_is_there_before_and_after_a_reindex(form, archive):
-    shutil.copytree(FIXTURES / "format-0003" / form, archive)
-    for _ in range(2):
+    shutil.copytree(FIXTURES / f"format-{FORMAT}" / form, archive)
+    private = select(warc_files.c.crawl).where(warc_files.c.is_private)
+    for loss in ("nothing", "the private marks", "the catalog", None):
         with Library(archive, passphrase=PASSPHRASE) as library:
-            opened = library.archive
-            assert (
-                library.contents("the-harbour").home,
-                library.publication("the-harbour").is_published,
-            ) == (HARBOUR, True)
+            opened, name = library.archive, "the-harbour"
+            assert (library.contents(name).home, library.publication(name).is_published) == (HARBOUR, True)
             assert [each.reason for each in library.rules()] == ["Withdrawn"]
             (visits := Visits(opened)).update()
-            assert ([each.title for each in visits.latest()], visits.pinned()) == (
-                ["Tides"],
-                {HARBOUR + "tides"},
-            )
-            assert (
-                body_of(opened, opened.find(HARBOUR + "tides", variant="accept=*/*&hx-request=true"))
-                == FRAGMENT
-            )
-        Archive.reindex(archive)
+            assert [each.title for each in visits.latest()] == ["Tides"]
+            assert visits.pinned() == {HARBOUR + "tides"}
+            variant = opened.find(HARBOUR + "tides", variant="accept=*/*&hx-request=true")
+            assert body_of(opened, variant) == FRAGMENT
+            with opened.catalog.write() as connection:
+                assert connection.scalars(private).all() == ["record-20270101000000"]
+                if loss == "the private marks":
+                    connection.execute(update(warc_files).values(is_private=None))
+        if loss == "the catalog":
+            (archive / "catalog.sqlite").unlink()
+        if loss:
+            assert Archive.reindex(archive).problems == []
 
 
 def files_in(folder):

@@ -10,6 +10,7 @@ from webkeep import Archive
 from webkeep.archive.views.pages import Pages
 from webkeep.model.headers import status_of
 from webkeep.warc import digests, reader
+from webkeep.warc import records as own_records
 
 from support.archives import records, warcs, webkeep
 from support.site import links
@@ -225,3 +226,16 @@ def test_pages_are_listed_while_a_large_import_goes_on(archive):
     with Archive(archive, create=True) as opened, (pages := Pages(opened)).updated_alongside():
         bring_in(archive, response("http://a.test/", "Home"))
         assert until(pages.count) == 1
+
+
+def test_a_url_that_looks_like_a_marked_variant_keeps_its_address(archive, tmp_path):
+    given = [
+        f"http://a.test/{rest}"
+        for rest in ("?a=;webkeep-variant", "a;webkeep-variant", "b;webkeep-variant/c")
+    ]
+    fill(archive, *map(response, given))
+    with Archive(archive) as opened:
+        assert [each.url for each in opened.captures()] == given
+    for url in given:
+        marked = own_records.record(own_records.variant_target(url), b"")
+        assert reader.read_record(io.BytesIO(marked), 0).target == url

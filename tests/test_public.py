@@ -2,9 +2,11 @@
 
 import asyncio
 import gzip
+import json
 import re
 from contextlib import closing
 from itertools import product
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -12,6 +14,7 @@ from playwright.sync_api import expect
 from starlette.exceptions import HTTPException
 
 from webkeep import AccessRule, Archive, Collection, Crawl, Library, SeedList, Selection, Settings
+from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.metadata.visits import Visit
 from webkeep.archive.packing import pack_resource, pack_unsearched
 from webkeep.archive.writer import Writer
@@ -19,10 +22,14 @@ from webkeep.fetch import loop
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Exchange
+from webkeep.replay.nearby import similar_urls
+from webkeep.restrictions.readable import Readable, Restrictions
 from webkeep.server import ServerSettings
 from webkeep.warc.records import PRIVATE
 from webkeep.web import sandbox
+from webkeep.web.access import LIFETIME, Access
 from webkeep.web.application import LIBRARY_ROUTES
+from webkeep.web.pictures import Pictures
 from webkeep.web.turns import Turns
 
 from support.client import ask
@@ -182,12 +189,12 @@ def test_publishing_takes_effect_at_once_and_a_signed_in_crawl_must_be_named(
         return ask(f"{web}/web/id_/{site.url}")
 
     with Library(archive) as curator:
-        held_back = curator.publish("town")
+        signed_in, recording = curator.publish("town")
         assert "Welcome" in home().text
-        curator.publish("town", signed_in=held_back)
+        assert curator.publish("town", signed_in=[signed_in]) == [recording] == ["record-20240101000000"]
         assert "zqmember" in home().text
         with pytest.raises(UsageError):
-            curator.publish("town", signed_in=["record-20240101000000"])
+            curator.publish("town", signed_in=[recording])
         curator.withdraw("town")
         assert (home().status, "Town" in ask(web + "/").text) == (404, False)
         curator.publish("town")
@@ -219,6 +226,37 @@ def test_the_public_s_requests_are_bounded(site, library, monkeypatch):
     assert ask(f"{web}/web/id_/{site.url}", body="x" * 1_000_001).status == 413
     with pytest.raises(UsageError, match="password"):
         ServerSettings(is_public=True)
+
+
+def test_a_picture_that_is_being_drawn_holds_up_no_other_request(site, library, monkeypatch):
+    monkeypatch.setattr("webkeep.web.context.Turns", lambda **_: Turns(at_once=1, most_waiting=0))
+    web, meanwhile = library(**PUBLIC), []
+    monkeypatch.setattr(Pictures, "of", lambda *_: meanwhile.append(ask(web + "/collections/town").status))
+    ask(web + "/collections/town/picture")
+    assert meanwhile == [200]
+
+
+def test_a_miss_does_not_read_all_of_a_host_that_is_not_public(archive, monkeypatch):
+    fill(archive, *(response(f"http://a.test/{number}") for number in range(10, 40)))
+    monkeypatch.setattr("webkeep.replay.nearby._MOST_SCANNED", 5)
+    judged = []
+    monkeypatch.setattr(Readable, "allows", lambda _, capture: judged.append(capture.url[-2:]))
+    with Archive(archive) as opened:
+        assert similar_urls(Restrictions(Notes(opened)).readable(is_public=True), "http://a.test/25") == []
+    assert sorted(map(int, judged)) == list(range(20, 30))
+
+
+def test_an_ended_session_is_remembered_only_while_its_tickets_last(archive, monkeypatch):
+    with Archive(archive, create=True) as opened:
+        access = Access("sesame", folder=opened.folder)
+        ticket = access.ticket("first")
+        access.end("first")
+        assert not Access("sesame", folder=opened.folder).honours(ticket)
+        later = clock.now() / clock.SECOND + LIFETIME + 1
+        monkeypatch.setattr("webkeep.web.access.time", SimpleNamespace(time=lambda: later))
+        access.end("second")
+        assert not access.honours(ticket)
+        assert list(json.loads((opened.folder.views / "ended-sessions").read_text())) == ["second"]
 
 
 def test_those_who_would_wait_too_long_are_turned_away():

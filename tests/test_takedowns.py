@@ -271,3 +271,12 @@ def test_a_curator_takes_a_page_down_and_lifts_the_rule(archive, library, tab):
     tab.get_by_role("button", name="Lift").click()
     expect(tab.locator("#history b")).to_have_text(["Lifted", "Made"])
     assert ask(f"{web}/web/id_/{A}x").status == 200
+    lines = ['test,a)/ - {"access": "allow", "user": "staff"}', 'test,a)/y - {"access": "block"}']
+    tab.get_by_text("Rules from and for pywb").click()
+    tab.get_by_label("The lines of").fill("\n".join(lines))
+    tab.get_by_role("button", name="Add these rules").click()
+    expect(tab.get_by_role("status")).to_contain_text("Line 1 was passed over: it is for one user.")
+    expect(tab.locator("#history b")).to_have_count(3)
+    with Library(archive) as curator:
+        curator.add_rule(AccessRule(A + "z", WHY, ends="2100"))
+    assert "pywb cannot keep the dates of the rule" in ask(web + "/takedowns").text

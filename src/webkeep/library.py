@@ -164,7 +164,7 @@ class Library:
         digest: Algorithm = "sha256",
         with_blocked: bool = False,
     ) -> "ExportReport":
-        """As WACZ if its name ends so, and else as WARC. `sign` may name a key's file."""
+        """The name's end chooses WACZ, `.gz` or plain WARC. `sign` may name a key's file."""
         from webkeep.curation.deposits import ExportSettings, export
         from webkeep.export.destination import new_file
         from webkeep.export.signatures import signing_key
@@ -178,11 +178,10 @@ class Library:
             return export(self._curation, selection or Selection(), output, path, settings)
 
     def publish(self, collection: str, *, signed_in: Sequence[str] = (), by: str = "") -> list[str]:
-        """Returns its crawls that stay private: those made with credentials that `signed_in` leaves out."""
+        """Returns what stays private: recordings, and the signed-in crawls that `signed_in` leaves out."""
         publications, name = self._curation.publications, self.collection(collection).name
-        cleared = list(map(self.source_of, signed_in))
-        publications.publish(name, cleared, by)
-        return [each for each in publications.private_sources(name) if each not in cleared]
+        publications.publish(name, list(map(self.source_of, signed_in)), by)
+        return publications.held_back(name)
 
     def withdraw(self, collection: str, *, by: str = "") -> None:
         self._curation.publications.withdraw(collection, by)

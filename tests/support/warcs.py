@@ -6,7 +6,7 @@ import hashlib
 import uuid
 
 from webkeep import Archive
-from webkeep.archive.ingest.importing import import_files
+from webkeep.archive.ingest.importing import importing
 
 
 def sha1(data):
@@ -51,12 +51,12 @@ def each_gzipped(*records):
 
 def bring_in(archive, *contents):
     """Imports each as a file, and returns the reports."""
-    paths, reports = [], []
+    paths = []
     for content in contents:
         paths.append(archive.parent / f"{uuid.uuid4().hex}.warc")
         paths[-1].write_bytes(content)
-    with Archive(archive, create=True) as opened:
-        import_files(opened, paths, reports.append)
+    with Archive(archive, create=True) as opened, importing(opened) as import_file:
+        reports = list(map(import_file, paths))
     assert [path.read_bytes() for path in paths] == list(contents)
     return reports
 

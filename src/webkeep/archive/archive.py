@@ -197,10 +197,6 @@ class Archive:
                 return addresses.zone_of(record.fields.get("warc-ip-address"))
         return Zone.PUBLIC
 
-    def record_id(self, capture: Capture) -> str:
-        with self._record(capture) as record:
-            return record.fields.get("warc-record-id")
-
     def payload(self, capture: Capture) -> Iterator[bytes]:
         """The body as the server sent it, in pieces."""
         with self._record(self.original(capture)) as record:

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, FromClause, Select, case, func, or_, selec
 
 from webkeep import urls
 from webkeep.archive.description import key_of
+from webkeep.archive.recordings import is_a_recording
 from webkeep.archive.storage.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
@@ -58,7 +59,7 @@ class Capture(NamedTuple):
     @property
     def is_recorded(self) -> bool:
         """Whether it comes from a person's own browsing."""
-        return (self.crawl or "").startswith("record-")
+        return is_a_recording(self.crawl)
 
     @property
     def is_imported(self) -> bool:

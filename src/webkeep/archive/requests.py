@@ -1,13 +1,15 @@
 """Finds the request record of a capture. The catalog lists only responses, but it lies beside one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
+from sqlalchemy import func, select
+
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, Capture
+from webkeep.archive.captures import Capture
 from webkeep.archive.ingest import reading
-from webkeep.db.schema import captures
+from webkeep.db.schema import captures, warc_files
 from webkeep.warc.reader import read_record
 from webkeep.warc.stream import BrokenStreamError
 
@@ -44,15 +46,10 @@ def _from(file: BinaryIO, offset: int, capture: Capture, ids: set[str]) -> Store
     return None
 
 
-def in_file_order(archive: Archive, wanted: Iterable[Capture]) -> Iterator[tuple[Capture, int]]:
-    """Each once, with the end of the capture before it in its file."""
-    places = {(each.file, each.offset) for each in wanted}
-    if not places:
-        return
-    name, end = "", 0
+def previous_ends(archive: Archive, file: str) -> Iterator[tuple[int, int]]:
+    """The offset of each capture in a file, with the end of the capture before it."""
+    c = captures.c
+    ends = select(c.offset, func.lag(c.offset + c.length, 1, 0).over(order_by=c.offset))
+    file_id = select(warc_files.c.id).where(warc_files.c.name == file).scalar_subquery()
     with archive.catalog.scan() as connection:
-        rows = connection.execute(ALL_CAPTURES.order_by(captures.c.file_id, captures.c.offset))
-        for capture in map(Capture._make, rows):
-            if (capture.file, capture.offset) in places:
-                yield capture, end if capture.file == name else 0
-            name, end = capture.file, capture.offset + capture.length
+        yield from connection.execute(ends.where(c.file_id == file_id))

@@ -23,6 +23,7 @@ from webkeep.model.address import Address
 from webkeep.model.errors import ArchiveError, UsageError, WebkeepError
 
 try:
+    from webkeep.archive.storage.aws import Profile
     from webkeep.archive.storage.s3 import Bucket, options_from_environment
     from webkeep.db.postgres import PostgresCatalog
 except ImportError as error:
@@ -142,7 +143,7 @@ def _check_is_fit(connection: Connection, address: Address) -> None:
 def _prepared(storage: str) -> tuple[str, dict[str, str], Store]:
     """Its address, its options, and the store itself, which has been written to."""
     store: Store
-    options = options_from_environment() if "://" in storage else {}
+    options = options_from_environment(Profile.chosen()) if "://" in storage else {}
     if "://" in storage and (not _BUCKET.fullmatch(storage) or "@" in options.get("endpoint", "")):
         raise UsageError(
             "--storage is s3://bucket/prefix or a folder. "

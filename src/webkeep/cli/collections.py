@@ -237,11 +237,16 @@ def publish(
 
     Example: webkeep collection publish town-council
     """
+    from webkeep.archive.recordings import is_a_recording
+
     with _library(archive) as library:
         held_back = library.publish(name, signed_in=signed_in or (), by=by)
     say("Published the collection, with all that is added to it later.")
     for source in held_back:
-        say(f"  {source} was made with credentials, and stays private unless --signed-in names it.")
+        if is_a_recording(source):
+            say(f"  {source} is a recording, and always stays private.")
+        else:
+            say(f"  {source} was made with credentials, and stays private unless --signed-in names it.")
 
 
 @app.command()

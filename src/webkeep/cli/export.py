@@ -149,7 +149,7 @@ def warc(
     with_blocked: WithBlocked = False,
     force: Force = False,
 ) -> None:
-    """Write one WARC file that needs no other.
+    """Write one WARC file that needs no other. It is compressed if its name ends in .gz.
 
     Example: webkeep export warc site.warc.gz --since 2024
     """

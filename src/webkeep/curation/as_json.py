@@ -86,8 +86,7 @@ def event(about: Event) -> dict[str, Any]:
     return about._asdict() | {"time": _time(about.time), "rule": rule(about.rule)}
 
 
-def publication(about: Publication, private: Iterable[str]) -> dict[str, Any]:
-    held_back = sorted(set(private) - set(about.signed_in))
+def publication(about: Publication, held_back: list[str]) -> dict[str, Any]:
     return about._asdict() | {"time": _time(about.time or None), "held_back": held_back}
 
 

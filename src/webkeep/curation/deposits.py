@@ -1,24 +1,24 @@
 """Exports that carry what is known of their crawls, and imports that restore it."""
 
 import json
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from webkeep.archive.captures import Selection
-from webkeep.archive.ingest.importing import ImportReport, import_files
+from webkeep.archive.ingest.importing import ImportReport, importing
 from webkeep.curation import provenance
 from webkeep.curation.core import Curation
 from webkeep.export.choice import Choice, ExportReport
-from webkeep.export.manifest import ZIP_ERRORS, Checked, check_package
+from webkeep.export.manifest import Checked, check_package
 from webkeep.export.wacz import write_wacz
 from webkeep.export.warc import WarcWriter
 from webkeep.model.errors import UsageError
 from webkeep.restrictions.readable import Readable
 from webkeep.warc.digests import Algorithm
+from webkeep.warc.packages import ZIP_ERRORS, Package, is_a_package
 
 if TYPE_CHECKING:
     from webkeep.export.signatures import Key
@@ -39,7 +39,7 @@ class ExportSettings:
 def export(
     curation: Curation, selection: Selection, file: BinaryIO, path: Path, settings: ExportSettings
 ) -> ExportReport:
-    """A draft may lie beside `path`."""
+    """A WARC file is compressed if its name ends in `.gz`. A draft may lie beside `path`."""
     archive, collections = curation.archive, curation.collections
     if selection.collection:
         selection = replace(selection, collection=collections.named(selection.collection).name)
@@ -51,7 +51,8 @@ def export(
     with closing(Choice(archive, readable, selection, settings.kind == "wacz", held_back)) as choice:
         writer = WarcWriter(archive, choice, settings.algorithm)
         if settings.kind == "warc":
-            writer.write(file, path.name, collection.for_warcinfo() if collection else {})
+            about = collection.for_warcinfo() if collection else {}
+            writer.write(file, path.name, about, is_gzip=path.suffix.lower() == ".gz")
             return choice.report
         # A log names all that its crawl met, so it goes only with the whole of that crawl.
         has_logs = replace(selection, crawl=None, collection=None) == Selection()
@@ -69,31 +70,38 @@ def import_packages(
     collection: str | None = None,
     unverified: bool = False,
 ) -> int:
-    """As `import_files`. A WACZ file whose signature does not hold is refused, unless `unverified` is set."""
+    """Returns the number of revisit records in the archive whose originals it lacks.
+
+    A WACZ file whose signature does not hold is refused, unless `unverified` is set.
+    """
     collection = collection and curation.collections.named(collection).name
-    unresolved = 0
-    for path in paths:
-        with ExitStack() as stack:
-            checked, package = Checked(), None
-            with suppress(OSError, *ZIP_ERRORS):  # The import itself says what is wrong with such a file.
-                if path.is_file():
-                    checked = check_package(package := stack.enter_context(zipfile.ZipFile(path)))
-            if checked.is_signed and checked.problems and not unverified:
-                refusal = "nothing was imported. To take its records all the same, pass --unverified"
-                on_file(ImportReport(str(path), problems=[*checked.problems, refusal]))
-                continue
-            reports: list[ImportReport] = []
-            unresolved = import_files(curation.archive, [path], reports.append, collection)
-            (report,) = reports
-            report.signer, report.problems = checked.signer, checked.problems + report.problems
-            if package and report.names and not checked.problems and "webkeep" in checked.manifest:
-                _restore(curation, package, checked.manifest["webkeep"], report, collection)
-            on_file(report)
-    return unresolved
+    with importing(curation.archive, collection) as import_file:
+        for path in paths:
+            with _checked(path) as (package, checked):
+                if checked.is_signed and checked.problems and not unverified:
+                    refusal = "nothing was imported. To take its records all the same, pass --unverified"
+                    on_file(ImportReport(str(path), problems=[*checked.problems, refusal]))
+                    continue
+                report = import_file(path)
+                report.signer, report.problems = checked.signer, checked.problems + report.problems
+                if package and report.names and not checked.problems and "webkeep" in checked.manifest:
+                    _restore(curation, package, checked.manifest["webkeep"], report, collection)
+                on_file(report)
+    return curation.archive.unresolved_revisits()
+
+
+@contextmanager
+def _checked(path: Path) -> Iterator[tuple[Package | None, Checked]]:
+    with ExitStack() as stack:
+        checked, package = Checked(), None
+        with suppress(OSError, *ZIP_ERRORS):  # The import itself says what is wrong with such a file.
+            if is_a_package(path):
+                checked = check_package(package := stack.enter_context(Package(path)))
+        yield package, checked
 
 
 def _restore(
-    curation: Curation, package: zipfile.ZipFile, described: Any, report: ImportReport, collection: str | None
+    curation: Curation, package: Package, described: Any, report: ImportReport, collection: str | None
 ) -> None:
     def log_of(path: str) -> Iterator[Any]:
         with package.open(path) as member:
@@ -101,5 +109,5 @@ def _restore(
 
     try:
         report.collection = provenance.restore(curation, described, log_of, report, collection)
-    except (UsageError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    except (UsageError, ValueError, TypeError, LookupError, AttributeError, OverflowError, *ZIP_ERRORS):
         report.problems.append("what it says of its collection and its crawls is damaged")

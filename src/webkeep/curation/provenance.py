@@ -102,8 +102,6 @@ def _described(
 ) -> dict[str, Any]:
     label, report = curation.collections.label_of(crawl.name), History(curation.archive.catalog).report(crawl)
     problems = [each._replace(example=each.example * may_name(each.example)) for each in report.problems]
-    totals = asdict(replace(report, problems=problems))
-    del totals["crawl"]
     # A signed-in crawl's seed may hold a token.
     seeds = [each if crawl.settings else each.partition("?")[0] for each in crawl.seeds]
     return {
@@ -117,7 +115,7 @@ def _described(
         "state": crawl.state,
         "reason": crawl.reason,
         "verdict": label.verdict or _verdict_of(curation, crawl.name),
-        "report": totals,
+        "report": replace(report, problems=problems).as_totals(),
     }
 
 

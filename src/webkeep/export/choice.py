@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -18,12 +18,14 @@ from webkeep.archive.captures import (
 )
 from webkeep.archive.checks import Results
 from webkeep.archive.patches import patches, urls_used_by
+from webkeep.archive.requests import previous_ends
 from webkeep.archive.scratch import Scratch
 from webkeep.db.schema import captures, warc_files
 from webkeep.export.variants import Variants
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.errors import WebkeepError
-from webkeep.replay.rules import is_block_page
+from webkeep.replay.rules import has_block_pages, is_block_page
 from webkeep.restrictions.readable import Readable
 
 _c = captures.c
@@ -47,7 +49,10 @@ class ExportReport:
 
 
 class Choice:
-    """`for_replay` is for readers that know only URLs and times. It leaves out what would show for a page."""
+    """`for_replay` is for tools that know only URLs and times.
+
+    It leaves out block pages and failures that were mended, and counts a phone's version as a variant.
+    """
 
     def __init__(
         self,
@@ -92,8 +97,8 @@ class Choice:
 
     def pages(self, *, at: str | None = None) -> Iterator[Capture]:
         """Each distinct version once, in its latest capture."""
-        latest = """SELECT id FROM (SELECT id, max(time) FROM captures WHERE id <= ?1 AND status = 200
-            AND method = 'GET' AND media_type LIKE '%html%' AND (?2 IS NULL OR url = ?2)
+        latest = f"""SELECT id FROM (SELECT id, max(time) FROM captures WHERE id <= ?1 AND status = 200
+            AND method = 'GET' AND media_type IN {tuple(HTML_TYPES)} AND (?2 IS NULL OR url = ?2)
             GROUP BY url, digest)"""
         found = self.tables.captures(f"WHERE id IN ({latest}) ORDER BY id", self._last_selected, at)
         return (each for each in found if each not in self.variants)
@@ -103,10 +108,8 @@ class Choice:
         used = set(self.tables.column("SELECT DISTINCT file FROM captures"))
         files = [each for each in self._files if each.name in used]
         for file in files:
-            ends = select(_c.offset, func.lag(_c.offset + _c.length, 1, 0).over(order_by=_c.offset))
-            with self._archive.catalog.scan() as connection:
-                rows = ((file.name, *each) for each in connection.execute(ends.where(_c.file_id == file.id)))
-                self.tables.run_each("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", rows)
+            rows = ((file.name, *each) for each in previous_ends(self._archive, file.name))
+            self.tables.run_each("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", rows)
         end = 'SELECT previous_end FROM places WHERE file = ? AND "offset" = ?'
         for is_revisit in (False, True):
             for file in files:
@@ -118,9 +121,7 @@ class Choice:
         return bool(self.tables.value("SELECT 1 FROM revisited WHERE digest = ?", digest))
 
     def _selected(self) -> Iterator[Capture]:
-        has_blocks = self._for_replay and self._archive.first(
-            ALL_CAPTURES.where(key_starts_with("urn:block-page:"))
-        )
+        has_blocks = self._for_replay and has_block_pages(self._archive)
         for each in self._archive.captures(self._selection):
             if each.source in self.report.held_back:
                 continue

@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-import zipfile
-import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from webkeep.export.signatures import signer_of
 from webkeep.warc import digests
+from webkeep.warc.packages import ZIP_ERRORS, Package
 
 MANIFEST, DIGEST = "datapackage.json", "datapackage-digest.json"
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _LARGEST = 64_000_000
 
 
@@ -25,7 +23,7 @@ class Checked:
     problems: list[str] = field(default_factory=list)
 
 
-def check_package(package: zipfile.ZipFile) -> Checked:
+def check_package(package: Package) -> Checked:
     """A ZIP file without a manifest promises nothing."""
     checked, names = Checked(), Counter(each for each in package.namelist() if not each.endswith("/"))
     if not names.keys() & {MANIFEST, DIGEST}:
@@ -48,9 +46,12 @@ def check_package(package: zipfile.ZipFile) -> Checked:
     for path, declared in listed.items():
         if path not in names:
             checked.problems.append(f"{path} was removed")
+        elif checked.is_signed and not digests.normalize(declared):
+            checked.problems.append(f"{path} is listed with no known kind of hash, so it is not signed")
         elif not _holds(package, path, declared):
             checked.problems.append(f"{path} was altered")
-    added = [each for each in names if names[each] > 1 or each not in (*listed, MANIFEST, DIGEST)]
+    expected = {*listed, MANIFEST, DIGEST}
+    added = [each for each in names if names[each] > 1 or each not in expected]
     checked.problems += [f"{each} was added after it was signed" for each in added if checked.is_signed]
     checked.signer = None if checked.problems else signer
     return checked
@@ -62,7 +63,7 @@ def _hash_of(resource: dict[str, Any]) -> str:
     return declared if ":" in declared else f"{resource.get('hashing', 'md5')}:{declared}"
 
 
-def _holds(package: zipfile.ZipFile, path: str, declared: str) -> bool:
+def _holds(package: Package, path: str, declared: str) -> bool:
     check = digests.Check(declared)
     try:
         with package.open(path) as member:
@@ -73,6 +74,6 @@ def _holds(package: zipfile.ZipFile, path: str, declared: str) -> bool:
     return check.holds
 
 
-def _read(package: zipfile.ZipFile, path: str) -> bytes:
+def _read(package: Package, path: str) -> bytes:
     with package.open(path) as member:
         return member.read(_LARGEST)

@@ -19,6 +19,7 @@ from webkeep.policy.scope import MAX_REDIRECTS
 from webkeep.policy.variants import NAVIGATION, set_by_script
 from webkeep.replay.cookies import public_cookies
 from webkeep.replay.matcher import Matcher, Period, Wanted
+from webkeep.replay.rules import has_block_pages
 
 _c = captures.c
 
@@ -40,7 +41,7 @@ class Snapshot:
     def captures(self) -> Iterator[Capture]:
         """One for each distinct request that has an answer."""
         query = ALL_CAPTURES.add_columns(_c.request_key).where(IS_WEB, _c.method.in_(["GET", "POST"]))
-        has_blocks = self.archive.first(ALL_CAPTURES.where(key_starts_with("urn:block-page:")))
+        has_blocks = has_block_pages(self.archive)
         rows = self.archive.rows(query.order_by(_c.url, _c.method, _c.request_key, _c.time), is_long=True)
         for _, alike in groupby(rows, lambda row: (row.url, row.method, row.request_key)):
             versions = [Capture._make(row[:-1]) for row in alike]

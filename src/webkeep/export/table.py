@@ -21,7 +21,7 @@ from urllib.parse import parse_qsl
 
 from webkeep import urls
 from webkeep.archive.captures import Capture
-from webkeep.archive.requests import in_file_order, request_of
+from webkeep.archive.requests import previous_ends, request_of
 from webkeep.export.links import Targets, quoted
 from webkeep.export.plan import Planned
 from webkeep.extract import coding
@@ -52,12 +52,13 @@ class Table:
         self._targets = targets
         self._plan = plan = targets.plan
         self._archive = plan.snapshot.archive
-        posted = (
-            each.capture for each in chain(plan.files(), plan.fileless()) if each.capture.method != "GET"
-        )
+        captures = (each.capture for each in chain(plan.files(), plan.fileless()))
+        posted = {(each.file, each.offset): each for each in captures if each.method != "GET"}
         self._requests = {
-            (capture.file, capture.offset): request_of(self._archive, capture, end)
-            for capture, end in in_file_order(self._archive, posted)
+            (name, offset): request_of(self._archive, posted[name, offset], end)
+            for name in {name for name, _ in posted}
+            for offset, end in previous_ends(self._archive, name)
+            if (name, offset) in posted
         }
         plan.database.executescript(
             "CREATE TABLE entries (key TEXT, entry TEXT);"

@@ -1,7 +1,6 @@
 """Tools for any WARC or ARC file. They read as a stream, and need no archive."""
 
 import sqlite3
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -14,7 +13,7 @@ from webkeep import urls
 from webkeep.archive.ingest import reading
 from webkeep.export import cdx
 from webkeep.export.destination import OutputFolder, new_file, writing
-from webkeep.export.manifest import ZIP_ERRORS, Checked, check_package
+from webkeep.export.manifest import Checked, check_package
 from webkeep.export.names import Names
 from webkeep.extract import coding
 from webkeep.extract.response import media_type_of
@@ -22,7 +21,8 @@ from webkeep.model.errors import UsageError
 from webkeep.model.exchange import CHUNK, FTP_LISTING
 from webkeep.model.headers import Headers, status_of
 from webkeep.warc import digests, reader, records
-from webkeep.warc.reader import Damage, is_a_warc_s_name
+from webkeep.warc.packages import ZIP_ERRORS, Package, is_a_package
+from webkeep.warc.reader import Damage
 
 T = TypeVar("T")
 Complain = Callable[[str], None]
@@ -79,14 +79,14 @@ def listing(path: Path, complain: Complain) -> Iterator[Listed]:
 
 def check(path: Path, complain: Complain) -> tuple[int, Checked | None]:
     """Returns the number of whole records, and for a WACZ file what its manifest has shown."""
-    if not (path.is_file() and zipfile.is_zipfile(path) and _starts_as_a_zip(path)):
+    if not is_a_package(path):
         return _count_whole(str(path), _each(path, reading.read, complain), complain), None
     whole, checked = 0, Checked()
     try:
-        with zipfile.ZipFile(path) as package:
+        with Package(path) as package:
             for problem in (checked := check_package(package)).problems:
                 complain(f"{path}: {problem}.")
-            for name in filter(is_a_warc_s_name, package.namelist()):
+            for name in package.warc_names():
                 with package.open(name) as member:
                     scanned = _sound(
                         f"{path}, {name}", reader.scan(cast(BinaryIO, member), reading.read), complain
@@ -95,12 +95,6 @@ def check(path: Path, complain: Complain) -> tuple[int, Checked | None]:
     except ZIP_ERRORS as error:
         complain(f"{path} cannot be unpacked: {error}.")
     return whole, checked
-
-
-def _starts_as_a_zip(path: Path) -> bool:
-    """A WARC file may end with a ZIP file that it has captured."""
-    with path.open("rb") as file:
-        return file.read(2) == b"PK"
 
 
 def _count_whole(name: str, found: Iterable[reading.Reading], complain: Complain) -> int:

@@ -1,6 +1,6 @@
 """Writes a choice of captures as one WARC file that needs no other, and that other tools replay rightly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -22,7 +22,7 @@ from webkeep.warc.stream import BrokenStreamError, bytes_between
 
 _KNOWN_TO_ALL = ("", "gzip", "br")
 """Content codings. ReplayWeb.page shows any other as noise."""
-_NO_CODING = Headers(b"")
+_NO_CODING, _GZIP = Headers(b""), Headers(b"\nContent-Encoding: gzip")
 
 
 class _Original(NamedTuple):
@@ -43,14 +43,17 @@ class WarcWriter:
         self._digest_of = digests.sha1_of if algorithm == "sha1" else records.digest_of
         choice.tables.run(f"CREATE TABLE originals (stored PRIMARY KEY, {', '.join(_Original._fields)})")
 
-    def write(self, out: BinaryIO, name: str, about: records.Fields) -> None:
+    def write(self, out: BinaryIO, name: str, about: records.Fields, is_gzip: bool = True) -> None:
+        def put(members: Iterable[bytes]) -> None:
+            out.writelines(members if is_gzip else coding.decode(iter(members), _GZIP))
+
         marks = records.PRIVATE if self._choice.is_private else {}
-        out.write(records.warcinfo(" ".join(name.split()), {**about, **marks}))
+        put([records.warcinfo(" ".join(name.split()), {**about, **marks})])
         for capture, previous_end in self._choice.in_order():
             try:
                 with self._archive.folder.open_warc(capture.file) as file:
-                    out.writelines(self._pair(file, capture, previous_end))
-            except (BrokenStreamError, FileNotFoundError, PermissionError) as error:
+                    put(self._pair(file, capture, previous_end))
+            except (BrokenStreamError, coding.CodingError, FileNotFoundError, PermissionError) as error:
                 why = error.strerror if isinstance(error, OSError) else error
                 raise ArchiveError(
                     f"Cannot read {capture.file}: {why}. Restore it, or run 'webkeep reindex'."

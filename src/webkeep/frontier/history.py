@@ -115,6 +115,10 @@ class Report:
     sent: dict[str, int] = field(default_factory=dict)
     """How many requests other than a GET went out, by method."""
 
+    def as_totals(self) -> dict[str, Any]:
+        """As they are stored for a crawl that has no entries."""
+        return {name: value for name, value in asdict(self).items() if name != "crawl"}
+
     def sent_in_words(self) -> str:
         return ", ".join(count_of(count, f"{method} request") for method, count in self.sent.items())
 
@@ -202,8 +206,7 @@ class History:
             if each.identity == crawl.identity and each.id < crawl.id and not each.totals
         ]
         for each in earlier:
-            totals = asdict(self.report(each))
-            del totals["crawl"]
+            totals = self.report(each).as_totals()
             with self._catalog.write() as connection:
                 if connection.scalar(select(crawls.c.totals).where(crawls.c.id == each.id)):
                     continue  # Another node has retired it meanwhile.

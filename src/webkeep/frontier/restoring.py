@@ -1,7 +1,6 @@
 """Adds a crawl that ran elsewhere to the history. It has a report and a log, and cannot be resumed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
@@ -61,6 +60,5 @@ def _checked_totals(crawl: CrawlRecord, given: Any) -> dict[str, Any]:
         ProblemCount(State(state), str(why), int(n), str(url)) for state, why, n, url in given["problems"]
     ]
     rendered = RenderTotals._make(map(int, given["rendered"]))
-    totals = asdict(Report(crawl, **counts, rendered=rendered, problems=problems, changes=changes, sent=sent))
-    del totals["crawl"]
-    return totals
+    report = Report(crawl, **counts, rendered=rendered, problems=problems, changes=changes, sent=sent)
+    return report.as_totals()

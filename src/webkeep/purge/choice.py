@@ -14,7 +14,7 @@ from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.ledger import Ledger
 from webkeep.purge.removal import Previewed, Removal
 
-_OF_A_SITE = (
+_OF_NO_PAGE = (
     "session-id",
     "controls",
     "return-address",
@@ -24,7 +24,7 @@ _OF_A_SITE = (
     "access",
     "publication",
 )
-"""Kinds of record that are about a whole site, though they are named for its home page."""
+"""Kinds of record that outlast any page: they are about a whole site, or are curators' notes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +160,7 @@ def _removal(
                 return about in emptied
             visits = (visit for each in staying_versions(about) for visit in each.visits)
             return (record.url, record.time) not in ((VISIT + each.url, each.time) for each in visits)
-        return kind not in _OF_A_SITE and (about in gone or (is_named(record) and not is_left(about)))
+        return kind not in _OF_NO_PAGE and (about in gone or (is_named(record) and not is_left(about)))
 
     for record in filter(goes_along, inventory.own_records()):
         if not ledger.is_needed(record):

@@ -10,7 +10,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.archive.ingest import reading
 from webkeep.archive.metadata.visits import VISIT, Visit
-from webkeep.archive.packing import lasting_fields, pointer_to
+from webkeep.archive.packing import lasting_fields, pointer_to, without_chunking
 from webkeep.archive.storage import swap
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import chunks_of
@@ -100,8 +100,7 @@ class Rewriter:
             source = None if visit.came_from in self._removal.urls else visit.came_from
             return chunks_of(visit._replace(came_from=source).as_record().response)
         is_http, holder = urls.is_http(capture.url), self._holders[capture.digest]
-        head = archive.head(capture) if is_http else b""
-        head = head.replace(b"\nTransfer-Encoding:", b"\nX-Archive-Orig-Transfer-Encoding:")
+        head = without_chunking(archive.head(capture)) if is_http else b""
         fields = {**lasting_fields(record.fields), "WARC-Payload-Digest": capture.digest}
         if capture == holder:
             kind = {"WARC-Type": "response" if is_http else "resource", "WARC-Truncated": capture.truncated}

@@ -14,6 +14,7 @@ from webkeep.archive.metadata.listings import listed_parts, listing_of, with_dig
 from webkeep.archive.metadata.visits import VISIT, Visit
 from webkeep.archive.packing import Packed, pack_resource, pack_unsearched, seen_again
 from webkeep.archive.recoding import as_archived
+from webkeep.archive.recordings import RECORDING
 from webkeep.archive.secrets.remasking import remask
 from webkeep.archive.storage import swap
 from webkeep.archive.writer import Writer
@@ -43,7 +44,7 @@ class RecordingWriter:
         self._archive, self._privacy, self._notify = archive, privacy, notify
         self._matcher = Matcher(archive)
         self._form_answers = _FormAnswers(archive)
-        self._name = f"record-{clock.stamp(clock.now())}"
+        self._name = RECORDING + clock.stamp(clock.now())
         self._writer = Writer(archive, self._name, PRIVATE, _FILE_SIZE, gives_way=True)
         self._in_use: dict[str, int] = {}
         self._pages: dict[str, int] = {}

@@ -3,6 +3,8 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from sqlalchemy import select
+
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import (
     ALL_CAPTURES,
@@ -18,6 +20,8 @@ from webkeep.model import clock
 
 _c = captures.c
 _LOOKED_AT = 200
+_MOST_SCANNED = 2000
+"""To each side. A large host may have nothing that this reader may see."""
 
 
 class Steps(NamedTuple):
@@ -47,11 +51,13 @@ def steps_around(archive: Archive, capture: Capture) -> Steps:
 def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
     """Good captures from the same host whose URLs are most like this one, the latest of each."""
     key = key_of(url)
-    on_host = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET")
     host = key.partition(")")[0] + ")"
-    before = on_host.where(_c.key >= host, _c.key < key).order_by(_c.key.desc())
-    after = on_host.where(key_starts_with(host, at_least=key)).order_by(_c.key)
-    near = archive.select(before, _LOOKED_AT) + archive.select(after, _LOOKED_AT)
+    before = select(_c.id).where(_c.key >= host, _c.key < key), _c.key.desc()
+    after = select(_c.id).where(key_starts_with(host, at_least=key)), _c.key.asc()
+    good, near = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET"), []
+    for side, order in (before, after):
+        scanned = side.order_by(order).limit(_MOST_SCANNED).correlate(None)
+        near += archive.select(good.where(_c.id.in_(scanned)).order_by(order), _LOOKED_AT)
     latest = {capture.url: capture for capture in sorted(near, key=lambda each: each.time)}
 
     def likeness(capture: Capture) -> float:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture
+from webkeep.archive.captures import ALL_CAPTURES, Capture, key_starts_with
 from webkeep.archive.packing import Packed, pack_json, pack_resource
 from webkeep.archive.recoding import have_same_content
 from webkeep.model import clock
@@ -54,6 +54,10 @@ def of_return_address(origin: str, rule: ReturnAddress) -> Packed:
 def of_block(url: str, time: int) -> Packed:
     """Says that the capture of that time is not the page."""
     return pack_resource(_BLOCK_URN + url, time, "text/plain", b"The host was blocking the crawl.")
+
+
+def has_block_pages(archive: Archive) -> bool:
+    return archive.first(ALL_CAPTURES.where(key_starts_with(_BLOCK_URN))) is not None
 
 
 def is_block_page(archive: Archive, capture: Capture) -> bool:

@@ -11,6 +11,7 @@ from webkeep.archive.checks import Results
 from webkeep.archive.metadata.collections import Collections
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.patches import urls_used_by
+from webkeep.archive.recordings import is_a_recording
 from webkeep.db.schema import captures, warc_files
 from webkeep.model.collection import Collection, checked_text
 from webkeep.model.errors import UsageError
@@ -61,7 +62,7 @@ class Publications:
         """Its crawls and imports, by the archive's own labels. A recording never counts."""
         labels = self._notes.latest(LABEL, captures.c.title == collection)
         names = (subject_of(each.url) for each in labels if not each.is_imported)
-        return [each for each in names if not each.startswith("record-")]
+        return [each for each in names if not is_a_recording(each)]
 
     def private_sources(self, collection: str) -> list[str]:
         private = {each.source for each in _files(self._notes) if each.is_private}

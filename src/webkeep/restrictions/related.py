@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice, product
 
 from webkeep import urls
@@ -24,21 +24,31 @@ _MOST_IN_A_SHELL = 300
 """Characters of text, such as a menu and a word about loading."""
 _OTHER_PAGES_READ = 20
 """What they load shows by which templates the site names a page's data."""
+_Originals = defaultdict[str, defaultdict[str, set[str]]]
+"""Blocked URLs, by the digests of their bytes and of their rendered text."""
 
 
 def related_urls(
     archive: Archive, site_key: str, is_blocked: Callable[[str], bool], is_named: Callable[[str], bool]
 ) -> dict[str, set[str]]:
     """Each with the blocked URLs that it stands for. One that `is_named` has a rule for itself alone."""
-    query = ALL_CAPTURES.where(key_starts_with(site_key), IS_WEB, _c.status == 200).order_by(_c.time)
-    held = {(row.url, row.is_plain): row for row in map(Capture._make, archive.rows(query, is_long=True))}
+    query = ALL_CAPTURES.where(key_starts_with(site_key), IS_WEB, _c.status == 200)
+    is_blocked, held = cache(is_blocked), dict[tuple[str, bool], Capture]()
+    originals: _Originals = defaultdict(lambda: defaultdict(set))
+    for each in map(Capture._make, archive.rows(query.order_by(_c.time), is_long=True)):
+        held[each.url, each.is_plain] = each
+        # A picture or a script below a blocked prefix may be the whole site's, so only a named one counts.
+        if each.size and is_blocked(each.url) and (is_document(each) or is_named(each.url)):
+            originals[each.digest][_rendered(archive, each)].add(each.url)
     pages = {url for (url, is_plain), each in held.items() if is_plain and each.media_type in HTML_TYPES}
     for origin in set(map(urls.origin_of, pages)):
         listings = ALL_CAPTURES.where(key_starts_with(f"urn:pageinfo:{origin}/"), _c.url.contains("#"))
         pages.update(subject_of(row.url) for row in archive.rows(listings))
     blocked = {url for url in {*pages, *(url for url, _ in held)} if is_blocked(url)}
     related = defaultdict[str, set[str]](set)
-    for copy, original in _copies(archive, site_key, blocked, is_named):
+    # Scanned again, since every version of a site's pages might not fit in memory.
+    versions = map(Capture._make, archive.rows(query.where(_c.size > 0), is_long=True))
+    for copy, original in _copies(archive, versions, blocked, originals):
         related[copy].add(original)
     for page in blocked & pages:
         for other in filter(None, (counterpart_of(archive, page, device) for device in (PHONE, None))):
@@ -63,15 +73,9 @@ def _loaded_by(archive: Archive, page: str) -> Iterable[str]:
 
 
 def _copies(
-    archive: Archive, site_key: str, blocked: set[str], is_named: Callable[[str], bool]
+    archive: Archive, versions: Iterable[Capture], blocked: set[str], originals: _Originals
 ) -> Iterator[tuple[str, str]]:
-    """A picture or a script below a blocked prefix may be the whole site's, so only a named one counts."""
-    query = ALL_CAPTURES.where(key_starts_with(site_key), IS_WEB, _c.status == 200, _c.size > 0)
-    originals = defaultdict[str, defaultdict[str, set[str]]](lambda: defaultdict(set))
-    for each in map(Capture._make, archive.rows(query, is_long=True)):
-        if each.url in blocked and (is_document(each) or is_named(each.url)):
-            originals[each.digest][_rendered(archive, each)].add(each.url)
-    for each in map(Capture._make, archive.rows(query, is_long=True)):
+    for each in versions:
         if each.url not in blocked:
             yield from product([each.url], _shown_again(archive, each, originals.get(each.digest, {})))
             address = each.url.partition("?")[0]

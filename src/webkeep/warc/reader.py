@@ -70,7 +70,12 @@ class Record:
 
     @property
     def target(self) -> str:
-        return self.stated_target.replace(VARIANT_MARK, "", 1)
+        """Without the mark that we put on a variant."""
+        stated, get = self.stated_target, self.fields.get
+        if VARIANT_MARK not in stated or not (get("webkeep-variant-mark") or get("webkeep-variant")):
+            return stated
+        path = re.split(r"[?#]", stated, maxsplit=1)[0]
+        return path.removesuffix(VARIANT_MARK) + stated[len(path) :]
 
     @property
     def ids(self) -> list[str]:
@@ -109,11 +114,6 @@ class Record:
         for tap in self.taps:
             tap(data)
         return data
-
-
-def is_a_warc_s_name(name: str) -> bool:
-    """Within a ZIP file."""
-    return name.lower().removesuffix(".gz").endswith((".warc", ".arc")) and "__MACOSX/" not in name
 
 
 def read_record(file: BinaryIO, offset: int) -> Record:

@@ -74,7 +74,9 @@ def streamed(
 
 
 def variant_target(url: str) -> dict[str, str]:
-    return {"WARC-Target-URI": re.sub(r"(?=[?#]|$)", VARIANT_MARK, url, count=1)}
+    """The second field tells our mark from a path that ends so by itself."""
+    marked = re.sub(r"(?=[?#]|$)", VARIANT_MARK, url, count=1)
+    return {"WARC-Target-URI": marked, "Webkeep-Variant-Mark": "yes"}
 
 
 def with_fields(header: bytes, block: Iterable[bytes], changed: Mapping[str, str]) -> Iterator[bytes]:

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import hmac
+import json
 import secrets
+import threading
 import time
 from contextlib import suppress
 
@@ -39,11 +41,13 @@ class Access:
         self._key = hmac.digest(secret, self._password, "sha256")
         self._guessing = asyncio.Lock()
         self._signing_in = Turns(1, _MOST_GUESSING)
-        self._ended: set[str] = set()
-        with suppress(OSError):
+        self._ending = threading.Lock()
+        self._ended: dict[str, float] = {}
+        """Each session, with the time at which its last ticket expires."""
+        with suppress(OSError, ValueError):
             if self._folder:
                 with self._folder.open(self._folder.views / _ENDED) as file:
-                    self._ended = set(file.read().decode(errors="replace").split())
+                    self._ended = json.load(file)
 
     async def accepts(self, authorization: str) -> bool:
         """HTTP Basic, with any user name."""
@@ -74,10 +78,12 @@ class Access:
     def end(self, session: str | None) -> None:
         """With its tickets."""
         if session and session != BY_PASSWORD:
-            self._ended.add(session)
-            with suppress(OSError):
+            with self._ending, suppress(OSError):
+                now = time.time()
+                current = {each: end for each, end in self._ended.items() if now < end}
+                self._ended = current | {session: now + LIFETIME}
                 if self._folder:
-                    self._folder.replace(self._folder.views / _ENDED, [" ".join(self._ended).encode()])
+                    self._folder.replace(self._folder.views / _ENDED, [json.dumps(self._ended).encode()])
 
     def ticket(self, session: str) -> str:
         return self._signed("ticket", _expiry(), session)

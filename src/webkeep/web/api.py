@@ -144,7 +144,7 @@ def _publication(call: Call) -> Response:
         publications.publish(name, list(map(str, given.get("signed_in", ()))), given.get("by", ""))
     elif call.request.method == "DELETE":
         publications.withdraw(name, given.get("by", ""))
-    return JSONResponse(as_json.publication(publications.of(name), publications.private_sources(name)))
+    return JSONResponse(as_json.publication(publications.of(name), publications.held_back(name)))
 
 
 def _rules(call: Call) -> Response:

@@ -70,6 +70,8 @@ class Services:
     """Not for a check, which is about what the archive holds."""
     turns: Turns = field(default_factory=lambda: Turns(at_once=4, most_waiting=100))
     """For the public's costly requests."""
+    slow_turns: Turns = field(default_factory=lambda: Turns(at_once=2, most_waiting=100))
+    """For those that may wait for a browser, which are not to hold up the others."""
     searches: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(6))
 
     def close(self) -> None:
@@ -173,9 +175,15 @@ class Call:
 Handler = Callable[[Call], Response]
 
 
-def route(path: str, handler: Handler, methods: tuple[str, ...] = ("GET",), is_costly: bool = False) -> Route:
+def route(
+    path: str,
+    handler: Handler,
+    methods: tuple[str, ...] = ("GET",),
+    is_costly: bool = False,
+    is_slow: bool = False,
+) -> Route:
     """Handlers are plain functions that may block, so each runs in a thread."""
-    return Route(path, _endpoint(handler, is_costly), methods=list(methods))
+    return Route(path, _endpoint(handler, is_costly, is_slow), methods=list(methods))
 
 
 def sent_address(request: Request) -> str:
@@ -194,7 +202,7 @@ def named_url(text: str) -> Seed:
     return Seed.parse(re.sub(r"(?i)^(https?|ftps?)(?::|%3a)/+", r"\1://", text))
 
 
-def _endpoint(handler: Handler, is_costly: bool) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(handler: Handler, is_costly: bool, is_slow: bool) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         body, most = bytearray(), MAX_BODY if request.scope["session"] else MAX_PUBLIC_BODY
         async for chunk in request.stream():
@@ -202,7 +210,8 @@ def _endpoint(handler: Handler, is_costly: bool) -> Callable[[Request], Awaitabl
             if len(body) > most:
                 raise HTTPException(413, f"A request may have {most:,} bytes.")
         call = Call(request, bytes(body), request.scope["services"], request.scope["place"])
-        async with call.services.turns.take() if is_costly and call.is_public else nullcontext():
+        turns = call.services.slow_turns if is_slow else call.services.turns
+        async with turns.take() if (is_costly or is_slow) and call.is_public else nullcontext():
             return await run_in_threadpool(handler, call)
 
     return endpoint

@@ -81,5 +81,5 @@ def _pages_of(call: Call, collection: Collection, after: int) -> tuple[list[_Lis
 PUBLIC_ROUTES = [
     route("/", _front),
     route("/collections/{name}", _collection, is_costly=True),
-    route("/collections/{name}/picture", _picture, is_costly=True),
+    route("/collections/{name}/picture", _picture, is_slow=True),
 ]

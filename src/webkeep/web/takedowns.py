@@ -1,9 +1,11 @@
 """The library's page for takedowns and embargoes."""
 
+from collections.abc import Sequence
+
 from starlette.responses import Response
 
 from webkeep.model.errors import UsageError
-from webkeep.restrictions.aclj import read_aclj
+from webkeep.restrictions.aclj import read_aclj, write_aclj
 from webkeep.restrictions.rules import AccessRule
 from webkeep.web.context import Call, route
 from webkeep.web.render import page
@@ -12,17 +14,20 @@ _LISTED = 100
 _FIELDS = ("target", "reason", "match", "since", "until", "ends", "note", "by")
 
 
-def _list(call: Call, status: int = 200, problem: str | None = None) -> Response:
+def _list(
+    call: Call, status: int = 200, problem: str | None = None, passed_over: Sequence[str] = ()
+) -> Response:
     curation, start = call.services.curation, call.offset(_LISTED)
-    rules, trail = (
-        each[::-1][start:][: _LISTED + 1] for each in (curation.rules.in_force(), curation.rules.trail())
-    )
+    in_force, related = curation.rules.in_force(), curation.restrictions.related_by_rule()
+    rules, trail = (each[::-1][start:][: _LISTED + 1] for each in (in_force, curation.rules.trail()))
     return page(
         call,
         "takedowns.html",
         status,
         rules=rules[:_LISTED],
-        related=curation.restrictions.related_by_rule(),
+        related=related,
+        passed_over=passed_over,
+        widened=write_aclj(in_force, related)[1],
         trail=trail[:_LISTED],
         form=call.form()
         if problem
@@ -38,7 +43,10 @@ def _change(call: Call) -> Response:
         if "lift" in form:
             rules.lift(form["lift"], form.get("by", ""), form.get("why", ""))
         elif "aclj" in form:
-            rules.add(read_aclj(form["aclj"], form.get("by", ""))[0])
+            taken, passed_over = read_aclj(form["aclj"], form.get("by", ""))
+            rules.add(taken)
+            if passed_over:
+                return _list(call, passed_over=passed_over)
         else:
             rules.add([AccessRule.from_json({name: form[name] for name in _FIELDS if form.get(name)})])
     except UsageError as error:

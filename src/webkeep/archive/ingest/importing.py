@@ -8,7 +8,6 @@ import os
 import secrets
 import shutil
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +32,7 @@ from webkeep.model import clock
 from webkeep.model.collection import LONGEST_LINE
 from webkeep.model.errors import ArchiveError, QuotaError
 from webkeep.warc import reader, records
+from webkeep.warc.packages import ZIP_ERRORS, Package, starts_as_a_zip
 
 _FILE_SIZE = 1_000_000_000
 _RECORDS_IN_A_FILE = 300_000
@@ -60,13 +60,9 @@ class ImportReport:
     """Those whose settings, logs and verdicts came with it."""
 
 
-def import_files(
-    archive: Archive,
-    paths: list[Path],
-    on_file: Callable[[ImportReport], None],
-    collection: str | None = None,
-) -> int:
-    """Returns the number of revisit records in the archive whose originals it lacks."""
+@contextmanager
+def importing(archive: Archive, collection: str | None = None) -> Iterator[Callable[[Path], ImportReport]]:
+    """Gives a function that imports one file. No other import can run meanwhile."""
     with archive.folder.writing(), ExitStack() as stack:
         lock = archive.folder.try_lock("import")
         if lock is None:
@@ -79,14 +75,16 @@ def import_files(
         with archive.folder.turn():
             spool.mkdir(exist_ok=True)
         stack.callback(shutil.rmtree, spool, ignore_errors=True)
-        for path in paths:
+
+        def import_file(path: Path) -> ImportReport:
             report = ImportReport(str(path))
             with archive.catalog.read() as connection:
                 _Import(archive, connection, spool / "next", report).run(path)
             for name in report.names if collection else ():
                 collections.label(Label(name, collection, path.name[:LONGEST_LINE], begun=clock.now()))
-            on_file(report)
-    return archive.unresolved_revisits()
+            return report
+
+        yield import_file
 
 
 class _Import:
@@ -126,7 +124,7 @@ class _Import:
         with file:
             if not file.seekable():
                 self._problem("it is a pipe. Save it as a file first")
-            elif file.read(4) != b"PK\3\4":
+            elif not starts_as_a_zip(file):
                 yield "", file
             elif not zipfile.is_zipfile(file):
                 size = path.stat().st_size
@@ -137,8 +135,8 @@ class _Import:
                 yield from self._zipped_parts(file)
 
     def _zipped_parts(self, file: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
-        with self._zip_errors("its ZIP directory"), zipfile.ZipFile(file) as package:
-            for name in filter(reader.is_a_warc_s_name, package.namelist()):
+        with self._zip_errors("its ZIP directory"), Package(file) as package:
+            for name in package.warc_names():
                 with self._zip_errors(name), package.open(name) as member:
                     yield f" of {name}", cast(BinaryIO, member)
 
@@ -146,7 +144,7 @@ class _Import:
     def _zip_errors(self, part: str) -> Iterator[None]:
         try:
             yield
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        except ZIP_ERRORS as error:
             self._problem(f"{part} cannot be unpacked: {error}")
 
     def _copy_all(self, label: str, file: BinaryIO) -> None:

@@ -18,9 +18,9 @@ from webkeep.db.schema import captures, imported_records, warc_files
 from webkeep.warc import reader
 
 _BATCH = 2000
-_COLUMNS = [column.name for column in captures.c if column.name not in ("id", "file_id")]
-_VALUES = itemgetter(*_COLUMNS)
-_INSERT_CAPTURES = Bulk(captures, [*_COLUMNS, "file_id"])
+CONTENT_COLUMNS = [column.name for column in captures.c if column.name not in ("id", "file_id")]
+_VALUES = itemgetter(*CONTENT_COLUMNS)
+_INSERT_CAPTURES = Bulk(captures, [*CONTENT_COLUMNS, "file_id"])
 _INSERT_FINGERPRINTS = Bulk(imported_records, ["fingerprint", "file_id"])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from webkeep import urls
 from webkeep.archive.description import Asked, Description, key_of, stable_key_of
+from webkeep.archive.recordings import is_a_recording
 from webkeep.extract import coding
 from webkeep.extract.headers import redirect_target
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_title, media_type_of
@@ -87,7 +88,7 @@ def _read_block(record: Record, reading: Reading, time: int) -> None:
         about = Headers(b"\n" + record.read_head())
         if about.get("software").startswith("webkeep/"):
             reading.crawl = _printable(about.get("ispartof")) or None
-            reading.is_private = any(map(about.get, PRIVATE)) or (reading.crawl or "").startswith("record-")
+            reading.is_private = any(map(about.get, PRIVATE)) or is_a_recording(reading.crawl)
     elif record.type == "request" and reading.url:
         head, body = head_and_payload(record)
         reading.asked = Asked.of(head, coding.read_up_to(body, MAX_DOCUMENT)[0], time)
@@ -109,7 +110,7 @@ def _read_capture(record: Record, reading: Reading, url: str, time: int) -> None
     truncated = None if is_revisit else fields.get("warc-truncated") or ("unspecified" if is_empty else None)
     status, headers = status_of(head), Headers(head)
     media_type = media_type_of(headers, [content])
-    if media_type in HTML_TYPES and size:
+    if media_type in HTML_TYPES and size and not url.startswith("urn:"):
         title = find_title(headers, content)
     else:
         title = _printable(fields.get("webkeep-title")) or None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from webkeep.archive.ingest.indexing import Indexer, IndexReport, add_file
+from webkeep.archive.ingest.indexing import CONTENT_COLUMNS, Indexer, IndexReport, add_file
 from webkeep.archive.ingest.revisits import resolve_revisits, resolve_revisits_in
 from webkeep.archive.storage.folder import Folder
 from webkeep.db.catalog import Catalog
@@ -16,7 +16,7 @@ from webkeep.db.schema import captures, edition, imported_records, warc_files
 from webkeep.db.sqlite import DamagedCatalogError, SqliteCatalog
 
 _c = captures.c
-_CONTENT = [column for column in _c if column.name not in ("id", "file_id")]
+_CONTENT = [_c[name] for name in CONTENT_COLUMNS]
 _BATCH = 2000
 
 
@@ -151,7 +151,8 @@ def _compare(source: Connection, new: _File, target: Connection, old: _File | No
     added = {id_: at_offset.get(offset) for (offset, _), id_ in unmatched.items()}
     has_same_records = fingerprints == (_fingerprints(target, old) if old else set())
     is_described_alike = old and (old.crawl, old.length) == (new.crawl or old.crawl, new.length)
-    if is_described_alike and has_same_records and not (removed or added):
+    turns_private = new.is_private and not (old and old.is_private)
+    if is_described_alike and has_same_records and not (removed or added or turns_private):
         return None
     return _Difference(new, list(removed), added, None if has_same_records else fingerprints)
 

@@ -27,9 +27,9 @@ _VARIABLES = {
 }
 
 
-def options_from_environment() -> dict[str, str]:
+def options_from_environment(profile: Profile | None) -> dict[str, str]:
     """Where the server is. Never the keys."""
-    return (profile.options() if (profile := Profile.chosen()) else {}) | {
+    return (profile.options() if profile else {}) | {
         option: os.environ[name]
         for option, names in _VARIABLES.items()
         for name in reversed(names)
@@ -43,8 +43,8 @@ class Bucket:
     def __init__(self, address: str, options: dict[str, str], on_outage: Callable[[], None]) -> None:
         self._address = address
         self._on_outage = on_outage
-        profile = Profile.chosen()
-        config: Any = options | options_from_environment()
+        self._profile = profile = Profile.chosen()
+        config: Any = options | options_from_environment(profile)
         is_plain = config.get("endpoint", "").startswith("http:")
         with self._explaining(address):
             self._s3 = S3Store.from_url(
@@ -115,7 +115,7 @@ class Bucket:
             if not is_repeatable:
                 self._on_outage()
             why = str(error).partition("\n")[0].rpartition(" - ")[2]
-            has_keys = os.environ.get("AWS_ACCESS_KEY_ID") or Profile.chosen()
+            has_keys = os.environ.get("AWS_ACCESS_KEY_ID") or self._profile
             hint = "" if has_keys else " Neither AWS_ACCESS_KEY_ID nor AWS_PROFILE is set."
             raise OutageError(f"Cannot reach {self}: {why[:300]}.{hint}") from None
 

@@ -9,6 +9,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
 from webkeep.archive.metadata.visits import PIN, Visits
+from webkeep.archive.recordings import is_a_recording
 from webkeep.archive.storage import space
 from webkeep.db.schema import captures, warc_files
 from webkeep.model import clock
@@ -129,7 +130,7 @@ def _additions(archive: Archive, since: int) -> list[tuple[int, int]]:
     additions: dict[tuple[str | None, int], tuple[int, int]] = {}
     with archive.catalog.read() as connection:
         for crawl, number, start, size in connection.execute(query):
-            key = (crawl, number if (crawl or "").startswith("record-") else 0)
+            key = (crawl, number if is_a_recording(crawl) else 0)
             earliest, total = additions.get(key, (start, 0))
             additions[key] = (min(earliest, start), total + int(size or 0))
     return sorted(additions.values())
