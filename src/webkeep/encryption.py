@@ -1,4 +1,4 @@
-"""Encrypted files that can be appended to and read from anywhere. `docs/recording.md` gives the format."""
+"""Encrypted files that can be appended to and read from anywhere. `docs/encryption.md` gives the format."""
 
 import errno
 import io
