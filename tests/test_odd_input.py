@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+from functools import partial
 
 import pytest
 
@@ -13,10 +14,13 @@ from webkeep.export.markup import _parsed
 from webkeep.extract import coding, dash, features, forms, layout
 from webkeep.extract.document import Document
 from webkeep.extract.html import html_title
+from webkeep.extract.playlists import narrowed
 from webkeep.extract.registry import extractor_for
+from webkeep.extract.response import find_references
 from webkeep.extract.text import lines_of
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.errors import UsageError
+from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings, Kind
 from webkeep.model.logins import read_cookie_file
@@ -28,6 +32,7 @@ from webkeep.policy.filters import Filters
 from webkeep.policy.secrets import mask_request
 from webkeep.replay.cdx import CdxQuery
 from webkeep.warc import reader
+from webkeep.warc.stream import Stream
 
 from support.warcs import record
 
@@ -84,6 +89,64 @@ def test_many_imports_under_a_large_map():
     imports = 'import "m7/a";' * 20_000
     found = found_in(f"<script type=importmap>{mapped}</script><script>{imports}</script>", "text/html")
     assert set(found.links[Kind.SCRIPT]) == {URL + "7/a"}
+
+
+def test_many_imports_among_many_scopes():
+    mapped = json.dumps({"scopes": {"/": {"a/": "/b/"}} | {f"/{n}/": {"a/": "/c/"} for n in range(30_000)}})
+    imports = 'import "a/m";' * 100_000
+    found = found_in(f"<script type=importmap>{mapped}</script><script>{imports}</script>", "text/html")
+    assert set(found.links[Kind.SCRIPT]) == {URL + "b/m"}
+
+
+def test_a_page_of_many_import_maps_has_all_their_modules():
+    maps = (json.dumps({"imports": {f"/{n}": f"/m{n}"}}) for n in range(100))
+    found = found_in("".join(f"<script type=importmap>{each}</script>" for each in maps), "text/html")
+    assert (len(found.links[Kind.SCRIPT]), len(json.loads(found.import_map)[""])) == (100, 50)
+    assert found.problem == "it has over 50 import maps"
+
+
+def test_modules_inherit_only_the_folders_of_a_large_import_map():
+    mapped = json.dumps({"imports": {"a/": "/b/"} | {f"/{n}": f"/m{n}" for n in range(5000)}})
+    page = Exchange(URL, 0, b"", b"", 200, f"<script type=importmap>{mapped}</script>".encode())
+    found = find_references(page, Headers(b"\nContent-Type: text/html"))
+    assert (len(found.links[Kind.SCRIPT]), json.loads(found.import_map)) == (5000, {"": {"a/": URL + "b/"}})
+    assert found.problem == "its import map has over 100,000 characters"
+
+
+def test_a_playlist_with_a_key_for_each_segment():
+    segments = (f'#EXT-X-KEY:METHOD=AES-128,URI="k{n}"\n#EXTINF:1,\n{n}\n' for n in range(100_000))
+    assert len(found_in("#EXTM3U\n" + "".join(segments), "audio/mpegurl").links[Kind.ASSET]) == 200_000
+
+
+def test_sound_that_many_variants_share_is_listed_once():
+    each = '#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="g",URI="a{0}"\n#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="g"\n{0}\n'
+    playlist = "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=2\nbest\n" + "".join(map(each.format, range(100)))
+    assert list(map(len, found_in(playlist, "audio/mpegurl").lesser)) == [101] + [1] * 99
+
+
+def test_a_narrowed_playlist_loses_only_the_lines_of_other_variants():
+    kept = ["#EXTM3U", "#EXT-X-OWN:1", '#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="hi",URI="a"']
+    kept += ['#EXT-X-STREAM-INF:BANDWIDTH=1,CODECS="a,URI=b",RESOLUTION=20x20,AUDIO="hi"', "hi"]
+    others = ['#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="lo",URI="b"', '#EXT-X-I-FRAME-STREAM-INF:URI="i"']
+    others += ['#EXT-X-STREAM-INF:BANDWIDTH=2,RESOLUTION=10x10,AUDIO="lo"', "lo"]
+    playlist = Document(URL, "\r\n".join(kept + others).encode())
+    assert narrowed(playlist, "audio/mpegurl").decode().splitlines() == kept
+
+
+def test_a_manifest_of_many_periods():
+    period = "<Period><AdaptationSet><Representation/></AdaptationSet></Period>"
+    start = '<MPD mediaPresentationDuration="PT1S"><SegmentTemplate media="$Number$" duration="1"/>'
+    assert found_in(start + period * 40_000, "application/dash+xml").links == {Kind.ASSET: [URL + "1"]}
+
+
+def test_what_a_manifest_s_renditions_inherit_counts_against_its_limits(monkeypatch):
+    monkeypatch.setattr(dash, "MAX_SEGMENTS", 50)
+    monkeypatch.setattr(dash, "MAX_CHARACTERS", 1000)
+    start, sets = "<MPD><Period><SegmentTemplate", "<AdaptationSet><Representation/></AdaptationSet>" * 10
+    empty = ' media="a"><SegmentTimeline>' + '<S r="-1"/>' * 10 + "</SegmentTimeline></SegmentTemplate>"
+    assert "over 50 segments" in found_in(start + empty + sets, "application/dash+xml").problem
+    long = f' initialization="{"a" * 200}"/>'
+    assert "over 1,000 characters" in found_in(start + long + sets, "application/dash+xml").problem
 
 
 def test_a_sitemap_whose_tags_are_never_closed():
@@ -200,3 +263,37 @@ def test_what_a_user_types_is_refused_in_words(parse, text, cause):
 
 def test_escapes_in_a_filter_whose_bracket_never_closes():
     assert Filters(["-*[" + "\\" * 99]).verdict(URL) is None
+
+
+OVERLONG = b"WARC/1.1\r\nContent-Length: %d\r\n\r\n" + b"x" * 1000 + b"\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("damaged", "pack"),
+    [
+        (OVERLONG % 10**9, bytes),
+        (OVERLONG % 100_000, bytes),
+        (OVERLONG % 10**9, partial(gzip.compress, compresslevel=0)),
+        (b"WARC/1.1\r\nA: " + b"b" * 1000 + b"\r\n", bytes),
+    ],
+    ids=["past the end", "within the file", "gzip", "fields without an end"],
+)
+def test_records_that_run_on_again_and_again_are_not_read_again_and_again(damaged, pack, monkeypatch):
+    content = pack(damaged) * 500 + pack(b"\r\n") + pack(record("resource", URL, b"last"))
+    taken, read_file = [], Stream._read_file
+    monkeypatch.setattr(Stream, "_read_file", lambda stream: taken.append(read_file(stream)) or taken[-1])
+    *others, (last, _) = reader.scan(io.BytesIO(content), reading.read)
+    assert (last.url, sum(isinstance(each, reader.Damage) for each in others)) == (URL, 500)
+    assert sum(map(len, taken)) < 20 * len(content)
+
+
+def test_junk_after_each_record_of_one_gzip_stream_does_not_have_the_file_searched():
+    class Counting(io.BytesIO):
+        taken = 0
+
+        def read(self, size):
+            self.taken += len(data := super().read(size))
+            return data
+
+    file = Counting(content := gzip.compress((record("resource", URL, b"a") + b"junk\n") * 100, 0))
+    assert (len(list(reader.scan(file, reading.read))), file.taken < 2 * len(content)) == (200, True)

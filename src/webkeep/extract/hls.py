@@ -1,63 +1,112 @@
-"""References in HLS playlists."""
+"""References in HLS playlists. It is read here, since the m3u8 package takes quadratic time."""
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from webkeep.extract.document import Document
 from webkeep.model.links import DATA, Findings, Kind
 from webkeep.urls import Resolver
 
+_ATTRIBUTE = re.compile(r"""(?:^|,)\s*+([\w-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^,]*+))""")
+_NUMBER = re.compile(r"\d{1,18}", re.ASCII)
+_VARIANT, _TRICK_PLAY, _MEDIA = "#EXT-X-STREAM-INF", "#EXT-X-I-FRAME-STREAM-INF", "#EXT-X-MEDIA"
+_SEGMENT = "#EXTINF"
+_NEEDED = ("#EXT-X-KEY", "#EXT-X-SESSION-KEY", "#EXT-X-MAP", _SEGMENT)
+
+
+class _Tag(NamedTuple):
+    value: str
+    lines: tuple[int, ...]
+    """The numbers of its own line, and of the address that follows it."""
+    uri: str
+
+    @property
+    def group(self) -> tuple[str, str]:
+        """Of sound, subtitles or another angle."""
+        about = _attributes(self.value)
+        return about.get("TYPE", ""), about.get("GROUP-ID", "")
+
+    @property
+    def groups(self) -> list[tuple[str, str]]:
+        """Those that a variant plays with."""
+        about = _attributes(self.value)
+        return [(kind, about[kind]) for kind in ("AUDIO", "SUBTITLES", "VIDEO") if kind in about]
+
 
 def extract_hls(document: Document, found: Findings) -> None:
-    playlist, resolver = _parsed(document), Resolver(document.url)
-    variants = _best_first(playlist)
-    best = dict.fromkeys(_parts_of(variants[0], playlist) if variants else ())
-    for variant in variants[1:]:
-        found.add_lesser(resolver.resolve(each) for each in _parts_of(variant, playlist) if each not in best)
-    for trick_play in playlist.iframe_playlists:
-        found.add_lesser([resolver.resolve(trick_play.uri)])
-    keys = [*playlist.keys, *playlist.session_keys, *playlist.segment_map, *playlist.segments]
-    for reference in filter(None, [*best, *(each and each.uri for each in keys)]):
+    tags, resolver = _tags(document.decode()[1].splitlines()), Resolver(document.url)
+    media = defaultdict[tuple[str, str], list[str]](list)
+    for each in tags[_MEDIA]:
+        media[each.group].append(each.uri)
+    # A group goes with the best of the variants that share it.
+    best, *lesser = [
+        [each.uri, *(uri for group in each.groups for uri in media.pop(group, ()))]
+        for each in _best_first(tags[_VARIANT])
+    ] or [[]]
+    taken = dict.fromkeys(best)
+    for parts in (*lesser, *([each.uri] for each in tags[_TRICK_PLAY])):
+        found.add_lesser(resolver.resolve(each) for each in parts if each and each not in taken)
+    taken |= dict.fromkeys(each.uri for name in _NEEDED for each in tags[name])
+    for reference in filter(None, taken):
         found.add(Kind.ASSET, resolver.resolve(reference), DATA)
-    has_ended = playlist.is_endlist or playlist.playlist_type == "vod"
-    if playlist.segments and playlist.target_duration and not has_ended:
+    is_whole = any(each.value.strip().lower() == "vod" for each in tags["#EXT-X-PLAYLIST-TYPE"])
+    if tags[_SEGMENT] and tags["#EXT-X-TARGETDURATION"] and not (is_whole or tags["#EXT-X-ENDLIST"]):
         found.cut_short = "a live broadcast, of which it has the part that was on offer"
 
 
 def narrow_hls(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:
-    playlist, resolver = _parsed(document), Resolver(document.url)
-    variants = _best_first(playlist)
+    lines, resolver = document.decode()[1].splitlines(), Resolver(document.url)
+    tags = _tags(lines)
+    variants = _best_first(tags[_VARIANT])
     kept = set(variants[:1])
     if is_archived:
         kept = {each for each in variants if is_archived(resolver.resolve(each.uri) or "")}
     if not kept or len(kept) == len(variants):
         return None
-    parts = {part for variant in kept for part in _parts_of(variant, playlist)}
-    playlist.playlists[:] = [each for each in playlist.playlists if each in kept]
-    playlist.media[:] = [each for each in playlist.media if not each.uri or each.uri in parts]
-    playlist.iframe_playlists.clear()
-    return str(playlist.dumps()).encode()
+    groups = {group for each in kept for group in each.groups}
+    unused = (each for each in tags[_MEDIA] if each.uri and each.group not in groups)
+    dropped = {
+        number for each in (*(set(variants) - kept), *unused, *tags[_TRICK_PLAY]) for number in each.lines
+    }
+    return "".join(line + "\n" for number, line in enumerate(lines) if number not in dropped).encode()
 
 
-def _parsed(document: Document) -> Any:
-    import m3u8
-
-    return m3u8.M3U8(document.decode()[1])
-
-
-def _best_first(playlist: Any) -> list[Any]:
-    def quality(variant: Any) -> tuple[int, int]:
-        width, height = variant.stream_info.resolution or (0, 0)
-        return width * height, variant.stream_info.bandwidth or 0
-
-    if all(each.stream_info.resolution for each in playlist.playlists):
-        return sorted(playlist.playlists, key=quality, reverse=True)
-    return sorted(playlist.playlists, key=lambda variant: quality(variant)[1], reverse=True)
+def _tags(lines: Iterable[str]) -> defaultdict[str, list[_Tag]]:
+    """By their names."""
+    tags = defaultdict[str, list[_Tag]](list)
+    for name, tag in _each_tag(lines):
+        tags[name].append(tag)
+    return tags
 
 
-def _parts_of(variant: Any, playlist: Any) -> list[str]:
-    """Its own playlist, and those of its sound and subtitles in every language."""
-    about = variant.stream_info
-    groups = {"AUDIO": about.audio, "SUBTITLES": about.subtitles, "VIDEO": about.video}
-    media = (each.uri for each in playlist.media if each.uri and groups.get(each.type) == each.group_id)
-    return [variant.uri, *media]
+def _each_tag(lines: Iterable[str]) -> Iterator[tuple[str, _Tag]]:
+    waiting: tuple[str, str, int] | None = None
+    for number, line in enumerate(map(str.strip, lines)):
+        name, _, value = line.partition(":")
+        if name in (_VARIANT, _SEGMENT):
+            waiting = name, value, number
+        elif line.startswith("#EXT"):
+            yield name, _Tag(value, (number,), _attributes(value).get("URI", ""))
+        elif waiting and line and not line.startswith("#"):
+            name, value, start = waiting
+            yield name, _Tag(value, (start, number), line)
+            waiting = None
+
+
+def _attributes(value: str) -> dict[str, str]:
+    return {name.upper(): "".join(forms).strip() for name, *forms in _ATTRIBUTE.findall(value)}
+
+
+def _best_first(variants: list[_Tag]) -> list[_Tag]:
+    def numbers(variant: _Tag, name: str) -> list[int]:
+        return [int(each) for each in _NUMBER.findall(_attributes(variant.value).get(name, ""))[:2]]
+
+    by_size = all(len(numbers(each, "RESOLUTION")) == 2 for each in variants)
+
+    def quality(variant: _Tag) -> tuple[int, list[int]]:
+        width, height = numbers(variant, "RESOLUTION") if by_size else (0, 0)
+        return width * height, numbers(variant, "BANDWIDTH")
+
+    return sorted(variants, key=quality, reverse=True)

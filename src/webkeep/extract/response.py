@@ -8,6 +8,7 @@ from webkeep.extract.document import Document
 from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.headers import add_header_references, redirect_target
 from webkeep.extract.html import html_title
+from webkeep.extract.modules import limit_import_map
 from webkeep.extract.pdf import extract_pdf, pdf_text
 from webkeep.extract.registry import extractor_for
 from webkeep.model.exchange import Body, Exchange, chunks_of, size_of
@@ -74,6 +75,7 @@ def find_references(
                 found.fingerprint = content_fingerprint(url, text, False, exchange.time)
         except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.
             found.problem = f"it could not be parsed: {error}"[:200]
+    limit_import_map(found)
     add_header_references(url, headers, found)
     if found.redirect == url:
         found.redirect = None  # A page that refreshes itself goes nowhere.

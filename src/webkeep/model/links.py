@@ -136,6 +136,8 @@ class Findings:
     title: str | None = None
     import_map: str | None = None
     """The page's import map as JSON with absolute addresses, which its modules need."""
+    import_maps: int = 0
+    """How many the page has."""
     has_scripts: bool = False
     problem: str | None = None
     """Why links may have been missed."""

@@ -1,5 +1,6 @@
 """Reads WARC and ARC records as a stream, and finds its footing again after damage."""
 
+import math
 import re
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -24,6 +25,7 @@ _IN_PLAIN_FILE = re.compile(rb"%s(?=[\w-]+:)|(?<=\n)(?:https?|dns):(?=[^\n]{0,90
 _IN_ANY_FILE = re.compile(re.escape(GZIP_START))
 _MOST_MENDED = 64_000_000
 _LOOK_AHEAD = 1 << 14
+_MOST_READINGS = 8
 
 T = TypeVar("T")
 
@@ -146,21 +148,29 @@ def mend_last_record(file: BinaryIO, damage: Damage) -> bytes | None:
 def scan(file: BinaryIO, read: Callable[[Record], T], start: int = 0) -> Iterator[tuple[T, int] | Damage]:
     """What `read` makes of each record and where the record ends, given only once it proved whole."""
     position: int | None = start
+    reached, read_twice = start, 0
     while position is not None:
+        end = None
+        # Each record that overstates its length has the ones after it read again. Once that has cost
+        # too much, a record may run no further than the next that seems to start.
+        if position < reached and read_twice > _MOST_READINGS * (reached - start) + CHUNK:
+            file.seek(position)
+            end = _find_record(file, position + 1, is_gzip=file.read(1) == GZIP_START[:1])
         file.seek(position)
-        position = yield from _scan_on(file, Stream(file), read)
+        position, read_to = yield from _scan_on(file, Stream(file, end), read, end)
+        reached, read_twice = max(reached, read_to), read_twice + max(read_to - (position or 0), 0)
 
 
 def _scan_on(
-    file: BinaryIO, stream: Stream, read: Callable[[Record], T]
-) -> Generator[tuple[T, int] | Damage, None, int | None]:
-    """Reads as far as this stream leads, and returns where a new one is to start."""
+    file: BinaryIO, stream: Stream, read: Callable[[Record], T], last: int | None
+) -> Generator[tuple[T, int] | Damage, None, tuple[int | None, int]]:
+    """Reads as far as this stream leads. Returns where a new one is to start, and how far it has read."""
     is_lost = False
     try:
         while True:
             offset, shown_offset = stream.offset, stream.progress
             if not (line := stream.readline(MAX_HEAD)):
-                return None
+                return last, stream.progress
             if not line.strip():
                 continue
             try:
@@ -183,7 +193,7 @@ def _scan_on(
         cut_short = isinstance(error, CutShortError)
         why = "a record is shorter than it says" if cut_short and resumes_at else str(error)
         yield Damage(shown_offset, why, cut_short, resumes_at)
-        return resumes_at
+        return resumes_at, stream.progress
 
 
 def _may_start_record(start: bytes) -> bool:
@@ -193,9 +203,9 @@ def _may_start_record(start: bytes) -> bool:
 def _check_for_overrun(file: BinaryIO, stream: Stream, offset: int, end: int) -> None:
     """A record that is shorter than it says has swallowed the start of the next."""
     reading_at = file.tell()
-    following = _find_record(file, offset + 1, stream.is_gzip)
+    following = _find_record(file, offset + 1, stream.is_gzip, last=end - (not stream.is_gzip))
     file.seek(reading_at)
-    if following is not None and following <= end - (not stream.is_gzip):
+    if following is not None:
         raise BrokenStreamError("a record is shorter than it says")
 
 
@@ -229,19 +239,20 @@ def _warc_header(arc: re.Match[bytes]) -> bytes:
     return f"WARC/1.1\r\n{lines}\r\n".encode("latin-1")
 
 
-def _find_record(file: BinaryIO, position: int, is_gzip: bool) -> int | None:
+def _find_record(file: BinaryIO, position: int, is_gzip: bool, last: float = math.inf) -> int | None:
     """The next offset at which a record starts. A file whose start is lost may yet be gzip."""
-    while True:
+    while position <= last:
         file.seek(position)
         window = file.read(CHUNK + _LOOK_AHEAD)
         members = (each.start() for each in _IN_ANY_FILE.finditer(window) if _is_member(window, each.start()))
         plain = None if is_gzip else _IN_PLAIN_FILE.search(window)
         found = plain.start() if plain else next(members, None)
         if found is not None and found <= CHUNK:
-            return position + found
+            return position + found if position + found <= last else None
         if len(window) <= CHUNK:
             return None
         position += CHUNK
+    return None
 
 
 def _is_member(window: bytes, start: int) -> bool:

@@ -24,10 +24,10 @@ class CutShortError(BrokenStreamError):
 
 
 class Stream:
-    """Reads on from the file's position, across gzip members."""
+    """Reads on from the file's position, across gzip members. It takes `end` for the end of the file."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, end: int | None = None) -> None:
+        self._file, self._end = file, end
         self._file_position = self._member_start = file.tell()
         self._input = self._read_file()
         self.is_gzip = self._input.startswith(GZIP_START[:1])
@@ -119,7 +119,7 @@ class Stream:
             raise CutShortError("the file ends in the middle of a record")
 
     def _read_file(self) -> bytes:
-        data = self._file.read(_READ)
+        data = self._file.read(_READ if self._end is None else min(_READ, self._end - self._file_position))
         self._file_position += len(data)
         return data
 

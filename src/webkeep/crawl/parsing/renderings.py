@@ -8,6 +8,7 @@ from webkeep.crawl.parsing.harmful_links import harmful_links
 from webkeep.extract.document import Document
 from webkeep.extract.fingerprint import content_fingerprint
 from webkeep.extract.html import extract_html
+from webkeep.extract.modules import limit_import_map
 from webkeep.model.links import Findings, Kind
 
 
@@ -30,6 +31,7 @@ def digest_rendering(
         found.links[Kind.PAGE] = [link for link in pages if link not in searched]
     found.redirect = urls.normalize(rendering.redirect or "")
     found.drop_repeats()
+    limit_import_map(found)
     if is_weighed:
         whole = "".join(markup for _, markup in rendering.markup)
         found.fingerprint = content_fingerprint(rendering.url, whole, True, rendering.time)
