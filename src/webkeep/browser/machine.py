@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -21,8 +22,9 @@ def cores() -> int:
 def memory() -> float:
     """In bytes. Infinite where the system does not say."""
     limits = [math.inf]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    if sys.platform != "win32":
+        with suppress(ValueError, OSError):
+            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     for group in _cgroups("memory"):
         limits += _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
     return min(limits)
@@ -31,7 +33,7 @@ def memory() -> float:
 def _cgroups(controller: str) -> Iterator[Path]:
     """This process's, of either version, and those above it, whose limits hold too."""
     with suppress(OSError, ValueError):
-        for line in _MEMBERSHIP.read_text().splitlines():
+        for line in _MEMBERSHIP.read_text("utf-8").splitlines():
             _, controllers, name = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
                 group = PurePosixPath(name.lstrip("/"))
@@ -43,5 +45,5 @@ def _numbers(group: Path, *files: str) -> list[int]:
     words: list[str] = []
     for name in files:
         with suppress(OSError):
-            words += (group / name).read_text().split()
+            words += (group / name).read_text("utf-8").split()
     return [int(word) for word in words if word.isdigit()]

@@ -37,7 +37,9 @@ def write_search(plan: Plan, folder: OutputFolder, scratch: Path) -> None:
     for number, page in enumerate(_Texts(plan).as_pages()):
         texts.write(f"{number // 1000}/{number}.html", [page.encode(errors="replace")])
     options = ["--site", "texts", "--output-path", "index", "--force-language", "en", "--silent"]
-    done = subprocess.run([get_executable(), *options], cwd=scratch, capture_output=True, text=True)
+    done = subprocess.run(
+        [get_executable(), *options], cwd=scratch, capture_output=True, encoding="utf-8", errors="replace"
+    )
     if done.returncode:
         raise WebkeepError(f"Pagefind could not build the mirror's search: {done.stderr.strip()[-300:]}")
     for name in index.files():

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -48,7 +48,7 @@ def write_wacz(
     key: Key | None,
 ) -> None:
     """A draft lies beside `path`, since the index must come before the records."""
-    with TemporaryFile(dir=path.parent) as warc, zipfile.ZipFile(file, "w") as package:
+    with cast(BinaryIO, TemporaryFile(dir=path.parent)) as warc, zipfile.ZipFile(file, "w") as package:
         writer.write(warc, _WARC, collection.for_warcinfo() if collection else {})
         start = _start_of(archive, collection) if next(choice.pages(), None) else None
         main = max(choice.pages(at=start) if start else (), key=lambda each: each.time, default=None)

@@ -14,7 +14,7 @@ _OWNER = struct.Struct("=80xI")
 
 def is_another_users(peer: Any, own: Any) -> bool:
     """Both are a socket's addresses. Root counts as no other user, since it can read everything anyway."""
-    if _owner(own, peer) is None:  # The system does not tell even of our own end.
+    if sys.platform != "linux" or _owner(own, peer) is None:  # The system does not tell even of our own end.
         return False
     return _owner(peer, own) not in (os.geteuid(), 0)
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from starlette.responses import Response, StreamingResponse
 
@@ -35,7 +36,7 @@ def export(call: Call) -> Response:
     )
     extension, media_type = _FORMATS[kind]
     with ExitStack() as stack:
-        file = stack.enter_context(tempfile.TemporaryFile())
+        file = stack.enter_context(cast(BinaryIO, tempfile.TemporaryFile()))
         try:
             settings = deposits.ExportSettings(kind, signing_key() if "sign" in query else None)
             path = Path(tempfile.gettempdir(), f"{stem}.{extension}")
