@@ -1,10 +1,11 @@
-"""Finding a browser that works, and `doctor`. Scripts stand in for the browsers that fail."""
+"""Finding a browser that works, `doctor`, and other platforms. Scripts stand in for the browsers that fail."""
 
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,24 @@ def test_doctor_names_each_problem_with_its_remedy(install, tmp_path, monkeypatc
     assert re.findall(r"(?m)^Problem +(\w+): .*\n +\w", done.stdout) == ["Browser", "Certificates", "Disk"]
     assert "-m playwright install" in done.stdout
     assert not (tmp_path / "home").exists()
+
+
+def test_a_worker_runs_on_a_selector_loop_though_the_default_is_another():
+    """As on Windows, where psycopg accepts no other kind."""
+    program = """import asyncio, uvloop
+from webkeep.cli.app import main
+from webkeep.cluster.service import Service
+asyncio.events.new_event_loop = uvloop.new_event_loop
+async def run(_): print(isinstance(asyncio.get_running_loop(), asyncio.SelectorEventLoop))
+Service.run = run
+main()"""
+    command = [sys.executable, "-c", program, "worker", "-a", "postgresql://127.0.0.1:9/web"]
+    assert subprocess.check_output(command, text=True) == "True\n"
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("platform", ["win32", "darwin"])
+def test_the_types_hold_on_other_platforms(platform, tmp_path):
+    command = [sys.executable, "-m", "mypy", "--platform", platform, "--cache-dir", tmp_path]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

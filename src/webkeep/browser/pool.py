@@ -32,6 +32,7 @@ class Tabs:
     """Can be used from any other event loop. Sources are called on the browser's."""
 
     def __init__(self, browser_path: Path | None, user_agent: str, storage: Storage | None = None) -> None:
+        # Playwright starts a subprocess, which on Windows only the default loop can do.
         self._thread = LoopThread(asyncio.new_event_loop)
         self._chromium = Chromium(browser_path)
         self._idle: list[Tab] = []

@@ -73,7 +73,10 @@ def worker(
     monitor = Metrics()
     if metrics:
         monitor.serve(listening[1] or "127.0.0.1", int(listening[2]))
-    asyncio.run(_serve(Service(archive, options, monitor)))
+    with asyncio.Runner(
+        loop_factory=asyncio.SelectorEventLoop
+    ) as runner:  # psycopg refuses Windows' default.
+        runner.run(_serve(Service(archive, options, monitor)))
 
 
 async def _serve(service: "Service") -> None:

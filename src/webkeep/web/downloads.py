@@ -36,7 +36,7 @@ def export(call: Call) -> Response:
     )
     extension, media_type = _FORMATS[kind]
     with ExitStack() as stack:
-        file = stack.enter_context(cast(BinaryIO, tempfile.TemporaryFile()))
+        file = stack.enter_context(cast(BinaryIO, tempfile.TemporaryFile()))  # noqa: SIM115 (The stack closes it.)
         try:
             settings = deposits.ExportSettings(kind, signing_key() if "sign" in query else None)
             path = Path(tempfile.gettempdir(), f"{stem}.{extension}")
