@@ -1,6 +1,7 @@
-"""Replay in Chromium."""
+"""Replay in Chromium, and the main parts of it in Firefox."""
 
 import io
+import os
 import re
 import socket
 import wave
@@ -9,6 +10,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from support import firefox
 from support.reading import content
 from support.site import links
 from support.warcs import fill, posted, response
@@ -30,7 +32,8 @@ def silence(seconds):
     return file.getvalue()
 
 
-def test_a_pages_parts_work(archive, library, tab):
+def fill_with_parts(archive):
+    """Gives the notes that the page makes if all of them work."""
     page = """<link rel=stylesheet href=/s.css><img src=https://cdn.test/i.svg><audio src=a.wav></audio><ul></ul>
         <script type=module>
         const note = (text) => document.querySelector("ul").append(Object.assign(document.createElement("li"), {textContent: text}));
@@ -66,8 +69,7 @@ def test_a_pages_parts_work(archive, library, tab):
         response(A + "/data", "data", media_type="text/plain"),
         response(A + "/shut", "no", status=403, X_Total="9"),
     )
-    tab.goto(f"{library()}/web/{A}/")
-    expected = [
+    return [
         A + "/",
         "onetwo",
         "module",
@@ -77,6 +79,11 @@ def test_a_pages_parts_work(archive, library, tab):
         "RIFFbytes 0-3/5760044",
         "50 rgb(1, 2, 3) 7",
     ]
+
+
+def test_a_pages_parts_work(archive, library, tab):
+    expected = fill_with_parts(archive)
+    tab.goto(f"{library()}/web/{A}/")
     expect(content(tab).locator("li")).to_have_text(expected)
 
 
@@ -269,3 +276,38 @@ def test_behind_nginx_under_a_prefix_with_a_password(archive, behind_nginx, chro
         content(tab).get_by_text("onward").click()
         expect(content(tab).locator("h1")).to_have_text("there")
         expect(tab).to_have_url(f"{public}/web/20200101000000/{A}/b//c")
+
+
+def test_replay_in_firefox(archive, library, servers, proxy_to, tmp_path):
+    if not (firefox.PROGRAM or os.environ.get("CI")):
+        pytest.skip("needs Firefox")
+    notes = fill_with_parts(archive)
+    route = "<button onclick=\"history.pushState(0, '', '/route')\">route</button><form action=/find><input name=q></form>"
+    fill(
+        archive,
+        response(
+            A + "/start", "<title>Start</title><a href=/d target=_blank>onward</a><a href=/absent>gone</a>"
+        ),
+        response(A + "/d", status=301, Location="/d/"),
+        response(A + "/d/", "<h1>herons</h1>" + route, "2020-01-02"),
+    )
+    web, proxy = library(), proxy_to({})
+    reader = servers(firefox.Firefox(tmp_path / "profile", proxy.address))
+    reader.open(f"{web}/web/{A}/")
+    reader.expect("[...document.querySelectorAll('li')].map((each) => each.textContent)", notes, depth=2)
+
+    reader.open(f"{web}/web/{A}/start")
+    reader.expect("document.title", "Start · webkeep")
+    reader.click("#mark")
+    reader.expect(
+        "[...document.links].map((each) => getComputedStyle(each).outlineStyle)", ["solid", "dashed"], depth=2
+    )
+    reader.click("a", depth=2)
+    reader.expect("location.pathname", f"/web/20200102000000/{A}/d/")
+    reader.click("button", depth=2)
+    reader.expect("location.pathname", f"/web/20200102000000/{A}/route")
+    reader.type("input", "herons\ue007", depth=2)
+    reader.expect("document.querySelector('h1').textContent.includes('for “herons”')", True, depth=2)
+    reader.evaluate("history.go(-3)")
+    reader.expect("document.title", "Start · webkeep")
+    assert [head for head in proxy.heads if ".test" in head] == []
