@@ -71,7 +71,7 @@ def test_a_system_that_forbids_the_sandbox_is_named_as_the_cause(browse, install
     reason = browse(
         serve({"/": scripted("get('a')")}).url, browser_path=shutil.which("chromium")
     ).report.crawl.reason
-    assert """saying "No usable sandbox! If you". This system does not allow the browser's""" in reason
+    assert """saying "No usable sandbox!". This system does not allow the browser's""" in reason
 
 
 def test_under_apparmor_the_remedy_is_a_command_that_allows_the_one_browser(install, tmp_path, monkeypatch):

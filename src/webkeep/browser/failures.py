@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -27,10 +28,12 @@ class StartError(Exception):
 
     def __init__(self, program: Path, what: str, output: Iterable[str] = ()) -> None:
         lines = [line.strip() for line in output if line.strip() and not _ROUTINE.search(line)]
-        # A stack trace follows a fatal error.
-        fatal = [line for line in lines if ":FATAL:" in line][:1]
-        words = " ".join(_LOG_PREFIX.sub("", line).strip() for line in fatal or lines[-_MOST_LINES:])
-        super().__init__(f"{program} {what}" + (f', saying "{words[:_MOST_CHARACTERS]}".' if words else "."))
+        # A stack trace follows a fatal error, and advice to do without the sandbox follows the lack of one.
+        telling = [line.partition(" If ")[0] for line in lines if _NO_SANDBOX.search(line)]
+        telling += [line for line in lines if ":FATAL:" in line]
+        words = " ".join(_LOG_PREFIX.sub("", line) for line in telling[:1] or lines[-_MOST_LINES:])
+        words = textwrap.shorten(words, _MOST_CHARACTERS, placeholder="...")
+        super().__init__(f"{program} {what}" + (f', saying "{words}".' if words else "."))
         self.program = program
         self._all = " ".join([what, *lines])
 
