@@ -3,14 +3,22 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 
+from webkeep import Archive
+from webkeep.archive.description import Asked
 from webkeep.archive.ingest import reading
+from webkeep.archive.metadata.visits import Visits
 from webkeep.archive.views.search import _TERM
 from webkeep.crawl.inputs.seedfile import read_seed_file
+from webkeep.export.feeds import pointed_into_mirror
 from webkeep.export.markup import _parsed
+from webkeep.export.scripts import with_site_addresses
 from webkeep.extract import coding, dash, features, forms, layout
 from webkeep.extract.document import Document
 from webkeep.extract.html import html_title
@@ -21,20 +29,25 @@ from webkeep.extract.text import lines_of
 from webkeep.model.controls import Trigger, TriggerKind
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Exchange
-from webkeep.model.headers import Headers
+from webkeep.model.headers import Headers, attachment_name
 from webkeep.model.links import Findings, Kind
 from webkeep.model.logins import read_cookie_file
 from webkeep.model.reasons import Hazard
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy import harm, masking, robots
+from webkeep.policy.block_lists import BlockList
+from webkeep.policy.commands import plain_command
 from webkeep.policy.filters import Filters
+from webkeep.policy.posts import as_a_body
 from webkeep.policy.secrets import mask_request
+from webkeep.policy.volatile import stable_url
 from webkeep.replay.cdx import CdxQuery
+from webkeep.replay.cookies import cookies_for_scripts
 from webkeep.warc import reader
 from webkeep.warc.stream import Stream
 
-from support.warcs import record
+from support.warcs import fill, record
 
 URL = "http://a.test/"
 LONG = 500_000
@@ -297,3 +310,64 @@ def test_junk_after_each_record_of_one_gzip_stream_does_not_have_the_file_search
 
     file = Counting(content := gzip.compress((record("resource", URL, b"a") + b"junk\n") * 100, 0))
     assert (len(list(reader.scan(file, reading.read))), file.taken < 2 * len(content)) == (200, True)
+
+
+def test_each_target_of_the_fuzzer_accepts_its_samples():
+    fuzzer = Path(__file__).parents[1] / "fuzz" / "run.py"
+    done = subprocess.run([sys.executable, fuzzer, "--seconds", "0"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, "aclj: " in done.stdout) == (0, "", True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[" * 5000,
+        '{"url": "", "time": 1, "size": 1e999}',
+        '{"url": "", "time": 1, "size": 10000000000000000000}',
+    ],
+    ids=["deep", "endless", "large"],
+)
+def test_an_imported_visit_that_cannot_be_stored_hides_no_other(archive, body):
+    sound = rb'{"url": "", "time": 1, "title": "\ud800\\ud800\ud83d\ude00"}'
+    fill(
+        archive,
+        record("resource", f"urn:visit:{URL}a", body.encode()),
+        record("resource", f"urn:visit:{URL}", sound),
+    )
+    with Archive(archive) as opened:
+        (visits := Visits(opened)).update()
+        assert [each.title for each in visits.latest()] == ["\ufffd\\ud800\U0001f600"]
+
+
+def test_a_request_s_header_whose_name_is_not_utf8():
+    assert Asked.of(b"GET / HTTP/1.1\r\nAccept: a/b\r\nA\xff: c\r\n\r\n", b"").variant.startswith(
+        "accept=a/b"
+    )
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b"filename*=\0''a", b"filename*=a; filename*0=b", b"filename*\xff=\xff", b'a="' + b";" * LONG],
+    ids=range(4),
+)
+def test_a_download_with_a_malformed_name(rest):
+    assert attachment_name(Headers(b"\nContent-Disposition: attachment; " + rest)) == ""
+
+
+def test_scripts_that_would_take_too_long_to_rewrite_are_refused():
+    with pytest.raises(ValueError, match="nested too deeply"):
+        with_site_addresses("a" + ".location" * 5000)
+    with pytest.raises(ValueError, match="too many syntax errors"):
+        with_site_addresses("import(" + "/* a " * 10_000)
+    assert with_site_addresses("f(location);" * 2000).count("__mirror") == 2000
+
+
+def test_patterns_that_once_went_back_over_a_long_run(tmp_path):
+    assert as_a_body(digits := b"1" * LONG + b"!") == digits
+    assert cookies_for_scripts(Headers(b"\nSet-Cookie: a=b; " + b"expires=" * LONG)) == ["a=b"]
+    for feed in (b"xmlns" * LONG, b"<id " * LONG):
+        assert pointed_into_mirror(feed, "sitemap.txt", str) == feed
+    assert plain_command(URL + "?" + "csrf" * LONG + "-=1") is None
+    assert stable_url(url := f"{URL}?callback=a{'1' * LONG}-", []) == url
+    (listed := tmp_path / "list").write_text("0.0.0.0" + " " * LONG + "!\na.test")
+    assert BlockList([listed]).blocks(URL, URL, "")

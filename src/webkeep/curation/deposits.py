@@ -1,6 +1,5 @@
 """Exports that carry what is known of their crawls, and imports that restore it."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from webkeep.export.manifest import Checked, check_package
 from webkeep.export.wacz import write_wacz
 from webkeep.export.warc import WarcWriter
 from webkeep.model.errors import UsageError
+from webkeep.model.json_input import parse_json
 from webkeep.restrictions.readable import Readable
 from webkeep.warc.digests import Algorithm
 from webkeep.warc.packages import ZIP_ERRORS, Package, is_a_package
@@ -105,7 +105,7 @@ def _restore(
 ) -> None:
     def log_of(path: str) -> Iterator[Any]:
         with package.open(path) as member:
-            yield from map(json.loads, iter(lambda: member.readline(_LONGEST_LOG_LINE), b""))
+            yield from map(parse_json, iter(lambda: member.readline(_LONGEST_LOG_LINE), b""))
 
     try:
         report.collection = provenance.restore(curation, described, log_of, report, collection)

@@ -17,7 +17,7 @@ _IS_A_FEED = re.compile(rb"<(?:\w+:)?(?:rss|feed|RDF|urlset|sitemapindex)[\s>]")
 _PROLOGUE = 4096
 _REFERENCE = re.compile(
     # An entry with a new id would be news to every subscriber.
-    r"""<(guid|id)\b[^>]*+>[^<]*+(?:<!\[CDATA\[[^\]]*+)?|xmlns[:\w]*+=["'][^"']*+"""
+    r"""<(guid|id)\b[^<>]*+>[^<]*+(?:<!\[CDATA\[[^\]]*+)?|(?<![:\w])xmlns[:\w]*+=["'][^"']*+"""
     r"""|(?P<url>(?:https?://|(?:(?<=href=["'])|(?<=src=["'])|(?<=href=&quot;)|(?<=src=&quot;))/)"""
     r"""(?:(?!&(?:quot|lt|gt|apos|#0*3[49]);|\]\]>)[^\s<>"'])++)"""
 )

@@ -1,12 +1,12 @@
 """Checks a WACZ file against its manifest, and the manifest against its signature."""
 
 import hashlib
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from webkeep.export.signatures import signer_of
+from webkeep.model.json_input import parse_json
 from webkeep.warc import digests
 from webkeep.warc.packages import ZIP_ERRORS, Package
 
@@ -30,12 +30,12 @@ def check_package(package: Package) -> Checked:
         return checked
     checked.is_signed = DIGEST in names  # Until that file has been read, it may be.
     try:
-        stated = json.loads(_read(package, DIGEST)) if DIGEST in names else {}
+        stated = parse_json(_read(package, DIGEST)) if DIGEST in names else {}
         checked.is_signed = bool(stated.get("signedData"))
         digest = "sha256:" + hashlib.sha256(text := _read(package, MANIFEST)).hexdigest()
-        checked.manifest = dict(json.loads(text))
+        checked.manifest = dict(parse_json(text))
         listed = {each["path"]: _hash_of(each) for each in checked.manifest.get("resources", ())}
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, *ZIP_ERRORS):
+    except (ValueError, TypeError, LookupError, AttributeError, *ZIP_ERRORS):
         checked.problems.append(f"its {MANIFEST} or {DIGEST} is missing or damaged")
         return checked
     signer = signer_of(stated["signedData"], digest) if checked.is_signed else None

@@ -13,6 +13,7 @@ from webkeep.export.names import INDEX, Names
 from webkeep.export.snapshot import Snapshot
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, attachment_name
+from webkeep.model.json_input import parse_json
 from webkeep.policy.variants import IMAGE, NAVIGATION
 
 _VARIANT, _FILELESS = "variant", "fileless"
@@ -168,7 +169,7 @@ class Plan:
         archive = self.snapshot.archive
         for record in archive.captures(Selection(url="urn:pageinfo:")):
             with suppress(ArchiveError, ValueError, LookupError, TypeError, AttributeError):
-                info = json.loads(archive.document(record).content)
+                info = parse_json(archive.document(record).content)
                 routes = [url for url in map(urls.normalize, info["history"]) if url]
                 if routes and (page := self.snapshot.final(info["url"].partition("#")[0])):
                     self._add_routes_of(page, routes)

@@ -6,8 +6,10 @@ does no harm.
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import tree_sitter_javascript
@@ -15,6 +17,9 @@ from tree_sitter import Language, Node, Parser
 
 LARGEST_SCRIPT = 12_000_000
 """Bytes. Its syntax tree takes about fifty times as much."""
+_STEPS_FOR_ANY, _STEPS_FOR_A_BYTE = 2_000_000, 100
+_PARSING_STEPS_FOR_ANY, _BYTES_FOR_A_PARSING_STEP, _READ = 1000, 4, 4096
+"""A sound script takes one step for tens of bytes."""
 
 _PLACES = re.compile(
     rb"""location(?<![\w$]location)(?:(?![\w$"'-]| \w)|(?<=\[["']location))|postMessage\s*\("""
@@ -50,21 +55,52 @@ def with_site_addresses(source: str, url: str | None = None) -> str:
         return source
     if len(content) > LARGEST_SCRIPT:
         raise ValueError(f"a script of over {LARGEST_SCRIPT // 1_000_000} MB")
-    root = _parser().parse(content).root_node
+    root = _parsed(content)
+    _refuse_if_too_deep(root, offsets)
     words = filter(None, (root.descendant_for_byte_range(each, each + 1) for each in offsets))
     pieces, done = [], 0
     for offset, _, text in sorted({each for word in words for each in _insertions(word, url)}):
         pieces += [content[done:offset], text]
         done = offset
     rewritten = b"".join([*pieces, content[done:]])
-    if pieces and not root.has_error and _parser().parse(rewritten).root_node.has_error:
+    if pieces and not root.has_error and _parsed(rewritten).has_error:
         raise ValueError("a script has a form that its rewriting would break")
     return rewritten.decode()
 
 
+def _refuse_if_too_deep(root: Node, offsets: list[int]) -> None:
+    """tree-sitter finds a node's parent by a search from the root, and we may ask for each ancestor's."""
+    steps = _STEPS_FOR_ANY + _STEPS_FOR_A_BYTE * root.end_byte
+    for offset in offsets:
+        cursor, length = root.walk(), 0
+        while (node := cursor.node) and (place := cursor.goto_first_child_for_byte(offset)) is not None:
+            length += 1 + place * node.is_error  # Other long lists are balanced trees.
+        if (steps := steps - length * cursor.depth) < 0:
+            raise ValueError("a script is nested too deeply")
+
+
+def _parsed(content: bytes) -> Node:
+    """After some syntax errors, tree-sitter goes back over the same text again and again."""
+    steps: float = _PARSING_STEPS_FOR_ANY + len(content) // _BYTES_FOR_A_PARSING_STEP
+
+    def is_spent(*_: object) -> bool:
+        nonlocal steps
+        return (steps := steps - 1) < 0
+
+    def read(offset: int, _: object) -> bytes:
+        return b"" if is_spent() else content[offset : offset + _READ]
+
+    with suppress(ValueError):  # Which it raises when it is stopped.
+        tree = Parser(_language()).parse(read, progress_callback=is_spent)
+        if not is_spent():
+            steps = math.inf  # A node's text is read in the same way.
+            return tree.root_node
+    raise ValueError("a script has too many syntax errors")
+
+
 @cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_javascript.language()))
+def _language() -> Language:
+    return Language(tree_sitter_javascript.language())
 
 
 def _insertions(word: Node, url: str | None) -> Iterator[_Insertion]:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 
 _STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)
+_LONGEST_DISPOSITION = 4000
 
 
 class Headers:
@@ -68,8 +70,11 @@ def is_header_name(name: str) -> bool:
 def attachment_name(headers: Headers) -> str | None:
     """The name under which a browser would save the body, or "" for its URL's. None if it would show it."""
     message = Message()
-    message["Content-Disposition"] = headers.get("content-disposition")
-    given = [value for name, value in message.get_params([], "content-disposition") if name == "filename"]
-    # One in the form of RFC 8187 comes last, and is preferred.
-    name = re.split(r"[/\\]", collapse_rfc2231_value(given[-1]))[-1].strip() if given else ""
-    return name if message.get_content_disposition() == "attachment" else None
+    # The parser's time grows with the square of the length.
+    value, name = headers.get("content-disposition")[:_LONGEST_DISPOSITION], ""
+    with suppress(ValueError, TypeError):  # For a malformed name in the form of RFC 8187.
+        message["Content-Disposition"] = value
+        given = [each for key, each in message.get_params([], "content-disposition") if key == "filename"]
+        # One in that form comes last, and is preferred.
+        name = re.split(r"[/\\]", collapse_rfc2231_value(given[-1]))[-1].strip() if given else ""
+    return name if value.partition(";")[0].strip().lower() == "attachment" else None

@@ -11,7 +11,7 @@ from webkeep.model.textfile import read_text
 BLOCK_LISTED = "on your block list"
 
 _HOST = r"[\w-]+(?:\.[\w-]+)*\.[^\W\d][\w-]+"
-_NAMES_HOSTS = re.compile(rf"(?:[\d.]+|[\da-f]*:[\w:%]+)[\s,;]+[\w\s,;.-]*|{_HOST}[\s,;]*", re.I).fullmatch
+_NAMES_HOSTS = re.compile(rf"(?:[\d.]+|[\da-f]*:[\w:%]+)[\s,;][\w\s,;.-]*|{_HOST}[\s,;]*", re.I).fullmatch
 _IS_NO_RULE = re.compile(r"[#!\[].*|[\w\s,;:'()]*|.*[^\W\d] [^\W\d].*").fullmatch
 """A comment or a title. As a rule, a bare word would block each address that holds it."""
 _TYPES = {"style": "stylesheet", "iframe": "subdocument", "frame": "subdocument", "empty": "xmlhttprequest"}

@@ -114,8 +114,8 @@ ACTION_FIELD = re.compile(rf"{COMMAND_FIELD.pattern}|_?(?:mode|event)", re.IGNOR
 """The last two may as well hold a name."""
 ID_FIELD = re.compile(r"(?:\w*_)?id|\w*Id|\w*ID|p|pk|post|item|comment|msg|uid|pid|cid")
 ACTION_TOKEN = re.compile(
-    r"_?(?:wp)?_?nonce|_ajax_nonce|\w*[cx]srf\w*|_token|authenticity_token|sesskey|sectok|form_?(?:key|token|hash)"
-    r"|security_?token|action_?token|__RequestVerificationToken",
+    r"_?(?:wp)?_?nonce|_ajax_nonce|(?=\w*[cx]srf)\w*|_token|authenticity_token|sesskey|sectok"
+    r"|form_?(?:key|token|hash)|security_?token|action_?token|__RequestVerificationToken",
     re.IGNORECASE,
 )
 ANY_TOKEN = re.compile(r"\w*token|auth|key|hash|sig(?:nature)?", re.IGNORECASE)

@@ -20,7 +20,7 @@ _GRAPHQL_STRUCTURE = re.compile(r"[{}]|\b(?:mutation|subscription)\b")
 _PAGE_NUMBER = re.compile(
     r"(?:current )?(?:paged?|seite|p[aá]gina|strona)(?: ?(?:number|num|no|index))?"
 ).fullmatch
-_PACKET_TYPE = re.compile(r"^\d+(?:/[^,]*,)?\d*(?=[\[{])")
+_PACKET_TYPE = re.compile(r"^\d++(?:/[^,]*+,)?\d*+(?=[\[{])")
 """As Socket.IO puts it in front of its JSON."""
 _MULTIPART_FIELD = re.compile(r'; name="([^"]*)"(?s:.*?)(?:\n\r?\n|\Z)([^\r\n]*)')
 

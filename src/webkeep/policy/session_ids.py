@@ -11,7 +11,7 @@ from webkeep import urls
 
 _TOKEN = r"(?=[\w,()-]*\d)[\w,()-]{8,128}(?![^/?&;])"
 _PLACE = re.compile(rf"[?&;]([\w.-]{{1,40}})=({_TOKEN})|/({_TOKEN})")
-_NAMES_A_SESSION = re.compile(r"\w*(?:sess\w*|sid)|cf(?:id|token)", re.IGNORECASE).fullmatch
+_NAMES_A_SESSION = re.compile(r"(?=\w*sess)\w*|\w*sid|cf(?:id|token)", re.IGNORECASE).fullmatch
 _ENOUGH_PAGES = 3
 _REMEMBERED = 5000
 

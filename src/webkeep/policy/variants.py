@@ -151,7 +151,10 @@ def _tells(name: str, value: str) -> bool:
     if _IS_A_TIME(value):
         return False
     return not (
-        _NOT_A_SCRIPT_S(name) or _NEVER_THE_SAME(name) or is_an_address or is_secret_header(name.encode())
+        _NOT_A_SCRIPT_S(name)
+        or _NEVER_THE_SAME(name)
+        or is_an_address
+        or is_secret_header(name.encode(errors="replace"))
     )
 
 

@@ -35,7 +35,7 @@ _CALL_NUMBER = re.compile(
 _TIME = re.compile(r"([12]\d{9})(\d{3}|\.\d+)?")
 _RANDOM_FRACTION = re.compile(r"0\.\d{12,}")
 _RANDOM_TOKEN = re.compile(r"(?=.*\d)[\w.-]{6,}")
-_GENERATED_NAME = re.compile(r"[A-Za-z_$][\w$.]*\d{4}[\w$.]*")
+_GENERATED_NAME = re.compile(r"[A-Za-z_$](?=[\w$.]*\d{4})[\w$.]*")
 _UNRESERVED = re.compile(r"[\w.~-]", re.ASCII)
 _NOW = 600 * clock.SECOND
 

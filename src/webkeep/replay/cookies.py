@@ -16,7 +16,7 @@ def cookies_for_scripts(headers: Headers) -> list[str]:
         kept = "; ".join(
             [pair, *(each for each in attributes if re.match(r"(?i)path|domain|max-age=[0-]", each))]
         )
-        is_removed = re.search(r"(?i)expires=[^;]*\b19\d\d\b", line)
+        is_removed = any(re.match(r"(?i)expires=.*\b19\d\d\b", each) for each in attributes)
         if "httponly" not in map(str.lower, attributes) and not is_removed and (room := room - len(kept)) > 0:
             lines.append(kept)
     return lines

@@ -1,6 +1,5 @@
 """Replay rules: records of what a crawl has proved of a site, such as a query that it ignores."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,7 @@ from webkeep.archive.packing import Packed, pack_json, pack_resource
 from webkeep.archive.recoding import have_same_content
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
+from webkeep.model.json_input import parse_json
 from webkeep.model.links import Search
 from webkeep.policy.return_addresses import ReturnAddress
 from webkeep.policy.session_ids import SessionId
@@ -104,4 +104,4 @@ def _stored(archive: Archive, urn: str, since: int = 0) -> Iterator[dict[str, An
     for record in archive.versions(urn, clock.NEVER, _MOST_RULES):
         with suppress(ArchiveError, ValueError, TypeError):
             if record.time >= since:
-                yield dict(json.loads(archive.document(record).content))
+                yield dict(parse_json(archive.document(record).content))

@@ -1,6 +1,5 @@
 """Finds what was said over a page's WebSockets."""
 
-import json
 from contextlib import suppress
 
 from sqlalchemy import func
@@ -9,6 +8,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import of_url
 from webkeep.db.schema import captures
 from webkeep.model.errors import ArchiveError
+from webkeep.model.json_input import parse_json
 
 SOCKETS = "urn:websockets:"
 _MOST_RECORDS = 8
@@ -24,5 +24,5 @@ def conversations_of(
     conversations: list[object] = []
     for record in own or [each for each in records if each.snapshot == records[0].snapshot]:
         with suppress(ArchiveError, ValueError, TypeError):
-            conversations += json.loads(b"".join(archive.payload(record)))
+            conversations += parse_json(b"".join(archive.payload(record)))
     return conversations

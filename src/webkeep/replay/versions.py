@@ -1,6 +1,5 @@
 """What a reader was shown at each capture of a page: its text after its scripts ran, and its pictures."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
+from webkeep.model.json_input import parse_json
 from webkeep.model.links import Kind
 
 _MOST_PICTURES = 200
@@ -87,7 +87,7 @@ class Versions:
 
     def _read_parts(self, record: Capture) -> Sequence[str]:
         if record.url.startswith("urn:"):
-            loaded = json.loads(self._archive.document(record).content)["urls"]
+            loaded = parse_json(self._archive.document(record).content)["urls"]
             return [url for url, about in loaded.items() if about.get("type") == "image"]
         if record.media_type not in HTML_TYPES or record.size > MAX_DOCUMENT:
             return ()

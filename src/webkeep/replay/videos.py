@@ -1,6 +1,5 @@
 """The videos that were found behind an embedded player, and the page that plays them in its place."""
 
-import json
 from contextlib import suppress
 from html import escape
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_json
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
+from webkeep.model.json_input import parse_json
 from webkeep.replay.matcher import Matcher, Period, Wanted
 
 VIDEOS = "urn:videos:"
@@ -48,7 +48,7 @@ def record_of(player: str, videos: list[Video]) -> Packed:
 def videos_of(archive: Archive, player: str, when: Period | None, snapshot: int | None = None) -> list[Video]:
     with suppress(ArchiveError, ValueError, TypeError):
         if record := Matcher(archive).find(Wanted(VIDEOS + player, when, snapshot=snapshot)):
-            videos = [Video(**each) for each in json.loads(archive.document(record).content)]
+            videos = [Video(**each) for each in parse_json(archive.document(record).content)]
             return [each for each in videos if all(urls.is_http(str(url)) for url in each.files)]
     return []
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from webkeep.model import clock
 from webkeep.model.errors import UsageError
+from webkeep.model.json_input import parse_json
 from webkeep.restrictions.rules import AccessRule
 
 _EVERYTHING = "*,"
@@ -29,7 +30,7 @@ def read_aclj(text: str, by: str = "") -> tuple[list[AccessRule], list[str]]:
                 passed_over.append(f"Line {number} was passed over: it is for one user.")
                 continue
             own = [AccessRule.from_json(each) for each in about.get("webkeep", ())] or [_rule_of(key, about)]
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             example = 'org,example)/page - {"access": "block"}'
             raise UsageError(f"Line {number} is no rule. One looks like this: {example}") from None
         except UsageError as error:
@@ -84,7 +85,7 @@ def _parsed(line: str) -> tuple[str, dict[str, Any]]:
     key, *_ = start.split()
     if re.search(r"[./]", key.partition(")")[0]):
         raise UsageError("it begins with an address. Write example.org/page as the key org,example)/page.")
-    return key.lower(), {name.lower(): value for name, value in json.loads(brace + rest).items()}
+    return key.lower(), {name.lower(): value for name, value in parse_json(brace + rest).items()}
 
 
 def _rule_of(key: str, about: dict[str, Any]) -> AccessRule:

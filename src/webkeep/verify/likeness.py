@@ -1,13 +1,14 @@
 """Compares what a reader is shown with what the page showed at capture."""
 
 import io
-import json
 import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 from PIL import Image, ImageChops
+
+from webkeep.model.json_input import parse_json
 
 _ERROR_ASIDES = re.compile(r"\d+|https?://\S+")
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
@@ -85,7 +86,7 @@ def new_errors(
 
 def parsed_info(info: bytes) -> dict[str, Any]:
     with suppress(ValueError):
-        if isinstance(parsed := json.loads(info), dict) and isinstance(parsed.get("urls"), dict):
+        if isinstance(parsed := parse_json(info), dict) and isinstance(parsed.get("urls"), dict):
             return parsed
     return {"urls": {}}
 

@@ -1,6 +1,5 @@
 """The JSON API, which `docs/api.md` describes. The front door has checked its token."""
 
-import json
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from webkeep.frontier.history import CrawlRecord, History
 from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model.collection import Collection, SeedList, checked_settings
 from webkeep.model.errors import UsageError
+from webkeep.model.json_input import parse_json
 from webkeep.restrictions.rules import AccessRule
 from webkeep.status import current_crawls, request_stop
 from webkeep.web import downloads, forms, reviewing
@@ -180,8 +180,8 @@ def _paged(call: Call, name: str, rows: list[dict[str, Any]]) -> Response:
 def _given(call: Call, **kinds: type) -> dict[str, Any]:
     """The request's object. With `kinds`, it may have only those members."""
     try:
-        given = json.loads(call.body or b"{}")
-    except (ValueError, RecursionError):
+        given = parse_json(call.body or b"{}")
+    except ValueError:
         given = None
     if not isinstance(given, dict):
         raise UsageError("The request's body must be a JSON object.")

@@ -3,7 +3,6 @@
 It is also the only way to a page that answered a posted form, which no plain request finds.
 """
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +12,7 @@ from webkeep.archive.packing import Packed, pack_json
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
+from webkeep.model.json_input import parse_json
 
 _c = captures.c
 
@@ -29,14 +29,14 @@ def listing_of(url: str, time: int, parts: dict[str, Capture]) -> Packed:
 def listed_part(archive: Archive, record: Capture, url: str) -> dict[str, object]:
     """What the record says of one URL."""
     with suppress(ArchiveError, ValueError, LookupError, TypeError):
-        return dict(json.loads(archive.document(record).content)["urls"][url])
+        return dict(parse_json(archive.document(record).content)["urls"][url])
     return {}
 
 
 def listed_parts(archive: Archive, record: Capture) -> dict[str, str | None]:
     """Each URL, with its digest if a recording made the record."""
     with suppress(ArchiveError, ValueError, LookupError, TypeError, AttributeError):
-        listed: dict[str, Any] = json.loads(archive.document(record).content)["urls"]
+        listed: dict[str, Any] = parse_json(archive.document(record).content)["urls"]
         return {url: about.get("digest") for url, about in listed.items()}
     return {}
 

@@ -1,6 +1,5 @@
 """What curators write. Each note is a record, so it outlasts the catalog, and a later one takes its place."""
 
-import json
 import threading
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +14,7 @@ from webkeep.archive.writer import Writer
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
+from webkeep.model.json_input import parse_json
 
 
 class Notes:
@@ -48,6 +48,6 @@ class Notes:
 
     def _read(self, record: Capture) -> dict[str, Any]:
         """Empty if it is damaged."""
-        with suppress(ArchiveError, ValueError, TypeError, RecursionError):
-            return dict(json.loads(self.archive.document(record).content))
+        with suppress(ArchiveError, ValueError, TypeError):
+            return dict(parse_json(self.archive.document(record).content))
         return {}

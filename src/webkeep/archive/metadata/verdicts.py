@@ -1,6 +1,5 @@
 """What the archive knows of how pages are published for phones. Each finding is a record."""
 
-import json
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from webkeep.archive.packing import Packed, pack_json
 from webkeep.db.schema import captures
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, UsageError
+from webkeep.model.json_input import parse_json
 from webkeep.model.verdict import Method, Verdict
 
 _URN = "urn:mobile:"
@@ -71,7 +71,7 @@ def finding_for(archive: Archive, url: str, moment: int) -> Finding | None:
 
 def _read(archive: Archive, record: Capture) -> Verdict | None:
     with suppress(ArchiveError, UsageError, ValueError, LookupError, TypeError):
-        verdict = Verdict.from_json(json.loads(archive.document(record).content))
+        verdict = Verdict.from_json(parse_json(archive.document(record).content))
         addresses = filter(None, (verdict.url, verdict.final_url, verdict.mobile_url))
         if all(urls.normalize(each) == each for each in addresses) and verdict.user_agent.isprintable():
             return verdict

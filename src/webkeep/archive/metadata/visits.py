@@ -1,6 +1,5 @@
 """A person's visits and pins. Each is a record, so they outlast the catalog."""
 
-import json
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from webkeep.archive.packing import Packed, pack_json
 from webkeep.archive.views.database import View
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, UsageError
+from webkeep.model.json_input import parse_json
 
 VISIT, PIN = "urn:visit:", "urn:pin:"
 _LONGEST_TRAIL = _MOST_WORDS = 50
@@ -41,7 +41,7 @@ class Visit(NamedTuple):
     @classmethod
     def read(cls, archive: Archive, record: Capture) -> "Visit | None":
         with suppress(ArchiveError, ValueError, TypeError):
-            given = cls(**json.loads(archive.document(record).content))
+            given = cls(**parse_json(archive.document(record).content))
             url, source = record.url.removeprefix(VISIT), given.came_from
             if urls.is_web(url):
                 source = source if isinstance(source, str) and urls.is_web(source) else None

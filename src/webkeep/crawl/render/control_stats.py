@@ -9,6 +9,7 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.packing import Packed, pack_resource
 from webkeep.model import clock
+from webkeep.model.json_input import parse_json
 from webkeep.policy.control_stats import ControlStats
 
 _KIND = "controls"
@@ -37,7 +38,7 @@ class SiteControlStats:
 
     def _stored(self, site: str) -> frozenset[str]:
         with suppress(ValueError, TypeError):
-            return frozenset(map(str, json.loads(self._archive.made_of(_KIND, site))))
+            return frozenset(map(str, parse_json(self._archive.made_of(_KIND, site))))
         return frozenset()
 
 
