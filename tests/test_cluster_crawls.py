@@ -183,6 +183,21 @@ def test_a_flow_signs_in_for_all_and_no_secret_is_written(cluster, serve, postgr
         assert secret.encode() not in b"".join(written)
 
 
+def test_a_run_ends_by_masking_late_credentials_and_listing_block_pages(cluster, serve):
+    given, late = "k3J9xQ2mZp7Lw5Vb8Rt4Yc6N", "Zq8xK2vP9mL4wR7tY1uB5nC3"
+    pages = {
+        f"/?access_token={given}": f"<p>{late}" + links("/a", "/b"),
+        "/a": f"<script>start({{'access_token': '{late}'}})</script>",
+        "/b": "<title>Just a moment...</title>",
+    }
+    site = serve(pages)
+    cluster.init().start(1)
+    report = cluster.crawl(f"{site.url}?access_token={given}").report
+    assert (report.pages, [each.example for each in report.problems]) == (2, [site.url + "b"])
+    written = everything_in(cluster.store) + cluster.compressed_rows() + repr(report).encode()
+    assert not [token for token in (given, late) if token.encode() in written]
+
+
 def test_rounds_run_in_the_cluster_until_they_are_stopped(cluster, serve):
     site = serve({"/": lambda hit: Reply(prose(hit.nth), headers={"Cache-Control": "no-store"})})
     cluster.init().start(1)

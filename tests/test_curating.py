@@ -106,6 +106,12 @@ def test_what_a_walk_lacks_counts_against_the_page_that_lacks_it():
         PageCheck("/map", missing=["a.png"]),
     )
     assert [each.missing for each in without_repeats([walk, own])] == [["b.json"], ["a.png"]]
+    wide = PageCheck("/map", view="wide", missing=["a.png", "a@2x.png"], faults=["it is blank"])
+    dense = PageCheck("/map", view="dense", missing=["a.png"], faults=["it is blank"])
+    assert [each.complaints() for each in Verification(0, pages=[wide, dense, own]).faults_by_page] == [
+        ["it is blank", "missing a@2x.png"],
+        ["missing a.png"],
+    ]
     walk.missing.pop()
     assert "faults on 1 page " in Verification(0, pages=[walk, own]).verdict()
 

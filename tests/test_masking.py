@@ -4,7 +4,9 @@ import gzip
 import json
 import os
 import stat
+import subprocess
 import zipfile
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -14,11 +16,12 @@ from playwright.sync_api import expect
 from webkeep import Archive
 from webkeep.archive.description import Asked
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
+from webkeep.archive.writer import Writer
 from webkeep.model.exchange import Exchange
 from webkeep.policy.masking import SecretKind, Secrets, mask_fields, masked_forms
 from webkeep.replay.matcher import Matcher, Wanted
 
-from support.archives import compressed_rows_in, held, records, webkeep
+from support.archives import WEBKEEP, compressed_rows_in, held, records, webkeep
 from support.planted import INNOCENT, Planted
 from support.site import Reply, links, scripted
 from support.waiting import until
@@ -107,6 +110,53 @@ def test_a_link_that_holds_the_session_is_followed_and_still_leads_to_its_page(s
         inbox = opened.find(f"{site.url}inbox?s={TOKEN}")
         assert inbox.url.removeprefix(site.origin).encode() in opened.document(opened.find(site.url)).content
         assert inbox.title == "Inbox"
+
+
+@pytest.mark.parametrize("headers", [[], ["Cookie: member=1"]])
+@pytest.mark.parametrize("start", [f"/?access_token={TOKEN}%2B/=", f"/invite/{TOKEN}/"])
+def test_a_seed_s_token_is_sent_as_typed_and_stored_nowhere(serve, crawl, archive, start, headers):
+    form = "<form action=/list><select name=year><option>1999</select></form>"
+    site = serve({start: links("next") + form, "*": "<title>Next</title>"})
+    report = crawl(site.origin + start, headers=headers, scope="host", sitemaps=False).report
+    assert TOKEN.encode() not in contents_of(archive)
+    assert site.paths[0] == start
+    assert ("/list?year=1999" in site.paths) == (not headers)  # A token alone does not make it signed in.
+    assert report.pages == len(site.paths) > 1
+    with Archive(archive) as opened:
+        assert [opened.find(site.origin + start).url] == report.crawl.seeds
+
+
+def test_a_seed_whose_token_is_recognised_late_stays_in_its_crawl_s_record(serve, crawl, archive):
+    site = serve({"/": links("/a"), "/a": f"<script>start({{'access_token': '{TOKEN}'}})</script>"})
+    report = crawl(f"{site.url}?t={TOKEN}", user="a:b").report
+    assert TOKEN.encode() not in contents_of(archive)
+    assert (report.pages, report.crawl.seeds[0][:-16]) == (2, f"{site.url}?t=masked-")
+
+
+@pytest.mark.parametrize("is_killed", [True, False], ids=["killed", "beside another writer"])
+def test_a_late_credential_that_its_crawl_could_not_mask_is_masked_before_an_export(
+    serve, crawl, archive, notices, is_killed
+):
+    late = f"<script>start({{'access_token': '{TOKEN}'}})</script>" + links("/slow")
+    site = serve(
+        {"/": f"<p>{TOKEN} to=%3D{TOKEN}" + links("/a"), "/a": late, "/slow": Reply(wait=30 * is_killed)}
+    )
+    if is_killed:
+        command = [*WEBKEEP, "crawl", site.url, "-a", archive, "--user", "a:b", "--browser", "never"]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            try:
+                until((archive / "to-mask.json").exists)
+            finally:
+                process.kill()
+    else:
+        with Archive(archive, create=True) as opened, closing(Writer(opened, "other", {})):
+            crawl(site.url, user="a:b")
+        assert "cannot be masked now" in notices[-1]
+    assert TOKEN.encode() in contents_of(archive / "warcs")
+    assert TOKEN not in (archive / "to-mask.json").read_text()
+    assert webkeep("export", "warc", out := archive.parent / "out.warc.gz", "-a", archive).returncode == 0
+    assert TOKEN.encode() not in contents_of(archive) + contents_of(out)
+    assert not (archive / "to-mask.json").exists()
 
 
 def test_a_late_credential_is_taken_out_of_revisits_too(serve, browse, archive):

@@ -246,3 +246,9 @@ def test_a_session_that_ended_between_crawls_is_noticed_behind_a_public_seed(ser
     assert "the session was lost" in crawl(site.url, cookies=cookies).report.crawl.reason
     with Archive(archive) as opened:
         assert {each.url for each in opened.captures() if each.location} == {site.url + "0.html"}
+
+
+def test_the_notice_names_a_header_that_counts_as_signing_in(serve, crawl, notices):
+    crawl(serve({"/": "home"}).url, headers=["X-Project: town"])
+    assert "The header X-Project" in notices[0]
+    assert "Forms are not tried" in notices[0]

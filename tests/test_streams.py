@@ -2,6 +2,8 @@
 
 import time
 import zlib
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +11,7 @@ from webkeep.extract import coding
 from webkeep.model.headers import Headers
 from webkeep.policy import streams
 
-from support.archives import records
+from support.archives import held, records
 from support.site import Raw, links
 
 
@@ -54,3 +56,22 @@ def test_a_bomb_is_not_unpacked_for_a_browser():
     first, again = (packer.compress(bytes(2**20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     pieces = coding.decode_leniently([first, *[again] * 5000], Headers(b"\nContent-Encoding: gzip"))
     assert sum(map(len, pieces)) <= 64_000_000
+
+
+def test_a_fast_stream_ends_before_the_disk_is_full_and_the_crawl_goes_on(
+    serve, crawl, archive, problems, monkeypatch
+):
+    def usage(folder):
+        return SimpleNamespace(free=12_000_000 - sum(each.stat().st_size for each in folder.iterdir()))
+
+    monkeypatch.setattr(streams, "DISK_STEP", 500_000)
+    monkeypatch.setattr("webkeep.fetch.transfer.shutil", SimpleNamespace(disk_usage=usage))
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/zip\r\n\r\n"
+    routes = {
+        "/endless": lambda hit: Raw(stream=chain([head], repeat(bytes(100_000), 1000))),
+        "/download": Raw(head, bytes(3_000_000)),
+    }
+    site = serve({"/": links(*routes), **routes})
+    assert crawl(site.url, connections=1).is_complete
+    assert problems() == {site.url + "endless": ("failed", "too large for the free disk space")}
+    assert held(archive, site) == {"/", "/download"}

@@ -1,17 +1,24 @@
 """What checks of the copy have found. The result for each page and snapshot is kept in the catalog."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from webkeep.archive.captures import CURATION, PATCH
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import captures, checks, edition, warc_files
+from webkeep.model.reasons import Substitute
 from webkeep.model.units import count_of
 
 WALK = "walk"
+_SUBSTITUTES: dict[str, str] = {
+    Substitute.BLOCK_PAGE: "a block page",
+    Substitute.SIGN_IN: "a sign-in page",
+    Substitute.SAME_PAGE: "the same short page",
+}
 _c = checks.c
 _CAPTURED = select(captures.c.id).join(warc_files).where(warc_files.c.crawl.is_distinct_from(CURATION))
 """A curator's note changes nothing that was checked."""
@@ -83,12 +90,21 @@ class PageCheck:
 
 
 def without_repeats(found: list[PageCheck]) -> list[PageCheck]:
-    """What a walk lacked on a page that has its own check is no fault of the page where it began."""
+    """Each fault once for its page, whichever screens show it.
+
+    What a walk lacked on a page that has its own check is no fault of the page where it began.
+    """
     placed = {url for each in found if not each.is_a_walk for url in each.missing}
-    return [
-        replace(each, missing=[url for url in each.missing if url not in placed]) if each.is_a_walk else each
-        for each in found
-    ]
+    said: set[tuple[str, str, str]] = set()
+    pared = list(found)
+    for index, check in sorted(enumerate(found), key=lambda each: bool(each[1].view)):
+        new: dict[str, Any] = {}
+        for name in ("missing", "faults", "new_errors", "failed_actions"):
+            lines = [line for line in getattr(check, name) if not (check.is_a_walk and line in placed)]
+            new[name] = [line for line in lines if (check.url, name, line) not in said]
+            said.update((check.url, name, line) for line in lines)
+        pared[index] = replace(check, **new)
+    return pared
 
 
 @dataclass
@@ -99,6 +115,10 @@ class Verification:
     lost: dict[str, str | None] = field(default_factory=dict)
     """URLs that were captured and are gone, each with the page that held it."""
     restored: list[str] = field(default_factory=list)
+    withheld: dict[str, str] = field(default_factory=dict)
+    """Pages in whose place the site sent another, each with the reason."""
+    was_shut_out: bool = False
+    """Whether they show that the crawl was blocked, or that its session was not accepted."""
     total_pages: int | None = None
     """Of which `pages` are some. None if that is not known."""
     cut_short: int = 0
@@ -116,8 +136,13 @@ class Verification:
         return [page for page in self.pages if page.is_broken]
 
     @property
+    def faults_by_page(self) -> list[PageCheck]:
+        """Those of `broken_pages` that have something of their own to say."""
+        return [page for page in without_repeats(self.pages) if page.is_broken]
+
+    @property
     def is_broken(self) -> bool:
-        return bool(self.damage or self.lost or self.broken_pages)
+        return bool(self.damage or self.lost or self.was_shut_out or self.broken_pages)
 
     @property
     def opened(self) -> int:
@@ -127,7 +152,7 @@ class Verification:
     def is_whole(self) -> bool:
         """Whether it may speak for all of the copy."""
         covers_all = self.total_pages is not None and self.opened >= self.total_pages
-        return covers_all and not (self.is_incomplete or self.is_outdated)
+        return covers_all and not (self.is_incomplete or self.is_outdated or self.withheld)
 
     def verdict(self, where: str = " in replay") -> str:
         """One sentence, which claims no more than was checked."""
@@ -142,12 +167,19 @@ class Verification:
         covered += [f"{count_of(walks, 'walk')} through the links"] * bool(walks)
         limits = [f"exploring was cut short on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
         limits += ["a crawl is incomplete"] * self.is_incomplete
+        withheld = [
+            f"{_SUBSTITUTES[reason]} in place of {count_of(count, 'page')}"
+            for reason, count in Counter(self.withheld.values()).items()
+        ]
+        if withheld and not self.was_shut_out:
+            limits.insert(0, f"the site sent {_listed(withheld)}")
         if self.is_broken:
-            faulty = len({page.url for page in without_repeats(self.pages) if page.is_broken})
+            faulty = len({page.url for page in self.faults_by_page})
             found = [f"faults on {count_of(faulty, 'page')}"] * bool(faulty)
             found += ["damaged files"] * bool(self.damage) + [
                 f"{count_of(len(self.lost), 'lost URL')}"
             ] * bool(self.lost)
+            found += withheld * self.was_shut_out
             lead = f"The copy is broken, with {_listed(found)}"
         else:
             lead = "The copy works" if self.is_whole else "No fault was found"
@@ -156,7 +188,7 @@ class Verification:
 
     def summary(self) -> dict[str, object]:
         names = ("records", "damage", "lost", "restored", "total_pages", "cut_short", "is_incomplete")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "withheld", "was_shut_out")}
 
 
 def _listed(parts: list[str]) -> str:
@@ -169,7 +201,7 @@ class DatedCheck(NamedTuple):
     is_of_this_edition: bool
     """Whether no capture has been removed since."""
     is_of_a_whole_copy: bool
-    """Whether no record is known to be damaged or lost, and no crawl was incomplete."""
+    """Whether nothing is known to be damaged, lost or withheld, and no crawl was incomplete."""
 
 
 class Results:
@@ -202,7 +234,7 @@ class Results:
         with self._catalog.read() as connection:
             whole = connection.scalar(select(_c.findings).where(_c.url == "")) or {}
             rows = connection.execute(select(_c.findings, _c.time, _c.as_of).where(_c.id.in_(latest))).all()
-        is_whole = not any(map(whole.get, ("damage", "lost", "is_incomplete")))
+        is_whole = not any(map(whole.get, ("damage", "lost", "is_incomplete", "withheld")))
         found = without_repeats([PageCheck(**row.findings) for row in rows])
         return [
             DatedCheck(check, row.time, row.as_of.startswith(f"{self.edition} "), is_whole)
@@ -250,6 +282,8 @@ class Results:
             if not is_of_all:
                 is_current = before is not None and before.as_of == self.as_of
                 summary["total_pages"] = before.findings["total_pages"] if before and is_current else None
+                if before and is_current and before.findings.get("withheld"):
+                    summary |= {name: before.findings[name] for name in ("withheld", "was_shut_out")}
             if before and not found.records:
                 summary |= {name: before.findings[name] for name in ("records", "damage", "lost")}
             connection.execute(delete(checks).where(_c.url == ""))

@@ -70,10 +70,12 @@ def write_mirror(
     archive: Address, destination: Path, settings: "MirrorSettings", is_quiet: bool
 ) -> "MirrorReport":
     from webkeep.archive.archive import Archive
+    from webkeep.crawl.late_secrets import mask_leftovers
     from webkeep.export.mirror import export_mirror
     from webkeep.export.servers import PATHS
 
     with Archive(archive) as opened:
+        mask_leftovers(opened, warn)
         report = export_mirror(opened, destination, settings)
     for problem in report.problems[:_MOST_PROBLEMS]:
         warn(problem)
@@ -170,11 +172,13 @@ def _write(
     file: Path, archive: Address, selection: "Selection", settings: "ExportSettings", force: bool
 ) -> None:
     from webkeep.archive.archive import Archive
+    from webkeep.crawl.late_secrets import mask_leftovers
     from webkeep.curation.core import Curation
     from webkeep.curation.deposits import export
     from webkeep.export.destination import new_file
 
     with Archive(archive) as opened, new_file(file, force) as output:
+        mask_leftovers(opened, warn)
         report = export(Curation(opened), selection, output, file, settings)
     say(f"Wrote {count_of(report.captures, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
     if report.decoded:

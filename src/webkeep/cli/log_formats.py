@@ -21,6 +21,7 @@ _CODES: dict[str | None, int] = {
     Cause.PROXY.value: -2,
     Cause.DISCONNECTED.value: -3,
     Cause.BAD_RESPONSE.value: -3,
+    Cause.NO_ROOM.value: -3,
     Cause.TIMEOUT.value: -4,
     Cause.NO_SUCH_HOST.value: -6,
     Cause.BAD_URL.value: -7,

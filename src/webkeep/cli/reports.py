@@ -5,6 +5,7 @@ from typing import Any
 
 from webkeep.archive.checks import Verification
 from webkeep.cli.output import command_line, say
+from webkeep.crawl.remedies import remedy_for
 from webkeep.frontier.entry import Change, State
 from webkeep.frontier.history import Report
 from webkeep.frontier.traps import PARKED
@@ -54,12 +55,20 @@ def print_findings(found: Verification, most: int | None = None) -> None:
         :most
     ]:
         say(f"Patched: {url}")
-    for page in found.broken_pages[:most]:
+    for reason in dict.fromkeys(found.withheld.values()):
+        pages = [url for url, its_reason in found.withheld.items() if its_reason == reason]
+        say(f"Not captured, since {reason}. {remedy_for(pages[0], reason)}")
+        _print_some(pages, most)
+    for page in found.faults_by_page[:most]:
         say(f"Broken: {page.name}")
-        for line in (complaints := page.complaints())[: most or _MOST_COMPLAINTS]:
-            say(f"    {line}")
-        if (more := len(complaints) - (most or _MOST_COMPLAINTS)) > 0:
-            say(f"    and {more:,} more")
+        _print_some(page.complaints(), most)
+
+
+def _print_some(lines: Sequence[str], most: int | None) -> None:
+    for line in lines[: most or _MOST_COMPLAINTS]:
+        say(f"    {line}")
+    if (more := len(lines) - (most or _MOST_COMPLAINTS)) > 0:
+        say(f"    and {more:,} more")
 
 
 def print_next_steps(report: Report, archive: Address) -> None:

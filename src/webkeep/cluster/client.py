@@ -14,6 +14,7 @@ from webkeep.crawl.identity import identity_of, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.labelling import Labelling
+from webkeep.crawl.late_secrets import mask_leftovers
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.progress import INTERRUPTED, Progress, Summary
 from webkeep.fetch.authorities import check_ca_file
@@ -66,7 +67,9 @@ class ClusterClient:
                     raise WebkeepError(f"The same crawl is running, as {name}. Run 'webkeep stop' first.")
                 self._notify(f"Crawl {name} is running already, with the options that it was given then.")
                 return name
-            crawl, resumed = self._history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
+            crawl, resumed = self._history.begin(
+                identity, sign_in.seeds.urls, storable(settings, seeds), fresh
+            )
             self._runs.begin(identity, crawl.id, settings.divide, Limits.of(settings), order)
         labelling.apply(self._archive, crawl)
         if resumed:
@@ -121,6 +124,8 @@ class ClusterClient:
             run = latest if latest and latest.id == run.id else run._replace(stage=Stage.ENDED)
         if not self._is_leaving:
             self._pass_on_log(run)
+        if run.stage is Stage.ENDED:
+            mask_leftovers(self._archive, self._notify)
         self._count_unrendered(run)
         return self._summary(run)
 

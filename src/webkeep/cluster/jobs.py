@@ -12,6 +12,7 @@ from procrastinate.jobs import Status
 
 from webkeep.cluster import coordinator, janitor
 from webkeep.cluster.archive import SharedArchive
+from webkeep.cluster.ending import end_run
 from webkeep.cluster.monitoring import Metrics
 from webkeep.cluster.node import Node
 from webkeep.cluster.options import WorkerOptions
@@ -94,7 +95,7 @@ class Tasks:
     async def _end(self, context: JobContext, run: int) -> None:
         def end() -> None:
             if (record := Runs(self.archive.catalog).numbered(run)) and record.stage is Stage.ENDING:
-                reason = Runs(self.archive.catalog).end(record)
+                reason = end_run(self.archive, record)
                 ending = f"stopped: {reason}" if reason else "finished"
                 _log.info("A crawl has %s.", ending, extra={"run": run})
 

@@ -17,6 +17,7 @@ from webkeep.cluster.paces import Paces
 from webkeep.cluster.review import review
 from webkeep.cluster.run import NodeParts, NodeRun
 from webkeep.cluster.runs import RunRecord, Runs, Stage
+from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.parsing.process import ParserProcess, parser_count
 from webkeep.fetch.loop import LoopThread
 from webkeep.model.errors import WebkeepError
@@ -92,7 +93,10 @@ class Node:
             scratch = tempfile.TemporaryDirectory(prefix="webkeep-")
             key = self._parts.archive.folder.cluster_key
             order = open_order(box, key, Path(scratch.name), self._options.browser_path)
-            self._orders[run.id] = (order, Scope(order.seeds.urls, order.settings), scratch)
+            seeds = SignIn(
+                order.settings, order.seeds, self._parts.archive.folder.mask_key, order.login
+            ).seeds
+            self._orders[run.id] = (order, Scope(seeds.urls, order.settings), scratch)
         return NodeRun(self._parts, run, *self._orders[run.id][:2])
 
     def _start(self, part: NodeRun, work: Coroutine[None, None, None]) -> asyncio.Task[None]:

@@ -98,7 +98,7 @@ class NodeRun:
         has_browser = node.has_browser and settings.browser != "never"
         shared = (self._traps, self._quota, self._hosts, has_browser, store.renders.has_claims)
         stores = Stores(self._archive, crawl, store, uploader.spool, scope, *shared)
-        self.engine = engine = Engine(order.seeds, settings, sign_in, stores, node.parsers, events)
+        self.engine = engine = Engine(sign_in.seeds, settings, sign_in, stores, node.parsers, events)
         self.shared_state = SharedState(engine.state, self._notes, events)
         self._fetching = FetchLeases(engine, store, partitioner, self._quota, before_using)
         self._rendering = RenderLeases(engine, store.renders)
@@ -209,6 +209,7 @@ class NodeRun:
 
     def _exchange_news(self) -> None:
         self._news_due = monotonic() + _NEWS_INTERVAL
+        self.engine.state.sign_in.take_late_tokens()  # The notes have them, for when the run ends.
         self._traps.exchange_news()
         self._adopt_news_of({urls.host_of(lease.entries[0].url) for lease in self._fetching if lease.entries})
         self._report_counts()

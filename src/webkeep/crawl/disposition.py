@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from webkeep import urls
 from webkeep.archive.packing import Packed
@@ -71,9 +71,6 @@ class Disposition:
         self._routes: Counter[str] = Counter()
         self._reloaded: set[str] = set()
         self._block_pages: list[Blocked] = []
-        typed = (url for seed in self._seeds.given for url in (seed.url, seed.fallback) if url)
-        mask = self._state.sign_in.masked
-        self._masked_seeds = {url: masked for url in typed if (masked := mask(url)) != url}
 
     def batch_of(self, messages: Sequence[Ready]) -> Batch:
         draft = _Draft()
@@ -95,7 +92,7 @@ class Disposition:
                 case Records(records, candidates):
                     draft.records += records
                     draft.candidates += candidates
-        return replace(draft.batch(), masked_seeds=self._masked_seeds)
+        return draft.batch()
 
     def block_page_retries(self) -> Batch:
         """Not sooner than their first answers are committed, or there would be nothing to queue again."""
@@ -201,6 +198,7 @@ class Disposition:
             draft.to_render += self._for_a_phone([page])
         entry = Entry(0, page.document, discovery)
         draft.candidates += self._candidates.found_on(entry, rendered.found, page.zone, is_duplicate)
+        draft.candidates += rendered.held_back
         forms = filter(None, map(urls.normalize, rendered.posted_forms))
         draft.candidates += (Candidate(f"{url}#POST", below, _POSTED_FORM) for url in forms)
 

@@ -36,6 +36,7 @@ def storable(settings: Settings, seeds: Seeds) -> dict[str, Any] | None:
     """
     if (
         seeds.is_confined
+        or (seeds.with_secrets and not settings.keep_secrets)
         or settings.flows
         or settings.login
         or settings.cookies

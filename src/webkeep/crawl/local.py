@@ -6,15 +6,16 @@ from contextlib import ExitStack, closing, suppress
 from time import monotonic
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.secrets.remasking import remask
 from webkeep.archive.writer import Writer
 from webkeep.crawl.activity import ActivityFile
 from webkeep.crawl.engine import Engine
 from webkeep.crawl.events import Committed, Events, Notice
+from webkeep.crawl.fetching.substitutes import list_substitutes
 from webkeep.crawl.identity import identity_of, lock_name, stop_request, storable
 from webkeep.crawl.inputs.seeds import Seeds
 from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.labelling import Labelling, for_warcinfo
+from webkeep.crawl.late_secrets import LateSecrets, mask_leftovers
 from webkeep.crawl.outcomes import seed_complaints
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.progress import STOPPED, Counts, Progress, Summary, latest_url
@@ -24,15 +25,13 @@ from webkeep.crawl.traps.detector import TrapDetector
 from webkeep.fetch import loop
 from webkeep.fetch.authorities import check_ca_file
 from webkeep.fetch.host import Hosts
-from webkeep.frontier.entry import PENDING, State
 from webkeep.frontier.history import CrawlRecord, CrawlStatus, History
 from webkeep.frontier.renders import count_unfinished
 from webkeep.frontier.sqlite import SqliteStore
 from webkeep.frontier.traps import Traps
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError, DiskFullError, QuotaError, WebkeepError
+from webkeep.model.errors import DiskFullError, QuotaError, WebkeepError
 from webkeep.model.settings import Settings
-from webkeep.policy.masking import Secrets
 from webkeep.policy.scope import Scope
 
 _NEWS_INTERVAL = 0.5
@@ -43,7 +42,6 @@ class LocalRun:
 
     def __init__(
         self,
-        seeds: Seeds,
         settings: Settings,
         sign_in: SignIn,
         archive: Archive,
@@ -52,7 +50,7 @@ class LocalRun:
         parsers: Sequence[ParserProcess],
         events: Events,
     ) -> None:
-        catalog, has_browser = archive.catalog, settings.browser != "never"
+        seeds, catalog, has_browser = sign_in.seeds, archive.catalog, settings.browser != "never"
         self._settings, self._catalog, self._crawl = settings, catalog, crawl
         self._store = SqliteStore(catalog, crawl.id, settings.depth is not None, writer)
         self._traps = TrapDetector(patterns := Traps(catalog), crawl.id)
@@ -151,7 +149,7 @@ def run_locally(
         check_ca_file(settings.ca_file)
     sign_in = SignIn(settings, seeds, lambda: archive.folder.make_mask_key())
     with Archive(path, create=True) as archive, archive.folder.writing(), ExitStack() as stack:
-        if sign_in.is_signed_in or sign_in.flows or settings.keep_secrets:
+        if sign_in.is_private or sign_in.flows or settings.keep_secrets:
             archive.folder.make_private()
         identity = identity_of(seeds, settings)
         lock = archive.folder.try_lock(lock_name(identity), patience=0.5)
@@ -161,7 +159,7 @@ def run_locally(
         for problem in archive.recover().problems:
             notify(problem)
         history, labelling = History(archive.catalog), labelling.checked(archive)
-        crawl, resumed = history.begin(identity, seeds.urls, storable(settings, seeds), fresh)
+        crawl, resumed = history.begin(identity, sign_in.seeds.urls, storable(settings, seeds), fresh)
         labelling.apply(archive, crawl)
         activity = stack.enter_context(closing(ActivityFile(archive, crawl)))
         if resumed:
@@ -172,7 +170,14 @@ def run_locally(
 
         events.on(Notice, lambda notice: activity.note(notice.text))
 
+        late = LateSecrets(archive, crawl)
+
+        def keep_late_secrets(at_once: bool = False) -> None:
+            late.add(sign_in.take_late_tokens())
+            late.save(at_once)
+
         def tick() -> None:
+            keep_late_secrets()
             activity.update(run.engine.state.hosts, run.engine.browser.open_pages)
             if stop_request(archive, crawl).exists():
                 run.engine.stop.set(STOPPED)
@@ -184,7 +189,7 @@ def run_locally(
             writer = Writer(
                 archive, crawl.name, for_warcinfo(archive, crawl.name, settings), settings.warc_size
             )
-            run = LocalRun(seeds, settings, sign_in, archive, crawl, writer, parsers, events)
+            run = LocalRun(settings, sign_in, archive, crawl, writer, parsers, events)
             try:
                 with closing(writer), archive.folder.writing():
                     loop.run(run.run(tick))
@@ -202,24 +207,18 @@ def run_locally(
                     archive.recover()
             break
 
-        if late := sign_in.late_secrets:
-            _mask_late_secrets(archive, crawl, late, notify)
+        with suppress(DiskFullError):
+            keep_late_secrets(at_once=True)
+            if lines := list_substitutes(archive, crawl, sign_in.is_private):
+                events.emit(Committed(lines, Counts()))
+        late.mask()
         state = CrawlStatus.FINISHED if reason is None else CrawlStatus.INCOMPLETE
         crawl = crawl._replace(state=state, reason=reason, ended=clock.now())
         with suppress(DiskFullError):  # Left as running, it reads as cut off, and still resumes.
             history.end(crawl)
             if reason is None:
                 history.succeed(crawl)
+        mask_leftovers(archive, notify)
+        crawl = crawl._replace(seeds=history.numbered(crawl.id).seeds)
         verdicts = list(run.engine.state.versions.verdicts.values())
         return Summary(history.report(crawl), run.progress, seed_complaints(history, crawl), verdicts)
-
-
-def _mask_late_secrets(
-    archive: Archive, crawl: CrawlRecord, late: Secrets, notify: Callable[[str], None]
-) -> None:
-    settled = [state for state in State if state not in PENDING]
-    listed = (each.url for each in History(archive.catalog).problems(crawl, settled))
-    try:
-        remask(archive, crawl.name, lambda _: late, [url for url in listed if late.is_in(url.encode())])
-    except ArchiveError as error:
-        notify(f"A credential that pages showed before they used it could not be masked in them. {error}")

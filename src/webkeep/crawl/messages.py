@@ -55,6 +55,8 @@ class Rendered(NamedTuple):
     posted_forms: Collection[str] = ()
     wants_reload: bool = False
     """Whether it set a cookie and asked for itself again."""
+    held_back: Sequence[Candidate] = ()
+    """What it was refused in the earlier crawl."""
 
 
 class Probed(NamedTuple):

@@ -8,7 +8,7 @@ from webkeep import urls
 from webkeep.frontier.entry import Change
 from webkeep.frontier.traps import BLOCKED, PARKED
 from webkeep.model.exchange import Cause
-from webkeep.model.reasons import NEEDS_VIDEO_EXTRA, PASSING, TOO_MANY_TILES, Hazard
+from webkeep.model.reasons import NEEDS_VIDEO_EXTRA, PASSING, TOO_MANY_TILES, Hazard, Substitute
 from webkeep.policy.credentials import DIGEST_PREFIX
 from webkeep.policy.scope import Refusal
 
@@ -28,6 +28,7 @@ _BY_REASON: dict[str, str] = {
     Cause.PROXY.value: "Check --proxy.",
     Cause.DISCONNECTED.value: "Try later, with more --retries or fewer --connections.",
     Cause.ENDLESS.value: "No option saves it whole. To spare the wait, pass --exclude {pattern}.",
+    Cause.NO_ROOM.value: "Free some space and crawl again. If it never ends, pass --exclude {pattern}.",
     Cause.BAD_RESPONSE.value: f"{CHECK_IT} If it works there, try another --user-agent.",
     Cause.BAD_URL.value: f"{CHECK_IT} If it is mistyped, give the right one as a seed.",
     Cause.LOCAL_ADDRESS.value: "If you trust the site that led there, pass --allow-private.",
@@ -52,6 +53,9 @@ _BY_REASON: dict[str, str] = {
     **dict.fromkeys(PASSING, "Run the crawl's command again, which renders it anew."),
     NEEDS_VIDEO_EXTRA: "Run `pip install 'webkeep[video]'`, and then a --fresh crawl.",
     TOO_MANY_TILES: "Raise --max-tiles in a --fresh crawl.",
+    Substitute.BLOCK_PAGE: "Try later with --delay 2s, ask the site's owner, or visit it in {record}.",
+    Substitute.SIGN_IN: "Sign in with `webkeep login`, and pass --login or new --cookies in a --fresh crawl.",
+    Substitute.SAME_PAGE: f"{CHECK_IT} If it shows more there, try --delay 2s or {{record}}.",
     "401 Unauthorized": "Sign in with --user, --login or --cookies.",
     "403 Forbidden": "The site may need a login (--login) or its owner's consent.",
     "not searched for links": _NAME_ITS_LINKS,

@@ -57,6 +57,5 @@ class Curation:
         self.collections.label(label._replace(collection=name, title=title))
 
     def turns_of(self, collection: Collection) -> list[Turn]:
-        return list(
-            turns_of(collection, self.collections.labels(collection.name), current_crawls(self.archive))
-        )
+        labels, crawls = self.collections.labels(collection.name), current_crawls(self.archive)
+        return list(turns_of(collection, labels, crawls, self.archive.masked_forms))

@@ -24,7 +24,7 @@ from webkeep.fetch.multi import Multi
 from webkeep.fetch.openssl import configure_openssl
 from webkeep.fetch.plugged import fetch_plugged
 from webkeep.fetch.relay import Relay
-from webkeep.fetch.transfer import Throttle, Transfer
+from webkeep.fetch.transfer import Throttle, TooLargeError, Transfer
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
@@ -275,6 +275,8 @@ class Client:
         except pycurl.error as error:
             if transfer.disk_error:
                 transfer.abandon()
+                if isinstance(transfer.disk_error, TooLargeError):
+                    return pycurl.E_WRITE_ERROR, Failure(Cause.NO_ROOM)
                 raise transfer.disk_error from None
             code, message = cast(tuple[int, str], error.args)
             if _LACKS_CLOSE_NOTIFY(message) and transfer.ends_by_closing():

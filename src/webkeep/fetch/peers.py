@@ -6,6 +6,7 @@ import struct
 import sys
 from typing import Any
 
+CAN_TELL_USERS = sys.platform == "linux"
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST = 4, 20, 1
 _ANY = 0xFFFFFFFF
 _HEADER = struct.Struct("=IHH8x")

@@ -1,7 +1,9 @@
 """One libcurl handle, and what its callbacks gather during a request."""
 
 import asyncio
+import errno
 import re
+import shutil
 import socket
 import time
 from collections.abc import Callable
@@ -12,7 +14,7 @@ from typing import IO, Any
 import pycurl
 
 from webkeep.model import clock
-from webkeep.model.exchange import Body, Exchange, Zone, discard
+from webkeep.model.exchange import Body, Cause, Exchange, Zone, discard
 from webkeep.model.headers import Headers, status_of
 from webkeep.model.spool import Spool, Spooled
 from webkeep.policy import addresses, streams
@@ -22,6 +24,10 @@ _FINAL_HEAD = re.compile(
     rb"^HTTP/\S+ +(?!1\d\d)\d[^\n]*+(?:\n(?!\r?\n)[^\n]*+)*+(?:\n\r?\n)?", re.MULTILINE | re.IGNORECASE
 )
 _BURST = 0.1
+
+
+class TooLargeError(OSError):
+    """One response would fill the disk. The others may still fit."""
 
 
 class Throttle:
@@ -174,12 +180,19 @@ class Transfer:
             try:
                 self._file = self._file or (spooled := self._spool.new(), spooled.open("wb"))
                 self._file[1].writelines(self._chunks)
+                if self._size % streams.DISK_STEP < len(data):
+                    self._leave_room()
             except OSError as error:
                 self.disk_error = error
                 return 0
             self._chunks.clear()
         self.was_cut = self._heard - self._began > streams.OPENING_BURST and self._is_live()
         return 0 if self.was_cut else None
+
+    def _leave_room(self) -> None:
+        if streams.outgrows_the_disk(self._size, shutil.disk_usage(self._spool.folder).free):
+            self._header_lines.clear()  # So that nothing of it is stored.
+            raise TooLargeError(errno.ENOSPC, f"it is {Cause.NO_ROOM.value}")
 
     def unpause(self) -> None:
         with suppress(pycurl.error):  # The transfer reports its own failure.

@@ -265,7 +265,7 @@ class History:
         problems += [ProblemCount(State.PARTIAL, *row) for row in unsettled]
         return Report(
             crawl,
-            pages=sum(row.pages for row in rows),
+            pages=sum(row.pages for row in rows if row.state != State.FAILED),
             other_files=sum(row.good - row.pages for row in rows),
             redirects=sum(row.redirects for row in rows),
             stored_bytes=stored or 0,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -61,9 +61,6 @@ class LogLine(NamedTuple):
         where = (entry.url, outcome.state, discovery.hops, via, mark_of(discovery.device))
         why = (outcome.rule, outcome.reason or outcome.change, outcome.detail)
         return cls(time or clock.now(), *where, *why, status or outcome.status, *response)
-
-    def with_urls_replaced(self, others: Mapping[str, str]) -> "LogLine":
-        return self._replace(url=others.get(self.url, self.url), via=others.get(self.via or "", self.via))
 
 
 def append(connection: Connection, crawl_id: int, lines: Sequence[LogLine]) -> None:

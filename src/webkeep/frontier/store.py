@@ -3,7 +3,7 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import starmap
@@ -58,8 +58,6 @@ class Batch:
     retries: Sequence[Retry] = ()
     renders: RenderChanges = field(default_factory=RenderChanges)
     log: Sequence[LogLine] = ()
-    masked_seeds: Mapping[str, str] = field(default_factory=dict)
-    """How the log names those that hold a credential. Any other URL is masked as it is found."""
 
 
 class Receipt(NamedTuple):
@@ -275,5 +273,4 @@ def one_at_a_time(connect: Changing) -> Changing:
 
 def lines_of(batch: Batch, revisions: Sequence[Revision]) -> list[LogLine]:
     refused = (each for each in revisions if each.outcome.state is State.SKIPPED)
-    lines = [*batch.log, *(LogLine.of(each.entry, each.outcome) for each in refused)]
-    return [line.with_urls_replaced(batch.masked_seeds) for line in lines] if batch.masked_seeds else lines
+    return [*batch.log, *(LogLine.of(each.entry, each.outcome) for each in refused)]

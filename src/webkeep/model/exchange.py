@@ -90,6 +90,7 @@ class Cause(Enum):
     PROXY = "proxy failed"
     DISCONNECTED = "connection lost"
     ENDLESS = "an endless stream or poll"
+    NO_ROOM = "too large for the free disk space"
     BAD_RESPONSE = "unreadable response"
     BAD_URL = "unusable URL"
     LOCAL_ADDRESS = "local address"

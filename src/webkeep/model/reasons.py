@@ -1,4 +1,4 @@
-"""Why a rendering was spoilt or a request held back, in the words of the crawl's reports."""
+"""Why a page was spoilt or a request held back, in the words of the crawl's reports."""
 
 from enum import StrEnum
 
@@ -13,6 +13,14 @@ NO_VIDEO = "a video player whose video was not found"
 
 PASSING = (CRASHED_BROWSER, CRASHED_TAB, CRASHED_PARSER, FAILED_REQUEST, UNFINISHED_MAP)
 """These may not happen the next time, so resuming renders such a page again."""
+
+
+class Substitute(StrEnum):
+    """What a site sent in place of a page."""
+
+    BLOCK_PAGE = "the site sent a block page"
+    SIGN_IN = "the site asks to sign in"
+    SAME_PAGE = "the site sent the same short page for several URLs"
 
 
 class Hazard(StrEnum):

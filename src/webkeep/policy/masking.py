@@ -30,7 +30,7 @@ MOST_SEARCHED = 1 << 20
 
 _DIGEST_SIZE = 16
 _DIGEST = re.compile(rf"{DIGEST_PREFIX}[\da-f]{{{_DIGEST_SIZE}}}")
-_RUN = re.compile(rb"[\w-]{12,}")
+RUN = re.compile(rb"[\w-]{12,}")
 _PIECE = re.compile(r"(?<==)[^&#?;]+|(?<=/)[^/?#;]{12,}")
 _CARD_NUMBER = re.compile(
     rb'(?i)(?<!id=)(?<!id":)(?<!id":")(?<!id": )(?<=[="\n:> ])'
@@ -80,8 +80,10 @@ class Secrets:
         self._originals: FIFOCache[str, str] = FIFOCache(_MOST_ORIGINALS)
 
     @classmethod
-    def of(cls, key: bytes, login: Login, given: Credentials) -> "Secrets":
+    def of(cls, key: bytes, login: Login, given: Credentials, seeds: Iterable[str] = ()) -> "Secrets":
         secrets = cls(key)
+        for seed in seeds:
+            secrets.add_address(seed, is_navigation=True)
         secrets.add_cookies(login.cookies)
         secrets.add_cookie_header(given.cookie_header)
         for password in given.passwords():
@@ -184,7 +186,7 @@ class Secrets:
         def masked(run: re.Match[bytes]) -> bytes:
             return self._digest(run[0].decode()).encode() if run[0] in self._older else run[0]
 
-        return _RUN.sub(masked, text) if self._older else text
+        return RUN.sub(masked, text) if self._older else text
 
     def is_in(self, text: bytes) -> bool:
         return self.out_of_text(text) != text
@@ -255,7 +257,7 @@ class Secrets:
 
     def _set_aside(self, value: str) -> None:
         del self._tokens[value]
-        if runs := _RUN.findall(value.encode(errors="replace")):
+        if runs := RUN.findall(value.encode(errors="replace")):
             self._older[max(runs, key=len)] = None
 
     def _original_of(self, digest: str) -> str | None:

@@ -65,6 +65,10 @@ class Credentials:
         basic = [b64encode(login.encode()).decode() for login in self._logins.values() if login]
         return [value for value in (*secret, *basic) if len(value) >= _SHORTEST_VALUE]
 
+    def header_names(self) -> list[str]:
+        """Of the user's personal headers."""
+        return [header.partition(":")[0] for header in self._personal] + ["Cookie"] * bool(self.cookie_header)
+
     def passwords(self) -> list[str]:
         return [login.partition(":")[2] for login in self._logins.values() if login]
 

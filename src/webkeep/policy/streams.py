@@ -8,6 +8,9 @@ OPENING_BURST = 5.0
 """Seconds in which a live stream may fill its listener's buffer, and which say nothing of its rate."""
 PATIENCE = 25.0
 """Seconds over which the rate is taken."""
+DISK_STEP = 16 << 20
+"""Bytes of a response after which the free space is looked at again."""
+_KEPT_FREE = 1 << 30
 _EVENTS_QUIET, _EVENTS_TIME = 1.0, 5.0
 _PAGE_PATIENCE = 10.0
 _LIVE_TYPES = ("audio/", "video/", "multipart/", "image/", "application/ogg")
@@ -19,6 +22,11 @@ def is_live(headers: Headers, bytes_per_second: float) -> bool:
     is_media = headers.get("content-type").lower().startswith(_LIVE_TYPES)
     is_slow = bytes_per_second < (_LIVE_MEDIA_RATE if is_media else _LIVE_RATE)
     return is_slow and not headers.get("content-length")
+
+
+def outgrows_the_disk(size: int, free: int) -> bool:
+    """A fast stream cannot be told from a download, so only the disk ends it, a little before it is full."""
+    return free < min(size, _KEPT_FREE)
 
 
 def keeps_a_page_waiting(headers: Headers | None, age: float, quiet: float, size: int) -> bool:

@@ -19,7 +19,7 @@ from webkeep.model.devices import Device, phone_with
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Zone
 from webkeep.model.links import REQUISITES
-from webkeep.model.reasons import PASSING
+from webkeep.model.reasons import PASSING, Substitute
 
 ALL_UP_TO = 300
 _AT_RANDOM, _MOST_OF_A_SORT = 100, 100
@@ -36,6 +36,16 @@ class Lost(NamedTuple):
     found_on: str | None
     zone: Zone
     device: Device | None
+
+
+class Withheld(NamedTuple):
+    """A page in whose place the site sent another."""
+
+    url: str
+    reason: str
+    has_failed: bool
+    is_seed: bool
+    crawl_ended: int | None
 
 
 class Coverage:
@@ -106,6 +116,19 @@ class Coverage:
         query = select(_r.url).where(_r.crawl_id.in_(self._crawls), is_cut)
         with self._archive.catalog.read() as connection:
             return list(connection.scalars(query.group_by(_r.url).order_by(func.min(_r.id))))
+
+    def withheld(self) -> list[Withheld]:
+        query = select(_e.url, _e.reason, _e.state == State.FAILED, _e.is_seed, crawls.c.ended)
+        query = query.join_from(entries, crawls).where(
+            _e.crawl_id.in_(self._crawls), _e.reason.in_(Substitute)
+        )
+        with self._archive.catalog.read() as connection:
+            return list(map(Withheld._make, connection.execute(query.order_by(_e.id))))
+
+    def count_others(self) -> int:
+        """The pages that the site did send, each once whatever its query."""
+        pages = self._entries(_e.url, _IS_GOOD, IS_PAGE, _e.reason.is_(None) | _e.reason.not_in(Substitute))
+        return len({url.partition("?")[0] for url in pages})
 
     def is_incomplete(self) -> bool:
         unfinished = select(crawls.c.id).where(

@@ -21,6 +21,7 @@ from webkeep.model.settings import Settings
 from webkeep.verify.checker import Checker, Errand, errands_beyond, reading
 from webkeep.verify.coverage import ALL_UP_TO, Coverage, in_order, lost_urls
 from webkeep.verify.records import check_records
+from webkeep.verify.withheld import note_withheld
 
 _ON_SCREENS, _WALKS = 6, 6
 _MOST_HOLDERS = 100
@@ -54,6 +55,7 @@ def verify(
         named = [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
+        note_withheld(found, archive, coverage, [each.url for each in named])
         results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
         chosen = settings or settings_of(archive, crawl)
 
@@ -87,6 +89,7 @@ def check_briefly(
     cut_short = coverage.cut_short()
     found = Verification(clock.now(), total_pages=total, cut_short=len(cut_short))
     found.is_incomplete = coverage.is_incomplete()
+    note_withheld(found, archive, coverage)
     telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
     beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))
     first = [

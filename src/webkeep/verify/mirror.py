@@ -26,6 +26,7 @@ from webkeep.verify.hosting import HostedMirror, MirrorSession, MirrorSource
 from webkeep.verify.job import errands_for, latest_settings
 from webkeep.verify.parts import Parts
 from webkeep.verify.reader import Reader, Snapshot
+from webkeep.verify.withheld import note_withheld
 
 
 def verify_mirror(
@@ -43,7 +44,9 @@ def verify_mirror(
     with _opened(address) as archive:
         settings, coverage = latest_settings(archive), Coverage(archive)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
-        errands = [Errand(_named_page(mirror, archive, url)) for url in named] or errands_for(
+        chosen = [Errand(_named_page(mirror, archive, url)) for url in named]
+        note_withheld(found, archive, coverage, [each.url for each in chosen])
+        errands = chosen or errands_for(
             coverage,
             _pages_of(mirror, coverage) if has_archive(address) else [*mirror.pages],
             found,

@@ -35,7 +35,12 @@ def encrypt(path: Path, passphrase: str) -> None:
             shutil.rmtree(derived, ignore_errors=True)
         for aside in folder.catalogs_set_aside():
             aside.unlink()
-        for file in (*folder.warcs.glob("*.warc.gz"), folder.preferences, folder.mask_key_file):
+        for file in (
+            *folder.warcs.glob("*.warc.gz"),
+            folder.preferences,
+            folder.mask_key_file,
+            folder.traces,
+        ):
             with suppress(FileNotFoundError):
                 if not _starts_with(file, encryption.MAGIC):
                     folder.replace(file, _chunks_in(file))

@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import subject_of
 from webkeep.archive.secrets.scrubbing import MOST_READ, for_a_plain_body, text_of
 from webkeep.archive.storage import swap
 from webkeep.db import log_rows
-from webkeep.db.schema import captures, crawl_log, crawls, entries, warc_files
+from webkeep.db.schema import captures, crawl_log, crawls, warc_files
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import with_length_of
@@ -25,9 +25,16 @@ _DIGEST = re.compile(rb"sha256:[\da-f]{64}")
 
 
 def remask(
-    archive: Archive, job: str, secrets_for: Callable[[str], Secrets], urls: Iterable[str] = ()
+    archive: Archive,
+    job: str,
+    secrets_for: Callable[[str], Secrets],
+    urls: Iterable[str] = (),
+    mask_rows: Callable[[Connection], None] = lambda _: None,
 ) -> None:
-    """In the files of a crawl or a recording, in one step, and in its log. The catalog forgets `urls`."""
+    """In the files of a crawl or a recording, in one step, and in its log.
+
+    The catalog forgets `urls`, wherever `mask_rows` has left them.
+    """
     folder, rewriter = archive.folder, _Rewriter(archive, secrets_for)
     with folder.writing(), folder.turn():
         swap.finish(folder, archive.catalog)
@@ -46,20 +53,10 @@ def remask(
                 with archive.catalog.write() as connection:
                     of_job = crawl_log.c.crawl_id.in_(select(crawls.c.id).where(crawls.c.name == job))
                     log_rows.rewrite(connection, lambda lines: map(rewriter.masked_line, lines), of_job)
-                    _mask_variants(connection, job, secrets_for)
+                    mask_rows(connection)
         finally:
             shutil.rmtree(folder.draft_swap, ignore_errors=True)
         swap.finish(folder, archive.catalog)
-
-
-def _mask_variants(connection: Connection, job: str, secrets_for: Callable[[str], Secrets]) -> None:
-    c = entries.c
-    of_job = c.crawl_id.in_(select(crawls.c.id).where(crawls.c.name == job))
-    for id_, url, variant in connection.execute(
-        select(c.id, c.url, c.variant).where(of_job, c.variant.is_not(None))
-    ).all():
-        if (masked := _of_text(secrets_for(url).out_of_text, variant)) != variant:
-            connection.execute(update(entries).where(c.id == id_).values(variant=masked))
 
 
 class _Rewriter:
@@ -89,8 +86,7 @@ class _Rewriter:
         """Of the crawl log. Its digest stays that of the stored payload."""
         mask = self._secrets_for(line[log_rows.URL]).out_of_text
         return [
-            self._digests.get(each) or _of_text(mask, each) if isinstance(each, str) else each
-            for each in line
+            self._digests.get(each) or of_text(mask, each) if isinstance(each, str) else each for each in line
         ]
 
     def files_with_revisits(self) -> set[str]:
@@ -115,7 +111,7 @@ class _Rewriter:
             for name, value in record.fields
             if name not in ("Content-Length", "WARC-Block-Digest")
         }
-        fields = {name: _of_text(mask, value) for name, value in before.items()}
+        fields = {name: of_text(mask, value) for name, value in before.items()}
         head = b"" if record.type == "resource" else record.read_head()
         body = b"".join(record.chunks())
         new_head, new_body, digest = mask(head), body, fields.get("WARC-Payload-Digest", "")
@@ -147,5 +143,5 @@ class _Rewriter:
         return self._digests.get(digest[0].decode(), digest[0].decode()).encode()
 
 
-def _of_text(mask: Callable[[bytes], bytes], text: str) -> str:
+def of_text(mask: Callable[[bytes], bytes], text: str) -> str:
     return mask(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")

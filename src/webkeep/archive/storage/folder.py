@@ -53,6 +53,7 @@ class Folder:
         self.profile = root / "profile.tar.gz"
         self.key_file, self.draft_key = root / "key.json", root / "key.json.draft"
         self.mask_key_file = root / "mask.key"
+        self.traces = root / "to-mask.json"
         self.swap, self.draft_swap = root / "purge", root / "purge.draft"
         self.key: bytes | None = None
         """That of an encrypted archive, once it is unlocked."""

@@ -1,12 +1,15 @@
 """A crawl's seeds, taken together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
 
 from webkeep.frontier.entry import Candidate, Discovery, Entry
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Result, Zone
 from webkeep.model.links import Kind
 from webkeep.model.seed import WRONG_SCHEME, Seed
+from webkeep.policy.credentials import secrets_in_address
 from webkeep.policy.secrets import Credentials
 
 _DISCOVERY = Discovery(Kind.PAGE, reach=Zone.ANY, is_seed=True)
@@ -18,12 +21,26 @@ class Seeds:
         if not parsed:
             raise UsageError("There is nothing to crawl. Give a URL, or a file of them with --seeds.")
         self.given = parsed
+        self._headers, self._login = list(headers), login
         self._reaches = {seed.url: seed.reach for seed in parsed}
         self.urls = list(self._reaches)
         self.routes = [(seed.url, seed.route) for seed in parsed if seed.route]
         self.is_confined = any(seed.reach is not Zone.ANY for seed in parsed)
-        self.credentials = Credentials(parsed, list(headers), login)
+        self.credentials = Credentials(parsed, self._headers, login)
         self._fallbacks = {seed.url: seed.fallback for seed in parsed if seed.fallback}
+
+    @cached_property
+    def with_secrets(self) -> list[str]:
+        """The addresses that hold a token or a password."""
+        typed = (seed.url + (seed.route or "") for seed in self.given)
+        return [url for url in typed if any(secrets_in_address(url, is_navigation=True))]
+
+    def masked(self, mask: Callable[[str], str]) -> "Seeds":
+        def of_one(seed: Seed) -> Seed:
+            fallback, route = (each and mask(each) for each in (seed.fallback, seed.route))
+            return replace(seed, url=mask(seed.url), fallback=fallback, route=route)
+
+        return Seeds(map(of_one, self.given), self._headers, self._login)
 
     def candidates(self) -> list[Candidate]:
         return [Candidate(url, _DISCOVERY._replace(reach=reach)) for url, reach in self._reaches.items()]

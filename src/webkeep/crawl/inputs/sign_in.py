@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.crawl.inputs.seeds import Seeds
@@ -31,9 +32,9 @@ class SignIn:
         self._awaited: set[str] = set()
         has_session = login.is_given or any(map(seeds.credentials.are_sent_to, seeds.urls))
         self.guard = Guard(settings.allow_link, settings.allow_post, has_session)
-        self.late_secrets: Secrets | None = None
-        """Those that may have been stored before they were known."""
-        self._given = (login, seeds.credentials)
+        self._late_tokens: list[str] = []
+        self._login, self._typed = login, seeds
+        self._as_typed: dict[str, str] = {}
         self._mask_key = mask_key
         self._secrets: Secrets | None = None
         self._keeps_secrets = settings.keep_secrets
@@ -45,11 +46,28 @@ class SignIn:
         return self.guard.is_signed_in
 
     @property
+    def is_private(self) -> bool:
+        """A token in a seed is masked as a session is, but it seldom lets a page act in the user's name."""
+        return self.is_signed_in or bool(self._typed.with_secrets)
+
+    @property
     def secrets(self) -> Secrets | None:
         """None if nothing is masked beyond headers and requests' fields."""
-        if self._secrets is None and self.is_signed_in and not self._keeps_secrets:
-            self._secrets = Secrets.of(self._mask_key(), *self._given)
+        if self._secrets is None and self.is_private and not self._keeps_secrets:
+            typed = self._typed
+            self._secrets = Secrets.of(self._mask_key(), self._login, typed.credentials, typed.with_secrets)
         return self._secrets
+
+    @cached_property
+    def seeds(self) -> Seeds:
+        """As the crawl knows and stores them."""
+        if not self.secrets:
+            return self._typed
+        masked = self._typed.masked(self.masked)
+        for new, old in zip(masked.given, self._typed.given, strict=True):
+            pairs = ((new.url, old.url), (new.fallback, old.fallback))
+            self._as_typed.update((url, typed) for url, typed in pairs if url and typed and url != typed)
+        return masked
 
     @property
     def explore(self) -> str:
@@ -74,20 +92,34 @@ class SignIn:
 
     def note_secret(self, secret: Secret) -> None:
         if self.secrets and self.secrets.add(*secret) and secret.kind is SecretKind.TOKEN:
-            self.late_secrets = self.late_secrets or Secrets(self._mask_key())
-            self.late_secrets.add(*secret)
+            self._late_tokens.append(secret.value)
+
+    def take_late_tokens(self) -> list[str]:
+        """Those that may have been stored before they were known."""
+        tokens, self._late_tokens = self._late_tokens, []
+        return tokens
 
     def masked(self, text: str) -> str:
         """An address, or words that may hold one."""
         return self.secrets.out_of_url(text) if self.secrets else text
 
     def revealed(self, request: Request) -> Request:
-        return self.secrets.revealed_in(request) if self.secrets else request
+        if not self.secrets:
+            return request
+        return self.secrets.revealed_in(request._replace(url=self._as_typed.get(request.url, request.url)))
 
     def notice_for(self, settings: Settings) -> str | None:
-        if self.is_signed_in and not settings.explore and settings.browser != "never":
-            return "The crawl is signed in, so no controls are worked. To work them, pass --explore normal."
-        return None
+        if not self.is_signed_in or settings.explore:
+            return None
+        names = self._typed.credentials.header_names()
+        is_by_headers = names and not (self._login.is_given or self._typed.credentials.passwords())
+        why = (
+            f"The header {names[0]} may be a credential, so the crawl counts as"
+            if is_by_headers
+            else "The crawl is"
+        )
+        what = "Forms" if settings.browser == "never" else "Buttons, menus and forms"
+        return f"{why} signed in. {what} are not tried, unless you pass --explore normal."
 
     def flows_for(self, url: str, is_seed: bool) -> tuple[Flow, ...]:
         is_due = any(pattern.search(url) for pattern in self._flow_on) if self._flow_on else is_seed

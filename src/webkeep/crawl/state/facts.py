@@ -244,7 +244,8 @@ class SecretSeen(Fact):
         return cls(*secret)
 
     def apply(self, state: CrawlState) -> None:
-        SignedIn().apply(state)
+        if not state.sign_in.is_private:  # It may overtake the news that a flow has signed in.
+            SignedIn().apply(state)
         state.sign_in.note_secret(Secret(SecretKind(self.kind), self.value))
 
 
