@@ -195,6 +195,21 @@ def test_only_what_changed_is_rendered_again(tagged, browse, archive):
         assert loaded in held(archive, site)
 
 
+def test_a_rendering_is_reused_with_what_it_was_refused_until_the_options_allow_that(
+    tagged, browse, problems
+):
+    code = (
+        "get('gone'); get('shut'); $('button').onclick = () => fetch('/fare', {method: 'POST', body: 'a=1'})"
+    )
+    robots = text("User-agent: webkeep\nDisallow: /shut")
+    site = tagged({"/": scripted(code, "<button>Reckon</button>"), "/fare": data(1), "/robots.txt": robots})
+    browse(site.url)
+    listed = problems()
+    assert {site.url + name for name in ("gone.json", "shut.json", "fare#POST")} == set(listed)
+    assert (browse(site.url).report.rendered.unchanged, problems()) == (1, listed)
+    assert browse(site.url, allow_post=["/fare"]).report.sent == {"POST": 1}
+
+
 def sitemap(site, **entries):
     listed = "".join(f"<url><loc>{site.url}{name}</loc>{more}</url>" for name, more in entries.items())
     return Reply(f"<urlset xmlns='http://www.sitemaps.org/schemas/sitemap/0.9'>{listed}</urlset>", "text/xml")

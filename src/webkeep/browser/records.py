@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from webkeep.extract.document import clean_title
 from webkeep.model import clock
 from webkeep.model.controls import Graph
 from webkeep.model.conversations import as_json
+from webkeep.model.json_input import parse_json
 from webkeep.model.links import Kind
 from webkeep.warc.records import new_record_id
 
@@ -22,7 +24,9 @@ if TYPE_CHECKING:  # The parser processes would be slow to start with the catalo
 _THUMBNAIL, _UPRIGHT_THUMBNAIL = (640, 360), (260, 563)
 
 
-def records_of(rendering: Rendering, links: dict[Kind, list[str]]) -> list[Packed]:
+def records_of(
+    rendering: Rendering, links: dict[Kind, list[str]], more_info: Mapping[str, object] | None = None
+) -> list[Packed]:
     url, time = rendering.url, rendering.time
     resources = {
         each: {"status": status, "mime": media_type, "type": kind}
@@ -40,6 +44,7 @@ def records_of(rendering: Rendering, links: dict[Kind, list[str]]) -> list[Packe
         "routes": sorted(rendering.routes),
         "history": sorted(rendering.history),
         "websockets": len(rendering.conversations),
+        **(more_info or {}),
     }
     made = {"pageinfo": ("application/json", json.dumps(info).encode())}
     if (graph := rendering.graph) and (graph.steps or graph.left_alone):
@@ -80,7 +85,7 @@ def _record(
 
 def stored_graph(archive: "Archive", url: str, since: int = 0, device: str | None = None) -> Graph | None:
     with suppress(ValueError, LookupError, TypeError):
-        return Graph.from_json(json.loads(archive.made_of("graph", url, since, device)))
+        return Graph.from_json(parse_json(archive.made_of("graph", url, since, device)))
     return None
 
 

@@ -59,6 +59,8 @@ class Got(NamedTuple):
     """The page through which the crawl first heard of it."""
     is_a_page: bool = False
     """Whether the crawl knows it as one."""
+    refused: Candidate | None = None
+    """How it is listed, if a rule kept it from being sent."""
 
 
 @dataclass(eq=False)
@@ -111,8 +113,7 @@ class Resources:
             url = capture.location
         return None
 
-    async def connect(self, request: "BrowserRequest", discovery: Discovery) -> Tunnel | str:
-        """Or the reason that there is none."""
+    async def connect(self, request: "BrowserRequest", discovery: Discovery) -> Tunnel | Got:
         # Nobody can tell what its messages would do in a member's name.
         is_risky = self._sign_in.is_signed_in and request.trigger.cause is not TriggerKind.FLOW
         refusal = self._admission.refusal(Moment.REQUEST, request.url, discovery)
@@ -123,8 +124,7 @@ class Resources:
                 ):
                     return tunnel
             refusal = Decision("WebSockets", "a WebSocket that could not be opened")
-        self._skip(_socket_of(request), discovery, refusal)
-        return refusal.reason
+        return self._skip(_socket_of(request), discovery, refusal)
 
     def note_message(self, message: "BrowserRequest", discovery: Discovery, hazard: Hazard | None) -> None:
         """On a WebSocket. It is reported as a POST is."""
@@ -334,8 +334,9 @@ class Resources:
         return fetched
 
     def _skip(self, name: str, discovery: Discovery, refusal: Decision) -> Got:
-        self._pipeline.put(Records(candidates=[Candidate(self._sign_in.masked(name), discovery, refusal)]))
-        return Got(refusal.reason)
+        refused = Candidate(self._sign_in.masked(name), discovery, refusal)
+        self._pipeline.put(Records(candidates=[refused]))
+        return Got(refusal.reason, refused=refused)
 
     def _guarded(self, got: Got, discovery: Discovery) -> Got:
         """A public page may not read a local one, even from the archive."""

@@ -1,5 +1,7 @@
 """The work on a rendering that needs CPU."""
 
+from typing import Any
+
 from webkeep import urls
 from webkeep.archive.packing import Packed
 from webkeep.browser.records import records_of
@@ -13,7 +15,7 @@ from webkeep.model.links import Findings, Kind
 
 
 def digest_rendering(
-    rendering: Rendering, is_signed_in: bool, is_weighed: bool = True
+    rendering: Rendering, is_signed_in: bool, is_weighed: bool, held_back: dict[str, Any]
 ) -> tuple[list[Packed], Findings]:
     """Its records, and all that its documents referred to, whether or not the browser loaded it."""
     found = Findings()
@@ -35,4 +37,5 @@ def digest_rendering(
     if is_weighed:
         whole = "".join(markup for _, markup in rendering.markup)
         found.fingerprint = content_fingerprint(rendering.url, whole, True, rendering.time)
-    return records_of(rendering, found.links), found
+    unsent = {"heldBack": held_back, "postedForms": sorted(rendering.posted_forms), "harmful": found.harmful}
+    return records_of(rendering, found.links, unsent), found

@@ -7,11 +7,12 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.render import RenderParts
+from webkeep.crawl.resources import Got
 from webkeep.fetch.loop import on_loop
-from webkeep.frontier.entry import Discovery
+from webkeep.frontier.entry import Decision, Discovery
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
-from webkeep.model.exchange import Exchange, Zone, size_of
+from webkeep.model.exchange import Cause, Exchange, Zone, size_of
 from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 from webkeep.policy.posts import as_a_body
@@ -27,6 +28,7 @@ class PageSource:
         self.failures: set[str] = set()
         """What it may get in a later run. Pictures are left out, since they hide nothing else."""
         self.unanswered: set[str] = set()
+        self.refused: dict[str, Decision | None] = {}
         self._parts = parts
         self._resources = parts.resources
         self._loop = asyncio.get_running_loop()
@@ -52,7 +54,7 @@ class PageSource:
         if got.has_failed and not request.headers.get("accept").startswith("image/"):
             self.failures.add(request.url)
         if isinstance(response, str):
-            return Refused(response)
+            return self._refuse(request, got)
         if got.zone is not Zone.PUBLIC:
             self._local_origins.add(urls.origin_of(request.url))
         elif request.is_for_document:
@@ -93,7 +95,7 @@ class PageSource:
 
     async def connect(self, request: BrowserRequest) -> Tunnel | Refused:
         tunnel = await on_loop(self._loop, self._resources.connect(request, self._discovery(request)))
-        return Refused(tunnel) if isinstance(tunnel, str) else tunnel
+        return self._refuse(request, tunnel) if isinstance(tunnel, Got) else tunnel
 
     def may_send(self, message: BrowserRequest) -> bool:
         hazard, action = (
@@ -112,6 +114,13 @@ class PageSource:
             self._messages.add(said)
             self.finds.append(message.url)
         return not hazard
+
+    def _refuse(self, request: BrowserRequest, got: Got) -> Refused:
+        if got.refused:
+            self.refused[got.refused.url] = got.refused.refusal
+        elif got.response == Cause.ROBOTS.value:
+            self.refused[request.url] = None
+        return Refused(str(got.response))
 
     def _discovery(self, request: BrowserRequest) -> Discovery:
         reach = self._page.zone

@@ -15,6 +15,7 @@ from webkeep.crawl.messages import Rendered
 from webkeep.crawl.parsing.renderings import digest_rendering
 from webkeep.crawl.render import RenderParts
 from webkeep.crawl.render.control_stats import SiteControlStats
+from webkeep.crawl.render.held_back import HeldBack
 from webkeep.crawl.render.maps import Maps
 from webkeep.crawl.render.page_source import PageSource
 from webkeep.crawl.render.screens import OtherScreens
@@ -41,7 +42,8 @@ class Renderer:
         self._renders = parts.stores.store.renders
         self._tabs = tabs
         self._control_stats = SiteControlStats(parts.stores.archive)
-        self._unchanged = Unchanged(parts)
+        self._held_back = HeldBack(parts.settings, parts.state.sign_in)
+        self._unchanged = Unchanged(parts, self._held_back)
         self._selection = PageSelection(parts, self._unchanged)
         self._other_screens = OtherScreens(parts, tabs)
         self._changed = asyncio.Event()
@@ -220,9 +222,9 @@ class Renderer:
         parser = parsers[page.id % len(parsers)]
         # Weighing can only clear a duplicate, and the chosen pages have taught what the scripts add to all.
         is_weighed = not rendering.is_brief or self._parts.stores.traps.is_duplicate(page.url)
-        digested = await parser.call(
-            digest_rendering, rendering, self._state.sign_in.is_signed_in, is_weighed
-        )
+        sign_in = self._state.sign_in
+        held_back = self._held_back.as_json({sign_in.masked(url): why for url, why in source.refused.items()})
+        digested = await parser.call(digest_rendering, rendering, sign_in.is_signed_in, is_weighed, held_back)
         records, found = digested or ([], Findings())
         records += self._control_stats.news_of(page.url)
         problem = rendering.problem if digested else CRASHED_PARSER

@@ -1,7 +1,6 @@
 """Spares a page the browser if neither it nor what its scripts work from has changed since it had one."""
 
 import asyncio
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -11,8 +10,11 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.crawl.messages import Rendered
 from webkeep.crawl.render import RenderParts
+from webkeep.crawl.render.held_back import HeldBack
+from webkeep.frontier.entry import Candidate
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
 from webkeep.model.devices import mark_of
+from webkeep.model.json_input import parse_json
 from webkeep.model.links import FetchOptions, Findings, Kind
 from webkeep.policy import variants
 from webkeep.policy.selection import is_blank
@@ -24,7 +26,8 @@ _MOST_REMEMBERED = 10_000
 
 
 class Unchanged:
-    def __init__(self, parts: RenderParts) -> None:
+    def __init__(self, parts: RenderParts, held_back: HeldBack) -> None:
+        self._held_back = held_back
         self._archive = parts.stores.archive
         self._renders = parts.stores.store.renders
         self._resources = parts.resources
@@ -56,10 +59,21 @@ class Unchanged:
         if info.get("websockets") or (not info and mode != "sample"):  # Only the page can ask a socket.
             return None
         found = Findings({Kind(kind): links for kind, links in info.get("links", {}).items()})
+        found.harmful = info.get("harmful", {})
+        if (refused := self._held_back.still_refused(info)) is None:
+            self._doubt(before.kind)
+            return None
+        part = page.discovery_of_part(Kind.ASSET)
+        held_back = [Candidate(url, part, why) for url, why in refused.items() if why]
+        for url in (url for url, why in refused.items() if not why):
+            found.add(Kind.ASSET, urls.normalize(url))
         for url, resource in info.get("urls", {}).items():
-            if url == page.document or resource["status"] != 200:
+            status = resource["status"]
+            if url == page.document or not (status == 200 or status >= 300):
                 continue
             prior = self._revisits.earlier(url, page.fetched_as)
+            if 300 <= status < 500 and prior is None:  # A POST that was turned down.
+                continue
             if resource["type"] in _STEERING and await self._may_differ(url, prior, page, before.time):
                 self._doubt(before.kind)
                 return None
@@ -70,7 +84,14 @@ class Unchanged:
         outcome = RenderOutcome(
             RenderState.UNCHANGED, before.kind, False if before.was_chosen else None, False
         )
-        return Rendered(page, outcome, found, info.get("routes", []))
+        return Rendered(
+            page,
+            outcome,
+            found,
+            info.get("routes", []),
+            posted_forms=info.get("postedForms", ()),
+            held_back=held_back,
+        )
 
     async def _may_differ(self, url: str, prior: Capture | None, page: PageToRender, time: int) -> bool:
         if prior is None:  # A POST, which only the page can send. Another site's is most likely a counter's.
@@ -98,10 +119,11 @@ class Unchanged:
     def _page_info(self, page: PageToRender) -> dict[str, Any]:
         """Empty unless it is one of our own, since another tool's does not list the links."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            info = json.loads(self._archive.made_of("pageinfo", page.url, device=mark_of(page.shown_as)))
+            info = parse_json(self._archive.made_of("pageinfo", page.url, device=mark_of(page.shown_as)))
             links = [link for kind, each in info["links"].items() if Kind(kind) for link in each]
             named = [*links, *info["urls"], *(route.partition("#")[0] for route in info["routes"])]
-            is_whole = all({"status", "type"} <= set(each) for each in info["urls"].values())
+            is_whole = all(each["status"] >= 0 and "type" in each for each in info["urls"].values())
             if is_whole and all(urls.normalize(each) == each for each in named):
-                return dict(info)
+                harmful = {url: str(hazard) for url, hazard in info.get("harmful", {}).items()}
+                return dict(info, harmful=harmful, postedForms=list(map(str, info.get("postedForms", ()))))
         return {}
