@@ -238,3 +238,11 @@ def test_beside_a_crawl_a_purge_refuses_before_any_preview_but_a_dry_run_works(a
         refused = webkeep(*command, "--yes")
         assert (refused.stdout, "Stop it first" in refused.stderr) == ("", True)
         assert "since 2021-03-01 00:00 UTC" in webkeep(*command, "--dry-run").stdout
+
+
+def test_a_preview_has_one_row_for_a_page_s_versions(serve, crawl, archive):
+    site = serve({"/": lambda hit: f"<p>Edition {hit.nth}"})
+    for _ in range(3):
+        crawl(site.url)
+    lines = webkeep("purge", "--site", site.host, "--dry-run", "-a", archive).stdout.splitlines()
+    assert [line.split()[-4] for line in lines if line.endswith(site.url)] == ["3"]

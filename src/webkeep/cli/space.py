@@ -13,6 +13,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.units import count_of, format_size, parse_cutoff
 
 if TYPE_CHECKING:
+    from webkeep.purge.inventory import Version
     from webkeep.purge.removal import Removal
 
 _SHOWN = 20
@@ -112,10 +113,13 @@ def purge(
 
 
 def _preview(removal: "Removal", most: int) -> None:
-    if pages := removal.pages:
-        rows = ([clock.iso(each.time)[:10], format_size(each.size), each.url] for each in pages[:most])
-        print_table(["STORED", "SIZE", "URL"], rows, right=["SIZE"])
-        _say_rest(len(pages) - most)
+    versions: dict[str, list[Version]] = {}
+    for version in removal.pages:
+        versions.setdefault(version.url, []).append(version)
+    if versions:
+        rows = map(_row_of, list(versions.values())[:most])
+        print_table(["STORED", "VERSIONS", "SIZE", "URL"], rows, right=["VERSIONS", "SIZE"])
+        _say_rest(len(versions) - most)
     _list("These files go:", removal.files, most)
     losses = [f"{url} ({count_of(len(parts), 'file')})" for url, parts in removal.losses.items()]
     _list("These pages stay, but lose files that they load:", losses, most)
@@ -125,6 +129,13 @@ def _preview(removal: "Removal", most: int) -> None:
         say(f"That removes {removal.tally}, and frees about {format_size(removal.size)}.")
     else:
         say("There is nothing to purge.")
+
+
+def _row_of(versions: "list[Version]") -> list[str]:
+    """One crawl may store a page several times, as a desktop and as phones."""
+    days = sorted({clock.iso(each.time)[:10] for each in versions})
+    size = sum(part.size for part in {part for each in versions for part in each.needs})
+    return [" to ".join(days[:1] + days[1:][-1:]), f"{len(versions):,}", format_size(size), versions[0].url]
 
 
 def _list(heading: str, lines: Sequence[str], most: int) -> None:
