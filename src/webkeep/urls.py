@@ -101,7 +101,7 @@ def is_web(url: str) -> bool:
 
 def origin_of(url: str) -> str:
     """`https://example.org:8443`"""
-    return url[: _path_start(url)]
+    return url[: url.index("/", url.index("/") + 2)]
 
 
 def host_of(url: str) -> str:
@@ -116,7 +116,7 @@ def hostname_of(url: str) -> str:
 
 
 def path_of(url: str) -> str:
-    return url[_path_start(url) :].partition("?")[0]
+    return "/" + url.split("/", 3)[3].partition("?")[0]
 
 
 def folder_of(url: str) -> str:
@@ -148,11 +148,9 @@ def surt(url: str) -> str:
 
     It folds letter case and argument order, so different pages can share one.
     """
-    host = host_of(url)
-    name, colon, port = (host, "", "") if host[0] == "[" else host.partition(":")
-    path, _, query = url[_path_start(url) :].partition("?")
-    key = ",".join(reversed(without_www(name).rstrip(".").split("."))) + colon + port + ")/"
-    key += "/".join(filter(None, _reescape(path).lower().split("/")))
+    _, _, host, rest = url.split("/", 3)
+    path, _, query = rest.partition("?")
+    key = _surt_of_host(host) + "/".join(filter(None, _reescape(path).lower().split("/")))
     if query:
         arguments = _reescape(query).lower().split("&")
         kept = [argument for argument in arguments if not _SESSION_ARGUMENT.fullmatch(argument)]
@@ -160,8 +158,10 @@ def surt(url: str) -> str:
     return f"{key}?{query}" if query else key
 
 
-def _path_start(url: str) -> int:
-    return url.index("/", url.index("/") + 2)
+@lru_cache(maxsize=1000)
+def _surt_of_host(host: str) -> str:
+    name, colon, port = (host, "", "") if host[0] == "[" else host.partition(":")
+    return ",".join(reversed(without_www(name).rstrip(".").split("."))) + colon + port + ")/"
 
 
 def _reescape(text: str) -> str:

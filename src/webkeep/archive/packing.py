@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # The parser processes would be slow to start with the catalo
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
+_SET_ASIDE = b"\nX-Archive-Orig-"
 _OF_THE_BLOCK = re.compile(
     r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
 )
@@ -63,7 +64,7 @@ def pack(
     sent_body = exchange.request_body if keep_secrets else mask_fields(exchange.request_body)
     sent, head = exchange.request_head, exchange.response_head
     if headers.get("transfer-encoding"):
-        head = without_chunking(head)
+        head = _FRAMING.sub(_SET_ASIDE, head)
     masked_sent: list[str] = []
     masked_received: list[str] = []
     if not keep_secrets:
@@ -124,7 +125,7 @@ def pack(
         device=exchange.device,
     )
     response = records.record_with_body(response_fields, head, body)
-    request = records.record(request_fields, sent + sent_body)
+    request = records.record(request_fields, sent, sent_body)
     return Packed(description, asked, response, request, response_fields, head)
 
 
@@ -245,7 +246,7 @@ def not_modified(head: bytes) -> dict[str, str]:
 
 def without_chunking(head: bytes) -> bytes:
     """For a body that is written without the framing that its headers describe."""
-    return _FRAMING.sub(b"\nX-Archive-Orig-", head) if Headers(head).get("transfer-encoding") else head
+    return _FRAMING.sub(_SET_ASIDE, head) if Headers(head).get("transfer-encoding") else head
 
 
 def lasting_fields(fields: Headers) -> dict[str, str]:

@@ -178,13 +178,16 @@ class MobileProbes:
     def _choose(self, page: Entry, annotation: str | None = None, fetched: Container[str] = ()) -> bool:
         """Unless enough is known of its part of the site. Naming a mobile version earns one more."""
         versions, is_seed = self._state.versions, page.discovery.is_seed
-        host, section = urls.host_of(page.url), verdicts.section_of(page.url)
+        host = urls.host_of(page.url)
+        has_room = versions.probes_on(host) < _PAGES_OF_A_HOST
+        if not (has_room or is_seed or annotation):
+            return False
+        section = verdicts.section_of(page.url)
         if annotation:
             is_known = (verdict := versions.verdicts.get(section)) and verdict.method is Method.SEPARATE
             section, is_wanted = f"{host} annotated", not is_known
         else:
-            has_room = versions.probes_on(host) < _PAGES_OF_A_HOST
-            is_wanted = is_seed or (has_room and not versions.is_on_a_mobile_site(page.url))
+            is_wanted = is_seed or not versions.is_on_a_mobile_site(page.url)
         if not is_wanted or versions.was_probed(section) or not urls.is_http(page.url):
             return False
         # A link from another site can overtake the seed, whose verdict alone speaks for its whole host.

@@ -60,12 +60,13 @@ _NAMES = frozenset(_MONTHS_AND_DAYS.split())
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?(?![\w:])"
 _NAME = rf"(?:{'|'.join(sorted(_NAMES, key=len, reverse=True))})\b\.?"
 _IN_WORDS = re.compile(rf"\b(?:{_DAY} (?:of |de )?)?{_NAME}(?: {_DAY})?(?:,? (?:de )?\d{{4}}\b)?")
+# These three begin with their digit and not with \b, which makes the search several times quicker.
 _IN_FIGURES = re.compile(
-    r"\b\d(?:\d{0,3}([-/.])\d\d?\1\d{1,4}(?:t|\b)|\d{3}[-/][01]\d\b|\d?/\d{4}\b|\d{7}t\d{6}z?)"
+    r"\d(?<!\w\d)(?:\d{0,3}([-/.])\d\d?\1\d{1,4}(?:t|\b)|\d{3}[-/][01]\d\b|\d?/\d{4}\b|\d{7}t\d{6}z?)"
     r"|\d{1,4} ?[年月日년월일]"
 )
-_TIME_OF_DAY = re.compile(r"\b\d\d?:(\d\d)(?::\d\d(?:\.\d+)?z?)?")
-_UNIX_TIME = re.compile(r"\b(\d{10})(?:\d{3}|\.\d+)?\b")
+_TIME_OF_DAY = re.compile(r"\d(?<!\w\d)\d?:(\d\d)(?::\d\d(?:\.\d+)?z?)?")
+_UNIX_TIME = re.compile(r"(\d(?<!\w\d)\d{9})(?:\d{3}|\.\d+)?\b")
 _WORD = re.compile(r"[^\W\d_]+")
 _ANY_DIGIT = re.compile(r"\d")
 _ZONE_STEP = 15

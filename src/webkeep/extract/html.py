@@ -19,8 +19,7 @@ _MAX_FORMS = 100
 _PLAIN_ANCHOR = frozenset({"href", "class", "id", "title", "target"})
 _HOLDERS = frozenset({"title", "style", "script", "template", "noframes", "form"})
 _MARKUP_SCRIPT = re.compile(r"text/(?:html|template|x-[\w-]*(?:template|tmpl)|ng-template)", re.IGNORECASE)
-_PICTURE_ENDINGS = tuple(f".{case}" for each in PICTURES for case in (each, each.upper()))
-_PICTURE_WITH_QUERY = re.compile(rf"\.(?:{'|'.join(PICTURES)})\?", re.IGNORECASE).search
+_NAMES_A_PICTURE = re.compile(rf"\.(?i:{'|'.join(PICTURES)})(?![^?\n])").search
 _THUMBNAIL_LINK = re.compile(
     r"""<a\s[^<>]{0,2000}?(?<![\w-])href=["']?+([^"'\s<>]++)[^<>]*+>(?:[^<]*+<(?!/?a\b|img)){0,8}+[^<]*+<img""",
     re.I,
@@ -59,7 +58,7 @@ def _read_document(text: str, resolver: Resolver, found: Findings, nesting: int)
     resolver = resolver.with_base(base)
     pages = resolver.resolve_all(hrefs)
     found.links.setdefault(Kind.PAGE, []).extend(pages)
-    if any(href.endswith(_PICTURE_ENDINGS) or ("?" in href and _PICTURE_WITH_QUERY(href)) for href in hrefs):
+    if _NAMES_A_PICTURE("\n".join(hrefs)):
         found.full_pictures.update(resolver.resolve_all(map(html.unescape, _THUMBNAIL_LINK.findall(text))))
 
     reader = ElementReader(resolver, found)

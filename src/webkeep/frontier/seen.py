@@ -7,29 +7,37 @@ from collections.abc import Hashable, Iterable
 from webkeep.model.errors import UsageError
 
 _SLOTS = 1 << 22
+_PROBES = 16
 
 
 class RecentLinks:
-    """A table of hashes, in pairs of slots. A third link for a pair pushes out the older.
+    """A table of hashes. A link that finds no free slot near its own takes that one over.
 
     Forgetting costs only a look in the catalog, which has the last word on what is new. A new link is
-    mistaken for a known one about once in four million million.
+    mistaken for a known one less than once in a hundred thousand million.
     """
 
     def __init__(self, slots: int = _SLOTS) -> None:
         if sys.hash_info.width < 64:
             raise UsageError("Crawling needs a 64-bit Python.")
-        self._hashes = memoryview(mmap.mmap(-1, 8 * slots)).cast("q")  # It takes memory only as it fills.
-        self._mask = slots - 2
+        # It takes memory only as it fills.
+        self._hashes = memoryview(mmap.mmap(-1, 8 * (slots + _PROBES))).cast("q")
+        self._mask = slots - 1
 
     def unseen(self, way: Hashable, links: Iterable[str]) -> list[str]:
         """The links that were not lately reached in the same way. They count as seen from now on."""
-        hashes, mask, salt = self._hashes, self._mask, hash(way)
-        fresh = []
-        for link in links:
-            key = hash(link) ^ salt
-            slot = key & mask
-            if hashes[slot] != key and hashes[slot + 1] != key:
-                hashes[slot + 1], hashes[slot] = hashes[slot], key
-                fresh.append(link)
-        return fresh
+        hashes, mask, salt, add = self._hashes, self._mask, hash(way), self._add
+        return [link for link in links if hashes[(key := hash(link) ^ salt) & mask] != key and add(key)]
+
+    def _add(self, key: int) -> bool:
+        """Says whether it was missing."""
+        hashes, first = self._hashes, key & self._mask
+        for slot in range(first, first + _PROBES):
+            if (held := hashes[slot]) == key:
+                return False
+            if not held:
+                break
+        else:
+            slot = first
+        hashes[slot] = key
+        return True

@@ -6,6 +6,7 @@ from calendar import monthrange
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime, parsedate_to_datetime
+from functools import lru_cache
 
 from webkeep.model.errors import UsageError
 
@@ -29,7 +30,12 @@ def from_datetime(date: datetime) -> int:
 
 def iso(moment: int) -> str:
     """`2024-05-17T09:30:00.250000Z`"""
-    return to_datetime(moment).isoformat(timespec="microseconds")[:-6] + "Z"
+    return f"{_iso_second(moment // SECOND)}.{moment % SECOND:06}Z"
+
+
+@lru_cache(maxsize=64)
+def _iso_second(second: int) -> str:
+    return to_datetime(second * SECOND).isoformat()[:-6]
 
 
 def stamp(moment: int) -> str:

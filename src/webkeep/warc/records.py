@@ -44,20 +44,21 @@ def digest_of(chunks: Iterable[bytes]) -> str:
     return "sha256:" + state.hexdigest()
 
 
-def record(fields: Fields, block: bytes) -> bytes:
-    return compressed(_header(fields, len(block), digest_of([block])) + block)
+def record(fields: Fields, *block: bytes) -> bytes:
+    """Its block may come in parts, which are then copied only once."""
+    return compressed(_header(fields, sum(map(len, block)), digest_of(block)), *block)
 
 
-def compressed(header_and_block: bytes) -> bytes:
+def compressed(*header_and_block: bytes) -> bytes:
+    whole = b"".join([*header_and_block, _END])
     # On a small page, libdeflate's quickest level takes half of zlib-ng's time for the same size.
-    level = 1 if len(header_and_block) < _SAMPLE // 2 else _level_for(header_and_block)
-    return bytes(deflate.gzip_compress(header_and_block + _END, level))
+    return bytes(deflate.gzip_compress(whole, 1 if len(whole) < _SAMPLE // 2 else _level_for(whole)))
 
 
 def record_with_body(fields: Fields, head: bytes, body: Body) -> Body:
     """A record whose block is `head` and then `body`. For a body in a file, it is a file beside it."""
     if isinstance(body, bytes):
-        return record(fields, head + body)
+        return record(fields, head, body)
 
     packed, level = body.beside(".gz"), _level_for(_middle_of(body))
     with packed.open("wb") as file:

@@ -101,7 +101,8 @@ class TrapDetector:
         family = self._watch(pattern.family)
         if family.growth.is_due(family.record.pages) and family.growth.feeds_itself:
             return True  # The check for a maze needs a page's text.
-        if shape.asked < shape.next_sample or (size > _LARGE_PAGE and shape.asked < _SAMPLED):
+        # A small page makes as good a sample, so one is waited for.
+        if shape.asked < shape.next_sample + _SAMPLED * (size > _LARGE_PAGE):
             return False
         is_early = shape.asked < _MEASURED_AT_FIRST and _ends_in_a_number(url)
         shape.next_sample = shape.asked + (1 if is_early else max(_SAMPLED, shape.asked // 4))
