@@ -79,7 +79,7 @@ def idle_parsers():
 @pytest.fixture
 def crawl(archive, notices, monkeypatch, idle_parsers):
     monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)  # Quicker. Commands and clusters have several.
-    usual = list(sys.path), process._PROGRAM
+    usual = list(sys.path), process._PROGRAM, process.MOST_MEMORY
 
     def run(*seeds, fresh=False, **options):
         chosen = Settings(
@@ -88,7 +88,7 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
         if (
             chosen.browser != "never"
-            or (sys.path, process._PROGRAM) != usual
+            or (sys.path, process._PROGRAM, process.MOST_MEMORY) != usual
             or threading.current_thread() is not threading.main_thread()
         ):
             return crawling.run()

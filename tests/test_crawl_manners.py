@@ -1,5 +1,6 @@
 """robots.txt, pauses, retries and outages. Waits are checked from below only, so load cannot fail them."""
 
+import asyncio
 import threading
 import time
 from itertools import pairwise
@@ -8,6 +9,7 @@ import pytest
 
 from webkeep import Settings
 from webkeep.fetch.host import Hosts
+from webkeep.model.exchange import Exchange, Request, Result
 
 from support.archives import held
 from support.site import Raw, Reply, links, redirect, text
@@ -132,6 +134,22 @@ def test_connections_start_at_two_and_keep_to_their_limit(serve, crawl):
     crawl(site.url, connections=3, sitemaps=False)
     assert max(hit.in_flight for hit in site.hits[:5]) <= 2
     assert max(hit.in_flight for hit in site.hits) == 3
+
+
+def test_hosts_at_one_address_share_a_limit_and_other_addresses_have_their_own(monkeypatch):
+    monkeypatch.setattr("webkeep.fetch.connections.MOST_TO_AN_ADDRESS", 3)
+    monkeypatch.setattr("webkeep.fetch.connections.most_connections", lambda: 7)
+
+    async def entered():
+        hosts, addresses = Hosts(Settings(max_rate=0)), ["shared"] * 5 + [""] * 2 + list("abcd")
+        for name, address in enumerate(addresses):
+            exchange = Exchange("http://host/", 0, b"", b"", 200, b"", address)
+            hosts[str(name)].learn(Request(exchange.url), Result(exchange), 0)
+        entering = [asyncio.create_task(host.enter()) for host in hosts.values()]
+        await asyncio.sleep(0)
+        return [address for address, task in zip(addresses, entering, strict=True) if task.done()]
+
+    assert asyncio.run(entered()) == ["shared"] * 3 + ["", "", "a", "b"]
 
 
 def test_idle_hosts_are_let_go_but_not_one_that_is_paused_or_in_use(monkeypatch):

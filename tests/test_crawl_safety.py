@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import sys
 
 import pytest
 
@@ -169,3 +170,17 @@ def test_keep_secrets_and_payloads(serve, crawl, archive):
     ]
     crawl(site.url, headers=["Cookie: a=kept"], keep_secrets=True)
     assert "a=kept" in [record.http["Cookie"] for record in records(archive, "request")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can limit a process's memory.")
+def test_a_page_that_takes_too_much_memory_costs_only_its_own_links(
+    serve, crawl, problems, monkeypatch, capfd
+):
+    monkeypatch.setattr("webkeep.crawl.parsing.process.MOST_MEMORY", 250 << 20)
+    # A parser must open every unclosed element again in each later article.
+    unclosed = "".join(f"<u x={n}>" for n in range(3000))
+    bomb = f"<article>{unclosed}</article>" + "<article><img></article>" * 3000
+    site = serve({"/": links("bomb", "a"), "/bomb": bomb, "/a": links("b"), "/b": "The end"})
+    assert crawl(site.url).report.pages == 4
+    assert problems() == {site.url + "bomb": ("partial", "not searched for links")}
+    assert "Traceback" not in capfd.readouterr().err

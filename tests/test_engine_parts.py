@@ -301,6 +301,13 @@ def test_requisites_go_first_then_pages_by_depth_then_side_views_and_nofollow(sc
     assert schedule(*queued) == ["logo", "a", "-x?id=4", "deep", "a?action=history", "no"]
 
 
+def test_a_long_queue_is_claimed_ahead_in_its_order(schedule, monkeypatch):
+    monkeypatch.setattr("webkeep.crawl.scheduler._MOST_CLAIMED", 2)
+    depths = {f"p{n}": n * 7 % 5 + 1 for n in range(40)}
+    started = schedule(*(link(name, depth=depth) for name, depth in depths.items()))
+    assert started == sorted(depths, key=depths.get)
+
+
 def test_a_limit_holds_back_pages_and_never_requisites(schedule):
     queued = [link("a"), link("b"), link("c"), link("logo", Kind.ASSET)]
     assert schedule(*queued, max_pages=2) == ["logo", "a", "b"]

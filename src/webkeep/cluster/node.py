@@ -19,6 +19,7 @@ from webkeep.cluster.run import NodeParts, NodeRun
 from webkeep.cluster.runs import RunRecord, Runs, Stage
 from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.crawl.parsing.process import ParserProcess, parser_count
+from webkeep.fetch.connections import Connections
 from webkeep.fetch.loop import LoopThread
 from webkeep.model.errors import WebkeepError
 from webkeep.policy.scope import Scope
@@ -42,7 +43,7 @@ class Node:
             paces = stack.enter_context(closing(Paces(archive.catalog, member.id)))
             parsers = [stack.enter_context(closing(ParserProcess())) for _ in range(parser_count())]
             self._resources = stack.pop_all()
-        connections = asyncio.Semaphore(options.max_connections)
+        connections = Connections(options.max_connections)
         self._parts = NodeParts(
             archive, member, paces, connections, parsers, metrics, options.has_browser, call_coordinator
         )

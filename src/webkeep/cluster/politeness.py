@@ -11,6 +11,7 @@ from sqlalchemy import Row, and_, delete, select, text, update
 from webkeep.cluster.paces import Paces
 from webkeep.db.catalog import Catalog
 from webkeep.db.cluster import NOW, robots
+from webkeep.fetch.connections import Connections
 from webkeep.fetch.host import Host, Hosts, KnownRobots
 from webkeep.model.errors import OutageError
 from webkeep.model.exchange import Failure
@@ -94,7 +95,7 @@ class SharedHosts(Hosts):
     def __init__(
         self,
         settings: Settings,
-        connections: asyncio.Semaphore,
+        connections: Connections,
         paces: Paces,
         robots: SharedRobots,
         on_meeting: Callable[[str], None],
@@ -125,7 +126,7 @@ class _SharedHost(Host):
         self,
         name: str,
         pace: Pace,
-        connections: asyncio.Semaphore,
+        connections: Connections,
         paces: Paces,
         robots: SharedRobots,
         has_room: asyncio.Event,

@@ -36,6 +36,7 @@ from webkeep.crawl.progress import Counts, latest_url
 from webkeep.crawl.state.facts import EVERYONE, Fact, ProbeBegun, VerdictReached, site_topic
 from webkeep.crawl.stores import Stores
 from webkeep.crawl.traps.detector import TrapDetector
+from webkeep.fetch.connections import Connections
 from webkeep.frontier.history import History
 from webkeep.frontier.traps import Traps
 from webkeep.policy.scope import Scope
@@ -54,7 +55,7 @@ class NodeParts:
     archive: SharedArchive
     member: Membership
     paces: Paces
-    connections: asyncio.Semaphore
+    connections: Connections
     parsers: Sequence[ParserProcess]
     metrics: Metrics
     has_browser: bool

@@ -15,6 +15,7 @@ from webkeep.model.links import REQUISITES
 
 MOST_AWAITED = 200
 _MOST_HOSTS = 1000
+_AHEAD = 3
 _HOSTS_LOOKED_AT, _LOOKED_UP = 10, 1000
 
 
@@ -31,6 +32,7 @@ class Lane:
         self._claimed: deque[Entry] = deque()
         self._best_unclaimed: int | None = None
         self._is_in_order = True
+        self._is_long = False
 
     def __bool__(self) -> bool:
         return self._best_unclaimed is not None or bool(self._claimed)
@@ -57,10 +59,22 @@ class Lane:
         if self._best_unclaimed is not None and self._best_unclaimed <= last:
             better = store.claim(self._host, self._first, last, most)
             rest = last + 1 if self._claimed else None
-            self._best_unclaimed = _priority(better[-1]) if len(better) == most else rest
+            self._is_long = len(better) == most
+            self._best_unclaimed = _priority(better[-1]) if self._is_long else rest
             self._claimed.extendleft(reversed(better))
+        elif self._is_long and self._is_running_low(most) and store.may_claim_ahead:
+            more = store.claim(self._host, self._first, self._last, most * _AHEAD)
+            self._is_long = len(more) == most * _AHEAD
+            self._best_unclaimed = _priority(more[-1]) if self._is_long else None
+            self._claimed += more
         entry = self._claimed.popleft() if self._claimed else None
         return store.current(entry) if entry and store.is_waiting(entry) else None
+
+    def _is_running_low(self, most: int) -> bool:
+        """A claim that has to wait for a commit holds up the whole loop, so a long lane claims sooner."""
+        if self._best_unclaimed is None or not 0 < len(self._claimed) < most * _AHEAD:
+            return False
+        return self._best_unclaimed >= _priority(self._claimed[-1])
 
 
 class HostQueue:

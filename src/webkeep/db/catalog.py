@@ -34,6 +34,10 @@ class Catalog(ABC):
         """For reading more rows than memory might hold."""
         return self.read()
 
+    def entries_of(self, crawl_id: int) -> ColumnElement[bool]:
+        """The condition for a statement that has to look at all of a crawl's entries."""
+        return schema.entries.c.crawl_id == crawl_id
+
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
         """One transaction. It takes the write lock at once, so what it reads stays true until it ends."""

@@ -56,6 +56,12 @@ class SqliteCatalog(Catalog):
             yield connection
             connection.commit()
 
+    def entries_of(self, crawl_id: int) -> ColumnElement[bool]:
+        """The sum hides the index, which would visit them in random order and take seven times as long."""
+        c, same = schema.entries.c, schema.entries.alias().c
+        first, last = (select(end(same.id)).where(same.crawl_id == crawl_id) for end in (func.min, func.max))
+        return (c.crawl_id + 0 == crawl_id) & c.id.between(first.scalar_subquery(), last.scalar_subquery())
+
     def next_id(self, table: Table) -> ColumnElement[int]:
         return select(func.max(table.c.id) + 1).scalar_subquery()
 

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
+from string import digits
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 from zlib import crc32
@@ -15,7 +16,6 @@ _MOST_LINES, _MOST_CELLS = 3000, 30
 _LONG_LINE = 8
 _PARAGRAPH = 400
 """Characters of prose, in which no date or echo of the address is looked for."""
-_DIGIT = re.compile(r"[0-9]")
 _LINK = "\x01"
 _UNREAD = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea|select|template)\b[^<>]*+>(.*?)(?:</\1|\Z))", re.DOTALL
@@ -132,12 +132,13 @@ def _as_lines(markup: str) -> str:
 
 
 def _split(line: str, said: set[str], time: int, is_paged: bool) -> _Split:
-    if len(line) > _PARAGRAPH and not _DIGIT.search(line):
+    if len(line) > _PARAGRAPH and not any(map(line.__contains__, digits)):
         return _Split(line.lstrip(_LINK), line.split(), [])
-    text = without_dates(line, time)
-    if is_paged:  # "Results 41 to 60" follows from the page's number.
-        text = _RANGE.sub(" ", text)
-    tokens = [token for token in _TOKEN.findall(text) if token not in said]
+    if _ANY_DIGIT.search(line) or not _NAMES.isdisjoint(tokens := _WORD.findall(line)):
+        text = without_dates(line, time)
+        # "Results 41 to 60" follows from the page's number.
+        tokens = _TOKEN.findall(_RANGE.sub(" ", text) if is_paged else text)
+    tokens = [token for token in tokens if token not in said]
     words = list(filter(str.isalpha, tokens))
     if line[0] == _LINK or len(words) == len(tokens):
         return _Split(line, words, [])
@@ -167,14 +168,16 @@ def _lines(parts: list[_Split]) -> Iterator[Line]:
     counted = _counted([figure for part in parts for figure in part.figures])
     label = 0
     for line, words, all_figures in parts:
-        figures = [figure for figure in all_figures if figure not in counted]
+        figures = all_figures and [figure for figure in all_figures if figure not in counted]
         if words:
             label = _checksum(words)
         if words or figures:
-            units = (label,) if len(words) >= _LONG_LINE else tuple(crc32(word.encode()) for word in words)
+            units = (label,) if len(words) >= _LONG_LINE else tuple(map(crc32, map(str.encode, words)))
             length = 0 if line.startswith(_LINK) else len(words) + len(figures)
             may_be_a_count = len(figures) == 1 and figures[0].replace(",", "").isdigit()
-            yield Line(label, units, _checksum(figures), length, _checksum([line]), may_be_a_count)
+            yield Line(
+                label, units, _checksum(figures) if figures else 0, length, _checksum([line]), may_be_a_count
+            )
 
 
 def _is_a_week(cells: list[str]) -> bool:

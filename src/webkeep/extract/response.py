@@ -73,6 +73,8 @@ def find_references(
                 found.fingerprint = content_fingerprint(url, text, "ml" in media_type, exchange.time)
             elif is_measured and extractor is extract_pdf and (text := pdf_text(document).strip()):
                 found.fingerprint = content_fingerprint(url, text, False, exchange.time)
+        except MemoryError:
+            found.problem = "parsing it takes too much memory"
         except Exception as error:  # Parsers fail in many ways, and no response may end a crawl.
             found.problem = f"it could not be parsed: {error}"[:200]
     limit_import_map(found)

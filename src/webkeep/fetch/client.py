@@ -16,9 +16,9 @@ from cachetools import TTLCache
 from webkeep import urls
 from webkeep.fetch import salvage
 from webkeep.fetch.authorities import Authorities
+from webkeep.fetch.connections import most_connections
 from webkeep.fetch.ftp import FtpSession
 from webkeep.fetch.heads import Heads
-from webkeep.fetch.host import MAX_CONNECTIONS
 from webkeep.fetch.jars import Jar
 from webkeep.fetch.multi import Multi
 from webkeep.fetch.openssl import configure_openssl
@@ -78,7 +78,7 @@ class Client:
         self.throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
         self.jars: defaultdict[str | None, Jar] = defaultdict(Jar)
-        self._multi = Multi(MAX_CONNECTIONS)
+        self._multi = Multi(most_connections())
 
     def use_one_jar(self) -> None:
         """For a session. Otherwise each device has its own, since a cookie may keep the choice of version."""

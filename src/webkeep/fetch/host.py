@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from webkeep.fetch.connections import Connections
 from webkeep.model import clock
 from webkeep.model.exchange import Failure, Request, Result, Zone
 from webkeep.model.settings import Settings
@@ -15,8 +16,6 @@ from webkeep.policy import retry
 from webkeep.policy.pace import Pace
 from webkeep.policy.robots import LIFETIME, Rules
 
-MAX_CONNECTIONS = 100
-"""Across all hosts. As many again may be kept alive, which stays within macOS's 256 open files."""
 MOST_IDLE_HOSTS = 2500
 LONGEST_WAIT = 900
 """Seconds. A host that asks for a longer pause is left for a later run."""
@@ -36,7 +35,7 @@ class KnownRobots(NamedTuple):
 
 
 class Host:
-    def __init__(self, name: str, pace: Pace, connections: asyncio.Semaphore) -> None:
+    def __init__(self, name: str, pace: Pace, connections: Connections) -> None:
         self.name = name
         self.pace = pace
         self.robots: dict[str, KnownRobots] = {}
@@ -53,6 +52,8 @@ class Host:
         self.unavailable: str | None = None
         self.unblocked_at = 0
         self._connections = connections
+        self._address, self._server = "", connections.to("")
+        self._taken_from: list[asyncio.Semaphore] = []
         self._line = asyncio.Lock()
         self._freed = asyncio.Event()
 
@@ -80,17 +81,18 @@ class Host:
         async with self._line:
             while True:
                 await self.ready()
-                await self._connections.acquire()
+                await self._connections.take(server := self._server)
                 now = monotonic()
                 # A pause may have begun during the wait for a connection.
                 if not self.pace.wait(now) and self._is_granted():
                     self.pace.start(now)
+                    self._taken_from.append(server)
                     return
-                self._connections.release()
+                self._connections.give_back(server)
 
     def leave(self) -> None:
         self.pace.end(monotonic())
-        self._connections.release()
+        self._connections.give_back(self._taken_from.pop(0))
         self._freed.set()
 
     async def find_robots(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
@@ -109,6 +111,8 @@ class Host:
         now = monotonic()
         if result.exchange:
             self.zone = self.zone or result.zone
+            if (address := result.exchange.address) != self._address:
+                self._address, self._server = address, self._connections.to(address)
             if result.status >= 300 and (pause := retry.retry_after(result.exchange)):
                 self.pace.pause(now + pause)
         self.is_failing = retry.shows_strain(result)
@@ -128,9 +132,9 @@ class Host:
 class Hosts(dict[str, Host]):
     """Makes each when it is first asked for, and lets idle ones go when there are many."""
 
-    def __init__(self, settings: Settings, connections: asyncio.Semaphore | None = None) -> None:
+    def __init__(self, settings: Settings, connections: Connections | None = None) -> None:
         self._settings = settings
-        self._connections = connections or asyncio.Semaphore(MAX_CONNECTIONS)
+        self._connections = connections or Connections()
         self._let_go: WeakValueDictionary[str, Host] = WeakValueDictionary()
         """One that a task still holds is taken up again, so that no host has two paces."""
         self._crowded_at = MOST_IDLE_HOSTS

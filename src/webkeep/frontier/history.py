@@ -213,7 +213,7 @@ class History:
                 if each.state is CrawlStatus.FINISHED:
                     unlinked.note_what_is_gone(connection, each.id, crawl.id)
                 listed = or_(entries.c.state != State.DONE, entries.c.change.in_(_TELLING))
-                retirement.retire(connection, each.id, totals, _lines(connection, each, listed))
+                retirement.retire(connection, each.id, totals, self._lines(connection, each, listed))
         if earlier:
             self._catalog.give_back_space()
 
@@ -236,7 +236,7 @@ class History:
             report = Report(crawl, **totals)
             return replace(report, rendered=RenderTotals(*report.rendered), problems=problems)
         c = entries.c
-        is_good = c.status.between(200, 299)
+        is_good, its_entries = c.status.between(200, 299), self._catalog.entries_of(crawl.id)
         by_outcome = select(
             c.state,
             c.reason,
@@ -247,13 +247,11 @@ class History:
             func.count().filter(c.status.between(300, 399)).label("redirects"),
         )
         with self._catalog.read() as connection:
-            rows = connection.execute(
-                by_outcome.where(c.crawl_id == crawl.id).group_by(c.state, c.reason)
-            ).all()
+            rows = connection.execute(by_outcome.where(its_entries).group_by(c.state, c.reason)).all()
             stored = connection.scalar(
                 select(func.sum(warc_files.c.length)).where(warc_files.c.crawl == crawl.name)
             )
-            by_change = select(c.change, func.count()).where(c.crawl_id == crawl.id, c.change.is_not(None))
+            by_change = select(c.change, func.count()).where(its_entries, c.change.is_not(None))
             changes = dict(connection.execute(by_change.group_by(c.change)).all())
             of_crawl = renders.c.crawl_id == crawl.id
             rendered = RenderTotals._make(connection.execute(_RENDERED.where(of_crawl)).one())
@@ -282,7 +280,7 @@ class History:
         c, names = entries.c, ["pending" if state in PENDING else state for state in states]
         conditions = [c.state.in_(states), *[c.reason == reason] * bool(reason), *[c.is_seed] * seeds_only]
         with self._catalog.scan() as connection:
-            for problem, _, is_seed in _lines(connection, crawl, *conditions):
+            for problem, _, is_seed in self._lines(connection, crawl, *conditions):
                 if (
                     problem.state in names
                     and reason in (None, problem.reason)
@@ -292,33 +290,40 @@ class History:
 
     def changes(self, crawl: CrawlRecord, change: Change) -> Iterator[Problem]:
         with self._catalog.scan() as connection:
-            lines = _lines(connection, crawl, entries.c.change == change)
+            lines = self._lines(connection, crawl, entries.c.change == change)
             yield from (line.problem._replace(state=change) for line in lines if line.change == change)
 
-
-def _lines(connection: Connection, crawl: CrawlRecord, *conditions: ColumnElement[bool]) -> Iterator[_Line]:
-    """Its entries, and the pages that the browser did not finish. `conditions` only spare the caller work."""
-    if crawl.totals:
-        yield from (
-            _Line(Problem(*problem), *rest)
-            for problem, *rest in retirement.logged_lines(connection, crawl.id)
+    def _lines(
+        self, connection: Connection, crawl: CrawlRecord, *conditions: ColumnElement[bool]
+    ) -> Iterator[_Line]:
+        """Its entries, and pages that the browser did not finish. `conditions` only spare the caller work."""
+        if crawl.totals:
+            yield from (
+                _Line(Problem(*problem), *rest)
+                for problem, *rest in retirement.logged_lines(connection, crawl.id)
+            )
+            return
+        c = entries.c
+        query = select(
+            c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.redirects), c.change, c.is_seed
         )
-        return
-    c = entries.c
-    query = select(c.url, c.state, c.reason, c.detail, func.coalesce(c.via, c.redirects), c.change, c.is_seed)
-    for url, state, reason, detail, source, *rest in connection.execute(
-        query.where(c.crawl_id == crawl.id, *conditions).order_by(c.id)
-    ):
-        yield _Line(
-            Problem(
-                url, "pending" if state in PENDING else state, reason, detail, source and source.split()[0]
-            ),
-            *rest,
-        )
-    for url, problem in connection.execute(
-        select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, _r.problem.is_not(None))
-    ):
-        yield _Line(Problem(url, State.PARTIAL, problem, None, None), None, False)
+        for url, state, reason, detail, source, *rest in connection.execute(
+            query.where(self._catalog.entries_of(crawl.id), *conditions).order_by(c.id)
+        ):
+            yield _Line(
+                Problem(
+                    url,
+                    "pending" if state in PENDING else state,
+                    reason,
+                    detail,
+                    source and source.split()[0],
+                ),
+                *rest,
+            )
+        for url, problem in connection.execute(
+            select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, _r.problem.is_not(None))
+        ):
+            yield _Line(Problem(url, State.PARTIAL, problem, None, None), None, False)
 
 
 def _record(row: Row[Any]) -> CrawlRecord:

@@ -34,6 +34,11 @@ class SqliteStore(CrawlStore):
         pages = SqliteRenders(catalog, crawl_id, changing)
         super().__init__(catalog, crawl_id, depth_matters, changing, pages)
         self._writer = writer
+        self._is_committing = False
+
+    @property
+    def may_claim_ahead(self) -> bool:
+        return not self._is_committing
 
     def claim(self, host: str, first: int, last: int, most: int) -> list[Entry]:
         wanted = {"crawl": self._crawl_id, "name": host, "first": first, "last": last, "most": most}
@@ -44,6 +49,13 @@ class SqliteStore(CrawlStore):
         return claimed
 
     def commit(self, batch: Batch) -> Receipt:
+        self._is_committing = True
+        try:
+            return self._commit(batch)
+        finally:
+            self._is_committing = False
+
+    def _commit(self, batch: Batch) -> Receipt:
         if batch.records:
             self._writer.append(batch.records)
         with self._changing() as connection:
@@ -75,7 +87,7 @@ class SqliteStore(CrawlStore):
 
     def canaries(self) -> Iterator[Entry]:
         """For each host, an entry that it answered well."""
-        firsts = select(func.min(_c.id)).where(self._mine, _c.status.between(200, 299)).group_by(_c.host)
+        firsts = select(func.min(_c.id)).where(self._all_mine, _c.status.between(200, 299)).group_by(_c.host)
         return self._where(_c.id.in_(firsts.correlate(None)))
 
     def _finish(self, connection: Connection, finished: Sequence[Finished]) -> list[Entry]:

@@ -101,6 +101,7 @@ class CrawlStore(ABC):
         self._depth_matters = depth_matters
         self._changing = changing
         self._mine = _c.crawl_id == crawl_id
+        self._all_mine = catalog.entries_of(crawl_id)
         self._by_fingerprint = Lookup(rows.WITH_OUTCOME.where(self._mine), _c.fingerprint)
         self._claims: dict[int, _Claim] = {}
         self._pending = 0
@@ -133,6 +134,11 @@ class CrawlStore(ABC):
     def pending(self) -> int:
         """Queued or claimed. Where stores share a crawl, it is the sum of theirs."""
         return self._pending
+
+    @property
+    def may_claim_ahead(self) -> bool:
+        """Whether a claim would now wait for no commit, and keep no work from anyone else."""
+        return False
 
     def claim_url(self, candidate: Candidate) -> tuple[Entry, Outcome, bool]:
         """Claims a URL out of turn, unless it is finished. Says too whether it is new."""
@@ -196,7 +202,7 @@ class CrawlStore(ABC):
         return self._good(_c.kind == Kind.FRAME, _c.nesting > 0)
 
     def _good(self, *conditions: ColumnElement[bool]) -> Iterator[tuple[Entry, Zone]]:
-        query = rows.ENTRY.add_columns(_c.zone).where(self._mine, rows.IS_GOOD_PAGE, *conditions)
+        query = rows.ENTRY.add_columns(_c.zone).where(self._all_mine, rows.IS_GOOD_PAGE, *conditions)
         with self._catalog.scan() as connection:
             for row in connection.execute(query.order_by(_c.id)):
                 yield rows.entry_of(row), Zone(row.zone)
@@ -214,7 +220,7 @@ class CrawlStore(ABC):
 
     def _where(self, *conditions: ColumnElement[bool]) -> Iterator[Entry]:
         with self._catalog.scan() as connection:
-            yield from map(rows.entry_of, connection.execute(rows.ENTRY.where(self._mine, *conditions)))
+            yield from map(rows.entry_of, connection.execute(rows.ENTRY.where(self._all_mine, *conditions)))
 
     def _known(self, connection: Connection, keys: Sequence[bytes]) -> Known:
         return {row[-1]: rows.known_of(row) for row in self._by_fingerprint.run(connection, keys)}
@@ -248,15 +254,15 @@ class CrawlStore(ABC):
         return list(found.values())
 
     def _queue_again(self, which: ColumnElement[bool]) -> None:
-        seeds = self._mine & _c.is_seed
+        seeds = self._all_mine & _c.is_seed
         fell_back = select(_c.url).where(seeds, _c.state == State.DONE, _c.status.is_(None)).correlate(None)
         in_vain = delete(entries).where(seeds, rows.IS_WORTH_A_RETRY, _c.redirects.in_(fell_back))
-        queue = update(entries).where(self._mine).values(**rows.QUEUED._asdict(), strikes=None)
+        queue = update(entries).values(**rows.QUEUED._asdict(), strikes=None)
         with self._changing() as connection:
             # A seed whose other scheme failed too starts over, since its first may be the right one.
             for url in connection.scalars(in_vain.returning(_c.redirects)).all():
-                connection.execute(queue.where(_c.fingerprint == fingerprint_of(url)))
-            connection.execute(queue.where(which))
+                connection.execute(queue.where(self._mine, _c.fingerprint == fingerprint_of(url)))
+            connection.execute(queue.where(self._all_mine, which))
             self._pending = connection.execute(select(func.count()).where(self._mine, IS_QUEUED)).scalar_one()
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 PATIENCE = 60.0
 """Seconds for a batch, and one more for each MB. Some markup takes parsers all but for ever."""
+MOST_MEMORY = 4 << 30
+"""Bytes for one process. Only Linux can enforce that."""
 
 _TRIES = 3
 """A process may have been killed for reasons that have nothing to do with its work."""
@@ -109,6 +111,13 @@ def _start(gives_way: bool) -> subprocess.Popen[bytes]:
     )
     if gives_way and sys.platform != "win32":
         os.setpriority(os.PRIO_PROCESS, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 7, 19))
+    if sys.platform == "linux":
+        import resource
+
+        # Not RLIMIT_AS, which counts the vast ranges that a JavaScript engine reserves for yt-dlp.
+        limits = resource.getrlimit(resource.RLIMIT_DATA)
+        most = min(each for each in (MOST_MEMORY, *limits) if each != resource.RLIM_INFINITY)
+        resource.prlimit(process.pid, resource.RLIMIT_DATA, (most, most))
     return process
 
 

@@ -104,13 +104,13 @@ def _pack(task: Task, headers: Headers, found: Findings) -> Prepared:
 
 
 def serve() -> None:
-    """Answers calls until the crawl closes the pipe, as it also does by dying."""
+    """Answers calls until the crawl closes the pipe, as it also does by dying, or until memory runs out."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # The crawl needs its parsers while it winds down.
         signal.signal(stop, signal.SIG_IGN)
     keep_freed_memory()
     gc.freeze()
     gc.set_threshold(50_000)
-    with suppress(EOFError, pickle.UnpicklingError, OSError):
+    with suppress(EOFError, pickle.UnpicklingError, OSError, MemoryError):
         while True:
             function, arguments = pickle.load(sys.stdin.buffer)
             try:
