@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from webkeep import Archive
+from webkeep import Archive, Collection, Crawl, Library, SeedList, Settings
 from webkeep.archive.description import Asked
 from webkeep.archive.secrets.scrubbing import learn_from, scrubbed
 from webkeep.archive.writer import Writer
@@ -124,6 +124,15 @@ def test_a_seed_s_token_is_sent_as_typed_and_stored_nowhere(serve, crawl, archiv
     assert report.pages == len(site.paths) > 1
     with Archive(archive) as opened:
         assert [opened.find(site.origin + start).url] == report.crawl.seeds
+
+
+def test_a_seed_with_a_token_is_not_due_again_at_once(serve, archive):
+    seed = serve({"/": "home"}).url + f"?access_token={TOKEN}"
+    with Library(archive, create=True) as opened:
+        name = opened.save(Collection(title="Club", seed_lists=[SeedList([seed])], every=3600)).name
+    Crawl(seed, archive, Settings(browser="never", mobile="never"), collection=name).run()
+    with Library(archive) as opened:
+        assert opened.turns(name, only_if_due=True) == []
 
 
 def test_a_seed_whose_token_is_recognised_late_stays_in_its_crawl_s_record(serve, crawl, archive):
