@@ -1,5 +1,6 @@
 """Whatever dies, stalls or is stopped during a crawl with the browser, nothing is lost and the crawl ends."""
 
+import asyncio
 import json
 import os
 import signal
@@ -13,6 +14,8 @@ from random import Random
 import pytest
 
 from webkeep import Archive, Selection
+from webkeep.browser.pool import Tabs
+from webkeep.fetch import loop
 
 from support.archives import WEBKEEP, held, webkeep
 from support.processes import MARKS, family_of, is_running, of_kind
@@ -158,3 +161,23 @@ def test_a_recrawl_with_a_page_limit_ends_though_a_script_needs_a_page_beyond_it
     site = serve({"/": scripted("fetch('/older')", links("/older")), "/older": "two"})
     browse(site.url)
     assert browse(site.url, max_pages=1).report.rendered.unchanged == 1
+
+
+def test_a_start_that_is_cancelled_leaves_no_driver(monkeypatch):
+    drivers, spawn = [], asyncio.create_subprocess_exec
+
+    async def watched(*command, **options):
+        drivers.append(driver := await spawn(*command, **options))
+        return driver
+
+    async def start_and_close():
+        tabs = Tabs(None, "test")
+        starting = asyncio.create_task(tabs.start())
+        await asyncio.to_thread(until, lambda: drivers)
+        starting.cancel()
+        await asyncio.gather(starting, return_exceptions=True)
+        await tabs.close()
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", watched)
+    loop.run(start_and_close())
+    assert [each.returncode for each in drivers] == [0]

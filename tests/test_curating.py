@@ -299,3 +299,10 @@ def test_a_form_gives_back_the_settings_that_filled_it():
         **{name: value for name, value in settings.items() if name != "delay"},
         "retries": 9,
     }
+
+
+def test_a_collection_without_a_schedule_is_never_due(archive):
+    printed_by("collection", "create", "Town", "-a", archive)
+    printed_by("collection", "seeds", "town", "http://a.test/", "-a", archive)
+    with pytest.raises(UsageError, match="collection edit town --every"):
+        printed_by("collection", "crawl", "town", "--if-due", "-a", archive)

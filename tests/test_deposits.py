@@ -77,7 +77,7 @@ def test_a_deposit_has_no_secret_and_never_joins_what_is_published(serve, crawl,
     crawl(site.url + "?token=hunter2hunter2", headers=["Authorization: Bearer hunter2hunter2"])
     with Library(archive) as library:
         library.label(None, collection=library.save(Collection(title="Town")).name)
-        library.export(tmp_path / "a.wacz", Selection(collection="town"))
+        library.export(tmp_path / "a.wacz", Selection(collection="town"), with_private=True)
     with zipfile.ZipFile(tmp_path / "a.wacz") as package:
         assert not any(b"hunter2" in package.read(each) for each in package.namelist())
     with Library(tmp_path / "other", create=True) as other:

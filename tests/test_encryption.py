@@ -103,6 +103,7 @@ def test_every_command_works_and_no_file_gives_a_word_away(serve, archive, tmp_p
         (tmp_path / "out/warcs").mkdir(parents=True, exist_ok=True)
         done = webkeep(*command, "-a", archive)
         assert (done.returncode, said in done.stdout) == (0, True), done.stdout + done.stderr
+        assert ("The archive is encrypted, but" in done.stderr) == (command[0] == "export")
     assert b"quokkatext" in ask(f"{library()}/web/2099id_/{site.url}").body
     assert b"quokka" not in spooled[0]
     assert_sealed(archive)

@@ -165,6 +165,36 @@ def test_one_check_holds_everywhere_and_at_once(archive, library, tmp_path, monk
     assert ask(f"{web}/web/id_/{A}x").status == 200
 
 
+def test_the_files_that_only_blocked_pages_use_go_with_them(archive, library):
+    types = {"css": "text/css", "js": "text/javascript", "pdf": "application/pdf", "png": "image/png"}
+    files = ["face.png", "logo.png", "pair.png", "wall.png", "letter.pdf", "app.js"]
+    own = "<link rel=stylesheet href=x.css><script src=app.js></script><img src=http://cdn.test/face.png>"
+    fill(
+        archive,
+        response(A, "<img src=logo.png>" + links("n/x", "n/y")),
+        response(
+            A + "n/x",
+            f"<base href=/>{own}<img src=face.png><img src=logo.png><img src=pair.png>" + links("get"),
+        ),
+        response(A + "n/y", "<img src=/pair.png>"),
+        response(A + "get", status=302, Location=A + "letter.pdf"),
+        response(A + "x.css", "a{background:url(wall.png)}", media_type="text/css"),
+        response("http://cdn.test/face.png", "Small", media_type="image/png"),
+        *(response(A + name, name, "2020-06-01", media_type=types[name.partition(".")[2]]) for name in files),
+    )
+    of_x = ["face.png", "http://cdn.test/face.png", "letter.pdf", "n/x", "wall.png"]
+    x, y, both = AccessRule(A + "n/x", WHY), AccessRule(A + "n/y", WHY), AccessRule(A + "n/", WHY, "prefix")
+    assert withheld(archive, x) == withheld(archive, AccessRule(A + "n/x", WHY, until="2020-02")) == of_x
+    assert withheld(archive, x, y) == withheld(archive, both) == sorted([*of_x, "n/y", "pair.png"])
+    assert withheld(archive, both, AccessRule(A + "n/y", access="allow")) == of_x
+    assert withheld(archive, x, AccessRule(A + "face.png", access="allow")) == of_x[1:]
+    assert f"use it: {A}letter.pdf" in printed_by(
+        "access", "block", A + "n/x", "--reason", WHY, "-a", archive
+    )
+    answer = ask(f"{library()}/web/id_/{A}letter.pdf")
+    assert (answer.status, WHY in answer.text) == (451, True)
+
+
 def test_a_reader_gets_the_capture_that_is_not_blocked_unless_they_name_the_other(archive, library):
     fill(archive, response(A, "<title>Old</title>Tide"), response(A, "<title>New</title>Tide", "2024-01-01"))
     printed_by("access", "block", A, "--reason", WHY, "--since", "2023", "-a", archive)

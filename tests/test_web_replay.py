@@ -140,6 +140,7 @@ def test_a_missing_page_says_so_and_is_saved_only_on_request(serve, crawl, libra
     content(tab).locator("a").last.click()
     expect(content(tab).locator("h1")).to_have_text("Not in the archive")
     expect(content(tab).locator("li").first).to_contain_text("p?id=2")
+    expect(content(tab).locator("main")).to_contain_text("it: matches --exclude")
     expect(tab.get_by_text("Open it live")).to_have_attribute("href", site.url + "p?id=3")
     assert len(site.hits) == asked
     tab.get_by_text("Save it now").click()

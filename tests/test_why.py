@@ -15,11 +15,13 @@ from webkeep.frontier import log
 from webkeep.frontier.history import CrawlStatus, History
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.traps import BLOCKED, PARKED
+from webkeep.frontier.why import why_missing
 from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.model.reasons import PASSING, Hazard
 from webkeep.policy.harm import Guard
 from webkeep.policy.scope import Refusal, Scope
+from webkeep.verify.coverage import Coverage
 
 from support.commands import all_commands, printed_by
 from support.fixture import FIXTURES, HARBOUR, LOGBOOK
@@ -188,6 +190,27 @@ def test_a_url_that_it_never_met(twice, typed, is_in_scope, near):
     said = answer(twice[0], typed)
     assert (said["crawl"], said["is_in_scope"], said["near_misses"]) == (None, is_in_scope, near)
     assert "No crawl has met this URL" in printed_by("why", typed, "-a", twice[0])
+
+
+def test_a_url_below_a_page_that_was_skipped(serve, crawl, archive):
+    site = serve({"/": links("minutes/", "old/"), "/robots.txt": text("User-agent: *\nDisallow: /minutes/")})
+    crawl(site.url, exclude=["/old/$"])
+    forbidden, below = (answer(archive, site.url + path) for path in ("minutes/march", "old/2020/a"))
+    assert forbidden["remedies"] == [remedy_for(site.url, Cause.ROBOTS.value)]
+    assert (below["skipped_above"], "--exclude" in below["remedies"][0]) == (site.url + "old/", True)
+    with Archive(archive) as opened:
+        crawls = History(opened.catalog).crawls()
+        for path, reason in {
+            "minutes/": "robots.txt",
+            "minutes/march": "robots.txt",
+            "old/a": "above",
+        }.items():
+            assert reason in why_missing(opened, crawls, site.url + path)
+        assert why_missing(opened, crawls, site.url) is None
+        assert Coverage(opened).count_forbidden() == 1
+    crawl(site.url, robots="ignore")
+    with Archive(archive) as opened:
+        assert Coverage(opened).count_forbidden() == 0
 
 
 def test_an_imported_url_and_bad_input(archive):

@@ -114,8 +114,13 @@ class Library:
         found = self.collection(collection)
         if not found.seed_lists:
             raise UsageError(f"The collection '{found.title}' has no seeds yet.")
+        if only_if_due and not found.every:
+            raise UsageError(
+                f"The collection '{found.title}' has no schedule, so it is never due."
+                f" Give it one with 'webkeep collection edit {found.name} --every 7d'."
+            )
         turns = self._curation.turns_of(found)
-        return [each for each in turns if not only_if_due or (found.every and each.due <= clock.now())]
+        return [each for each in turns if not only_if_due or each.due <= clock.now()]
 
     def import_files(
         self,
@@ -163,19 +168,23 @@ class Library:
         sign: bool | str | os.PathLike[str] = False,
         digest: Algorithm = "sha256",
         with_blocked: bool = False,
+        with_private: bool = False,
     ) -> "ExportReport":
         """The name's end chooses WACZ, `.gz` or plain WARC. `sign` may name a key's file."""
         from webkeep.curation.deposits import ExportSettings, export
+        from webkeep.export.choice import OnlyPrivateError
         from webkeep.export.destination import new_file
         from webkeep.export.signatures import signing_key
 
         path = Path(file)
         key = signing_key(None if sign is True else Path(sign)) if sign else None
-        settings = ExportSettings(
-            "wacz" if path.suffix.lower() == ".wacz" else "warc", key, digest, with_blocked
-        )
-        with new_file(path, force) as output:
-            return export(self._curation, selection or Selection(), output, path, settings)
+        kind = "wacz" if path.suffix.lower() == ".wacz" else "warc"
+        settings = ExportSettings(kind, key, digest, with_blocked, with_private)
+        try:
+            with new_file(path, force) as output:
+                return export(self._curation, selection or Selection(), output, path, settings)
+        except OnlyPrivateError as error:
+            raise UsageError(f"{error} To export it, pass with_private=True.") from None
 
     def publish(self, collection: str, *, signed_in: Sequence[str] = (), by: str = "") -> list[str]:
         """Returns what stays private: recordings, and the signed-in crawls that `signed_in` leaves out."""
@@ -190,8 +199,8 @@ class Library:
         return self._curation.publications.of(self.collection(collection).name)
 
     def add_rule(self, rule: AccessRule) -> AccessRule:
-        """Returns it with its id."""
-        return self._curation.rules.add([rule])[0]
+        """Returns it with its id, and with the files that only its pages use."""
+        return self._curation.restrictions.add(rule)
 
     def lift_rule(self, rule_id: str, by: str = "", note: str = "") -> AccessRule:
         return self._curation.rules.lift(rule_id, by, note)

@@ -123,6 +123,8 @@ class Verification:
     """Of which `pages` are some. None if that is not known."""
     cut_short: int = 0
     """Pages that the crawl did not explore to their end."""
+    forbidden: int = 0
+    """Pages that the site links to, and that its robots.txt kept the crawl from."""
     is_incomplete: bool = False
     """Whether a crawl has more to fetch."""
     pages: list[PageCheck] = field(default_factory=list)
@@ -166,6 +168,7 @@ class Verification:
         covered += [f"{on_screens:,} on other screens"] * bool(on_screens)
         covered += [f"{count_of(walks, 'walk')} through the links"] * bool(walks)
         limits = [f"exploring was cut short on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
+        limits += [f"robots.txt kept {count_of(self.forbidden, 'linked page')} out"] * bool(self.forbidden)
         limits += ["a crawl is incomplete"] * self.is_incomplete
         withheld = [
             f"{_SUBSTITUTES[reason]} in place of {count_of(count, 'page')}"
@@ -188,7 +191,7 @@ class Verification:
 
     def summary(self) -> dict[str, object]:
         names = ("records", "damage", "lost", "restored", "total_pages", "cut_short", "is_incomplete")
-        return {name: getattr(self, name) for name in (*names, "withheld", "was_shut_out")}
+        return {name: getattr(self, name) for name in (*names, "withheld", "was_shut_out", "forbidden")}
 
 
 def _listed(parts: list[str]) -> str:

@@ -22,6 +22,7 @@ _START_PATIENCE, _ANSWER_PATIENCE, _END_PATIENCE = 120, 30, 2
 _VITAL = ("browser", "network.mojom.NetworkService", "storage.mojom.StorageService")
 """Chromium replaces the last two when they die, but without what the tabs had told them."""
 _STARTS = 3
+_CLEAN_UP_PATIENCE = 10
 _ABSENT = "xecutable doesn't exist at"
 # Nothing may go round the gateway, not even to loopback. Nor may the browser call home.
 _THROUGH_THE_GATEWAY = (
@@ -106,11 +107,18 @@ class Chromium:
         """Raises NoBrowserError."""
         async with self._starting:
             if not self._instance or self._instance.is_dead:
-                await self.close()
+                await self._close_instance()
                 self._instance = await self._start_any()
             return self._instance
 
     async def close(self) -> None:
+        """A start that was cancelled is first given time to stop its driver."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLEAN_UP_PATIENCE), self._starting:
+                pass
+        await self._close_instance()
+
+    async def _close_instance(self) -> None:
         instance, self._instance = self._instance, None
         if instance:
             await instance.close()
@@ -149,8 +157,7 @@ async def start_first(
 
 async def _start(program: Path | None, certificate: PinnedCertificate) -> Instance:
     trust = f"--ignore-certificate-errors-spki-list={certificate.key_digest}"
-    async with asyncio.timeout(_START_PATIENCE):
-        playwright = await async_playwright().start()
+    playwright = await _start_driver()
     try:
         async with asyncio.timeout(_START_PATIENCE):
             browser = await playwright.chromium.launch(
@@ -161,11 +168,27 @@ async def _start(program: Path | None, certificate: PinnedCertificate) -> Instan
                 handle_sigterm=False,
             )
             instance = Instance(program, playwright, browser, await browser.new_browser_cdp_session())
+        await instance.check()
     except BaseException:
         await _stop(playwright)
         raise
-    await instance.check()
     return instance
+
+
+async def _start_driver() -> Playwright:
+    """Cancelled halfway, it would leave a process that nothing can stop."""
+
+    async def start() -> Playwright:
+        async with asyncio.timeout(_START_PATIENCE):
+            return await async_playwright().start()
+
+    starting = asyncio.create_task(start())
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await _stop(await starting)
+        raise
 
 
 async def _stop(playwright: Playwright) -> None:

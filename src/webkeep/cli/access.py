@@ -49,8 +49,13 @@ def block(
         rule = library.add_rule(given)
         related, withheld = library.related_urls().get(rule, []), library.count_withheld(rule)
     say(f"Rule {rule.id} blocks {rule.in_words()}. That is {count_of(withheld, 'capture')} so far.")
+    files = set(rule.files)
     for url in related[:_MOST_LISTED]:
-        say(f"  With it goes {url}")
+        say(
+            f"  Also blocked, since only blocked pages use it: {url}"
+            if url in files
+            else f"  With it goes {url}"
+        )
     if related[_MOST_LISTED:]:
         say(f"  And {len(related) - _MOST_LISTED:,} more, which 'access list --json' names.")
     say(f"Lift it with: {command_line(archive, 'access', 'lift', rule.id)}")

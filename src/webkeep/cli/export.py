@@ -1,6 +1,8 @@
 """The `export` commands."""
 
+from collections.abc import Collection
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,14 +13,21 @@ from webkeep.cli.filters import ByCollection, ByCrawl, ByDevice, BySite, ByStatu
 from webkeep.cli.output import command_line, print_json, say, warn
 from webkeep.model.address import Address
 from webkeep.model.devices import PHONE
+from webkeep.model.errors import WebkeepError
 from webkeep.model.units import count_of, format_size
 
 if TYPE_CHECKING:
+    from webkeep.archive.archive import Archive
     from webkeep.archive.captures import Selection
     from webkeep.curation.deposits import ExportSettings
     from webkeep.export.mirror import MirrorReport, MirrorSettings
 
 _MOST_PROBLEMS = 20
+_MOST_NAMED = 5
+
+WithPrivate = Annotated[
+    bool, Option("--with-private", help="Include recordings, and crawls that used credentials.")
+]
 
 app = Typer(help="Take an archive elsewhere.\n\nExample: webkeep export mirror site")
 
@@ -41,6 +50,10 @@ def mirror(
         str | None,
         Option(metavar="URL", help="Where the mirror will be. Its feeds and sitemaps point there."),
     ] = None,
+    all_sites: Annotated[
+        bool, Option("--all-sites", help="Include the other sites, even if nothing leads to them.")
+    ] = False,
+    with_private: WithPrivate = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -59,6 +72,8 @@ def mirror(
         force=force,
         server_config=server_config,
         base_url=base_url,
+        with_private=with_private,
+        all_sites=all_sites,
     )
     report = write_mirror(archive, destination, settings, is_quiet=as_json)
     if as_json:
@@ -77,6 +92,13 @@ def write_mirror(
     with Archive(archive) as opened:
         mask_leftovers(opened, warn)
         report = export_mirror(opened, destination, settings)
+        warn_of_privacy(opened, destination, report.private, report.held_back)
+    if report.other_sites:
+        left_out = count_of(sum(report.other_sites.values()), "URL")
+        warn(
+            f"Left out {left_out} on {_some_of(report.other_sites)}, since nothing in the mirror leads there."
+            " To include other sites, use 'export mirror --all-sites'."
+        )
     for problem in report.problems[:_MOST_PROBLEMS]:
         warn(problem)
     if len(report.problems) > _MOST_PROBLEMS:
@@ -118,6 +140,7 @@ def wacz(
     key: Annotated[Path | None, Option(metavar="FILE", help="Sign it with this ECDSA key instead.")] = None,
     digest: Digest = "sha256",
     with_blocked: WithBlocked = False,
+    with_private: WithPrivate = False,
     force: Force = False,
 ) -> None:
     """Write a WACZ file, for ReplayWeb.page and Browsertrix.
@@ -129,7 +152,8 @@ def wacz(
 
     signer = signing_key(key) if sign or key else None
     selection = _selection(url, site, status, media_type, since, until, crawl, collection, device)
-    _write(file, archive, selection, ExportSettings("wacz", signer, digest, with_blocked), force)
+    settings = ExportSettings("wacz", signer, digest, with_blocked, with_private or None)
+    _write(file, archive, selection, settings, force)
     if signer:
         say(f"Signed with {name_of(signer.public_key())}, from {key or usual_key_file()}.")
 
@@ -149,6 +173,7 @@ def warc(
     device: ByDevice = None,
     digest: Digest = "sha256",
     with_blocked: WithBlocked = False,
+    with_private: WithPrivate = False,
     force: Force = False,
 ) -> None:
     """Write one WARC file that needs no other. It is compressed if its name ends in .gz.
@@ -158,7 +183,8 @@ def warc(
     from webkeep.curation.deposits import ExportSettings
 
     selection = _selection(url, site, status, media_type, since, until, crawl, collection, device)
-    _write(file, archive, selection, ExportSettings("warc", None, digest, with_blocked), force)
+    settings = ExportSettings("warc", None, digest, with_blocked, with_private or None)
+    _write(file, archive, selection, settings, force)
 
 
 def _selection(*filters: str | None) -> "Selection":
@@ -175,17 +201,36 @@ def _write(
     from webkeep.crawl.late_secrets import mask_leftovers
     from webkeep.curation.core import Curation
     from webkeep.curation.deposits import export
+    from webkeep.export.choice import OnlyPrivateError
     from webkeep.export.destination import new_file
 
-    with Archive(archive) as opened, new_file(file, force) as output:
-        mask_leftovers(opened, warn)
-        report = export(Curation(opened), selection, output, file, settings)
+    with Archive(archive) as opened:
+        try:
+            with new_file(file, force) as output:
+                mask_leftovers(opened, warn)
+                report = export(Curation(opened), selection, output, file, settings)
+        except OnlyPrivateError as error:
+            raise WebkeepError(f"{error} To export it, pass --with-private.") from None
+        warn_of_privacy(opened, file, report.private, report.held_back)
     say(f"Wrote {count_of(report.captures, 'capture')} to {file}, {format_size(file.stat().st_size)}.")
     if report.decoded:
         say(f"  Decoded {count_of(report.decoded, 'file')} that other tools could not have read.")
-    if report.private:
-        warn(f"It holds {count_of(report.private, 'private capture')}, recorded or made with credentials.")
-    for source in report.held_back:
-        say(f"  Left out {source}, which its published collection keeps private. Export that with --crawl.")
     if report.withheld:
         say(f"  Access rules kept {count_of(report.withheld, 'capture')} out. --with-blocked includes them.")
+
+
+def warn_of_privacy(archive: "Archive", export: Path, private: int, held_back: Collection[str]) -> None:
+    if private:
+        warn(f"{export} holds {count_of(private, 'private capture')}, recorded or made with credentials.")
+    if held_back:
+        warn(
+            f"Left out as private: {_some_of(held_back)}."
+            " To include recordings and signed-in crawls, export with --with-private."
+        )
+    if archive.folder.key:
+        warn(f"The archive is encrypted, but {export} is not.")
+
+
+def _some_of(names: Collection[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(islice(names, _MOST_NAMED)) + f" and {more:,} more" * (more > 0)

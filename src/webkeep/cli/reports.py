@@ -27,7 +27,7 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
     held = [count_of(report.pages, "page"), count_of(report.other_files, "other file")]
     if report.redirects:
         held.append(count_of(report.redirects, "redirect"))
-    say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} on disk")
+    say(f"  {'Captured':12}{', '.join(held)}; {format_size(report.stored_bytes)} added to the archive")
     if report.changes:
         say(f"  {'Changes':12}{report.changes_in_words()}")
     if rendered := report.rendered.in_words():

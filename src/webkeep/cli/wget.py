@@ -9,7 +9,7 @@ from typer import Context, Exit
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
 from webkeep.cli.crawling import conduct
-from webkeep.cli.export import write_mirror
+from webkeep.cli.export import warn_of_privacy, write_mirror
 from webkeep.cli.output import say, warn
 from webkeep.cli.seeds import parse_seeds, written_seeds
 from webkeep.model.address import Address
@@ -52,6 +52,8 @@ def _run(call: "WgetCall") -> int:
     from webkeep.export.destination import new_file
     from webkeep.export.mirror import MirrorSettings
     from webkeep.export.snapshot import Snapshot
+    from webkeep.restrictions.privacy import private_sources
+    from webkeep.restrictions.readable import Readable
 
     seed_files = list(map(Path, call.given.get("input-file", ())))
     seeds, has_bad_seeds = parse_seeds(written_seeds(call.urls, seed_files))
@@ -65,21 +67,25 @@ def _run(call: "WgetCall") -> int:
     summary = conduct(seeds, archive, settings, is_quiet=is_terse, is_silent=is_quiet, is_verbose=is_verbose)
     with Archive(archive) as opened:
         typed = (url for seed in reversed(seeds) for url in (seed.fallback, seed.url) if url)
-        found = (Snapshot(opened).final(url) for url in typed)
+        private, crawl = private_sources(opened), summary.report.crawl.name
+        own = Readable(opened).without(lambda each: each.source in private and crawl not in private)
+        found = (Snapshot(own).final(url) for url in typed)
         starts = {urls.host_of(each.url): each.url for each in found if each}
         if (name := call.last("warc-file")) and starts:
             with new_file(path := Path(f"{name}.warc.gz"), force=True) as file:
-                export(
+                report = export(
                     Curation(opened),
-                    Selection(crawl=summary.report.crawl.name),
+                    Selection(crawl=crawl),
                     file,
                     path,
                     ExportSettings("warc"),
                 )
+            warn_of_privacy(opened, path, report.private, report.held_back)
     for host, start in starts.items() if not settings.check_links else ():
         of_host = prefix / host.replace(":", "+" if os.name == "nt" else ":")
-        folder = prefix if "no-host-directories" in call.given else of_host
-        write_mirror(archive, folder, MirrorSettings(start=start, force=True), is_quiet)
+        is_shared = "no-host-directories" in call.given  # Each host's mirror then replaces the one before.
+        mirror = MirrorSettings(start=start, force=True, crawl=crawl, keeps=list(starts.values()) * is_shared)
+        write_mirror(archive, prefix if is_shared else of_host, mirror, is_quiet)
     return _status_of(summary) or _GENERIC * (has_bad_seeds or not summary.is_complete)
 
 

@@ -11,6 +11,7 @@ from webkeep.cli.output import command_line, print_json, say
 from webkeep.model import clock
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
+from webkeep.model.exchange import Cause
 from webkeep.model.units import count_of, format_size
 
 if TYPE_CHECKING:
@@ -175,11 +176,12 @@ def _as_json(finding: "Finding", crawl: "CrawlRecord", archive: Address) -> dict
 
 
 def _print_unmet(unmet: "Unmet", named: str | None, archive: Address, as_json: bool) -> None:
-    url, crawl, refusal, capture, near_misses = unmet
+    url, crawl, refusal, capture, near_misses, above = unmet
     remedies = _ways_to_meet(unmet, archive)
     if as_json:
-        about = {"is_in_scope": not refusal if crawl else None, "is_captured": bool(capture)}
-        advice = {"near_misses": near_misses, "remedies": remedies}
+        is_in_scope = refusal in (None, Cause.ROBOTS.value) if crawl else None
+        about = {"is_in_scope": is_in_scope, "is_captured": bool(capture), "refusal": refusal}
+        advice = {"skipped_above": above and above.url, "near_misses": near_misses, "remedies": remedies}
         print_json({"url": url, "crawl": None, "findings": []} | about | advice)
         return
     say(url)
@@ -190,6 +192,7 @@ def _print_unmet(unmet: "Unmet", named: str | None, archive: Address, as_json: b
         verdict = f"would skip a link to it: {refusal}" if refusal else unlinked
         guess = "Its options are not stored, so this goes by the default scope." * (crawl.settings is None)
         _section("Scope", f"Crawl {crawl.name} {verdict}.", guess)
+    _section("Above it", above and f"{above.url} was skipped: {above.reason}.")
     _section("Similar", *near_misses)
     _section("To change", *remedies)
 
@@ -201,9 +204,12 @@ def _ways_to_meet(unmet: "Unmet", archive: Address) -> list[str]:
     command, first = partial(command_line, archive), None
     if crawl and refusal:
         first = remedy_for(url, refusal, seeds=crawl.seeds, command=command)
+    elif crawl and (above := unmet.skipped_above):
+        first = remedy_for(above.url, above.reason, above.detail, above.rule, crawl.seeds, command)
     elif crawl and crawl.state == "incomplete":
         first = remedy_for_waiting(crawl.reason or "")
     elif crawl and crawl.state == "finished" and (crawl.settings or {}).get("browser") != "always":
         first = "If only a script leads to it, pass --browser always."
-    alone = not url.startswith("ws") and f"To save it alone: {command('crawl', url, '--scope', 'page')}"
+    can_be_alone = not url.startswith("ws") and refusal != Cause.ROBOTS.value
+    alone = can_be_alone and f"To save it alone: {command('crawl', url, '--scope', 'page')}"
     return [each for each in (first, alone) if each]

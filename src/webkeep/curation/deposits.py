@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from webkeep.archive.captures import Selection
+from webkeep.archive.captures import PATCH, Selection
 from webkeep.archive.ingest.importing import ImportReport, importing
 from webkeep.curation import provenance
 from webkeep.curation.core import Curation
@@ -16,6 +16,7 @@ from webkeep.export.wacz import write_wacz
 from webkeep.export.warc import WarcWriter
 from webkeep.model.errors import UsageError
 from webkeep.model.json_input import parse_json
+from webkeep.restrictions.privacy import Privacy, private_sources
 from webkeep.restrictions.readable import Readable
 from webkeep.warc.digests import Algorithm
 from webkeep.warc.packages import ZIP_ERRORS, Package, is_a_package
@@ -34,6 +35,12 @@ class ExportSettings:
     """With which to sign a WACZ file."""
     algorithm: Algorithm = "sha256"
     with_blocked: bool = False
+    with_private: bool | None = False
+    """None takes private sources only if nothing public is selected. A named crawl is always taken."""
+
+    def __post_init__(self) -> None:
+        if self.key and self.kind != "wacz":
+            raise UsageError("Only a WACZ file can be signed.")
 
 
 def export(
@@ -47,8 +54,9 @@ def export(
         selection.collection or collections.label_of(selection.crawl or "").collection or ""
     )
     readable = Readable(archive) if settings.with_blocked else curation.restrictions.readable()
-    held_back = curation.publications.held_back(selection.collection) if selection.collection else []
-    with closing(Choice(archive, readable, selection, settings.kind == "wacz", held_back)) as choice:
+    if hidden := _kept_private(curation, readable, selection, settings.with_private):
+        readable = readable.without(lambda each: each.source in hidden)
+    with closing(Choice(archive, readable, selection, settings.kind == "wacz", hidden)) as choice:
         writer = WarcWriter(archive, choice, settings.algorithm)
         if settings.kind == "warc":
             about = collection.for_warcinfo() if collection else {}
@@ -61,6 +69,28 @@ def export(
             crawl["verdict"] += " That was of the whole crawl, of which this file has a part."
         write_wacz(readable, choice, writer, file, path, collection, described, logs, settings.key)
         return choice.report
+
+
+def _kept_private(
+    curation: Curation, readable: Readable, selection: Selection, with_private: bool | None
+) -> set[str]:
+    """The sources that an export leaves out."""
+    if with_private or not (private := private_sources(curation.archive)):
+        return set()
+    if selection.crawl:  # An imported crawl has its own name, but its source is the import.
+        return private.keys() - {selection.crawl, *(each.source for each in readable.captures(selection))}
+    if selection.collection and curation.publications.of(selection.collection).is_published:
+        return curation.publications.kept_private(selection.collection)
+    most = Privacy.PUBLIC
+    if with_private is None:
+        # A crawl that was refused, or a patch, is no copy of a site.
+        found = (
+            private.get(each.source, Privacy.PUBLIC)
+            for each in readable.captures(selection)
+            if each.status == 200 and not (each.source.startswith(PATCH) or each.url.endswith("/robots.txt"))
+        )
+        most = min(found, default=most)
+    return {source for source, privacy in private.items() if privacy > most}
 
 
 def import_packages(

@@ -1,6 +1,6 @@
 """Which records go into a WARC or WACZ export. They are listed on disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -35,15 +35,20 @@ _TABLES = """
 """
 
 
+class OnlyPrivateError(WebkeepError):
+    """Its caller knows how its user can ask for them."""
+
+
 @dataclass
 class ExportReport:
     captures: int = 0
+    """Responses, without the texts and pictures that were made of pages."""
     withheld: int = 0
     """Captures that were left out, since an access rule blocks them."""
     private: int = 0
     """Captures in it that were recorded, or made with credentials."""
     held_back: list[str] = field(default_factory=list)
-    """Crawls that were left out, since their published collection keeps them private."""
+    """Crawls, imports and recordings that were left out, since they are private."""
     decoded: int = 0
     """Bodies that were stored in a coding which other tools cannot undo."""
 
@@ -52,6 +57,7 @@ class Choice:
     """`for_replay` is for tools that know only URLs and times.
 
     It leaves out block pages and failures that were mended, and counts a phone's version as a variant.
+    `hidden` are the private sources that `readable` lacks.
     """
 
     def __init__(
@@ -60,9 +66,9 @@ class Choice:
         readable: Readable,
         selection: Selection,
         for_replay: bool,
-        held_back: Iterable[str] = (),
+        hidden: Collection[str] = (),
     ) -> None:
-        self.report = ExportReport(held_back=sorted(held_back))
+        self.report = ExportReport()
         self.sources: set[str] = set()
         self.tables = Scratch(archive.folder.key, _TABLES)
         self._archive, self._readable, self._selection, self._for_replay = (
@@ -75,18 +81,20 @@ class Choice:
         with archive.catalog.read() as connection:
             self._files = list(connection.execute(select(warc_files).order_by(warc_files.c.id)))
         self._private = {each.name for each in self._files if each.is_private}
-        self.tables.add(self._selected())
+        self.tables.add(self._selected(hidden))
+        if self.report.held_back and not self.sources:
+            raise OnlyPrivateError("All that matches is private: it was recorded, or made with credentials.")
         if not self.sources:
             why = "Access rules block all that matches." if self.report.withheld else "No capture matches."
             raise WebkeepError(f"{why} See what the archive has with 'webkeep list'.")
         self._add_patches()
-        self.report.captures = self.tables.value("SELECT count(*) FROM captures")
         self._last_selected = self.tables.value("SELECT max(id) FROM captures")
         self.tables.add(self._made_of())
         self.variants = Variants(
             readable, self.tables.captures("ORDER BY url"), for_replay and not selection.device
         )
         self._add_originals()
+        self.report.captures = self.tables.value("SELECT count(*) FROM captures WHERE url NOT LIKE 'urn:%'")
 
     def close(self) -> None:
         self.tables.close()
@@ -120,17 +128,19 @@ class Choice:
     def is_revisited(self, digest: str) -> bool:
         return bool(self.tables.value("SELECT 1 FROM revisited WHERE digest = ?", digest))
 
-    def _selected(self) -> Iterator[Capture]:
+    def _selected(self, hidden: Collection[str]) -> Iterator[Capture]:
         has_blocks = self._for_replay and has_block_pages(self._archive)
+        held_back = set()
         for each in self._archive.captures(self._selection):
-            if each.source in self.report.held_back:
-                continue
-            if not self._readable.allows(each):
+            if each.source in hidden:
+                held_back.add(each.source)
+            elif not self._readable.allows(each):
                 self.report.withheld += 1
             elif not (has_blocks and is_block_page(self._archive, each)):
                 self.sources.add(each.source)
                 self.report.private += each.file in self._private
                 yield each
+        self.report.held_back = sorted(held_back)
 
     def _add_patches(self) -> None:
         checks = (each.check for each in Results(self._archive.catalog).dated())

@@ -3,9 +3,10 @@
 import codecs
 import html
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from webkeep.archive.checks import Results
 from webkeep.export import resources
 from webkeep.export.contents import write_contents
 from webkeep.export.destination import writing
+from webkeep.export.extent import Extent
 from webkeep.export.feeds import may_list_addresses, pointed_into_mirror
 from webkeep.export.links import MISSING, Links, Targets, quoted
 from webkeep.export.markup import Markup
@@ -25,7 +27,7 @@ from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC, write_runtime
 from webkeep.export.search import write_search
 from webkeep.export.servers import ServerName, write_rules
-from webkeep.export.snapshot import Snapshot, start_page
+from webkeep.export.snapshot import Snapshot
 from webkeep.export.staging import Draft, other_files, replacing
 from webkeep.extract import coding, css
 from webkeep.extract.document import Document
@@ -61,6 +63,12 @@ class MirrorSettings:
     force: bool = False
     server_config: ServerName | None = None
     base_url: str | None = None
+    with_private: bool = False
+    all_sites: bool = False
+    keeps: Sequence[str] = ()
+    """URLs whose sites it has too, whether or not anything leads to them."""
+    crawl: str | None = None
+    """The one that was run for this mirror, which is then as private as that crawl is."""
 
     def __post_init__(self) -> None:
         if self.base_url and not (
@@ -81,17 +89,30 @@ class MirrorReport:
     has_lost_files: bool = False
     problems: list[str] = field(default_factory=list)
     """Files that are missing, not whole, or not rewritten, and old addresses that are not kept."""
+    private: int = 0
+    """Files in it that were recorded, or captured with credentials."""
+    held_back: list[str] = field(default_factory=list)
+    """Crawls, imports and recordings that were left out, since they are private."""
+    other_sites: dict[str, int] = field(default_factory=dict)
+    """How many URLs of each host were left out, since nothing in the mirror leads to them."""
 
 
 def export_mirror(whole: Archive, destination: Path, settings: MirrorSettings) -> MirrorReport:
     archive = readable(whole)
-    snapshot = Snapshot(archive, clock.period(settings.at) if settings.at else None, settings.device)
+    when = clock.period(settings.at) if settings.at else None
+    snapshot_of = partial(Snapshot, when=when, device=settings.device)
     with writing(destination):
         check_destination(destination, archive.address, settings.force)
-        snapshot.prefer_crawl_of(start := start_page(archive, settings.start, snapshot))
-        with closing(Plan(snapshot, start)) as plan, replacing(destination) as draft:
-            plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
-            report = _Mirror(Targets(plan, settings.sealed), draft, settings).write()
+        with closing(
+            Extent(archive, snapshot_of, settings.start, settings.with_private, settings.crawl)
+        ) as extent:
+            other_sites = {} if settings.all_sites else extent.leave_out_other_sites(settings.keeps)
+            (snapshot := snapshot_of(extent.archive)).prefer_crawl_of(extent.start)
+            with closing(Plan(snapshot, extent.start)) as plan, replacing(destination) as draft:
+                plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
+                report = _Mirror(Targets(plan, settings.sealed), draft, settings).write()
+                report.private = extent.count_private(each.capture for each in plan.files())
+            report.held_back, report.other_sites = extent.held_back(), other_sites
     if archive.blocks and (withheld := sum(not archive.allows(each) for each in whole.captures())):
         report.problems.append(f"Access rules kept {count_of(withheld, 'capture')} out of the mirror.")
     return report

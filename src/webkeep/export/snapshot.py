@@ -112,7 +112,14 @@ class Snapshot:
 
 
 def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | None = None) -> str:
-    """The one that is named, or else the latest crawl's first seed, or else the first page captured."""
+    return start_seed(archive, named, snapshot)[1]
+
+
+def start_seed(archive: Archive, named: str | None, snapshot: Snapshot | None) -> tuple[str, str]:
+    """The one that is named, or else the latest crawl's first seed, or else the first page captured.
+
+    With it comes the page to which it leads.
+    """
     snapshot = snapshot or Snapshot(archive)
     if named:
         seed = Seed.parse(named)
@@ -125,7 +132,7 @@ def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | 
         candidates += (each.url for each in archive.select(pages.order_by(*order), 20))
     for url in candidates:
         if capture := snapshot.final(url):
-            return capture.url
+            return url, capture.url
     raise WebkeepError(f"{named or 'A start page'} is not in the archive. See what is with 'webkeep list'.")
 
 

@@ -21,10 +21,12 @@ from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import UNFINISHED, RenderState
 from webkeep.frontier.rows import ENTRY, WITH_OUTCOME, entry_of, known_of
 from webkeep.model.devices import PHONE
-from webkeep.model.errors import UsageError
+from webkeep.model.errors import ArchiveError, UsageError
+from webkeep.model.exchange import Cause
 from webkeep.model.links import Kind
 from webkeep.model.seed import Seed
-from webkeep.model.settings import Settings
+from webkeep.model.settings import USER_AGENT, Settings
+from webkeep.policy import robots
 from webkeep.policy.scope import Scope
 
 ROOTS = ("seed", "robots.txt", "guess", "probe")
@@ -47,6 +49,7 @@ _BY_LETTER = {"": "seed", "L": "link", "E": "requisite", "X": "tile", "R": "redi
 _BY_KIND = {Kind.PAGE: "link", Kind.NOFOLLOW: "nofollow link", Kind.ASSET: "requisite"}
 _FALLBACK = "other scheme"
 _MOST_NEAR_MISSES = 5
+_DEEPEST = 30
 _e, _r = entries.c, renders.c
 
 
@@ -84,10 +87,12 @@ class Unmet(NamedTuple):
     crawl: CrawlRecord | None
     """The latest whose scope holds the URL, or else the latest."""
     refusal: str | None
-    """What that scope would say to a link."""
+    """What that scope, or the stored robots.txt, would say to a link."""
     capture: Capture | None
     """One from a recording or an import."""
     near_misses: list[str]
+    skipped_above: LogLine | None = None
+    """The nearest folder above it that the crawl skipped, and whose page may have led to it."""
 
 
 class _Step(NamedTuple):
@@ -127,7 +132,8 @@ def unmet(archive: Archive, crawls: Sequence[CrawlRecord], spellings: Sequence[s
     url = min(documents, key=lambda each: urls.origin_of(each) not in origins)
     if not urls.is_web(url):
         return Unmet(url, None, None, None, [])
-    chosen, refusal = None, None
+    chosen = None
+    refusal: str | None = None
     latest = {crawl.identity: crawl for crawl in crawls}
     for crawl in sorted(latest.values(), key=lambda crawl: -crawl.id):
         said = _Records(archive, crawl).scope().refusal(url, Kind.PAGE, 0, 0)
@@ -143,7 +149,49 @@ def unmet(archive: Archive, crawls: Sequence[CrawlRecord], spellings: Sequence[s
     variants = _variants_of(url)
     near |= {step.line.url for crawl in crawls for step in _Records(archive, crawl).in_entries(variants)}
     capture = next(filter(None, map(archive.find, documents)), None)
-    return Unmet(url, chosen, refusal, capture, sorted(near - {*spellings})[:_MOST_NEAR_MISSES])
+    skipped = None
+    if chosen and not refusal:
+        refusal = Cause.ROBOTS.value if _is_forbidden(archive, chosen, url) else None
+        skipped = _skipped_above(_Records(archive, chosen), url)
+    return Unmet(url, chosen, refusal, capture, sorted(near - {*spellings})[:_MOST_NEAR_MISSES], skipped)
+
+
+def why_missing(archive: Archive, crawls: Sequence[CrawlRecord], url: str) -> str | None:
+    """In one sentence, if the crawls know of a reason. It is quick, since it searches no log."""
+    steps = (step for crawl in reversed(crawls) for step in _Records(archive, crawl).in_entries([url]))
+    if step := next(steps, None):
+        line = step.line
+        if line.state == State.QUEUED:
+            return "A crawl has found it, but has not fetched it yet."
+        verb = {State.SKIPPED: "skipped", State.FAILED: "could not fetch", State.DEAD: "could not fetch"}
+        return f"The crawl {verb[State(line.state)]} it: {line.reason}." if line.state in verb else None
+    found = unmet(archive, crawls, [url])
+    if found.refusal:
+        return f"The crawl skips links to it: {found.refusal}."
+    above = found.skipped_above
+    return f"The crawl skipped the page above it: {above.reason}." if above else None
+
+
+def _is_forbidden(archive: Archive, crawl: CrawlRecord, url: str) -> bool:
+    settings, address = crawl.settings or {}, urls.origin_of(url) + "/robots.txt"
+    for _ in range(robots.MAX_REDIRECTS if settings.get("robots") != "ignore" else 0):
+        if not (capture := archive.find(address)):
+            break
+        if capture.status == 200:
+            with suppress(ArchiveError):
+                agent = settings.get("user_agent", USER_AGENT)
+                return not robots.Rules(address, archive.document(capture).content, agent).allow(url)
+        if not (address := capture.location or ""):
+            break
+    return False
+
+
+def _skipped_above(records: "_Records", url: str) -> LogLine | None:
+    origin, segments = urls.origin_of(url), urls.path_of(url).split("/")[:_DEEPEST]
+    folders = (origin + "/".join(segments[:end]) for end in range(2, len(segments) + 1))
+    names = {folder + leaf for folder in folders for leaf in ("", "/", "/index.html")}
+    skipped = (step.line for step in records.in_entries(names) if step.line.state == State.SKIPPED)
+    return max(skipped, key=lambda line: len(line.url), default=None)
 
 
 def _variants_of(url: str) -> set[str]:

@@ -14,7 +14,7 @@ from webkeep.model.json_input import parse_json
 from webkeep.restrictions.rules import AccessRule
 
 _EVERYTHING = "*,"
-_OWN = ("target", "reason", "match", "access", "since", "until", "ends")
+_OWN = ("target", "reason", "match", "access", "since", "until", "ends", "files")
 _USUAL_REASON = "Access to it is restricted"
 
 

@@ -39,9 +39,12 @@ class Blocks:
     def __init__(self, archive: Archive, rules: Sequence[AccessRule]) -> None:
         self._archive = archive
         self._by_key = defaultdict[str, list[AccessRule]](list)
+        self._by_file = defaultdict[str, list[AccessRule]](list)
         for rule in rules:
             for key in rule.keys:
                 self._by_key[key].append(rule)
+            for url in rule.files:
+                self._by_file[url].append(rule)
         self._lengths = sorted({len(key) for key in self._by_key if not key.endswith(EXACT)})
         self._fitting = lru_cache(20_000)(self._find_fitting)
         self.ends = min(each.end for each in rules)
@@ -77,7 +80,7 @@ class Blocks:
 
     def concerns(self, url: str) -> bool:
         """Whether any of its captures may be blocked."""
-        return url in self.related or self._may_be_blocked(url)
+        return url in self.related or url in self._by_file or self._may_be_blocked(url)
 
     def rule_against(self, capture: Capture) -> AccessRule | None:
         url = subject_of(capture.url)
@@ -89,19 +92,31 @@ class Blocks:
             for moment in self._times_of(capture, url, page):
                 if rule := self._rule_at(page, moment):
                     return rule
-        return None
+        return next(self._rules_for_file(url), None) if url in self._by_file else None
+
+    def files(self) -> Iterator[tuple[str, AccessRule]]:
+        """Those that are blocked along with pages."""
+        return ((url, rule) for url in sorted(self._by_file) for rule in self._rules_for_file(url))
 
     def pages_behind(self, url: str) -> set[str]:
         """The blocked ones that it would show, unless a rule allows this very URL."""
         if not (pages := self.related.get(url)):
             return set()
-        own = self._by_key.get(key_for(url.partition("#")[0]) + EXACT, ())
-        return set() if any(each.access == "allow" for each in own) else pages
+        return set() if self._is_allowed_by_name(url) else pages
 
     def rules_for(self, url: str) -> list[AccessRule]:
         """Those that block it at some time."""
         fits = (each.rule for each in self._fitting(url))
         return [each for each in fits if self._rule_at(url, each.span[0]) and each.access != "allow"]
+
+    def _is_allowed_by_name(self, url: str) -> bool:
+        own = self._by_key.get(key_for(url.partition("#")[0]) + EXACT, ())
+        return any(each.access == "allow" for each in own)
+
+    def _rules_for_file(self, url: str) -> Iterator[AccessRule]:
+        rules = [] if self._is_allowed_by_name(url) else self._by_file[url]
+        excepted = max((each.time for each in rules if each.access == "allow"), default=-1)
+        return (each for each in rules if each.access != "allow" and each.time > excepted)
 
     def _is_unexamined(self, url: str, moment: int) -> bool:
         """It may be a blocked page's data."""

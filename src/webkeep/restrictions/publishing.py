@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlalchemy import select
-
-from webkeep.archive.captures import LABEL, PATCH, Capture, source_of, subject_of
+from webkeep.archive.captures import LABEL, PATCH, Capture, subject_of
 from webkeep.archive.checks import Results
 from webkeep.archive.metadata.collections import Collections
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.patches import urls_used_by
 from webkeep.archive.recordings import is_a_recording
-from webkeep.db.schema import captures, warc_files
+from webkeep.db.schema import captures
 from webkeep.model.collection import Collection, checked_text
 from webkeep.model.errors import UsageError
+from webkeep.restrictions.privacy import private_sources, stored_files
 
 _URN = "urn:publication:"
 _NEEDED_FOR_READING = (
@@ -65,16 +64,19 @@ class Publications:
         return [each for each in names if not is_a_recording(each)]
 
     def private_sources(self, collection: str) -> list[str]:
-        private = {each.source for each in _files(self._notes) if each.is_private}
+        private = private_sources(self._notes.archive)
         return [each for each in self.sources(collection) if each in private]
+
+    def kept_private(self, collection: str) -> set[str]:
+        """The archive's private sources, but for those that this collection has published."""
+        return private_sources(self._notes.archive).keys() - self.of(collection).signed_in
 
     def held_back(self, collection: str) -> list[str]:
         """What a published collection keeps from the public."""
-        if not (publication := self.of(collection)).is_published:
+        if not self.of(collection).is_published:
             return []
         labelled = {each.source for each in self._collections.labels(collection)}
-        private = labelled & {each.source for each in _files(self._notes) if each.is_private}
-        return sorted(private - set(publication.signed_in))
+        return sorted(labelled & self.kept_private(collection))
 
     def _write(self, name: str, publication: Publication) -> None:
         about = publication._replace(by=checked_text(publication.by, "Your name"))._asdict()
@@ -96,7 +98,7 @@ class Public:
             for name, sources in self.sources.items()
             for source in set(publications.of(name).signed_in).intersection(sources)
         }
-        files = _files(notes)
+        files = stored_files(notes.archive)
         self._files = {each.name for each in files if each.source in (cleared if each.is_private else every)}
         self._patches = {each.name for each in files if each.source.startswith(PATCH) and not each.is_private}
 
@@ -118,15 +120,3 @@ class Public:
             (each, self._archive.captured_at(each.url.partition("#")[0], each.captured)) for each in checks
         )
         return urls_used_by(check for check, page in pages if page and page.file in self._files)
-
-
-class _File(NamedTuple):
-    name: str
-    source: str
-    is_private: bool
-
-
-def _files(notes: Notes) -> list[_File]:
-    with notes.archive.catalog.read() as connection:
-        rows = connection.execute(select(warc_files)).all()
-    return [_File(each.name, source_of(each.name, each.crawl), bool(each.is_private)) for each in rows]

@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from webkeep.model.errors import WebkeepError
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.restrictions.aclj import write_aclj
 from webkeep.restrictions.blocks import Blocks
+from webkeep.restrictions.own_files import own_files
 from webkeep.restrictions.publishing import Public
 from webkeep.restrictions.rules import AccessRule, Rules
 
@@ -52,11 +54,19 @@ class Readable(Archive):
         self.blocks, self.public = blocks, public
         self.is_whole = not (blocks or public)
         self._whole = whole
+        self._left_out: tuple[Callable[[Capture], bool], ...] = ()
 
     def close(self) -> None:
         """That is for the whole archive's owner to do."""
 
+    def without(self, is_left_out: Callable[[Capture], bool]) -> "Readable":
+        narrower = copy(self)
+        narrower.is_whole, narrower._left_out = False, (*self._left_out, is_left_out)
+        return narrower
+
     def allows(self, capture: Capture) -> bool:
+        if any(is_left_out(capture) for is_left_out in self._left_out):
+            return False
         return (not self.public or self.public.has(capture)) and not (
             self.blocks and self.blocks.rule_against(capture)
         )
@@ -121,14 +131,21 @@ class Restrictions:
                 self._public = Public(self._notes)
             return Readable(self._archive, self._blocks, self._public if is_public else None)
 
+    def add(self, rule: AccessRule) -> AccessRule:
+        """Returns it with its id, and with the files that go with its pages."""
+        rules = Rules(self._notes)
+        return rules.add([rule], lambda new: own_files(self._archive, new, rules.in_force()))[0]
+
     def related_by_rule(self) -> dict[AccessRule, list[str]]:
-        """The URLs that go with each, since they hold the same as a page that it blocks."""
+        """The URLs that go with each: they hold the same as a page that it blocks, or are its own files."""
         found, blocks = defaultdict[AccessRule, list[str]](list), self.readable().blocks
         for url in sorted(blocks.related) if blocks else ():
             assert blocks
             for rule in {each for page in blocks.pages_behind(url) for each in blocks.rules_for(page)}:
                 found[rule] += [url] * (rule not in blocks.rules_for(url))
-        return {rule: listed for rule, listed in found.items() if listed}
+        for url, rule in blocks.files() if blocks else ():
+            found[rule].append(url)
+        return {rule: list(dict.fromkeys(listed)) for rule, listed in found.items() if listed}
 
     def count_withheld(self, rule: AccessRule) -> int:
         """The captures of the URLs that it names."""

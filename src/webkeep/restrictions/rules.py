@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, get_args
@@ -44,6 +44,8 @@ class AccessRule:
     by: str = ""
     id: str = field(default="", compare=False)
     time: int = field(default=0, compare=False)
+    files: Sequence[str] = field(default=(), compare=False)
+    """The URLs of the pictures, media and documents that go with its pages, whenever they were captured."""
 
     def __post_init__(self) -> None:
         for name, is_a_line in (("reason", True), ("by", True), ("note", False)):
@@ -57,6 +59,9 @@ class AccessRule:
             raise UsageError(f"A rule's address must be text of at most {_LONGEST_TARGET:,} characters.")
         if not all(isinstance(each, str | None) for each in (self.since, self.until, self.ends)):
             raise UsageError("A rule's dates must be text, such as 2024-05-17.")
+        if not isinstance(self.files, list | tuple) or not all(isinstance(url, str) for url in self.files):
+            raise UsageError("A rule's files must be a list of addresses.")
+        object.__setattr__(self, "files", tuple(filter(None, map(urls.normalize, self.files))))
         if self.ends:
             clock.period(self.ends)
         if self.span[0] > self.span[1]:
@@ -157,7 +162,9 @@ class Rules:
         lifted = {each.rule.id for each in trail if each.action == "lifted"}
         return [each.rule for each in trail if each.rule.id not in lifted and now < each.rule.end]
 
-    def add(self, rules: Sequence[AccessRule]) -> list[AccessRule]:
+    def add(
+        self, rules: Sequence[AccessRule], files_of: Callable[[AccessRule], Iterable[str]] = lambda _: ()
+    ) -> list[AccessRule]:
         """Returns them with their ids. One that is in force already is not made again."""
         known, now = {each: each for each in self.in_force()}, clock.now()
         rules = list(map(self._unwrapped, rules))
@@ -166,10 +173,10 @@ class Rules:
                 raise UsageError("Give the reason that readers will be told.")
             if rule.end <= now:
                 raise UsageError(f"The rule would have lifted already, on {rule.ends}.")
+        dated = (replace(each, time=now) for each in dict.fromkeys(rules) if each not in known)
         new = [
-            replace(each, id=secrets.token_hex(4), time=now)
-            for each in dict.fromkeys(rules)
-            if each not in known
+            replace(each, id=secrets.token_hex(4), files=sorted({*each.files, *files_of(each)}))
+            for each in dated
         ]
         for start in range(0, len(new), _IN_A_RECORD):
             self._notes.write(_URN, {"made": list(map(asdict, new[start : start + _IN_A_RECORD]))}, "made")

@@ -9,16 +9,18 @@ from sqlalchemy import ColumnElement, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.description import key_of
 from webkeep.archive.views.folding import IS_PAGE
 from webkeep.archive.views.pages import Pages
+from webkeep.db.bulk import Lookup
 from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import State, fingerprint_of
 from webkeep.frontier.history import CrawlStatus
 from webkeep.frontier.renders import RenderState
 from webkeep.model.devices import Device, phone_with
 from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Zone
-from webkeep.model.links import REQUISITES
+from webkeep.model.exchange import Cause, Zone
+from webkeep.model.links import PAGES, REQUISITES
 from webkeep.model.reasons import PASSING, Substitute
 
 ALL_UP_TO = 300
@@ -116,6 +118,15 @@ class Coverage:
         query = select(_r.url).where(_r.crawl_id.in_(self._crawls), is_cut)
         with self._archive.catalog.read() as connection:
             return list(connection.scalars(query.group_by(_r.url).order_by(func.min(_r.id))))
+
+    def count_forbidden(self) -> int:
+        """Pages that robots.txt kept a crawl from, and that no other has captured."""
+        is_forbidden = (_e.state == State.SKIPPED) & (_e.reason == Cause.ROBOTS.value) & _e.kind.in_(PAGES)
+        query = select(_e.url).where(_e.crawl_id.in_(self._crawls), is_forbidden).distinct()
+        with self._archive.catalog.read() as connection:
+            keys = [key_of(url) for url in connection.scalars(query)]
+            held = {key for (key,) in Lookup(select(captures.c.key), captures.c.key).run(connection, keys)}
+        return sum(key not in held for key in keys)
 
     def withheld(self) -> list[Withheld]:
         query = select(_e.url, _e.reason, _e.state == State.FAILED, _e.is_seed, crawls.c.ended)

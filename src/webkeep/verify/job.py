@@ -55,6 +55,7 @@ def verify(
         named = [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
+        found.forbidden = coverage.count_forbidden()
         note_withheld(found, archive, coverage, [each.url for each in named])
         results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
         chosen = settings or settings_of(archive, crawl)
@@ -88,7 +89,7 @@ def check_briefly(
     others, total = coverage.some_pages(ALL_UP_TO)
     cut_short = coverage.cut_short()
     found = Verification(clock.now(), total_pages=total, cut_short=len(cut_short))
-    found.is_incomplete = coverage.is_incomplete()
+    found.is_incomplete, found.forbidden = coverage.is_incomplete(), coverage.count_forbidden()
     note_withheld(found, archive, coverage)
     telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
     beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))

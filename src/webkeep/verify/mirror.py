@@ -44,6 +44,7 @@ def verify_mirror(
     with _opened(address) as archive:
         settings, coverage = latest_settings(archive), Coverage(archive)
         found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
+        found.forbidden = coverage.count_forbidden()
         chosen = [Errand(_named_page(mirror, archive, url)) for url in named]
         note_withheld(found, archive, coverage, [each.url for each in chosen])
         errands = chosen or errands_for(

@@ -154,7 +154,7 @@ def _rules(call: Call) -> Response:
 
 
 def _add_rule(call: Call) -> Response:
-    (rule,) = call.services.curation.rules.add([AccessRule.from_json(_given(call))])
+    rule = call.services.curation.restrictions.add(AccessRule.from_json(_given(call)))
     return JSONResponse(as_json.rule(rule), 201)
 
 

@@ -63,6 +63,8 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         )
         for label in labels[:_CRAWLS]
     ]
+    sources = {each.source for each in curation.collections.labels(collection.name)}
+    held_back = sources.intersection(curation.publications.kept_private(collection.name))
     return page(
         call,
         "collection.html",
@@ -73,6 +75,8 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         rows=rows,
         publication=curation.publications.of(collection.name),
         private=curation.publications.private_sources(collection.name),
+        held_back=held_back,
+        has_downloads=len(held_back) < len(sources),
         has_a_public=call.services.access.has_a_public,
         has_rules=not call.archive.is_whole,
         schedule=_schedules_with(collection)[_written_schedule(collection)],

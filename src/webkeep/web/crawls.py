@@ -20,6 +20,7 @@ from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.exchange import Zone
 from webkeep.model.settings import Settings
 from webkeep.replay.nearby import similar_urls
+from webkeep.restrictions.privacy import private_sources
 from webkeep.status import cluster_runs, cluster_workers, current_crawls, is_stopping, request_stop, seeds_of
 from webkeep.web import forms
 from webkeep.web.context import Call, named_url, route
@@ -89,6 +90,7 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         label=label,
         collections=services.curation.collections.all(),
         stage=stage,
+        is_private=(crawl.came_with or crawl.name) in private_sources(call.archive),
         review=None if stage in ("running", "failed") else _review_of(call, crawl),
         signed_off=sign_off_of(services.curation.notes, crawl.name),
         is_checking=services.jobs.is_at_work_on(crawl.name) and crawl.state is not CrawlStatus.RUNNING,

@@ -10,6 +10,8 @@ from starlette.responses import HTMLResponse, Response
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
+from webkeep.frontier.history import History
+from webkeep.frontier.why import why_missing
 from webkeep.model.devices import ANDROID, DESKTOP
 from webkeep.model.errors import UsageError
 from webkeep.model.headers import Headers
@@ -91,7 +93,11 @@ def missing_page(call: Call, wanted: Wanted) -> Response:
             words = None
     similar = [] if words else similar_urls(call.archive, wanted.url)
     values = {"wanted": wanted, "host": urls.host_of(wanted.url), "is_complete": is_complete}
-    return own_page("missing.html", 404, {}, words=words, hits=hits, similar=similar, **values)
+    is_for_a_curator = call.services.heeds_rules and not call.is_public
+    why = None
+    if is_for_a_curator and not words and wanted.method == "GET":
+        why = why_missing(call.archive, History(call.archive.catalog).crawls(), wanted.url)
+    return own_page("missing.html", 404, {}, why=why, words=words, hits=hits, similar=similar, **values)
 
 
 def own_page(template: str, status: int, headers: dict[str, str], **values: object) -> Response:

@@ -48,7 +48,8 @@ def _change(call: Call) -> Response:
             if passed_over:
                 return _list(call, passed_over=passed_over)
         else:
-            rules.add([AccessRule.from_json({name: form[name] for name in _FIELDS if form.get(name)})])
+            given = AccessRule.from_json({name: form[name] for name in _FIELDS if form.get(name)})
+            call.services.curation.restrictions.add(given)
     except UsageError as error:
         return _list(call, 400, str(error))
     return call.see("/takedowns")

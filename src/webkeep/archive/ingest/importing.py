@@ -46,7 +46,7 @@ class ImportReport:
     source: str
     captures: int = 0
     other_records: int = 0
-    """Requests, metadata, and captures of what is not the web, such as DNS. They are kept too."""
+    """Requests, metadata, screenshots, and whatever else is not from the web. They are kept too."""
     already_held: int = 0
     problems: list[str] = field(default_factory=list)
     quirks: list[str] = field(default_factory=list)
@@ -192,15 +192,15 @@ class _Import:
             self._about = records.PRIVATE
         if self._is_archived(record):
             self._archived_ids = record.ids
-            self._report.already_held += record.capture is not None
+            self._report.already_held += _is_a_response(record)
             return
         start = self._kept
         self._kept = self._out.tell()
         self._rows.add(record, start, self._kept)
         self._fingerprints.add(record.fingerprint)
         self._has_content |= record.type != "warcinfo"
-        self._report.captures += record.capture is not None
-        self._report.other_records += record.capture is None and record.type != "warcinfo"
+        self._report.captures += _is_a_response(record)
+        self._report.other_records += not _is_a_response(record) and record.type != "warcinfo"
 
     def _is_archived(self, record: reading.Reading) -> bool:
         if record.fingerprint in self._fingerprints:
@@ -249,3 +249,7 @@ class _Import:
 def _note(notes: list[str], text: str) -> None:
     if len(notes) <= _MOST_PROBLEMS:
         notes.append(text if len(notes) < _MOST_PROBLEMS else "there are more such faults than are listed")
+
+
+def _is_a_response(record: reading.Reading) -> bool:
+    return record.capture is not None and not record.capture["url"].startswith("urn:")

@@ -1,0 +1,74 @@
+"""The pictures, media and documents that go with the pages of an access rule."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from webkeep import urls
+from webkeep.archive.archive import Archive
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, of_url
+from webkeep.db.schema import captures
+from webkeep.extract.response import HTML_TYPES
+from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.references import references_of
+from webkeep.restrictions.blocks import Blocks
+from webkeep.restrictions.rules import AccessRule
+
+_c = captures.c
+_PAGES = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.media_type.in_(HTML_TYPES))
+_MAY_BE_SHARED = re.compile(r"html|css|script|json|font|wasm|^(text|application)/((rss|atom)\+)?xml$").search
+"""Scripts load these for pages that do not name them, so no reading of the pages shows who needs them."""
+
+
+def own_files(archive: Archive, rule: AccessRule, in_force: Sequence[AccessRule]) -> list[str]:
+    """Those that no readable page uses. For an exception, those of its pages that other rules block.
+
+    It may read every page in the archive, and so is asked only when a rule is made.
+    """
+    alone = Blocks(archive, [replace(rule, access="block")])
+    used = _Walk(archive)
+    files = {url for page in _versions(archive, alone, is_blocked=True) for url in used.new_files_of(page)}
+    if rule.access == "allow":
+        return sorted(files & {url for each in in_force if each.access != "allow" for url in each.files})
+    files, used = {url for url in files if not alone.rules_for(url)}, _Walk(archive)
+    if files:
+        for page in _versions(archive, Blocks(archive, [*in_force, rule]), is_blocked=False):
+            files.difference_update(used.new_files_of(page))
+            if not files:
+                break
+    return sorted(files)
+
+
+def _versions(archive: Archive, blocks: Blocks, is_blocked: bool) -> Iterator[Capture]:
+    pages = map(Capture._make, archive.rows(_PAGES.order_by(_c.key, _c.url), is_long=True))
+    wanted = (each for each in pages if bool(blocks.rule_against(each)) == is_blocked)
+    for _, alike in groupby(wanted, lambda each: each.url):
+        yield from {each.digest: each for each in alike}.values()
+
+
+class _Walk:
+    """Through redirects, style sheets and playlists, but never on to another page."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._matcher = archive, Matcher(archive)
+        self._seen: set[str] = set()
+
+    def new_files_of(self, page: Capture) -> Iterator[str]:
+        waiting = [url for url, _ in references_of(self._archive, page)]
+        while waiting:
+            if (url := waiting.pop()) in self._seen or not urls.is_web(url):
+                continue
+            self._seen.add(url)
+            for each in self._captures_of(url):
+                if each.status < 400 and (each.location or each.media_type not in HTML_TYPES):
+                    waiting += (part for part, is_link in references_of(self._archive, each) if not is_link)
+                    if not (each.location or _MAY_BE_SHARED(each.media_type)):
+                        yield each.url
+
+    def _captures_of(self, url: str) -> list[Capture]:
+        """Each version, or else what replay gives in its place."""
+        if held := {(each.digest, each.location): each for each in self._archive.select(of_url(url))}:
+            return list(held.values())
+        alike = self._matcher.find(Wanted(url)) or self._matcher.under_other_scheme(Wanted(url))
+        return [alike] if alike else []
