@@ -47,7 +47,7 @@ def test_both_formats_are_read_as_people_save_them(tmp_path, encoding, line_end)
 
 def test_a_file_without_a_rule_is_refused_before_the_crawl_begins(tmp_path, crawl, archive):
     (tmp_path / "list.txt").write_text("My list\n\n# To do")
-    with pytest.raises(UsageError, match="has no rule"):
+    with pytest.raises(UsageError, match="has no rules"):
         crawl("http://127.0.0.1:9/", block_lists=[tmp_path / "list.txt"])
     assert not archive.exists()
 

@@ -122,8 +122,8 @@ def test_mistakes_get_one_line_without_the_password(cluster, tmp_path):
     for arguments, remedy in (
         (["status", "-a", address], "webkeep init"),
         (["worker", "-a", address, "--browser", "never"], "webkeep init"),
-        (["init", "-a", address], "needs --storage"),
-        (["init", "-a", tmp_path / "a", "--storage", tmp_path], "a folder takes none"),
+        (["init", "-a", address], "Use --storage with a postgresql:// address"),
+        (["init", "-a", tmp_path / "a", "--storage", tmp_path], "leave it out for a folder"),
         (["init", "-a", address, "--storage", f"s3://key:{PASSWORD}@bucket"], "AWS_SECRET_ACCESS_KEY"),
         (["init", "-a", address, "--storage", "s3://no-such-bucket"], "does not exist"),
         (["status", "-a", address.replace(PASSWORD, PASSWORD + "x")], "authentication failed"),
@@ -136,7 +136,7 @@ def test_mistakes_get_one_line_without_the_password(cluster, tmp_path):
         done = webkeep(*arguments)
         assert (done.returncode > 0, remedy in done.stderr, done.stderr.count("\n")) == (True, True, 1), done
         assert PASSWORD not in done.stderr
-    with pytest.raises(WebkeepError, match="is an archive already"):
+    with pytest.raises(WebkeepError, match="is already an archive"):
         cluster.init().init()
 
 

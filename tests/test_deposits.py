@@ -97,7 +97,7 @@ def test_a_deposit_has_no_secret_and_never_joins_what_is_published(serve, crawl,
         ({"datapackage.json": lambda old: old + b" "}, "datapackage.json was altered"),
         (
             {"datapackage-digest.json": lambda old: old.replace(b'"signature": "', b'"signature": "AAAA')},
-            "does not hold",
+            "signature is not valid",
         ),
     ],
 )

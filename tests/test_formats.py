@@ -190,7 +190,7 @@ def test_a_command_reads_an_older_format_that_it_may_not_write(archive):
 
 def test_a_crawl_of_format_0001_has_no_log_until_it_resumes_and_still_says_why(archive, serve, proxy_to):
     shutil.copytree(OLDEST / "plain", archive)
-    with pytest.raises(WebkeepError, match="has no log, since an earlier webkeep ran it"):
+    with pytest.raises(WebkeepError, match="has no log, since an older version of webkeep ran it"):
         printed_by("log", "-a", archive)
     said = printed_by("why", "elsewhere.test", "-a", archive)
     assert all(each in said for each in ("out of scope", f"seed  {HARBOUR}", "--filter '+elsewhere.test/*'"))

@@ -289,5 +289,5 @@ def test_it_is_encrypted_with_its_archive_and_a_purge_takes_lines_out(serve, cra
         purge(opened, Criteria(pages=[site.url + "quokka"]))
     left = {row["url"].removeprefix(site.origin): row["via"] for row in rows_of(archive)}
     assert left == {"/robots.txt": None, "/": None, "/kept": None}
-    assert "not on record" in printed_by("why", site.url + "kept", "-a", archive)
+    assert "the earlier steps were not recorded" in printed_by("why", site.url + "kept", "-a", archive)
     assert "passphrase" in webkeep("log", "-a", archive, input="").stderr.lower()

@@ -179,4 +179,4 @@ def test_a_check_calls_a_blank_mirror_broken(archive, hosted, tmp_path, has_arch
     named = archive if has_archive else tmp_path / "none"
     done = webkeep("verify", "--mirror", tmp_path / "www/sub", "-a", named, A + "/app")
     assert (done.returncode, "it is blank" in done.stdout) == (1, True)
-    assert ("Without its archive" in done.stdout) != has_archive
+    assert ("The mirror was not compared with its archive" in done.stdout) != has_archive

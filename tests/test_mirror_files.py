@@ -215,7 +215,7 @@ def test_the_device_chooses_the_snapshot(crawl, serve, export):
 def test_an_address_that_no_rule_can_keep_is_reported(archive, tmp_path):
     fill(archive, page("/"), page("/?" + "q" * 800))
     done = webkeep("export", "mirror", tmp_path / "mirror", "-a", archive, "--server-config", "nginx")
-    assert f"No rule keeps {SITE}/?qqq" in done.stdout + done.stderr
+    assert f"No server rule was written for {SITE}/?qqq" in done.stdout + done.stderr
 
 
 @pytest.fixture

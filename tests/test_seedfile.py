@@ -75,7 +75,7 @@ def test_what_is_ambiguous_is_named(read, text, cause):
 def test_another_encoding_spoils_only_the_addresses_that_show_it(read):
     good, spoiled = read("name,url\nCafé,a.org\nB,b.org/straße\n", "cp1252")
     assert Seed.parse(good).url == "https://a.org/"
-    with pytest.raises(UsageError, match="not saved as UTF-8"):
+    with pytest.raises(UsageError, match="not valid UTF-8"):
         Seed.parse(spoiled)
 
 

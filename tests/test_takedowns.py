@@ -149,7 +149,9 @@ def test_one_check_holds_everywhere_and_at_once(archive, library, tmp_path, monk
         printed_by("show", A + "x", "-a", archive)
 
     (out := tmp_path / "out").mkdir()
-    assert "kept 4 captures out" in printed_by("export", "warc", out / "a.warc.gz", "-a", archive)
+    assert "Left out 4 captures that access rules block" in printed_by(
+        "export", "warc", out / "a.warc.gz", "-a", archive
+    )
     printed_by("export", "wacz", tmp_path / "a.wacz", "-a", archive)
     printed_by("export", "mirror", out / "mirror", "-a", archive)
     zipfile.ZipFile(tmp_path / "a.wacz").extractall(out)
@@ -302,10 +304,10 @@ def test_a_curator_takes_a_page_down_and_lifts_the_rule(archive, library, tab):
     expect(tab.locator("#history b")).to_have_text(["Lifted", "Made"])
     assert ask(f"{web}/web/id_/{A}x").status == 200
     lines = ['test,a)/ - {"access": "allow", "user": "staff"}', 'test,a)/y - {"access": "block"}']
-    tab.get_by_text("Rules from and for pywb").click()
+    tab.get_by_text("Import or export rules for pywb").click()
     tab.get_by_label("The lines of").fill("\n".join(lines))
     tab.get_by_role("button", name="Add these rules").click()
-    expect(tab.get_by_role("status")).to_contain_text("Line 1 was passed over: it is for one user.")
+    expect(tab.get_by_role("status")).to_contain_text("Line 1 was skipped: it applies to only one user.")
     expect(tab.locator("#history b")).to_have_count(3)
     with Library(archive) as curator:
         curator.add_rule(AccessRule(A + "z", WHY, ends="2100"))

@@ -202,7 +202,7 @@ def test_a_page_is_not_fetched_for_each_return_address(crawled, archive, problem
     forms = [path for path in held(archive, site) if path.startswith("/form")]
     assert len({path.partition("?")[0] for path in forms}) == 8
     assert len(forms) < 48  # Of 96.
-    assert "whichever page they were to lead back to" in webkeep("traps", "-a", archive).stdout
+    assert "were the same, apart from a return address in the URL" in webkeep("traps", "-a", archive).stdout
     parked = [url for url, (_, why) in problems().items() if why == "parked as a trap"]
     with Archive(archive) as opened:
         answers = [Matcher(opened).find(Wanted(url)).url for url in parked]

@@ -60,7 +60,7 @@ def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(
     site.is_up = False
     for _ in range(int(os.environ.get("WEBKEEP_TEST_RUNS", 1))):
         assert verify(archive, again=True).verdict() == (
-            "The copy works (all 2 pages opened in replay, 2 on other screens, 1 walk through the links)."
+            "The copy works (all 2 pages opened in replay, 2 also at other screen sizes, 1 click-through test)."
         )
     monkeypatch.setattr(checker, "_TRIES", 1)  # A second try only confirms a fault.
     for part in PARTS:
@@ -84,9 +84,9 @@ def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, bro
     assert {url.removeprefix(site.url): cause for url, cause in page.causes.items()} == {
         "busy.json": "the site answered 500 Internal Server Error",
         "forbidden.json": "the site answered 403 Forbidden",
-        "reset.json": "at capture: connection lost",
+        "reset.json": "the crawl could not get it: connection lost",
         "shut.json": "it is forbidden by robots.txt",
-        "fare": "it was held back, though it may only read",
+        "fare": "it was held back, though it may only load content",
     }
     assert {url.removeprefix(site.url) for url in page.excused} == {"gone.json", "me.json", "heart"}
     assert "--allow-post" in page.remedies[site.url + "fare"]
@@ -111,7 +111,7 @@ def test_faults_that_no_missing_file_shows(serve, browse, archive):
     assert {page.url.removeprefix(site.url): page.faults for page in found.broken_pages} == {
         "only-in-replay": ["it is blank"],
         "also-at-capture": ['it shows only "Loading…"'],
-        "dead-links": [f"it links to {site.url}astray, which the crawl never met"],
+        "dead-links": [f"it links to {site.url}astray, which the crawl never saw"],
     }
 
 
@@ -137,7 +137,7 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
     (first, *_) = (found := verify(archive, patch=True)).broken_pages
     assert any(page.patched for page in found.pages)  # Which mends those ways alone.
     assert all(page.view.startswith("walk") for page in found.broken_pages)
-    assert 'then go Back sees "404 Not found" in place of' in first.faults[0]
+    assert 'then go Back, you see "404 Not found" in place of' in first.faults[0]
 
 
 def test_controls_that_the_crawl_had_no_time_for_are_worked(serve, browse, archive, monkeypatch):
@@ -156,7 +156,10 @@ def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_ver
     done = webkeep("crawl", site.url, "-a", archive, "--mobile", "never", "--check")
     assert (done.returncode, done.stdout.splitlines()[:2]) == (
         0,
-        ["The copy works (1 page opened in replay, 1 on other screens).", f"Patched: {site.url}huge.svg"],
+        [
+            "The copy works (1 page opened in replay, 1 also at other screen sizes).",
+            f"Patched: {site.url}huge.svg",
+        ],
     )
 
 
@@ -225,7 +228,7 @@ def test_a_large_archive_s_sample_has_every_page_with_scripts_that_was_not_opene
         ({"total_pages": 900}, "No fault was found (2 of 900 pages opened in replay)."),
         (
             {"total_pages": 2, "cut_short": 1},
-            "The copy works, but exploring was cut short on 1 page (all 2 pages opened in replay).",
+            "The copy works, but not every control was tried on 1 page (all 2 pages opened in replay).",
         ),
         (
             {"total_pages": 2, "is_incomplete": True},

@@ -61,7 +61,7 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
     follow(tab, "Review")
     press(tab, "Check")
     worst = tab.locator(".reviewed").first
-    expect(worst).to_contain_text(re.compile(r"map\.png.*Press Mend"))
+    expect(worst).to_contain_text(re.compile(r"map\.png.*Press Patch"))
     expect(state(tab)).to_have_text("Faults on 1 page")
     tab.locator(".reviewed").last.get_by_label("Note").fill("Half a thought")
     worst.get_by_role("button", name="Reject").click()
@@ -74,7 +74,7 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
     library.stop()
     library(port=int(web.rpartition(":")[2]))
     tab.reload()
-    press(tab, "Mend")
+    press(tab, "Patch")
     expect(state(tab)).to_have_text("Works: all 2 pages checked")
     expect(tab.locator("#mended li")).to_have_text([site.host + "/map.png"])
     expect(worst).to_contain_text("rejected")

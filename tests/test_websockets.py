@@ -64,7 +64,7 @@ def test_messages_are_replayed_by_what_the_page_sends_and_none_that_may_do_harm_
         said += f"tides {port};"
     expect(content(tab).locator("p")).to_have_text(said)
     (page,) = verify(archive, [site.url]).broken_pages
-    assert list(page.causes.values()) == ["it was held back, though it may only read"]
+    assert list(page.causes.values()) == ["it was held back, though it may only load content"]
 
 
 def test_a_recording_keeps_a_conversation_without_its_secrets(serve, servers, window, archive):

@@ -169,10 +169,10 @@ def test_requisites_sitemaps_and_redirects(ask):
 def test_the_latest_crawl_that_met_it_answers(twice):
     archive, (first, second) = twice
     assert [answer(archive, f"site.test/docs/{name}")["crawl"] for name in ("a", "once")] == [second, first]
-    assert f"The later crawl {second} has not met it" in printed_by(
+    assert f"The later crawl {second} has not seen it" in printed_by(
         "why", "site.test/docs/once", "-a", archive
     )
-    assert "never met" in printed_by("why", "site.test/docs/once", "--crawl", second, "-a", archive)
+    assert "never saw" in printed_by("why", "site.test/docs/once", "--crawl", second, "-a", archive)
     assert "leave out --browser never" in printed_by("why", "site.test/docs/a", "-a", archive)
 
 
@@ -189,7 +189,7 @@ def test_the_latest_crawl_that_met_it_answers(twice):
 def test_a_url_that_it_never_met(twice, typed, is_in_scope, near):
     said = answer(twice[0], typed)
     assert (said["crawl"], said["is_in_scope"], said["near_misses"]) == (None, is_in_scope, near)
-    assert "No crawl has met this URL" in printed_by("why", typed, "-a", twice[0])
+    assert "No crawl has seen this URL" in printed_by("why", typed, "-a", twice[0])
 
 
 def test_a_url_below_a_page_that_was_skipped(serve, crawl, archive):
@@ -215,7 +215,7 @@ def test_a_url_below_a_page_that_was_skipped(serve, crawl, archive):
 
 def test_an_imported_url_and_bad_input(archive):
     fill(archive, response(SITE + "/", "imported"))
-    assert "has a capture of it all the same" in printed_by("why", "site.test", "-a", archive)
+    assert "The archive does have a capture of it" in printed_by("why", "site.test", "-a", archive)
     assert answer(archive, "wss://site.test/socket")["crawl"] is None
     for words in (["mailto:a@b.test"], [""], ["site.test", "--crawl", "none"]):
         with pytest.raises(WebkeepError):
@@ -241,7 +241,7 @@ def test_a_seed_that_answers_under_its_other_scheme(serve, crawl, archive, tls, 
     (finding,) = answer(archive, site.host + "/a")["findings"]
     assert path_in(finding, site.origin) == f"seed http://{site.host}/, other scheme /, link /a"
     assert answer(archive, site.host)["url"] == site.url
-    assert "tried the other scheme" in printed_by("why", f"http://{site.host}/", "-a", archive)
+    assert "switched between http and https" in printed_by("why", f"http://{site.host}/", "-a", archive)
 
 
 def test_the_command_that_is_named_frees_a_blocked_page(serve, crawl, archive):
@@ -276,7 +276,7 @@ def test_routes_and_requests_other_than_a_get(serve, browse, archive):
         "seed /, requisite /read.json",
     )
     assert (held["url"], held["rule"]) == (site.url + "item.json#PUT", "harmful request")
-    assert "No crawl met the route #/none" in printed_by("why", site.url + "#/none", "-a", archive)
+    assert "No crawl saw the route #/none" in printed_by("why", site.url + "#/none", "-a", archive)
 
 
 def test_a_long_path_is_cut_in_the_middle_and_a_circle_ends(archive):
@@ -291,4 +291,4 @@ def test_a_long_path_is_cut_in_the_middle_and_a_circle_ends(archive):
             for start in range(0, 100, 4):
                 log.append(connection, crawl.id, lines[start : start + 4])
     assert len(answer(archive, SITE + "/99")["findings"][0]["path"]) == 100
-    assert "(88 more hops" in printed_by("why", SITE + "/99", "-a", archive)
+    assert "(88 more steps" in printed_by("why", SITE + "/99", "-a", archive)

@@ -182,7 +182,11 @@ class Crawl:
                 found = check_briefly(archive, report.crawl, settings, seconds, self._is_ending)
         except WebkeepError as error:
             return replace(summary, verdict=f"The copy was not checked. {error}")
-        verdict = found.verdict() if found.pages else "The copy was not checked, since time ran out."
+        verdict = (
+            found.verdict()
+            if found.pages
+            else "The copy was not checked, since time ran out. Run 'webkeep verify'."
+        )
         return replace(summary, check=found, verdict=verdict)
 
     def _labelling(self) -> "Labelling":

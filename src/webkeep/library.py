@@ -224,7 +224,7 @@ class Library:
         try:
             rules, passed_over = read_aclj(text, by)
         except UsageError as error:
-            raise UsageError(f"No rule was taken from {file}. {error}") from None
+            raise UsageError(f"No rule was imported from {file}. {error}") from None
         return self._curation.rules.add(rules), passed_over
 
     def export_rules(self, file: str | os.PathLike[str], *, force: bool = False) -> list[str]:

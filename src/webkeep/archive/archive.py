@@ -299,7 +299,7 @@ class Archive:
             with self._file_of(capture) as file:
                 record = read_record(file, capture.offset)
                 if record.type == "request" or capture.url not in (record.target, url_of(record)):
-                    raise BrokenStreamError("another record lies there")
+                    raise BrokenStreamError("a different record is at that position")
                 yield record
         except (OSError, BrokenStreamError) as error:
             why = error.strerror if isinstance(error, OSError) else error

@@ -19,6 +19,7 @@ _SUBSTITUTES: dict[str, str] = {
     Substitute.SIGN_IN: "a sign-in page",
     Substitute.SAME_PAGE: "the same short page",
 }
+_SCREENS = {"dense": "high-density"}
 _c = checks.c
 _CAPTURED = select(captures.c.id).join(warc_files).where(warc_files.c.crawl.is_distinct_from(CURATION))
 """A curator's note changes nothing that was checked."""
@@ -66,8 +67,8 @@ class PageCheck:
     @property
     def name(self) -> str:
         if self.is_a_walk:
-            return f"a walk from {self.url}"
-        return f"{self.url} on a {self.view} screen" if self.view else self.url
+            return f"a click-through test from {self.url}"
+        return f"{self.url} on a {_SCREENS.get(self.view, self.view)} screen" if self.view else self.url
 
     def complaints(self) -> list[str]:
         def lacks(url: str) -> str:
@@ -165,9 +166,9 @@ class Verification:
         else:
             pages = f"{opened:,} of {count_of(self.total_pages, 'page')}"
         covered = [f"{pages} opened{where}"]
-        covered += [f"{on_screens:,} on other screens"] * bool(on_screens)
-        covered += [f"{count_of(walks, 'walk')} through the links"] * bool(walks)
-        limits = [f"exploring was cut short on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
+        covered += [f"{on_screens:,} also at other screen sizes"] * bool(on_screens)
+        covered += [count_of(walks, "click-through test")] * bool(walks)
+        limits = [f"not every control was tried on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
         limits += [f"robots.txt kept {count_of(self.forbidden, 'linked page')} out"] * bool(self.forbidden)
         limits += ["a crawl is incomplete"] * self.is_incomplete
         withheld = [

@@ -134,10 +134,12 @@ def create_shared(address: Address, storage: str) -> int:
 def _check_is_fit(connection: Connection, address: Address) -> None:
     if tables := inspect(connection).get_table_names():
         is_ours = cluster.storage.name in tables and "captures" in tables
-        what = "is an archive already" if is_ours else f"has other tables, such as {tables[0]}"
+        what = "is already an archive" if is_ours else f"has other tables, such as {tables[0]}"
         raise UsageError(f"{address} {what}. Give an empty database.")
     if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
-        raise UsageError(f"{address} cannot hold every language. Make it with: createdb -E UTF8 -T template0")
+        raise UsageError(
+            f"{address} does not use UTF-8. Create the database with: createdb -E UTF8 -T template0"
+        )
 
 
 def _prepared(storage: str) -> tuple[str, dict[str, str], Store]:
@@ -146,8 +148,8 @@ def _prepared(storage: str) -> tuple[str, dict[str, str], Store]:
     options = options_from_environment(Profile.chosen()) if "://" in storage else {}
     if "://" in storage and (not _BUCKET.fullmatch(storage) or "@" in options.get("endpoint", "")):
         raise UsageError(
-            "--storage is s3://bucket/prefix or a folder. "
-            "Keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and in no address."
+            "--storage must be s3://bucket/prefix or a folder. "
+            "Keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, not in the address."
         )
     try:
         if "://" in storage:

@@ -16,9 +16,14 @@ app = Typer(
     "\n\nExample: webkeep access block https://example.org/page --reason 'Withdrawn by its author'"
 )
 
-Target = Annotated[str, Argument(metavar="URL", help="An address, the start of some, or a site.")]
+Target = Annotated[
+    str, Argument(metavar="URL", help="A page's URL, a URL prefix or a site. --match says which.")
+]
 Match = Annotated[
-    Literal["url", "prefix", "site"], Option(help="How much the address stands for.", case_sensitive=False)
+    Literal["url", "prefix", "site"],
+    Option(
+        help="Match one page, every URL that begins with this one, or the whole site.", case_sensitive=False
+    ),
 ]
 _MOST_LISTED = 20
 
@@ -26,18 +31,19 @@ _MOST_LISTED = 20
 @app.command()
 def block(
     target: Target,
-    reason: Annotated[str, Option(metavar="TEXT", help="What readers are told.")],
+    reason: Annotated[str, Option(metavar="TEXT", help="The reason that readers are shown.")],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     match: Match = "url",
     since: Since = None,
     until: Until = None,
     ends: Annotated[
-        str | None, Option(metavar="DATE", help="When it lifts by itself.", show_default="never")
+        str | None,
+        Option(metavar="DATE", help="The date on which the rule ends automatically.", show_default="never"),
     ] = None,
     note: Note = "",
     by: By = "",
 ) -> None:
-    """Keep captures from all readers and out of exports. Nothing is deleted.
+    """Hide captures from all readers, and leave them out of exports. Nothing is deleted.
 
     Example: webkeep access block example.org/minutes/ --match prefix --ends 2040 --reason 'Under embargo'
     """
@@ -48,13 +54,13 @@ def block(
     with Library(archive) as library:
         rule = library.add_rule(given)
         related, withheld = library.related_urls().get(rule, []), library.count_withheld(rule)
-    say(f"Rule {rule.id} blocks {rule.in_words()}. That is {count_of(withheld, 'capture')} so far.")
+    say(f"Rule {rule.id} blocks {rule.in_words()}. It now applies to {count_of(withheld, 'capture')}.")
     files = set(rule.files)
     for url in related[:_MOST_LISTED]:
         say(
             f"  Also blocked, since only blocked pages use it: {url}"
             if url in files
-            else f"  With it goes {url}"
+            else f"  Also blocked, since it has the same content: {url}"
         )
     if related[_MOST_LISTED:]:
         say(f"  And {len(related) - _MOST_LISTED:,} more, which 'access list --json' names.")
@@ -65,7 +71,7 @@ def block(
 def allow(
     target: Target, archive: ArchivePath = DEFAULT_ARCHIVE, match: Match = "url", note: Note = "", by: By = ""
 ) -> None:
-    """Make an exception to the wider rules that are in force now.
+    """Keep pages readable, as an exception to a wider rule that now blocks them.
 
     Example: webkeep access allow https://example.org/minutes/index.html
     """
@@ -79,12 +85,12 @@ def allow(
 
 @app.command()
 def lift(
-    rule: Annotated[str, Argument(metavar="RULE", help="As 'access list' names it.")],
+    rule: Annotated[str, Argument(metavar="RULE", help="The rule's ID, as shown by 'webkeep access list'.")],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     note: Note = "",
     by: By = "",
 ) -> None:
-    """End a rule. The audit trail keeps it.
+    """End a rule. It stays on record in the audit trail.
 
     Example: webkeep access lift 5f3a09c2 --note 'The claim was withdrawn'
     """
@@ -140,7 +146,7 @@ def import_rules(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     by: By = "",
 ) -> None:
-    """Add the rules of pywb's access control file.
+    """Import rules from a pywb access control file.
 
     Example: webkeep access import access-rules.aclj
     """
@@ -159,7 +165,7 @@ def export_rules(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     force: Force = False,
 ) -> None:
-    """Write the rules that are in force as pywb's access control file.
+    """Write the rules that are in force to a pywb access control file.
 
     Example: webkeep access export access-rules.aclj
     """

@@ -31,7 +31,8 @@ def status(
     show: Annotated[
         Shown | None,
         Option(
-            help="List the latest crawl's URLs that are not whole or have changed, or its POSTs.",
+            help="List the latest crawl's URLs of one kind. 'all' is every missing or incomplete one, "
+            "and 'sent' is its POST requests.",
             case_sensitive=False,
         ),
     ] = None,
@@ -47,7 +48,7 @@ def status(
     from webkeep.status import current_crawls
 
     if as_csv and not show:
-        raise UsageError("--csv is for a list of URLs. Add --show all.")
+        raise UsageError("--csv needs a list of URLs. Add --show all.")
     with Archive(archive) as opened:
         history, crawls = History(opened.catalog), current_crawls(opened)
         chosen = [each for each in crawls if each.name == crawl or not crawl]
@@ -98,7 +99,7 @@ def _print_overview(
         say(
             f"  {'Settings':12}{' '.join(unusual) or ('the usual ones' if latest.settings else 'not stored')}"
         )
-        say(f"It ran elsewhere, and came with {latest.came_with}, which said of it: {verdict}")
+        say(f"It was imported with {latest.came_with}, where its verdict was: {verdict}")
         return
     if report.sent:
         say()
@@ -107,7 +108,7 @@ def _print_overview(
         if sum(report.sent.values()) > _SENT_SHOWN:
             say("For the rest, add --show sent.")
     if (run := cluster_runs(archive).get(latest.id)) and run.next_round_in is not None:
-        say(f"Its next round is due in {format_duration(run.next_round_in)}. 'webkeep stop' ends them.")
+        say(f"Its next round is due in {format_duration(run.next_round_in)}. 'webkeep stop' cancels it.")
     elif latest.reason:
         say("Run its command again to resume it.")
 

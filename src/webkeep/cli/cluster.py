@@ -21,29 +21,48 @@ _SHORTEST_LEASE = 4
 def worker(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     name: Annotated[
-        str | None, Option(metavar="TEXT", help="What status calls it.", show_default="host name and process")
+        str | None,
+        Option(
+            metavar="TEXT",
+            help="The worker's name, as shown by 'webkeep status'.",
+            show_default="host name and process",
+        ),
     ] = None,
     max_connections: Annotated[
-        int, Option(metavar="N", min=1, max=1000, help="The most requests at once, to all hosts together.")
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            max=1000,
+            help="Send at most this many requests at once, to all hosts together.",
+        ),
     ] = WorkerOptions.max_connections,
     browser: Annotated[
         Literal["auto", "never"],
-        Option(help="never leaves rendering to the other workers.", case_sensitive=False),
+        Option(
+            help="With 'never', this worker opens no browser, and other workers render the pages.",
+            case_sensitive=False,
+        ),
     ] = "auto",
     browser_path: BrowserPath = None,
     lease: Annotated[
         float,
-        Option(help="Take over the work of one that is silent for so long.", show_default="20s", **TIME),
+        Option(
+            help="Take over another worker's work after it has been silent this long.",
+            show_default="20s",
+            **TIME,
+        ),
     ] = WorkerOptions.lease,
     metrics: Annotated[
         str | None,
         Option(
-            metavar="[HOST:]PORT", help="Serve Prometheus metrics there. The host is loopback by default."
+            metavar="[HOST:]PORT",
+            help="Serve Prometheus metrics on this port. Without HOST, only this machine can read them.",
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Log JSON even to a terminal.")] = False,
 ) -> None:
-    """Work on a cluster's crawls, until stopped.
+    """Run as one of a cluster's workers, which share its crawls, until stopped.
 
     Example: webkeep worker -a postgresql://webkeep@db.example.org/web --metrics 9100
     """
@@ -55,7 +74,7 @@ def worker(
         raise UsageError(f"--lease must be {_SHORTEST_LEASE}s or more.")
     listening = re.fullmatch(r"(?:\[?(\S+?)\]?:)?(\d{1,5})", metrics or "0")
     if not listening or int(listening[2]) > 65535:
-        raise UsageError("--metrics is a port, or a host and a port, as in 0.0.0.0:9100.")
+        raise UsageError("--metrics must be a port, or a host and a port, as in 0.0.0.0:9100.")
     import webkeep.archive.shared  # noqa: F401 (It says what to install, if something is missing.)
 
     # isort: split
@@ -96,11 +115,12 @@ async def _serve(service: "Service") -> None:
 
 def stop(
     crawl: Annotated[
-        str | None, Argument(metavar="NAME", help="The crawl. It is needed if several are running.")
+        str | None,
+        Argument(metavar="NAME", help="The crawl's name. You need it only if several are running."),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
 ) -> None:
-    """Stop a running crawl and its later rounds. Its command resumes it.
+    """Stop a running or repeating crawl. To resume it, run its command again.
 
     Example: webkeep stop -a postgresql://webkeep@db.example.org/web
     """

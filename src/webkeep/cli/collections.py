@@ -16,20 +16,23 @@ if TYPE_CHECKING:
     from webkeep.library import Library
 
 app = Typer(
-    help="Describe what belongs together, and crawl it on a schedule."
+    help="Group crawls into collections, and schedule or publish them."
     "\n\nExample: webkeep collection create 'Town council'"
 )
 
-Name = Annotated[str, Argument(metavar="COLLECTION", help="Its name or its title.")]
-Description = Annotated[str | None, Option(metavar="TEXT", help="What it holds, and why.")]
-Curator = Annotated[str | None, Option(metavar="NAME", help="Who looks after it.")]
-Rights = Annotated[str | None, Option(metavar="TEXT", help="Its rights statement.")]
-Every = Annotated[float | None, Option(help="How often 'serve' crawls it. 0 means never.", **TIME)]
+Name = Annotated[str, Argument(metavar="COLLECTION", help="The collection's name or title.")]
+Description = Annotated[str | None, Option(metavar="TEXT", help="What the collection holds, and why.")]
+Curator = Annotated[str | None, Option(metavar="NAME", help="Who looks after the collection.")]
+Rights = Annotated[str | None, Option(metavar="TEXT", help="Who may use the collection, and how.")]
+Every = Annotated[
+    float | None,
+    Option(help="How often 'webkeep serve' crawls the collection, such as 7d. 0 means never.", **TIME),
+]
 
 
 @app.command()
 def create(
-    title: Annotated[str, Argument(metavar="TITLE", help="What it is called.")],
+    title: Annotated[str, Argument(metavar="TITLE", help="The collection's title.")],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     description: Description = None,
     curator: Curator = None,
@@ -54,13 +57,15 @@ def create(
 def edit(
     name: Name,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    title: Annotated[str | None, Option(metavar="TEXT", help="A new title. Its name stays.")] = None,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="A new title. The collection's short name does not change.")
+    ] = None,
     description: Description = None,
     curator: Curator = None,
     rights: Rights = None,
     every: Every = None,
 ) -> None:
-    """Change what a collection says of itself, or its schedule.
+    """Change a collection's title, description or schedule.
 
     Example: webkeep collection edit town-council --every 1d
     """
@@ -75,16 +80,17 @@ def edit(
 def seeds(
     name: Name,
     urls: Annotated[
-        list[str] | None, Argument(metavar="URL", help="Addresses that are crawled together.")
+        list[str] | None, Argument(metavar="URL", help="The seeds, which are crawled together.")
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     seeds: SeedFiles = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="OPTION=VALUE", help="An option of 'crawl', such as depth=2."),
+        Option("--set", metavar="OPTION=VALUE", help="A crawl option for these seeds, such as depth=2."),
     ] = None,
     remove: Annotated[
-        int | None, Option(metavar="N", min=1, help="Remove the list that 'show' numbers so.")
+        int | None,
+        Option(metavar="N", min=1, help="Remove list N, as numbered by 'webkeep collection show'."),
     ] = None,
 ) -> None:
     """Add a list of seeds with its settings, or remove one. A list of the same seeds is replaced.
@@ -114,7 +120,9 @@ def crawl(
     title: Annotated[
         str, Option("--name", metavar="TEXT", help="A name for the crawl.", show_default=False)
     ] = "",
-    if_due: Annotated[bool, Option("--if-due", help="Only if its schedule says so, as from cron.")] = False,
+    if_due: Annotated[
+        bool, Option("--if-due", help="Crawl only if the schedule says that it is time. Use this from cron.")
+    ] = False,
 ) -> None:
     """Crawl a collection's seeds now.
 
@@ -145,9 +153,12 @@ def crawl(
 
 @app.command()
 def add(
-    name: Annotated[str, Argument(metavar="COLLECTION", help="Its name or its title, or '' for none.")],
+    name: Annotated[
+        str, Argument(metavar="COLLECTION", help="The collection's name or title, or '' for no collection.")
+    ],
     crawl: Annotated[
-        str | None, Argument(metavar="CRAWL", help="A crawl or an import.", show_default="the latest crawl")
+        str | None,
+        Argument(metavar="CRAWL", help="The name of a crawl or an import.", show_default="the latest crawl"),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     title: Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the crawl.")] = None,
@@ -174,7 +185,7 @@ def list_collections(archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = F
         for each in listed if as_json else ():
             print_json(json_of.contents(each, library.labels(each.collection.name)))
     if not listed:
-        warn("The archive has no collection.")
+        warn("The archive has no collections.")
     elif not as_json:
         rows = (
             [
@@ -229,11 +240,11 @@ def publish(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     signed_in: Annotated[
         list[str] | None,
-        Option(metavar="CRAWL", help="Also this crawl, though it was made with credentials."),
+        Option(metavar="CRAWL", help="Also publish this crawl, although it was made while signed in."),
     ] = None,
     by: By = "",
 ) -> None:
-    """Let anyone read a collection, where the archive is served with --public.
+    """Let anyone read a collection when the archive is served with --public.
 
     Example: webkeep collection publish town-council
     """
@@ -241,7 +252,7 @@ def publish(
 
     with _library(archive) as library:
         held_back = library.publish(name, signed_in=signed_in or (), by=by)
-    say("Published the collection, with all that is added to it later.")
+    say("Published the collection. Anything that is added to it later will be public too.")
     for source in held_back:
         if is_a_recording(source):
             say(f"  {source} is a recording, and always stays private.")
@@ -251,7 +262,7 @@ def publish(
 
 @app.command()
 def withdraw(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE, by: By = "") -> None:
-    """Take a collection back from the public.
+    """Stop publishing a collection.
 
     Example: webkeep collection withdraw town-council
     """
@@ -268,7 +279,7 @@ def remove(name: Name, archive: ArchivePath = DEFAULT_ARCHIVE) -> None:
     """
     with _library(archive) as library:
         library.remove(name)
-    say("Removed the collection. Its captures stay.")
+    say("Removed the collection. Its captures stay in the archive.")
 
 
 def sites(archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = False) -> None:

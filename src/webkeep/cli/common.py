@@ -35,28 +35,49 @@ ArchivePath = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
 BrowserPath = Annotated[Path | None, Option(metavar="FILE", help="The Chromium, Chrome or Edge to use.")]
-AsDevice = Annotated[DeviceName, Option(help="Which version, where there are two.", case_sensitive=False)]
-At = Annotated[str | None, Option(metavar="DATE", help="The captures nearest to it, not the latest.")]
+AsDevice = Annotated[
+    DeviceName, Option(help="Which version to use, if phones get a different one.", case_sensitive=False)
+]
+At = Annotated[
+    str | None, Option(metavar="DATE", help="Use the captures nearest to this date, instead of the latest.")
+]
 SIZE: dict[str, Any] = {"metavar": "SIZE", "parser": lambda value: parse_size(str(value))}
 TIME: dict[str, Any] = {"metavar": "TIME", "parser": lambda value: parse_duration(str(value))}
-Force = Annotated[bool, Option("--force", help="Write even where there are files already.")]
-Note = Annotated[str, Option(metavar="TEXT", help="Why, for other curators.", show_default=False)]
-By = Annotated[str, Option(metavar="NAME", help="Who decides.", show_default=False)]
+Force = Annotated[
+    bool, Option("--force", help="Write even if the destination exists, replacing files there.")
+]
+Note = Annotated[
+    str, Option(metavar="TEXT", help="A note for other curators that says why.", show_default=False)
+]
+By = Annotated[
+    str, Option(metavar="NAME", help="Your name, to record who made the decision.", show_default=False)
+]
 Digest = Annotated[
     Literal["sha256", "sha1"],
-    Option(help="The kind of digest for payloads. Some archives deduplicate by sha1.", case_sensitive=False),
+    Option(
+        help="The checksum to give each capture's content. Some archives need sha1 to find duplicates.",
+        case_sensitive=False,
+    ),
 ]
 
 NETWORK: dict[str, Any] = {"rich_help_panel": "Network"}
 Robots = Annotated[
     RobotsMode,
-    Option(help="What robots.txt holds for. obey takes in parts too.", case_sensitive=False, **NETWORK),
+    Option(
+        help="Apply robots.txt to every file (obey), to pages only (pages), or not at all (ignore).",
+        case_sensitive=False,
+        **NETWORK,
+    ),
 ]
 Proxy = Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS proxy.", **NETWORK)]
 CaFile = Annotated[
-    Path | None, Option(metavar="FILE", help="More certificate authorities to trust.", **NETWORK)
+    Path | None,
+    Option(metavar="FILE", help="Also trust the certificate authorities in this PEM file.", **NETWORK),
 ]
-Timeout = Annotated[float, Option(help="How many seconds a server may stay silent.", **TIME, **NETWORK)]
+Timeout = Annotated[
+    float,
+    Option(help="Give up on a request if the server sends nothing for this many seconds.", **TIME, **NETWORK),
+]
 AllowPrivate = Annotated[
-    bool, Option("--allow-private", help="Let anything lead to local addresses.", **NETWORK)
+    bool, Option("--allow-private", help="Allow links and redirects into your local network.", **NETWORK)
 ]

@@ -63,12 +63,12 @@ def _browser(named: Path | None) -> Iterator[Finding]:
         yield Finding(Level.PROBLEM, subject, " ".join(map(str, failures)) or "None is installed.", remedy)
         return
     for failure in failures:
-        yield Finding(Level.WARNING, "Browser", f"{failure} It is passed over.")
+        yield Finding(Level.WARNING, "Browser", f"{failure} It will not be used.")
     yield Finding(Level.OK, "Browser", f"Crawls use {working}.")
     if may_use_sandbox():
         yield Finding(Level.OK, "Sandbox", "The browser runs pages in its sandbox.")
     else:
-        text = "The browser runs pages without its sandbox, since root cannot have one."
+        text = "The browser runs pages without its sandbox, since webkeep is running as root."
         yield Finding(Level.WARNING, "Sandbox", text, "Run webkeep as an ordinary user.")
 
 
@@ -126,14 +126,17 @@ def _certificate_problems(ca_file: Path | None) -> Iterator[tuple[str, str]]:
         try:
             ssl.create_default_context(cafile=file)
         except OSError:
-            yield f"SSL_CERT_FILE names {file}, which gives no certificate.", "Name a PEM file, or unset it."
+            yield (
+                f"SSL_CERT_FILE names {file}, which holds no usable certificate.",
+                "Name a PEM file, or unset it.",
+            )
     for folder in filter(None, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)):
         if not Path(folder).is_dir():
-            yield f"SSL_CERT_DIR names {folder}, which is no folder.", "Correct it, or unset it."
+            yield f"SSL_CERT_DIR names {folder}, which is not a folder.", "Correct it, or unset it."
     # certifi's version is the date of its release, which cannot lie ahead.
     if (today := datetime.now(UTC).date()) < date(*map(int, certifi.__version__.split(".")[:3])):
         yield (
-            f"The clock says {today}, which is past. Sites' certificates would be refused.",
+            f"The clock says {today}, which is in the past. Sites' certificates would be refused.",
             "Set the clock.",
         )
 
@@ -147,7 +150,7 @@ def _disk(purpose: str, folder: Path, alternative: str) -> Finding:
         free = shutil.disk_usage(nearest).free
     except OSError as error:
         text = f"{nearest} cannot be written, for {purpose} ({error.strerror})."
-        return Finding(Level.PROBLEM, "Disk", text, f"Make it a folder that you may write, or {alternative}.")
+        return Finding(Level.PROBLEM, "Disk", text, f"Make that folder writable, or {alternative}.")
     text = f"{format_size(free)} are free for {purpose}, in {folder}."
     if free < _LEAST_ROOM:
         return Finding(Level.PROBLEM, "Disk", f"Only {text}", f"Make room, or {alternative}.")

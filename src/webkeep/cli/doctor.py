@@ -10,7 +10,7 @@ from webkeep.model.units import count_of
 def doctor(
     archive: ArchivePath = DEFAULT_ARCHIVE, browser_path: BrowserPath = None, ca_file: CaFile = None
 ) -> None:
-    """Check this machine's browser, sandbox, certificates and disk, and say what to mend.
+    """Check this machine's browser, sandbox, certificates and disk, and say what to fix.
 
     Example: webkeep doctor
     """
@@ -23,7 +23,7 @@ def doctor(
             say(" " * 9 + line.strip())
         problems += finding.level is Level.PROBLEM
     say(
-        f"\nFound {count_of(problems, 'problem')} to mend."
+        f"\nFound {count_of(problems, 'problem')} to fix."
         if problems
         else "\nThis machine is ready to crawl."
     )

@@ -22,10 +22,13 @@ def ask_passphrase(archive: Path) -> str:
 
 def init(
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    is_encrypted: Annotated[bool, Option("--encrypt", help="Protect it with a passphrase.")] = False,
+    is_encrypted: Annotated[bool, Option("--encrypt", help="Encrypt the archive with a passphrase.")] = False,
     storage: Annotated[
         str | None,
-        Option(metavar="WHERE", help="For a database: s3://bucket/prefix, or a shared folder."),
+        Option(
+            metavar="WHERE",
+            help="Where an archive in a database keeps its files: s3://bucket/prefix, or a shared folder.",
+        ),
     ] = None,
 ) -> None:
     """Make an empty archive: a private folder, or a database for many machines.
@@ -37,19 +40,19 @@ def init(
     from webkeep.archive.storage.folder import Folder
 
     if archive.is_database != bool(storage):
-        raise UsageError("A postgresql:// address needs --storage, and a folder takes none.")
+        raise UsageError("Use --storage with a postgresql:// address, and leave it out for a folder.")
     if storage and not is_encrypted:
         from webkeep.archive.shared import create_shared
 
         held = create_shared(archive, storage)
         say(f"Made an archive in {archive}, with its files in {storage}")
         if held:
-            say(f"It has {count_of(held, 'WARC file')}. To take them in: {command_line(archive, 'reindex')}")
+            say(f"It has {count_of(held, 'WARC file')}. To index them: {command_line(archive, 'reindex')}")
         say(f"On each machine, run: {command_line(archive, 'worker')}")
         return
     root = archive.folder("Encryption")
     if os.path.exists(Folder(root).catalog):  # noqa: PTH110 (Path.exists raises where access is denied.)
-        raise UsageError(f"{archive} is an archive already. 'webkeep encrypt' encrypts one.")
+        raise UsageError(f"{archive} is already an archive. To encrypt it, run 'webkeep encrypt'.")
     if is_encrypted:
         encrypting.encrypt(root, _chosen(keys.VARIABLE))
     with Archive(archive, create=True) as made:
@@ -62,7 +65,8 @@ def encrypt(
     change_passphrase: Annotated[
         bool,
         Option(
-            "--change-passphrase", help=f"Of an encrypted archive. The new one may be in {_NEW_PASSPHRASE}."
+            "--change-passphrase",
+            help=f"Change the passphrase. The new one comes from a prompt or {_NEW_PASSPHRASE}.",
         ),
     ] = False,
 ) -> None:
@@ -80,7 +84,9 @@ def encrypt(
         with Archive(archive) as opened:
             if change_passphrase != bool(opened.folder.key):
                 is_not = (
-                    "is not encrypted. Leave out" if change_passphrase else "is encrypted already. There is"
+                    "is not encrypted. Leave out"
+                    if change_passphrase
+                    else "is already encrypted. To change its passphrase, add"
                 )
                 raise UsageError(f"{archive} {is_not} --change-passphrase.")
             if change_passphrase:
@@ -100,5 +106,5 @@ def _chosen(variable: str) -> str:
         raise UsageError(f"There is no terminal to ask for a passphrase. Put it in {variable}.")
     passphrase = getpass("New passphrase: ")
     if not passphrase or passphrase != getpass("Once more: "):
-        raise UsageError("The two differ, or are empty. Nothing was changed.")
+        raise UsageError("The two passphrases differ, or are empty. Nothing was changed.")
     return passphrase

@@ -23,14 +23,14 @@ def import_(
     ],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     collection: Annotated[
-        str | None, Option(metavar="NAME", help="The collection that they belong to.")
+        str | None, Option(metavar="NAME", help="Put the imported captures into this collection.")
     ] = None,
     unverified: Annotated[
-        bool, Option("--unverified", help="Take a WACZ file whose signature does not hold.")
+        bool, Option("--unverified", help="Import a WACZ file even if its signature is not valid.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add other tools' files to an archive. The files are left as they are.
+    """Copy WARC, ARC or WACZ files into an archive. The originals are not changed.
 
     Example: webkeep import site.warc.gz collection.wacz
     """
@@ -52,7 +52,7 @@ def import_(
             held = f", and {report.already_held:,} already there" if report.already_held else ""
             say(f"{report.source}: {count_of(report.captures, 'capture')} added{held}.")
             restored = (
-                f"It brought the settings, logs and verdicts of {count_of(len(report.crawls), 'crawl')}."
+                f"It included the settings, logs and verdicts of {count_of(len(report.crawls), 'crawl')}."
             )
             facts = {
                 f"It is unaltered, and signed by {report.signer}.": report.signer,

@@ -29,7 +29,7 @@ WithPrivate = Annotated[
     bool, Option("--with-private", help="Include recordings, and crawls that used credentials.")
 ]
 
-app = Typer(help="Take an archive elsewhere.\n\nExample: webkeep export mirror site")
+app = Typer(help="Export a mirror, a WACZ file or a WARC file.\n\nExample: webkeep export mirror site")
 
 
 @app.command()
@@ -41,17 +41,26 @@ def mirror(
     ] = None,
     at: At = None,
     device: AsDevice = "desktop",
-    sealed: Annotated[bool, Option("--sealed", help="Leave no link to the live web.")] = False,
+    sealed: Annotated[
+        bool,
+        Option("--sealed", help="Send links that were not archived to a notice, instead of to the live web."),
+    ] = False,
     server_config: Annotated[
         Literal["nginx", "apache", "netlify", "cloudflare"] | None,
-        Option(help="Write rules that keep the old URLs.", case_sensitive=False),
+        Option(
+            help="Write rules for this web server, so that the site's old URLs keep working.",
+            case_sensitive=False,
+        ),
     ] = None,
     base_url: Annotated[
         str | None,
-        Option(metavar="URL", help="Where the mirror will be. Its feeds and sitemaps point there."),
+        Option(
+            metavar="URL",
+            help="The URL at which you will host the mirror. Its feeds and sitemaps point there.",
+        ),
     ] = None,
     all_sites: Annotated[
-        bool, Option("--all-sites", help="Include the other sites, even if nothing leads to them.")
+        bool, Option("--all-sites", help="Include the archive's other sites, even if nothing links to them.")
     ] = False,
     with_private: WithPrivate = False,
     force: Force = False,
@@ -108,7 +117,7 @@ def write_mirror(
     say(f"Wrote {count_of(report.files, 'file')}, {format_size(report.size)}, to {destination}")
     say(f"  Its index.html leads to the copy of {report.start}")
     if report.disabled_forms:
-        say(f"  Disabled, with a notice: {count_of(report.disabled_forms, 'form')}.")
+        say(f"  Disabled {count_of(report.disabled_forms, 'form')} that cannot work in a mirror.")
     if report.has_search:
         say("  The search box now searches the mirror.")
     if settings.server_config:
@@ -118,7 +127,9 @@ def write_mirror(
 
 
 File = Annotated[Path, Argument(metavar="FILE", help="The file to write.")]
-WithBlocked = Annotated[bool, Option("--with-blocked", help="Include what access rules block.")]
+WithBlocked = Annotated[
+    bool, Option("--with-blocked", help="Include captures that are taken down or under an embargo.")
+]
 
 
 @app.command()
@@ -176,7 +187,7 @@ def warc(
     with_private: WithPrivate = False,
     force: Force = False,
 ) -> None:
-    """Write one WARC file that needs no other. It is compressed if its name ends in .gz.
+    """Write one self-contained WARC file. It is compressed if its name ends in .gz.
 
     Example: webkeep export warc site.warc.gz --since 2024
     """
@@ -216,7 +227,10 @@ def _write(
     if report.decoded:
         say(f"  Decoded {count_of(report.decoded, 'file')} that other tools could not have read.")
     if report.withheld:
-        say(f"  Access rules kept {count_of(report.withheld, 'capture')} out. --with-blocked includes them.")
+        say(
+            f"  Left out {count_of(report.withheld, 'capture')} that access rules block. "
+            "To include those, pass --with-blocked."
+        )
 
 
 def warn_of_privacy(archive: "Archive", export: Path, private: int, held_back: Collection[str]) -> None:

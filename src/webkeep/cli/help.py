@@ -80,9 +80,9 @@ def _meaning(parameter: Any) -> str:
     notes = [parameter.help]
     if isinstance(parameter, TyperOption):
         if parameter.multiple:
-            notes.append("It can repeat.")
+            notes.append("Can be repeated.")
         if parameter.required:
-            notes.append("It is required.")
+            notes.append("Required.")
         defaults = [f"${parameter.envvar}" if parameter.envvar else "", _default(parameter)]
         if any(defaults):
             notes.append(f"Default: {', or else '.join(filter(None, defaults))}.")

@@ -22,10 +22,15 @@ _POLL = 0.3
 
 def log(
     crawl: Annotated[
-        str | None, Argument(metavar="CRAWL", help="Its name, as 'status' gives it, if not the latest.")
+        str | None,
+        Argument(
+            metavar="CRAWL", help="The crawl's name, as shown by 'webkeep status'. The default is the latest."
+        ),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    follow: Annotated[bool, Option("--follow", "-f", help="Go on printing until the crawl ends.")] = False,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Keep printing new lines until the crawl ends.")
+    ] = False,
     url: Annotated[
         str | None, Option(metavar="TEXT", help="Only URLs that contain this. * stands for anything.")
     ] = None,
@@ -34,17 +39,17 @@ def log(
     media_type: ByType = None,
     state: Annotated[
         Literal["done", "partial", "dead", "failed", "skipped"] | None,
-        Option(help="Only URLs that ended so.", case_sensitive=False),
+        Option(help="Only URLs with this outcome.", case_sensitive=False),
     ] = None,
     rule: Annotated[
-        str | None, Option(metavar="NAME", help="Only what this rule refused, such as scope or robots.")
+        str | None, Option(metavar="NAME", help="Only URLs that this rule skipped, such as scope or robots.")
     ] = None,
     since: Since = None,
     until: Until = None,
     device: ByDevice = None,
     kind: Annotated[
         Literal["text", "heritrix", "json"],
-        Option("--format", help="The kind of line.", case_sensitive=False),
+        Option("--format", help="The format of each line.", case_sensitive=False),
     ] = "text",
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -93,9 +98,13 @@ def _check_has_log(archive: "Archive", crawl: "CrawlRecord") -> None:
     is_older = began_without_a_log(archive.catalog, crawl.id, crawl.seeds[0])
     if crawl.state == "running" or has_lines(archive.catalog, crawl.id):
         if is_older:
-            warn(f"Crawl {crawl.name} began under an earlier webkeep. Its log starts where it was resumed.")
+            warn(f"Crawl {crawl.name} began under an older webkeep. Its log starts where it was resumed.")
         return
-    why = "an earlier webkeep ran it" if is_older or crawl.totals else "it stopped before its first URL"
+    why = (
+        "an older version of webkeep ran it"
+        if is_older or crawl.totals
+        else "it stopped before its first URL"
+    )
     listing = command_line(archive.address, "status", "--crawl", crawl.name, "--show", "all")
     raise WebkeepError(f"Crawl {crawl.name} has no log, since {why}. See what it lacks with: {listing}")
 

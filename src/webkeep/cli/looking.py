@@ -28,7 +28,7 @@ def inspect(
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """List a live page's controls and their handlers, and save a picture with them outlined.
+    """List the buttons, menus and other controls on a live page, and outline them in a screenshot.
 
     Example: webkeep inspect example.org/prices
     """
@@ -37,7 +37,9 @@ def inspect(
     settings = Settings(robots=robots, ca_file=ca_file, proxy=proxy, browser_path=browser_path)
     rendering = inspection.inspect(url, settings)
     if rendering.screenshot is None:
-        raise WebkeepError(f"Cannot inspect {rendering.url}: {rendering.problem or 'it gave no picture'}.")
+        raise WebkeepError(
+            f"Cannot inspect {rendering.url}: {rendering.problem or 'no screenshot could be taken'}."
+        )
     rows, numbers = [], dict[str, int]()
     for control in rendering.controls:
         number = numbers[control.frame] = numbers.get(control.frame, 0) + 1
@@ -59,7 +61,8 @@ def inspect(
 def login(
     url: Annotated[str, Argument(metavar="URL", help="Where to sign in.")],
     name: Annotated[
-        str | None, Option(metavar="NAME", help="What to call it.", show_default="the host's name")
+        str | None,
+        Option(metavar="NAME", help="The name to save the session under.", show_default="the host's name"),
     ] = None,
     browser_path: BrowserPath = None,
 ) -> None:
@@ -80,9 +83,7 @@ def login(
     warn("Sign in in the window that opens. Then close it, or press Enter here.")
     session = sign_in(address, is_done, browser_path)
     if not (session.cookies or session.storage):
-        raise WebkeepError(
-            "The site left no session to keep. Try again, and sign in before closing the window."
-        )
+        raise WebkeepError("There is no session to save. Try again, and sign in before closing the window.")
     say(f"Saved the session in {session.save(name)}. Use it with: webkeep crawl URL --login {name}")
 
 

@@ -38,37 +38,50 @@ _MANY: dict[str, Any] = {"rich_help_panel": "For many sites"}
 
 
 def mobile(
-    urls: Annotated[list[str] | None, Argument(metavar="URL", help="The pages to probe.")] = None,
+    urls: Annotated[list[str] | None, Argument(metavar="URL", help="The pages to test.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     seeds: SeedFiles = None,
     user_agent: Annotated[
         str | None, Option(metavar="TEXT", help="The user agent to send as the phone.")
     ] = None,
     max_age: Annotated[
-        float, Option(help="Reuse a finding that is no older.", show_default="7d", **TIME)
+        float,
+        Option(
+            help="Reuse an earlier test of a site's phone version, if it is no older than this.",
+            show_default="7d",
+            **TIME,
+        ),
     ] = Settings.mobile_max_age,
     screenshots: Annotated[
-        bool | None, Option(help="Take one as each device.", show_default="on, except in a survey")
+        bool | None,
+        Option(help="Take a screenshot as a desktop and as a phone.", show_default="on, except in a survey"),
     ] = None,
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
-    sample: Annotated[int | None, Option(metavar="N", min=1, help="Probe a random sample.", **_MANY)] = None,
+    sample: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Test only this many of the URLs, chosen at random.", **_MANY),
+    ] = None,
     sample_seed: Annotated[
-        int, Option(metavar="N", help="Another number draws another sample.", **_MANY)
+        int, Option(metavar="N", help="Change this number to get a different random sample.", **_MANY)
     ] = 0,
     survey: Annotated[
         Path | None, Option(metavar="FILE", help="Write a page of charts, and a CSV beside it.", **_MANY)
     ] = None,
     heritrix: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write seeds there, or hand them to its running job.", **_MANY),
+        Option(
+            metavar="DIR",
+            help="Write seed lists for Heritrix to this folder, or add them to its running job.",
+            **_MANY,
+        ),
     ] = None,
     robots: Robots = Settings.robots,
     timeout: Timeout = 15,
     proxy: Proxy = None,
     ca_file: CaFile = None,
 ) -> None:
-    """Find out how sites publish for phones: responsive, dynamic, separate or none.
+    """Find out what kind of version a site has for phones: responsive, dynamic, separate or none.
 
     Example: webkeep mobile --seeds ranking.csv --sample 1000 --survey out.html
     """
@@ -77,14 +90,14 @@ def mobile(
     from webkeep.mobile.survey import sample_of
 
     if survey and (survey.suffix.lower() == ".csv" or not survey.parent.is_dir() or survey.is_dir()):
-        raise UsageError("--survey names the page, as in out.html, in a folder that exists.")
+        raise UsageError("--survey must name an HTML file, such as out.html, in a folder that exists.")
     if survey and survey.with_suffix(".csv").resolve() in [each.resolve() for each in seeds or ()]:
         raise UsageError(
             f"The survey's CSV would overwrite {survey.with_suffix('.csv')}. Give --survey another name."
         )
     written = written_seeds(urls, seeds)
     if not written:
-        raise UsageError("There is nothing to probe. Give a URL, or a file of them with --seeds.")
+        raise UsageError("There is nothing to test. Give a URL, or a file of them with --seeds.")
     sites, has_bad_seeds = parse_seeds(sample_of(written, sample, sample_seed) if sample else written)
     asking = (check_user_agent(user_agent), not survey if screenshots is None else screenshots, not survey)
     questions = list({seed.url: Question(seed, *asking) for seed in sites}.values())

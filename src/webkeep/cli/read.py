@@ -96,7 +96,7 @@ def show(
         capture = opened.find(url, at, mark)
         if capture is None:
             raise WebkeepError(
-                f"That URL is not in the archive. See what is with: {command_line(archive, 'list')}"
+                f"That URL is not in the archive. To see what it has, run: {command_line(archive, 'list')}"
             )
         head = opened.head(capture)
         if headers:
@@ -111,12 +111,17 @@ def show(
 
 def search(
     words: Annotated[
-        list[str], Argument(metavar="WORDS", help='Words, "a phrase", pre*, or -unwanted after --.')
+        list[str],
+        Argument(
+            metavar="WORDS", help='Words, "a phrase" or a prefix*. To rule out a word, end with: -- -word.'
+        ),
     ],
     archive: ArchivePath = DEFAULT_ARCHIVE,
     site: BySite = None,
     limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="Print at most this many.")] = 20,
-    everything: Annotated[bool, Option("--all", help="Also list frames, widgets and copies.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Also list frames, widgets and duplicate pages.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search the text of the archived pages.
@@ -154,7 +159,7 @@ def search(
             print_marked(["  " + hit.snippet[0], *hit.snippet[1:]])
             say()
     if not hits:
-        warn("No archived page holds all of those words.")
+        warn("No archived page contains all of those words.")
 
 
 def _cells(capture: "Capture") -> list[str]:

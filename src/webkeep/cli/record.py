@@ -19,10 +19,12 @@ def record(
     url: Annotated[str | None, Argument(metavar="URL", help="The page to open first.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     offline: Annotated[
-        bool, Option("--offline", help="Browse the archive, at the pages' real addresses.")
+        bool,
+        Option("--offline", help="Browse the archive instead of the live web, at the pages' real addresses."),
     ] = False,
     proxy_only: Annotated[
-        bool, Option("--proxy-only", help="Be a proxy for another browser or program.")
+        bool,
+        Option("--proxy-only", help="Open no window, and act as a proxy for another browser or program."),
     ] = False,
     port: Annotated[
         int | None,
@@ -42,7 +44,7 @@ def record(
         bool | None,
         Option(
             "--pause/--resume",
-            help="Only tell a running recording to pause, or to go on.",
+            help="Pause or resume recording, without opening a window.",
             show_default=False,
         ),
     ] = None,
@@ -78,7 +80,7 @@ def record(
         if sites:
             warn(f"Never recorded: {', '.join(sites)}")
         if pause is not None:
-            say("Recording is paused." if pause else "Recording goes on.")
+            say("Recording is paused." if pause else "Recording is resumed.")
             return
         port = (_DEFAULT_PORT if port is None else port) if proxy_only else None
         recording = Recording(opened, settings, warn, url=start, port=port, is_offline=offline)

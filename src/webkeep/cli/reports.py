@@ -34,7 +34,7 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
         say(f"  {'Browser':12}{rendered}")
     if report.sent:
         say(f"  {'Sent':12}{report.sent_in_words()}")
-    methods = {each.method or f"not found out, since {each.evidence}": each for each in reversed(mobile)}
+    methods = {each.method or f"unknown, since {each.evidence}": each for each in reversed(mobile)}
     for index, (method, verdict) in enumerate(reversed(methods.items())):
         elsewhere = f", at {verdict.mobile_url}" * (method == "separate")
         say(f"  {'' if index else 'Mobile':12}{method}: {verdict.url}{elsewhere}")
@@ -76,16 +76,18 @@ def print_next_steps(report: Report, archive: Address) -> None:
     if report.pages or report.other_files:
         steps[command_line(archive, "serve", "--open")] = "read it in your browser"
         steps[command_line(archive, "verify")] = "check the whole copy"
-        steps[command_line(archive, "list")] = "what was captured"
+        steps[command_line(archive, "list")] = "list what was captured"
     if report.problems or report.pending:
-        steps[command_line(archive, "status", "--show", "all")] = "each URL that was not, and why"
-        steps[command_line(archive, "why", "URL")] = "how the crawl came to one, and what to change"
+        steps[command_line(archive, "status", "--show", "all")] = "list what was not captured, and why"
+        steps[command_line(archive, "why", "URL")] = "find out why a URL is missing, and how to get it"
     if report.sent:
-        steps[command_line(archive, "status", "--show", "sent")] = "what was sent, and by which control"
+        steps[command_line(archive, "status", "--show", "sent")] = "list the POST requests that pages sent"
     if any(report.changes.get(change) for change in (Change.NEW, Change.CHANGED, Change.GONE)):
-        steps[command_line(archive, "status", "--show", "changed")] = "what has changed; also new and gone"
+        steps[command_line(archive, "status", "--show", "changed")] = (
+            "list what has changed (or --show new, --show gone)"
+        )
     if any(tally.reason == PARKED for tally in report.problems):
-        steps[command_line(archive, "traps")] = "what was parked, and on what evidence"
+        steps[command_line(archive, "traps")] = "list what was skipped as endless, and why"
     if steps:
         say("Next:")
     for command, purpose in steps.items():

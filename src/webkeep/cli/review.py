@@ -11,7 +11,10 @@ from webkeep.model import clock
 from webkeep.model.units import count_of
 
 Which = Annotated[
-    str | None, Argument(metavar="CRAWL", help="As 'status' names it.", show_default="the latest")
+    str | None,
+    Argument(
+        metavar="CRAWL", help="The crawl's name, as shown by 'webkeep status'.", show_default="the latest"
+    ),
 ]
 _MOST_COMPLAINTS = 5
 
@@ -27,14 +30,16 @@ def review(
     reject: Annotated[
         list[str] | None, _page("Reject this page, with a --note. It stays in the archive.")
     ] = None,
-    sign_off: Annotated[bool, Option("--sign-off", help="Sign off the whole crawl, --by someone.")] = False,
-    reopen: Annotated[bool, Option("--reopen", help="Take back the sign-off.")] = False,
+    sign_off: Annotated[
+        bool, Option("--sign-off", help="Sign off the whole crawl as reviewed. Give your name with --by.")
+    ] = False,
+    reopen: Annotated[bool, Option("--reopen", help="Undo the sign-off.")] = False,
     note: Note = "",
     by: By = "",
     limit: Annotated[int, Option(metavar="N", min=0, max=10**9, help="Print at most this many.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """List a crawl's pages, the worst first, and approve, reject or sign off.
+    """List a crawl's pages, the worst first. Approve or reject them, or sign off the crawl.
 
     Example: webkeep review --reject https://example.org/map --note 'The map is blank'
     """
@@ -64,7 +69,7 @@ def review(
 
 
 def watch(crawl: Which = None, archive: ArchivePath = DEFAULT_ARCHIVE, as_json: AsJson = False) -> None:
-    """Say what a crawl is doing now: its tabs, its queue, its last URLs, and why it waits.
+    """Show what a crawl is doing now: its open pages, its queue, its latest URLs and any delays.
 
     Example: webkeep watch
     """

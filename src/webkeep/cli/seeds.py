@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from webkeep.model.seed import Seed
 
 SeedFiles = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="More URLs: a list, or a CSV with a URL or domain column.")
+    list[Path] | None,
+    Option(
+        metavar="FILE", help="Read URLs from a file: one on each line, or a CSV with a URL or domain column."
+    ),
 ]
 
 

@@ -32,16 +32,23 @@ def serve(
     ] = None,
     open_browser: Annotated[bool, Option("--open", help="Open the library in your browser.")] = False,
     allow_private: Annotated[
-        bool, Option("--allow-private", help="Let /mobilefinder probe local addresses.")
+        bool,
+        Option(
+            "--allow-private", help="Let the phone version test (/mobilefinder) reach your local network."
+        ),
     ] = False,
     mobile_max_age: Annotated[
-        float, Option(help="How long /mobilefinder reuses a finding.", show_default="7d", **TIME)
+        float,
+        Option(
+            help="How long the phone version test (/mobilefinder) reuses a result.", show_default="7d", **TIME
+        ),
     ] = Settings.mobile_max_age,
     host: Annotated[
-        str, _shared("Where to listen. Any but loopback needs a password.", "ADDRESS")
+        str,
+        _shared("The address to listen on. One that other machines can reach needs a password.", "ADDRESS"),
     ] = "127.0.0.1",
     password: Annotated[
-        str | None, _shared("What curators must give.", "TEXT", envvar="WEBKEEP_PASSWORD")
+        str | None, _shared("The password that curators sign in with.", "TEXT", envvar="WEBKEEP_PASSWORD")
     ] = None,
     public: Annotated[
         bool,
@@ -53,15 +60,28 @@ def serve(
     ] = False,
     token: Annotated[
         str | None,
-        _shared("Turns the JSON API on, for programs that give it.", "TEXT", envvar="WEBKEEP_TOKEN"),
+        _shared(
+            "Turn on the JSON API. Programs must send this token to use it.", "TEXT", envvar="WEBKEEP_TOKEN"
+        ),
     ] = None,
     webhook: Annotated[
-        str | None, _shared("Where to POST when a crawl ends or fails.", "URL", envvar="WEBKEEP_WEBHOOK")
+        str | None,
+        _shared(
+            "Send a POST request to this URL when a crawl ends or fails.", "URL", envvar="WEBKEEP_WEBHOOK"
+        ),
     ] = None,
-    public_url: Annotated[str | None, _shared("The library's address, with any path prefix.", "URL")] = None,
-    replay_origin: Annotated[str | None, _shared("A second host name, for archived pages.", "URL")] = None,
-    tls_cert: Annotated[Path | None, _shared("A certificate for both names, to serve https.", "FILE")] = None,
-    tls_key: Annotated[Path | None, _shared("Its key, if that is in a file of its own.", "FILE")] = None,
+    public_url: Annotated[
+        str | None, _shared("The URL at which readers reach the library, with any path prefix.", "URL")
+    ] = None,
+    replay_origin: Annotated[
+        str | None, _shared("A URL with a second host name, from which archived pages are served.", "URL")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, _shared("Serve HTTPS with this certificate. It must cover both host names.", "FILE")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, _shared("The certificate's private key, if it is in a separate file.", "FILE")
+    ] = None,
 ) -> None:
     """Read, search and curate an archive in your browser, and run its schedules.
 

@@ -27,11 +27,15 @@ def quota(
     archive: ArchivePath = DEFAULT_ARCHIVE,
     when_full: Annotated[
         Literal["ask", "auto"] | None,
-        Option(help="Pause storing, or purge what is worth least.", case_sensitive=False, show_default="ask"),
+        Option(
+            help="ask pauses storing. auto deletes old versions, and then the least visited pages.",
+            case_sensitive=False,
+            show_default="ask",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show or set how much room an archive may take.
+    """Show or set how much disk space an archive may use.
 
     Example: webkeep quota 20GB --when-full auto
     """
@@ -53,20 +57,24 @@ def quota(
         print_json({"used": used, "quota": most, "when_full": chosen.when_full, "purged": purged})
         return
     if removed:
-        say(f"Purged {removed} to get within it.")
+        say(f"Purged {removed} to get within the quota.")
     if most is None:
         say(f"The archive takes {format_size(used)}, and has no quota.")
         return
-    then = "the pages worth least are purged" if chosen.when_full == "auto" else "storing pauses"
+    then = (
+        "old versions and then the least visited pages are purged"
+        if chosen.when_full == "auto"
+        else "storing pauses"
+    )
     say(f"The archive takes {format_size(used)} of {format_size(most)}. When it is full, {then}.")
     if used > most:
-        say("It is over that now, so nothing more is stored until you purge.")
+        say("It is over its quota now, so nothing more is stored until you purge.")
 
 
 def purge(
     patterns: Annotated[
         list[str] | None,
-        Argument(metavar="TEXT", help="Part of the URL. * stands for anything."),
+        Argument(metavar="TEXT", help="Only URLs that contain this text. * stands for anything."),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     sites: Annotated[
@@ -75,14 +83,17 @@ def purge(
     older_than: Annotated[
         str | None,
         Option(
-            metavar="AGE", help="Not stored or visited for so long, as 90d, 6w, 3mo or 1y, or since a date."
+            metavar="AGE",
+            help="Only pages not stored or visited for this long (90d, 6w, 3mo, 1y), or since this date.",
         ),
     ] = None,
     larger_than: Annotated[
-        int | None, Option(help="Pages that are larger, with their parts.", **SIZE)
+        int | None, Option(help="Only pages larger than this, counting their images and other files.", **SIZE)
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do it without asking.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go, in full.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Purge without asking for confirmation.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List everything that would be purged, and delete nothing.")
+    ] = False,
 ) -> None:
     """Remove pages for good, after a preview.
 
@@ -120,7 +131,7 @@ def _preview(removal: "Removal", most: int) -> None:
         rows = map(_row_of, list(versions.values())[:most])
         print_table(["STORED", "VERSIONS", "SIZE", "URL"], rows, right=["VERSIONS", "SIZE"])
         _say_rest(len(versions) - most)
-    _list("These files go:", removal.files, most)
+    _list("These files will be deleted:", removal.files, most)
     losses = [f"{url} ({count_of(len(parts), 'file')})" for url, parts in removal.losses.items()]
     _list("These pages stay, but lose files that they load:", losses, most)
     _list("These stay, since they are pinned:", removal.pinned, most)
@@ -153,12 +164,13 @@ def _say_rest(count: int) -> None:
 
 def pin(
     urls: Annotated[
-        list[str] | None, Argument(metavar="URL", help="Without one, the pins are listed.")
+        list[str] | None,
+        Argument(metavar="URL", help="The pages to pin. Give none to list the pinned pages."),
     ] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    undo: Annotated[bool, Option("--undo", help="Take the pins off.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Unpin these pages.")] = False,
 ) -> None:
-    """Keep pages through every purge.
+    """Protect pages from being purged.
 
     Example: webkeep pin https://example.org/recipe
     """

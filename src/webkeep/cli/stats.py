@@ -22,18 +22,18 @@ def stats(
         str | None,
         Option(
             metavar="NAME",
-            help="All of one: days, sites, pages, paths, visits, space-by-site or space-by-type.",
+            help="Print one whole table: days, sites, pages, paths, visits, space-by-site or space-by-type.",
         ),
     ] = None,
-    trail: Annotated[str | None, Option(metavar="URL", help="The visits that led to this page.")] = None,
+    trail: Annotated[str | None, Option(metavar="URL", help="Show the visits that led to this page.")] = None,
     visited: Annotated[
         str | None,
-        Option(metavar="DATE", help="With --trail: its last visit up to then, and not its latest."),
+        Option(metavar="DATE", help="With --trail, use the page's last visit up to this date."),
     ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
-    """Show what you have visited, and what takes the room.
+    """Show what you have visited, and what uses the disk space.
 
     Example: webkeep stats --table visits --csv
     """

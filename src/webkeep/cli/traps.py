@@ -21,20 +21,29 @@ def _pattern(text: str) -> Any:
 
 def traps(
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    allow: Annotated[list[str] | None, _pattern("Never park it. Resuming then fetches it.")] = None,
-    block: Annotated[list[str] | None, _pattern("Fetch none of it, also in a running crawl.")] = None,
-    forget: Annotated[list[str] | None, _pattern("Take it off the list.")] = None,
+    allow: Annotated[
+        list[str] | None, _pattern("Fetch this pattern's URLs after all, when you resume the crawl.")
+    ] = None,
+    block: Annotated[
+        list[str] | None, _pattern("Never fetch this pattern's URLs. A running crawl obeys too.")
+    ] = None,
+    forget: Annotated[list[str] | None, _pattern("Remove this pattern from the list.")] = None,
     most: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=10**9, help="With --allow: the most of its pages in one run."),
+        Option(
+            metavar="N",
+            min=1,
+            max=10**9,
+            help="With --allow, fetch at most this many of its pages in one run.",
+        ),
     ] = None,
-    revert: Annotated[
-        list[str] | None, _pattern("Make it what it was before you allowed or blocked it.")
-    ] = None,
-    everything: Annotated[bool, Option("--all", help="List the other large patterns too.")] = False,
+    revert: Annotated[list[str] | None, _pattern("Undo your --allow or --block of this pattern.")] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Also list large patterns that were not parked.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the patterns of URLs that crawls have parked, and overrule them.
+    """List the URL patterns that crawls have parked because they seem endless, and allow or block them.
 
     Example: webkeep traps --block 'example.org/calendar/*'
     """
@@ -42,7 +51,7 @@ def traps(
     from webkeep.frontier.traps import Ruling, Traps
 
     if most and not allow:
-        raise UsageError("--most bounds a pattern that you allow. Name one with --allow.")
+        raise UsageError("--most limits a pattern that you allow. Name one with --allow.")
     rulings = [(allow, Ruling.ALLOWED), (block, Ruling.BLOCKED), (forget, None)]
     with Archive(archive) as opened:
         listing = Traps(opened.catalog)
@@ -56,7 +65,7 @@ def traps(
         for pattern in revert or ():
             freed = listing.undo(pattern)
             print_json({"pattern": pattern, "freed": freed}) if as_json else say(
-                f"Undid the ruling on {pattern}"
+                f"Undid your decision on {pattern}"
             )
         if allow or block or forget or revert:
             return

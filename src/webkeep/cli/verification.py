@@ -24,38 +24,60 @@ _NOTES = 5
 
 
 def _patching(text: str, *names: str, **more: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel="For --patch (otherwise as in the latest crawl)", **more)
+    return Option(
+        *names, help=text, rich_help_panel="For --patch (the defaults come from the latest crawl)", **more
+    )
 
 
 def verify(
-    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Open only these pages.")] = None,
+    urls: Annotated[list[str] | None, Argument(metavar="URL", help="Check only these pages.")] = None,
     archive: ArchivePath = DEFAULT_ARCHIVE,
     crawl: ByCrawl = None,
-    everything: Annotated[bool, Option("--all", help="Open every page, also beyond 300.")] = False,
-    again: Annotated[bool, Option("--again", help="Also check what has not changed.")] = False,
-    patch: Annotated[bool, Option("--patch", help="Fetch what is missing, and check again.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Check every page, even if there are more than 300.")
+    ] = False,
+    again: Annotated[
+        bool, Option("--again", help="Also check pages that have not changed since their last check.")
+    ] = False,
+    patch: Annotated[
+        bool, Option("--patch", help="Fetch missing files from the live site, and check again.")
+    ] = False,
     mirror: Annotated[Path | None, Option(metavar="DIR", help="Check an exported mirror instead.")] = None,
     device: AsDevice = "desktop",
     browser_path: BrowserPath = None,
     as_json: AsJson = False,
     robots: Annotated[
         RobotsMode | None,
-        _patching("What robots.txt holds for. obey takes in parts too.", case_sensitive=False),
+        _patching(
+            "Apply robots.txt to every file (obey), to pages only (pages), or not at all (ignore).",
+            case_sensitive=False,
+        ),
     ] = None,
     headers: Annotated[
-        list[str] | None, _patching("'Name: value', for the seeds' hosts.", "--header", "-H", metavar="TEXT")
+        list[str] | None,
+        _patching(
+            "Send this header, written as 'Name: value', to the seeds' hosts.",
+            "--header",
+            "-H",
+            metavar="TEXT",
+        ),
     ] = None,
-    login: Annotated[str | None, _patching("A session saved by 'webkeep login'.", metavar="NAME")] = None,
-    cookies: Annotated[Path | None, _patching("A cookies.txt from a browser.", metavar="FILE")] = None,
+    login: Annotated[
+        str | None, _patching("Use a session that 'webkeep login' saved.", metavar="NAME")
+    ] = None,
+    cookies: Annotated[
+        Path | None, _patching("Use the cookies in a cookies.txt file from your browser.", metavar="FILE")
+    ] = None,
     user: Annotated[
-        str | None, _patching("For HTTP Basic.", metavar="NAME:PASSWORD", envvar="WEBKEEP_USER")
+        str | None,
+        _patching("Sign in with HTTP Basic authentication.", metavar="NAME:PASSWORD", envvar="WEBKEEP_USER"),
     ] = None,
     proxy: Annotated[str | None, _patching("An HTTP or SOCKS proxy.", metavar="URL")] = None,
     allow_private: Annotated[
-        bool, _patching("Let anything lead to local addresses.", "--allow-private")
+        bool, _patching("Allow links and redirects into your local network.", "--allow-private")
     ] = False,
 ) -> None:
-    """Check the records, and use the copy in replay as a reader would.
+    """Check that the archive's files are intact, and that its pages work in a browser.
 
     Example: webkeep verify --patch
     """
@@ -82,9 +104,9 @@ def verify(
             warn(f"Made {done:,} of {count_of(total, 'check')}")
 
     if mirror and patch:
-        raise UsageError("--mirror takes no --patch. Patch the archive, and export it again.")
+        raise UsageError("--patch cannot be used with --mirror. Patch the archive, and export it again.")
     if mirror and crawl:
-        raise UsageError("--mirror takes no --crawl. A mirror is checked as a whole.")
+        raise UsageError("--crawl cannot be used with --mirror. A mirror is checked as a whole.")
     if mirror:
         from webkeep.verify.mirror import verify_mirror
 
@@ -121,7 +143,7 @@ def verify(
 
 def report(
     archive: ArchivePath = DEFAULT_ARCHIVE,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")] = Path(
         "webkeep-report.html"
     ),
 ) -> None:
@@ -156,20 +178,20 @@ def _print(found: "Verification", archive: Address, was_patched: bool, mirror: P
     print_findings(found)
     notes = {url: why for page in found.pages for url, why in page.excused.items()}
     notes |= {
-        error: "a script error that it may have had live"
+        error: "a script error that the live page may have had too"
         for page in found.pages
         for error in page.other_errors
     }
     for what, why in list(notes.items())[:_NOTES]:
         say(f"Note: {what[:200]}: {why}")
     if len(notes) > _NOTES:
-        say(f"And {count_of(len(notes) - _NOTES, 'more note')}, which are no faults.")
+        say(f"And {count_of(len(notes) - _NOTES, 'more note')}, which are not faults.")
     say(found.verdict(_where(mirror)))
-    earlier = f", and {count_of(found.unchanged, 'result')} stood from before" * bool(found.unchanged)
+    earlier = f", and {count_of(found.unchanged, 'earlier result')} could be reused" * bool(found.unchanged)
     say(f"{count_of(found.records, 'file' if mirror else 'record')} were checked{earlier}.")
     if mirror:
         if not has_archive(archive):
-            say("Without its archive, it could not be compared with the site. Name that with --archive.")
+            say("The mirror was not compared with its archive. To do that, name the archive with --archive.")
         return
     say("Next:")
     if not was_patched and (found.lost or any(page.missing for page in found.pages)):

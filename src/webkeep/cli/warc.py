@@ -14,7 +14,10 @@ from webkeep.model.units import count_of
 Files = Annotated[list[Path], Argument(metavar="FILE", help="WARC or ARC files, compressed or not.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 
-app = Typer(help="Work on any WARC or ARC file.\n\nExample: webkeep warc list site.warc.gz")
+app = Typer(
+    help="List, check, split or join WARC and ARC files, without an archive."
+    "\n\nExample: webkeep warc list site.warc.gz"
+)
 
 
 @contextmanager
@@ -35,12 +38,14 @@ def _complaints() -> Iterator[Callable[[str], None]]:
 def index(
     files: Files,
     file_format: Annotated[
-        Literal["cdxj", "cdx"], Option("--format", case_sensitive=False, help="The kind of line.")
+        Literal["cdxj", "cdx"], Option("--format", case_sensitive=False, help="The format of each line.")
     ] = "cdxj",
-    sort: Annotated[bool, Option("--sort", help="By key, as replay tools need it.")] = False,
+    sort: Annotated[
+        bool, Option("--sort", help="Sort the lines by URL key, as replay tools require.")
+    ] = False,
     digest: Digest = "sha256",
 ) -> None:
-    """Print an index, as cdxj-indexer does with -p.
+    """Print a CDXJ or CDX index, like 'cdxj-indexer -p'.
 
     Example: webkeep warc index site.warc.gz --sort > site.cdxj
     """
@@ -58,7 +63,7 @@ def index(
 
 @app.command()
 def check(files: Files) -> None:
-    """Check that each record is whole and matches its digests, and a WACZ file's signature.
+    """Check that each record is complete and matches its digests. Also check a WACZ file's signature.
 
     Example: webkeep warc check *.warc.gz
     """
@@ -98,7 +103,7 @@ def list_records(files: Files, as_json: AsJson = False, as_csv: AsCsv = False) -
 
 @app.command()
 def extract(files: Files, output: Folder = Path("extracted"), force: Force = False) -> None:
-    """Save each good response as a file, under a name that is safe on any system.
+    """Save each successful response as a file, under a name that is safe on any system.
 
     Example: webkeep warc extract site.warc.gz -o files
     """
@@ -130,7 +135,13 @@ def split(
 def concat(
     files: Files,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="With .gz, each record is compressed.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. It is compressed if its name ends in .gz.",
+        ),
     ],
     force: Force = False,
 ) -> None:

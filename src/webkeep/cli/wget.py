@@ -24,7 +24,7 @@ _BY_REASON = {"untrusted certificate": _TLS, "no secure connection": _TLS, "401 
 
 
 def wget(context: Context) -> None:
-    """Take wget's mirroring flags, and leave a mirror and an archive.
+    """Crawl with wget's flags, and write both a mirror and an archive.
 
     Example: webkeep wget --mirror --page-requisites --convert-links http://example.org/
     """
@@ -33,7 +33,7 @@ def wget(context: Context) -> None:
     call = read_flags(context.args)
     if "help" in call.given:
         say(f"{context.get_help()}\n")
-        say(textwrap.fill(f"It takes: {flags_in_words()}.", break_on_hyphens=False))
+        say(textwrap.fill(f"It accepts these flags: {flags_in_words()}.", break_on_hyphens=False))
         return
     try:
         raise Exit(_run(call))

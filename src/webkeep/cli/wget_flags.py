@@ -155,7 +155,7 @@ def _on_domains(domains: list[str]) -> str:
 
 def _refusal(flag: str) -> UsageError:
     return UsageError(
-        f"webkeep cannot honour wget's {flag}. Leave it out. 'webkeep wget --help' lists what it takes."
+        f"webkeep does not support wget's {flag}. Leave it out. 'webkeep wget --help' lists the flags."
     )
 
 

@@ -29,7 +29,7 @@ _NOT_RENDERED = {
     ),
     "unneeded": ("Not rendered: it has no scripts that need it.", None),
     "unrecorded": ("This crawl stored no rendering of it.", None),
-    "waiting": ("It waits to be rendered.", "Run the crawl's command again to resume it."),
+    "waiting": ("It is waiting to be rendered.", "Run the crawl's command again to resume it."),
     "off": (
         "Not rendered: the crawl ran without a browser.",
         "To run its scripts, leave out --browser never.",
@@ -48,7 +48,7 @@ def why(
     crawl: ByCrawl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say how a crawl came to a URL, what it decided, and what to change.
+    """Explain why a URL was or was not captured, and how to get it.
 
     Example: webkeep why example.org/private/report.pdf
     """
@@ -68,7 +68,7 @@ def why(
             print_json({"url": met.url, "crawl": met.crawl.name, "findings": findings})
         else:
             if "#" in spellings[0] and "#" not in met.url:
-                say(f"No crawl met the route #{spellings[0].partition('#')[2]}. This is about its page.\n")
+                say(f"No crawl saw the route #{spellings[0].partition('#')[2]}. This is about its page.\n")
             _print_met(met, crawls, archive)
 
 
@@ -86,7 +86,7 @@ def _print_met(met: "Met", crawls: "list[CrawlRecord]", archive: Address) -> Non
         _section("Browser", *(_browser(each, line, crawl)[0] for each in finding.renders))
         _section("To change", *_remedies(finding, crawl, archive))
         if not index:
-            _section("Crawl", crawl.name, f"The later crawl {later[-1]} has not met it." if later else None)
+            _section("Crawl", crawl.name, f"The later crawl {later[-1]} has not seen it." if later else None)
 
 
 def _section(heading: str, *lines: str | None) -> None:
@@ -107,13 +107,13 @@ def _outcome(line: "LogLine", crawl: "CrawlRecord") -> str:
         case "queued":
             return f"Still queued when the crawl stopped: {line.detail or crawl.reason or 'it was cut off'}."
         case "done" if line.reason == "not due":
-            return "Not fetched: it was not due, so its earlier capture stands."
+            return "Not fetched: it was not due, so its earlier capture is used."
         case "done" if line.status:
             return f"Captured: {response}" + f" ({reason})" * bool(reason) + "."
         case "done" if "#" in line.url:
-            return "A route, which the browser shows and nothing fetches."
+            return "It is a route of a single-page app, so there is no separate file to fetch."
         case "done":
-            return "It gave no answer, so the crawl tried the other scheme."
+            return "It gave no answer, so the crawl switched between http and https."
         case "sent":
             return f"A page sent it a {line.reason} request ({line.detail})."
         case "partial":
@@ -128,9 +128,9 @@ def _path(hops: "list[Hop]") -> list[str]:
     lines = [f"{hop.kind:{width}}  {hop.url}{_ROOT_NOTES.get(hop.kind, '')}" for hop in hops]
     if (hidden := len(lines) - 2 * _HOPS_AT_EACH_END) > 1:
         lines[_HOPS_AT_EACH_END:-_HOPS_AT_EACH_END] = [
-            f"({count_of(hidden, 'more hop')}, which --json lists)"
+            f"({count_of(hidden, 'more step')}, which --json lists)"
         ]
-    return lines if hops[0].kind in ROOTS else ["(the hops before this one are not on record)", *lines]
+    return lines if hops[0].kind in ROOTS else ["(the earlier steps were not recorded)", *lines]
 
 
 def _browser(render: "Render", line: "LogLine", crawl: "CrawlRecord") -> tuple[str, str | None]:
@@ -185,12 +185,14 @@ def _print_unmet(unmet: "Unmet", named: str | None, archive: Address, as_json: b
         print_json({"url": url, "crawl": None, "findings": []} | about | advice)
         return
     say(url)
-    held = capture and f"The archive has a capture of it all the same, of {capture.date:%Y-%m-%d}."
-    _section("Outcome", f"Crawl {named} never met this URL." if named else "No crawl has met this URL.", held)
+    held = capture and f"The archive does have a capture of it, from {capture.date:%Y-%m-%d}."
+    _section(
+        "Outcome", f"Crawl {named} never saw this URL." if named else "No crawl has seen this URL.", held
+    )
     if crawl:
         unlinked = "has it in scope, but found no link to it" + " so far" * (crawl.state != "finished")
         verdict = f"would skip a link to it: {refusal}" if refusal else unlinked
-        guess = "Its options are not stored, so this goes by the default scope." * (crawl.settings is None)
+        guess = "Its options are not stored, so this assumes the default scope." * (crawl.settings is None)
         _section("Scope", f"Crawl {crawl.name} {verdict}.", guess)
     _section("Above it", above and f"{above.url} was skipped: {above.reason}.")
     _section("Similar", *near_misses)
@@ -209,7 +211,7 @@ def _ways_to_meet(unmet: "Unmet", archive: Address) -> list[str]:
     elif crawl and crawl.state == "incomplete":
         first = remedy_for_waiting(crawl.reason or "")
     elif crawl and crawl.state == "finished" and (crawl.settings or {}).get("browser") != "always":
-        first = "If only a script leads to it, pass --browser always."
+        first = "If the link to it is made by a script, pass --browser always."
     can_be_alone = not url.startswith("ws") and refusal != Cause.ROBOTS.value
-    alone = can_be_alone and f"To save it alone: {command('crawl', url, '--scope', 'page')}"
+    alone = can_be_alone and f"To save just this URL: {command('crawl', url, '--scope', 'page')}"
     return [each for each in (first, alone) if each]

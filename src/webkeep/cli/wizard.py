@@ -15,13 +15,13 @@ from webkeep.model.settings import Settings
 _JOBS = {
     "Mirror the sites": [],
     "Get just these files": ["--scope", "page"],
-    "Get all that these pages link to": ["--depth", "1", "--filter=+*"],
+    "Get everything that these pages link to": ["--depth", "1", "--filter=+*"],
     "Only test the links": ["--check-links"],
 }
 
 
 def wizard() -> None:
-    """Ask what to copy, show the equal command, and run it.
+    """Ask you what to copy, show the command that does it, and run that.
 
     Example: webkeep wizard
     """

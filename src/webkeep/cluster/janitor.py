@@ -74,7 +74,7 @@ def tidy_up(
             if id_ != leaver:
                 _log.warning("Worker %s is gone. Its work goes to the others.", name)
         for url in connection.scalars(_FREE_ENTRIES, values).all():
-            _log.error("Workers keep dying of %s. It is set aside.", url)
+            _log.error("%s keeps crashing workers, so it is set aside.", url)
         connection.execute(_FREE_RENDERS, values)
         for statement in _TIDY:
             connection.execute(statement)

@@ -74,6 +74,6 @@ def _waits_of(host: Host, now: float) -> Iterator[str]:
     elif host.is_failing and now - host.troubled_at < 2 * _NOTABLE_SILENCE + pause:
         yield f"{host.name} is failing or refusing requests, which are tried again more slowly.{until}"
     elif until:
-        yield f"{host.name} is given a pause between requests.{until}"
+        yield f"{host.name} is being crawled with a pause between requests.{until}"
     elif silence >= _NOTABLE_SILENCE:
-        yield f"{host.name} has not finished an answer for {format_duration(round(silence))}."
+        yield f"{host.name} has not completed a response for {format_duration(round(silence))}."

@@ -175,7 +175,7 @@ class Admission:
 
     def _lost_credential(self, question: Question) -> str | None:
         is_lost = (secrets := self._sign_in.secrets) and not secrets.can_reveal(question.url)
-        return "its address held a credential of an earlier run" if is_lost else None
+        return "its URL has a token that an earlier run masked" if is_lost else None
 
     def _other_session(self, question: Question) -> str | None:
         _, url, found, *_ = question

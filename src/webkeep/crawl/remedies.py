@@ -14,20 +14,20 @@ from webkeep.policy.scope import Refusal
 
 CHECK_IT = "Check the address in a browser."
 _RETRY = "Run the crawl's command again, which retries it."
-_AS_A_SEED = "To save it all the same, crawl it alone: {crawl_alone}"
+_AS_A_SEED = "To save it anyway, crawl it on its own: {crawl_alone}"
 _ALLOW_LINK = "If it does no harm, pass --allow-link {pattern} in a --fresh crawl."
-_BY_HAND = "To save it, do that once by hand in {record}, or in a --flow."
-_NAME_ITS_LINKS = "The file itself is stored. Give what it leads to as seeds."
+_BY_HAND = "To save it, perform that action yourself in {record}, or in a --flow."
+_NAME_ITS_LINKS = "The file itself is stored. Give the URLs that it links to as seeds."
 
 _BY_REASON: dict[str, str] = {
     Cause.NO_SUCH_HOST.value: "Check the spelling and your network.",
     Cause.NO_CONNECTION.value: "Check the address and that the site is up, or name a proxy with --proxy.",
     Cause.TIMEOUT.value: "Try later, or allow more time with --timeout.",
-    Cause.CERTIFICATE.value: "Name its authority with --ca-file, or skip the check with --insecure.",
+    Cause.CERTIFICATE.value: "Trust its issuer with --ca-file, or skip the check with --insecure.",
     Cause.TLS.value: "Try the http:// address.",
     Cause.PROXY.value: "Check --proxy.",
     Cause.DISCONNECTED.value: "Try later, with more --retries or fewer --connections.",
-    Cause.ENDLESS.value: "No option saves it whole. To spare the wait, pass --exclude {pattern}.",
+    Cause.ENDLESS.value: "No option saves it whole. To save time, pass --exclude {pattern}.",
     Cause.NO_ROOM.value: "Free some space and crawl again. If it never ends, pass --exclude {pattern}.",
     Cause.BAD_RESPONSE.value: f"{CHECK_IT} If it works there, try another --user-agent.",
     Cause.BAD_URL.value: f"{CHECK_IT} If it is mistyped, give the right one as a seed.",
@@ -35,7 +35,7 @@ _BY_REASON: dict[str, str] = {
     Cause.ROBOTS.value: "If you have the owner's consent, pass --robots ignore.",
     Cause.ROBOTS_UNAVAILABLE.value: "Try later, or pass --robots ignore.",
     Refusal.OUT_OF_SCOPE: "Pass {wider_scope}, or give it as a seed.",
-    Refusal.EXCLUDED: "Loosen the pattern of --exclude.",
+    Refusal.EXCLUDED: "Change --exclude so that it does not match this URL.",
     Refusal.NOT_INCLUDED: "Add --include {pattern}.",
     Refusal.FILTERED: "Put --filter {filter} after the other filters.",
     Refusal.TOO_DEEP: "Raise --depth by one, or leave it out.",
@@ -46,11 +46,11 @@ _BY_REASON: dict[str, str] = {
     Hazard.HAS_TOKEN: _ALLOW_LINK,
     Hazard.CHANGES: _BY_HAND,
     Hazard.FORM: _BY_HAND,
-    Hazard.UNPROVEN_POST: "If it only reads, pass --allow-post {pattern} in a --fresh crawl.",
+    Hazard.UNPROVEN_POST: "If it only loads content, pass --allow-post {pattern} in a --fresh crawl.",
     PARKED: "If those pages are real, run {allow_trap} and then the crawl's command again.",
     BLOCKED: "Run {forget_trap} and then the crawl's command again.",
     Change.NOT_DUE: "To fetch it now, leave out --due and --every.",
-    **dict.fromkeys(PASSING, "Run the crawl's command again, which renders it anew."),
+    **dict.fromkeys(PASSING, "Run the crawl's command again, which renders the page again."),
     NEEDS_VIDEO_EXTRA: "Run `pip install 'webkeep[video]'`, and then a --fresh crawl.",
     TOO_MANY_TILES: "Raise --max-tiles in a --fresh crawl.",
     Substitute.BLOCK_PAGE: "Try later with --delay 2s, ask the site's owner, or visit it in {record}.",
@@ -64,7 +64,7 @@ _BY_FORM = {
     r"429|503": "Try later, at a gentler pace: lower --max-rate, or pass --delay 2s.",
     r"408|425|5\d\d": f"The server failed. {_RETRY}",
     r"4\d\d|.*redirect": f"{CHECK_IT} If it fails there too, the fault is the site's.",
-    r"a live broadcast": "Pass --every to keep fetching what is on offer.",
+    r"a live broadcast": "Pass --every to keep fetching new segments.",
     r"exploring stopped|it has more controls": "Pass --explore deep.",
     r"set aside": f"See the workers' logs. {_RETRY} To leave it out, pass --exclude {{pattern}}.",
 }
@@ -75,7 +75,7 @@ BY_RULE = {
     "harmful request": _ALLOW_LINK,
     "endless response": _BY_REASON[Cause.ENDLESS.value],
     "empty sitemaps": "Pass --scope host, or give the pages that it lists with --seeds.",
-    "lost credential": "Pass --fresh, so that the crawl finds the link with a credential of its own run.",
+    "lost credential": "Pass --fresh, so that the crawl finds the link again with a usable token.",
     "session id": "The page is saved under its first session id. To find that, run: {list_alike}",
     "sitemaps first": "Run the crawl's command again to resume it, or pass --no-sitemaps.",
     "traps": _BY_REASON[PARKED],
@@ -83,10 +83,10 @@ BY_RULE = {
     "address guard": _BY_REASON[Cause.LOCAL_ADDRESS.value],
     "renditions": "Pass --renditions all in a --fresh crawl.",
     "forms": "Give the addresses of the combinations that you want with --seeds.",
-    "WebSockets": "To save what it carries, open its page in {record}, or in a --flow.",
+    "WebSockets": "To save its messages, open its page in {record}, or in a --flow.",
     "videos": "Install the newest yt-dlp for a --fresh crawl, or play it in {record}.",
     "block list": "Add an exception to the list, or leave out --block-list.",
-    "prefetch": "Replay loads the page itself in its place. To keep these too, browse it in {record}.",
+    "prefetch": "Replay loads the linked page instead. To keep prefetches too, browse it in {record}.",
     "fetcher": _RETRY,
 }
 """Every rule. One that has several reasons may say more for each, above."""

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from webkeep.browser.source import BrowserRequest
 
 _MEMBER_S_SOCKET = Decision("WebSockets", "a WebSocket of a signed-in page")
-_PREFETCH = Decision("prefetch", "another form of a page, asked for ahead of a click")
+_PREFETCH = Decision("prefetch", "a prefetch of a linked page")
 _REMEMBERED = 200
 _REDIRECTS = 5
 _PATIENCE = 600

@@ -66,7 +66,7 @@ def export(
         has_logs = replace(selection, crawl=None, collection=None) == Selection()
         described, logs = provenance.describe(curation, readable, collection, choice.sources, has_logs)
         for crawl in described["crawls"] if choice.report.withheld or not has_logs else ():
-            crawl["verdict"] += " That was of the whole crawl, of which this file has a part."
+            crawl["verdict"] += " That verdict is for the whole crawl, and this file has only part of it."
         write_wacz(readable, choice, writer, file, path, collection, described, logs, settings.key)
         return choice.report
 
@@ -109,7 +109,7 @@ def import_packages(
         for path in paths:
             with _checked(path) as (package, checked):
                 if checked.is_signed and checked.problems and not unverified:
-                    refusal = "nothing was imported. To take its records all the same, pass --unverified"
+                    refusal = "nothing was imported. To import it anyway, pass --unverified"
                     on_file(ImportReport(str(path), problems=[*checked.problems, refusal]))
                     continue
                 report = import_file(path)
@@ -140,4 +140,4 @@ def _restore(
     try:
         report.collection = provenance.restore(curation, described, log_of, report, collection)
     except (UsageError, ValueError, TypeError, LookupError, AttributeError, OverflowError, *ZIP_ERRORS):
-        report.problems.append("what it says of its collection and its crawls is damaged")
+        report.problems.append("its description of its collection and crawls is damaged")

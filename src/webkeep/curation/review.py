@@ -30,7 +30,7 @@ class ReviewedPage(NamedTuple):
     def complaints(self) -> list[str]:
         """What is wrong or missing, each with its remedy."""
         said = (
-            "on a walk from here, " * check.is_a_walk + each
+            "in a click-through test from this page, " * check.is_a_walk + each
             for check in self.checks
             for each in check.complaints()
         )
@@ -123,7 +123,7 @@ class Review:
         spellings = [url, *(each + (seed.route or "") for each in (seed.url, seed.fallback) if each)]
         found = self._pages.among(spellings, self.source)
         if (page := next((found[each] for each in spellings if each in found), None)) is None:
-            raise UsageError(f"{url} is not a page of this crawl.")
+            raise UsageError(f"{url} is not a page of crawl {self.source}.")
         return self._reviewed(page, self._decisions())
 
     def approve(self, url: str, by: str = "", note: str = "") -> Decision:

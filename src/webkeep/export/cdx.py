@@ -71,7 +71,7 @@ def index(file: BinaryIO, name: str) -> Iterator[IndexEntry | Damage]:
             continue
         (entry, offset, plain_end), end = item
         if offset == last_offset or end == offset:
-            why = "it is compressed as a whole, so its records have no offsets. Mend it with 'warc concat'"
+            why = "it is compressed as a whole, so its records have no offsets. Convert it with 'warc concat'"
             yield Damage(offset, why)
             return
         last_offset = offset

@@ -83,9 +83,15 @@ class Choice:
         self._private = {each.name for each in self._files if each.is_private}
         self.tables.add(self._selected(hidden))
         if self.report.held_back and not self.sources:
-            raise OnlyPrivateError("All that matches is private: it was recorded, or made with credentials.")
+            raise OnlyPrivateError(
+                "Every matching capture is private: it was recorded, or made with credentials."
+            )
         if not self.sources:
-            why = "Access rules block all that matches." if self.report.withheld else "No capture matches."
+            why = (
+                "Access rules block every capture that matches."
+                if self.report.withheld
+                else "No capture matches."
+            )
             raise WebkeepError(f"{why} See what the archive has with 'webkeep list'.")
         self._add_patches()
         self._last_selected = self.tables.value("SELECT max(id) FROM captures")

@@ -42,7 +42,7 @@ def check_package(package: Package) -> Checked:
     if stated.get("hash", digest) != digest:
         checked.problems.append(f"{MANIFEST} was altered")
     elif checked.is_signed and not signer:
-        checked.problems.append(f"its signature does not hold, so {MANIFEST} or the signature was altered")
+        checked.problems.append(f"its signature is not valid, so {MANIFEST} or the signature was altered")
     for path, declared in listed.items():
         if path not in names:
             checked.problems.append(f"{path} was removed")

@@ -75,7 +75,7 @@ class MirrorSettings:
             re.fullmatch(r"https?://[^?#]+", self.base_url) and urls.normalize(self.base_url)
         ):
             raise UsageError(
-                f"{self.base_url} is no address for a mirror. Give one such as https://example.org/old/."
+                f"{self.base_url} is not a valid address for a mirror. Give one such as https://example.org/old/."
             )
 
 

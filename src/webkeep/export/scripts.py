@@ -64,7 +64,7 @@ def with_site_addresses(source: str, url: str | None = None) -> str:
         done = offset
     rewritten = b"".join([*pieces, content[done:]])
     if pieces and not root.has_error and _parsed(rewritten).has_error:
-        raise ValueError("a script has a form that its rewriting would break")
+        raise ValueError("rewriting a script would break it")
     return rewritten.decode()
 
 

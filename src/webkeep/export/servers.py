@@ -74,7 +74,7 @@ def _redirects(targets: Targets, complain: Callable[[str], None]) -> Iterator[_R
         if plan.roots[urls.host_of(url)] or old == "/" + path:
             continue
         if not old.isprintable() or "\ufffd" in old or 4 * len(url) >= _LONGEST_RULE:
-            complain(f"No rule keeps {url}: a server cannot read so long or odd an address.")
+            complain(f"No server rule was written for {url}: the address is too long or unusual.")
         else:
             yield _Rule(old, query, quote(path, ":/?=&%+,;@") if urls.is_web(path) else "/" + quote(path))
 

@@ -43,10 +43,12 @@ def signing_key(named: Path | None = None) -> Key:
         raise UsageError(f"Cannot use the key {path}: {error.strerror}. Check the name.") from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise UsageError(
-            f"{path} is no private key in PEM format, or WEBKEEP_KEY_PASSPHRASE is not its passphrase."
+            f"{path} is not a private key in PEM format, or WEBKEEP_KEY_PASSPHRASE is not its passphrase."
         ) from None
     if not isinstance(key, Key):
-        raise UsageError(f"{path} is no ECDSA key. Make one with: openssl ecparam -name secp384r1 -genkey")
+        raise UsageError(
+            f"{path} is not an ECDSA key. Make one with: openssl ecparam -name secp384r1 -genkey"
+        )
     return key
 
 
@@ -101,7 +103,7 @@ def _by_a_domain(
     try:
         policy.build_server_verifier(x509.DNSName(signed["domain"])).verify(chain[0], chain[1:])
     except verification.VerificationError:
-        return f"{name_of(key)}, whose claim to be {signed['domain']}'s no known authority confirms"
+        return f"{name_of(key)}, which claims to be from {signed['domain']} (no known authority confirms it)"
     valid = f"whose certificate was valid on {created:%Y-%m-%d}"
     return f"{signed['domain']}, {valid}. Its time stamp was not checked"
 

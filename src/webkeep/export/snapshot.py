@@ -133,7 +133,9 @@ def start_seed(archive: Archive, named: str | None, snapshot: Snapshot | None) -
     for url in candidates:
         if capture := snapshot.final(url):
             return url, capture.url
-    raise WebkeepError(f"{named or 'A start page'} is not in the archive. See what is with 'webkeep list'.")
+    raise WebkeepError(
+        f"{named or 'A start page'} is not in the archive. See what the archive has with 'webkeep list'."
+    )
 
 
 def text_as_shown(archive: Archive, page: Capture, url: str) -> list[str]:

@@ -85,13 +85,13 @@ class RenderTotals(NamedTuple):
     at_phone_size: int
 
     def in_words(self) -> str:
-        found = f"more on {self.audit_misses:,}" if self.audit_misses else "nothing missed"
+        found = f"new content on {self.audit_misses:,}" if self.audit_misses else "nothing missed"
         parts = {
             f"{count_of(self.pages, 'page')} rendered": self.pages,
-            f"{self.at_phone_size:,} again at a phone's size": self.at_phone_size,
-            f"{count_of(self.skipped, 'page')} with scripts not opened, as look-alikes": self.skipped,
-            f"{self.unchanged:,} unchanged since an earlier crawl": self.unchanged,
-            f"{count_of(self.audits, 'audit')} found {found}": self.audits,
+            f"{self.at_phone_size:,} also opened at a phone's size": self.at_phone_size,
+            f"{count_of(self.skipped, 'page')} with scripts not opened (similar to others)": self.skipped,
+            f"{count_of(self.unchanged, 'unchanged page')} not opened again": self.unchanged,
+            f"{count_of(self.audits, 'spot check')} found {found}": self.audits,
             f"{count_of(self.pending, 'page')} with scripts not rendered": self.pending,
         }
         return "; ".join(part for part, count in parts.items() if count)

@@ -64,17 +64,17 @@ class Trap(NamedTuple):
     def evidence(self) -> str:
         record = self.record
         if not (record.pages or self.cause):
-            return "you named it"
+            return "you added this pattern"
         found = f"{record.fruitful:,} of {count_of(record.pages, 'page')} brought something new"
         if record.maze:
             return f"it kept growing, and {record.maze}"
         if self.cause:
-            return f"an address in it has grown by itself: {self.cause}"
+            return f"it has a URL that seems to be generated: {self.cause}"
         if record.ignores_return_address:
-            return f"{record.alike:,} of its pages were the same whichever page they were to lead back to"
+            return f"{record.alike:,} of its pages were the same, apart from a return address in the URL"
         if record.barren_combinations > max(record.streak, 9):
-            return f"{found}, and combining known arguments has stopped paying"
-        return f"{found}, and none of the last {record.streak:,}" if record.streak > 9 else found
+            return f"{found}, and new combinations of its parameters bring nothing more"
+        return f"{found}, but none of the last {record.streak:,} did" if record.streak > 9 else found
 
 
 _COLUMNS = Trap._fields[: Trap._fields.index("waiting")]

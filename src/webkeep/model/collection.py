@@ -69,7 +69,7 @@ class Collection:
         if not (
             isinstance(self.name, str) and len(self.name) <= 2 * _LONGEST_NAME and _NAME(self.name or "a")
         ):
-            raise UsageError("A collection's name may have only small letters, digits and hyphens.")
+            raise UsageError("A collection's name may have only lowercase letters, digits and hyphens.")
         if self.every is not None and not (isinstance(self.every, _NUMBER) and 1 <= self.every < math.inf):
             raise UsageError("The time between two crawls must be a second or more.")
 
@@ -83,7 +83,7 @@ class Collection:
         except (TypeError, ValueError):
             names = ", ".join(cls.__dataclass_fields__)
             raise UsageError(
-                f"A collection has these members: {names}. A seed list has urls and settings."
+                f"A collection has these fields: {names}. A seed list has urls and settings."
             ) from None
 
     def suggested_name(self) -> str:
@@ -108,7 +108,7 @@ def checked_settings(given: Mapping[str, Any], base: Mapping[str, Any] | None = 
         if not (is_unlimited or type(value) in STORABLE[name]) or not all(
             isinstance(each, str) for each in items
         ):
-            raise UsageError(f"The value of '{name}' is of the wrong kind.")
+            raise UsageError(f"The value of '{name}' has the wrong type.")
     return Settings(**{**(base or {}), **given})
 
 

@@ -154,7 +154,7 @@ def path_of(name: str) -> Path:
     from platformdirs import user_config_path
 
     if not re.fullmatch(r"\w[\w.@-]{0,100}", name):
-        raise UsageError(f"'{name}' cannot name a login. Use letters, digits, dots and dashes.")
+        raise UsageError(f"'{name}' is not a valid name for a login. Use letters, digits, dots and dashes.")
     return user_config_path("webkeep") / "logins" / f"{name}.json"
 
 

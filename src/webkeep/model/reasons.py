@@ -5,10 +5,10 @@ from enum import StrEnum
 CRASHED_BROWSER = "it crashed the browser"
 CRASHED_TAB = "it crashed its tab"
 CRASHED_PARSER = "it crashed or stalled the parser"
-FAILED_REQUEST = "something that it asked for failed"
+FAILED_REQUEST = "one of its requests failed"
 UNFINISHED_MAP = "the crawl stopped before its map was fetched"
 TOO_MANY_TILES = "its maps have more tiles than --max-tiles"
-NEEDS_VIDEO_EXTRA = "a video player, whose video needs the extra webkeep[video]"
+NEEDS_VIDEO_EXTRA = "a video player, and webkeep[video] is not installed"
 NO_VIDEO = "a video player whose video was not found"
 
 PASSING = (CRASHED_BROWSER, CRASHED_TAB, CRASHED_PARSER, FAILED_REQUEST, UNFINISHED_MAP)

@@ -36,7 +36,7 @@ class Seed:
         if (scheme and not urls.is_web(f"{scheme[1].lower()}://")) or text.lower().startswith("mailto:"):
             raise _bad(text, "only http, https, ftp and ftps addresses can be crawled")
         if UNREADABLE in text:
-            raise _bad(text, "it has a letter that was not saved as UTF-8")
+            raise _bad(text, "it has a character that is not valid UTF-8")
         if re.search(r"[\t\r\n]", text):  # The URL parser would join the parts.
             raise _bad(" ".join(text.split()), "it has a tab or a line break")
         address = text if scheme else "http://" + text.removeprefix("//")

@@ -25,5 +25,5 @@ def read_text(path: Path, is_lenient: bool = False) -> str:
         raise UsageError(f"{path} is not a text file. Save it as text or CSV, in UTF-8.")
     if not is_lenient and UNREADABLE in text:
         line = text.count("\n", 0, text.index(UNREADABLE)) + 1
-        raise UsageError(f"{path}, line {line} has a letter in another encoding. Save the file as UTF-8.")
+        raise UsageError(f"{path}, line {line} has a character in another encoding. Save the file as UTF-8.")
     return text

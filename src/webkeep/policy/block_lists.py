@@ -30,7 +30,7 @@ class BlockList:
         for path in paths:
             hosts, others = _rules_in(read_text(path, is_lenient=True))
             if not (hosts or others):
-                raise UsageError(f"{path} has no rule. It should be an Adblock list or a hosts file.")
+                raise UsageError(f"{path} has no rules. It should be an Adblock list or a hosts file.")
             rules.add_filters(hosts, format="hosts")
             rules.add_filters(others, rule_types="networkonly")
         self._engine = adblock.Engine(rules)

@@ -38,9 +38,11 @@ def _parsed(rule: str) -> list[_Run]:
     if rule[0] not in "+-" or len(rule) == 1:
         raise UsageError(f"The filter '{rule}' must start with + or -, as in -*.gif or +www.*.com/*.zip.")
     if rule[1:].startswith("mime:") or re.search(r"\*\[[<>]", rule):
-        raise UsageError(f"The filter '{rule}' is on type or size, and webkeep filters by address alone.")
+        raise UsageError(
+            f"The filter '{rule}' tests a type or a size, but webkeep can filter only by address."
+        )
     if len(re.findall(r"\*+", rule)) > _MOST_WILDCARDS:
-        raise UsageError(f"A filter may have {_MOST_WILDCARDS} wildcards.")
+        raise UsageError(f"A filter may have at most {_MOST_WILDCARDS} wildcards.")
     runs = []
     for match in _PIECE.finditer(rule[1:].lower()):
         if match[1] == "param":

@@ -1,9 +1,9 @@
 """When to stop fetching a pattern.
 
-A page is a *duplicate* if it brings nothing new. The user docs and a stored field call that barren. A link
-from a page with content is always followed, since a reader would click it. Only links from duplicates can be
-parked, and only those count against a pattern. The exceptions are a maze, whose every page looks like
-content, and a page that is already archived under another return address.
+A page is a *duplicate* if it brings nothing new. A stored field calls that barren. A link from a page with
+content is always followed, since a reader would click it. Only links from duplicates can be parked, and only
+those count against a pattern. The exceptions are a maze, whose every page looks like content, and a page that
+is already archived under another return address.
 """
 
 from dataclasses import dataclass, replace

@@ -116,7 +116,9 @@ class Previewed:
         except ValueError:
             packed = b""
         if not packed or len(packed) % _DIGEST_SIZE:
-            raise UsageError("Nothing was purged, since the form does not say what was shown. Preview again.")
+            raise UsageError(
+                "Nothing was purged, since the form lacks the details of its preview. Preview again."
+            )
         return cls(frozenset(packed[at : at + _DIGEST_SIZE] for at in range(0, len(packed), _DIGEST_SIZE)))
 
     def __str__(self) -> str:

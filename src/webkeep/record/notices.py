@@ -19,7 +19,7 @@ _HEADERS = Headers(
 def failure_page(url: str, failure: Failure, has_window: bool) -> Answer:
     status, advice = 502, ""
     if failure.cause is Cause.CERTIFICATE:
-        advice = "Nothing was sent. If you trust its authority, start webkeep with --ca-file."
+        advice = "Nothing was sent. If you trust its certificate authority, start webkeep with --ca-file."
     elif failure.cause is Cause.LOCAL_ADDRESS:
         remedy = "To allow it, use --allow-private."
         if has_window:

@@ -55,7 +55,7 @@ class RecordingWriter:
         self._writer.close()
         if problem := self._mask_late_secrets():
             self._notify(
-                f"A credential that a page showed before it was used could not be masked there. {problem}"
+                f"A credential was recognised late, and could not be masked in earlier records. {problem}"
             )
 
     def keep_exchanges(self, exchanges: Sequence[Exchange]) -> None:

@@ -77,7 +77,7 @@ class CdxQuery:
                 return
             if number == _MOST_WHEN_BOUNDED:
                 raise UsageError(
-                    f"A query may read {number:,} captures. Narrow its URL or its dates, or give a limit."
+                    f"A query may read at most {number:,} captures. Narrow its URL or dates, or give a limit."
                 )
             yield from [row] if number >= offset else []
 

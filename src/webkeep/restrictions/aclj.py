@@ -27,18 +27,20 @@ def read_aclj(text: str, by: str = "") -> tuple[list[AccessRule], list[str]]:
         try:
             key, about = _parsed(line)
             if "user" in about:
-                passed_over.append(f"Line {number} was passed over: it is for one user.")
+                passed_over.append(f"Line {number} was skipped: it applies to only one user.")
                 continue
             own = [AccessRule.from_json(each) for each in about.get("webkeep", ())] or [_rule_of(key, about)]
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             example = 'org,example)/page - {"access": "block"}'
-            raise UsageError(f"Line {number} is no rule. One looks like this: {example}") from None
+            raise UsageError(f"Line {number} is not a rule. A rule looks like this: {example}") from None
         except UsageError as error:
             raise UsageError(f"Line {number}: {error}") from None
         rules += (replace(each, by=by) for each in own if now < each.end)
-        passed_over += (f"Line {number} was passed over: it has lifted." for each in own if each.end <= now)
+        passed_over += (
+            f"Line {number} was skipped: its rule has already ended." for each in own if each.end <= now
+        )
     if not (rules or passed_over):
-        raise UsageError("It holds no rule.")
+        raise UsageError("It has no rules.")
     return list(dict.fromkeys(rules)), passed_over
 
 
@@ -90,7 +92,7 @@ def _parsed(line: str) -> tuple[str, dict[str, Any]]:
 
 def _rule_of(key: str, about: dict[str, Any]) -> AccessRule:
     if about.keys() & {"newer", "older"}:
-        raise UsageError("'newer' and 'older' move with time. Give 'before' or 'after' with a date.")
+        raise UsageError("'newer' and 'older' are not supported. Give 'before' or 'after' with a date.")
     access = about["access"].lower().removesuffix("_ignore_embargo")
     dates: dict[str, Any] = {}
     if before := about.get("before"):

@@ -51,7 +51,7 @@ class Publications:
     def publish(self, collection: str, signed_in: Sequence[str] = (), by: str = "") -> None:
         name = self._collections.named(collection).name
         if others := set(signed_in) - set(self.private_sources(name)):
-            raise UsageError(f"'{min(others)}' is no signed-in crawl of this collection.")
+            raise UsageError(f"'{min(others)}' is not a signed-in crawl of this collection.")
         self._write(name, Publication(True, sorted(set(signed_in)), by))
 
     def withdraw(self, collection: str, by: str = "") -> None:

@@ -54,7 +54,9 @@ class AccessRule:
             )
             object.__setattr__(self, name, text)
         if self.match not in get_args(Match) or self.access not in get_args(Access):
-            raise UsageError("A rule matches a url, a prefix or a site, and is to block, exclude or allow.")
+            raise UsageError(
+                "A rule's match must be url, prefix or site, and its access must be block, exclude or allow."
+            )
         if not (isinstance(self.target, str) and len(self.target) <= _LONGEST_TARGET and self.keys):
             raise UsageError(f"A rule's address must be text of at most {_LONGEST_TARGET:,} characters.")
         if not all(isinstance(each, str | None) for each in (self.since, self.until, self.ends)):
@@ -65,7 +67,7 @@ class AccessRule:
         if self.ends:
             clock.period(self.ends)
         if self.span[0] > self.span[1]:
-            raise UsageError("The first date of the captures is after the last.")
+            raise UsageError("The first date to include is later than the last.")
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> Self:
@@ -73,7 +75,7 @@ class AccessRule:
             return cls(**given)
         except TypeError:
             raise UsageError(
-                "A rule needs a target, which is an address, and has no unknown member."
+                "A rule needs an address as its target, and may not have unknown fields."
             ) from None
 
     @cached_property
@@ -82,7 +84,9 @@ class AccessRule:
         if self.match == "surt":
             return [self.target] if re.fullmatch(r"[!-~]*", self.target) else []
         if "*" in self.target:
-            raise UsageError("An address has no wildcards here. Choose to match it as a prefix or as a site.")
+            raise UsageError(
+                "A rule's address cannot have wildcards. Match it as a prefix or as a site instead."
+            )
         if (seed := Seed.parse(self.target)).login:
             raise UsageError("An address may not hold a password here, since it would be stored.")
         route = seed.route or ""
@@ -110,8 +114,13 @@ class AccessRule:
         return self.span[0] <= time <= self.span[1]
 
     def in_words(self) -> str:
-        kind = {"url": "", "prefix": "all that begins with ", "site": "the site ", "surt": "the keys from "}
-        dates = {"captured from": self.since, "captured up to": self.until, "lifting on": self.ends}
+        kind = {
+            "url": "",
+            "prefix": "every URL that begins with ",
+            "site": "the site ",
+            "surt": "the keys from ",
+        }
+        dates = {"captured from": self.since, "captured up to": self.until, "ending on": self.ends}
         return ", ".join([kind[self.match] + self.target, *(f"{k} {v}" for k, v in dates.items() if v)])
 
 
@@ -172,7 +181,7 @@ class Rules:
             if rule.access == "block" and not rule.reason:
                 raise UsageError("Give the reason that readers will be told.")
             if rule.end <= now:
-                raise UsageError(f"The rule would have lifted already, on {rule.ends}.")
+                raise UsageError(f"The rule's end date, {rule.ends}, has already passed.")
         dated = (replace(each, time=now) for each in dict.fromkeys(rules) if each not in known)
         new = [
             replace(each, id=secrets.token_hex(4), files=sorted({*each.files, *files_of(each)}))

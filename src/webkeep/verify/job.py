@@ -205,5 +205,5 @@ async def _patching(archive: Archive, settings: Settings, patch: bool) -> AsyncI
 def _named_page(archive: Archive, url: str) -> str:
     capture = archive.find(url)
     if capture is None:
-        raise UsageError(f"{url} is not in the archive. See what is with 'webkeep list'.")
+        raise UsageError(f"{url} is not in the archive. See what the archive has with 'webkeep list'.")
     return capture.url + "".join(url.partition("#")[1:])

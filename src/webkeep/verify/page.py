@@ -120,7 +120,7 @@ def _escapes(reader: Reader, shown: View) -> list[str]:
     escaped = (url for url, _ in shown.escaped if url.partition(":")[0] in ("http", "https"))
     held = (capture for url in escaped if (capture := reader.archive.find(url)) and capture.status == 200)
     return [
-        f"replay does not lead it to {capture.url}, though that is archived"
+        f"replay does not load {capture.url} from the archive, though it is there"
         for capture in held
         if not is_blank(capture.size, capture.media_type)
     ][:_MOST_NAMED]
@@ -134,4 +134,4 @@ def _dead_ends(reader: Reader, page: Snapshot, shown: View, info: dict[str, Any]
             had |= set(info["links"][Kind.PAGE])
         dead = [link for link in dead if urls.normalize(link) not in had]
     more = f" and to {len(dead) - 1:,} more" * (len(dead) > 1)
-    return [f"it links to {dead[0]}{more}, which the crawl never met"] if dead else []
+    return [f"it links to {dead[0]}{more}, which the crawl never saw"] if dead else []

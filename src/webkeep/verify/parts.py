@@ -33,7 +33,7 @@ from webkeep.replay.nearby import at_same_path
 from webkeep.verify.copy import Part
 
 PATCH_IT = "Run 'webkeep verify --patch' while the site is up."
-_RECORD_IT = "Do that once in 'webkeep record' while the site is up."
+_RECORD_IT = "Use the page once in 'webkeep record' while the site is up."
 _LEFT_OUT = frozenset({Refusal.EXCLUDED, Refusal.FILTERED, Refusal.OTHER_HOST, BLOCKED, BLOCK_LISTED})
 _OUT_OF_A_VISITOR_S_REACH = frozenset(cause.value for cause in (Cause.LOCAL_ADDRESS, Cause.ENDLESS))
 _ONLY_ABOUT_PAGES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
@@ -48,8 +48,8 @@ class Lack(NamedTuple):
 
 
 _ASTRAY = Lack(
-    "the mirror does not give it, though it is archived",
-    "Export the mirror again, or offer the replay instead.",
+    "the mirror does not serve it, though it is archived",
+    "Export the mirror again, or use 'webkeep serve' instead.",
 )
 
 
@@ -87,14 +87,16 @@ class Parts:
         if part.is_astray:
             return Lack(excuse) if (excuse := self._excuse(part)) else _ASTRAY
         if 0 < part.status < 400:
-            return Lack("only its start arrived", PATCH_IT) if part.capture in self._broke_off else None
+            return Lack("its download broke off", PATCH_IT) if part.capture in self._broke_off else None
         if excuse := self._excuse(part):
             return Lack(excuse)
         if part.status:
             answered = f"the site answered {part.status} {responses.get(part.status, '')}".strip()
             return Lack(answered, PATCH_IT if part.status >= 500 or part.status in _MAY_BE_OURS else None)
         if part.destination == "websocket":
-            return self._held_back(part) or Lack("its WebSocket has no answer to that message", _RECORD_IT)
+            return self._held_back(part) or Lack(
+                "the archive has no answer to that WebSocket message", _RECORD_IT
+            )
         return self._held_back(part) or self._absent(part)
 
     def may_patch(self, part: Part) -> bool:
@@ -114,14 +116,14 @@ class Parts:
     def _excuse(self, part: Part) -> str | None:
         request = part.request
         if request.method == "OPTIONS":
-            return "it only asks for leave to make another request"
+            return "it is only a CORS preflight request"
         if not part.is_a_document and request.is_prefetch:
-            return "it was only asked for ahead of a click"
+            return "it is only a prefetch"
         if request.trigger.action and request.trigger.action.control == "consent":
-            return "it only answers a question about cookies"
+            return "it only records a choice in a cookie banner"
         others = at_same_path(self._archive, request.url) if not part.status else ()
         if others and all(each.status < 300 and is_blank(each.size, each.media_type) for each in others):
-            return "it is a counter, whose address differs each time"
+            return "it is a visit counter, whose address differs each time"
         return None
 
     def _held_back(self, part: Part) -> Lack | None:
@@ -131,12 +133,12 @@ class Parts:
             known.reason if known and known.reason in set(Hazard) else None
         )
         if hazard != Hazard.UNPROVEN_POST:
-            return Lack(f"it was rightly not sent: {hazard}") if hazard else None
+            return Lack(f"it was held back for safety: {hazard}") if hazard else None
         label = request.trigger.action.label if request.trigger.action else ""
         says_it_writes = purpose_of(request.url, request.headers, request.body) is Purpose.WRITES
         if says_it_writes or commands.of_label(label) or changes_something(label):
-            return Lack("it was rightly not sent, since it would change something")
-        return Lack("it was held back, though it may only read", remedy_for(request.url, hazard))
+            return Lack("it was held back for safety: it would change something")
+        return Lack("it was held back, though it may only load content", remedy_for(request.url, hazard))
 
     def _absent(self, part: Part) -> Lack:
         known = self._how_it_ended(*_name_of(part))
@@ -153,13 +155,13 @@ class Parts:
             return Lack(f"you left it out: {known.reason}")
         is_dead = known.state == State.DEAD or known.reason == Cause.NO_SUCH_HOST.value
         if is_dead or known.reason in _OUT_OF_A_VISITOR_S_REACH:
-            return Lack(f"at capture: {known.reason}")
+            return Lack(f"the crawl could not get it: {known.reason}")
         if known.reason == Cause.ROBOTS.value:
             return Lack(
                 f"it is {known.reason}",
                 "With the owner's consent, run 'webkeep verify --patch --robots ignore'.",
             )
-        return Lack(f"at capture: {known.reason}", PATCH_IT)
+        return Lack(f"the crawl could not get it: {known.reason}", PATCH_IT)
 
     def _how_it_ended(self, url: str, variant: str | None = None) -> _Known | None:
         if (url, variant) not in self._known:

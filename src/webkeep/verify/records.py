@@ -35,7 +35,7 @@ def check_records(archive: Archive) -> RecordCheck:
             if expected:
                 lacking = count_of(len(expected), "capture")
                 check.problems.append(
-                    f"{file.name} lacks {lacking} where the catalog expects. Run 'webkeep reindex'."
+                    f"{file.name} lacks {lacking} that the catalog lists. Run 'webkeep reindex'."
                 )
     if unresolved := archive.unresolved_revisits():
         check.problems.append(f"The originals of {count_of(unresolved, 'revisit record')} are missing.")

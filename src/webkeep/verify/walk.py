@@ -132,7 +132,8 @@ class _Walk:
             and not likeness.offers_more_of(word, shown.text, self._view.text)
         ):
             self._fail(
-                f'search for "{word}"', f"gets no results, since {unanswered[0].request.url} is not archived"
+                f'search for "{word}"',
+                f"you get no results, since {unanswered[0].request.url} is not archived",
             )
 
     async def _take(self, step: str, act: Callable[[], Awaitable[object]], stays: bool = False) -> bool:
@@ -171,31 +172,33 @@ class _Walk:
     ) -> str | None:
         shown, lacking = self._view, self._lacking(parts)
         if not stays and (shown.url, shown.text) == (before.url, before.text):
-            return "is left where they were" + f" ({errors[0]})" * bool(errors) if errors or lacking else None
+            return (
+                "the page does not change" + f" ({errors[0]})" * bool(errors) if errors or lacking else None
+            )
         if (page := self._snapshot(shown.url)) is None:
             is_missing = any(
                 part.is_a_document and part.request.url == _page_of(shown.url) for part in lacking
             )
             is_astray = is_missing or likeness.trouble_in(shown.text, before.text)
-            return f"comes to {shown.url}, which is not archived" if is_astray else None
+            return f"you reach {shown.url}, which is not archived" if is_astray else None
         expected, was_rendered = self._reader.text_of(page)
         repeated = (each for each, count in Counter(shown.headings).items() if each and count > 1)
         if twice := next(
             (each for each in repeated if expected.casefold().count(each.casefold()) == 1), None
         ):
-            return f'sees the page within itself, with "{twice}" twice'
+            return f'the page appears inside itself, with "{twice}" twice'
         own = expected if stays else likeness.own_text(expected, before.text) or expected
         if likeness.share_shown(own, shown.text) >= _LEAST_SHOWN or not (was_rendered or lacking):
             return None
         if line := likeness.trouble_in(shown.text, expected):
-            return f'sees "{line}" in place of {page.url}'
+            return f'you see "{line}" in place of {page.url}'
         # Live too, many apps take no notice of a fragment, or of Back.
         has_moved = shown.url.partition("#")[0] != before.url.partition("#")[0]
         is_stuck = shown.text == before.text and has_moved and not is_back
-        return f"does not see the text of {page.url}" if lacking or errors or is_stuck else None
+        return f"you do not see the text of {page.url}" if lacking or errors or is_stuck else None
 
     def _fail(self, step: str, what: str) -> None:
-        self._check.faults.append(f"a reader who would {', then '.join([*self._way[-3:], step])} {what}")
+        self._check.faults.append(f"if you {', then '.join([*self._way[-3:], step])}, {what}")
 
     def _lacking(self, parts: list[Part]) -> list[Part]:
         return [part for part in parts if (lack := self._reader.parts.lack_of(part)) and lack.remedy]

@@ -188,7 +188,7 @@ def _given(call: Call, **kinds: type) -> dict[str, Any]:
     for name, value in given.items() if kinds else ():
         if not isinstance(value, kinds.get(name, ())):
             raise UsageError(
-                f"'{name[:100]}' is unknown, or of the wrong kind. The members are: {', '.join(kinds)}."
+                f"'{name[:100]}' is unknown, or has the wrong type. The fields are: {', '.join(kinds)}."
             )
     return given
 

@@ -164,7 +164,7 @@ class Call:
 
     def _page_number(self) -> int:
         if self.is_public and self.number("page", 1) > _LAST_PUBLIC_PAGE:
-            raise UsageError(f"A list can be read up to its page {_LAST_PUBLIC_PAGE}.")
+            raise UsageError(f"A list can be read only up to page {_LAST_PUBLIC_PAGE}.")
         return min(max(self.number("page", 1), 1), _LAST_PAGE)
 
     def tail(self, start: str) -> str:
@@ -208,7 +208,7 @@ def _endpoint(handler: Handler, is_costly: bool, is_slow: bool) -> Callable[[Req
         async for chunk in request.stream():
             body += chunk
             if len(body) > most:
-                raise HTTPException(413, f"A request may have {most:,} bytes.")
+                raise HTTPException(413, f"A request may have at most {most:,} bytes.")
         call = Call(request, bytes(body), request.scope["services"], request.scope["place"])
         turns = call.services.slow_turns if is_slow else call.services.turns
         async with turns.take() if (is_costly or is_slow) and call.is_public else nullcontext():

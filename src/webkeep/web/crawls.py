@@ -166,7 +166,9 @@ def run_again(call: Call, crawl: CrawlRecord, settings: Settings) -> str:
     if crawl.came_with:
         raise UsageError("This crawl ran elsewhere, and came in an imported file. Start a new one.")
     if crawl.settings is None:
-        raise UsageError("Credentials and the like are not stored. Start this crawl again in the same way.")
+        raise UsageError(
+            "Settings with credentials or a flow are not stored. Start this crawl again as you did before."
+        )
     collections = call.services.curation.collections
     collection = collections.find(collections.label_of(crawl.name).collection or "")
     return call.services.jobs.start(

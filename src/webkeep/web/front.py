@@ -30,7 +30,7 @@ class Front:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._is_for_one_user and "client" in scope and is_another_users(scope["client"], scope["server"]):
-            why = "This archive is another user's. They can share it by setting WEBKEEP_PASSWORD."
+            why = "This archive belongs to another user. They can share it by setting WEBKEEP_PASSWORD."
             await PlainTextResponse(why, 403)(scope, receive, send)
             return
         request, addresses = Request(scope), self._services.addresses

@@ -56,7 +56,7 @@ def _graph(call: Call) -> Response:
     url = call.query.get("url", "")
     graph = stored_graph(call.archive, url)
     if graph is None:
-        raise HTTPException(404, "That page's controls were not worked.")
+        raise HTTPException(404, "That page's controls were not tried.")
     nodes = lay_out(graph)
     height = (len(nodes) + 1) * _ROW
     return page(call, "graph.html", url=url, graph=graph, nodes=nodes, margin=_MARGIN, height=height)

@@ -163,7 +163,7 @@ class Jobs:
 
     def _runners(self) -> Runners:
         if self._given_runners is None or self._is_closing:
-            raise WebkeepError("Nothing can be started here.")
+            raise WebkeepError("This server cannot start crawls or checks.")
         running = sum(not each.summary.done() for each in self._crawls.values())
         if running + sum(each.is_running for each in self._checks.values()) >= MAX_JOBS:
             raise BusyError(

@@ -121,14 +121,14 @@ def start_check(call: Call, review: Review, mends: bool) -> None:
     if obstacle := obstacle_to_checking(call, review):
         raise UsageError(obstacle)
     if mends and review.signed_off:
-        raise UsageError("This crawl is signed off. Reopen its review before you mend it.")
+        raise UsageError("This crawl is signed off. Reopen its review before you patch it.")
     call.services.jobs.check(review.source, mends)
 
 
 def obstacle_to_checking(call: Call, review: Review) -> str | None:
     crawl = next((each for each in current_crawls(call.archive) if each.name == review.source), None)
     if crawl and crawl.totals:
-        return "A later crawl of the same seeds has taken its place, and only that can be checked."
+        return "There is a later crawl of the same seeds, and only that one can be checked."
     return (
         "It can be checked once it has ended." if crawl and crawl.ended is None and not crawl.reason else None
     )

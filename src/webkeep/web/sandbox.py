@@ -87,7 +87,7 @@ def _raw(call: Call) -> Response:
     stamp = Stamp.parse(call.tail("/raw/").partition("id_/")[0])
     url = urls.normalize(call.header("x-webkeep-url"))
     if url is None:
-        return PlainTextResponse("That is no web address.", 404)
+        return PlainTextResponse("That is not a web address.", 404)
     wants_own_player = url != (url := _OWN_PLAYER.sub("", url))
     wanted = replace(wanted_by(call, url, stamp.period, stamp.device), snapshot=stamp.snapshot)
     is_page = destination in ("iframe", "frame")

@@ -7,7 +7,8 @@ from webkeep.web.forms import FIELDS
 _BY_FLAG = {"--" + each.name.replace("_", "-"): each for each in FIELDS}
 _PHRASES = {
     r"run 'webkeep verify --patch --robots ignore'": "pass --robots ignore and start the crawl again",
-    r"Run 'webkeep verify --patch'": "Press Mend",
+    r"Run 'webkeep verify --patch'": "Press Patch",
+    r"Run 'webkeep verify'": "Press Check on the crawl's review",
     r"Run the crawl's command again to resume it": "Resume the crawl",
     r"Run the crawl's command again": "Run the crawl again",
     r" (?:in|and then) a --fresh crawl": " and start the crawl again",

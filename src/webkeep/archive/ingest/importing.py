@@ -248,7 +248,9 @@ class _Import:
 
 def _note(notes: list[str], text: str) -> None:
     if len(notes) <= _MOST_PROBLEMS:
-        notes.append(text if len(notes) < _MOST_PROBLEMS else "there are more such faults than are listed")
+        notes.append(
+            text if len(notes) < _MOST_PROBLEMS else "it has more faults like these, which are not listed"
+        )
 
 
 def _is_a_response(record: reading.Reading) -> bool:

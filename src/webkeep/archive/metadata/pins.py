@@ -41,7 +41,7 @@ def destinations(archive: Archive, url: str) -> list[str]:
 def _stored_url(archive: Archive, url: str) -> str:
     capture = archive.find(VISIT + url) or archive.find(f"urn:pageinfo:{url}") or archive.find(url)
     if capture is None:
-        raise WebkeepError(f"{url} is not in the archive. See what is with 'webkeep list'.")
+        raise WebkeepError(f"{url} is not in the archive. See what the archive has with 'webkeep list'.")
     return subject_of(capture.url)
 
 

@@ -30,7 +30,7 @@ def decide(
     if outcome == "rejected" and not note:
         raise UsageError("Say in a note why the page is rejected.")
     if outcome == "signed off" and not by:
-        raise UsageError("Give the name of who signs the crawl off.")
+        raise UsageError("Give your name to sign the crawl off.")
     about = {"crawl": crawl, "outcome": outcome, "by": by, "note": note, "verdict": verdict}
     time = notes.write(_OF_A_PAGE + page if page else _OF_A_CRAWL + crawl, about, crawl)
     return Decision(time, outcome, page, by, note, verdict)

@@ -91,7 +91,7 @@ class Visits(View):
         """Those whose title or address holds all the words, the latest first."""
         wanted = words.casefold().split()
         if len(wanted) > _MOST_WORDS:
-            raise UsageError(f"A search may have {_MOST_WORDS} words. Shorten it.")
+            raise UsageError(f"A search may have at most {_MOST_WORDS} words. Shorten it.")
         conditions = " AND ".join(["time <= ?", *["instr(folded, ?)"] * len(wanted)])
         query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE {conditions}"
         rows = self.query(f"{query} ORDER BY time DESC, url LIMIT ? OFFSET ?", until, *wanted, limit, offset)

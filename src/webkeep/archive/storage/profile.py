@@ -119,4 +119,6 @@ def _unpack(folder: Folder, profile: Path) -> None:
         with folder.open(folder.profile) as file, tarfile.open(fileobj=file, mode="r|gz") as package:
             package.extractall(profile)  # Only the key's holder can have made it.
     except (OSError, tarfile.TarError) as error:
-        raise ArchiveError(f"Cannot read {folder.profile}: {error}. Delete it to start anew.") from None
+        raise ArchiveError(
+            f"Cannot read {folder.profile}: {error}. Delete it, and a new one will be made."
+        ) from None

@@ -163,7 +163,7 @@ def _matching(database: sqlite3.Connection, query: str, site: str | None, deadli
 
 def _check(deadline: float) -> None:
     if time.monotonic() > deadline:
-        raise UsageError("Too many pages hold those words. Add a rarer one.")
+        raise UsageError("Too many pages contain those words. Add a rarer word.")
 
 
 def _as_readable(database: sqlite3.Connection, readable: Archive, row: _Row) -> _Row | None:
@@ -234,7 +234,9 @@ def _fts_query(database: sqlite3.Connection, words: str) -> str:
     """All words must be there. Quotes make a phrase, a final * a prefix, and a leading - rules a word out."""
     terms = _TERM.findall(words)
     if len(terms) > MAX_TERMS or len(words) > MAX_QUERY:
-        raise UsageError(f"A search may have {MAX_TERMS} words and {MAX_QUERY:,} characters. Shorten it.")
+        raise UsageError(
+            f"A search may have at most {MAX_TERMS} words and {MAX_QUERY:,} characters. Shorten it."
+        )
     wanted: list[str] = []
     unwanted: list[str] = []
     for minus, phrase, word in terms:
