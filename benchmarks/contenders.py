@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness import captured_urls, crawl_command
 
 CONNECTIONS = 100
-"""Over all hosts, as webkeep has. A single host gets what is usual for the crawler."""
+"""Over all hosts. A single host gets what is usual for the crawler."""
 
 
 class Contender(NamedTuple):
