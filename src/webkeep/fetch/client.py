@@ -28,7 +28,7 @@ from webkeep.fetch.transfer import Throttle, TooLargeError, Transfer
 from webkeep.fetch.tunnel import Tunnel
 from webkeep.model import clock
 from webkeep.model.cookies import Cookie
-from webkeep.model.devices import Device, mark_of
+from webkeep.model.devices import Device
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, Zone, size_of
 from webkeep.model.headers import status_of
 from webkeep.model.settings import Settings
@@ -256,14 +256,18 @@ class Client:
         exchange = transfer.exchange(request.url, truncated or "")
         if exchange is None:
             return Result(None, failure or Failure(Cause.DISCONNECTED, "the headers broke off")), code
+        first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
+        return Result(self._annotated(exchange, request), failure, first_byte, transfer.zone), code
+
+    def _annotated(self, exchange: Exchange, request: Request) -> Exchange:
+        """Adds what the heads do not show. Most requests have none of it, and are spared the copies."""
         if request.device:
             exchange = exchange._replace(device=request.device.mark)
         if self._heads.user_named:
             exchange = exchange._replace(user_named=self._heads.user_named)
         if request.body:
             exchange = exchange._replace(request_body=request.body)
-        first_byte = curl.getinfo(pycurl.STARTTRANSFER_TIME) - curl.getinfo(pycurl.PRETRANSFER_TIME)
-        return Result(exchange, failure, first_byte, transfer.zone), code
+        return exchange
 
     async def _run(self, transfer: Transfer, is_for_a_page: bool = False) -> tuple[int, Failure | None]:
         """libcurl's code, and what it means."""
@@ -328,7 +332,7 @@ class Client:
         address = "" if self._settings.proxy else transfer.curl.getinfo(pycurl.PRIMARY_IP)
         head, body = parts
         exchange = Exchange(request.url, began, sent, head, status_of(head), body, address)
-        exchange = exchange._replace(truncated=truncated, device=mark_of(request.device))
+        exchange = self._annotated(exchange._replace(truncated=truncated), request)
         failure = Failure(Cause.BAD_RESPONSE) if truncated else None
         return Result(exchange, failure, zone=addresses.zone_of(address) if address else Zone.PUBLIC)
 
