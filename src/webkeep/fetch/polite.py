@@ -88,7 +88,7 @@ class PoliteFetcher:
 
     async def fetch(self, host: Host, request: Request, entered: bool = False) -> Result:
         """The last of as many tries as it takes. `entered` says that the caller took the first turn."""
-        if request.method == "POST":  # It might do something a second time.
+        if request.method in ("POST", "PATCH"):  # They are not idempotent.
             if not entered:
                 await host.enter()
             return await self._send(host, request)
