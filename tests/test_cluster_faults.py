@@ -8,13 +8,18 @@ import pytest
 
 from webkeep import Archive, Settings
 from webkeep.archive.packing import pack_resource
+from webkeep.archive.secrets.traces import stored_traces, traces_of
 from webkeep.cluster.archive import SharedArchive
+from webkeep.cluster.ending import stop_for_good
 from webkeep.cluster.janitor import KILLS_WORKERS, tidy_up
 from webkeep.cluster.membership import DismissedError, Membership
+from webkeep.cluster.notes import Note, Notes
 from webkeep.cluster.runs import Runs
 from webkeep.cluster.uploads import Uploader
+from webkeep.crawl.state.facts import EVERYONE, SecretSeen
 from webkeep.frontier.history import History
 from webkeep.model.address import Address
+from webkeep.policy.masking import SecretKind
 from webkeep.verify.coverage import lost_urls
 from webkeep.verify.records import check_records
 
@@ -159,8 +164,20 @@ def test_a_worker_that_wakes_up_while_ending_a_run_leaves_the_resumed_crawl_alon
     cluster.init().job(site.url).detach()
     with SharedArchive(Address.of(cluster.address)) as shared:
         (run,) = Runs(shared.catalog).all()
-        Runs(shared.catalog).stop_for_good(run, "it was interrupted")
+        stop_for_good(shared, run, "it was interrupted")
         assert cluster.query("SELECT state FROM crawls") == [("incomplete",)]
         cluster.job(site.url).detach()
         Runs(shared.catalog).end(run)
     assert cluster.query("SELECT state, stage FROM crawls, runs") == [("running", "review")]
+
+
+def test_a_run_that_is_stopped_after_its_workers_died_leaves_their_tokens_to_be_masked(cluster, serve):
+    site, seen = serve({}), SecretSeen(SecretKind.TOKEN, "Zq8xK2vP9mL4wR7tY1uB5nC3")
+    cluster.init().job(site.url + "?access_token=k3J9xQ2mZp7Lw5Vb8Rt4Yc6N").detach()
+    with SharedArchive(Address.of(cluster.address)) as shared:
+        (run,) = Runs(shared.catalog).all()
+        note = Note(EVERYONE, SecretSeen.__name__, seen.identity(), vars(seen))
+        Notes(shared.catalog, run.id, shared.folder.cluster_key).put([note])
+        stop_for_good(shared, run, "it was stopped")
+        assert [*stored_traces(shared.folder).values()] == [traces_of([seen.value], shared.folder.mask_key())]
+    assert cluster.query("SELECT state, stage FROM crawls, runs") == [("incomplete", "ended")]

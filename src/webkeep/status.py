@@ -25,7 +25,9 @@ def seeds_of(archive: Archive, crawl: CrawlRecord) -> list[Seed]:
 
 def request_stop(archive: Archive, crawl: CrawlRecord) -> None:
     if run := cluster_runs(archive).get(crawl.id):
-        _runs_of(archive).stop_for_good(run, STOPPED)
+        from webkeep.cluster.ending import stop_for_good
+
+        stop_for_good(archive, run, STOPPED)
     elif crawl.state is CrawlStatus.RUNNING:
         with archive.folder.writing():
             stop_request(archive, crawl).touch()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from webkeep import urls
 from webkeep.archive.metadata import verdicts
 from webkeep.cluster.archive import SharedArchive
+from webkeep.cluster.ending import stop_for_good
 from webkeep.cluster.notes import FOR_THE_USER, Notes
 from webkeep.cluster.orders import encrypted_order
 from webkeep.cluster.runs import Limits, RunRecord, Runs, Stage
@@ -141,7 +142,7 @@ class ClusterClient:
             try:
                 run = self._runs.of(self._identity)
                 if run and self._is_stopping and (not run.stopped_by or run.next_round_in is not None):
-                    self._runs.stop_for_good(run, INTERRUPTED)
+                    stop_for_good(self._archive, run, INTERRUPTED)
                     continue
                 return run
             except OutageError as error:

@@ -138,17 +138,16 @@ class Runs:
         with self._catalog.read() as connection:
             connection.execute(going.values(stopped_by=reason, stopped_at=NOW))
 
-    def stop_for_good(self, run: RunRecord, reason: str) -> None:
-        """With its later rounds. The nodes wind it down, and if none answers, it ends here."""
+    def cancel_later_rounds(self, run: RunRecord) -> None:
         only_once = run.limits._replace(every=None)
         with self._catalog.write() as connection:
             connection.execute(update(runs).where(_c.id == run.id).values(limits=only_once))
             _withdraw_order(connection, run.id)
-        self.stop(run, reason)
-        if run.stage is not Stage.ENDED and all(each.health == "silent" for each in self.members()):
-            with self._catalog.read() as connection:  # None of them can commit after this.
-                connection.execute(delete(members).where(members.c.seen < NOW - _SILENT))
-            self.end(run._replace(stopped_by=run.stopped_by or reason))
+
+    def dismiss_silent_members(self) -> None:
+        """None of them can commit after this."""
+        with self._catalog.read() as connection:
+            connection.execute(delete(members).where(members.c.seen < NOW - _SILENT))
 
     def end(self, run: RunRecord) -> str | None:
         """Records how its crawl went. Returns why that is incomplete, if it is."""
