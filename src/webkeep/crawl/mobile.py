@@ -126,12 +126,8 @@ class MobileProbes:
         max_age = round(self._settings.mobile_max_age * clock.SECOND)
         self._fresh_since = min(self._stores.crawl.started, clock.now() - max_age)
         self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._unfinished = 0
-
-    @property
-    def unfinished(self) -> int:
+        self.unfinished = 0
         """Also those that a stop has kept from beginning."""
-        return self._unfinished
 
     def probe_seeds(self) -> None:
         """For `--mobile only`, where the probe of a seed comes first and says which phone to be."""
@@ -203,7 +199,7 @@ class MobileProbes:
         return True
 
     def _begin(self, page: Entry, annotation: str | None = None) -> None:
-        self._unfinished += 1
+        self.unfinished += 1
         if self._work.is_running and not self._stop.is_set:
             self._work.spawn(self._probe(page, annotation))
 
@@ -224,7 +220,7 @@ class MobileProbes:
             # As the end of a redirect, it is saved even where it is out of scope.
             way_in = discovery._replace(is_seed=False, via=url, redirects=(url,), hops=discovery.hop("R"))
             candidates.append(Candidate(verdict.mobile_url, way_in))
-        self._unfinished -= 1
+        self.unfinished -= 1
         self._pipeline.put(Probed(verdict, candidates, records))
 
     async def _find(self, page: Entry, annotation: str | None) -> Verdict:

@@ -277,7 +277,7 @@ class History:
     def problems(
         self, crawl: CrawlRecord, states: Sequence[State], seeds_only: bool = False, reason: str | None = None
     ) -> Generator[Problem, None, None]:
-        c, names = entries.c, ["pending" if state in PENDING else state for state in states]
+        c, names = entries.c, list(map(_as_listed, states))
         conditions = [c.state.in_(states), *[c.reason == reason] * bool(reason), *[c.is_seed] * seeds_only]
         with self._catalog.scan() as connection:
             for problem, _, is_seed in self._lines(connection, crawl, *conditions):
@@ -310,20 +310,16 @@ class History:
         for url, state, reason, detail, source, *rest in connection.execute(
             query.where(self._catalog.entries_of(crawl.id), *conditions).order_by(c.id)
         ):
-            yield _Line(
-                Problem(
-                    url,
-                    "pending" if state in PENDING else state,
-                    reason,
-                    detail,
-                    source and source.split()[0],
-                ),
-                *rest,
-            )
+            found_on = source and source.split()[0]
+            yield _Line(Problem(url, _as_listed(state), reason, detail, found_on), *rest)
         for url, problem in connection.execute(
             select(_r.url, _r.problem).where(_r.crawl_id == crawl.id, _r.problem.is_not(None))
         ):
             yield _Line(Problem(url, State.PARTIAL, problem, None, None), None, False)
+
+
+def _as_listed(state: str) -> str:
+    return "pending" if state in PENDING else state
 
 
 def _record(row: Row[Any]) -> CrawlRecord:

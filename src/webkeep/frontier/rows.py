@@ -20,6 +20,8 @@ QUEUED = Outcome(State.QUEUED)
 _IS_A_FORBIDDEN_PART = (_c.reason == Cause.ROBOTS.value) & _c.kind.in_(REQUISITES)
 IS_WORTH_A_RETRY = (_c.state == State.FAILED) | (_c.reason == Cause.NO_SUCH_HOST.value) | _IS_A_FORBIDDEN_PART
 """No name is found while the network is down, and a later run may have another --robots."""
+IS_MOVED_SEED = _c.is_seed & _c.redirects.is_not(None) & _c.status.between(200, 299)
+"""Where a seed's redirects ended well."""
 # Spelled out, as PostgreSQL's partial indexes have them.
 IS_GOOD_PAGE = literal_column("(status = 200 AND is_html)", Boolean)
 IS_DENIED = literal_column("(status IN (401, 403))", Boolean)

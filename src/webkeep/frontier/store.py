@@ -189,7 +189,7 @@ class CrawlStore(ABC):
 
     def moved_seeds(self) -> Iterator[Entry]:
         """Where seeds ended up after redirects."""
-        return self._where(_c.is_seed, _c.redirects.is_not(None), _c.status.between(200, 299))
+        return self._where(rows.IS_MOVED_SEED)
 
     def skipped_for(self, reason: str) -> Iterator[Entry]:
         return self._where(_c.state == State.SKIPPED, _c.reason == reason)

@@ -19,7 +19,7 @@ from webkeep.frontier.entry import PENDING, State, fingerprint_of
 from webkeep.frontier.history import CrawlRecord, Problem
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.renders import UNFINISHED, RenderState
-from webkeep.frontier.rows import ENTRY, WITH_OUTCOME, entry_of, known_of
+from webkeep.frontier.rows import ENTRY, IS_MOVED_SEED, WITH_OUTCOME, entry_of, known_of
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import ArchiveError, UsageError
 from webkeep.model.exchange import Cause
@@ -230,10 +230,9 @@ class _Records:
         with suppress(UsageError, KeyError, TypeError):
             chosen = {name: stored[name] for name in ("scope", "include", "exclude", "filters")}
             scope = Scope(seeds, Settings(**chosen))
-        moved = (_e.is_seed, _e.redirects.is_not(None), _e.status.between(200, 299))
         # If it is retired, its successor knows where the seeds lead.
         alike = select(schema.crawls.c.id).where(schema.crawls.c.identity == self._crawl.identity)
-        for entry in map(entry_of, self._rows(ENTRY, _e.crawl_id.in_(alike), *moved)):
+        for entry in map(entry_of, self._rows(ENTRY, _e.crawl_id.in_(alike), IS_MOVED_SEED)):
             scope.follow_seed(entry.discovery.redirects[0], entry.url)
         return scope
 

@@ -26,7 +26,7 @@ class SignIn:
         login = login_for(settings, seeds.urls, login)
         self.cookies = login.cookies
         self.storage = login.storage
-        Filters(settings.filters)
+        Filters(settings.filters)  # Only to report a bad one now.
         self.block_list = BlockList(settings.block_lists) if settings.block_lists else None
         self.flows = tuple(map(read_flow, settings.flows))
         self._awaited: set[str] = set()

@@ -11,7 +11,7 @@ from webkeep.crawl.inputs.sign_in import SignIn
 from webkeep.frontier.entry import Decision
 from webkeep.model.settings import Settings
 
-Refused = dict[str, Decision | None]
+Refusals = dict[str, Decision | None]
 """By the names under which the crawl lists them. What robots.txt forbids is asked anew, and has none."""
 
 _DECIDING = (
@@ -28,10 +28,10 @@ class HeldBack:
         self._options = json.dumps([*(getattr(settings, name) for name in _DECIDING), lists])
         self._sign_in = sign_in
 
-    def as_json(self, refused: Refused) -> dict[str, Any]:
+    def as_json(self, refused: Refusals) -> dict[str, Any]:
         return {"rules": self._rules, "requests": refused} if refused else {}
 
-    def still_refused(self, info: dict[str, Any]) -> Refused | None:
+    def still_refused(self, info: dict[str, Any]) -> Refusals | None:
         """None if this crawl might send one of them, which only the page itself can do."""
         if "heldBack" not in info:  # An earlier version did not say why a request had no answer.
             return {} if all(each["status"] for each in info.get("urls", {}).values()) else None

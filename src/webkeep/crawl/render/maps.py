@@ -36,7 +36,7 @@ class Maps:
         answered = [
             url
             for url, each in rendering.resources.items()
-            if 200 <= each.status < 300 and "html" not in each.media_type and self._source.has_asked_for(url)
+            if _may_be_a_tile(each.status, each.media_type) and self._source.has_asked_for(url)
         ]
         layers, at_the_start = layers_in(answered, self._content_of), list[list[Tile]]()
         for layer in sorted(layers, key=lambda each: batches[0].isdisjoint(each.tiles)):
@@ -89,6 +89,8 @@ class Maps:
             rendering.resources[url] = rendering.resources[sample]._replace(
                 status=status, media_type=media_type
             )
-        return (
-            200 <= rendering.resources[url].status < 300 and "html" not in rendering.resources[url].media_type
-        )
+        return _may_be_a_tile(rendering.resources[url].status, rendering.resources[url].media_type)
+
+
+def _may_be_a_tile(status: int, media_type: str) -> bool:
+    return 200 <= status < 300 and "html" not in media_type

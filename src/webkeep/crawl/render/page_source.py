@@ -7,9 +7,10 @@ from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.browser.source import BrowserRequest, Refused, Tunnel, from_exchange
 from webkeep.crawl.render import RenderParts
+from webkeep.crawl.render.held_back import Refusals
 from webkeep.crawl.resources import Got
 from webkeep.fetch.loop import on_loop
-from webkeep.frontier.entry import Decision, Discovery
+from webkeep.frontier.entry import Discovery
 from webkeep.frontier.renders import PageToRender
 from webkeep.model import clock
 from webkeep.model.exchange import Cause, Exchange, Zone, size_of
@@ -28,7 +29,7 @@ class PageSource:
         self.failures: set[str] = set()
         """What it may get in a later run. Pictures are left out, since they hide nothing else."""
         self.unanswered: set[str] = set()
-        self.refused: dict[str, Decision | None] = {}
+        self.refused: Refusals = {}
         self._parts = parts
         self._resources = parts.resources
         self._loop = asyncio.get_running_loop()

@@ -4,7 +4,6 @@ from urllib.parse import parse_qsl
 
 from webkeep.model.links import Search
 
-"""The kind of its page, whose controls would only fetch more results."""
 _MOST = 1000
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from webkeep import urls
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.parsing.tasks import examine
 from webkeep.crawl.traps.detector import TrapDetector, voice_of
@@ -106,10 +105,7 @@ class TrapProber:
         return {link for link in links if self._traps.patterns.of(link).family == suspicion.family.name}
 
     async def _ask(self, suspicion: Suspicion, url: str) -> tuple[int, Findings]:
-        host, request = self._fetcher.host(urls.host_of(url)), suspicion.entry.request._replace(url=url)
-        if await self._fetcher.refusal(host, request):
-            return 0, Findings()
-        result = await self._fetcher.fetch(host, request)
+        result = await self._fetcher.fetch_if_allowed(suspicion.entry.request._replace(url=url))
         try:
             found = await self._parser.call(examine, result.exchange) if result.exchange else None
         finally:
