@@ -61,12 +61,12 @@ class BufferedArchive(SharedArchive):
             self._by_url[capture.url] = [capture, *self._by_url.get(capture.url, ())]
 
     def take(self) -> list[Packed]:
-        """They can still be read."""
+        """The records to store. They can be read from memory until `let_go`."""
         batch, self._held, self._size, self._in_memory = self._held, [], 0, 0
         return batch
 
     def let_go(self, batch: Iterable[Packed]) -> None:
-        """They are stored. Their records stay until the next time, for a tab that is about to read one."""
+        """Once they are stored. Their bytes stay until the next call, as a tab may be about to read one."""
         names = {_BUFFERED + packed.description.record_id: packed.description.url for packed in batch}
         stale, self._lingering = self._lingering, {name: self._records[name] for name in names}
         for name, url in names.items():

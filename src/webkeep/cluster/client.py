@@ -77,14 +77,14 @@ class ClusterClient:
             self._notify(f"Resuming crawl {crawl.name}. To start a new one instead, pass --fresh.")
         if notice := sign_in.notice_for(settings):
             self._notify(notice)
-        self._say(self._lack())
+        self._say(self._missing_workers())
         return crawl.name
 
     def stop(self) -> None:
         self._is_stopping = True
 
     def leave(self) -> None:
-        """The nodes go on."""
+        """Stops following the crawl. The nodes go on with it."""
         self._is_leaving = True
 
     def rounds(self) -> Iterator[Summary]:
@@ -117,7 +117,7 @@ class ClusterClient:
                 if time.monotonic() > workers_due:
                     workers_due = time.monotonic() + _WORKERS_POLL
                     self._count_unrendered(run)
-                    self._say(self._lack())
+                    self._say(self._missing_workers())
             except OutageError:
                 pass  # `_latest` waits it out.
             time.sleep(_POLL)
@@ -169,7 +169,7 @@ class ClusterClient:
         complaints = seed_complaints(self._history, crawl)
         return Summary(self._history.report(crawl), self._progress(run), complaints, mobile)
 
-    def _lack(self) -> str | None:
+    def _missing_workers(self) -> str | None:
         members = self._runs.members()
         if not members:
             return "No worker is running, so the crawl waits. Start some with 'webkeep worker'."

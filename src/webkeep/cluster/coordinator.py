@@ -56,7 +56,7 @@ def is_over(run: RunRecord) -> bool:
 
 
 def lacking_jobs(catalog: Catalog, live: Sequence[Job]) -> list[NewJob]:
-    """`live` are those that wait or run. Read first, so that one which has just ended is not made twice."""
+    """`live` are the jobs that wait or run. List them first, or one that has just ended is made again."""
     runs, jobs = Runs(catalog), list[NewJob]()
     with catalog.read() as connection:
         for run in runs.all():
@@ -176,7 +176,7 @@ class _Round:
         return [self._connection.scalar(asking, values | {"state": state}) for state in states]
 
     def _pause(self, task: str, span: Span) -> float:
-        """A host that has asked for one takes up no node meanwhile."""
+        """Seconds to delay its job, so that a host that has asked for a pause takes up no node."""
         if task != "fetch" or not span.is_one_key:
             return 0
         pause = self._connection.scalar(_PAUSE, {"host": reversed_host(span.start)}) or 0

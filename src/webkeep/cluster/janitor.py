@@ -22,7 +22,8 @@ _DISMISS = text(
 )
 _IS_ORPHAN = "holder IS NOT NULL AND holder NOT IN (SELECT id FROM members)"
 _ORPHANED = f"id = ANY(ARRAY(SELECT id FROM {{}} WHERE {_IS_ORPHAN} FOR UPDATE SKIP LOCKED))"
-# All that a dead node held is suspect. A suspect gets its further strikes in advance, as it is started.
+# A strike counts a node that died holding the row. The first is given here. Later ones are given as the row
+# is started, and taken back if its node leaves without blame.
 _STRIKES = "CASE WHEN holder = :blameless THEN nullif(strikes - 1, 0) ELSE greatest(strikes, 1) END"
 _IS_GUILTY = f"strikes >= {MOST_STRIKES} AND holder != :blameless"
 _FREE_ENTRIES = text(

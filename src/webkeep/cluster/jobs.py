@@ -55,7 +55,7 @@ class Tasks:
             await self.app.configure_task("coordinator").defer_async()
 
     async def tidy_up(self, timestamp: int = 0, leaver: int = 0, is_to_blame: bool = False) -> None:
-        """A stalled job is dropped and not retried, since a frozen node could still end it for its heir."""
+        """A stalled job is dropped, not retried, since a frozen node could wake and end the retry."""
         manager, catalog, lease = self.app.job_manager, self.archive.catalog, self.options.lease
         await asyncio.to_thread(janitor.tidy_up, catalog, catalog.client, lease, leaver, is_to_blame)
         await manager.prune_stalled_workers(lease)

@@ -20,7 +20,7 @@ from webkeep.model.links import REQUISITES
 LONGEST_LEASE = 30
 _LARGEST_BATCH = 200
 _SUSPECTS_AT_ONCE = {1: 32, 2: 1}
-"""By the nodes that have died with them. The last try is made alone, so that the blame is clear."""
+"""By the number of nodes that have died holding a URL. Its last try is alone, so the blame is clear."""
 _BACK_IN_LINE = 10
 
 
@@ -40,7 +40,7 @@ class Lease:
 
 
 class RenderLeases(list[Lease]):
-    """One lasts until the browser has wound up, or past its deadline until another job has more to do."""
+    """A lease ends when the browser is idle, or after its deadline if its span has work for a new job."""
 
     def __init__(self, engine: Engine, renders: PostgresRenders) -> None:
         self._browser, self._stop = engine.browser, engine.stop
@@ -107,7 +107,7 @@ class FetchLeases(list[Lease]):
         return bool(unclaimed or ended)
 
     def end(self, lease: Lease) -> None:
-        """What it has started goes on."""
+        """Gives back the entries that it has not started. The others go on."""
         waiting = set(filter(self._store.is_waiting, lease.entries))
         for entry in waiting & self._on_trial.keys():
             self._store.strike([entry], self._on_trial.pop(entry))

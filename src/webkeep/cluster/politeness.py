@@ -42,7 +42,7 @@ class SharedRobots:
 
     async def find(self, origin: str, fetch: Callable[[], Awaitable[Rules | Failure]]) -> KnownRobots:
         this = and_(self._of_this_run, _r.origin == origin)
-        while row := self._another_s(origin):
+        while row := self._reserve(origin):
             if row.url:
                 lifetime = _UNTIL_STORED if row.holder else row.lifetime
                 return KnownRobots(Rules(row.url, row.content, self._user_agent), monotonic() + lifetime)
@@ -68,7 +68,7 @@ class SharedRobots:
         return max((Rules(url, content, self._user_agent).delay for url, content in files), default=0)
 
     def take_fetched(self) -> list[str]:
-        """Their origins."""
+        """The origins whose robots.txt this node has fetched since the last call."""
         origins, self._fetched = self._fetched, []
         return origins
 
@@ -77,8 +77,8 @@ class SharedRobots:
         with self._catalog.read() as connection:
             connection.execute(own.values(holder=None))
 
-    def _another_s(self, origin: str) -> "Row[tuple[object, ...]] | None":
-        """None if it is this node's to fetch."""
+    def _reserve(self, origin: str) -> "Row[tuple[object, ...]] | None":
+        """None if this node is now to fetch it. Otherwise the row of the node that was first."""
         known = select(robots, (_r.expires - NOW).label("lifetime")).where(
             self._of_this_run, _r.origin == origin
         )
@@ -109,7 +109,7 @@ class SharedHosts(Hosts):
 
     def __missing__(self, name: str) -> Host:
         host = super().__missing__(name)
-        if self._settings.robots == "pages":  # Then its requisites alone never lead to its robots.txt.
+        if self._settings.robots == "pages":  # Fetching only requisites would never adopt its delay.
             host.pace.delay = max(host.pace.delay, self._robots.delay_of(name))
         self._on_meeting(name)
         return host

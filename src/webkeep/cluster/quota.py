@@ -56,9 +56,9 @@ class SharedQuota(PageQuota):
         self._unflushed.clear()
 
     def _draw(self, hosts: list[str]) -> list[str | None]:
-        """A page on each. For one that is too many, its host's reason, or else an empty one."""
+        """Charges a page for each. Gives None if it fits, its host's limit, or "" for `--max-pages`."""
         wanted = Counter(hosts) + Counter({ALL_HOSTS: len(hosts)})
-        rows = self._added(wanted)
+        rows = self._add_and_read(wanted)
         pages = Counter({host: drawn - wanted[host] for host, drawn, _ in rows})
         seconds, refusals = {host: age for host, _, age in rows}, list[str | None]()
         for host in hosts:
@@ -69,9 +69,9 @@ class SharedQuota(PageQuota):
         return refusals
 
     def _add(self, pages: Mapping[str, int]) -> None:
-        self._added(pages)
+        self._add_and_read(pages)
 
-    def _added(self, pages: Mapping[str, int]) -> list[tuple[str, int, float]]:
+    def _add_and_read(self, pages: Mapping[str, int]) -> list[tuple[str, int, float]]:
         """Each host with its pages now, and the seconds since its first."""
         counted = {
             host: count for host, count in pages.items() if count and (host or self._settings.max_pages)

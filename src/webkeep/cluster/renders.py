@@ -84,7 +84,7 @@ class PostgresRenders(RenderQueue):
     def claim(
         self, state: RenderState, most: int, kind: str | None = None, at_random: bool = False
     ) -> list[PageToRender]:
-        """A page with which two nodes have died is rendered with no other of its like."""
+        """Of the pages that two nodes have died holding, it gives one at a time, so the blame is clear."""
         if not self._spans:
             return []
         wanted = self._next(state, kind, at_random).with_for_update(skip_locked=True)

@@ -44,7 +44,7 @@ from webkeep.policy.scope import Scope
 _NEWS_INTERVAL = 0.5
 _IDLE_BEFORE_FLUSHING, _QUIET_BEFORE_FLUSHING, _IDLE_BEFORE_LEAVING = 0.2, 1, 120
 _MOST_HOSTS = 2000
-"""Then another engine takes the new leases, which keeps a node's memory flat."""
+"""For one engine. A new one then takes further leases, which keeps a node's memory flat."""
 _log = logging.getLogger(__name__)
 
 

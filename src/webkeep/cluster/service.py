@@ -67,7 +67,8 @@ class Service:
         self._address = address
         self._options = options
         self._metrics = metrics
-        self._former_self = 0
+        self._member_id = 0
+        """Of its latest membership. 0 until it has joined once."""
         self._is_to_blame = False
 
     def stop(self) -> None:
@@ -78,21 +79,21 @@ class Service:
         await self._find_browser()
         said, pause = None, _PAUSE
         while not self._stopping.is_set():
-            was, began = self._former_self, monotonic()
+            was, began = self._member_id, monotonic()
             try:
                 await self._be_a_member()
             except (*_OUTAGES, WebkeepError, OSError) as error:
-                if not (self._former_self or isinstance(error, _OUTAGES)):
+                if not (self._member_id or isinstance(error, _OUTAGES)):
                     raise
                 if isinstance(error, NoBrowserError):
                     self._options = replace(self._options, has_browser=False)
                 why = str(error) if isinstance(error, WebkeepError | OSError) else "The database has failed."
-                if why != said or self._former_self != was:
+                if why != said or self._member_id != was:
                     _log.warning("%s Waiting to join again.", said := why)
             except Exception:
                 _log.exception("The worker has failed, and will join again.")
             # One that joins only to fail again must not keep fetching the same URLs.
-            fails_often = self._former_self != was and monotonic() - began < _LONGEST_PAUSE
+            fails_often = self._member_id != was and monotonic() - began < _LONGEST_PAUSE
             await wait_for_a_while(self._stopping, pause if fails_often else _PAUSE)
             pause = min(2 * pause, _LONGEST_PAUSE) if fails_often else _PAUSE
 
@@ -123,7 +124,7 @@ class Service:
             stack.push_async_callback(self._leave, tasks)
             stack.push_async_callback(node.close)
             await self._leave(tasks)
-            self._former_self, self._is_to_blame = member.id, False
+            self._member_id, self._is_to_blame = member.id, False
             tasks.register()
             self._metrics.joins.inc()
             self._metrics.is_member.set(1)
@@ -187,5 +188,5 @@ class Service:
 
     async def _leave(self, tasks: Tasks) -> None:
         """Frees at once what it held. If the database is down, that waits until it has joined again."""
-        if self._former_self and not tasks.archive.catalog.has_failed:
-            await tasks.tidy_up(leaver=self._former_self, is_to_blame=self._is_to_blame)
+        if self._member_id and not tasks.archive.catalog.has_failed:
+            await tasks.tidy_up(leaver=self._member_id, is_to_blame=self._is_to_blame)

@@ -59,7 +59,7 @@ def _setting(*names: str) -> str:
     return ", ".join(f"{name} = new.{name}" for name in names)
 
 
-# Only if the row is still the version that was read. That rides in `url`, which never changes.
+# Only if the row still has the `xmin` that was read. That is passed in the column `url`, which is not set.
 _REVISE = text(
     f"""{locking("entries")} UPDATE entries SET {_setting(*rows.CHANGING, "part")}
     FROM locked, {given("entries")} AS new

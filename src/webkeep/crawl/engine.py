@@ -181,7 +181,7 @@ class Engine:
         self.state.adopt(SessionIdFound(canary.url, *session_id) for session_id in found)
 
     def requeue_skipped(self) -> None:
-        """Those whose reason has since given way. For when nothing is being fetched."""
+        """Queues the URLs whose reason for being skipped has lapsed. For when nothing is being fetched."""
         self._commit_now(Batch(candidates=self._candidates.reconsidered(self._stores.store.skipped_for)))
 
     def retry_block_pages(self) -> None:
@@ -212,7 +212,7 @@ class Engine:
                 self.players.look_among(messages)
 
     def _commit_now(self, batch: Batch) -> None:
-        """For one without records."""
+        """On the loop's own thread, for a batch without records."""
         if batch.candidates or batch.retries:
             self._events.emit(Committing(()))
             self._follow_up(batch, self._stores.store.commit(batch))

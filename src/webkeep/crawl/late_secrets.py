@@ -81,7 +81,7 @@ def _mask(archive: Archive, crawl: CrawlRecord, secrets: Secrets, traces: set[Tr
 
 
 def _mask_its_rows(crawl: CrawlRecord, mask: Callable[[str], str], connection: Connection) -> None:
-    """Or they would be dropped, as those of purged pages are. A pending URL must stay fit to be fetched."""
+    """Unmasked rows would be dropped like those of purged pages. A pending URL is kept, to be fetched."""
     connection.execute(update(crawls).where(crawls.c.id == crawl.id).values(seeds=[*map(mask, crawl.seeds)]))
     for table, names in ((entries, ("url", "via", "redirects", "detail", "variant")), (renders, ("url",))):
         c = table.c

@@ -177,7 +177,7 @@ class Resources:
         return False
 
     async def _recheck(self, url: str, discovery: Discovery, then: Capture) -> bool:
-        """Another answer is not kept: it may only be that the page's script sends headers that we lack."""
+        """Says whether it is unchanged. Another answer is dropped, as we may lack a script's headers."""
         purpose = variants.headers_of(then.variant)
         if purpose.get("accept") != "image/*":
             discovery = discovery._replace(options=FetchOptions("empty", "origin" in purpose))

@@ -1,4 +1,4 @@
-"""The tasks that keep a crawl going, and the word that stops it."""
+"""The tasks that keep a crawl going, and the signal that stops it."""
 
 import asyncio
 import math

@@ -37,6 +37,7 @@ from webkeep.policy import addresses
 from webkeep.policy.secrets import Credentials
 
 _SUPPRESS_CONNECT_HEADERS = 265  # pycurl has no name for this option.
+_E_WEIRD_SERVER_REPLY, _E_HTTP2_STREAM, _E_PROXY = 8, 92, 97
 _CAUSES = {
     pycurl.E_URL_MALFORMAT: Cause.BAD_URL,
     pycurl.E_COULDNT_RESOLVE_HOST: Cause.NO_SUCH_HOST,
@@ -46,19 +47,21 @@ _CAUSES = {
     pycurl.E_SSL_CONNECT_ERROR: Cause.TLS,
     pycurl.E_USE_SSL_FAILED: Cause.TLS,
     pycurl.E_COULDNT_RESOLVE_PROXY: Cause.PROXY,
-    97: Cause.PROXY,
+    _E_PROXY: Cause.PROXY,
     pycurl.E_PARTIAL_FILE: Cause.DISCONNECTED,
     pycurl.E_GOT_NOTHING: Cause.DISCONNECTED,
     pycurl.E_SEND_ERROR: Cause.DISCONNECTED,
     pycurl.E_RECV_ERROR: Cause.DISCONNECTED,
     pycurl.E_HTTP2: Cause.DISCONNECTED,
-    92: Cause.DISCONNECTED,
+    _E_HTTP2_STREAM: Cause.DISCONNECTED,
 }
-_JUNK_IN_HEADERS = frozenset({8, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL})
+_JUNK_IN_HEADERS = frozenset(
+    {_E_WEIRD_SERVER_REPLY, pycurl.E_BAD_CONTENT_ENCODING, pycurl.E_UNSUPPORTED_PROTOCOL}
+)
 _STREAM_CHECK = 0.2
 _LACKS_CLOSE_NOTIFY = re.compile("close_notify|unexpected eof", re.IGNORECASE).search
 _MOST_CHAINS, _CHAIN_RETRY = 10_000, 30
-_HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, 92})
+_HTTP2_FAULTS = frozenset({pycurl.E_HTTP2, _E_HTTP2_STREAM})
 
 
 class Client:
@@ -73,7 +76,7 @@ class Client:
         self._spool = spool
         self._authorities = Authorities(settings.ca_file, spool.folder)
         self._intermediates: dict[str, bytes] = {}
-        """For each host that leaves some out."""
+        """By host, the intermediate certificates that it fails to send."""
         self._completing: TTLCache[str, asyncio.Task[None]] = TTLCache(_MOST_CHAINS, _CHAIN_RETRY)
         self.throttle = Throttle(settings.limit_rate) if settings.limit_rate else None
         self._heads = Heads(settings, credentials)
@@ -90,7 +93,7 @@ class Client:
         if failure:
             return Result(None, failure)
         if not urls.is_http(request.url):
-            result = await self._send_otherwise(request._replace(reach=reach))
+            result = await self._send_by_other_protocol(request._replace(reach=reach))
             return result._replace(zone=zone) if zone else result
         result, code, sent = await self._send_once(request, reach)
         if await self._has_completed_chain(request, reach, zone, result):
@@ -213,7 +216,10 @@ class Client:
             )
 
     async def _check_target(self, request: Request) -> tuple[Zone, Zone | None, Failure | None]:
-        """How far it may reach. Behind a proxy libcurl sees only the proxy's address, so this looks it up."""
+        """Its reach, the target's zone and any refusal.
+
+        The last two are only for a proxy, behind which libcurl never sees the target's address.
+        """
         reach = Zone.ANY if self._settings.allow_private else request.reach
         if not self._settings.proxy:
             return reach, None, None
@@ -292,7 +298,7 @@ class Client:
             raise
         return 0, None
 
-    async def _send_otherwise(self, request: Request) -> Result:
+    async def _send_by_other_protocol(self, request: Request) -> Result:
         if request.url.startswith(("ftp:", "ftps:")):
             with closing(self._new_transfer()) as transfer:
                 self._trust(transfer, request.url)

@@ -17,7 +17,7 @@ _STATUSES = {
     pycurl.E_FTP_COULDNT_RETR_FILE: 404,
     _LOGIN_DENIED: 401,
 }
-_BUSY, _TOO_MANY = 421, 503
+_BUSY, _UNAVAILABLE = 421, 503
 
 Perform = Callable[[Transfer], Awaitable[tuple[int, Failure | None]]]
 
@@ -43,7 +43,7 @@ class FtpSession:
                 return self._result(301, b"", Location=url + "/")
         body = transfer.take_body()
         is_busy = code and transfer.curl.getinfo(pycurl.RESPONSE_CODE) == _BUSY
-        if status := _TOO_MANY if is_busy else _STATUSES.get(code):
+        if status := _UNAVAILABLE if is_busy else _STATUSES.get(code):
             discard(body)
             return self._result(status, b"")
         if failure and not body:

@@ -99,7 +99,7 @@ class Host:
         return KnownRobots(await fetch(), monotonic() + LIFETIME)
 
     def _is_granted(self) -> bool:
-        """By whoever else asks this host."""
+        """In a cluster, the other nodes' requests to this host count too."""
         return True
 
     def note_block_lifted(self) -> None:

@@ -23,8 +23,8 @@ class Jar:
         self._transfers: list[Transfer] = []
         self._shared = pycurl.CurlShare()
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
-        self._lid = pycurl.Curl()
-        self._lid.setopt(pycurl.SHARE, self._shared)
+        self._handle = pycurl.Curl()  # libcurl lists and adds cookies only through a handle.
+        self._handle.setopt(pycurl.SHARE, self._shared)
         # By site and name. libcurl keeps no SameSite, and tells sizes only by listing all that it has.
         self._same_site: dict[tuple[str, str], str] = {}
         self._sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
@@ -40,12 +40,12 @@ class Jar:
             each._replace(same_site=self._same_site.get((_site_of(each), each.name), ""))
             if self._same_site
             else each
-            for each in _cookies_in(self._lid)
+            for each in _cookies_in(self._handle)
         }
 
     def add(self, cookies: Iterable[Cookie]) -> None:
         for cookie in cookies:
-            self._lid.setopt(pycurl.COOKIELIST, jar_line(cookie).encode(errors="replace"))
+            self._handle.setopt(pycurl.COOKIELIST, jar_line(cookie).encode(errors="replace"))
             self._note(_site_of(cookie), cookie.name, cookie.value, cookie.same_site)
 
     def note_response(self, url: str, head: bytes) -> None:
@@ -55,30 +55,29 @@ class Jar:
             self._note(urls.domain_of(url), name.strip(), value, same_site)
 
     def is_too_full_for(self, url: str) -> bool:
-        """Whether libcurl may leave some out. The request then needs a handle apart, and `header_for`."""
+        """Whether libcurl may leave some out. The request then needs its own handle and `header_for`."""
         sizes = self._sizes.get(urls.domain_of(url), {}) if self._sizes else {}
         return len(sizes) > _MOST_COOKIES or sum(sizes.values()) > _MOST_BYTES
 
     def header_for(self, url: str) -> bytes:
-        sent = (
-            each for each in _cookies_in(self._lid) if is_sent_to(each, url) and not 0 < each.expires < time()
-        )
+        unexpired = (each for each in _cookies_in(self._handle) if not 0 < each.expires < time())
+        sent = (each for each in unexpired if is_sent_to(each, url))
         in_order = sorted(sent, key=lambda each: -len(each.path))
         return "; ".join(f"{each.name}={each.value}" for each in in_order).encode(errors="replace")
 
     def take_over(self, transfer: Transfer, url: str) -> None:
-        """What a handle apart has received. A cookie that was named to it and that it lacks was deleted."""
+        """Adds the cookies of a handle that does not share the jar. One set but not kept was deleted."""
         received = _cookies_in(transfer.curl)
         named = {line.partition("=")[0].strip() for line in Headers(transfer.head() or b"").all("set-cookie")}
         gone = named - {each.name for each in received}
-        deleted = [each for each in _cookies_in(self._lid) if each.name in gone and is_sent_to(each, url)]
+        deleted = [each for each in _cookies_in(self._handle) if each.name in gone and is_sent_to(each, url)]
         self.add([*received, *(each._replace(value="", expires=1) for each in deleted)])
 
     def close(self) -> None:
         """The garbage collector would take the handles and their jar apart in any order, which can abort."""
         for transfer in self._transfers:
             transfer.close()
-        self._lid.close()
+        self._handle.close()
 
     def _note(self, site: str, name: str, value: str, same_site: str) -> None:
         self._sizes[site][name] = len(name) + len(value) + len("=; ")

@@ -25,7 +25,7 @@ _NOTABLE_WAIT = 10
 
 
 class PoliteFetcher:
-    """`keep` is handed the exchanges made on the fetcher's own account, and `notify` its news.
+    """`keep` is handed each exchange for a robots.txt, and `notify` lines for the user.
 
     `reveal` puts masked credentials back into a request as it goes out.
     """
@@ -68,12 +68,12 @@ class PoliteFetcher:
         if (request.requisite and mode == "ignore") or not urls.is_http(request.url):
             return None
         rules = await self._rules(host, request)  # Even when ignored, it names the sitemaps.
-        is_a_visitor_s = request.requisite and mode == "pages"
+        is_exempt = request.requisite and mode == "pages"  # A visitor's browser would load it too.
         if mode == "ignore":
             return None
         if isinstance(rules, Failure):
-            return None if is_a_visitor_s and rules.cause is Cause.ROBOTS_UNAVAILABLE else rules
-        if is_a_visitor_s and not rules.names_us:
+            return None if is_exempt and rules.cause is Cause.ROBOTS_UNAVAILABLE else rules
+        if is_exempt and not rules.names_us:
             return None
         if not rules.allow(request.url):
             return Failure(Cause.ROBOTS)

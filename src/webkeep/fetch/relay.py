@@ -37,6 +37,7 @@ class Relay:
         self._waiting = 0
         self._changed, self._drained = asyncio.Event(), asyncio.Event()
         self._transfer: Transfer | None = None
+        self._zone: Zone | None = None
 
     @contextmanager
     def attached(self, transfer: Transfer, zone: Zone | None) -> Iterator[None]:

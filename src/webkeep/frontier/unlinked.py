@@ -52,7 +52,7 @@ def _has_dropped_links(connection: Connection, url: str, earlier_id: int, crawl_
     change = connection.scalar(changed)
     if change != Change.CHANGED:
         return change is not None
-    # What only the browser found in it, only the browser can miss.
+    # If the browser found its links last time, only a whole rendering shows that they are gone.
     of_page = select(_r.id).where(_r.fingerprint.in_(keys))
     needed_one = of_page.where(_r.crawl_id == earlier_id, _r.found_more | (_r.state == RenderState.UNCHANGED))
     had_one = of_page.where(_r.crawl_id == crawl_id, _r.state == RenderState.RENDERED, _r.problem.is_(None))

@@ -34,7 +34,7 @@ _SUSPECT_RUN, _LONGEST_RUN = 5, 64
 _PAUSES, _MOST_TRIED_AGAIN = 6, 20
 _CANARIES = 3
 
-Look = tuple[int, int]
+Signature = tuple[int, int]
 """An answer's status, and a checksum of what it says apart from ids and addresses."""
 
 
@@ -52,19 +52,19 @@ class _Summary(NamedTuple):
     time: int
     title: int
     size: int
-    look: Look | None
-    """None for the first of a run. That is nearly every answer, and a look is costly."""
+    signature: Signature | None
+    """None for the first of a run. That is nearly every answer, and a signature is costly."""
 
 
 @dataclass
 class _HostMemory:
     run: list[_Summary] = field(default_factory=list)
     """The latest answers, for as long as they are alike."""
-    canaries: list[tuple[Request, Look]] = field(default_factory=list)
-    seen: Counter[Look] = field(default_factory=Counter)
+    canaries: list[tuple[Request, Signature]] = field(default_factory=list)
+    seen: Counter[Signature] = field(default_factory=Counter)
     tried_again: set[str] = field(default_factory=set)
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
-    block: Look | None = None
+    block: Signature | None = None
 
 
 @dataclass(eq=False)
@@ -91,21 +91,21 @@ class BlockWatch:
         if answer is None:
             return False
         memory.run = _extended(memory.run, answer)
-        is_known = memory.block is not None and _look(answer) == memory.block
+        is_known = memory.block is not None and _signature(answer) == memory.block
         is_suspect = len(memory.run) >= _SUSPECT_RUN or result.status in _REFUSING
-        if not (is_known or is_suspect or _says_so(answer)):
+        if not (is_known or is_suspect or _reads_as_a_block(answer)):
             if result.status == 200 and len(memory.canaries) < _CANARIES:
-                memory.canaries.append((request._replace(conditions=()), _look(answer)))
+                memory.canaries.append((request._replace(conditions=()), _signature(answer)))
             return False
-        look, run = _look(answer), memory.run
+        signature, run = _signature(answer), memory.run
         async with memory.asking:
-            if look != memory.block:
-                memory.seen[look] += 1
+            if signature != memory.block:
+                memory.seen[signature] += 1
                 # Asking ever more rarely keeps a page that is honestly shared cheap.
-                is_due = memory.seen[look].bit_count() == 1 or memory.seen[look] % _LONGEST_RUN == 0
+                is_due = memory.seen[signature].bit_count() == 1 or memory.seen[signature] % _LONGEST_RUN == 0
                 if not (is_due and await self._is_everywhere(host, answer)):
                     return _deserves_another_try(answer, memory)
-                memory.block = look
+                memory.block = signature
                 for earlier in run[:-1]:
                     self._disown(Blocked(earlier.url, earlier.time, mark_of(request.device)))
                 self._notify(f"{host.name} answers every URL with {_named(answer)}. Backing off.")
@@ -113,7 +113,7 @@ class BlockWatch:
         return True
 
     def _memory_of(self, host: Host, device: Device | None) -> _HostMemory:
-        """It goes when the host is let go."""
+        """It is dropped with the host, when `Hosts` forgets that."""
         by_device = self._hosts.setdefault(host, {})
         return by_device.get(device) or by_device.setdefault(device, _HostMemory())
 
@@ -129,17 +129,17 @@ class BlockWatch:
         raise HostUnavailableError(host.name, host.unavailable)
 
     async def _is_everywhere(self, host: Host, answer: _Answer) -> bool:
-        look = _look(answer)
+        signature = _signature(answer)
         canaries = self._memory_of(host, answer.request.device).canaries
-        canary = next((request for request, its_look in canaries if its_look != look), None)
-        if canary is None and _says_so(answer):
+        canary = next((request for request, its_own in canaries if its_own != signature), None)
+        if canary is None and _reads_as_a_block(answer):
             canary = answer.request._replace(url=urls.origin_of(answer.request.url) + "/favicon.ico")
         if canary is None:
             return False
         result = await self._fetcher.fetch(host, canary)
         again = _read(canary, result)
         result.discard()
-        return again is not None and _look(again) == look
+        return again is not None and _signature(again) == signature
 
 
 def _deserves_another_try(answer: _Answer, memory: _HostMemory) -> bool:
@@ -178,17 +178,17 @@ def _extended(run: list[_Summary], answer: _Answer) -> list[_Summary]:
     last = run[-1] if run else None
     if not last or last.title != now.title or abs(last.size - now.size) >= _NEAR_SIZE or last.url == now.url:
         return [now]
-    now = now._replace(look=_look(answer))
-    return [*run[1 - _LONGEST_RUN :], now] if last.look in (None, now.look) else [now]
+    now = now._replace(signature=_signature(answer))
+    return [*run[1 - _LONGEST_RUN :], now] if last.signature in (None, now.signature) else [now]
 
 
-def _says_so(answer: _Answer) -> bool:
+def _reads_as_a_block(answer: _Answer) -> bool:
     if _has_a_block_s_title(answer):
         return True
     return len(answer.content) < _SHORT_PAGE and speaks_of_a_block(answer.content.decode("latin-1"))
 
 
-def _look(answer: _Answer) -> Look:
+def _signature(answer: _Answer) -> Signature:
     words = _PLAIN_WORD.findall(_MARKUP.sub(b" ", answer.content)) or [answer.title]
     own = urls.path_of(answer.request.url).encode()
     references = _REFERENCE.findall(answer.content)

@@ -67,7 +67,7 @@ class Revisits:
         return fetched._replace(result=fetched.result._replace(exchange=exchange))
 
     def unless_due(self, entry: Entry) -> Fetched | None:
-        """One for which nothing is fetched or stored. Its links are still followed, to reach what is due."""
+        """The earlier capture, if the entry is not due. Its links are followed, to reach what is."""
         if not self.skips_what_is_fresh or entry.discovery.kind is Kind.SITEMAP:
             return None
         versions = self._versions(

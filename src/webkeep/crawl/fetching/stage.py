@@ -35,7 +35,7 @@ class FetchStage:
 
     @contextmanager
     def giving_up_on(self, host: Host) -> Iterator[None]:
-        """If it turns out to be unavailable. Its entries then stay pending, for the next run."""
+        """Catches HostUnavailableError. The host's entries then stay pending, for the next run."""
         try:
             yield
         except HostUnavailableError as error:

@@ -44,7 +44,7 @@ def harmful_links(document: Document, is_signed_in: bool) -> dict[str, str]:
     targets += _targets_of_handlers(tree) if has_handlers else ()
     links = ((resolver.resolve(target), link) for target, link in targets)
     harmful: dict[str, str] = {url: hazard for url, link in links if url and (hazard := judge(url, link))}
-    if is_signed_in and _is_an_edit_form(tree):  # Nothing gave it away, but its like need not be opened.
+    if is_signed_in and _is_an_edit_form(tree):  # So that other ids' forms are not opened.
         harmful[commands.for_any_id(document.url)] = Hazard.EDITS
     return harmful
 

@@ -27,7 +27,7 @@ def digest_rendering(
         found.harmful |= harmful_links(document, is_signed_in)
     for destination in (*rendering.destinations, *rendering.routes):
         found.add(Kind.PAGE, urls.normalize(destination))
-    if searched := {each.url for each in rendering.searches}:  # Each word would make them anew.
+    if searched := {each.url for each in rendering.searches}:  # Each is tried once, and not as a link.
         found.searches += rendering.searches
         pages = found.links.get(Kind.PAGE, ())
         found.links[Kind.PAGE] = [link for link in pages if link not in searched]

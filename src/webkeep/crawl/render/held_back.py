@@ -12,7 +12,7 @@ from webkeep.frontier.entry import Decision
 from webkeep.model.settings import Settings
 
 Refusals = dict[str, Decision | None]
-"""By the names under which the crawl lists them. What robots.txt forbids is asked anew, and has none."""
+"""By URL, as the crawl lists it. None for what robots.txt forbids, since each crawl reads that anew."""
 
 _DECIDING = (
     *("allow_post", "allow_link", "robots", "allow_private"),

@@ -25,7 +25,7 @@ from webkeep.replay.answer import Answer, answer_for_a_page
 class PageSource:
     def __init__(self, parts: RenderParts, page: PageToRender) -> None:
         self.finds: list[str] = []
-        """What the page asked for that the crawl had not heard of, but from an earlier try at it."""
+        """What the page asked for that was new to the crawl, or known only from an earlier try at it."""
         self.failures: set[str] = set()
         """What it may get in a later run. Pictures are left out, since they hide nothing else."""
         self.unanswered: set[str] = set()

@@ -146,7 +146,7 @@ class Renderer:
             self._renders.note_begun(page)
             rendering = await self._show(page, source, plan)
             maps = Maps(self._parts, source, rendering)
-            await self._show_otherwise(page, source, plan, rendering)
+            await self._show_again(page, source, plan, rendering)
             self._rendering -= 1  # The tab is free while the rest is done.
             self._finishing += 1
             self._changed.set()
@@ -176,9 +176,10 @@ class Renderer:
             rendering.problem = FAILED_REQUEST
         return rendering
 
-    async def _show_otherwise(
+    async def _show_again(
         self, page: PageToRender, source: PageSource, plan: RenderPlan, rendering: Rendering
     ) -> None:
+        """On other screens, and with cookies accepted."""
         if plan.flows or page.is_shared or rendering.redirect:
             return
         if not page.device:

@@ -87,7 +87,7 @@ class PageSelection:
         return bool(pages)
 
     async def look_again(self) -> bool:
-        """At the pages that had to wait until their scripts had been watched once."""
+        """Reads the features of pages whose scripts have now been rendered once. Says if any were due."""
         due = [
             each
             for each in self._candidates
@@ -155,7 +155,7 @@ class PageSelection:
         return self._kind(choice)
 
     def give_up(self, choice: Choice) -> None:
-        """The pages that waited for what it would show go on without."""
+        """It will not be rendered, so the pages that waited for its result go on."""
         if choice.scripts:
             choice.scripts.being_tested -= Counter(choice.tests)
 

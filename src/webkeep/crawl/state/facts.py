@@ -105,7 +105,7 @@ class CrawlState:
 
     @contextmanager
     def learning(self, known: Secrets) -> Iterator[Secrets]:
-        """Gives a copy to teach, so that what is new can be told."""
+        """Gives a copy to add secrets to. Those that were new are then learnt as facts."""
         yield (copy := known.copy())
         self.learn_secrets(copy.take_news())
 

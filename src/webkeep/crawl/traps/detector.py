@@ -177,7 +177,7 @@ class TrapDetector:
         return url in self._duplicates and self._duplicates[url].is_rearranged
 
     def refusal(self, url: str, discovery: Discovery) -> tuple[str, str] | None:
-        """The reason not to fetch a URL, and its pattern. Only the user's word keeps out a page's parts."""
+        """Why not to fetch a URL, and its pattern. A requisite is refused only if the user blocks it."""
         for wildcard, (ruling, most) in self._rulings.items():
             if covers(wildcard, url, self.patterns.of(url)):
                 if ruling is Ruling.BLOCKED:
@@ -261,7 +261,7 @@ class TrapDetector:
         return bool(duplicate and duplicate.is_sign_in) or has_return_address(url, via)
 
     def _weight(self, entry: Entry, found: Findings, digest: str | None) -> Weight:
-        url, host, via = entry.url, voice_of(entry), entry.discovery.via or ""
+        url, host, via = entry.url, corpus_of(entry), entry.discovery.via or ""
         if digest is None or (digest and not self.novelty.is_new(host, digest)):
             return Weight(Newness.NONE)
         if found.fingerprint is None:
@@ -317,13 +317,13 @@ class TrapDetector:
         media = sum(self.novelty.is_new("", url) for url in found.links.get(Kind.ASSET, ()))
         has_new_media = media > self._watch(pattern.shape).noise.media
         asks_for_password = found.fingerprint is not None and found.fingerprint.asks_for_password
-        is_sign_in = asks_for_password and not self.novelty.is_new(voice_of(entry), _content_of(found))
+        is_sign_in = asks_for_password and not self.novelty.is_new(corpus_of(entry), _content_of(found))
         self._duplicates[entry.url] = Duplicate(
             pattern, _source_of(entry), has_new_media, is_combination, is_rearranged, is_sign_in
         )
 
     def _credit(self, url: str | None, steps: int = _CREDITED_STEPS) -> None:
-        """To the duplicates that led to a find: lists of links have no text of their own."""
+        """Credits the duplicates that led to new content, since lists of links have no text of their own."""
         for step in range(steps):
             if (duplicate := self._duplicates.pop(url or "", None)) is None:
                 return
@@ -369,8 +369,8 @@ class TrapDetector:
         return self._watched[name]
 
 
-def voice_of(entry: Entry) -> str:
-    """A phone's page is no less new for saying what the desktop's has."""
+def corpus_of(entry: Entry) -> str:
+    """Names the pages that it is compared with. A phone's page is no duplicate of the desktop's."""
     return urls.host_of(entry.url) + " to phones" * bool(entry.discovery.device)
 
 

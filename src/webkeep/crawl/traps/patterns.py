@@ -43,9 +43,8 @@ class PatternStats:
     def merge(self, trap: Trap) -> None:
         """Adds what others have seen meanwhile."""
         if not self.saved.pages and self.record.fruitful and trap.record.fruitful:
-            self.record.fruitful -= (
-                1  # Each took the template for a find, which would end the other's streak.
-            )
+            # Each took the template for a find, which would end the other's streak.
+            self.record.fruitful -= 1
         self.record, self.saved = self.record.merged(trap.record, self.saved), replace(trap.record)
         self.cause = self.cause or trap.cause
         self.is_parked |= trap.state is Ruling.PARKED and self.record.streak >= trap.record.streak

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from webkeep.crawl.parsing.process import ParserProcess
 from webkeep.crawl.parsing.tasks import examine
-from webkeep.crawl.traps.detector import TrapDetector, voice_of
+from webkeep.crawl.traps.detector import TrapDetector, corpus_of
 from webkeep.crawl.traps.patterns import Suspicion
 from webkeep.fetch.host import HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
@@ -53,8 +53,8 @@ class TrapProber:
         url, first = suspicion.entry.url, suspicion.found
         _, again = await self._ask(suspicion, url)
         if first.fingerprint is not None and again.fingerprint is not None:
-            voice = voice_of(suspicion.entry)
-            noise = self._traps.novelty.noise_between(voice, first.fingerprint, again.fingerprint)
+            corpus = corpus_of(suspicion.entry)
+            noise = self._traps.novelty.noise_between(corpus, first.fingerprint, again.fingerprint)
             noise.media = len({*again.links.get(Kind.ASSET, ())} - {*first.links.get(Kind.ASSET, ())})
             noise.labels |= suspicion.shape.noise.labels
             suspicion.family.noise.labels |= noise.labels  # A footer's stopwatch is in every view.
@@ -89,8 +89,8 @@ class TrapProber:
             _, invented = await self._ask(suspicion, url := made_up(url))
             if invented.fingerprint is None:
                 return False
-            voice = voice_of(suspicion.entry)
-            weight = self._traps.novelty.weigh(voice, invented.fingerprint, suspicion.shape.noise)
+            corpus = corpus_of(suspicion.entry)
+            weight = self._traps.novelty.weigh(corpus, invented.fingerprint, suspicion.shape.noise)
             if weight.newness <= Newness.MIXTURE:
                 return False
             if onward := self._own_links(suspicion, invented) - known - {url}:

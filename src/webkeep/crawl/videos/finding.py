@@ -39,7 +39,7 @@ class NoVideoError(Exception):
 
 
 def find_videos(player: str, page: str, ask: Ask) -> list[Video]:
-    """It blocks."""
+    """It blocks, so call it in a thread. Raises NoVideoError."""
 
     class Finder(YoutubeDL):  # type: ignore[misc]
         def build_request_director(self, *_: object) -> RequestDirector:
@@ -86,7 +86,7 @@ class _Silence:
 
 
 class _CrawlRH(RequestHandler):  # type: ignore[misc]
-    """yt-dlp wants that ending to the name."""
+    """yt-dlp requires that a handler's name end in RH."""
 
     _SUPPORTED_URL_SCHEMES = ("http", "https")
     _SUPPORTED_PROXY_SCHEMES = _SUPPORTED_FEATURES = None
