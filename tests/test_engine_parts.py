@@ -14,18 +14,20 @@ from webkeep.crawl.queues import MOST_AWAITED
 from webkeep.crawl.scheduler import Scheduler
 from webkeep.crawl.state import facts
 from webkeep.crawl.work import Stop, Work
+from webkeep.fetch.polite import PoliteFetcher
 from webkeep.frontier.entry import Finished, Outcome, State
 from webkeep.frontier.renders import PageToRender, RenderOutcome, RenderState
 from webkeep.frontier.store import Retry
 from webkeep.frontier.traps import Ruling, Traps
 from webkeep.model.controls import Trigger, TriggerKind
-from webkeep.model.exchange import Cause, Failure, Result, Zone
+from webkeep.model.exchange import Cause, Failure, Request, Result, Zone
 from webkeep.model.headers import Headers
 from webkeep.model.links import Findings, Hint, Kind
 from webkeep.model.verdict import Reason, Verdict
 from webkeep.policy.masking import SecretKind
 
 from support.engine import SITE, Parts, answered, link
+from support.site import Reply
 
 ELSEWHERE = "http://elsewhere.test/"
 
@@ -320,3 +322,12 @@ def test_a_limit_holds_back_pages_and_never_requisites(schedule):
 def test_pages_wait_while_their_requisites_on_another_host_lag(schedule, pictures, started):
     lagging = (link(f"http://cdn.test/{n}", Kind.ASSET) for n in range(pictures))
     assert schedule(link("a"), link("logo", Kind.ASSET), *lagging, unavailable=["cdn.test"]) == started
+
+
+def test_only_an_idempotent_request_is_retried(make, runner, serve):
+    site, parts = serve({"/": Reply(status=500)}), make(robots="ignore", retries=1, retry_wait=0.01)
+    fetcher = PoliteFetcher(parts.client, parts.settings, lambda _: None, parts.notices.append)
+    for method in ("POST", "PATCH", "PUT"):
+        request = Request(site.url, Zone.ANY, requisite=True, method=method, browser_headers=())
+        runner.run(fetcher.fetch_if_allowed(request))
+    assert [hit.method for hit in site.hits] == ["POST", "PATCH", "PUT", "PUT"]
