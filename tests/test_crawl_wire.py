@@ -118,11 +118,13 @@ def test_junk_headers_over_tls_and_escapes_through_a_proxy(serve, proxy_to, craw
     assert {"http://site.test/next", "https://site.test/next"} < held(archive)
 
 
-def test_the_user_s_headers_make_no_variant_of_a_page_with_junk_headers(serve, crawl, archive):
-    site = serve({"/": ACCEPTABLE["header without a colon"], "/next": "next"})
+def test_the_user_s_headers_make_no_variant_of_a_requisite_with_junk_headers(serve, crawl, archive):
+    site = serve(
+        {"/": "<img src=a.png><img src=b.png>", "/a.png": ACCEPTABLE["header without a colon"], "/b.png": "b"}
+    )
     crawl(site.url, headers=["X-Name: Ann"])
     with Archive(archive) as opened:
-        assert [opened.find(site.url + path).is_plain for path in ("", "next")] == [True, True]
+        assert [opened.find(site.url + path).is_plain for path in ("a.png", "b.png")] == [True, True]
 
 
 def test_certificates_are_checked(serve, crawl, tls, ca_file):
