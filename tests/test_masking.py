@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import stat
 import subprocess
 import zipfile
@@ -163,6 +164,9 @@ def test_a_late_credential_that_its_crawl_could_not_mask_is_masked_before_an_exp
         assert "cannot be masked now" in notices[-1]
     assert TOKEN.encode() in contents_of(archive / "warcs")
     assert TOKEN not in (archive / "to-mask.json").read_text()
+    with Library(shutil.copytree(archive, archive.parent / "copy")) as library:
+        library.export(by_a_program := archive.parent / "program.warc.gz", with_private=True)
+    assert TOKEN.encode() not in contents_of(by_a_program)
     assert webkeep("export", "warc", out := archive.parent / "out.warc.gz", "-a", archive).returncode == 0
     assert TOKEN.encode() not in contents_of(archive) + contents_of(out)
     assert not (archive / "to-mask.json").exists()

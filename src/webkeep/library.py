@@ -1,6 +1,7 @@
 """An archive as its curator works with it, for programs. The web library offers the same."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -171,6 +172,7 @@ class Library:
         with_private: bool = False,
     ) -> "ExportReport":
         """The name's end chooses WACZ, `.gz` or plain WARC. `sign` may name a key's file."""
+        from webkeep.crawl.late_secrets import mask_leftovers
         from webkeep.curation.deposits import ExportSettings, export
         from webkeep.export.choice import OnlyPrivateError
         from webkeep.export.destination import new_file
@@ -182,6 +184,7 @@ class Library:
         settings = ExportSettings(kind, key, digest, with_blocked, with_private)
         try:
             with new_file(path, force) as output:
+                mask_leftovers(self.archive, warnings.warn)
                 return export(self._curation, selection or Selection(), output, path, settings)
         except OnlyPrivateError as error:
             raise UsageError(f"{error} To export it, pass with_private=True.") from None
