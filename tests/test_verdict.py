@@ -255,3 +255,15 @@ def test_the_verdict_claims_no_more_than_was_checked(facts, verdict):
 )
 def test_words_of_trouble_count_only_where_they_replace_others(shown, expected, trouble):
     assert likeness.trouble_in(shown, expected) == trouble
+
+
+def test_checking_one_crawl_does_not_hide_that_another_is_incomplete(archive):
+    pages = [PageCheck("https://example.org/")]
+    with Archive(archive, create=True) as opened:
+        results = Results(opened.catalog)
+        results.save(pages, 1)
+        results.conclude(Verification(1, 1, total_pages=1, is_incomplete=True, forbidden=2), is_of_all=True)
+        verdict = results.latest().verdict()
+        assert verdict.startswith("No fault was found, but")
+        results.conclude(Verification(2, 1, total_pages=1), is_of_all=False)
+        assert results.latest().verdict() == verdict

@@ -284,10 +284,13 @@ class Results:
         with self._catalog.write() as connection:
             before = connection.execute(select(_c.as_of, _c.findings).where(_c.url == "")).first()
             if not is_of_all:
-                is_current = before is not None and before.as_of == self.as_of
-                summary["total_pages"] = before.findings["total_pages"] if before and is_current else None
-                if before and is_current and before.findings.get("withheld"):
-                    summary |= {name: before.findings[name] for name in ("withheld", "was_shut_out")}
+                known = before.findings if before and before.as_of == self.as_of else {}
+                summary["total_pages"] = known.get("total_pages")
+                if known.get("withheld"):
+                    summary |= {name: known[name] for name in ("withheld", "was_shut_out")}
+                if summary["total_pages"] is not None:  # The verdict is still about every crawl.
+                    limits = ("is_incomplete", "cut_short", "forbidden")
+                    summary |= {name: max(known.get(name, 0), getattr(found, name)) for name in limits}
             if before and not found.records:
                 summary |= {name: before.findings[name] for name in ("records", "damage", "lost")}
             connection.execute(delete(checks).where(_c.url == ""))
