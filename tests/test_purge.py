@@ -281,3 +281,8 @@ def test_a_look_alike_keeps_what_scripts_loaded_but_not_the_page_that_was_render
     )
     webkeep("purge", "shown", "--yes", "-a", archive)
     assert held(archive) == {SITE + "alike", SITE + "data.json"}
+
+
+def test_empty_lists_of_criteria_do_not_mean_everything():
+    with pytest.raises(WebkeepError, match="Say what to purge"):
+        Criteria(pages=[], sites=[], patterns=[]).check()

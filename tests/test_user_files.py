@@ -8,8 +8,11 @@ from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.model.address import Address
 from webkeep.model.cookies import Cookie
 from webkeep.model.errors import UsageError
-from webkeep.model.logins import read_cookie_file
+from webkeep.model.logins import login_for, read_cookie_file
+from webkeep.model.settings import Settings
 from webkeep.model.textfile import read_text
+
+from support.commands import ROOT
 
 
 @pytest.fixture
@@ -55,6 +58,16 @@ def test_cookies_after_an_editor(saved, line):
 def test_a_spoiled_cookie_is_named(saved, host, expires):
     with pytest.raises(UsageError, match="line 1 is not a cookie"):
         read_cookie_file(saved(f"{host}\tTRUE\t/\tFALSE\t{expires}\tsid\tx"))
+
+
+def test_a_cookie_for_an_ipv6_address_goes_to_that_seed(saved):
+    settings = Settings(cookies=saved("[2001:db8::1]\tFALSE\t/\tFALSE\t0\tsid\tx"))
+    assert login_for(settings, ["http://[2001:db8::1]/"]).cookies == [Cookie("2001:db8::1", "/", "sid", "x")]
+
+
+def test_a_block_list_is_found_beside_the_config_file_that_names_it(saved, tmp_path):
+    context = ROOT.commands["crawl"].make_context("crawl", ["--config", str(saved("block-list = 'ads.txt'"))])
+    assert list(map(str, context.params["block_lists"])) == [str(tmp_path / "ads.txt")]
 
 
 def test_a_flow_that_was_edited_by_hand(saved):

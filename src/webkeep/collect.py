@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
@@ -109,8 +109,8 @@ class Collector:
             task.cancel()
         await asyncio.gather(*self._fetches.values(), return_exceptions=True)
         await self._client.close()
-        self.store()
-        self._writer.close()
+        with closing(self._writer):
+            self.store()
 
     async def _status_only(self, request: Request) -> Result:
         result = await self.get(request)

@@ -144,10 +144,15 @@ def _cookies_for(seeds: Iterable[str], path: Path) -> list[Cookie]:
     """A browser's export holds the user's sessions everywhere. A page must not get to use the others."""
     sites = set(map(urls.domain_of, seeds))
     exported = read_cookie_file(path)
-    cookies = [each for each in exported if urls.domain_of(f"http://{each.domain.lstrip('.')}/") in sites]
+    cookies = [each for each in exported if _site_of(each) in sites]
     if not cookies:
         raise UsageError(f"{path} holds no cookie for {', '.join(sorted(sites)[:3])}. Export it again.")
     return cookies
+
+
+def _site_of(cookie: Cookie) -> str:
+    host = cookie.domain.lstrip(".")
+    return host if urls.is_ip_address(host) else urls.domain_of(f"http://{host}/")
 
 
 def path_of(name: str) -> Path:

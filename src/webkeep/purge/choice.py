@@ -44,7 +44,8 @@ class Criteria:
     def check(self) -> None:
         if not all(each.strip() for each in self.patterns):
             raise UsageError("A pattern must not be empty. For everything, write '*'.")
-        if self == Criteria():
+        is_by_address = self.pages or self.sites or self.patterns
+        if not is_by_address and self.before is None and self.larger_than is None:
             raise UsageError("Say what to purge: a pattern, --site, --older-than or --larger-than.")
 
     def test_of_urls(self) -> Callable[[str], bool]:
