@@ -27,11 +27,11 @@ from webkeep.extract.registry import extractor_for
 from webkeep.extract.response import find_references
 from webkeep.extract.text import lines_of
 from webkeep.model.controls import Trigger, TriggerKind
+from webkeep.model.cookie_file import read_cookie_file
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers, attachment_name
 from webkeep.model.links import Findings, Kind
-from webkeep.model.logins import read_cookie_file
 from webkeep.model.reasons import Hazard
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings

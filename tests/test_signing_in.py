@@ -9,7 +9,8 @@ import time
 import pytest
 
 from webkeep import Archive, WebkeepError
-from webkeep.model.logins import Login, path_of, read_cookie_file
+from webkeep.model.cookie_file import read_cookie_file
+from webkeep.model.logins import Login, path_of
 
 from support.archives import everything_in, held
 from support.members import FLOWS, PASSWORD, SESSION, members_area

@@ -6,9 +6,10 @@ import pytest
 
 from webkeep.crawl.inputs.flowfile import read_flow
 from webkeep.model.address import Address
+from webkeep.model.cookie_file import read_cookie_file
 from webkeep.model.cookies import Cookie
 from webkeep.model.errors import UsageError
-from webkeep.model.logins import login_for, read_cookie_file
+from webkeep.model.logins import login_for
 from webkeep.model.settings import Settings
 from webkeep.model.textfile import read_text
 

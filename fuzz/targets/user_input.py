@@ -9,8 +9,8 @@ from webkeep.crawl.inputs.seedfile import read_seed_file
 from webkeep.model import units
 from webkeep.model.address import Address
 from webkeep.model.collection import Collection, checked_settings
+from webkeep.model.cookie_file import read_cookie_file
 from webkeep.model.errors import UsageError
-from webkeep.model.logins import read_cookie_file
 from webkeep.model.seed import Seed
 from webkeep.policy.block_lists import BlockList
 from webkeep.policy.filters import Filters

@@ -21,12 +21,13 @@ from webkeep.model import clock
 from webkeep.model.cookies import Cookie
 from webkeep.model.exchange import Cause, Exchange, Failure, Request, Result, discard, in_memory
 from webkeep.model.headers import Headers
-from webkeep.model.logins import as_its_login, is_sent_to_sign_in, login_for
+from webkeep.model.logins import as_its_login, login_for
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
 from webkeep.policy import variants
 from webkeep.policy.masking import Secrets
 from webkeep.policy.secrets import Credentials
+from webkeep.policy.sign_in import is_sent_to_sign_in
 from webkeep.warc.records import PRIVATE
 
 

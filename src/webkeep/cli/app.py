@@ -21,35 +21,35 @@ from webkeep.model.version import VERSION
 
 _SECTIONS = {
     "Capturing": {
-        "crawl": "capture.crawl",
+        "crawl": "crawl.crawl",
         "record": "record.record",
-        "login": "looking.login",
-        "stop": "cluster.stop",
+        "login": "login.login",
+        "stop": "stop.stop",
         "wizard": "wizard.wizard",
         "wget": "wget.wget",
-        "worker": "cluster.worker",
+        "worker": "worker.worker",
     },
     "Reading": {
         "serve": "serve.serve",
         "sites": "collections.sites",
-        "search": "read.search",
+        "search": "search.search",
         "list": "read.list_captures",
         "show": "read.show",
         "stats": "stats.stats",
     },
     "Checking": {
-        "status": "check.status",
+        "status": "status.status",
         "watch": "review.watch",
         "log": "log.log",
         "why": "why.why",
         "verify": "verification.verify",
         "report": "verification.report",
         "traps": "traps.traps",
-        "inspect": "looking.inspect",
+        "inspect": "inspection.inspect",
         "mobile": "mobile.mobile",
     },
     "Curating": {"collection": "collections.app", "review": "review.review", "access": "access.app"},
-    "Exchanging": {"import": "exchange.import_", "export": "export.app", "warc": "warc.app"},
+    "Exchanging": {"import": "importing.import_", "export": "export.app", "warc": "warc.app"},
     "Housekeeping": {
         "doctor": "doctor.doctor",
         "init": "encryption.init",
@@ -57,7 +57,7 @@ _SECTIONS = {
         "quota": "space.quota",
         "purge": "space.purge",
         "pin": "space.pin",
-        "reindex": "housekeeping.reindex",
+        "reindex": "reindex.reindex",
     },
 }
 _COMMANDS = {name: (section, home) for section, homes in _SECTIONS.items() for name, home in homes.items()}

@@ -128,7 +128,7 @@ def crawl(
 
     Example: webkeep collection crawl town-council --name 'Before the election'
     """
-    from webkeep.cli.crawling import conduct
+    from webkeep.cli.crawling import run_crawl
     from webkeep.crawl.progress import INTERRUPTED
     from webkeep.model.collection import checked_settings
     from webkeep.model.seed import Seed
@@ -142,7 +142,7 @@ def crawl(
             archive,
             checked_settings(turn.seed_list.settings),
         )
-        summary = conduct(*given, fresh=not turn.resumes, collection=collection.name, title=title)
+        summary = run_crawl(*given, fresh=not turn.resumes, collection=collection.name, title=title)
         status = max(
             status, Status.INCOMPLETE if not summary.is_complete else Status(bool(summary.seed_errors))
         )

@@ -11,7 +11,9 @@ from typer import Context
 from webkeep.model.errors import UsageError
 from webkeep.model.textfile import read_text
 
-_PATHS = frozenset({"archive", "seeds", "block_lists", "ca_file", "browser_path", "flows", "cookies", "mirror"})
+_PATHS = frozenset(
+    {"archive", "seeds", "block_lists", "ca_file", "browser_path", "flows", "cookies", "mirror"}
+)
 
 
 def load_config(context: Context, path: Path | None) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from webkeep.verify.dead_links import DeadLink
 
 
-def conduct(
+def run_crawl(
     seeds: "list[Seed]",
     archive: Address,
     settings: Settings,
@@ -86,7 +86,7 @@ def conduct(
     return summary
 
 
-def hand_over(
+def detach_crawl(
     seeds: "list[Seed]",
     archive: Address,
     settings: Settings,

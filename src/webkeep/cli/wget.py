@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from typer import Context, Exit
 
 from webkeep.cli.common import DEFAULT_ARCHIVE
-from webkeep.cli.crawling import conduct
+from webkeep.cli.crawling import run_crawl
 from webkeep.cli.export import warn_of_privacy, write_mirror
 from webkeep.cli.output import say, warn
 from webkeep.cli.seeds import parse_seeds, written_seeds
@@ -64,7 +64,9 @@ def _run(call: "WgetCall") -> int:
     archive = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or prefix / DEFAULT_ARCHIVE)
     is_terse = is_quiet or "no-verbose" in call.given
     is_verbose = "verbose" in call.given and not is_terse
-    summary = conduct(seeds, archive, settings, is_quiet=is_terse, is_silent=is_quiet, is_verbose=is_verbose)
+    summary = run_crawl(
+        seeds, archive, settings, is_quiet=is_terse, is_silent=is_quiet, is_verbose=is_verbose
+    )
     with Archive(archive) as opened:
         typed = (url for seed in reversed(seeds) for url in (seed.fallback, seed.url) if url)
         private, crawl = private_sources(opened), summary.report.crawl.name

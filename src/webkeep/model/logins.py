@@ -11,31 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from webkeep import urls
+from webkeep.model.cookie_file import read_cookie_file
 from webkeep.model.cookies import Cookie
 from webkeep.model.errors import UsageError, WebkeepError
 from webkeep.model.settings import USER_AGENT, Settings
-from webkeep.model.textfile import read_text
-
-_COOKIE_LINE = re.compile(
-    r"(?P<http_only>#HttpOnly_)?\.*(?P<host>[\w-][\w.-]*+|\[?[\da-f:]++\]?)(?::\d+)?"
-    r"\t(?P<subdomains>TRUE|FALSE)\t(?P<path>/[^\t]*)\t(?P<secure>TRUE|FALSE)"
-    r"\t(?P<expires>-?\d{1,19})?(?:\.\d*)?\t(?P<name>[^\t]+)(?:\t(?P<value>[^\t]*))?",
-    re.IGNORECASE,
-)
-_LOGIN_ADDRESS = re.compile(
-    r"log[-_]?[io]n|sign[-_]?in|\bsso\b|\bauth|session|anmeld|connexion", re.IGNORECASE
-)
-_SIGN_IN = r"(?:wp-)?(?:log[-_]?[io]n|sign[-_]?(?:in|on)|sso|anmeld(?:en|ung)|connexion)"
-_IS_FOR_SIGNING_IN = re.compile(
-    rf"://(?:{_SIGN_IN}|auth|idp)\.|/(?:{_SIGN_IN}|authorize|oauth2?/.*|sso/.*)(?:\.\w{{2,5}})?/?$",
-    re.IGNORECASE,
-).search
-_SPEAKS_OF_SIGNING_IN = re.compile(
-    r"(?<![a-z])(?:(?:user)?log[-_ ]?[io]n|sign[-_ ]?(?:in|on)|sso|o?auth(?:enticate|orize)?|idp"
-    r"|sessions?/new|anmeld(?:en|ung)|einloggen|inloggen|connexion|se connecter|iniciar sesi[oó]n|accedi)"
-    r"(?![a-z])|ログイン|登录",
-    re.IGNORECASE,
-).search
 
 Storage = dict[str, dict[str, Any]]
 """By origin: its `local` and `session` items and its `databases`, as `browser/page/storage.js` reads them."""
@@ -119,20 +98,6 @@ def as_its_login(settings: Settings) -> Settings:
     return replace(settings, user_agent=agent, mobile_user_agent=on_phones)
 
 
-def is_sent_to_sign_in(url: str, redirect_target: str) -> bool:
-    return bool(_LOGIN_ADDRESS.search(redirect_target.partition("?")[0])) and not _LOGIN_ADDRESS.search(url)
-
-
-def is_a_sign_in_address(url: str) -> bool:
-    """Whether it can be nothing else, unlike `/blog/login-tips`."""
-    return _IS_FOR_SIGNING_IN(re.split("[?;]", url)[0]) is not None
-
-
-def speaks_of_signing_in(text: str) -> bool:
-    """Of a title or an address. Only a reason to look more closely."""
-    return _SPEAKS_OF_SIGNING_IN(text) is not None
-
-
 def login_for(settings: Settings, seeds: Iterable[str], saved: Login | None = None) -> Login:
     """From `--login` and `--cookies`. `saved` stands for the first where it was read on another machine."""
     saved = saved or (Login.load(settings.login) if settings.login else Login())
@@ -161,34 +126,3 @@ def path_of(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.@-]{0,100}", name):
         raise UsageError(f"'{name}' is not a valid name for a login. Use letters, digits, dots and dashes.")
     return user_config_path("webkeep") / "logins" / f"{name}.json"
-
-
-def read_cookie_file(path: Path) -> list[Cookie]:
-    """In the Netscape format, which curl, wget and browser extensions write."""
-    cookies: list[Cookie] = []
-    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-        if not line or (line.startswith("#") and not line.startswith("#HttpOnly_")):
-            continue
-        # Pasting turns tabs into spaces.
-        fields = line.split("\t") if line.count("\t") >= 5 else line.split(maxsplit=6)
-        match = _COOKIE_LINE.fullmatch("\t".join(map(str.strip, fields)))
-        if match is None and not cookies and "\t" not in line and line[0] not in "[{":
-            continue  # A title.
-        if match is None:
-            raise UsageError(
-                f"{path}, line {number} is not a cookie in the Netscape format. Export it as cookies.txt."
-            )
-        cookies.append(
-            Cookie(
-                domain="." * (match["subdomains"].upper() == "TRUE") + match["host"].strip("[]").lower(),
-                path=match["path"],
-                name=match["name"],
-                value=match["value"] or "",
-                is_secure=match["secure"].upper() == "TRUE",
-                is_http_only=bool(match["http_only"]),
-                expires=max(int(match["expires"] or 0), 0),
-            )
-        )
-    if not cookies:
-        raise UsageError(f"{path} holds no cookie. Export it as cookies.txt, in the Netscape format.")
-    return cookies

@@ -12,7 +12,7 @@ from webkeep.fetch.host import Host, HostUnavailableError
 from webkeep.fetch.polite import PoliteFetcher
 from webkeep.model.exchange import Request, Result, chunks_of
 from webkeep.model.headers import Headers
-from webkeep.model.logins import is_sent_to_sign_in
+from webkeep.policy.sign_in import is_sent_to_sign_in
 
 _PASSWORD_FIELD = re.compile(rb"<input[^<>]{0,500}\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _SEARCHED = 1 << 20

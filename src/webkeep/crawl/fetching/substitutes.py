@@ -22,9 +22,9 @@ from webkeep.extract.response import HTML_TYPES
 from webkeep.frontier import log, rows
 from webkeep.frontier.entry import Change, Entry, Outcome, State, fingerprint_of
 from webkeep.frontier.history import CrawlRecord
-from webkeep.model.logins import is_a_sign_in_address, speaks_of_signing_in
 from webkeep.model.reasons import Substitute
 from webkeep.policy.blocks import is_block_page, looks_like_block_page
+from webkeep.policy.sign_in import is_a_sign_in_address, speaks_of_signing_in
 
 _SEVERAL = 3
 _NEAR_SIZE = 512

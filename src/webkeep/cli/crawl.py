@@ -22,7 +22,7 @@ from webkeep.cli.common import (
     Timeout,
 )
 from webkeep.cli.config import load_config
-from webkeep.cli.crawling import conduct, hand_over
+from webkeep.cli.crawling import detach_crawl, run_crawl
 from webkeep.cli.seeds import SeedFiles, parse_seeds, written_seeds
 from webkeep.model.errors import UsageError
 from webkeep.model.settings import (
@@ -270,13 +270,13 @@ def crawl(
             raise UsageError("--mirror and --check-links report when the crawl ends. Leave out --detach.")
         if verbose:
             raise UsageError("--detach does not wait for the log. Follow it with 'webkeep log --follow'.")
-        hand_over(good_seeds, archive, settings, fresh, as_json, collection, title)
+        detach_crawl(good_seeds, archive, settings, fresh, as_json, collection, title)
         raise Exit(Status.FAILED if has_bad_seeds else Status.DONE)
     if mirror:
         from webkeep.export.mirror import check_destination
 
         check_destination(mirror, archive, force=False)
-    summary = conduct(
+    summary = run_crawl(
         good_seeds,
         archive,
         settings,

@@ -1,14 +1,13 @@
-"""The `worker` and `stop` commands."""
+"""The `worker` command."""
 
 import re
 import signal
 import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, TIME, ArchivePath, BrowserPath
-from webkeep.cli.output import say
 from webkeep.cluster.options import WorkerOptions
 from webkeep.model.errors import UsageError
 
@@ -92,9 +91,8 @@ def worker(
     monitor = Metrics()
     if metrics:
         monitor.serve(listening[1] or "127.0.0.1", int(listening[2]))
-    with asyncio.Runner(
-        loop_factory=asyncio.SelectorEventLoop
-    ) as runner:  # psycopg refuses Windows' default.
+    # psycopg refuses the loop that Windows uses by default.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         runner.run(_serve(Service(archive, options, monitor)))
 
 
@@ -111,29 +109,3 @@ async def _serve(service: "Service") -> None:
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, wind_down)
     await service.run()
-
-
-def stop(
-    crawl: Annotated[
-        str | None,
-        Argument(metavar="NAME", help="The crawl's name. You need it only if several are running."),
-    ] = None,
-    archive: ArchivePath = DEFAULT_ARCHIVE,
-) -> None:
-    """Stop a running or repeating crawl. To resume it, run its command again.
-
-    Example: webkeep stop -a postgresql://webkeep@db.example.org/web
-    """
-    from webkeep.archive.archive import Archive
-    from webkeep.status import request_stop, stoppable_crawls
-
-    with Archive(archive) as opened:
-        chosen = [each for each in stoppable_crawls(opened) if crawl in (None, each.name)]
-        if len(chosen) > 1:
-            names = ", ".join(each.name for each in chosen)
-            raise UsageError(f"Several crawls are running. Name one: {names}")
-        if crawl and not chosen:
-            raise UsageError(f"No crawl named '{crawl}' is running. See 'webkeep status'.")
-        for each in chosen:
-            request_stop(opened, each)
-        say(f"Crawl {chosen[0].name} is stopping." if chosen else "No crawl is running.")
