@@ -12,15 +12,19 @@ from webkeep.archive.description import key_of
 from webkeep.archive.recordings import is_a_recording
 from webkeep.archive.storage.folder import IMPORTED_PREFIX
 from webkeep.db.schema import captures, warc_files
+from webkeep.extract.pdf import PDF
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
+from webkeep.model.exchange import FTP_LISTING
 from webkeep.model.seed import Seed
 from webkeep.policy import variants
 
 CURATION, PATCH = "curation", "patch"
 """How the names of those crawls begin that hold curators' notes, and a check's patches."""
 LABEL = "urn:label:"
+_DOCUMENT_TYPES = frozenset({*HTML_TYPES, PDF, FTP_LISTING})
 _FILE_TOKEN = len("-01234567.warc.gz")
 
 
@@ -78,6 +82,12 @@ class Capture(NamedTuple):
     @property
     def date(self) -> datetime:
         return clock.to_datetime(self.time)
+
+
+def is_document(capture: Capture) -> bool:
+    """Whether it is something to read, rather than a page's part, a redirect or an error."""
+    is_readable = capture.media_type in _DOCUMENT_TYPES
+    return is_readable and (capture.status, capture.method) == (200, "GET") and urls.is_web(capture.url)
 
 
 def source_of(file: str, crawl: str | None = None) -> str:

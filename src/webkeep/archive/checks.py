@@ -11,7 +11,7 @@ from webkeep.archive.captures import CURATION, PATCH
 from webkeep.db.catalog import Catalog
 from webkeep.db.schema import captures, checks, edition, warc_files
 from webkeep.model.reasons import Substitute
-from webkeep.model.units import count_of
+from webkeep.model.units import count_of, format_list
 
 WALK = "walk"
 _SUBSTITUTES: dict[str, str] = {
@@ -176,27 +176,22 @@ class Verification:
             for reason, count in Counter(self.withheld.values()).items()
         ]
         if withheld and not self.was_shut_out:
-            limits.insert(0, f"the site sent {_listed(withheld)}")
+            limits.insert(0, f"the site sent {format_list(withheld)}")
         if self.is_broken:
             faulty = len({page.url for page in self.faults_by_page})
             found = [f"faults on {count_of(faulty, 'page')}"] * bool(faulty)
-            found += ["damaged files"] * bool(self.damage) + [
-                f"{count_of(len(self.lost), 'lost URL')}"
-            ] * bool(self.lost)
+            found += ["damaged files"] * bool(self.damage)
+            found += [count_of(len(self.lost), "lost URL")] * bool(self.lost)
             found += withheld * self.was_shut_out
-            lead = f"The copy is broken, with {_listed(found)}"
+            lead = f"The copy is broken, with {format_list(found)}"
         else:
             lead = "The copy works" if self.is_whole else "No fault was found"
-        but = f", {'and' if self.is_broken else 'but'} {_listed(limits)}" if limits else ""
+        but = f", {'and' if self.is_broken else 'but'} {format_list(limits)}" if limits else ""
         return f"{lead}{but} ({', '.join(covered)})."
 
     def summary(self) -> dict[str, object]:
         names = ("records", "damage", "lost", "restored", "total_pages", "cut_short", "is_incomplete")
         return {name: getattr(self, name) for name in (*names, "withheld", "was_shut_out", "forbidden")}
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 class DatedCheck(NamedTuple):

@@ -10,7 +10,7 @@ from webkeep.extract.headers import redirect_target
 from webkeep.extract.response import HTML_TYPES, find_title, media_type_of
 from webkeep.model import clock
 from webkeep.model.exchange import Body, Exchange, PriorCapture, chunks_of, size_of
-from webkeep.model.headers import Headers, with_length_of
+from webkeep.model.headers import SET_ASIDE, Headers, with_length_of
 from webkeep.policy import secrets, variants
 from webkeep.policy.masking import mask_fields
 from webkeep.warc import records
@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # The parser processes would be slow to start with the catalo
     from webkeep.archive.captures import Capture
 
 _FRAMING = re.compile(rb"\n(?=(?:transfer-encoding|content-length)[ \t]*:)", re.IGNORECASE)
-_SET_ASIDE = b"\nX-Archive-Orig-"
 _OF_THE_BLOCK = re.compile(
     r"content-length|warc-(block-digest|refers-to.*|profile|truncated|type|payload-digest)"
 )
@@ -64,7 +63,7 @@ def pack(
     sent_body = exchange.request_body if keep_secrets else mask_fields(exchange.request_body)
     sent, head = exchange.request_head, exchange.response_head
     if headers.get("transfer-encoding"):
-        head = _FRAMING.sub(_SET_ASIDE, head)
+        head = _FRAMING.sub(SET_ASIDE, head)
     masked_sent: list[str] = []
     masked_received: list[str] = []
     if not keep_secrets:
@@ -246,7 +245,7 @@ def not_modified(head: bytes) -> dict[str, str]:
 
 def without_chunking(head: bytes) -> bytes:
     """For a body that is written without the framing that its headers describe."""
-    return _FRAMING.sub(_SET_ASIDE, head) if Headers(head).get("transfer-encoding") else head
+    return _FRAMING.sub(SET_ASIDE, head) if Headers(head).get("transfer-encoding") else head
 
 
 def lasting_fields(fields: Headers) -> dict[str, str]:

@@ -14,7 +14,7 @@ from webkeep.extract import coding
 from webkeep.extract.response import MAX_DOCUMENT
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Body, Exchange, chunks_of, discard
-from webkeep.model.headers import Headers
+from webkeep.model.headers import SET_ASIDE, Headers
 from webkeep.warc.records import digest_of
 
 _OF_THE_CODED_BYTES = re.compile(
@@ -65,11 +65,11 @@ def _digest_of_content(payload: Iterable[bytes], headers: Headers) -> str:
 
 def describing(head: bytes, now: Headers, then: Headers, size: int) -> bytes:
     """`head`, whose headers are `now`, made to agree with a payload that is coded as `then` says."""
-    head, added = _OF_THE_CODED_BYTES.sub(b"\nX-Archive-Orig-", head), []
+    head, added = _OF_THE_CODED_BYTES.sub(SET_ASIDE, head), []
     if now.get("content-length") and not now.get("transfer-encoding"):
         added.append(f"Content-Length: {size}\r\n")
     if now.all("content-encoding") != then.all("content-encoding"):
-        head = _CODING.sub(b"\nX-Archive-Orig-", head)
+        head = _CODING.sub(SET_ASIDE, head)
         added += [f"Content-Encoding: {value}\r\n" for value in then.all("content-encoding")]
     status_line, _, fields = head.partition(b"\n")
     return status_line + b"\n" + "".join(added).encode(errors="surrogateescape") + fields

@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-import shlex
 import shutil
 import ssl
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -19,6 +17,7 @@ import certifi
 from webkeep.browser.chromium import DOWNLOAD, start_first
 from webkeep.browser.failures import INSTALL, StartError, remedy_for
 from webkeep.browser.programs import installed_browsers, may_use_sandbox
+from webkeep.cli.output import for_the_shell
 from webkeep.fetch.authorities import Authorities, check_ca_file
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
@@ -57,8 +56,7 @@ def _browser(named: Path | None) -> Iterator[Finding]:
     if not working:
         remedy = remedy_for(failures)
         if remedy == INSTALL and not named:
-            command = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(DOWNLOAD)
-            remedy += f" Or download one, as the first crawl would, with: `{command}`"
+            remedy += f" Or download one, as the first crawl would, with: `{for_the_shell(DOWNLOAD)}`"
         subject = "Sandbox" if any(each.lacks_sandbox for each in failures) else "Browser"
         yield Finding(Level.PROBLEM, subject, " ".join(map(str, failures)) or "None is installed.", remedy)
         return

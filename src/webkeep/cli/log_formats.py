@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from webkeep.cli.output import request_in_words
 from webkeep.frontier.log import LogLine
 from webkeep.frontier.traps import BLOCKED
 from webkeep.model import clock
@@ -40,7 +41,6 @@ _BY_ANOTHER_RULE = -5002
 
 def as_text(line: LogLine) -> str:
     """The columns have fixed widths, so that it need not wait for more lines."""
-    target = f"{line.method} " * (line.method != "GET") + line.url + " (as a phone)" * bool(line.device)
     note = f"  [{in_words(line)}]" if line.reason else ""
     text = _COLUMNS.format(
         clock.iso(line.time)[:19].replace("T", " "),
@@ -50,7 +50,7 @@ def as_text(line: LogLine) -> str:
         "-" if line.milliseconds is None else f"{line.milliseconds} ms",
         line.digest.partition(":")[2][:8] if line.digest else "-",
         "?" if line.hops is None else line.hops or "seed",
-        target + note + f"  from {line.via}" * bool(line.via),
+        request_in_words(line.method, line.url, line.device) + note + f"  from {line.via}" * bool(line.via),
     )
     return on_one_line(text)
 

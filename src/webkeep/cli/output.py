@@ -55,12 +55,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: S
         say("  ".join(cell.rjust(n) if name in right else cell.ljust(n) for name, cell, n in cells).rstrip())
 
 
+def request_in_words(method: str, url: str, device: str | None) -> str:
+    return f"{method} " * (method != "GET") + url + " (as a phone)" * bool(device)
+
+
 def command_line(archive: Address, *words: str) -> str:
     """A webkeep command on this archive, quoted for the user's shell."""
     usual = Address.of(os.environ.get("WEBKEEP_ARCHIVE") or DEFAULT_ARCHIVE)
     arguments = [*words, *(() if archive == usual else ("-a", str(archive)))]
     program = os.environ.get("WEBKEEP_COMMAND", "webkeep")  # Set by scripts/run.
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *arguments])
+    return for_the_shell([program, *arguments])
+
+
+def for_the_shell(words: Sequence[str]) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)
 
 
 def write_output(path: Path, content: bytes) -> None:

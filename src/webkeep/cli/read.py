@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsCsv, AsDevice, AsJson, At
 from webkeep.cli.filters import ByCollection, ByCrawl, ByDevice, BySite, ByStatus, ByType, ByUrl, Since, Until
-from webkeep.cli.output import command_line, print_csv, print_json, print_table, say, warn
+from webkeep.cli.output import command_line, print_csv, print_json, print_table, request_in_words, say, warn
 from webkeep.model import clock
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import WebkeepError
@@ -110,8 +110,7 @@ def show(
 
 def _cells(capture: "Capture") -> list[str]:
     when = f"{capture.date:%Y-%m-%d %H:%M:%S}"
-    target = capture.url if capture.method == "GET" else f"{capture.method} {capture.url}"
-    target += " (as a phone)" * bool(capture.device)
+    target = request_in_words(capture.method, capture.url, capture.device)
     return [when, str(capture.status), capture.media_type or "-", format_size(capture.size), target]
 
 

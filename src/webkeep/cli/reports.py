@@ -51,9 +51,8 @@ def print_report(report: Report, mobile: Sequence[Verdict] = ()) -> None:
 
 def print_findings(found: Verification, most: int | None = None) -> None:
     """What was patched, and each broken page with what is wrong there."""
-    for url in list(dict.fromkeys([*found.restored, *(url for page in found.pages for url in page.patched)]))[
-        :most
-    ]:
+    patched = [*found.restored, *(url for page in found.pages for url in page.patched)]
+    for url in list(dict.fromkeys(patched))[:most]:
         say(f"Patched: {url}")
     for reason in dict.fromkeys(found.withheld.values()):
         pages = [url for url, its_reason in found.withheld.items() if its_reason == reason]

@@ -64,9 +64,10 @@ def traps(
                 say(f"{(ruling or 'forgot').capitalize()} {pattern}{'.' * bool(freed)}{advice}")
         for pattern in revert or ():
             freed = listing.undo(pattern)
-            print_json({"pattern": pattern, "freed": freed}) if as_json else say(
-                f"Undid your decision on {pattern}"
-            )
+            if as_json:
+                print_json({"pattern": pattern, "freed": freed})
+            else:
+                say(f"Undid your decision on {pattern}")
         if allow or block or forget or revert:
             return
         listed = [trap for trap in listing.all() if everything or trap.state is not Ruling.WATCHED]

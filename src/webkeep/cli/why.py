@@ -7,7 +7,7 @@ from typer import Argument
 
 from webkeep.cli.common import DEFAULT_ARCHIVE, ArchivePath, AsJson
 from webkeep.cli.filters import ByCrawl
-from webkeep.cli.output import command_line, print_json, say
+from webkeep.cli.output import command_line, print_json, request_in_words, say
 from webkeep.model import clock
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
@@ -77,8 +77,7 @@ def _print_met(met: "Met", crawls: "list[CrawlRecord]", archive: Address) -> Non
     later = [each.name for each in crawls if each.identity == crawl.identity and each.id > crawl.id]
     for index, finding in enumerate(met.findings):
         line = finding.line
-        method = f"{line.method} " * (line.method != "GET")
-        say("\n" * bool(index) + method + line.url + " (as a phone)" * bool(line.device))
+        say("\n" * bool(index) + request_in_words(line.method, line.url, line.device))
         _section("Outcome", _outcome(line, crawl), finding.location and f"It redirects to {finding.location}")
         _section("Rule", line.rule)
         is_repeated = index and finding.path == met.findings[index - 1].path

@@ -24,8 +24,7 @@ class Bulk:
 
     def run(self, connection: Connection, rows: Sequence[tuple[object, ...]]) -> None:
         """Many to a statement, since the driver gives up the GIL for each, and must then wait for it."""
-        mark = "?" if connection.dialect.name == "sqlite" else "%s"
-        one = f"({','.join([mark] * self._width)})"
+        one = f"({','.join([_placeholder(connection)] * self._width)})"
         while rows:
             # In few sizes, so that the statements stay prepared.
             size = next(size for size in _ROWS_AT_ONCE if size <= len(rows))
@@ -61,11 +60,14 @@ class Exists:
     """Asks whether a table has a row with certain values, past SQLAlchemy."""
 
     def __init__(self, connection: Connection, table: Table, names: Sequence[str]) -> None:
-        mark = "?" if connection.dialect.name == "sqlite" else "%s"
-        conditions = " AND ".join(f'"{name}" = {mark}' for name in names)
+        conditions = " AND ".join(f'"{name}" = {_placeholder(connection)}' for name in names)
         self._sql = f"SELECT 1 FROM {table.name} WHERE {conditions} LIMIT 1"
         self._cursor = connection.connection.cursor()
 
     def __call__(self, *values: object) -> bool:
         self._cursor.execute(self._sql, values)
         return bool(self._cursor.fetchall())
+
+
+def _placeholder(connection: Connection) -> str:
+    return "?" if connection.dialect.name == "sqlite" else "%s"

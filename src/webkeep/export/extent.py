@@ -6,14 +6,13 @@ from functools import lru_cache
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, PATCH, Capture, key_starts_with
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, PATCH, Capture, is_document, key_starts_with
 from webkeep.archive.checks import Results
 from webkeep.archive.patches import urls_used_by
 from webkeep.archive.scratch import Scratch
 from webkeep.export.snapshot import Snapshot, start_page, start_seed
 from webkeep.frontier.history import History
 from webkeep.policy.variants import NAVIGATION
-from webkeep.purge.inventory import is_document
 from webkeep.replay.references import references_of
 from webkeep.restrictions.privacy import Privacy, private_sources
 from webkeep.restrictions.readable import Readable

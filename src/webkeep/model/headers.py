@@ -6,6 +6,9 @@ from contextlib import suppress
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 
+SET_ASIDE = b"\nX-Archive-Orig-"
+"""Replaces the line break before a header that no longer describes the stored body."""
+
 _STATUS = re.compile(rb"HTTP/\S+\s+(\d{3})", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LENGTH = re.compile(rb"(?<=\ncontent-length: )\d+", re.IGNORECASE)

@@ -7,16 +7,12 @@ from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
-from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.metadata.pins import destinations
 from webkeep.archive.metadata.visits import Visit, Visits
 from webkeep.archive.scratch import Scratch
 from webkeep.db.schema import captures
-from webkeep.extract.pdf import PDF
-from webkeep.extract.response import HTML_TYPES
-from webkeep.model.exchange import FTP_LISTING
 
 RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure", "dom", "websockets")
 _IS_WEB = "(captures.url LIKE 'http%' OR captures.url LIKE 'ftp%')"
@@ -52,12 +48,6 @@ class Version:
     @property
     def size(self) -> int:
         return sum(each.size for each in self.needs)
-
-
-def is_document(capture: Capture) -> bool:
-    """Whether the library lists it as a page."""
-    is_readable = capture.media_type in (*HTML_TYPES, PDF, FTP_LISTING)
-    return is_readable and (capture.status, capture.method) == (200, "GET") and urls.is_web(capture.url)
 
 
 class Inventory:

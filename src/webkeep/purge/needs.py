@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, subject_of
+from webkeep.archive.captures import Capture, is_document, subject_of
 from webkeep.archive.metadata.listings import listed_parts
 from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
 from webkeep.model import clock
@@ -18,7 +18,7 @@ from webkeep.model.exchange import Exchange
 from webkeep.model.headers import Headers
 from webkeep.model.links import REQUISITES, Findings, Kind
 from webkeep.policy.variants import NAVIGATION
-from webkeep.purge.inventory import Version, is_document
+from webkeep.purge.inventory import Version
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.videos import VIDEOS, videos_of
 

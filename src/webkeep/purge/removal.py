@@ -9,10 +9,10 @@ from operator import add
 from typing import Self
 
 from webkeep import urls
-from webkeep.archive.captures import Capture
+from webkeep.archive.captures import Capture, is_document
 from webkeep.model.errors import UsageError
-from webkeep.model.units import count_of
-from webkeep.purge.inventory import Version, is_document
+from webkeep.model.units import count_of, format_list
+from webkeep.purge.inventory import Version
 
 _DIGEST_SIZE = 8
 
@@ -35,8 +35,7 @@ class Tally:
     def __str__(self) -> str:
         counts = {"page": self.pages, "earlier version": self.versions, "file": self.files}
         named = [count_of(number, noun) for noun, number in counts.items() if number]
-        *first, last = named or [count_of(self.records, "record")]
-        return f"{', '.join(first)} and {last}" if first else last
+        return format_list(named) or count_of(self.records, "record")
 
 
 @dataclass

@@ -7,10 +7,10 @@ from itertools import product
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, subject_of
+from webkeep.archive.captures import Capture, is_document, subject_of
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
-from webkeep.purge.inventory import RENDERINGS, Inventory, Version, is_document
+from webkeep.purge.inventory import RENDERINGS, Inventory, Version
 from webkeep.purge.needs import Needs
 from webkeep.purge.ownership import owners_of_data, repeats_text_of
 

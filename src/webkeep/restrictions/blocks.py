@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import Capture, of_url, subject_of
+from webkeep.archive.captures import Capture, is_document, of_url, subject_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
-from webkeep.purge.inventory import is_document
 from webkeep.restrictions.related import related_urls
 from webkeep.restrictions.rules import EXACT, AccessRule, key_for, unsorted_key_for
 

@@ -8,14 +8,13 @@ from itertools import islice, product
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, subject_of
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, is_document, key_starts_with, subject_of
 from webkeep.archive.metadata.listings import listed_parts
 from webkeep.archive.views.folding import is_a_copy
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import ArchiveError
-from webkeep.purge.inventory import is_document
 from webkeep.purge.ownership import owners_of_data, repeats_text_of
 from webkeep.replay.counterparts import counterpart_of
 

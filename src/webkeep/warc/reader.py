@@ -55,10 +55,9 @@ class Record:
         self.header = header
         self.fields = Headers(header)
         self.type = self.fields.get("warc-type").lower()
-        size = self.fields.get("content-length")
-        if not (size.isascii() and size.isdigit() and len(size) < 20):
+        if (size := _length_in(self.fields)) is None:
             raise NoRecordError("a record has no length")
-        self.remaining = int(size)
+        self.remaining: int = size
         self.taps: list[Callable[[bytes], object]] = []
         """Each is given every byte of the block as it is read."""
         self.has_checksum = stream.is_gzip
@@ -138,10 +137,10 @@ def mend_last_record(file: BinaryIO, damage: Damage) -> bytes | None:
         return None
     with suppress(CutShortError):
         record.finish()
-    length = Headers(head).get("content-length")
-    if not (length.isascii() and length.isdigit() and len(length) < 20 and int(length) <= len(body)):
+    length = _length_in(Headers(head))
+    if length is None or length > len(body):
         return None
-    block = head + body[: int(length)]
+    block = head + body[:length]
     return re.sub(rb"(?im)^(content-length:) *\d+", rb"\1 %d" % len(block), record.header) + block
 
 
@@ -194,6 +193,11 @@ def _scan_on(
         why = "a record is shorter than it says" if cut_short and resumes_at else str(error)
         yield Damage(shown_offset, why, cut_short, resumes_at)
         return resumes_at, stream.progress
+
+
+def _length_in(headers: Headers) -> int | None:
+    length = headers.get("content-length")
+    return int(length) if length.isascii() and length.isdigit() and len(length) < 20 else None
 
 
 def _may_start_record(start: bytes) -> bool:

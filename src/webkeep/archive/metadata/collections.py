@@ -53,10 +53,8 @@ class Collections:
     def save(self, collection: Collection) -> Collection:
         """One without a name is new, and is given one that no other has ever had."""
         if not collection.name:
-            taken, stem = (
-                {subject_of(each.url) for each in self._notes.latest(_URN)},
-                collection.suggested_name(),
-            )
+            taken = {subject_of(each.url) for each in self._notes.latest(_URN)}
+            stem = collection.suggested_name()
             names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
             collection = replace(collection, name=next(name for name in names if name not in taken))
         self._notes.write(_URN + collection.name, asdict(collection), collection.name)

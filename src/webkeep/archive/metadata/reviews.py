@@ -44,10 +44,8 @@ def decisions(notes: Notes, crawl: str, with_pages: bool = True) -> list[Decisio
     for record in notes.archive.select(
         query.where(captures.c.title == crawl).order_by(captures.c.time.desc())
     ):
-        about, page = (
-            notes.read(record),
-            subject_of(record.url) if record.url.startswith(_OF_A_PAGE) else None,
-        )
+        about = notes.read(record)
+        page = subject_of(record.url) if record.url.startswith(_OF_A_PAGE) else None
         if about.get("outcome") in get_args(Outcome):
             by, note, verdict = (str(about.get(name, "")) for name in ("by", "note", "verdict"))
             found.append(Decision(record.time, about["outcome"], page, by, note, verdict))

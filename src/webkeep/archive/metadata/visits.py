@@ -50,6 +50,9 @@ class Visit(NamedTuple):
         return None
 
 
+_COLUMNS = ", ".join(Visit._fields)
+
+
 class Visits(View):
     name = "visits-2"
     batch = 5000
@@ -83,7 +86,7 @@ class Visits(View):
                 )
 
     def latest(self, limit: int = -1, url: str | None = None, before: int = clock.NEVER) -> list[Visit]:
-        query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE time < ?1 AND "
+        query = f"SELECT {_COLUMNS} FROM visits WHERE time < ?1 AND "
         query += "url = ?2" if url else "?2 IS NULL"
         return list(map(Visit._make, self.query(f"{query} ORDER BY time DESC LIMIT ?3", before, url, limit)))
 
@@ -93,13 +96,13 @@ class Visits(View):
         if len(wanted) > _MOST_WORDS:
             raise UsageError(f"A search may have at most {_MOST_WORDS} words. Shorten it.")
         conditions = " AND ".join(["time <= ?", *["instr(folded, ?)"] * len(wanted)])
-        query = f"SELECT {', '.join(Visit._fields)} FROM visits WHERE {conditions}"
+        query = f"SELECT {_COLUMNS} FROM visits WHERE {conditions}"
         rows = self.query(f"{query} ORDER BY time DESC, url LIMIT ? OFFSET ?", until, *wanted, limit, offset)
         return list(map(Visit._make, rows))
 
     def most_visited(self, limit: int) -> list[tuple[Visit, int]]:
         """Each page's latest visit, and their number. Each answer to a form is a page of its own."""
-        query = f"SELECT {', '.join(Visit._fields)}, max(time), count(*) AS visits FROM visits"
+        query = f"SELECT {_COLUMNS}, max(time), count(*) AS visits FROM visits"
         rows = self.query(f"{query} GROUP BY url, answer ORDER BY visits DESC, url LIMIT ?", limit)
         return [(Visit._make(row[:-2]), row[-1]) for row in rows]
 

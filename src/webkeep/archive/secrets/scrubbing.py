@@ -8,7 +8,7 @@ from dataclasses import replace
 from webkeep.extract import coding
 from webkeep.model.conversations import Conversation, Message
 from webkeep.model.exchange import Exchange, chunks_of
-from webkeep.model.headers import Headers, with_length_of
+from webkeep.model.headers import SET_ASIDE, Headers, with_length_of
 from webkeep.policy import credentials
 from webkeep.policy.fields import compiled, fields_in
 from webkeep.policy.masking import SecretKind, Secrets
@@ -112,7 +112,7 @@ def scrubbed_conversation(conversation: Conversation, secrets: Secrets) -> Conve
 
 def for_a_plain_body(head: bytes) -> bytes:
     """A masked payload is stored without its coding, and has another length."""
-    return _DESCRIBES_BODY.sub(b"\nX-Archive-Orig-", head)
+    return _DESCRIBES_BODY.sub(SET_ASIDE, head)
 
 
 def _learn_from_headers(secrets: Secrets, headers: Headers) -> None:

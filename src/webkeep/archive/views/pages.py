@@ -12,16 +12,12 @@ from urllib.parse import unquote
 from sqlalchemy import ColumnElement, true
 
 from webkeep import urls
-from webkeep.archive.captures import PATCH, RENDERED_TEXT, Capture, subject_of
+from webkeep.archive.captures import PATCH, RENDERED_TEXT, Capture, is_document, subject_of
 from webkeep.archive.metadata.listings import form_answer
 from webkeep.archive.metadata.visits import VISIT
 from webkeep.archive.views import folding
 from webkeep.archive.views.database import View
-from webkeep.extract.pdf import PDF
-from webkeep.extract.response import HTML_TYPES
-from webkeep.model.exchange import FTP_LISTING
 
-_DOCUMENTS = frozenset({*HTML_TYPES, PDF, FTP_LISTING})
 _SMALL_SITE = 20_000
 """Pages, up to which sorting them all is quicker than reading an index past other sites'."""
 
@@ -210,9 +206,8 @@ class Pages(View):
         sql = f"SELECT page, url FROM {_MEMBERS} JOIN pages ON pages.rowid = page"
         sql += " WHERE name = ? AND page > ? AND NOT (is_part OR is_copy) ORDER BY page LIMIT ?"
         with self.database() as database:
-            return sorted({row for each in sources for row in database.execute(sql, [each, after, limit])})[
-                :limit
-            ]
+            rows = {row for each in sources for row in database.execute(sql, [each, after, limit])}
+        return sorted(rows)[:limit]
 
     def count_of_source(self, source: str) -> int:
         sql = f"SELECT count(*) FROM {_MEMBERS} WHERE name = ? AND NOT (is_part OR is_copy)"
@@ -239,10 +234,9 @@ class Pages(View):
         if capture.url.startswith(RENDERED_TEXT + "http"):
             # A form's answer has another title than the page which a link to its address shows.
             return form_answer(self._archive, subject_of(capture.url), capture.time) is None
-        is_a_document = (capture.status, capture.method) == (200, "GET") and capture.media_type in _DOCUMENTS
         if capture.url.endswith("/robots.txt"):  # Many an app answers every address with its page.
             return False
-        return is_a_document and urls.is_web(capture.url) and not self._is_beside_a_page(capture)
+        return is_document(capture) and not self._is_beside_a_page(capture)
 
     def _is_a_copy(self, database: sqlite3.Connection, capture: Capture) -> bool:
         address, has_query, _ = capture.url.partition("?")
