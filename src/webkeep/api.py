@@ -162,7 +162,7 @@ class Crawl:
         return self._checked(summary)
 
     def _checked(self, summary: Summary) -> Summary:
-        """While the site is still there. A crawl that was stopped, or ran out of time, ends at once."""
+        """Checks the copy while the site can still fill gaps, unless the crawl was stopped or timed out."""
         settings, report = self._settings, summary.report
         has_ended = summary.is_complete or (report.crawl.reason or "").startswith("--max-pages")
         if (

@@ -32,14 +32,14 @@ from webkeep.warc.records import PRIVATE
 
 
 class Collector:
-    """`sites` are the only ones to which the settings' credentials go. `job` names its files' crawl."""
+    """The settings' credentials go only to `sites`. `job` begins the crawl name in its WARC files."""
 
     def __init__(self, archive: Archive, settings: Settings, sites: list[Seed], job: str) -> None:
         if settings.ca_file:
             check_ca_file(settings.ca_file)
         settings = as_its_login(settings)
         self.members_only: set[str] = set()
-        """Hosts whose refusals are not stored, since they would stand for what a member saw."""
+        """Hosts whose refusals are not stored, since they would hide what a signed-in crawl captured."""
         self.turned_away: set[str] = set()
         self.login = login_for(settings, [site.url for site in sites])
         credentials = Credentials(sites, settings.headers, settings.user)

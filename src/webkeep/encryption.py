@@ -35,7 +35,7 @@ def open_file(path: Path, mode: Mode, key: bytes | None, is_lenient: bool = Fals
 
 
 def size_of_file(path: Path, key: bytes | None) -> int:
-    """Of its content."""
+    """The size of its content, which for an encrypted file is less than its size on disk."""
     if key is None:
         return path.stat().st_size
     with open_file(path, "rb", key, is_lenient=True) as file:
@@ -50,7 +50,7 @@ def derived(key: bytes, purpose: bytes) -> bytes:
 
 
 def boxed(key: bytes, content: bytes) -> bytes:
-    """For a small value that is kept outside a file."""
+    """Encrypts a small value that is kept outside a file."""
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
     return (nonce := os.urandom(12)) + AESGCM(key).encrypt(nonce, content, None)
@@ -68,10 +68,10 @@ def unboxed(key: bytes, box: bytes) -> bytes:
 
 class _Frame(NamedTuple):
     place: int
-    """In the file."""
+    """Its offset in the encrypted file."""
     start: int
     end: int
-    """In the content."""
+    """`start` and `end` are offsets in the decrypted content."""
     stored: bytes
 
 
@@ -174,7 +174,7 @@ class _Encrypted(io.RawIOBase):
             raise AlteredError(self._path) from None
 
     def _frames(self, block: int) -> list[_Frame]:
-        """The whole ones, as far as they follow one another. A crash may have torn the last."""
+        """A block's whole frames, up to the first that is out of order. A crash may have torn the last."""
         data, at, frames = self._bytes_at(block * BLOCK, BLOCK), 0 if block else _START, list[_Frame]()
         while at + _OVERHEAD < len(data):
             start, length, _ = _HEAD.unpack_from(data, at)

@@ -209,7 +209,7 @@ class Library:
         return self._curation.rules.lift(rule_id, by, note)
 
     def rules(self) -> list[AccessRule]:
-        """Those in force."""
+        """The access rules that are in force."""
         return self._curation.rules.in_force()
 
     def audit_trail(self) -> list[Event]:
@@ -222,7 +222,7 @@ class Library:
         return self._curation.restrictions.count_withheld(rule)
 
     def import_rules(self, file: str | os.PathLike[str], by: str = "") -> tuple[list[AccessRule], list[str]]:
-        """From pywb's .aclj. Also says which lines it passed over."""
+        """Reads pywb's .aclj. Returns the rules, and a note for each line that it skipped."""
         text = read_text(Path(file))
         try:
             rules, passed_over = read_aclj(text, by)
@@ -231,7 +231,7 @@ class Library:
         return self._curation.rules.add(rules), passed_over
 
     def export_rules(self, file: str | os.PathLike[str], *, force: bool = False) -> list[str]:
-        """As pywb's .aclj. Says which of their dates pywb cannot keep."""
+        """Writes pywb's .aclj. Returns notes on the dates that pywb cannot express."""
         from webkeep.export.destination import new_file
 
         text, notes = self._curation.restrictions.as_aclj()
@@ -240,7 +240,7 @@ class Library:
         return notes
 
     def source_of(self, crawl: str | None) -> str:
-        """Of an import too, or of a crawl of which `reindex` could restore only the captures."""
+        """Resolves a crawl's name or title. It also finds imports, and crawls that lost their history."""
         self._curation.pages.update()
         titled = (
             each.source for each in self.labels() if crawl and each.title.casefold() == crawl.casefold()

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def seeds_of(archive: Archive, crawl: CrawlRecord) -> list[Seed]:
-    """For running it again. One that was typed without a scheme may have answered under the other."""
+    """The seeds for running a crawl again. One that answered only under the other scheme falls back."""
     seeds = []
     for url in crawl.seeds:
         other = ("http" if url.startswith("https") else "https") + url[url.index(":") :]
@@ -47,7 +47,7 @@ def stoppable_crawls(archive: Archive) -> list[CrawlRecord]:
 
 
 def cluster_runs(archive: Archive) -> "dict[int, RunRecord]":
-    """By their crawls' ids."""
+    """A cluster's runs by their crawls' ids. Empty for an archive in a folder."""
     return {run.crawl_id: run for run in _runs_of(archive).all()} if archive.address.is_database else {}
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 MAX_URL_LENGTH = 8192
 _LONGEST_HOST = 260
-"""A name in the DNS, and a port."""
+"""The longest DNS name, plus a port."""
 _BLANKS = "".join(map(chr, range(0x21)))
 # A path that the WHATWG parser would leave as it is: no escapes, dot segments or empty segments.
 _PLAIN_PATH = re.compile(r"/?+(?:[A-Za-z0-9_-][A-Za-z0-9_.-]*+/?+)++").fullmatch
@@ -63,7 +63,7 @@ class Resolver:
         return _join(self.base if needs_whole_base else self._folder, reference)
 
     def resolve_all(self, references: Iterable[str]) -> list[str]:
-        """Without those that are no URLs. It spares most of a page's links a call each."""
+        """Drops references that are no URLs. Plain paths are handled inline, to save a call for each."""
         origin, folder, resolve = self._origin, self._folder, self.resolve
         resolved = [
             (origin if each[0] == "/" else folder) + each if _PLAIN_PATH(each) else resolve(each)
@@ -87,7 +87,7 @@ def is_http(url: str) -> bool:
 
 
 def is_secure(url: str) -> bool:
-    """As browsers judge it, which trust loopback too."""
+    """Whether browsers treat it as secure, as they do https and loopback."""
     return url.startswith("https:") or _ON_LOOPBACK(url) is not None
 
 

@@ -51,7 +51,7 @@ class Archive:
     """An open archive. It may be read while crawls write to it."""
 
     _problems: Sequence[str] = ()
-    """Met while replacing a lost catalog on opening. `recover` reports them."""
+    """The problems met while replacing a lost catalog on opening. `recover` reports them."""
 
     def __init__(
         self, path: str | os.PathLike[str], *, create: bool = False, passphrase: str | None = None
@@ -211,7 +211,7 @@ class Archive:
             raise ArchiveError(f"The server compressed {capture.url} wrongly ({error}). Try --raw.") from None
 
     def document(self, capture: Capture) -> Document:
-        """For extractors. It is cut off at the size that they take."""
+        """The decoded body for extractors, cut off at the largest size that they take."""
         headers = Headers(self.head(capture))
         content, _ = coding.read_up_to(coding.decode(self.payload(capture), headers), MAX_DOCUMENT)
         return Document(capture.url, content, headers.get("content-type"))

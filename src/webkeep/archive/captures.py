@@ -22,7 +22,7 @@ from webkeep.model.seed import Seed
 from webkeep.policy import variants
 
 CURATION, PATCH = "curation", "patch"
-"""How the names of those crawls begin that hold curators' notes, and a check's patches."""
+"""Prefixes of the crawl names under which curators' notes and a check's patches are stored."""
 LABEL = "urn:label:"
 _DOCUMENT_TYPES = frozenset({*HTML_TYPES, PDF, FTP_LISTING})
 _FILE_TOKEN = len("-01234567.warc.gz")
@@ -91,7 +91,7 @@ def is_document(capture: Capture) -> bool:
 
 
 def source_of(file: str, crawl: str | None = None) -> str:
-    """The end of a file's name changes when a purge writes it anew."""
+    """The crawl's name, or an imported file's name without the ending that a purge changes."""
     return file[:-_FILE_TOKEN] if file.startswith(IMPORTED_PREFIX) else crawl or file
 
 
@@ -107,7 +107,7 @@ ALL_CAPTURES: Select[Any] = (
     .join_from(captures, warc_files)
     .where(_c.refers_to.is_(None))
 )
-"""But for revisit records whose originals are missing, since those cannot be read."""
+"""It leaves out revisit records whose originals are missing, since those cannot be read."""
 
 _NAME = warc_files.c.name
 _SOURCE = case(
@@ -181,7 +181,7 @@ def of_url(url: str) -> Select[Any]:
 
 
 def as_a_reader_gets(url: str) -> Select[Any]:
-    """Its versions. Where it is a page, what scripts and pictures were given there is none."""
+    """A URL's versions. If it is a page, answers that scripts or images got there are left out."""
     other = captures.alias().c
     is_a_page = select(other.id).where(
         other.key == key_of(url), other.url == url, other.variant == variants.NAVIGATION
@@ -201,7 +201,7 @@ def key_starts_with(prefix: str, at_least: str = "") -> ColumnElement[bool]:
 
 
 def is_latest_of(prefix: str, table: FromClause = captures) -> ColumnElement[bool]:
-    """Among the records of one `urn:` address. An imported one never takes the place of the archive's own."""
+    """Selects the latest record of each `urn:` address. The archive's own beat imported ones."""
     rivals, files = captures.alias(), warc_files.alias()
     best = select(rivals.c.id).join(files, files.c.id == rivals.c.file_id)
     best = best.where(rivals.c.key == table.c.key, rivals.c.url == table.c.url).correlate(table)

@@ -37,7 +37,7 @@ class PageCheck:
     """What a visitor would have been given, and a reader is not."""
     causes: dict[str, str] = field(default_factory=dict)
     remedies: dict[str, str] = field(default_factory=dict)
-    """Both for each of `missing`."""
+    """The cause and the remedy, by the URL in `missing`."""
     excused: dict[str, str] = field(default_factory=dict)
     """What else it lacks, and why that is no fault."""
     patched: list[str] = field(default_factory=list)
@@ -121,7 +121,7 @@ class Verification:
     was_shut_out: bool = False
     """Whether they show that the crawl was blocked, or that its session was not accepted."""
     total_pages: int | None = None
-    """Of which `pages` are some. None if that is not known."""
+    """How many pages the copy has, whether checked or not. None if that is not known."""
     cut_short: int = 0
     """Pages that the crawl did not explore to their end."""
     forbidden: int = 0
@@ -130,7 +130,7 @@ class Verification:
     """Whether a crawl has more to fetch."""
     pages: list[PageCheck] = field(default_factory=list)
     unchanged: int = 0
-    """Those of `pages` that stand from an earlier run."""
+    """How many of `pages` are results reused from an earlier run."""
     is_outdated: bool = False
     """Whether the archive has changed since."""
 

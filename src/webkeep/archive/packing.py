@@ -41,7 +41,7 @@ class Packed(NamedTuple):
 
     @property
     def may_share(self) -> bool:
-        """Whether its payload may stand for another's, or another's for it."""
+        """Whether its payload may be deduplicated, as an original or as a revisit."""
         about = self.description
         is_whole = about.size > 0 and not about.truncated
         return is_whole and not (self.is_confirmation or about.url.startswith("urn:"))
@@ -91,7 +91,7 @@ def pack(
         "Webkeep-Received-Digest": exchange.received_digest,
         "Webkeep-Masked": ", ".join(masked_received),
         "Webkeep-Device": exchange.device,
-        # A crash may part it from its request, and it must not then pass for the page.
+        # A crash may lose its request record, and it must not then be taken for the page.
         "Webkeep-Variant": asked.variant
         if exchange.user_named or variants.set_by_script(asked.variant)
         else None,
@@ -249,5 +249,5 @@ def without_chunking(head: bytes) -> bytes:
 
 
 def lasting_fields(fields: Headers) -> dict[str, str]:
-    """Those of a record that stay true when its block changes."""
+    """The fields of a record that stay true when its block changes."""
     return {name: value for name, value in fields if not _OF_THE_BLOCK.fullmatch(name.lower())}

@@ -26,7 +26,7 @@ _IS_A_GZIP_FILE = re.compile(r"[^?]*\.t?gz(?:\?|$)", re.IGNORECASE).match
 
 
 def as_archived(archive: Archive, exchange: Exchange, earlier: Capture | None) -> Exchange:
-    """With the earlier capture's payload, if both decode to the same. Its own body is then discarded."""
+    """Swaps in the earlier capture's payload if both decode to the same, and discards the new body."""
     if earlier is None or not _are_comparable(exchange, earlier):
         return exchange
     with suppress(ArchiveError, coding.CodingError):

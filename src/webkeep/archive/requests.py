@@ -1,4 +1,4 @@
-"""Finds the request record of a capture. The catalog lists only responses, but it lies beside one."""
+"""Finds the request record of a capture. The catalog does not list it, but it is next to the response."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -63,7 +63,7 @@ class SharedFolder(Folder):
 
     @cached_property
     def cluster_key(self) -> bytes:
-        """For secrets in the catalog. It lies in the store, so that neither gives them away alone."""
+        """Encrypts the secrets in the catalog. It is kept in the store, so neither reveals them alone."""
         try:
             with self.store.open(_KEY) as file:
                 return file.read()

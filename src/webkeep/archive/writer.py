@@ -63,7 +63,7 @@ class _File:
 class Writer:
     """First `append`, which makes records durable, and then `commit`, which makes them known.
 
-    Records left between the two by a crash are found by `recovery`.
+    Records left between the two by a crash are found by `Archive.recover`.
     """
 
     def __init__(

@@ -199,7 +199,7 @@ def warc(
 
 
 def _selection(*filters: str | None) -> "Selection":
-    """They come in the order of its fields."""
+    """The filters come in the order of Selection's fields."""
     from webkeep.archive.captures import Selection
 
     return Selection(**dict(zip(Selection.__dataclass_fields__, filters, strict=True)))

@@ -21,7 +21,7 @@ SeedFiles = Annotated[
 
 
 def written_seeds(urls: list[str] | None, files: list[Path] | None) -> list[tuple[str, str]]:
-    """Each as it is written, after its place."""
+    """Pairs of where each was found, as a prefix for messages, and its text."""
     from webkeep.crawl.inputs.seedfile import read_seed_file
 
     listed = [

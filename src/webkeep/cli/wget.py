@@ -92,7 +92,7 @@ def _run(call: "WgetCall") -> int:
 
 
 def _status_of(summary: "Summary") -> int:
-    """As wget has it, the lowest of those that apply."""
+    """wget's exit status: the lowest of the codes that apply."""
     reasons = [tally.reason for tally in summary.report.problems if tally.state in ("dead", "failed")]
     return min(map(_status_for, reasons), default=0)
 

@@ -10,11 +10,11 @@ from webkeep import encryption
 from webkeep.model.errors import ArchiveError
 
 _LEAST_VERSION = (3, 35)
-"""For RETURNING. Python uses the system's SQLite, which is older on RHEL 9. SQLCipher brings its own."""
+"""The first with RETURNING. Where the system's is older, as on RHEL 9, SQLCipher's is used."""
 _LOCK_PATIENCE = 120
 
 if sys.version_info < (3, 12):
-    # For each such value it would raise and catch an error, which nearly doubles the cost of a row.
+    # Otherwise sqlite3 raises and catches an error for each, which nearly doubles the cost of a row.
     sqlite3.register_adapter(type(None), dict[None, None]().get)
     sqlite3.register_adapter(bool, int)
     sqlite3.register_adapter(bytes, bytes)
@@ -47,7 +47,7 @@ def connect(path: Path, key: bytes | None, is_immutable: bool = False) -> sqlite
 def compact(execute: Callable[[str], Any], path: Path) -> None:
     """Leaves no trace of deleted rows, in the database or in its journal."""
     execute("VACUUM")
-    # A reader that outlasts our patience keeps the old pages alive, and SQLite says so only in this row.
+    # A reader that outlasts the timeout keeps the old pages alive, and SQLite says so only in this row.
     is_blocked, *_ = execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if is_blocked:
         raise ArchiveError(

@@ -12,7 +12,7 @@ from webkeep.db.schema import crawl_log
 from webkeep.model.errors import ArchiveError
 
 URL, STATE = 1, 2
-"""Their places in a line."""
+"""The indexes of those fields in a line."""
 ROWS_AT_ONCE = 20
 _c = crawl_log.c
 
@@ -22,7 +22,7 @@ def pack(lines: Sequence[Sequence[object]]) -> bytes:
 
 
 def unpack(packed: bytes, if_it_holds: Collection[bytes] = ()) -> list[list[Any]]:
-    """A search for some bytes is much quicker than parsing."""
+    """With `if_it_holds`, a row that contains none of those is skipped, which is quicker than parsing."""
     try:
         text = zlib.decompress(packed)
         return json.loads(text) if not if_it_holds or any(each in text for each in if_it_holds) else []

@@ -127,7 +127,7 @@ class PostgresCatalog(Catalog):
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """For the use of psycopg without SQLAlchemy."""
+        """Translates psycopg's errors, for code that uses it without SQLAlchemy."""
         try:
             yield
         except psycopg.Error as error:

@@ -38,7 +38,7 @@ metadata = MetaData()
 
 
 def _for_a_cluster() -> list[Column[Any]]:
-    """Its key among the jobs, or null if none may take it; the worker that has it; how many died with it."""
+    """The row's partition key (null if no job may take it), its worker, and how many died holding it."""
     return [Column("part", Text), Column("holder", BigInteger), Column("strikes", SmallInteger)]
 
 

@@ -57,7 +57,7 @@ class SqliteCatalog(Catalog):
             connection.commit()
 
     def entries_of(self, crawl_id: int) -> ColumnElement[bool]:
-        """The sum hides the index, which would visit them in random order and take seven times as long."""
+        """`+ 0` keeps SQLite off the index, which visits rows in random order and is 7 times slower."""
         c, same = schema.entries.c, schema.entries.alias().c
         first, last = (select(end(same.id)).where(same.crawl_id == crawl_id) for end in (func.min, func.max))
         return (c.crawl_id + 0 == crawl_id) & c.id.between(first.scalar_subquery(), last.scalar_subquery())

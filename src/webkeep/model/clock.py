@@ -60,7 +60,7 @@ def from_http_date(text: str) -> int | None:
 
 
 def latest_moment_of(text: str) -> int | None:
-    """Of an ISO date in any time zone. A day without a time may mean any moment of it."""
+    """The last moment that an ISO date can mean, which for a bare day is the end of that day."""
     try:
         return from_datetime(datetime.fromisoformat(text)) if len(text) > 10 else period(text)[1]
     except (ValueError, OverflowError, UsageError):

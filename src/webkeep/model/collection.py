@@ -52,7 +52,7 @@ class SeedList:
 class Collection:
     title: str
     name: str = ""
-    """Its part of an address, which never changes. It is made from the title when it is first saved."""
+    """Its name in URLs, which never changes. It is made from the title when it is first saved."""
     description: str = ""
     curator: str = ""
     rights: str = ""
@@ -97,7 +97,7 @@ class Collection:
 
 
 def checked_settings(given: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> Settings:
-    """From a form, a request or a record, any of which may hold anything."""
+    """Makes settings from untrusted values: those of a form, a request or a record."""
     if not isinstance(given, Mapping):
         raise UsageError("The settings must be names with their values.")
     for name, value in given.items():

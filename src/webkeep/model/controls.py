@@ -54,7 +54,7 @@ class Action(NamedTuple):
 
     @property
     def is_on_a_link(self) -> bool:
-        """On a plain one, which gets the fewest tries."""
+        """Whether its control is a plain link, which gets the fewest tries."""
         return self.tries <= 2
 
     @property

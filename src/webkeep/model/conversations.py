@@ -8,12 +8,12 @@ from typing import NamedTuple
 from webkeep.model import clock
 
 MOST_BYTES, MOST_MESSAGES = 16_000_000, 20_000
-"""Of one conversation. The rest is passed on, and not kept."""
+"""The limits for one conversation. Later messages are relayed, but not stored."""
 
 
 class Message(NamedTuple):
     is_sent: bool
-    """By the page."""
+    """Whether the page sent it, rather than the server."""
     time: int
     data: bytes
     is_text: bool

@@ -7,7 +7,7 @@ from webkeep.model.version import VERSION
 
 DeviceName = Literal["desktop", "phone"]
 PHONE = "phone"
-"""What a capture by any phone is marked with. Others have no mark."""
+"""The `device` of a capture made as any phone. A desktop's is None."""
 _OURS = f"(compatible; webkeep/{VERSION})"
 _CHROME = 156
 LANGUAGES = "en-US,en;q=0.9"
@@ -69,7 +69,7 @@ IPHONE = Device(
 
 
 def phones(user_agent: str | None = None, crawler: str = "") -> list[Device]:
-    """The user's own in place of ours, if they named one. Ours carry the name that they gave the crawler."""
+    """The phone with the user's user agent, or else our two, signed with the crawler's name."""
     if user_agent:
         return [phone_with(user_agent)]
     named = re.search(r"\(compatible;.*", crawler)

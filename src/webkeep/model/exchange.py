@@ -61,20 +61,20 @@ class Exchange(NamedTuple):
     request_body: bytes = b""
     device: str | None = None
     received_digest: str = ""
-    """Of the bytes that arrived, if `body` is an archived payload that decodes to the same."""
+    """The digest of the bytes that arrived, if `body` is an archived payload that decodes to the same."""
     user_named: tuple[str, ...] = ()
     """The headers that the user had added to the request, which are no part of its variant."""
 
 
 class PriorCapture(NamedTuple):
-    """An earlier capture that stands for a URL once more."""
+    """An earlier capture that is reused, in place of downloading its URL again."""
 
     media_type: str
     digest: str
     size: int
     original_url: str
     original_time: int
-    """Of the record that has the payload."""
+    """The URL and the time of the record that has the payload."""
     confirmation: Exchange | None
     """The server's 304. None if it was not asked."""
 
@@ -123,7 +123,7 @@ class Result(NamedTuple):
 
 
 def stand_in(url: str, time: int, status: int, headers: dict[str, str], body: Body) -> Exchange:
-    """For a protocol other than HTTP. Its head is never stored."""
+    """An exchange with a made-up HTTP head, for another protocol. That head is never stored."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return Exchange(url, time, b"", f"HTTP/1.1 {status} \r\n{lines}\r\n".encode(), status, body)
 

@@ -14,7 +14,7 @@ class Setting(NamedTuple):
 
 class PageFeatures(NamedTuple):
     shapes: frozenset[str]
-    """Of its inline scripts."""
+    """The shapes of its inline scripts."""
     features: frozenset[str]
     """The classes, ids, tags, attributes and markers that the scripts name or look for, and the shapes."""
     settings: frozenset[Setting]
@@ -24,15 +24,15 @@ class Line(NamedTuple):
     """One block of text, without dates and without what the page's own address says."""
 
     label: int
-    """Of its words, or for bare figures of the words before them."""
+    """A checksum of its words. For bare figures, it is that of the words before them."""
     words: tuple[int, ...]
-    """Of each word of a short line, since filters only recombine those. Of a long line as a whole."""
+    """A checksum for each word of a short line, since filters only recombine those. One for a long line."""
     figures: int
     """0 if it has none."""
     length: int
     """In words. 0 for a link's text, which is about another page."""
     verbatim: int
-    """Of the line as it stands, which is the same under any address."""
+    """A checksum of the line as it stands, which is the same under any address."""
     may_be_a_count: bool
     """Whether its only figure is a whole number, as in "17 results"."""
 
@@ -41,7 +41,7 @@ class Row(NamedTuple):
     """One record of a table."""
 
     cells: tuple[int, ...]
-    """Of each cell together with the first, so that a row is known with fewer columns too."""
+    """A checksum of each cell together with the first, so that a row is known with fewer columns too."""
     whole: int
     """Without dates and without what the page's own address says."""
 
@@ -52,6 +52,6 @@ class Fingerprint(NamedTuple):
     lines: list[Line]
     rows: list[Row]
     checksum: int
-    """Of all its text as it stands."""
+    """A checksum of all its text, with nothing left out."""
     is_markup: bool
     asks_for_password: bool

@@ -8,7 +8,7 @@ _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", 
 
 
 def parse_json(content: bytes | str) -> Any:
-    """What could not be stored or sent on is replaced: a number by None. It raises only ValueError."""
+    """Lone surrogates become U+FFFD and huge numbers None, so all can be stored. Raises ValueError."""
     text = content if isinstance(content, str) else content.decode("utf-8-sig", errors="replace")
     text = _SURROGATES.sub(lambda match: match[1] or "\ufffd", text)
     try:

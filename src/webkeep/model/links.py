@@ -104,7 +104,7 @@ class Findings:
     lesser: list[list[str]] = field(default_factory=list)
     """The files of each rendition of a video but the best."""
     cut_short: str | None = None
-    """Why there is more to it than it refers to."""
+    """Why its links do not cover all of its content."""
     for_phones: dict[str, str] = field(default_factory=dict)
     """The mobile URLs that it names for pages: for itself under an empty key, or in a sitemap for others."""
     hints: dict[str, Hint] = field(default_factory=dict)

@@ -25,14 +25,14 @@ class Login:
     cookies: list[Cookie] = field(default_factory=list)
     storage: Storage = field(default_factory=dict)
     user_agent: str = ""
-    """That of the browser which signed in."""
+    """The user agent of the browser that signed in."""
 
     @property
     def is_given(self) -> bool:
         return bool(self.cookies or self.storage)
 
     def note_storage(self, said: str) -> None:
-        """What a page has said of its origin's. It may say anything."""
+        """Takes in a page's report of its origin's storage. The report is untrusted."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             stores = json.loads(said)
             origin = urls.origin_of(urls.normalize(stores["origin"]) or "")
@@ -87,7 +87,7 @@ class Login:
 
 
 def as_its_login(settings: Settings) -> Settings:
-    """A site may end a session that turns up with another user agent, so a login's is kept, on phones too."""
+    """Uses the login's user agent, on phones too, since a site may end a session when that changes."""
     if not (
         settings.login
         and settings.user_agent == USER_AGENT

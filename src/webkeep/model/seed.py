@@ -12,7 +12,7 @@ from webkeep.model.exchange import Cause, Zone
 from webkeep.model.textfile import UNREADABLE
 
 WRONG_SCHEME = frozenset({Cause.NO_CONNECTION, Cause.TIMEOUT, Cause.TLS, Cause.ROBOTS_UNAVAILABLE})
-"""What calls for a seed's fallback."""
+"""The failures after which a seed is tried under the other scheme."""
 _SCHEME = re.compile(r"([a-z][a-z\d+-]*):(?!\d+(?:[/?#]|$)|[^/]*@)", re.IGNORECASE)
 _HOSTNAME = re.compile(r"[\w-]+(\.[\w-]+)*\.?|[\da-f:]+")
 
@@ -27,7 +27,7 @@ class Seed:
     route: str | None = None
     """Its fragment, if that names a page of a script-built site, as `#/about` does."""
     reach: Zone = Zone.ANY
-    """Less for an address that the user did not choose, but found in an archived page."""
+    """The networks that it may reach. Narrower if it came from an archived page and not from the user."""
 
     @classmethod
     def parse(cls, text: str) -> "Seed":

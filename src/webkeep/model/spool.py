@@ -25,7 +25,7 @@ class Spooled:
 
 
 class Spool:
-    """If it is encrypted, that is with a key which is never stored."""
+    """A folder of temporary files. If they are encrypted, the key exists only in memory."""
 
     def __init__(self, folder: Path, is_encrypted: bool = False) -> None:
         self.folder = folder

@@ -15,7 +15,7 @@ class Method(StrEnum):
 
 
 class Reason(IntEnum):
-    """Only 300 is MobileFinder's. Its hundreds give the method."""
+    """The hundreds digit gives the method. Only the code 300 is taken from MobileFinder."""
 
     NO_MOBILE_VERSION = 100
     MEDIA_QUERIES = 200
@@ -53,7 +53,7 @@ class Verdict:
     reason: Reason
     evidence: str
     user_agent: str
-    """Of the phone that showed it."""
+    """The user agent of the phone that gave this result."""
     asked_as: str | None = None
     """The user's own user agent, if they named one."""
     final_url: str | None = None

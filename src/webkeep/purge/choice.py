@@ -101,7 +101,7 @@ def by_criteria(inventory: Inventory, criteria: Criteria, previewed: Previewed |
 
 
 def _spares(staying: Version, capture: Capture, pinned: set[str], previewed: Previewed | None) -> bool:
-    """Whether no pattern may take that capture from it."""
+    """Whether a version that stays keeps this capture, even if a pattern names it."""
     # A redirect that was shown goes later, along with its target.
     was_shown = (
         previewed is None

@@ -87,7 +87,7 @@ class Inventory:
         return self.tables.column("SELECT DISTINCT file FROM captures WHERE crawl = ?", crawl)
 
     def urls_on(self, host: str) -> Iterator[str]:
-        """Of captures and of versions."""
+        """The URLs of a host's captures and versions."""
         for table in ("captures", "versions"):
             for start in _spans_of(host):
                 yield from self.tables.column(f"SELECT url FROM {table} WHERE url BETWEEN ? AND ?", *start)

@@ -16,7 +16,7 @@ from webkeep.purge.rewriting import Rewriter
 from webkeep.purge.stocktaking import take_stock
 
 _HEADROOM = 0.1
-"""Of the quota. Purging is slow, so it makes room for more than the next page."""
+"""The share of the quota to free beyond what is needed, since purging is slow."""
 
 
 def preview(archive: Archive, criteria: Criteria, is_dry_run: bool = False) -> Removal:
@@ -45,7 +45,7 @@ def purge(archive: Archive, criteria: Criteria, previewed: Previewed | None = No
 def make_room(
     archive: Archive, needed: int = 0, keep_since: int = clock.NEVER, in_use: Collection[str] = ()
 ) -> Tally:
-    """If the user has allowed it, and if that can make enough."""
+    """Purges down to the quota, if the user has allowed that and it can free enough."""
     folder, chosen = archive.folder, Preferences.of(archive.folder)
     limit, removed = chosen.limit(folder), Tally()
     if limit is None or chosen.when_full != "auto":

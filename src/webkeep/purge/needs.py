@@ -45,7 +45,7 @@ class Needs:
         return version
 
     def of_page(self, page: Capture) -> tuple[Version, set[Capture]]:
-        """With the files that its scripts loaded."""
+        """Returns the page's version, and the files that only its scripts loaded."""
         version = Version(page.url, page.time, page.title or "", {page}, is_page=is_document(page))
         for url, kind in self._references_of(page, Kind.PAGE).parts:
             self._need(version, url, kind)
@@ -73,7 +73,7 @@ class Needs:
         return [each for each in records if each.time >= time or latest.get(each.device) is each]
 
     def _need(self, version: Version, url: str, kind: Kind | None, digest: str | None = None) -> None:
-        """With what it leads to. It is read for further parts only if it has a `kind`."""
+        """Adds a URL and what it leads to. It is searched for further parts only if it has a `kind`."""
         waiting = [(url, kind)]
         while waiting:
             url, kind = waiting.pop()

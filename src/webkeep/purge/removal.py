@@ -21,7 +21,7 @@ _DIGEST_SIZE = 8
 class Tally:
     pages: int = 0
     versions: int = 0
-    """Of pages that stay."""
+    """Earlier versions of pages that stay."""
     files: int = 0
     records: int = 0
     """All of them, with visits, texts and the like."""
@@ -50,7 +50,7 @@ class Removal:
     """About as many bytes as come back."""
     urls: set[str]
     hosts: set[str]
-    """Those of which nothing will be left."""
+    """The URLs and the hosts of which nothing will be left."""
     pinned: list[str] = field(default_factory=list)
     still_needed: list[str] = field(default_factory=list)
     """What would go, but for a page that stays."""

@@ -10,7 +10,7 @@ Algorithm = Literal["sha256", "sha1"]
 _SIZES = {"md5": 16, "sha1": 20, "sha256": 32, "sha512": 64}
 
 
-@lru_cache(maxsize=8)  # A record's is read several times.
+@lru_cache(maxsize=8)  # Each record's digest is read several times.
 def normalize(declared: str) -> str | None:
     """`algorithm:hex`, or None if it is no digest that we know."""
     algorithm, _, value = declared.strip().partition(":")
@@ -29,7 +29,7 @@ def normalize(declared: str) -> str | None:
 
 
 def in_base32(declared: str) -> str:
-    """As indexes have it. OutbackCDX reads any digest so, and would corrupt one in hex."""
+    """For indexes. OutbackCDX reads every digest as base32, and would corrupt one in hex."""
     algorithm, _, value = (normalize(declared) or "").partition(":")
     return f"{algorithm}:{base64.b32encode(bytes.fromhex(value)).decode()}" if value else declared
 
@@ -47,7 +47,7 @@ def sha1_of(chunks: Iterable[bytes]) -> str:
 
 
 class Check:
-    """Compares bytes with a declared digest. With none that we know, anything holds."""
+    """Compares bytes with a declared digest. A missing or unknown digest always holds."""
 
     def __init__(self, declared: str) -> None:
         self.expected = normalize(declared)

@@ -1,4 +1,4 @@
-"""Reads WARC and ARC records as a stream, and finds its footing again after damage."""
+"""Reads WARC and ARC records as a stream, and resumes at the next whole record after damage."""
 
 import math
 import re
@@ -145,7 +145,7 @@ def mend_last_record(file: BinaryIO, damage: Damage) -> bytes | None:
 
 
 def scan(file: BinaryIO, read: Callable[[Record], T], start: int = 0) -> Iterator[tuple[T, int] | Damage]:
-    """What `read` makes of each record and where the record ends, given only once it proved whole."""
+    """Yields `read(record)` and the record's end, once the record has proved whole. Or else the damage."""
     position: int | None = start
     reached, read_twice = start, 0
     while position is not None:

@@ -75,13 +75,13 @@ def streamed(
 
 
 def variant_target(url: str) -> dict[str, str]:
-    """The second field tells our mark from a path that ends so by itself."""
+    """The fields of a marked record. The second tells our mark from a path that really ends so."""
     marked = re.sub(r"(?=[?#]|$)", VARIANT_MARK, url, count=1)
     return {"WARC-Target-URI": marked, "Webkeep-Variant-Mark": "yes"}
 
 
 def with_fields(header: bytes, block: Iterable[bytes], changed: Mapping[str, str]) -> Iterator[bytes]:
-    """A record whose block stays as it is."""
+    """A copy of a record, with some fields changed and the same block."""
     version, *lines = header.rstrip().splitlines(keepends=True)
     names = {name.lower().encode() for name in changed}
     kept = [line for line in lines if line.partition(b":")[0].strip().lower() not in names]
@@ -123,7 +123,7 @@ def _lines(fields: Fields) -> str:
 
 
 def _level_for(data: bytes) -> int:
-    """Video and other packed data would cost twenty times the CPU, for nothing."""
+    """0 for data that is compressed already, such as video. It would cost twenty times the CPU."""
     if len(data) < 4 * _SAMPLE:
         return _LEVEL
     sample = b"".join(data[start : start + _SAMPLE // 4] for start in range(0, len(data), len(data) // 4))

@@ -52,9 +52,9 @@ class ImportReport:
     quirks: list[str] = field(default_factory=list)
     """Faults that cost nothing."""
     names: list[str] = field(default_factory=list)
-    """By which its captures can be labelled and reviewed, as a crawl's can. A large file has several."""
+    """The source names under which its captures are labelled and reviewed. A large file has several."""
     signer: str | None = None
-    """Of a WACZ file whose signature holds."""
+    """Who signed it, if it is a WACZ file with a valid signature."""
     collection: str | None = None
     crawls: list[str] = field(default_factory=list)
     """Those whose settings, logs and verdicts came with it."""
@@ -101,7 +101,7 @@ class _Import:
         self._last_url: str | None = None
         self._archived_ids: list[str] = []
         self._about: dict[str, str] = {}
-        """What each further file says of itself."""
+        """Extra warcinfo fields for each further file."""
         self._begin_file()
 
     def run(self, path: Path) -> None:

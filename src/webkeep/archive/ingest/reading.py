@@ -34,7 +34,7 @@ class Reading:
     ids: list[str]
     """Its own, and then those of the records that it goes with."""
     fingerprint: bytes = b""
-    """Of all its bytes."""
+    """A digest of all its bytes, by which a repeated import is recognized."""
     capture: dict[str, Any] | None = None
     asked: Asked | None = None
     crawl: str | None = None

@@ -44,7 +44,7 @@ def replace_files(folder: Folder, catalog: Catalog, old: Collection[str], new: I
 
 
 def replace_catalog(folder: Folder) -> IndexReport:
-    """For one that is lost or damaged. It stays so until the new one is whole."""
+    """Rebuilds a lost or damaged catalog. The old one is not touched until the new one is whole."""
     with folder.rebuilding() as scratch:
         if _is_sound(folder):  # Another process has just replaced it.
             return IndexReport()

@@ -16,7 +16,7 @@ _BATCH = 1000
 
 
 def resolve_revisits(catalog: Catalog) -> None:
-    """Those that still lack their original wait for the file that has it."""
+    """A revisit whose original is missing stays unresolved until a file with the original is added."""
     last: int | None = 0
     while last is not None:
         with catalog.write() as connection:
@@ -24,7 +24,7 @@ def resolve_revisits(catalog: Catalog) -> None:
 
 
 def resolve_revisits_in(catalog: Catalog, connection: Connection, file_ids: list[int]) -> None:
-    """Those of some files, within the caller's transaction."""
+    """Resolves the revisits of some files, within the caller's transaction."""
     last: int | None = 0
     while file_ids and last is not None:
         last = _resolve_batch(catalog, connection, last, _c.file_id.in_(file_ids))

@@ -27,7 +27,7 @@ class Label(NamedTuple):
     begun: int = 0
     """When it was last started or resumed."""
     verdict: str = ""
-    """Of a crawl that ran elsewhere, as its WACZ file gave it."""
+    """The verdict on a crawl that ran elsewhere, as its WACZ file gave it."""
 
 
 class Collections:
@@ -35,7 +35,7 @@ class Collections:
         self._notes = notes
 
     def all(self) -> list[Collection]:
-        """By their titles."""
+        """Sorted by title."""
         found = filter(None, map(self._read, self._notes.latest(_URN, _c.title != _NONE)))
         return sorted(found, key=lambda each: each.title.casefold())
 
@@ -85,7 +85,7 @@ class Collections:
     def _read(self, record: Capture) -> Collection | None:
         with suppress(UsageError):
             collection = Collection.from_json(self._notes.read(record) | {"name": subject_of(record.url)})
-            # A file from anyone may not make the server crawl.
+            # An imported file must not be able to schedule crawls.
             return replace(collection, every=None) if record.is_imported else collection
         return None
 

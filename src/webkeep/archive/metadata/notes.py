@@ -36,7 +36,7 @@ class Notes:
         return time
 
     def latest(self, prefix: str, *conditions: ColumnElement[bool]) -> list[Capture]:
-        """Of each subject, the newest first."""
+        """The latest note on each subject, the newest first."""
         query = ALL_CAPTURES.where(is_latest_of(prefix), *conditions)
         return self.archive.select(query.order_by(captures.c.time.desc()))
 

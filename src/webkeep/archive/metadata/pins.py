@@ -19,7 +19,7 @@ from webkeep.model.links import Kind
 
 def pin(archive: Archive, pages: Sequence[str], is_pinned: bool = True) -> None:
     word = "pinned" if is_pinned else "unpinned"
-    # With the turn, no purge takes a page between finding it and pinning it.
+    # While this lock is held, no purge takes a page between finding it and pinning it.
     with archive.folder.writing(), archive.folder.turn():
         found = [_stored_url(archive, url) for url in pages]
         for url in found if is_pinned else ():

@@ -53,6 +53,6 @@ def decisions(notes: Notes, crawl: str, with_pages: bool = True) -> list[Decisio
 
 
 def sign_off_of(notes: Notes, crawl: str) -> Decision | None:
-    """Unless it has been reopened since."""
+    """The crawl's sign-off, unless the crawl has been reopened since."""
     latest = next(iter(decisions(notes, crawl, with_pages=False)), None)
     return latest if latest and latest.outcome == "signed off" else None

@@ -57,7 +57,7 @@ def listed(archive: Archive, method: str | None, limit: int, offset: int) -> lis
 
 
 def finding_for(archive: Archive, url: str, moment: int) -> Finding | None:
-    """That of the URL's section which is nearest in time, or else that of its host's topmost page."""
+    """The finding nearest in time for the URL, or else its section, or else its host's topmost page."""
     on_host = key_starts_with(f"{_URN}{urls.origin_of(url)}/")
     query = select(_c.url, _c.title, _c.time).where(on_host, _c.title != "error")
     with archive.catalog.read() as connection:

@@ -32,7 +32,7 @@ class Visit(NamedTuple):
     version: int = 0
     """The time of the stored version that was seen."""
     size: int = 0
-    """Of the page and its parts."""
+    """The bytes of the page and its parts."""
 
     def as_record(self) -> Packed:
         """A later record of the same URL and time tells more of the same visit."""
@@ -107,7 +107,7 @@ class Visits(View):
         return [(Visit._make(row[:-2]), row[-1]) for row in rows]
 
     def trail(self, url: str, until: int = clock.NEVER) -> list[Visit]:
-        """The visits that led to a page's last one up to that time, the first first."""
+        """The visits that led to a page's last one up to that time, the oldest first."""
         trail = self.latest(1, url, before=until + 1)
         while trail and trail[0].came_from and len(trail) < _LONGEST_TRAIL:
             if not (earlier := self.latest(1, trail[0].came_from, before=trail[0].time)):

@@ -11,7 +11,7 @@ from webkeep.model.errors import ArchiveError, UsageError
 VARIABLE = "WEBKEEP_PASSPHRASE"
 _FORMAT = "argon2id-aeskw-1"
 _unlocked: dict[bytes, bytes] = {}
-"""By the key file's content, so that a process asks once."""
+"""Keys by their key file's content, so that a process asks for a passphrase only once."""
 
 ask: Callable[[Path], str] | None = None
 """Set by a program that can ask its user for an archive's passphrase."""

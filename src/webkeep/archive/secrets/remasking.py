@@ -1,4 +1,4 @@
-"""Takes a credential out of what was stored before it could be known for one."""
+"""Masks a credential in what was stored before it was recognized."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def remask(
     urls: Iterable[str] = (),
     mask_rows: Callable[[Connection], None] = lambda _: None,
 ) -> None:
-    """In the files of a crawl or a recording, in one step, and in its log.
+    """Masks the files of a crawl or a recording in one atomic step, and its log too.
 
     The catalog forgets `urls`, wherever `mask_rows` has left them.
     """
@@ -66,10 +66,10 @@ class _Rewriter:
         self._archive = archive
         self._secrets_for = secrets_for
         self._digests: dict[str, str] = {}
-        """Of the payloads that have changed, the new by the old."""
+        """Maps the old digest of each changed payload to its new one."""
 
     def rewrite(self, name: str) -> bool:
-        """To the swap's folder, if anything in it changes."""
+        """Writes a masked copy of the file to the swap's folder, if anything in it changes."""
         folder = self._archive.folder
         with folder.open_warc(name) as file:
             if not any(anew for anew, *_ in self._scan(name, file)):
@@ -83,7 +83,7 @@ class _Rewriter:
         return True
 
     def masked_line(self, line: list[Any]) -> list[Any]:
-        """Of the crawl log. Its digest stays that of the stored payload."""
+        """Masks a line of the crawl log. Its digest follows the stored payload."""
         mask = self._secrets_for(line[log_rows.URL]).out_of_text
         return [
             self._digests.get(each) or of_text(mask, each) if isinstance(each, str) else each for each in line

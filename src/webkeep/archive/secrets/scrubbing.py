@@ -69,7 +69,7 @@ def learn_from(secrets: Secrets, exchange: Exchange) -> None:
 
 
 def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
-    """Without all that `secrets` knows. A body that holds none of it is left exactly as it came."""
+    """Masks every secret that is known. A body that holds none is left exactly as it came."""
     content = text_of(exchange)
     masked = secrets.out_of_answer(content, exchange.request_body)
     body = exchange.request_body

@@ -37,7 +37,7 @@ class TracedSecrets(Secrets):
 
 
 def stored_traces(folder: Folder) -> dict[str, set[Trace]]:
-    """By the names of their crawls."""
+    """The traces that are still to be masked, by the names of their crawls."""
     with suppress(FileNotFoundError, ValueError), folder.store.open(folder.traces.name) as file:
         return {crawl: set(map(tuple, traces)) for crawl, traces in json.load(file).items()}
     return {}

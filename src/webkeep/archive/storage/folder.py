@@ -56,7 +56,7 @@ class Folder:
         self.traces = root / "to-mask.json"
         self.swap, self.draft_swap = root / "purge", root / "purge.draft"
         self.key: bytes | None = None
-        """That of an encrypted archive, once it is unlocked."""
+        """The key of an encrypted archive, once it is unlocked."""
         self._mask_key: bytes | None = None
 
     @property
@@ -86,7 +86,7 @@ class Folder:
         sync_folder(path.parent)
 
     def mask_key(self) -> bytes | None:
-        """That of the digests which stand for credentials, if any has ever been masked."""
+        """The key of the digests that replace credentials. None if nothing has ever been masked."""
         if self._mask_key is None:
             with suppress(OSError), self.open(self.mask_key_file) as file:
                 self._mask_key = file.read()
@@ -158,11 +158,12 @@ class Folder:
         return lock is None
 
     def turn(self) -> AbstractContextManager[object]:
-        """A purge holds it throughout. A writer takes it to start, and for each batch if it gives way."""
+        """A lock that a purge holds throughout. A writer takes it to start, and in each `store`."""
         return FileLock(self.locks / "turn", is_singleton=True, poll_interval=0.01)
 
     @contextmanager
     def alone(self, may_interrupt: bool = True) -> Iterator[None]:
+        """Keeps writers out, and raises if one is at work. `may_interrupt` tolerates those that give way."""
         with self.turn():
             self._wait_for(_REBUILDING).release()
             for spool in self.spools.glob("*"):

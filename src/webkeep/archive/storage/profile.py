@@ -72,7 +72,7 @@ def scratch_folder(prefix: str = "webkeep-", for_snap: bool = False) -> Iterator
 
 @contextmanager
 def window_scratch(folder: Folder, for_snap: bool) -> Iterator[Path]:
-    """For the one window of an archive. What a killed one left behind is removed."""
+    """A scratch folder for the archive's one window. Those of killed windows are removed."""
     prefix = f"webkeep-{plain_profile(folder).name}-"
     with scratch_folder(prefix, for_snap) as scratch:
         for stale in set(scratch.parent.glob(prefix + "*")) - {scratch}:
@@ -82,7 +82,7 @@ def window_scratch(folder: Folder, for_snap: bool) -> Iterator[Path]:
 
 @contextmanager
 def profile_of(folder: Folder, scratch: Path, for_snap: bool) -> Iterator[Path]:
-    """An encrypted archive holds its own, since cookies tell where one has been."""
+    """The window's profile. An encrypted archive keeps it inside, since cookies reveal the history."""
     profile = scratch / "profile" if folder.key else plain_profile(folder, for_snap)
     profile.mkdir(0o700, parents=True, exist_ok=True)
     if folder.key and folder.profile.exists():
@@ -96,7 +96,7 @@ def profile_of(folder: Folder, scratch: Path, for_snap: bool) -> Iterator[Path]:
 
 
 def take_in_profile(folder: Folder) -> None:
-    """For an archive that has just been encrypted."""
+    """Moves the window's profile into an archive that has just been encrypted."""
     for profile in plain_profiles(folder):
         forget_history(profile)
         _pack(profile, folder)

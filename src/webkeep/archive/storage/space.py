@@ -10,7 +10,7 @@ from webkeep.db.catalog import Catalog
 from webkeep.db.schema import warc_files
 
 _RESERVE = 0.03
-"""Of the quota, for what the catalog gains beside its captures."""
+"""The share of the quota that is kept free for the catalog's other tables."""
 
 
 def used(folder: Folder, catalog: Catalog) -> int:

@@ -17,15 +17,15 @@ class Store(Protocol):
     def size_of(self, name: str) -> int: ...
 
     def sizes(self, folder: str) -> dict[str, int]:
-        """Of its WARC files, by their names in it."""
+        """The sizes of the WARC files in a folder, by name."""
 
     def put(self, name: str, file: Path) -> None:
-        """Takes the file away. It is there whole and durable, or not at all."""
+        """Moves a local file into the store, atomically and durably."""
 
     def move(self, name: str, to: str) -> None: ...
 
     def delete(self, name: str) -> None:
-        """If it is there."""
+        """Does nothing if the file is not there."""
 
 
 class Directory:

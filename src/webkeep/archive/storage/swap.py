@@ -1,6 +1,6 @@
 """Replaces some WARC files with others in one step, and wipes what the old ones left behind.
 
-The new files go to the store's `purge` folder. Putting the plan beside them is the step. All that follows
+The new files go to the store's `purge` folder. Writing the plan there commits the swap. All that follows
 can be repeated, and whoever finds the plan finishes it.
 """
 
@@ -57,7 +57,7 @@ def is_under_way(folder: Folder) -> bool:
 
 
 def finish(folder: Folder, catalog: Catalog) -> None:
-    """The caller has the folder's turn."""
+    """Completes a committed swap, and discards any other. The caller holds `folder.turn()`."""
     shutil.rmtree(folder.draft_swap, ignore_errors=True)
     if is_under_way(folder):
         with folder.store.open(_PLAN) as file:

@@ -32,7 +32,7 @@ while True:
     view.update()
     time.sleep(1)
 """
-"""It ends when its parent's pipe closes."""
+"""A program that keeps a view up to date. It ends when its parent's pipe closes."""
 
 
 class View(ABC):
@@ -78,7 +78,7 @@ class View(ABC):
 
     @contextmanager
     def updated_alongside(self) -> Iterator[None]:
-        """By another process, so that a large import has a second core. No key is passed on to one."""
+        """Updates it in a second process during a large import, unless that would need a secret."""
         if self._archive.folder.key or self._archive.address.is_database:
             yield
             return

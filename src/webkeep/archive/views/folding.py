@@ -17,7 +17,7 @@ from webkeep.policy.variants import IMAGE
 
 _e = entries.c
 IS_PAGE = _e.kind.in_(PAGES) | ((_e.kind == Kind.FRAME) & (_e.nesting == 0))
-"""Of a crawl's entries. A frameset's frames count, since they are all that it shows."""
+"""Selects a crawl's entries that are pages. A frameset's frames count, since they are all that it shows."""
 _WHILE_RUNNING = 20 * clock.SECOND
 _MOST_GROWTH = 0.2
 
@@ -30,7 +30,7 @@ class CrawlStage(NamedTuple):
 
 
 def is_a_part(archive: Archive, capture: Capture) -> bool:
-    """By its own records. Of a recording, only what was visited is a page."""
+    """Whether its own records show that it is no page. In a recording, only what was visited is one."""
     if capture.is_recorded:
         return archive.find(VISIT + capture.url) is None
     return not capture.is_plain or capture.variant == IMAGE
@@ -52,7 +52,7 @@ def is_a_copy(archive: Archive, capture: Capture) -> bool:
 
 
 def crawl_stages(archive: Archive) -> list[CrawlStage]:
-    """Of those that still have their entries."""
+    """The stage of each crawl that still has its entries."""
     query = select(crawls.c.id, crawls.c.name, crawls.c.ended).where(crawls.c.totals.is_(None))
     with archive.catalog.read() as connection:
         rows = connection.execute(query).all()

@@ -19,7 +19,7 @@ from webkeep.archive.views import folding
 from webkeep.archive.views.database import View
 
 _SMALL_SITE = 20_000
-"""Pages, up to which sorting them all is quicker than reading an index past other sites'."""
+"""Up to this many pages, sorting a site's rows is quicker than walking an index of all sites."""
 
 
 class Page(NamedTuple):
@@ -44,7 +44,7 @@ class Holding(NamedTuple):
     last: int
     size: int
     pages: int
-    """All of the site's."""
+    """All of the site's pages, whichever crawls were asked for."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Pages(View):
                 database.execute("UPDATE sources SET sorted_at = ? WHERE id = ?", [crawl.stage, source])
 
     def urls(self, source: str | None = None) -> Iterator[str]:
-        """Folded ones too."""
+        """The URLs of all pages or of one source's, including folded pages."""
         of_source = "JOIN members ON page = pages.rowid JOIN sources ON id = source WHERE name = ?"
         with self.database() as database:
             rows = database.execute(
@@ -292,7 +292,7 @@ def _plain(text: str) -> str:
 
 
 def _plain_url(url: str) -> str | None:
-    """As a person would type it. None if that is the same, as it mostly is."""
+    """The URL as a person would type it. None if that is the URL itself, as it mostly is."""
     readable = unquote(url)
     if "xn--" in (host := urls.host_of(url)):
         with suppress(UnicodeError):

@@ -49,7 +49,7 @@ class _Row(NamedTuple):
     title: str
     answer: str
     ids: str
-    """Of all its versions that match, with commas between."""
+    """The ids of all its versions that match, with commas between."""
 
 
 class Hit(NamedTuple):
