@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from webkeep import Archive, Collection, Library, Selection
+from webkeep import Archive, Collection, Library, Selection, Settings
+from webkeep.cli.crawling import _write_mirror
 from webkeep.export.mirror import MirrorSettings, export_mirror
 from webkeep.model.errors import UsageError
 
@@ -91,6 +92,42 @@ def test_a_mirror_is_private_only_if_its_site_is(archive, serve, crawl, tmp_path
     assert seen(with_private=True) == ("Roster Crest Drafts", [], True)
     said = webkeep("export", "mirror", tmp_path / "m", "-a", archive, "--start", club.url).stderr
     assert among(said.encode(), "holds --with-private --all-sites") == "holds --with-private --all-sites"
+
+
+def test_a_signed_in_crawl_of_another_site_stays_out_though_it_loaded_a_file(archive, tmp_path):
+    fill(archive, PRIVATE, response(A, f"Roster<iframe src={B}></iframe>"))
+    fill(archive, PRIVATE, response(B, "Inbox"), response(A + "logo.png", "Crest", media_type="image/png"))
+    report, content = mirrored(archive, tmp_path / "m", start=A)
+    assert (among(content, "Roster Inbox"), len(report.held_back)) == ("Roster", 1)
+
+
+def test_a_mirror_keeps_what_the_routes_of_a_recorded_app_loaded(archive, tmp_path):
+    def route(page, name):
+        listing = json.dumps({"urls": {CDN + name: {}}}).encode()
+        data = response(CDN + name, name, media_type="application/json")
+        return record("resource", f"urn:pageinfo:{page}", listing, Content_Type="application/json") + data
+
+    routes = route(A + "#/tides", "Tides"), route(A + "boats", "Boats"), route(B + "#/mail", "Letters")
+    fill(archive, PRIVATE, response(A, "App"), *routes)
+    assert among(mirrored(archive, tmp_path / "m", start=A)[1], "Tides Boats Letters") == "Tides Boats"
+
+
+def test_a_mirror_keeps_a_file_that_was_added_later_on_a_host_that_it_uses(archive, serve, crawl, tmp_path):
+    cdn = serve({"/logo.png": image("Crest")})
+    crawl(serve({"/": f"<img src={cdn.url}logo.png>"}).url)
+    fill(archive, response(cdn.url + "chunk.js", "Lazy", media_type="text/javascript"))
+    assert among(mirrored(archive, tmp_path / "m")[1], "Crest Lazy") == "Crest Lazy"
+
+
+def test_the_mirror_of_a_crawl_has_all_its_seeds_though_another_crawl_is_later(
+    archive, serve, crawl, tmp_path
+):
+    first, second, later = (serve({"/": word}).url for word in ("Harbour", "Ferry", "Foreign"))
+    summary = crawl(first, second)
+    crawl(later)
+    _write_mirror(archive, tmp_path / "m", Settings(), summary, True)
+    assert among(everything_in(tmp_path / "m"), "Harbour Ferry Foreign") == "Harbour Ferry"
+    assert "Harbour" in (tmp_path / "m/index.html").read_text()
 
 
 def test_a_link_does_not_bring_in_the_rest_of_a_private_file(archive, tmp_path):

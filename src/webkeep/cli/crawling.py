@@ -79,7 +79,7 @@ def run_crawl(
             if mirror and not has_time:
                 warn(f"{mirror} was left as it is, since the crawl was stopped.")
             elif mirror and (summary.report.pages or summary.report.other_files):
-                _write_mirror(archive, mirror, settings, summary.report.crawl.name, as_json)
+                _write_mirror(archive, mirror, settings, summary, as_json)
             if not (as_json or is_silent or settings.every):
                 _print_advice(summary, archive)
             sys.stdout.flush()
@@ -114,12 +114,14 @@ def _dead_links(summary: "Summary", archive: Address) -> "list[DeadLink]":
         return dead_links(opened, summary.report.crawl)
 
 
-def _write_mirror(archive: Address, folder: Path, settings: Settings, crawl: str, is_quiet: bool) -> None:
+def _write_mirror(
+    archive: Address, folder: Path, settings: Settings, summary: "Summary", is_quiet: bool
+) -> None:
     from webkeep.cli.export import write_mirror
     from webkeep.export.mirror import MirrorSettings
 
-    device = "phone" if settings.mobile == "only" else None
-    write_mirror(archive, folder, MirrorSettings(device=device, crawl=crawl), is_quiet)
+    device, crawl = "phone" if settings.mobile == "only" else None, summary.report.crawl
+    write_mirror(archive, folder, MirrorSettings(device=device, crawl=crawl.name, keeps=crawl.seeds), is_quiet)
 
 
 def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:

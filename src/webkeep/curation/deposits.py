@@ -54,8 +54,8 @@ def export(
         selection.collection or collections.label_of(selection.crawl or "").collection or ""
     )
     readable = Readable(archive) if settings.with_blocked else curation.restrictions.readable()
-    if hidden := _kept_private(curation, readable, selection, settings.with_private):
-        readable = readable.without(lambda each: each.source in hidden)
+    hidden = _kept_private(curation, readable, selection, settings.with_private)
+    readable = readable.without_sources(hidden)
     with closing(Choice(archive, readable, selection, settings.kind == "wacz", hidden)) as choice:
         writer = WarcWriter(archive, choice, settings.algorithm)
         if settings.kind == "warc":

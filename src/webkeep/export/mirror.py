@@ -4,7 +4,7 @@ import codecs
 import html
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -17,11 +17,12 @@ from webkeep.archive.checks import Results
 from webkeep.export import resources
 from webkeep.export.contents import write_contents
 from webkeep.export.destination import writing
-from webkeep.export.extent import Extent
+from webkeep.export.extent import extent_of
 from webkeep.export.feeds import may_list_addresses, pointed_into_mirror
 from webkeep.export.links import MISSING, Links, Targets, quoted
 from webkeep.export.markup import Markup
 from webkeep.export.names import INDEX, OWN
+from webkeep.export.other_sites import OtherSites
 from webkeep.export.page import PageRewriter, forwarding_page
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC, write_runtime
@@ -44,6 +45,7 @@ from webkeep.policy.variants import NAVIGATION
 from webkeep.replay.answer import answer_for_a_page
 from webkeep.replay.still import still_copy_of, without_scripts
 from webkeep.replay.videos import VIDEOS, player_page, videos_of
+from webkeep.restrictions.privacy import private_sources
 from webkeep.restrictions.readable import readable
 from webkeep.urls import Resolver
 
@@ -66,9 +68,9 @@ class MirrorSettings:
     with_private: bool = False
     all_sites: bool = False
     keeps: Sequence[str] = ()
-    """URLs whose sites it has too, whether or not anything leads to them."""
+    """URLs whose sites are included even if nothing leads to them."""
     crawl: str | None = None
-    """The one that was run for this mirror, which is then as private as that crawl is."""
+    """The crawl that was run for this mirror. It gives the start page, and how private the mirror is."""
 
     def __post_init__(self) -> None:
         if self.base_url and not (
@@ -101,18 +103,20 @@ def export_mirror(whole: Archive, destination: Path, settings: MirrorSettings) -
     archive = readable(whole)
     when = clock.period(settings.at) if settings.at else None
     snapshot_of = partial(Snapshot, when=when, device=settings.device)
-    with writing(destination):
+    with writing(destination), ExitStack() as stack:
         check_destination(destination, archive.address, settings.force)
-        with closing(
-            Extent(archive, snapshot_of, settings.start, settings.with_private, settings.crawl)
-        ) as extent:
-            other_sites = {} if settings.all_sites else extent.leave_out_other_sites(settings.keeps)
-            (snapshot := snapshot_of(extent.archive)).prefer_crawl_of(extent.start)
-            with closing(Plan(snapshot, extent.start)) as plan, replacing(destination) as draft:
-                plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
-                report = _Mirror(Targets(plan, settings.sealed), draft, settings).write()
-                report.private = extent.count_private(each.capture for each in plan.files())
-            report.held_back, report.other_sites = extent.held_back(), other_sites
+        extent = extent_of(archive, snapshot_of, settings.start, settings.with_private, settings.crawl)
+        included, other_sites = extent.archive, dict[str, int]()
+        if not settings.all_sites:
+            others = OtherSites(included, snapshot_of, [extent.start, extent.seed, *settings.keeps])
+            included, other_sites = stack.enter_context(closing(others)).leave_out()
+        (snapshot := snapshot_of(included)).prefer_crawl_of(extent.start)
+        with closing(Plan(snapshot, extent.start)) as plan, replacing(destination) as draft:
+            plan.add_forwarders(with_queries=settings.server_config not in ("nginx", "apache"))
+            report = _Mirror(Targets(plan, settings.sealed), draft, settings).write()
+            if private := private_sources(whole):
+                report.private = sum(each.capture.source in private for each in plan.files())
+    report.held_back, report.other_sites = sorted(extent.held_back), other_sites
     if archive.blocks and (withheld := sum(not archive.allows(each) for each in whole.captures())):
         report.problems.append(f"Access rules kept {count_of(withheld, 'capture')} out of the mirror.")
     return report

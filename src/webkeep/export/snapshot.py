@@ -111,22 +111,23 @@ class Snapshot:
         return capture if capture and capture.url == first.url else None
 
 
-def start_page(archive: Archive, named: str | None = None, snapshot: Snapshot | None = None) -> str:
-    return start_seed(archive, named, snapshot)[1]
+def start_page(archive: Archive, named: str | None = None) -> str:
+    return start_seed(Snapshot(archive), named)[1]
 
 
-def start_seed(archive: Archive, named: str | None, snapshot: Snapshot | None) -> tuple[str, str]:
-    """The one that is named, or else the latest crawl's first seed, or else the first page captured.
+def start_seed(snapshot: Snapshot, named: str | None, crawl: str | None = None) -> tuple[str, str]:
+    """A URL to start from, and the page to which it leads.
 
-    With it comes the page to which it leads.
+    It is the one that is named, or else a seed of `crawl` or of the latest crawl, or else the first page.
     """
-    snapshot = snapshot or Snapshot(archive)
+    archive = snapshot.archive
     if named:
         seed = Seed.parse(named)
         candidates = list(filter(None, (seed.url, seed.fallback)))
     else:
         latest_first = reversed(History(archive.catalog).crawls())
-        candidates = [seed for crawl in latest_first for seed in crawl.seeds[:20]]
+        crawls = sorted(latest_first, key=lambda each: each.name != crawl)  # A resumed one may be older.
+        candidates = [seed for each in crawls for seed in each.seeds[:20]]
         pages = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET")
         order = (_c.media_type != "text/html", _c.time, func.length(_c.url))
         candidates += (each.url for each in archive.select(pages.order_by(*order), 20))

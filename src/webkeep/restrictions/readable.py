@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import copy
 from itertools import islice
 from typing import Any
@@ -63,6 +63,9 @@ class Readable(Archive):
         narrower = copy(self)
         narrower.is_whole, narrower._left_out = False, (*self._left_out, is_left_out)
         return narrower
+
+    def without_sources(self, names: Collection[str]) -> "Readable":
+        return self.without(lambda each: each.source in names) if names else self
 
     def allows(self, capture: Capture) -> bool:
         if any(is_left_out(capture) for is_left_out in self._left_out):
