@@ -30,7 +30,7 @@ class Curation:
         self.notes.close()
 
     def crawl_named(self, name: str | None) -> CrawlRecord:
-        """Also by the name that it was given. None means the latest."""
+        """By its name or its title. None means the latest."""
         crawls = current_crawls(self.archive)[::-1]
         found = next((each for each in crawls if name in (None, each.name)), None)
         if found is None and name:
@@ -46,12 +46,18 @@ class Curation:
             )
         return found
 
+    def find_crawl(self, name: str) -> CrawlRecord | None:
+        return next((each for each in current_crawls(self.archive) if each.name == name), None)
+
+    def collection_of(self, source: str) -> Collection | None:
+        return self.collections.find(self.collections.label_of(source).collection or "")
+
     def review_of(self, source: str) -> Review:
         return Review(self.notes, self.pages, source)
 
     def relabel(self, source: str, collection: str | None, title: str) -> None:
         label = self.collections.label_of(source)
-        if crawl := next((each for each in current_crawls(self.archive) if each.name == source), None):
+        if crawl := self.find_crawl(source):
             label = label._replace(seeds=crawl.seeds, begun=label.begun or crawl.started)
         name = self.collections.named(collection).name if collection else None
         self.collections.label(label._replace(collection=name, title=title))

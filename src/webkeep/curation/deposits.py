@@ -14,6 +14,7 @@ from webkeep.export.choice import Choice, ExportReport
 from webkeep.export.manifest import Checked, check_package
 from webkeep.export.wacz import write_wacz
 from webkeep.export.warc import WarcWriter
+from webkeep.model.collection import Collection
 from webkeep.model.errors import UsageError
 from webkeep.model.json_input import parse_json
 from webkeep.restrictions.privacy import Privacy, private_sources
@@ -47,12 +48,13 @@ def export(
     curation: Curation, selection: Selection, file: BinaryIO, path: Path, settings: ExportSettings
 ) -> ExportReport:
     """A WARC file is compressed if its name ends in `.gz`. A draft may lie beside `path`."""
-    archive, collections = curation.archive, curation.collections
+    archive = curation.archive
+    collection: Collection | None
     if selection.collection:
-        selection = replace(selection, collection=collections.named(selection.collection).name)
-    collection = collections.find(
-        selection.collection or collections.label_of(selection.crawl or "").collection or ""
-    )
+        collection = curation.collections.named(selection.collection)
+        selection = replace(selection, collection=collection.name)
+    else:
+        collection = curation.collection_of(selection.crawl or "")
     readable = Readable(archive) if settings.with_blocked else curation.restrictions.readable()
     hidden = _kept_private(curation, readable, selection, settings.with_private)
     readable = readable.without_sources(hidden)

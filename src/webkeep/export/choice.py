@@ -71,12 +71,8 @@ class Choice:
         self.report = ExportReport()
         self.sources: set[str] = set()
         self.tables = Scratch(archive.folder.key, _TABLES)
-        self._archive, self._readable, self._selection, self._for_replay = (
-            archive,
-            readable,
-            selection,
-            for_replay,
-        )
+        self._archive, self._readable = archive, readable
+        self._selection, self._for_replay = selection, for_replay
         self._is_by_source = bool(selection.crawl or selection.collection)
         with archive.catalog.read() as connection:
             self._files = list(connection.execute(select(warc_files).order_by(warc_files.c.id)))

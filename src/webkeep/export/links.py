@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from webkeep import urls
-from webkeep.export.names import OWN
+from webkeep.export.names import OWN, quoted
 from webkeep.export.plan import Plan
 from webkeep.model.links import DOCUMENTS, Kind
 from webkeep.replay.rules import IGNORES_QUERY
@@ -67,10 +67,6 @@ class Links:
 
     def to_file(self, path: str) -> str:
         return _relative(self._folder, path)
-
-
-def quoted(path: str) -> str:
-    return quote(path, "/=+@~")
 
 
 @lru_cache(_REMEMBERED)

@@ -19,9 +19,9 @@ from webkeep.export.contents import write_contents
 from webkeep.export.destination import writing
 from webkeep.export.extent import extent_of
 from webkeep.export.feeds import may_list_addresses, pointed_into_mirror
-from webkeep.export.links import MISSING, Links, Targets, quoted
+from webkeep.export.links import MISSING, Links, Targets
 from webkeep.export.markup import Markup
-from webkeep.export.names import INDEX, OWN
+from webkeep.export.names import INDEX, OWN, quoted
 from webkeep.export.other_sites import OtherSites
 from webkeep.export.page import PageRewriter, forwarding_page
 from webkeep.export.plan import Plan, Planned
@@ -52,7 +52,6 @@ from webkeep.urls import Resolver
 _REWRITTEN = re.compile(
     r"\.(?:html?|css|m?js|svg|xhtml|webmanifest|m3u8)$|manifest[^/]*\.json$", re.IGNORECASE
 ).search
-_FOLDER = r"\1"
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
@@ -231,17 +230,14 @@ class _Mirror:
         return rewrite(document.decode()[1], links).encode(errors="replace")
 
     def _feed(self, file: Planned, content: bytes) -> bytes:
-        links, top = (
-            Links(self._targets, Resolver(file.url), file.path),
-            str(urls.normalize(self._settings.base_url or "")),
-        )
+        links = Links(self._targets, Resolver(file.url), file.path)
+        top = str(urls.normalize(self._settings.base_url or "")).removesuffix("/")
 
         def address_of(reference: str) -> str | None:
-            path, fragment = links.path_of(reference), "".join(reference.partition("#")[1:])
-            return (
-                path
-                and f"{top.removesuffix('/')}/{re.sub(f'(^|/){INDEX}$', _FOLDER, quoted(path))}{fragment}"
-            )
+            if not (path := links.path_of(reference)):
+                return None
+            fragment = "".join(reference.partition("#")[1:])
+            return top + re.sub(f"/{INDEX}$", "/", "/" + quoted(path)) + fragment
 
         return pointed_into_mirror(content, file.path, address_of)
 

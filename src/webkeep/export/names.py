@@ -6,7 +6,7 @@ import re
 import sqlite3
 import unicodedata
 from itertools import count
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from webkeep import urls
 from webkeep.model.exchange import FTP_LISTING
@@ -79,7 +79,7 @@ class Names:
         address, _, query = url.partition("?")
         *folders, leaf = _segments_of(address)
         folder = (
-            self._folder(root, [*folders, _PROGRAM.sub("_", leaf + ".")[:-1] + _as_a_suffix(query)]) or ""
+            self._folder(root, [*folders, _not_a_program(leaf) + _as_a_suffix(query)]) or ""
         )
         return self._file(folder, *_with_extension(name, media_type, keeps_its_own=True), url)
 
@@ -101,7 +101,7 @@ class Names:
 
     def _file(self, folder: str, stem: str, extension: str, salt: str) -> str:
         room = min(_LONGEST_NAME, _LONGEST_PATH - len(folder.encode()))
-        return self._first_free(folder, _PROGRAM.sub("_", stem + ".")[:-1], extension, room, salt)
+        return self._first_free(folder, _not_a_program(stem), extension, room, salt)
 
     def _folder(self, root: str, names: list[str], must_keep_name: bool = False) -> str | None:
         path = root
@@ -131,6 +131,11 @@ class Names:
         return path
 
 
+def quoted(path: str) -> str:
+    """A file's path as it is spelled in a URL."""
+    return quote(path, "/=+@~")
+
+
 def type_of(path: str) -> str:
     """What a plain server would say."""
     extension = "." + path.rpartition(".")[2].lower()
@@ -140,6 +145,10 @@ def type_of(path: str) -> str:
 
 def _segments_of(address: str) -> list[str]:
     return [unquote(each, errors="backslashreplace") for each in urls.path_of(address)[1:].split("/")]
+
+
+def _not_a_program(name: str) -> str:
+    return _PROGRAM.sub("_", name + ".")[:-1]
 
 
 def _as_a_suffix(note: str) -> str:

@@ -7,9 +7,9 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from webkeep import urls
-from webkeep.export.links import MISSING, Links, Targets, quoted
+from webkeep.export.links import MISSING, Links, Targets
 from webkeep.export.markup import Attributes, Markup
-from webkeep.export.names import OWN
+from webkeep.export.names import OWN, quoted
 from webkeep.export.plan import Planned
 from webkeep.export.runtime import RUNTIME
 from webkeep.extract.document import Document

@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from webkeep import urls
 from webkeep.archive.captures import Capture, Selection
-from webkeep.export.names import INDEX, Names
+from webkeep.export.names import INDEX, Names, quoted
 from webkeep.export.snapshot import Snapshot
 from webkeep.model.errors import ArchiveError
 from webkeep.model.headers import Headers, attachment_name
@@ -103,7 +103,7 @@ class Plan:
 
     def own_path(self, address: str) -> str:
         """Where a plain server would look for it, spelled as in a URL."""
-        path = quote(self.roots[urls.host_of(address)], "/=+@~") + address.split("/", 3)[3]
+        path = quoted(self.roots[urls.host_of(address)]) + address.split("/", 3)[3]
         return path + INDEX if not path or path.endswith("/") else path
 
     def front_of(self, address: str) -> str | None:

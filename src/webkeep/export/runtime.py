@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from webkeep.export.destination import OutputFolder
-from webkeep.export.links import Targets, quoted
-from webkeep.export.names import OWN
+from webkeep.export.links import Targets
+from webkeep.export.names import OWN, quoted
 from webkeep.export.table import Table
 from webkeep.model.scripts import joined
 from webkeep.policy import volatile

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from webkeep.archive.views.search import UNSPACED
 from webkeep.export.destination import OutputFolder
-from webkeep.export.links import quoted
-from webkeep.export.names import OWN
+from webkeep.export.names import OWN, quoted
 from webkeep.export.page import SEARCH
 from webkeep.export.plan import Plan, Planned
 from webkeep.export.runtime import STATIC

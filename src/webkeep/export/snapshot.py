@@ -82,8 +82,7 @@ class Snapshot:
 
     def first(self, url: str) -> Capture | None:
         """It may be a redirect."""
-        wanted = self._wanted(url)
-        return self._matcher.find(wanted) or self._matcher.under_other_scheme(wanted)
+        return self._matcher.under_either_scheme(self._wanted(url))
 
     def final(self, url: str) -> Capture | None:
         """At the end of its redirects."""

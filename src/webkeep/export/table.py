@@ -22,7 +22,8 @@ from urllib.parse import parse_qsl
 from webkeep import urls
 from webkeep.archive.captures import Capture
 from webkeep.archive.requests import previous_ends, request_of
-from webkeep.export.links import Targets, quoted
+from webkeep.export.links import Targets
+from webkeep.export.names import quoted
 from webkeep.export.plan import Planned
 from webkeep.extract import coding
 from webkeep.model.errors import ArchiveError
@@ -166,10 +167,6 @@ def _kind_of(capture: Capture) -> str | None:
         return None
     if capture.media_type.startswith("image/"):
         return "picture"
-    return (
-        "page"
-        if "html" in capture.media_type
-        else "download"
-        if capture.variant == variants.NAVIGATION
-        else None
-    )
+    if "html" in capture.media_type:
+        return "page"
+    return "download" if capture.variant == variants.NAVIGATION else None

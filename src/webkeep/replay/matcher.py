@@ -97,6 +97,9 @@ class Matcher:
         capture = self.find(replace(wanted, url=_other_scheme(wanted.url)))
         return capture if capture and not capture.location else None
 
+    def under_either_scheme(self, wanted: Wanted) -> Capture | None:
+        return self.find(wanted) or self.under_other_scheme(wanted)
+
     def elsewhere(self, wanted: Wanted) -> str | None:
         """Where to redirect a request that `find` cannot answer."""
         if other := self.under_other_scheme(wanted):

@@ -9,13 +9,12 @@ from typing import NamedTuple
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, as_a_reader_gets, by_device, of_url
 from webkeep.db.schema import captures
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
 from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Exchange
-from webkeep.model.headers import Headers
 from webkeep.model.json_input import parse_json
 from webkeep.model.links import Kind
+from webkeep.replay.references import findings_in
 
 _MOST_PICTURES = 200
 
@@ -27,10 +26,10 @@ class Version(NamedTuple):
     pictures: dict[str, Capture]
 
     def differs_from(self, other: "Version") -> bool:
-        are_rendered = self.rendered and other.rendered
-        has_other_text = self.rendered and other.rendered and self.rendered.digest != other.rendered.digest
-        # All of an app's routes share one document, which says nothing of any.
-        is_a_route = are_rendered and self.rendered and "#" in self.rendered.url
+        has_other_text = is_a_route = False
+        if self.rendered and other.rendered:
+            has_other_text = self.rendered.digest != other.rendered.digest
+            is_a_route = "#" in self.rendered.url  # An app's routes share one document, so its bytes say nothing.
         has_other_bytes = self.capture.digest != other.capture.digest and not is_a_route
         return bool(has_other_bytes or has_other_text or self.changed_pictures(other))
 
@@ -89,13 +88,9 @@ class Versions:
         if record.url.startswith("urn:"):
             loaded = parse_json(self._archive.document(record).content)["urls"]
             return [url for url, about in loaded.items() if about.get("type") == "image"]
-        if record.media_type not in HTML_TYPES or record.size > MAX_DOCUMENT:
+        if record.media_type not in HTML_TYPES or not 200 <= record.status < 300:
             return ()
-        head, body = self._archive.head(record), b"".join(self._archive.payload(record))
-        found = find_references(
-            Exchange(record.url, 0, b"", head, record.status, body), Headers(head), Kind.PAGE
-        )
-        return found.links.get(Kind.ASSET, ())
+        return findings_in(self._archive, record, Kind.PAGE).links.get(Kind.ASSET, ())
 
     def _picture(self, url: str, page: Capture) -> Capture | None:
         """As replay picks it."""

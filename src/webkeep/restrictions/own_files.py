@@ -31,6 +31,7 @@ def own_files(archive: Archive, rule: AccessRule, in_force: Sequence[AccessRule]
     files = {url for page in _versions(archive, alone, is_blocked=True) for url in used.new_files_of(page)}
     if rule.access == "allow":
         return sorted(files & {url for each in in_force if each.access != "allow" for url in each.files})
+    # A new walk, since the first would pass over the files that it has seen.
     files, used = {url for url in files if not alone.rules_for(url)}, _Walk(archive)
     if files:
         for page in _versions(archive, Blocks(archive, [*in_force, rule]), is_blocked=False):
@@ -70,5 +71,5 @@ class _Walk:
         """Each version, or else what replay gives in its place."""
         if held := {(each.digest, each.location): each for each in self._archive.select(of_url(url))}:
             return list(held.values())
-        alike = self._matcher.find(Wanted(url)) or self._matcher.under_other_scheme(Wanted(url))
+        alike = self._matcher.under_either_scheme(Wanted(url))
         return [alike] if alike else []

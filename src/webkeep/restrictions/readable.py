@@ -78,8 +78,7 @@ class Readable(Archive):
         """Raises if the capture that the reader named is blocked, or if all that could answer are."""
         if not (self.blocks and self.blocks.concerns(wanted.url)):
             return
-        matcher = Matcher(Readable(self._whole, public=self.public))
-        best = matcher.find(wanted) or matcher.under_other_scheme(wanted)
+        best = Matcher(Readable(self._whole, public=self.public)).under_either_scheme(wanted)
         if best and (rule := self.blocks.rule_against(best)) and rule.access == "block":
             is_named = wanted.when and wanted.when[0] <= best.time <= wanted.when[1]
             if is_named or not Matcher(self).find(wanted):
@@ -141,12 +140,13 @@ class Restrictions:
 
     def related_by_rule(self) -> dict[AccessRule, list[str]]:
         """The URLs that go with each: they hold the same as a page that it blocks, or are its own files."""
-        found, blocks = defaultdict[AccessRule, list[str]](list), self.readable().blocks
-        for url in sorted(blocks.related) if blocks else ():
-            assert blocks
+        if not (blocks := self.readable().blocks):
+            return {}
+        found = defaultdict[AccessRule, list[str]](list)
+        for url in sorted(blocks.related):
             for rule in {each for page in blocks.pages_behind(url) for each in blocks.rules_for(page)}:
                 found[rule] += [url] * (rule not in blocks.rules_for(url))
-        for url, rule in blocks.files() if blocks else ():
+        for url, rule in blocks.files():
             found[rule].append(url)
         return {rule: list(dict.fromkeys(listed)) for rule, listed in found.items() if listed}
 

@@ -113,7 +113,7 @@ def _review(call: Call, status: int = 200) -> Response:
     pages, job = review.pages(_ROWS + 1, call.offset(_ROWS)), call.services.jobs.check_of(review.source)
     checking = {
         "is_checking": bool(job and job.is_running),
-        "error": job and job.error if job and not job.is_running else None,
+        "error": job.error if job and not job.is_running else None,
     }
     return JSONResponse(
         as_json.review(review, pages[:_ROWS]) | checking | {"has_more": len(pages) > _ROWS}, status

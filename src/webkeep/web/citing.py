@@ -28,8 +28,8 @@ def _cite(call: Call) -> Response:
     library = call.services.addresses.for_replay(call.place).url
     address = f"{library}/web/{clock.exact_stamp(capture.time)}{mode}/{url}"
     rendered = call.archive.find(f"urn:text:{url}", clock.exact_stamp(capture.time)) if seed.route else None
-    title, collections = (rendered or capture).title or url, call.services.curation.collections
-    collection = collections.find(collections.label_of(capture.source).collection or "")
+    title = (rendered or capture).title or url
+    collection = call.services.curation.collection_of(capture.source)
     when = f"{capture.date:%Y-%m-%d %H:%M:%S} UTC"
     kept = [collection.title, collection.curator] if collection else []
     entry = {

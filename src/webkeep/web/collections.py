@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qs
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -50,11 +49,10 @@ def _front(call: Call) -> Response:
 def _show(call: Call, status: int = 200, problem: str | None = None) -> Response:
     curation, collection = call.services.curation, collection_in(call)
     curation.pages.update_within(_PATIENCE)
-    contents, crawls = (
-        curation.overview.contents_of(collection),
-        {each.name: each for each in current_crawls(call.archive)},
-    )
-    labels = curation.collections.labels(collection.name)[call.offset(_CRAWLS) :][: _CRAWLS + 1]
+    contents = curation.overview.contents_of(collection)
+    crawls = {each.name: each for each in current_crawls(call.archive)}
+    all_labels = curation.collections.labels(collection.name)
+    labels = all_labels[call.offset(_CRAWLS) :][: _CRAWLS + 1]
     rows = [
         (
             label,
@@ -63,7 +61,7 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         )
         for label in labels[:_CRAWLS]
     ]
-    sources = {each.source for each in curation.collections.labels(collection.name)}
+    sources = {each.source for each in all_labels}
     held_back = sources.intersection(curation.publications.kept_private(collection.name))
     return page(
         call,
@@ -149,7 +147,7 @@ def _publish(call: Call) -> Response:
         if "withdraw" in call.form():
             publications.withdraw(name)
         else:
-            publications.publish(name, parse_qs(call.body.decode(errors="replace")).get("signed_in", []))
+            publications.publish(name, call.form_values("signed_in"))
     except UsageError as error:
         return _show(call, 400, str(error))
     return call.see(f"/collections/{name}")

@@ -150,6 +150,10 @@ class Call:
         fields = parse_qs(self.body.decode(errors="replace"))
         return {name: values[0].strip() if strips else values[0] for name, values in fields.items()}
 
+    def form_values(self, name: str) -> list[str]:
+        """Of a field that may repeat."""
+        return parse_qs(self.body.decode(errors="replace")).get(name, [])
+
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name, "")
         return parse_count(text) if text else default

@@ -58,7 +58,7 @@ def _list(call: Call, status: int = 200, problem: str | None = None) -> Response
 def _start(call: Call) -> Response:
     """`like` names a crawl whose other settings it takes over."""
     form = call.form()
-    like = next((each for each in current_crawls(call.archive) if each.name == form.get("like")), None)
+    like = call.services.curation.find_crawl(form.get("like", ""))
     try:
         name = call.services.jobs.start(
             form.get("urls", "").split(),
@@ -169,18 +169,15 @@ def run_again(call: Call, crawl: CrawlRecord, settings: Settings) -> str:
         raise UsageError(
             "Settings with credentials or a flow are not stored. Start this crawl again as you did before."
         )
-    collections = call.services.curation.collections
-    collection = collections.find(collections.label_of(crawl.name).collection or "")
+    collection = call.services.curation.collection_of(crawl.name)
     return call.services.jobs.start(
         seeds_of(call.archive, crawl), settings, collection=collection.name if collection else None
     )
 
 
 def crawl_in(call: Call) -> CrawlRecord:
-    name = call.request.path_params["name"]
-    for crawl in current_crawls(call.archive):
-        if crawl.name == name:
-            return crawl
+    if crawl := call.services.curation.find_crawl(call.request.path_params["name"]):
+        return crawl
     raise HTTPException(404, "This archive has no such crawl.")
 
 

@@ -153,10 +153,10 @@ class Jobs:
             self._is_closing = True
         for crawl in self._crawls.values():
             crawl.crawl.leave()
-        for thread in [each.thread for each in self._crawls.values()] + [
-            each.thread for each in self._checks.values()
-        ]:
-            thread.join()
+        for crawl in self._crawls.values():
+            crawl.thread.join()
+        for check in self._checks.values():
+            check.thread.join()
 
     def _job_of(self, name: str) -> _CrawlJob | None:
         return next((job for job in list(self._crawls.values()) if job.known_name == name), None)

@@ -31,8 +31,7 @@ def negotiate(call: Call, url: str) -> Response:
         raise UsageError("Accept-Datetime must look like 'Tue, 20 Jun 2000 18:02:59 GMT'.")
     wanted = Wanted(url, None if moment is None else (moment, moment + clock.SECOND - 1), device=call.device)
     call.archive.refuse_if_blocked(wanted)
-    matcher = Matcher(call.archive)
-    capture = matcher.find(wanted) or matcher.under_other_scheme(wanted)
+    capture = Matcher(call.archive).under_either_scheme(wanted)
     headers = {"Vary": "accept-datetime", "Link": links(call, url)}
     if capture is None:
         return PlainTextResponse("That URL is not in the archive.", 404, headers)

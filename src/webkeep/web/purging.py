@@ -1,7 +1,5 @@
 """Pinning and purging from the library."""
 
-from urllib.parse import parse_qs
-
 from starlette.responses import Response
 
 from webkeep.archive.metadata.pins import pin
@@ -11,16 +9,12 @@ from webkeep.model.units import parse_cutoff, parse_size
 from webkeep.purge import job
 from webkeep.purge.choice import Criteria
 from webkeep.purge.removal import Previewed
-from webkeep.web.context import Call, redirect, route
+from webkeep.web.context import Call, route
 from webkeep.web.render import page
 
 
-def _pages(call: Call) -> list[str]:
-    return parse_qs(call.body.decode(errors="replace")).get("page", [])
-
-
 def _purge(call: Call) -> Response:
-    form, pages = call.form(), _pages(call)
+    form, pages = call.form(), call.form_values("page")
     criteria = Criteria(
         pages=pages or (),
         sites=form.get("site", "").split() or (),
@@ -44,8 +38,8 @@ def _purge(call: Call) -> Response:
 
 
 def _pin(call: Call) -> Response:
-    pin(call.services.archive, _pages(call), is_pinned="undo" not in call.form())
-    return redirect(f"{call.place.prefix}/stats#pinned", status=303)
+    pin(call.services.archive, call.form_values("page"), is_pinned="undo" not in call.form())
+    return call.see("/stats#pinned")
 
 
 ROUTES = [route("/purge", _purge, ("POST",)), route("/pin", _pin, ("POST",))]

@@ -12,7 +12,6 @@ from webkeep.model import clock
 from webkeep.model.errors import UsageError
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.still import still_copy_of
-from webkeep.status import current_crawls
 from webkeep.web.context import Call, route
 from webkeep.web.library import picture_response
 from webkeep.web.policies import FRAME_SANDBOX
@@ -126,7 +125,7 @@ def start_check(call: Call, review: Review, mends: bool) -> None:
 
 
 def obstacle_to_checking(call: Call, review: Review) -> str | None:
-    crawl = next((each for each in current_crawls(call.archive) if each.name == review.source), None)
+    crawl = call.services.curation.find_crawl(review.source)
     if crawl and crawl.totals:
         return "There is a later crawl of the same seeds, and only that one can be checked."
     return (
@@ -146,17 +145,15 @@ def review_in(call: Call) -> Review:
 
 
 def _about(call: Call, review: Review) -> dict[str, object]:
-    collections = call.services.curation.collections
-    label = collections.label_of(review.source)
-    collection = collections.find(label.collection or "")
+    curation = call.services.curation
+    collection = curation.collection_of(review.source)
     by = next((each.by for each in review.history if each.by), collection.curator if collection else "")
-    has_crawl = any(each.name == review.source for each in current_crawls(call.archive))
     return {
         "review": review,
-        "label": label,
+        "label": curation.collections.label_of(review.source),
         "collection": collection,
         "by": call.form().get("by", by),
-        "has_crawl": has_crawl,
+        "has_crawl": curation.find_crawl(review.source) is not None,
     }
 
 

@@ -10,7 +10,7 @@ from webkeep.archive.storage.preferences import Preferences
 from webkeep.archive.views.statistics import TABLES, Statistics
 from webkeep.model import clock
 from webkeep.model.harmless import write_csv
-from webkeep.web.context import Call, redirect, route
+from webkeep.web.context import Call, route
 from webkeep.web.history import listed
 from webkeep.web.render import page
 
@@ -57,7 +57,7 @@ def _as_csv(call: Call) -> Response:
 
 def _pause(call: Call) -> Response:
     Preferences.change(call.services.archive.folder, is_paused=call.form().get("pause") == "yes")
-    return redirect(f"{call.place.prefix}/stats", status=303)
+    return call.see("/stats")
 
 
 ROUTES = [
