@@ -37,7 +37,7 @@ class ExportSettings:
     algorithm: Algorithm = "sha256"
     with_blocked: bool = False
     with_private: bool | None = False
-    """None takes private sources only if nothing public is selected. A named crawl is always taken."""
+    """With None, private sources are included only if nothing public is selected. A named crawl always is."""
 
     def __post_init__(self) -> None:
         if self.key and self.kind != "wacz":

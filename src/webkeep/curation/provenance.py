@@ -29,7 +29,7 @@ _IS_A_CRAWL_S_NAME = re.compile(r"\d{14}-[\da-f]{4}", re.ASCII).fullmatch
 def describe(
     curation: Curation, readable: Readable, collection: Collection | None, sources: set[str], has_logs: bool
 ) -> tuple[dict[str, Any], dict[str, Iterator[bytes]]]:
-    """For its manifest, and its further files. Neither names a blocked page."""
+    """The manifest's entry, and the logs by their paths. Neither names a blocked page."""
 
     def may_name(url: str | None) -> bool:
         return not (url and readable.blocks and urls.is_web(url) and readable.blocks.concerns(url))
@@ -90,7 +90,7 @@ def restore(
 
 
 def _restored_collection(curation: Curation, given: Collection) -> str:
-    """A file from anyone never joins a collection that is published."""
+    """An import never joins a published collection by itself, since anyone may have made the file."""
     for each in curation.collections.all():
         if each.title == given.title and not curation.publications.of(each.name).is_published:
             return each.name

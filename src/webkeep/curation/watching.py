@@ -41,7 +41,7 @@ def watch(archive: Archive, crawl: CrawlRecord) -> Watch:
     rulings, naming = Traps(archive.catalog).rulings(), Patterns()
 
     def is_blocked(url: str) -> bool:
-        """It stays queued until its turn comes."""
+        """A URL of a blocked pattern stays in the queue until its turn, but will not be fetched."""
         fitting = (state for name, (state, _) in rulings.items() if covers(name, url, naming.of(url)))
         return next(fitting, None) is Ruling.BLOCKED
 

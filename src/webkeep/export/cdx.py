@@ -34,7 +34,7 @@ class IndexEntry:
 
     @property
     def keyed_url(self) -> str:
-        """With a body that tells it from other requests to the same address."""
+        """The URL with the request's body as a query, which tells it from other requests to that URL."""
         if "method" not in self.fields:
             return self.url
         arguments = filter(None, [f"__wb_method={self.fields['method']}", self.fields["requestBody"]])

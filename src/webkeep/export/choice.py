@@ -36,7 +36,7 @@ _TABLES = """
 
 
 class OnlyPrivateError(WebkeepError):
-    """Its caller knows how its user can ask for them."""
+    """Every selected capture is private. The caller adds how its user can ask for those."""
 
 
 @dataclass
@@ -91,7 +91,7 @@ class Choice:
             raise WebkeepError(f"{why} See what the archive has with 'webkeep list'.")
         self._add_patches()
         self._last_selected = self.tables.value("SELECT max(id) FROM captures")
-        self.tables.add(self._made_of())
+        self.tables.add(self._records_about_pages())
         self.variants = Variants(
             readable, self.tables.captures("ORDER BY url"), for_replay and not selection.device
         )
@@ -157,7 +157,7 @@ class Choice:
                     failures = "DELETE FROM captures WHERE url = ? AND method = ? AND status >= 400"
                     self.tables.run(failures, patch.url, patch.method)
 
-    def _made_of(self) -> Iterator[Capture]:
+    def _records_about_pages(self) -> Iterator[Capture]:
         """The pages' screenshots, texts and the like. An unchanged page's may be older than its capture."""
         since, last = next(self.tables.run("SELECT min(time), max(time) FROM captures"))
         until = clock.period(self._selection.until)[1] if self._selection.until else clock.now()
@@ -183,7 +183,7 @@ class Choice:
                 yield from latest.values()
 
     def _add_originals(self) -> None:
-        """Any other is not brought along, and the first revisit of its payload is written out in full."""
+        """Only those at the same URL that may be exported. Otherwise the first revisit is written in full."""
         self.tables.run("INSERT INTO revisited SELECT DISTINCT digest FROM captures WHERE is_revisit")
         for revisit in self.tables.captures("WHERE is_revisit GROUP BY url, digest"):
             original = self._archive.original(revisit)

@@ -16,7 +16,7 @@ class MirroredPage(NamedTuple):
     url: str
     path: str
     captured_url: str
-    """Another than its own, if it is a route that only a script knew."""
+    """It differs from `url` for an app's route, which has no capture of its own."""
     time: int
     device: str | None
 

@@ -96,7 +96,10 @@ def new_file(path: Path, force: bool, clears_drafts: bool = True) -> Iterator[Bi
 
 
 def _clear_drafts(path: Path) -> None:
-    """Those that killed exports left beside it. One without a lock or its name may be another program's."""
+    """Removes what killed exports left beside `path`.
+
+    A draft that has another name and no lock file stays, since it may be another program's.
+    """
     with suppress(OSError):
         for found in filter(None, (_DRAFT.fullmatch(each.name) for each in path.parent.iterdir())):
             stem, name, kind = found.groups()

@@ -27,7 +27,7 @@ class Planned(NamedTuple):
     capture: Capture
     """For a route of a script-built site, that of the page which made it."""
     is_variant: bool = False
-    """Whether it is only for scripts that ask as its capture was asked for."""
+    """Whether it answers only scripts that send the headers with which it was captured."""
 
 
 class Plan:
@@ -165,7 +165,7 @@ class Plan:
         return url, method, address, rank, None if capture.location else capture.digest, json.dumps(capture)
 
     def _add_routes(self) -> None:
-        """Those that only a script knew. The server had no such pages."""
+        """An app's routes, which the server had no pages for. Each gets a copy of the app's page."""
         archive = self.snapshot.archive
         for record in archive.captures(Selection(url="urn:pageinfo:")):
             with suppress(ArchiveError, ValueError, LookupError, TypeError, AttributeError):
@@ -208,7 +208,7 @@ class Plan:
 
     def _name(self, url: str, method: str, capture: Capture, download: str | None) -> str:
         root, (address, _, query) = self.roots[urls.host_of(url)], url.partition("?")
-        # One that has a fitting name in its address stays there, and links to it give the other.
+        # If its URL ends in the right extension it keeps that path, and links carry the download's name.
         if download and (query or address.rpartition(".")[2].lower() != download.rpartition(".")[2].lower()):
             return self._names.for_download(url, download, capture.media_type, root)
         note = f"{method.lower()} {query}" if method != "GET" else None

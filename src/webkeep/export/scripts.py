@@ -19,7 +19,7 @@ LARGEST_SCRIPT = 12_000_000
 """Bytes. Its syntax tree takes about fifty times as much."""
 _STEPS_FOR_ANY, _STEPS_FOR_A_BYTE = 2_000_000, 100
 _PARSING_STEPS_FOR_ANY, _BYTES_FOR_A_PARSING_STEP, _READ = 1000, 4, 4096
-"""A sound script takes one step for tens of bytes."""
+"""A script without syntax errors takes one step for tens of bytes."""
 
 _PLACES = re.compile(
     rb"""location(?<![\w$]location)(?:(?![\w$"'-]| \w)|(?<=\[["']location))|postMessage\s*\("""

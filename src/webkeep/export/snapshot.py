@@ -25,7 +25,7 @@ _c = captures.c
 
 
 class Snapshot:
-    """It answers as replay does."""
+    """Picks the same capture for a URL as replay would."""
 
     def __init__(self, archive: Archive, when: Period | None = None, device: str | None = None) -> None:
         self.archive = archive
@@ -81,7 +81,7 @@ class Snapshot:
         return []
 
     def first(self, url: str) -> Capture | None:
-        """It may be a redirect."""
+        """The URL's own capture, which may be a redirect."""
         return self._matcher.under_either_scheme(self._wanted(url))
 
     def final(self, url: str) -> Capture | None:

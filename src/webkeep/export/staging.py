@@ -1,8 +1,8 @@
 """Replaces a mirror only once its successor is whole.
 
 The new files go to a draft folder inside the destination, which may be a mount point or hold the user's own
-files, and so cannot be renamed. Putting a journal beside them is the step. All that follows takes no room
-and can be repeated, and the next export finishes it.
+files, and so cannot be renamed. Writing the journal is the commit point. What follows needs no disk space
+and can be repeated, so the next export finishes it after a crash.
 """
 
 import filecmp

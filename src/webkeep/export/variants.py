@@ -21,9 +21,9 @@ class Variants:
     def __init__(self, archive: Archive, captures: Iterable[Capture], marks_phones: bool) -> None:
         self._archive, self._marks_phones = archive, marks_phones
         self._router_arguments: set[tuple[str, str]] = set()
-        """Each with its host. Such an argument stands for headers that say where the reader came from."""
+        """Hosts and query arguments, such as `_rsc`, that stand for headers about the previous page."""
         latest: LRUCache[tuple[str, str], Capture] = LRUCache(_REMEMBERED)
-        for capture in filter(_may_be_a_router_s, captures):
+        for capture in filter(_may_be_router_data, captures):
             page, name = _split(capture.url)
             other, latest[page, name] = latest.get((page, name)), capture
             is_new = (key := (urls.host_of(page), name)) not in self._router_arguments
@@ -40,7 +40,7 @@ class Variants:
             return True
         if capture.variant in (None, NAVIGATION) or capture.method != "GET":
             return False
-        return self._is_a_router_s(capture) or self._has_a_rival(capture)
+        return self._is_router_data(capture) or self._has_a_rival(capture)
 
     def _has_a_rival(self, capture: Capture) -> bool:
         """Whether a reader gets something else at its URL."""
@@ -52,9 +52,9 @@ class Variants:
         ]
         return all(each.digest != capture.digest for each in fitting(rivals, NAVIGATION))
 
-    def _is_a_router_s(self, capture: Capture) -> bool:
-        """Other tools would give it for any value of its argument. A router that gets none loads the page."""
-        if not _may_be_a_router_s(capture):
+    def _is_router_data(self, capture: Capture) -> bool:
+        """Other tools would replay it for any value of its argument. Without it, a router loads the page."""
+        if not _may_be_router_data(capture):
             return False
         page, name = _split(capture.url)
         if (urls.host_of(page), name) not in self._router_arguments or not self._archive.find(page):
@@ -68,7 +68,7 @@ class Variants:
         return False
 
 
-def _may_be_a_router_s(capture: Capture) -> bool:
+def _may_be_router_data(capture: Capture) -> bool:
     return (
         capture.method == "GET"
         and "?" in capture.url

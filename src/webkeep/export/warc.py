@@ -20,7 +20,7 @@ from webkeep.warc import digests, records
 from webkeep.warc.reader import Record, read_record
 from webkeep.warc.stream import BrokenStreamError, bytes_between
 
-_KNOWN_TO_ALL = ("", "gzip", "br")
+_PORTABLE_CODINGS = ("", "gzip", "br")
 """Content codings. ReplayWeb.page shows any other as noise."""
 _NO_CODING, _GZIP = Headers(b""), Headers(b"\nContent-Encoding: gzip")
 
@@ -118,7 +118,7 @@ class WarcWriter:
     def _decoded_size(self, capture: Capture, headers: Headers) -> int | None:
         """None if it stays as it is, as it also does if it cannot be decoded."""
         if (
-            ",".join(coding.codings_of(headers)) not in _KNOWN_TO_ALL
+            ",".join(coding.codings_of(headers)) not in _PORTABLE_CODINGS
             and capture.size
             and capture.status != 206
         ):

@@ -23,7 +23,7 @@ _FIELDS = [
 
 
 def forms_of(method: str, body: bytes, content_type: str, moments: Sequence[int]) -> list[Asked]:
-    """As their catalogs have the request, and as they do after `reindex`."""
+    """The request as such a catalog stores it, before and after `reindex`."""
     if method == "GET":
         return []
     for pattern in _FIELDS:

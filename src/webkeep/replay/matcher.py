@@ -61,11 +61,9 @@ class Wanted:
         when: Period | None,
         device: str | None,
     ) -> "Wanted":
-        """By an HTTP request."""
-        method, header = (
-            "GET" if method == "HEAD" else method,
-            {name.lower(): value for name, value in headers},
-        )
+        """From the parts of an HTTP request."""
+        method = "GET" if method == "HEAD" else method
+        header = {name.lower(): value for name, value in headers}
         start = re.fullmatch(r"bytes=(\d{1,18})-\d{0,18}", header.get("range", ""))
         sending = (method, body, header.get("content-type", ""), int(start[1]) if start else 0)
         return cls(url, when, *sending, device, variants.variant_of(header.items()))
@@ -143,7 +141,7 @@ class Matcher:
         if capture.location:
             return self._grade_redirect(capture, capture.location, wanted, walk)
         if capture.status < 200 or capture.status == 304:
-            return _USELESS  # It answered a question that this reader did not ask.
+            return _USELESS  # It is an interim answer, or one to a conditional request.
         if capture.status >= 400 or looks_like_block_page(capture.title):
             return _ERROR
         if capture.status == 206 and counts_bytes(headers := Headers(self._archive.head(capture))):
@@ -173,7 +171,7 @@ class Matcher:
             walk.redirects.pop()
 
     def _candidates(self, wanted: Wanted) -> list[Capture]:
-        """Captures of the very request before those of its like, and each in the order of `_preference`."""
+        """Exact matches come before equivalent requests, each in the order of `_preference`."""
         # A replayed page's clock shows the time of its capture, and any other client's the present.
         moments = [clock.now(), *(wanted.when or ())]
         asked = Asked.sending(wanted.method, wanted.body, wanted.content_type, *moments)
@@ -227,7 +225,7 @@ def _for_device(
     url = candidates[0].url
     finding = verdicts.finding_for(archive, url, moment) if urls.is_http(url) else None
     if finding and not finding.differs and device:
-        # The probes that showed it to be the same are no version of their own.
+        # The phone's probes, which showed that the site is the same, do not count as a version.
         later = [each for each in own if each.time > finding.time]
         own = later or [each for each in candidates if not each.device]
     if own or not (finding and finding.method == Method.DYNAMIC):

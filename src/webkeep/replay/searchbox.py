@@ -8,7 +8,7 @@ from webkeep.extract.response import HTML_TYPES
 from webkeep.replay.matcher import Matcher, Wanted
 
 _OUR_SEARCH = "webkeep=search&"
-"""By which a page whose own search has no answer turns to ours."""
+"""Begins the query with which a page falls back on our search, when its own has no answer."""
 
 
 def is_our_search(url: str) -> bool:

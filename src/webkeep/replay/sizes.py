@@ -85,7 +85,7 @@ def sizes_among(
         if (key := (places, rest := _apart_from(numbers, places))) not in judged:
             family = families[places][rest]
             others = [(each.numbers, _measures(archive, each.capture)) for each in family[:_MOST_MEASURED]]
-            judged[key] = not _are_counted(family) and all(
+            judged[key] = not _are_in_sequence(family) and all(
                 _are_measures([(numbers[place], sides), *((own[place], its) for own, its in others)])
                 for place in measured - named
             )
@@ -128,7 +128,7 @@ def _siblings(archive: Archive, url: str, run: list[re.Match[str]]) -> list[_Sib
 
 def _nearest(archive: Archive, run: list[re.Match[str]], siblings: list[_Sibling]) -> Capture | None:
     asked = [float(number[0]) for number in run]
-    if not siblings or _are_counted(siblings):
+    if not siblings or _are_in_sequence(siblings):
         return None
     measured = [(each.numbers, _measures(archive, each.capture)) for each in siblings[:_MOST_MEASURED]]
     sizes = {
@@ -167,8 +167,8 @@ def _is_named_as_a_size(number: re.Match[str]) -> bool:
     return bool(_NAMES_A_DENSITY(before) or (_NAMES_A_LENGTH(before) and float(number[0]) >= _LEAST_LENGTH))
 
 
-def _are_counted(siblings: list[_Sibling]) -> bool:
-    """As tiles and slides are. One of them may happen to bear its own width as its number."""
+def _are_in_sequence(siblings: list[_Sibling]) -> bool:
+    """Whether they are numbered in sequence, as tiles are. Such a number may equal a width by chance."""
     columns = map(set, zip(*(each.numbers for each in siblings), strict=True))
     return any(
         number >= _LEAST_LENGTH and number.is_integer() and {number - 1, number + 1} & column

@@ -17,7 +17,7 @@ _ROWS_SEARCHED, _PAIRS_COMPARED = 20_000, 10
 
 
 def answers(archive: Archive, capture: Capture, wanted: str, others: Sequence[Capture]) -> bool:
-    """Most sites ignore such headers, so it does unless there is evidence. `others` are of the same URL."""
+    """Yes, unless the archive shows that the site heeds those headers. `others` are of the same URL."""
     own = variants.set_by_script(wanted)
     if not (own and capture.variant and (names := variants.differing(capture.variant, wanted))):
         return True

@@ -33,7 +33,7 @@ class Video(NamedTuple):
     url: str
     title: str = ""
     sound: str | None = None
-    """Where that is a file of its own."""
+    """The audio's URL, if it is a separate file."""
     poster: str | None = None
 
     @property
@@ -54,7 +54,7 @@ def videos_of(archive: Archive, player: str, when: Period | None, snapshot: int 
 
 
 def player_page(videos: list[Video], own_player: str | None = None) -> str:
-    """`own_player` is where to find the site's."""
+    """`own_player` is the address of the site's own player."""
     parts = [f'<!doctype html><meta charset="utf-8"><title>{escape(str(videos[0].title))}</title>']
     parts.append(f"<style>{_STYLE}</style>")
     for url, title, sound, poster in videos:

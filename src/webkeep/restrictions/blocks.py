@@ -47,10 +47,10 @@ class Blocks:
         self._lengths = sorted({len(key) for key in self._by_key if not key.endswith(EXACT)})
         self._fitting = lru_cache(20_000)(self._find_fitting)
         self.ends = min(each.end for each in rules)
-        """When the first of them lifts."""
+        """When the first of the rules expires."""
         parts = (key.partition(")") for rule in rules if rule.access != "allow" for key in rule.keys)
         self._sites = {site + ")" for site, _, path in parts if path not in ("", "/")}
-        """The keys of those of which only a part is blocked."""
+        """The keys of the sites that are only partly blocked."""
         self._searches: dict[str, _Search] = {}
         self._stale = frozenset(self._sites)
         self.related: dict[str, set[str]] = {}
@@ -98,7 +98,7 @@ class Blocks:
         return ((url, rule) for url in sorted(self._by_file) for rule in self._rules_for_file(url))
 
     def pages_behind(self, url: str) -> set[str]:
-        """The blocked ones that it would show, unless a rule allows this very URL."""
+        """The blocked pages whose content this URL has, unless a rule allows this very URL."""
         if not (pages := self.related.get(url)):
             return set()
         return set() if self._is_allowed_by_name(url) else pages
@@ -118,7 +118,7 @@ class Blocks:
         return (each for each in rules if each.access != "allow" and each.time > excepted)
 
     def _is_unexamined(self, url: str, moment: int) -> bool:
-        """It may be a blocked page's data."""
+        """Whether it was captured since its site was last searched, and so may be a blocked page's data."""
         site = urls.surt(url).partition(")")[0] + ")"
         return site in self._stale and moment >= self._searches[site].began
 

@@ -49,7 +49,7 @@ def _versions(archive: Archive, blocks: Blocks, is_blocked: bool) -> Iterator[Ca
 
 
 class _Walk:
-    """Through redirects, style sheets and playlists, but never on to another page."""
+    """Finds pages' files through redirects, style sheets and playlists. It follows each URL only once."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive, self._matcher = archive, Matcher(archive)

@@ -36,7 +36,7 @@ class Publications:
         self._notes, self._collections = notes, Collections(notes)
 
     def of(self, collection: str) -> Publication:
-        """A file from anyone may not publish anything."""
+        """Imported records are ignored, or anyone's file could publish a collection."""
         for record in self._notes.latest(_URN + collection, captures.c.url == _URN + collection):
             if not record.is_imported and (about := self._notes.read(record)):
                 return Publication(**about)._replace(time=record.time)
@@ -91,7 +91,7 @@ class Public:
         self._archive, publications = notes.archive, Publications(notes)
         self.collections = publications.published()
         self.sources = {each.name: publications.sources(each.name) for each in self.collections}
-        """By their collections."""
+        """The names of its crawls and imports, for each collection."""
         every = {each for sources in self.sources.values() for each in sources}
         cleared = {
             source
@@ -110,11 +110,11 @@ class Public:
     def has(self, capture: Capture) -> bool:
         if capture.url.startswith("urn:") and capture.url.split(":", 2)[1] not in _NEEDED_FOR_READING:
             return False
-        return capture.file in self._files or (capture.file in self._patches and capture.url in self._mended)
+        return capture.file in self._files or (capture.file in self._patches and capture.url in self._used_urls)
 
     @cached_property
-    def _mended(self) -> set[str]:
-        """A patch is public if a check has seen a public page ask for it."""
+    def _used_urls(self) -> set[str]:
+        """What checks have seen public pages ask for. A patch for one of these is public."""
         checks = [each.check for each in Results(self._archive.catalog).dated()]
         pages = (
             (each, self._archive.captured_at(each.url.partition("#")[0], each.captured)) for each in checks

@@ -57,7 +57,7 @@ class Readable(Archive):
         self._left_out: tuple[Callable[[Capture], bool], ...] = ()
 
     def close(self) -> None:
-        """That is for the whole archive's owner to do."""
+        """Does nothing: the whole archive's owner closes it."""
 
     def without(self, is_left_out: Callable[[Capture], bool]) -> "Readable":
         narrower = copy(self)
@@ -90,7 +90,7 @@ class Readable(Archive):
         if self.is_whole:
             return self._whole.rows(query, limit, offset, is_long)
         if self.public and is_long and len(files := self.public.files) <= _MOST_FILES_NAMED:
-            query = query.where(warc_files.c.name.in_(files))  # Which only saves time.
+            query = query.where(warc_files.c.name.in_(files))  # Only for speed.
         rows = self._whole.rows(query, is_long=is_long)
         allowed = (row for row in rows if self.allows(Capture._make(row[:_WIDTH])))
         return islice(allowed, offset, None if limit is None else offset + limit)
@@ -181,5 +181,5 @@ class Restrictions:
 
 
 def readable(archive: Archive) -> Readable:
-    """For a command. The rules bind curators too."""
+    """The archive without what access rules block. They bind curators too."""
     return Restrictions(Notes(archive)).readable()

@@ -15,8 +15,8 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.browser.source import BrowserRequest, Refused
 from webkeep.export.contents import MirroredPage
-from webkeep.export.links import MISSING, quoted
-from webkeep.export.names import INDEX, OWN, type_of
+from webkeep.export.links import MISSING
+from webkeep.export.names import INDEX, OWN, quoted, type_of
 from webkeep.model.exchange import chunks_of
 from webkeep.model.headers import Headers
 from webkeep.model.spool import Spooled

@@ -76,7 +76,7 @@ class Access:
         return self._if_valid("session", cookie)
 
     def end(self, session: str | None) -> None:
-        """With its tickets."""
+        """Ends a session and its tickets."""
         if session and session != BY_PASSWORD:
             with self._ending, suppress(OSError):
                 now = time.time()
@@ -92,7 +92,7 @@ class Access:
         return self._if_valid("ticket", ticket) is not None
 
     async def _is_right(self, given: bytes, right: bytes) -> bool:
-        # Right answers wait in line too, or a guesser would not wait for a verdict.
+        # Right answers wait in line too, or a guesser would take any delay for a refusal and go on.
         async with self._guessing:
             if hmac.compare_digest(given, right):
                 return True
@@ -100,7 +100,7 @@ class Access:
             return False
 
     def _if_valid(self, purpose: str, signed: str) -> str | None:
-        """Its session."""
+        """The session that it names, if it is ours and has not expired or ended."""
         expiry, session, *_ = *signed.split("."), ""
         is_ours = hmac.compare_digest(signed.encode(), self._signed(purpose, expiry, session).encode())
         return session if is_ours and int(expiry) > time.time() and session not in self._ended else None

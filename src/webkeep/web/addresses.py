@@ -61,8 +61,8 @@ class Addresses:
         if self._library and host in _spellings(self._library):
             return self._library
         name = _name(host)
-        # A number cannot be made to point here, as a stranger's name can.
-        is_own = name in self._own_names or (self._listens_widely and _is_number(name))
+        # An IP address is safe from DNS rebinding, unlike a stranger's host name.
+        is_own = name in self._own_names or (self._listens_widely and _is_ip_address(name))
         return Place(f"{self._scheme}://{host}") if name and is_own else None
 
     def sandbox_at(self, host: str) -> Place | None:
@@ -105,7 +105,7 @@ def _spellings(place: Place) -> tuple[str, ...]:
     return place.host, name, f"{name}:443", f"{name}:80"
 
 
-def _is_number(name: str) -> bool:
+def _is_ip_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name.strip("[]"))
     except ValueError:
@@ -114,6 +114,6 @@ def _is_number(name: str) -> bool:
 
 
 def _is_loopback(name: str) -> bool:
-    if _is_number(name):
+    if _is_ip_address(name):
         return ipaddress.ip_address(name.strip("[]")).is_loopback
     return f".{name}".endswith(".localhost")

@@ -67,7 +67,7 @@ class Services:
     addresses: Addresses
     access: Access
     heeds_rules: bool = True
-    """Not for a check, which is about what the archive holds."""
+    """Whether access rules apply. They do not for a check, which is about all that the archive holds."""
     turns: Turns = field(default_factory=lambda: Turns(at_once=4, most_waiting=100))
     """For the public's costly requests."""
     slow_turns: Turns = field(default_factory=lambda: Turns(at_once=2, most_waiting=100))
@@ -91,7 +91,7 @@ class Call:
 
     @property
     def session(self) -> str | None:
-        """A curator's."""
+        """A curator's session. The public has none."""
         return cast(str | None, self.request.scope["session"])
 
     @property
@@ -132,7 +132,7 @@ class Call:
         search = partial(self.services.texts.search, words, site, limit, offset, pages, readable)
         if not self.is_public:
             return search()
-        if not self.services.searches.acquire(timeout=1):  # Replay's own take no turn.
+        if not self.services.searches.acquire(timeout=1):  # Searches from replay are not limited by `turns`.
             raise HTTPException(429, BUSY)
         try:
             return search(_PUBLIC_SECONDS)

@@ -42,7 +42,7 @@ def can_be_framed(capture: Capture) -> bool:
 
 
 def fit_for_wabac(capture: Capture, answered: Answer) -> Answer:
-    """It makes `<embed>` a frame that never ends, and aims `_parent` at the top unless it has capitals."""
+    """wabac turns `<embed>` into an unclosed frame, and aims a lower-case `_parent` at the top window."""
     if "html" not in capture.media_type or capture.size > _LARGEST_MENDED or answered.status == 206:
         return answered
 

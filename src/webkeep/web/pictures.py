@@ -41,7 +41,7 @@ class Pictures:
         if page is None or "html" not in page.media_type or not self._lock.acquire(timeout=_PATIENCE):
             return None
         try:
-            # A later capture may be a part that it lacked. The public's is not drawn again for each.
+            # A later capture may fill a gap in it. For the public it is redrawn only for a new WARC file.
             state = (
                 hash(frozenset(archive.public.files)) if archive.public else Results(archive.catalog).as_of
             )

@@ -135,7 +135,7 @@ def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp, wants_
         return documents.own_page("listing.html", 200, _naming(capture), capture=capture, listed=listed)
     if not documents.can_be_framed(capture):
         return documents.own_page("file.html", 200, _naming(capture), capture=capture)
-    if capture.snapshot != stamp.snapshot and wanted.method == "GET":  # Its parts go by its address.
+    if capture.snapshot != stamp.snapshot and wanted.method == "GET":  # Its parts inherit its stamp.
         own = stamp._replace(time=clock.exact_stamp(capture.time), snapshot=capture.snapshot)
         return Response(headers={**_naming(capture), "X-Webkeep-Stamp": str(own)})
     if not wants_own_player and (videos := videos_of(archive, capture.url, stamp.period, stamp.snapshot)):
@@ -151,7 +151,7 @@ def _document(call: Call, wanted: Wanted, capture: Capture, stamp: Stamp, wants_
 
 
 def _for_the_worker(call: Call, capture: Capture, answered: Answer, more: dict[str, str]) -> Response:
-    """It would follow a redirect itself and replace an error with its own page, so it is told aside."""
+    """wabac would follow a redirect and replace an error page, so the status goes in a header."""
     more |= {
         **_naming(capture),
         "Cache-Control": "no-store",

@@ -57,7 +57,7 @@ def _web(call: Call) -> Response:
 
 
 def _device_for(call: Call, named: Capture) -> str | None:
-    """A link to one very capture means its version too, where there are two."""
+    """A link to an exact capture also picks its device, if the site differs between devices."""
     finding = verdicts.finding_for(call.archive, named.url, named.time) if urls.is_http(named.url) else None
     return named.device if named.device or (finding and finding.differs) else call.device
 
