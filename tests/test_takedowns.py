@@ -197,6 +197,17 @@ def test_the_files_that_only_blocked_pages_use_go_with_them(archive, library):
     assert (answer.status, WHY in answer.text) == (451, True)
 
 
+def test_the_files_of_a_blocked_route_go_with_it(archive):
+    def route(name, *files):
+        listing = json.dumps({"urls": {A + each: {} for each in files}}).encode()
+        return record("resource", f"urn:pageinfo:{A}#/{name}", listing, Content_Type="application/json")
+
+    pictures = (response(A + name, name, media_type="image/png") for name in ("face.png", "pair.png"))
+    fill(archive, response(A, "App"), route("x", "face.png", "pair.png"), route("y", "pair.png"), *pictures)
+    assert withheld(archive, AccessRule(A + "#/x", WHY)) == ["face.png"]
+    assert withheld(archive, AccessRule(A, WHY)) == ["", "face.png", "pair.png"]
+
+
 def test_a_reader_gets_the_capture_that_is_not_blocked_unless_they_name_the_other(archive, library):
     fill(archive, response(A, "<title>Old</title>Tide"), response(A, "<title>New</title>Tide", "2024-01-01"))
     printed_by("access", "block", A, "--reason", WHY, "--since", "2023", "-a", archive)

@@ -9,14 +9,13 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, PATCH, Capture, key_starts_with, subject_of
 from webkeep.archive.checks import Results
-from webkeep.archive.metadata.listings import listed_parts
 from webkeep.archive.patches import urls_used_by
 from webkeep.archive.scratch import Scratch
 from webkeep.export.snapshot import Snapshot
 from webkeep.frontier.history import History
 from webkeep.policy.variants import NAVIGATION
 from webkeep.purge.inventory import is_document
-from webkeep.replay.references import references_of
+from webkeep.replay.references import LISTINGS, references_of
 from webkeep.restrictions.privacy import private_sources
 from webkeep.restrictions.readable import Readable
 
@@ -145,10 +144,10 @@ class OtherSites:
                 waiting.append((capture, bool(end and _is_a_page(end))))
                 follow_waiting()
         # An app's route has no capture of its own, only this record of what it loaded.
-        listings = self._archive.rows(ALL_CAPTURES.where(key_starts_with("urn:pageinfo:")), is_long=True)
+        listings = self._archive.rows(ALL_CAPTURES.where(key_starts_with(LISTINGS)), is_long=True)
         for listing in map(Capture._make, listings):
             if urls.is_web(page := subject_of(listing.url)) and self._is_on_site(page):
-                follow(page, ((url, False) for url in listed_parts(self._archive, listing)))
+                follow(page, references_of(self._archive, listing))
                 follow_waiting()
         return loaded_from
 

@@ -13,6 +13,8 @@ from webkeep.model.headers import Headers
 from webkeep.model.links import PAGES, Findings, Kind
 from webkeep.replay.videos import videos_of
 
+LISTINGS = "urn:pageinfo:"
+
 
 def findings_in(archive: Archive, capture: Capture, kind: Kind) -> Findings:
     """Empty if it cannot be read."""
@@ -28,12 +30,15 @@ def references_of(archive: Archive, capture: Capture) -> Iterator[tuple[str, boo
     if capture.location:
         yield capture.location, False
         return
+    if capture.url.startswith(LISTINGS):
+        yield from ((url, False) for url in listed_parts(archive, capture))
+        return
     found = findings_in(archive, capture, Kind.SCRIPT if "script" in capture.media_type else Kind.PAGE)
     for kind, urls in found.links.items():
         yield from ((url, kind in PAGES) for url in urls)
     yield from ((url, False) for url in (found.redirect, *found.for_phones.values()) if url)
     if capture.media_type in HTML_TYPES:
-        listings = {each.digest: each for each in archive.select(of_url(f"urn:pageinfo:{capture.url}"))}
+        listings = {each.digest: each for each in archive.select(of_url(LISTINGS + capture.url))}
         yield from ((url, False) for each in listings.values() for url in listed_parts(archive, each))
         videos = videos_of(archive, capture.url, (capture.time, capture.time), capture.snapshot)
         yield from ((url, False) for each in videos for url in each.files)

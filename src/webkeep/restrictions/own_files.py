@@ -7,16 +7,18 @@ from itertools import groupby
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, of_url
+from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, of_url
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES
 from webkeep.replay.matcher import Matcher, Wanted
-from webkeep.replay.references import references_of
+from webkeep.replay.references import LISTINGS, references_of
 from webkeep.restrictions.blocks import Blocks
 from webkeep.restrictions.rules import AccessRule
 
 _c = captures.c
-_PAGES = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.media_type.in_(HTML_TYPES))
+_IS_A_ROUTE = key_starts_with(LISTINGS) & _c.url.contains("#")
+"""An app's route has no capture of its own, only a record of what it loaded."""
+_PAGES = ALL_CAPTURES.where((IS_WEB & (_c.status == 200) & _c.media_type.in_(HTML_TYPES)) | _IS_A_ROUTE)
 _MAY_BE_SHARED = re.compile(r"html|css|script|json|font|wasm|^(text|application)/((rss|atom)\+)?xml$").search
 """Scripts load these for pages that do not name them, so no reading of the pages shows who needs them."""
 
