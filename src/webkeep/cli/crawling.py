@@ -121,7 +121,9 @@ def _write_mirror(
     from webkeep.export.mirror import MirrorSettings
 
     device, crawl = "phone" if settings.mobile == "only" else None, summary.report.crawl
-    write_mirror(archive, folder, MirrorSettings(device=device, crawl=crawl.name, keeps=crawl.seeds), is_quiet)
+    write_mirror(
+        archive, folder, MirrorSettings(device=device, crawl=crawl.name, keeps=crawl.seeds), is_quiet
+    )
 
 
 def _print_as_json(summary: "Summary", dead: "list[DeadLink] | None") -> None:

@@ -37,7 +37,8 @@ def extent_of(
     # A crawl of another site does not count just because it loaded a file from this one.
     own = sources.with_its_pages | (sources.with_its_files - sources.with_other_pages)
     own.update(each.source for each in [snapshot_of(readable).final(start)] if each)
-    own.update(name for name in private if name.startswith(PATCH))  # A patch may have only other hosts' files.
+    # A patch may have only other hosts' files.
+    own.update(name for name in private if name.startswith(PATCH))
     for most in [private.get(crawl, Privacy.PUBLIC)] if crawl else Privacy:
         hidden = {name for name, privacy in private.items() if privacy > most or name not in own}
         snapshot = snapshot_of(archive := readable.without_sources(hidden))

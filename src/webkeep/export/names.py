@@ -78,9 +78,7 @@ class Names:
         """In a folder that is named for its address, so that it can keep the name that its server gave."""
         address, _, query = url.partition("?")
         *folders, leaf = _segments_of(address)
-        folder = (
-            self._folder(root, [*folders, _not_a_program(leaf) + _as_a_suffix(query)]) or ""
-        )
+        folder = self._folder(root, [*folders, _not_a_program(leaf) + _as_a_suffix(query)]) or ""
         return self._file(folder, *_with_extension(name, media_type, keeps_its_own=True), url)
 
     def at_address(self, address: str, root: str) -> str | None:

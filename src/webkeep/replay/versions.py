@@ -29,7 +29,8 @@ class Version(NamedTuple):
         has_other_text = is_a_route = False
         if self.rendered and other.rendered:
             has_other_text = self.rendered.digest != other.rendered.digest
-            is_a_route = "#" in self.rendered.url  # An app's routes share one document, so its bytes say nothing.
+            # An app's routes share one document, so its bytes say nothing.
+            is_a_route = "#" in self.rendered.url
         has_other_bytes = self.capture.digest != other.capture.digest and not is_a_route
         return bool(has_other_bytes or has_other_text or self.changed_pictures(other))
 

@@ -110,7 +110,9 @@ class Public:
     def has(self, capture: Capture) -> bool:
         if capture.url.startswith("urn:") and capture.url.split(":", 2)[1] not in _NEEDED_FOR_READING:
             return False
-        return capture.file in self._files or (capture.file in self._patches and capture.url in self._used_urls)
+        return capture.file in self._files or (
+            capture.file in self._patches and capture.url in self._used_urls
+        )
 
     @cached_property
     def _used_urls(self) -> set[str]:
