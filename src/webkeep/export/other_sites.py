@@ -7,14 +7,21 @@ from typing import NamedTuple
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, PATCH, Capture, key_starts_with, subject_of
+from webkeep.archive.captures import (
+    ALL_CAPTURES,
+    IS_WEB,
+    PATCH,
+    Capture,
+    is_document,
+    key_starts_with,
+    subject_of,
+)
 from webkeep.archive.checks import Results
 from webkeep.archive.patches import urls_used_by
 from webkeep.archive.scratch import Scratch
 from webkeep.export.snapshot import Snapshot
 from webkeep.frontier.history import History
 from webkeep.policy.variants import NAVIGATION
-from webkeep.purge.inventory import is_document
 from webkeep.replay.references import LISTINGS, references_of
 from webkeep.restrictions.privacy import private_sources
 from webkeep.restrictions.readable import Readable
