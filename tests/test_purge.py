@@ -233,6 +233,17 @@ def test_the_quota_holds_for_crawls(crawl, serve, archive, when_full):
     assert sum(path.stat().st_size for path in archive.rglob("*")) < 1_500_000
 
 
+def test_a_purge_for_the_quota_does_not_renew_the_limit_on_pages(crawl, serve, archive):
+    fill(archive, response(SITE, os.urandom(900_000), media_type="image/png"))
+    pages = {f"/{n}": prose(n) + f"<a href=/{n + 1}>on</a>" + "<img src=a.png>" * (n == 3) for n in range(12)}
+    site = serve({**pages, "/a.png": Reply(os.urandom(900_000), "image/png")})
+    webkeep("quota", "1.5MB", "--when-full", "auto", "-a", archive)
+    summary = crawl(site.url + "0", max_pages=6)
+    assert SITE not in held(archive)
+    assert site.url + "a.png" in held(archive)
+    assert 4 <= summary.report.pages <= 6
+
+
 def test_a_purge_does_not_run_beside_a_crawl(crawl, serve, archive):
     def try_purging(_):
         with Archive(archive) as opened, pytest.raises(WebkeepError, match="Stop it first"):

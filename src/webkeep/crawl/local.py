@@ -38,7 +38,7 @@ _NEWS_INTERVAL = 0.5
 
 
 class LocalRun:
-    """From the first request to the last commit."""
+    """From the first request to the last commit. After a purge, what `earlier` used still counts."""
 
     def __init__(
         self,
@@ -49,20 +49,23 @@ class LocalRun:
         writer: Writer,
         parsers: Sequence[ParserProcess],
         events: Events,
+        earlier: "LocalRun | None" = None,
     ) -> None:
         seeds, catalog, has_browser = sign_in.seeds, archive.catalog, settings.browser != "never"
         self._settings, self._catalog, self._crawl = settings, catalog, crawl
         self._store = SqliteStore(catalog, crawl.id, settings.depth is not None, writer)
         self._traps = TrapDetector(patterns := Traps(catalog), crawl.id)
         self._traps.merge(patterns.stored())
-        self._quota = LocalQuota(settings, sign_in.awaits_flow)
+        self._quota: LocalQuota = earlier._quota if earlier else LocalQuota(settings, sign_in.awaits_flow)
         scope, hosts = Scope(seeds.urls, settings), Hosts(settings)
         stores = Stores(
             archive, crawl, self._store, writer.spool, scope, self._traps, self._quota, hosts, has_browser
         )
         self.engine = Engine(seeds, settings, sign_in, stores, parsers, events)
-        self._began = monotonic()
-        self._counts, self._latest_url = Counts(), ""
+        self.engine.client.bytes_received = earlier.engine.client.bytes_received if earlier else 0
+        self._began: float = earlier._began if earlier else monotonic()
+        self._counts: Counts = earlier._counts if earlier else Counts()
+        self._latest_url = ""
         self._unrendered = 0
         self._news_due = 0.0
 
@@ -185,11 +188,12 @@ def run_locally(
 
         # One listener for all the runs, or each would be kept in memory after its purge.
         events.on(Committed, lambda committed: run.count(committed))
+        earlier = None
         while True:
             writer = Writer(
                 archive, crawl.name, for_warcinfo(archive, crawl.name, settings), settings.warc_size
             )
-            run = LocalRun(settings, sign_in, archive, crawl, writer, parsers, events)
+            run = earlier = LocalRun(settings, sign_in, archive, crawl, writer, parsers, events, earlier)
             try:
                 with closing(writer), archive.folder.writing():
                     loop.run(run.run(tick))
