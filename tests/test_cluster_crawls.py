@@ -3,12 +3,16 @@
 import json
 import os
 from collections import Counter
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
 
-from webkeep import Archive
+from webkeep import Archive, Settings
+from webkeep.cluster.archive import SharedArchive
+from webkeep.cluster.uploads import Uploader
 from webkeep.frontier.traps import Traps
+from webkeep.model.address import Address
 
 from support.archives import everything_in, records, webkeep
 from support.cluster import PASSWORD as DATABASE_PASSWORD
@@ -196,6 +200,16 @@ def test_a_run_ends_by_masking_late_credentials_and_listing_block_pages(cluster,
     assert (report.pages, [each.example for each in report.problems]) == (2, [site.url + "b"])
     written = everything_in(cluster.store) + cluster.compressed_rows() + repr(report).encode()
     assert not [token for token in (given, late) if token.encode() in written]
+
+
+def test_a_node_that_is_slow_to_leave_an_ended_run_does_not_prevent_masking(cluster):
+    cluster.init()
+    with (
+        SharedArchive(Address.of(cluster.address)) as archive,
+        closing(Uploader(archive, None, "ended", Settings())),
+        archive.folder.alone(),
+    ):
+        assert list(archive.folder.spools.iterdir())
 
 
 def test_rounds_run_in_the_cluster_until_they_are_stopped(cluster, serve):

@@ -28,7 +28,8 @@ class Uploader:
         self._archive = archive
         self._member = member
         about = for_warcinfo(archive, crawl, settings)
-        self._writer = Writer(archive, crawl, about, settings.warc_size, upload=self._upload)
+        # The run itself keeps a purge out. A node that is slow to notice its end must not hold up masking.
+        self._writer = Writer(archive, crawl, about, settings.warc_size, upload=self._upload, gives_way=True)
         self._uploaded: list[str] = []
         self._is_abandoned = threading.Event()
         self.spool = self._writer.spool
