@@ -318,6 +318,7 @@ def test_no_token_is_missed_among_very_many():
     text = json.dumps([{"access_token": each} for each in tokens]).encode()
     secrets.add_fields(text, is_signing_in=False)
     assert TOKEN.encode() not in secrets.out_of_text(text)
+    assert TOKEN.encode() not in secrets.copy().out_of_text(text)  # A crawl's parsers and tabs mask with one.
 
 
 def test_innocent_requests_stay_apart():

@@ -73,9 +73,11 @@ class Secrets:
         self._passwords = set() if passwords is None else passwords
         self._given: set[str] = set()
         self._tokens: dict[str, SecretKind] = {}
-        """The latest seen last. Some sites renew a token with every answer, so the oldest move on."""
+        """The latest last. Some sites renew a token with every answer, so the oldest move to `_older`."""
         self._older: FIFOCache[bytes, None] = FIFOCache(_MOST_ORIGINALS)
-        """Their longest runs, which one pass finds however many there are."""
+        """The longest `RUN` of each, since one pass over a text finds any number of those."""
+        self._inherited: frozenset[bytes] = frozenset()
+        """In a copy, its original's `_older`. A plain set is much quicker to copy and to pickle."""
         self._public: set[str] = set()
         self._originals: FIFOCache[str, str] = FIFOCache(_MOST_ORIGINALS)
 
@@ -100,6 +102,7 @@ class Secrets:
         """With what masking needs, and no more."""
         other = Secrets(self._key, self._passwords.copy())
         other._given, other._tokens, other._public = self._given, self._tokens.copy(), self._public.copy()
+        other._inherited = self._inherited.union(self._older)
         return other
 
     def add(self, kind: SecretKind, value: str) -> bool:
@@ -184,9 +187,10 @@ class Secrets:
                     text = text.replace(spelling, self._digest(value).encode())
 
         def masked(run: re.Match[bytes]) -> bytes:
-            return self._digest(run[0].decode()).encode() if run[0] in self._older else run[0]
+            is_secret = run[0] in self._older or run[0] in self._inherited
+            return self._digest(run[0].decode()).encode() if is_secret else run[0]
 
-        return RUN.sub(masked, text) if self._older else text
+        return RUN.sub(masked, text) if self._older or self._inherited else text
 
     def is_in(self, text: bytes) -> bool:
         return self.out_of_text(text) != text
