@@ -108,6 +108,13 @@ def test_dash_in_all_its_forms():
     assert "segments" in found_in("m.mpd", manifest.replace('r="1"', 'r="9999999999"'), "text/xml").problem
 
 
+def test_a_dash_period_begins_where_the_one_before_ends():
+    content = '<AdaptationSet><Representation><SegmentTemplate media="$Number$" duration="10"/></Representation></AdaptationSet>'
+    periods = f'<Period start="PT0S"/><Period start="PT30S" duration="PT10S"/><Period>{content}</Period>'
+    manifest = f'<MPD mediaPresentationDuration="PT1M">{periods}</MPD>'
+    assert references(found_in("m.mpd", manifest, "text/xml"), "asset") == ["1", "2"]
+
+
 def film(folder, name, options):
     """Two seconds in two sizes, the larger of them beyond what wabac prefers."""
     with av.open(str(folder / name), "w", options=options) as file:

@@ -119,7 +119,7 @@ def _periods(root: Element) -> Iterator[tuple[Element, float]]:
         end = _seconds(following.get("mediaPresentationDuration" if following is root else "start"))
         start, stated = _seconds(period.get("start")) or elapsed, _seconds(period.get("duration"))
         yield period, stated if period.get("duration") else max(end - start, 0)
-        elapsed += stated
+        elapsed = start + stated
 
 
 def _addresses(rendition: _Rendition, url: str) -> Iterator[str | None]:
