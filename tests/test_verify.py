@@ -2,14 +2,19 @@ import json
 
 import pytest
 
-from webkeep import Archive
+from webkeep import Archive, Settings
+from webkeep.browser.source import BrowserRequest
+from webkeep.model.headers import Headers
+from webkeep.verify.copy import Part
 from webkeep.verify.job import verify
+from webkeep.verify.parts import Parts
 
 from support.archives import everything_in, warcs, webkeep
 from support.client import ask
 from support.members import SESSION
-from support.site import Reply, by_extension, data, links, redirect, script, scripted
+from support.site import Raw, Reply, by_extension, data, links, redirect, script, scripted
 
+HALF = Raw(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n[1, ")
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1 1'><rect width='1' height='1'/></svg>"
 
 
@@ -94,6 +99,27 @@ def test_a_crawl_without_the_browser_is_shown_to_lack_what_scripts_load(serve, b
     assert verify(archive, [site.url]).pages[0].missing == [site.url + "a.json"]
     (page,) = verify(archive, [site.url], patch=True).pages
     assert (page.patched, page.is_broken) == ([site.url + "a.json", site.url + "b.png"], False)
+
+
+def test_a_download_that_breaks_off_during_a_check_is_a_fault(serve, crawl, archive):
+    site = serve({"/": "<p>Home", "/a.json": HALF})
+    crawl(site.url)
+    with Archive(archive) as opened:
+        parts, url = Parts(opened, Settings(), is_signed_in=False), site.url + "a.json"
+        crawl(url, retries=0)
+        part = Part(BrowserRequest("GET", url, Headers(b"")), "empty", 200, (url, opened.find(url).time))
+        assert parts.lack_of(part).cause == "its download broke off"
+
+
+@pytest.mark.thorough
+def test_a_download_that_broke_off_is_a_fault_until_a_patch_gets_all_of_it(serve, browse, archive):
+    site = serve({"/": scripted("fetch('/a' + '.json')"), "/a.json": HALF})
+    browse(site.url, browser="never", retries=0)
+    (page,) = verify(archive, [site.url], patch=True).pages
+    assert (page.patched, page.causes) == ([], {site.url + "a.json": "its download broke off"})
+    site.routes["/a.json"] = data([1, 2, 3])
+    (page,) = verify(archive, [site.url], patch=True).pages
+    assert (page.patched, page.is_broken) == ([site.url + "a.json"], False)
 
 
 def test_a_changed_byte_is_found(serve, browse, archive):

@@ -1,17 +1,18 @@
 """Says whether something that a page did not get is a fault: whether a visitor would have had it."""
 
 from contextlib import suppress
+from functools import lru_cache, partial
 from http.client import responses
 from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.crawl.remedies import remedy_for
-from webkeep.db.schema import captures, crawls, entries
+from webkeep.db.schema import crawls, entries
 from webkeep.frontier.entry import PENDING, State, fingerprint_of
 from webkeep.frontier.history import History
 from webkeep.frontier.traps import BLOCKED
@@ -39,6 +40,7 @@ _OUT_OF_A_VISITOR_S_REACH = frozenset(cause.value for cause in (Cause.LOCAL_ADDR
 _ONLY_ABOUT_PAGES = frozenset({Refusal.OUT_OF_SCOPE, Refusal.NOT_INCLUDED, Refusal.TOO_DEEP})
 _MAY_BE_OURS = (403, 406, 408, 425, 429, 451)
 """A visitor may not have been given these, though the crawler was."""
+_e = entries.c
 
 
 class Lack(NamedTuple):
@@ -57,9 +59,7 @@ class _Known(NamedTuple):
     """How the latest crawl that met a URL left it."""
 
     state: str
-    status: int | None
     reason: str | None
-    detail: str | None
 
 
 class Parts:
@@ -67,6 +67,7 @@ class Parts:
         self._archive = archive
         self._guard = Guard(settings.allow_link, settings.allow_post, is_signed_in)
         self._known: LRUCache[tuple[str, str | None], _Known | None] = LRUCache(100_000)
+        self._is_partial = lru_cache(100_000)(partial(_is_partial, archive))  # Two threads ask.
         latest = {crawl.identity: crawl for crawl in History(archive.catalog).own_crawls()}.values()
         unlimited = [each for each in latest if each.settings and each.settings["depth"] is None]
         self._scopes = [Scope(each.seeds, Settings(**each.settings or {})) for each in unlimited]
@@ -75,19 +76,13 @@ class Parts:
         for path in {*map(Path, named), *settings.block_lists}:
             with suppress(UsageError):  # Without the file, only what the crawl itself left out is known.
                 self._block_lists += [BlockList([path])] if path.is_file() else []
-        c = captures.c
-        broke_off = select(c.url, c.time).where(
-            c.truncated == "disconnect", c.media_type != "text/event-stream"
-        )
-        with archive.catalog.read() as connection:
-            self._broke_off = {(url, time) for url, time in connection.execute(broke_off)}
 
     def lack_of(self, part: Part) -> Lack | None:
         """None if it was answered well."""
         if part.is_astray:
             return Lack(excuse) if (excuse := self._excuse(part)) else _ASTRAY
         if 0 < part.status < 400:
-            return Lack("its download broke off", PATCH_IT) if part.capture in self._broke_off else None
+            return Lack("its download broke off", PATCH_IT) if self.broke_off(part) else None
         if excuse := self._excuse(part):
             return Lack(excuse)
         if part.status:
@@ -102,6 +97,10 @@ class Parts:
     def may_patch(self, part: Part) -> bool:
         lack = self.lack_of(part) if part.destination != "websocket" else None
         return bool(part.is_a_stand_in or (lack and lack.remedy)) and not part.request.hazard(self._guard)
+
+    def broke_off(self, part: Part) -> bool:
+        """It is looked up when it is needed, since a patch's download may break off too."""
+        return part.capture is not None and self._is_partial(*part.capture)
 
     def is_dead_end(self, link: str) -> bool:
         """Whether a link into a crawled site leads to nothing that the crawl ever heard of."""
@@ -165,25 +164,24 @@ class Parts:
 
     def _how_it_ended(self, url: str, variant: str | None = None) -> _Known | None:
         if (url, variant) not in self._known:
-            e = entries.c
-            query = select(e.state, e.status, e.reason, e.detail).where(
-                e.crawl_id.in_(select(crawls.c.id)),
-                e.fingerprint.in_([fingerprint_of(url, device, variant) for device in (None, PHONE)]),
-            )
-            with self._archive.catalog.read() as connection:
-                last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
-            self._known[url, variant] = _Known(*last) if last else self._under_any_variant(url, variant)
+            fingerprints = [fingerprint_of(url, device, variant) for device in (None, PHONE)]
+            known = self._latest_entry(_e.crawl_id.in_(select(crawls.c.id)), _e.fingerprint.in_(fingerprints))
+            if known is None and variant is not None:
+                # Replay hides some headers that the crawl sent, and a refusal holds for any variant.
+                known = self._latest_entry(_e.url == url, _e.reason.is_not(None))
+            self._known[url, variant] = known
         return self._known.get((url, variant))
 
-    def _under_any_variant(self, url: str, variant: str | None) -> _Known | None:
-        """Replay does not show all that the crawl's tab sent, and a refusal holds for any way of asking."""
-        if variant is None:
-            return None
-        e = entries.c
-        query = select(e.state, e.status, e.reason, e.detail).where(e.url == url, e.reason.is_not(None))
+    def _latest_entry(self, *conditions: ColumnElement[bool]) -> _Known | None:
+        query = select(_e.state, _e.reason).where(*conditions).order_by(_e.id.desc()).limit(1)
         with self._archive.catalog.read() as connection:
-            last = connection.execute(query.order_by(e.id.desc()).limit(1)).first()
-        return _Known(*last) if last else None
+            row = connection.execute(query).first()
+        return _Known(*row) if row else None
+
+
+def _is_partial(archive: Archive, url: str, time: int) -> bool:
+    capture = archive.captured_at(url, time)
+    return bool(capture and capture.truncated == "disconnect" and capture.media_type != "text/event-stream")
 
 
 def _name_of(part: Part) -> tuple[str, str | None]:

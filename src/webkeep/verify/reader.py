@@ -104,7 +104,8 @@ class Reader(ABC):
             device=device, screen=SCREENS.get(check.view), session_type=self.session_type, routine=in_the_tab
         )
         check.problem = (await self.tabs.render(page.url, source, plan)).problem
-        check.patched = list(dict.fromkeys(source.patched))
+        partial_parts = {part.request.url for part in source.parts if self.parts.broke_off(part)}
+        check.patched = [url for url in dict.fromkeys(source.patched) if url not in partial_parts]
         check.used = list(
             dict.fromkeys(part.request.url for part in source.parts if part.request.method == "GET")
         )

@@ -31,7 +31,7 @@ _WHOLE_SCREEN = "position:fixed;z-index:9;inset:0;width:100%;height:100%;max-wid
 
 
 class ReplaySource(CopySource):
-    """Nothing but the library answers. `patch` says whether it has fetched a part that was lacking."""
+    """Nothing but the library answers. `patch` fetches a part that is lacking, and says whether it did."""
 
     def __init__(self, library: ASGIApp, patch: Callable[[Part], Awaitable[bool]] | None = None) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class ReplaySource(CopySource):
             return Refused("only the archive can be reached")
         answer = await _ask(self._library, request, path)
         if host == LOCAL_SANDBOX and path.startswith("/raw/") and (part := _part_of(request, answer)):
-            if self._patch and self.may_patch and (part.is_a_stand_in or not 0 < part.status < 400):
+            if self._patch and self.may_patch:
                 request.is_queued = True
                 if await self._patch(part):
                     answer = await _ask(self._library, request, path)
