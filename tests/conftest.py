@@ -107,7 +107,7 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
 @pytest.fixture
 def without_walks(monkeypatch):
     """For a test in which a check is not the subject. Walks and other screens have tests of their own."""
-    monkeypatch.setattr("webkeep.verify.job.errands_beyond", lambda *_, **__: [])
+    monkeypatch.setattr("webkeep.verify.errands.errands_beyond", lambda *_, **__: [])
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from webkeep import Archive
 from webkeep.archive.checks import PageCheck, Results, Verification
 from webkeep.browser.explorer import BOUNDS
-from webkeep.verify import checker, coverage, job, likeness
+from webkeep.verify import checker, coverage, errands, likeness
 from webkeep.verify.job import verify
 from webkeep.web.report import report_page
 
@@ -132,7 +132,7 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
     }
     site = serve({**routes, "/router.js": script(router), "*": by_extension})
     browse(site.url + "heron", explore="off")
-    monkeypatch.setattr(job, "_ON_SCREENS", 0)
+    monkeypatch.setattr(errands, "_ON_SCREENS", 0)
     monkeypatch.setattr(checker, "_TRIES", 1)
     (first, *_) = (found := verify(archive, patch=True)).broken_pages
     assert any(page.patched for page in found.pages)  # Which mends those ways alone.
@@ -144,7 +144,7 @@ def test_controls_that_the_crawl_had_no_time_for_are_worked(serve, browse, archi
     birds = "".join(f"<button onclick=\"get('{name}')\">{name}</button>" for name in ("tern", "knot", "ruff"))
     site = serve({"/": scripted("", birds), "*": by_extension})
     monkeypatch.setitem(BOUNDS, "normal", BOUNDS["normal"]._replace(actions=1))
-    monkeypatch.setattr(job, "_ON_SCREENS", 0)
+    monkeypatch.setattr(errands, "_ON_SCREENS", 0)
     browse(site.url)
     (broken,) = verify(archive).broken_pages
     assert sorted(broken.missing) == [site.url + "knot.json", site.url + "ruff.json"]
@@ -164,7 +164,7 @@ def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_ver
 
 
 def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse, archive, monkeypatch):
-    monkeypatch.setattr(job, "errands_beyond", lambda *_, **__: [])
+    monkeypatch.setattr(errands, "errands_beyond", lambda *_, **__: [])
     site = serve({"/": "<p id=dish>Wait<script src=menu.js></script>", "/menu.js": Reply(status=500)})
     summary = browse(site.url, check=True, retries=0)
     assert (summary.is_complete, summary.verdict.partition(" (")[0]) == (
@@ -179,7 +179,7 @@ def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, b
 def test_results_are_kept_for_each_page_and_only_what_changed_is_checked_again(
     serve, browse, archive, monkeypatch
 ):
-    monkeypatch.setattr(job, "errands_beyond", lambda *_: [])
+    monkeypatch.setattr(errands, "errands_beyond", lambda *_: [])
     site = serve(
         {
             "/": links("good", "bad"),

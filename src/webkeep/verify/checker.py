@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -19,9 +18,10 @@ from webkeep.model.devices import PHONE
 from webkeep.model.settings import Settings
 from webkeep.model.version import VERSION
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.verify.errands import Errand
 from webkeep.verify.page import check_page
 from webkeep.verify.parts import Parts
-from webkeep.verify.reader import SCREENS, Reader, ReplayReader, Snapshot
+from webkeep.verify.reader import Reader, ReplayReader, Snapshot
 from webkeep.verify.walk import take_walk
 from webkeep.web.application import for_reading
 from webkeep.web.render import STATIC
@@ -29,20 +29,6 @@ from webkeep.web.sandbox import MENDS
 
 _TRIES, _OTHER_WAYS = 3, 4
 _SAVED_AT_ONCE = 50
-
-
-class Errand(NamedTuple):
-    url: str
-    view: str = ""
-
-
-def errands_beyond(pages: Sequence[str], on_screens: int, walks: int) -> list[Errand]:
-    """Walks from the first few pages, and those pages on other screens. The very first comes up most."""
-    starts = [
-        pages[0] if number % 2 else pages[number // 2 % len(pages)] for number in range(walks * bool(pages))
-    ]
-    errands = [Errand(url, f"{WALK} {number}") for number, url in enumerate(starts, 1)]
-    return errands + [Errand(url, screen) for url in pages[:on_screens] for screen in SCREENS]
 
 
 class Checker:

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.checks import Verification
 from webkeep.archive.description import key_of
 from webkeep.archive.views.folding import IS_PAGE
 from webkeep.archive.views.pages import Pages
@@ -112,6 +113,11 @@ class Coverage:
         unopened = (url for url in pages if url not in opened and self._may_run_scripts(url))
         return [*list(sections.values())[:_MOST_OF_A_SORT], *shuffled[:_AT_RANDOM], *unopened]
 
+    def note_limits(self, found: Verification) -> None:
+        """What the crawls left undone, which the verdict must mention."""
+        found.cut_short, found.forbidden = len(self.cut_short()), self.count_forbidden()
+        found.is_incomplete = self._is_incomplete()
+
     def cut_short(self) -> list[str]:
         """Those that the crawl did not explore to their end."""
         is_cut = (_r.state == RenderState.RENDERED) & _r.problem.not_in(PASSING)
@@ -141,7 +147,7 @@ class Coverage:
         pages = self._entries(_e.url, _IS_GOOD, IS_PAGE, _e.reason.is_(None) | _e.reason.not_in(Substitute))
         return len({url.partition("?")[0] for url in pages})
 
-    def is_incomplete(self) -> bool:
+    def _is_incomplete(self) -> bool:
         unfinished = select(crawls.c.id).where(
             crawls.c.id.in_(self._crawls), crawls.c.state != CrawlStatus.FINISHED
         )
@@ -168,13 +174,13 @@ def in_order(*lists: Iterable[str]) -> list[str]:
 
 
 def lost_urls(archive: Archive) -> list[Lost]:
-    e, archived = entries.c, select(captures.c.url).where(captures.c.refers_to.is_(None))
-    query = select(e.url, e.via, e.zone, e.device).where(
-        e.crawl_id.in_(_LATEST_CRAWLS),
-        e.status.between(200, 399),
-        e.url.startswith("http") | (e.status == 200),
+    archived = select(captures.c.url).where(captures.c.refers_to.is_(None))
+    query = select(_e.url, _e.via, _e.zone, _e.device).where(
+        _e.crawl_id.in_(_LATEST_CRAWLS),
+        _e.status.between(200, 399),
+        _e.url.startswith("http") | (_e.status == 200),
     )
-    query = query.where(e.url.in_(query.with_only_columns(e.url).correlate(None).except_(archived)))
+    query = query.where(_e.url.in_(query.with_only_columns(_e.url).correlate(None).except_(archived)))
     with archive.catalog.read() as connection:
         rows = connection.execute(query).all()
     lost = {url: Lost(url, via, Zone(zone), agent and phone_with(agent)) for url, via, zone, agent in rows}

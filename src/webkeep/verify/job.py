@@ -18,12 +18,12 @@ from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Request
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
-from webkeep.verify.checker import Checker, Errand, errands_beyond, reading
-from webkeep.verify.coverage import ALL_UP_TO, Coverage, in_order, lost_urls
+from webkeep.verify.checker import Checker, reading
+from webkeep.verify.coverage import ALL_UP_TO, Coverage, lost_urls
+from webkeep.verify.errands import Errand, closing_errands, errands_for
 from webkeep.verify.records import check_records
 from webkeep.verify.withheld import note_withheld
 
-_ON_SCREENS, _WALKS = 6, 6
 _MOST_HOLDERS = 100
 _FOR_CLOSING = 2.5
 """Seconds that the closing check keeps back, to close its browser within its time."""
@@ -50,12 +50,11 @@ def verify(
         if patch and records.problems:  # What is damaged then counts as missing, and is fetched again.
             Archive.reindex(path)
             records = check_records(archive)
-        own = next((each for each in History(archive.catalog).own_crawls() if each.name == crawl), None)
+        own = _own_crawl(archive, crawl)
         coverage = Coverage(archive, (own.id if own else 0) if crawl else None)
         named = [Errand(_named_page(archive, url)) for url in pages]
         found = Verification(clock.now(), records.records, records.problems)
-        found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
-        found.forbidden = coverage.count_forbidden()
+        coverage.note_limits(found)
         note_withheld(found, archive, coverage, [each.url for each in named])
         results = Results(archive.catalog) if os.access(archive.folder.root, os.W_OK) else None
         chosen = settings or settings_of(archive, crawl)
@@ -67,7 +66,8 @@ def verify(
             ):
                 holders = await _look_for_lost(archive, found, patcher)
                 listed = [] if named else coverage.every_page(crawl)
-                errands = named or errands_for(coverage, listed, found, results, holders, everything)
+                found.total_pages = None if named else len(listed)
+                errands = named or errands_for(coverage, listed, results, holders, everything)
                 if results and not (named or crawl):
                     _forget_outdated(results, listed, errands)
                 reuses = not (again or named or found.damage)
@@ -87,20 +87,10 @@ def check_briefly(
     """As much of one crawl as the time allows, with patches. Raises NoBrowserError."""
     coverage, results = Coverage(archive, crawl.id), Results(archive.catalog)
     others, total = coverage.some_pages(ALL_UP_TO)
-    cut_short = coverage.cut_short()
-    found = Verification(clock.now(), total_pages=total, cut_short=len(cut_short))
-    found.is_incomplete, found.forbidden = coverage.is_incomplete(), coverage.count_forbidden()
+    found = Verification(clock.now(), total_pages=total)
+    coverage.note_limits(found)
     note_withheld(found, archive, coverage)
-    telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
-    beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))
-    first = [
-        *map(Errand, telling[:1]),
-        *(Errand(url, f"{WALK} 1") for url in cut_short[:1]),
-        *beyond[:1],
-        *map(Errand, in_order(coverage.suspects()[:10], telling)),
-    ]
-    rest = map(Errand, in_order(coverage.of_each_kind(), others))
-    errands = list(dict.fromkeys([*first, *beyond, *rest]))
+    errands = closing_errands(coverage, others, total)
 
     async def until_stopped() -> None:
         while not is_stopping():  # noqa: ASYNC110 (A signal handler sets it.)
@@ -129,7 +119,7 @@ def check_briefly(
 
 
 def settings_of(archive: Archive, crawl: str | None) -> Settings:
-    own = next((each for each in History(archive.catalog).own_crawls() if each.name == crawl), None)
+    own = _own_crawl(archive, crawl)
     return Settings(**own.settings) if own and own.settings else latest_settings(archive)
 
 
@@ -138,29 +128,8 @@ def latest_settings(archive: Archive) -> Settings:
     return Settings(**stored[-1]) if stored else Settings()
 
 
-def errands_for(
-    coverage: Coverage,
-    pages: list[str],
-    found: Verification,
-    results: Results | None,
-    holders: list[str],
-    everything: bool,
-) -> list[Errand]:
-    known, found.total_pages = set(pages), len(pages)
-    earlier = results.earlier() if results else {}
-    kinds = [
-        url
-        for url in in_order(coverage.seeds(), coverage.of_each_kind(), pages[:_ON_SCREENS])
-        if url in known
-    ]
-    rest = pages if everything or len(pages) <= ALL_UP_TO else coverage.sample(pages)
-    errands = [Errand(url) for url in in_order(kinds, holders, coverage.suspects(), rest) if url in known]
-    errands += errands_beyond(kinds, _ON_SCREENS, min(len(pages) - 1, _WALKS))
-    # By another way than the one that the crawl's own check has patched.
-    errands += [Errand(url, f"{WALK} 0") for url in coverage.cut_short() if url in known][:_WALKS]
-    # A fault stands until its page has been checked again, or is gone.
-    errands += (Errand(*key) for key, check in earlier.items() if check.is_broken and check.url in known)
-    return list(dict.fromkeys(errands))
+def _own_crawl(archive: Archive, name: str | None) -> CrawlRecord | None:
+    return next((each for each in History(archive.catalog).own_crawls() if each.name == name), None)
 
 
 def _forget_outdated(results: Results, pages: list[str], errands: list[Errand]) -> None:

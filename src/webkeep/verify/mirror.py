@@ -19,11 +19,12 @@ from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.replay.matcher import Matcher, Wanted
-from webkeep.verify.checker import Checker, Errand
+from webkeep.verify.checker import Checker
 from webkeep.verify.copy import CopySource, Part
 from webkeep.verify.coverage import Coverage
+from webkeep.verify.errands import Errand, errands_for
 from webkeep.verify.hosting import HostedMirror, MirrorSession, MirrorSource
-from webkeep.verify.job import errands_for, latest_settings
+from webkeep.verify.job import latest_settings
 from webkeep.verify.parts import Parts
 from webkeep.verify.reader import Reader, Snapshot
 from webkeep.verify.withheld import note_withheld
@@ -43,18 +44,13 @@ def verify_mirror(
     found.lost = dict.fromkeys(sorted(path for path in mirror.files if not (folder / path).is_file()))
     with _opened(address) as archive:
         settings, coverage = latest_settings(archive), Coverage(archive)
-        found.cut_short, found.is_incomplete = len(coverage.cut_short()), coverage.is_incomplete()
-        found.forbidden = coverage.count_forbidden()
-        chosen = [Errand(_named_page(mirror, archive, url)) for url in named]
-        note_withheld(found, archive, coverage, [each.url for each in chosen])
-        errands = chosen or errands_for(
-            coverage,
-            _pages_of(mirror, coverage) if has_archive(address) else [*mirror.pages],
-            found,
-            None,
-            [],
-            everything,
-        )
+        coverage.note_limits(found)
+        errands = [Errand(_named_page(mirror, archive, url)) for url in named]
+        note_withheld(found, archive, coverage, [each.url for each in errands])
+        if not errands:
+            pages = _pages_of(mirror, coverage) if has_archive(address) else [*mirror.pages]
+            found.total_pages = len(pages)
+            errands = errands_for(coverage, pages, None, [], everything)
 
         async def run() -> None:
             tabs = Tabs(browser_path or settings.browser_path, settings.user_agent)
