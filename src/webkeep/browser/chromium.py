@@ -13,6 +13,7 @@ from pathlib import Path
 from playwright.async_api import Browser, CDPSession, Playwright, async_playwright
 
 from webkeep.browser.failures import StartError, no_browser
+from webkeep.browser.flags import headless_flags
 from webkeep.browser.programs import installed_browsers, may_use_sandbox
 from webkeep.proxy.certificates import PinnedCertificate
 
@@ -24,37 +25,6 @@ _VITAL = ("browser", "network.mojom.NetworkService", "storage.mojom.StorageServi
 _STARTS = 3
 _CLEAN_UP_PATIENCE = 10
 _ABSENT = "xecutable doesn't exist at"
-# Nothing may go round the gateway, not even to loopback. Nor may the browser call home.
-_THROUGH_THE_GATEWAY = (
-    *("--proxy-bypass-list=<-loopback>", "--disable-quic", "--disable-domain-reliability"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"),
-)
-_NO_WEBRTC_OR_LOOK_UPS = (
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-)
-_FLAGS = [
-    *_THROUGH_THE_GATEWAY,
-    *_NO_WEBRTC_OR_LOOK_UPS,
-    # A new network process knows nothing of the tabs' gateways, and falls back on this, which is nowhere.
-    "--proxy-server=no-gateway.invalid:1",
-    "--disable-gpu",
-    "--disable-smooth-scrolling",
-    "--mute-audio",
-    # Or consent tools would hide their question, and what waits for its answer. The user agent says who asks.
-    "--disable-blink-features=AutomationControlled",
-    # A page lives for a moment here, so only code that is very hot repays being optimized.
-    "--js-flags=--invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=5000"
-    " --invocation-count-for-turbofan=100000 --invocation-count-for-osr=25000",
-]
-# The last such flag wins, so this one also names those of Playwright's that matter here.
-_DISABLED_FEATURES = (
-    "NetworkTimeServiceQuerying,OptimizationHints,AutofillServerCommunication,MediaRouter,DialMediaRouteProvider,"
-    "Translate,HttpsUpgrades,PaintHolding,RenderDocument,AvoidUnnecessaryBeforeUnloadCheckSync,"
-    "LocalNetworkAccessChecks,HttpsFirstBalancedModeAutoEnable,PreconnectToSearch,AimEnabled,"
-    "msForceBrowserSignIn,msEdgeUpdateLaunchServicesPreferredVersion"
-)
 
 
 class Instance:
@@ -156,13 +126,12 @@ async def start_first(
 
 
 async def _start(program: Path | None, certificate: PinnedCertificate) -> Instance:
-    trust = f"--ignore-certificate-errors-spki-list={certificate.key_digest}"
     playwright = await _start_driver()
     try:
         async with asyncio.timeout(_START_PATIENCE):
             browser = await playwright.chromium.launch(
                 executable_path=program,
-                args=[*_FLAGS, f"--disable-features={_DISABLED_FEATURES}", trust],
+                args=headless_flags(certificate.key_digest),
                 chromium_sandbox=may_use_sandbox(),
                 handle_sigint=False,
                 handle_sigterm=False,
@@ -229,34 +198,3 @@ async def _download() -> str | None:
             process.kill()
     cause = re.search(r"Error: (.{1,200})", output.decode(errors="replace"))
     return None if process.returncode == 0 else cause[1].strip() if cause else "its installer failed"
-
-
-def window_command(
-    program: Path, profile: Path, cache: Path, port: int, key_digest: str, is_offline: bool
-) -> list[str]:
-    """For a person. `--test-type` spares them a warning about the gateway's certificate."""
-    return [
-        str(program),
-        *(f"--user-data-dir={profile}", f"--disk-cache-dir={cache}", "--disk-cache-size=100000000"),
-        *(
-            f"--proxy-server=127.0.0.1:{port}",
-            f"--ignore-certificate-errors-spki-list={key_digest}",
-            "--test-type",
-        ),
-        *_THROUGH_THE_GATEWAY,
-        *(_NO_WEBRTC_OR_LOOK_UPS if is_offline else ()),
-        "--disable-features=NetworkTimeServiceQuerying,OptimizationHints,AutofillServerCommunication,Prerender2,"
-        "HttpsUpgrades,BackForwardCache",
-        *_for_a_person(),
-        "about:blank",
-    ]
-
-
-def login_command(program: Path, profile: Path, url: str) -> list[str]:
-    quiet = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--test-type")
-    return [str(program), f"--user-data-dir={profile}", *quiet, *_for_a_person(), url]
-
-
-def _for_a_person() -> list[str]:
-    flags = ["--disable-blink-features=AutomationControlled", "--no-first-run", "--no-default-browser-check"]
-    return flags if may_use_sandbox() else [*flags, "--no-sandbox"]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from webkeep.archive.storage.profile import scratch_folder
-from webkeep.browser.chromium import login_command
 from webkeep.browser.devtools import DevTools
 from webkeep.browser.failures import first_to_start
+from webkeep.browser.flags import login_command
 from webkeep.browser.programs import installed_browsers, is_snap
 from webkeep.model.cookies import from_browser
 from webkeep.model.logins import Login

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.storage.profile import WINDOW_LOCK, profile_of, scratch_folder, window_scratch
-from webkeep.browser.chromium import window_command
 from webkeep.browser.failures import first_to_start
+from webkeep.browser.flags import window_command
 from webkeep.browser.programs import installed_browsers, is_snap
 from webkeep.fetch import loop
 from webkeep.fetch.authorities import check_ca_file
