@@ -54,11 +54,10 @@ class Input:
 
     async def look(self, is_fresh: bool = False) -> PageState:
         """`is_fresh` looks anew even if the document has not changed, as after a hover."""
-        frames, state = self._frames(), PageState()
-        names = {frame: name for name, frame in frames.items()}
-        for frame, said in await self._session.in_frames("state", is_fresh, frames=list(frames.values())):
+        state = PageState()
+        for frame, said in await self._ask_frames("state", is_fresh):
             with suppress(KeyError, TypeError, ValueError):
-                controls = [_control(names[frame], each) for each in said["controls"]]
+                controls = [_control(frame, each) for each in said["controls"]]
                 state.controls |= {(each.frame, each.key): each for each in controls}
                 state.links += map(plain, said["links"])
                 state.has_too_many |= bool(said["hasTooMany"])
@@ -69,10 +68,10 @@ class Input:
 
     async def glance(self) -> list[Control]:
         """The first few controls of each kind."""
-        names, controls = {frame: name for name, frame in self._frames().items()}, []
-        for frame, said in await self._session.in_frames("glance", frames=list(names)):
+        controls = []
+        for frame, said in await self._ask_frames("glance"):
             with suppress(KeyError, TypeError, ValueError):
-                controls += [_control(names[frame], each) for each in said["controls"]]
+                controls += [_control(frame, each) for each in said["controls"]]
         return controls
 
     async def work(self, action: Action, is_alone: bool = False) -> bool:
@@ -109,13 +108,9 @@ class Input:
         return await self._answer_consent(["accept", "dismiss"])
 
     async def _answer_consent(self, answers: list[str]) -> Action | None:
-        frames = self._frames()
-        names = {frame: name for name, frame in frames.items()}
-        for frame, said in await self._session.in_frames(
-            "consentButton", answers, frames=list(frames.values())
-        ):
+        for frame, said in await self._ask_frames("consentButton", answers):
             label = plain(said.get("label", ""))
-            action = Action(names[frame], "consent", "click", label=label, intent=Intent.MAY_READ)
+            action = Action(frame, "consent", "click", label=label, intent=Intent.MAY_READ)
             self._session.rendering.withholds_consent |= bool(said.get("withholds"))
             if action.label and await self.work(action):
                 return action
@@ -161,6 +156,12 @@ class Input:
             if box := await element.bounding_box():
                 return box["x"] + border[0], box["y"] + border[1]
         return 0, 0
+
+    async def _ask_frames(self, method: str, *arguments: object) -> list[tuple[str, Said]]:
+        """Each answer comes with its frame's name."""
+        names = {frame: name for name, frame in self._frames().items()}
+        answers = await self._session.in_frames(method, *arguments, frames=list(names))
+        return [(names[frame], said) for frame, said in answers]
 
     def _frames(self) -> dict[str, Frame]:
         """By names that survive a reload. A click on an advert would cost someone money."""

@@ -169,18 +169,18 @@ async def _work(element: Locator, step: FlowStep) -> None:
             await element.fill(step.value)
         case "select":
             how, _, wanted = step.value.partition("=")
-            by = (
-                {"index": int(wanted)}
-                if how == "index"
-                else {how: wanted}
-                if how in ("label", "value")
-                else {"label": step.value}
-            )
-            await element.select_option(**by)
+            if how == "index":
+                await element.select_option(index=int(wanted))
+            elif how == "value":
+                await element.select_option(value=wanted)
+            else:
+                await element.select_option(label=wanted if how == "label" else step.value)
         case "keys":
             for text, key in re.findall(r"(.*?)(?:\$\{KEY_(\w+)\}|$)", step.value):
-                await element.press_sequentially(text) if text else None
-                await element.press(_SELENIUM_KEYS.get(key, key.title())) if key else None
+                if text:
+                    await element.press_sequentially(text)
+                if key:
+                    await element.press(_SELENIUM_KEYS.get(key, key.title()))
         case "submit":
             await element.evaluate("element => (element.form ?? element).requestSubmit()")
         case "scroll":

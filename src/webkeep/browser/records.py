@@ -66,12 +66,12 @@ def records_of(
 def pictures_of(rendering: Rendering) -> list[Packed]:
     if not rendering.screenshot:
         return []
-    view = Image.open(io.BytesIO(rendering.screenshot)).convert("RGB")
+    view = _decoded(rendering.screenshot)
     # A palette makes it a third of the size, and text stays sharp.
     small_view = _encoded(view.quantize(method=Image.Quantize.FASTOCTREE), "PNG", compress_level=3)
     return [
         _record(rendering, "view", "image/png", small_view),
-        _record(rendering, "thumbnail", "image/jpeg", thumbnail_of(view)),
+        _record(rendering, "thumbnail", "image/jpeg", _thumbnail(view)),
     ]
 
 
@@ -89,9 +89,17 @@ def stored_graph(archive: "Archive", url: str, since: int = 0, device: str | Non
     return None
 
 
-def thumbnail_of(view: Image.Image) -> bytes:
+def thumbnail_of(screenshot: bytes) -> bytes:
+    return _thumbnail(_decoded(screenshot))
+
+
+def _thumbnail(view: Image.Image) -> bytes:
     size = _THUMBNAIL if view.width > view.height else _UPRIGHT_THUMBNAIL
     return _encoded(view.resize(size, Image.Resampling.BOX), "JPEG", quality=60)
+
+
+def _decoded(picture: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(picture)).convert("RGB")
 
 
 def _encoded(image: Image.Image, file_format: str, **options: int) -> bytes:

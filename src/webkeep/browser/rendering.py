@@ -61,7 +61,6 @@ class Rendering:
     controls: list[Control] = field(default_factory=list)
     posted_forms: set[str] = field(default_factory=set)
     """Where it tried to submit a POST form."""
-    failed_actions: list[str] = field(default_factory=list)
     has_signed_in: bool = False
     """Whether a flow typed a password."""
     is_brief: bool = False

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from webkeep.extract.document import Document, parse_xml
+from webkeep.extract.document import LIVE_BROADCAST, Document, parse_xml
 from webkeep.model.links import DATA, Findings, Kind
 from webkeep.urls import MAX_URL_LENGTH, Resolver
 
@@ -75,7 +75,7 @@ def extract_dash(document: Document, found: Findings) -> None:
             found.problem = problem
             break
     if root is not None and root.get("type") == "dynamic":
-        found.cut_short = "a live broadcast, of which it has the part that was on offer"
+        found.cut_short = LIVE_BROADCAST
 
 
 def narrow_dash(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:

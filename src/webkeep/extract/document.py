@@ -14,6 +14,8 @@ from webkeep.model.links import Findings
 from webkeep.urls import Resolver
 
 MAX_TITLE = 500
+LIVE_BROADCAST = "a live broadcast, of which it has the part that was on offer"
+"""Why a playlist counts as cut short."""
 _FEW_TAGS = 20_000
 """However they nest, so many take a few seconds at most."""
 _PATIENCE, _SLOWEST_RATE = 5, 2_000_000

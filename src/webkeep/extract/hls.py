@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from webkeep.extract.document import Document
+from webkeep.extract.document import LIVE_BROADCAST, Document
 from webkeep.model.links import DATA, Findings, Kind
 from webkeep.urls import Resolver
 
@@ -53,7 +53,7 @@ def extract_hls(document: Document, found: Findings) -> None:
         found.add(Kind.ASSET, resolver.resolve(reference), DATA)
     is_whole = any(each.value.strip().lower() == "vod" for each in tags["#EXT-X-PLAYLIST-TYPE"])
     if tags[_SEGMENT] and tags["#EXT-X-TARGETDURATION"] and not (is_whole or tags["#EXT-X-ENDLIST"]):
-        found.cut_short = "a live broadcast, of which it has the part that was on offer"
+        found.cut_short = LIVE_BROADCAST
 
 
 def narrow_hls(document: Document, is_archived: Callable[[str], bool] | None) -> bytes | None:

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from webkeep import urls
@@ -30,7 +30,7 @@ _SHORTEST_VALUE = 8
 class Credentials:
     """The user's headers and logins. All but plainly impersonal ones go to the seeds' hosts alone."""
 
-    def __init__(self, seeds: Iterable[Seed], headers: Iterable[str], login: str | None = None) -> None:
+    def __init__(self, seeds: Iterable[Seed], headers: Sequence[str], login: str | None = None) -> None:
         self._for_anyone = [header for header in headers if _IMPERSONAL.match(header)]
         personal = [header for header in headers if not _IMPERSONAL.match(header)]
         self.cookie_header = "; ".join(header[7:].strip() for header in personal if _is_cookie(header))

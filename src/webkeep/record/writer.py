@@ -1,11 +1,8 @@
 """Writes a recording, without needless copies. It blocks, so it runs in a thread of its own."""
 
-import io
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-
-from PIL import Image
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
@@ -208,7 +205,7 @@ class RecordingWriter:
             later = max(time, last.time + 1 if last else 0)
             made.append(pack_resource(f"urn:text:{url}", later, "text/plain; charset=utf-8", text, title))
         if viewing.picture and not self._archive.made_of("thumbnail", url, viewing.time):
-            picture = thumbnail_of(Image.open(io.BytesIO(viewing.picture)).convert("RGB"))
+            picture = thumbnail_of(viewing.picture)
             made.append(pack_resource(f"urn:thumbnail:{url}", time, "image/jpeg", picture))
         return made
 

@@ -1,6 +1,5 @@
 """What a page's check and a walk share: a tab on the copy, and an account of what it was not given."""
 
-import io
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -8,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-from PIL import Image
 from starlette.types import ASGIApp
 
 from webkeep import urls
@@ -167,4 +165,4 @@ class ReplayReader(Reader):
 
 
 def thumbnail(screenshot: bytes | None) -> bytes | None:
-    return thumbnail_of(Image.open(io.BytesIO(screenshot)).convert("RGB")) if screenshot else None
+    return thumbnail_of(screenshot) if screenshot else None

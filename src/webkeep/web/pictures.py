@@ -1,6 +1,5 @@
 """Pictures of pages that no crawl took one of. They are drawn from the archive when they are first shown."""
 
-import io
 import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -62,8 +61,6 @@ class Pictures:
             self._tabs = None
 
     def _draw(self, archive: Archive, url: str, page: Capture, device: str | None) -> bytes | None:
-        from PIL import Image
-
         from webkeep.browser.page_session import OutOfBoundsError, PageSession
         from webkeep.browser.pool import Tabs
         from webkeep.browser.records import thumbnail_of
@@ -84,7 +81,7 @@ class Pictures:
             self._timer = threading.Timer(_IDLE_SECONDS, self.close)
             self._timer.daemon = True
             self._timer.start()
-        return thumbnail_of(Image.open(io.BytesIO(shot)).convert("RGB")) if shot else None
+        return thumbnail_of(shot) if shot else None
 
 
 class _FromTheArchive(PassiveSource):

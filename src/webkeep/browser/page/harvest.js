@@ -40,6 +40,12 @@ export const shadowRoots = () => /** @type {ShadowRoot[]} */ (roots.slice(1));
 /** @param {string} selector */
 export const everywhere = (selector) => roots.flatMap((root) => [...quietly(() => root.querySelectorAll(selector))]);
 
+/** What a reader sees, including the text of shadow roots. */
+export function shownText() {
+  const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
+  return /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n");
+}
+
 /** Those that it has added since the last harvest, even if it has taken them away again. */
 export const addedLinks = () => [...changed].flatMap((element) => [...(element.matches("a[href]") ? [element] : element.querySelectorAll("a[href]"))]);
 

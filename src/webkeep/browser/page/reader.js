@@ -1,7 +1,7 @@
 // What a check asks of a replayed page: what a reader sees of it, and where they could go next.
 
 import { flags, listen, stringify } from "./base.js";
-import { everywhere, shadowRoots } from "./harvest.js";
+import { everywhere, shownText } from "./harvest.js";
 import { quietly } from "./lookups.js";
 import { redirect, reloads } from "./navigation.js";
 import { forgetScrolling } from "./scrolling.js";
@@ -29,9 +29,8 @@ function view() {
     (field) => NAMES_A_SEARCH.test(`${field.type} ${field.name} ${field.id} ${field.form?.role}`) && isInSight(field),
   );
   offered = box ? [...distinct, box] : distinct;
-  const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
   return {
-    text: /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n"),
+    text: shownText(),
     title: document.title,
     redirects: redirect !== null || reloads,
     hasPictures: everywhere("img, svg, canvas, video, audio, embed, object, input, button").some(isInSight),

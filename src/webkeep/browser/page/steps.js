@@ -1,7 +1,7 @@
 // What the tab calls, as `__webkeep`: the steps that move a page on until it is quiet, and what they found.
 
 import { flags, fromTab, intercept, listen, nextPaint, nextTask, Promise, setTimeout, stringify, watch } from "./base.js";
-import { everywhere, harvest, harvested, shadowRoots } from "./harvest.js";
+import { everywhere, harvest, harvested, shownText } from "./harvest.js";
 import { listeners, names, patterns, quietly, selectors } from "./lookups.js";
 import { destinations, postedForms, pushed, redirect, reloads, reloadsAtOnce, routes } from "./navigation.js";
 import { asksOfScreen } from "./screen.js";
@@ -119,8 +119,7 @@ export const api = {
       for (const [name, set] of Object.entries({ destinations, history: pushed, postedForms, selectors, names, patterns, asksOfScreen })) found[name] = [...set];
       if (withText) {
         if (scrollX || scrollY) scrollTo({ top: 0, left: 0, behavior: "instant" });
-        const shadows = shadowRoots().flatMap((root) => [...root.children].filter((child) => child.checkVisibility()));
-        found.text = /** @type {HTMLElement[]} */ ([document.body, ...shadows]).map((element) => element?.innerText ?? "").join("\n");
+        found.text = shownText();
         found.title = document.title;
         Object.assign(found, stillCopy(/** @type {[string, string][]} */ (found.markup)[0]?.[1]));
         found.isInert = isInert();
