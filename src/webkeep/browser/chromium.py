@@ -41,7 +41,7 @@ class Instance:
         self._processes: dict[str, int] = {}
 
     async def check(self) -> bool:
-        """Says whether it is as it was when last checked."""
+        """Says whether the browser answers, and still has the vital processes that it had before."""
         try:
             async with asyncio.timeout(_ANSWER_PATIENCE):
                 said = {} if self.is_dead else await self._devtools.send("SystemInfo.getProcessInfo")
@@ -111,7 +111,7 @@ class Chromium:
 async def start_first(
     programs: Iterable[Path | None], certificate: PinnedCertificate, failures: list[StartError]
 ) -> Instance | None:
-    """Adds to `failures` those that it has passed over. None stands for the downloaded one, if any."""
+    """Adds each program that fails to `failures`. None stands for Playwright's downloaded browser."""
     for program in programs:
         for tries_left in reversed(range(_STARTS)):  # It may have been killed as it started.
             try:

@@ -7,7 +7,7 @@ from webkeep.browser.page_session import OutOfBoundsError, PageSession
 
 
 class AcceptingSession(PageSession):
-    """Its tabs are a kind apart, so that nothing which they are given reaches the rest of the crawl."""
+    """A type of its own gets tabs of its own, so the accepted cookies reach no other page of the crawl."""
 
 
 async def accept_and_look(session: PageSession) -> None:

@@ -97,7 +97,7 @@ class Explorer:
         self._found: set[str] = set()
         self._time_left = bounds.seconds
         self._tries_left: dict[tuple[object, ...], int] = {}
-        """Choices plan their neighbours again, which only this ends for a kind that is always tried."""
+        """For each action. Menus plan each other's options again, which would otherwise never end."""
         self._spent: defaultdict[str, float] = defaultdict(float)
         """By the kind of control with which a path begins, as a share of the page's bounds."""
         self._idle_clicks: list[_Task] = []
@@ -121,7 +121,7 @@ class Explorer:
             self._graph.bound = f"exploring stopped, since {error}"
 
     def _plan_missed_clicks(self) -> bool:
-        """A busy map may lose a marker's click. One whose like have paid off gets a second try."""
+        """A busy map may lose a marker's click, so it is tried again if its kind has paid off."""
         missed, self._idle_clicks = self._idle_clicks, []
         for task in missed if self._has_a_map else ():
             if self._control_stats.has_been_fruitful(task.action):
@@ -360,7 +360,7 @@ def hazard_of(action: Action) -> Hazard | None:
 
 
 def _moves_a_map(action: Action, loaded: list[str], layers: list[Layer]) -> bool:
-    """And loads nothing else. A click must change the level, since an album may be numbered as tiles are."""
+    """Whether it loads only tiles. A click must also zoom, since an album may be numbered as tiles are."""
     if set(loaded).difference(*(layer.tiles for layer in layers)):
         return False
     if action.verb in _MOVING:
@@ -373,7 +373,7 @@ def _moves_a_map(action: Action, loaded: list[str], layers: list[Layer]) -> bool
 
 
 def _as_a_search(link: str, word: str) -> Search | None:
-    """If it carries the word or its stem, as one does to all the results, or to one with the word marked."""
+    """The link as a search, if one of its arguments is the typed word or its stem."""
     url = urls.normalize(link) or ""
     fields = (
         name

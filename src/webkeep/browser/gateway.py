@@ -33,7 +33,7 @@ class Gateway:
         self.on_message: Callable[[BrowserRequest], None] = lambda _: None
         """Sees what the page would send on a WebSocket, as a POST."""
         self.trigger = Trigger()
-        """It never goes back to loading, since nobody can tell what a late request is due to."""
+        """What was last done to the page. It never returns to loading: a late request may be an action's."""
         self.before_sending: Callable[[], Awaitable[None]] | None = None
         """Awaited before a request that may carry what a flow has typed."""
         self.changed = asyncio.Event()

@@ -44,7 +44,7 @@ class PageSession:
     PRELUDE: ClassVar[str] = ""
     """A script that runs in each frame before ours."""
     UNSEEN_PATIENCE: ClassVar[float] = 1
-    """Seconds for a request that has not ended, though the gateway has nothing in hand."""
+    """Seconds to wait for a request that the browser reports as open, while the gateway has none."""
 
     def __init__(self, page: Page, devtools: CDPSession, gateway: Gateway, rendering: Rendering) -> None:
         self.page = page
@@ -108,7 +108,7 @@ class PageSession:
         self._wants_reload = self._follows_reloads = False
 
     async def reload(self, url: str, forgets: bool = True) -> None:
-        """As a reader's first visit would find it, or else their next."""
+        """With `forgets`, the page's storage is emptied first, as for a reader's first visit."""
         await self.collect()
         # What it sends as it goes is not the last control's.
         self.gateway.trigger = Trigger(TriggerKind.ACTION)
@@ -118,7 +118,7 @@ class PageSession:
         await self.open(url)
 
     async def scroll_and_linger(self) -> None:
-        """Late timers are still the page's own doing. From the first scroll on, its requests are ours."""
+        """Requests from late timers still count as loading. From the first scroll on, they are due to us."""
         if not self.is_done:
             await self.settle("linger")
             await self.follow_reloads("load", "linger")

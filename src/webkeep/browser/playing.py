@@ -36,14 +36,14 @@ async def play_all(session: PageSession, flows: Sequence[Flow], source: Source) 
         await context.add_init_script(f"__webkeep.setFree({str(is_free).lower()})")
         await session.in_frames("setFree", is_free)
 
-    async def hear_the_page_out() -> None:
-        """Its word of a password takes another way than the request that holds it, and must come first."""
+    async def await_password_reports() -> None:
+        """A typed password is reported over DevTools, and must arrive before the request that holds it."""
         with suppress(TimeoutError):  # A page that is navigating may not answer.
             async with asyncio.timeout(_WORD_TIME):
                 calls = [frame.evaluate("0") for frame in session.frames if frame.url]
                 await asyncio.gather(*calls, return_exceptions=True)
 
-    session.gateway.before_sending = hear_the_page_out
+    session.gateway.before_sending = await_password_reports
     await context.expose_function("__webkeepPassword", note_password)
     context.set_default_timeout(STEP_TIME * 1000)
     session.allow_time(FLOW_TIME)

@@ -71,7 +71,7 @@ class Rendering:
     """Of the step at which a flow failed."""
 
     def add(self, other: "Rendering") -> None:
-        """What another look at the same page referred to."""
+        """Takes in the references that another rendering of the same page has found."""
         self.markup += other.markup
         self.routes |= other.routes
         self.destinations |= other.destinations
@@ -81,7 +81,7 @@ class Rendering:
         self.conversations += [each for each in other.conversations if each.url not in known]
 
     def masked(self, secrets: Secrets) -> "Rendering":
-        """A page is given some answers as they came, and may show or use the credentials in them."""
+        """A copy without credentials. A page gets some answers unmasked, and may show what they hold."""
 
         def text(said: str) -> str:
             return secrets.out_of_text(said.encode()).decode(errors="replace")

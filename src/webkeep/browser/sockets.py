@@ -29,12 +29,8 @@ class Socket:
         on_message: Callable[[BrowserRequest, bool], None],
     ) -> None:
         self.conversation = Conversation(handshake.url)
-        self._handshake, self._source, self._trigger, self._on_message = (
-            handshake,
-            source,
-            trigger,
-            on_message,
-        )
+        self._handshake, self._source = handshake, source
+        self._trigger, self._on_message = trigger, on_message
         self._is_starting = True
         self._is_talking = asyncio.Event()
         self._quiet_at = monotonic() + 2 * _QUIET
@@ -68,9 +64,7 @@ class Socket:
         if (trigger := self._trigger()) is None:
             return False
         self._is_starting = trigger is self._handshake.trigger
-        if self._is_starting and trigger == Trigger(
-            TriggerKind.ACTION
-        ):  # The page has only been loaded anew.
+        if self._is_starting and trigger == Trigger(TriggerKind.ACTION):  # The page has only been reloaded.
             trigger = Trigger()
         request = replace(self._handshake, method="POST", body=message.data, trigger=trigger)
         is_allowed = self._source.may_send(request)

@@ -21,7 +21,7 @@ _FETCHERS_OWN = re.compile(
 
 @dataclass
 class BrowserRequest:
-    """A request from the browser."""
+    """With what was last done to the page, by which its harm is judged."""
 
     method: str
     url: str
@@ -45,7 +45,7 @@ class BrowserRequest:
 
     @property
     def options(self) -> FetchOptions:
-        """By which the fetcher can ask in the same way. To a site that is not secure, a browser says less."""
+        """Lets the fetcher ask as the browser did. Over plain http, a browser sends no Sec-Fetch-Dest."""
         if self.is_for_document:
             return PLAIN
         is_for_a_picture = self.headers.get("accept").startswith("image/")

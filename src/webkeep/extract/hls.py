@@ -1,4 +1,4 @@
-"""References in HLS playlists. It is read here, since the m3u8 package takes quadratic time."""
+"""References in HLS playlists. They are parsed here, since the m3u8 package takes quadratic time."""
 
 import re
 from collections import defaultdict

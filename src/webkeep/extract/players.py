@@ -17,7 +17,7 @@ _MOST_TEXT = 400
 
 
 def is_a_player(document: Document) -> bool:
-    """One whose markup names its file plainly is not meant, since that is captured and plays as it is."""
+    """False for a plain <video> element, whose file is captured and plays without help."""
     content = document.content
     has_a_video = _NAMES_A_VIDEO(content) and _SPEAKS_OF_PLAYING(document.url.encode() + content)
     if _PLAYS_BY_ITSELF(content) or not (has_a_video or _OF_A_VIDEO_HOST(document.url)):

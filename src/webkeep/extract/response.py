@@ -85,7 +85,7 @@ def find_references(
 
 
 def _has_views(url: str, found: Findings) -> bool:
-    """Such a list is always measured, or else its records would seem new in whichever view came next."""
+    """Whether it links to many views of itself. Unmeasured, its records would seem new in the next."""
     links = "".join(["".join(found.links.get(kind, ())) for kind in PAGES])
     return "?" in links and links.count(url + "?") >= _MANY_VIEWS
 

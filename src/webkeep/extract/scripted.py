@@ -29,7 +29,7 @@ def is_a_picture_s_path(value: str, context: str) -> bool:
 
 
 def addresses_in_handler(source: str) -> Iterator[tuple[Kind, str]]:
-    """Only whole strings count. What is asked about first may do harm, and is left to a person."""
+    """Only whole strings count. A handler that asks for confirmation may do harm, and is skipped."""
     for match in _STRING.finditer(source[:10_000]) if "confirm" not in source.lower() else ():
         before, text = source[max(match.start() - _CONTEXT, 0) : match.start()], match["text"]
         if (

@@ -76,7 +76,7 @@ class Finder:
         self._phones = phones
         self.desktops: list[Landing] = []
         self._read: dict[object, Landing] = {}
-        """Most sites send every device the same bytes."""
+        """Pages that have been parsed, since most sites send every device the same bytes."""
 
     async def find(self, url: str, reach: Zone, first: Result | None = None) -> Verdict:
         """`first` is the desktop's answer, if the caller has it. Raises ProbeError."""

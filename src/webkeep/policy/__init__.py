@@ -1,1 +1,1 @@
-"""Decisions, each with its reason. Nothing here does I/O or reads a clock."""
+"""Decisions, each with its reason. Nothing here reads a clock, or any file but a block list."""

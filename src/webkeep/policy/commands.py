@@ -57,7 +57,7 @@ def plain_command(url: str) -> Hazard | None:
 
 
 def command_by_label(url: str, label: str) -> Hazard | None:
-    """Of a link or a control whose text is a command, or says nothing against an address that is one."""
+    """The hazard of a link whose text is a command, or whose URL is one and whose text agrees."""
     if names_a_file(url):
         return None
     text = words_of(re.sub(r"\d", "", label))
@@ -70,7 +70,7 @@ def command_by_label(url: str, label: str) -> Hazard | None:
 
 
 def command_by_control(url: str, label: str) -> Hazard | None:
-    """Of what a script asks for after a control that does not read, and may not say what it does."""
+    """The hazard of a script's GET after a control that is not known to only read."""
     if not names_a_file(url) and _IS_A_REACTION(words_of(label)):
         verbs = _verbs_of(url)
         if any(map(words.RATING.fullmatch, verbs)) and "?" in url:

@@ -89,7 +89,7 @@ NAMES_A_THING = _any_of(
 )
 """Beside a reading verb, these say what is read."""
 GIVING = _any_of("interest|support|love|appreciation|thanks|you")
-"""What turns "Show" or "See" into a deed."""
+"""Words with which "Show" or "See" changes something, as in "Show your support"."""
 
 ALSO_A_NOUN = _any_of("del|trash|purge|sil|vote|like|follow|favou?rite|subscribe|cancel|salir|sair|выход")
 """These name pages as often as they name commands."""

@@ -170,7 +170,7 @@ class Secrets:
                     self.add(SecretKind.TOKEN, value)
 
     def note_public(self, url: str, text: bytes) -> None:
-        """No site puts a session in a page's path or a script's address. It does so with ids."""
+        """A presumed token in a page's path or a script's address is only an id, and so is public."""
         for value in [value for value, kind in self._tokens.items() if kind is SecretKind.PRESUMED]:
             spelt = re.escape(quote(value, safe="").encode())
             beside = (text[max(at.start() - 200, 0) : at.end() + 200] for at in re.finditer(spelt, text))

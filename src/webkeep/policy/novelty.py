@@ -95,7 +95,7 @@ class Novelty:
         )
 
     def is_new(self, host: str, thing: object) -> bool:
-        """From now on it is not."""
+        """Also remembers it."""
         return self._said.add((host, thing))
 
     def knows(self, host: str, thing: object) -> bool:

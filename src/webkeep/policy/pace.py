@@ -90,7 +90,7 @@ class Pace:
             self._back_off(now)
 
     def halve(self) -> None:
-        """For good."""
+        """Halves the connections and the rate for the rest of the run."""
         self._most_connections = self.connections = max(self.connections // 2, 1)
         self._interval = min(max(2 * self._interval, self._most_caution / 20), max(self._interval, 5.0))
 

@@ -26,9 +26,10 @@ class ReturnAddress(NamedTuple):
 
 
 class ReturnAddresses:
-    """Naming the page before proves nothing, since its comments or its print view may be asked for so.
+    """Finds the arguments that a pattern's pages ignore.
 
-    The proof is in pages that differ from each other, and that each stay the same whichever page they name.
+    An argument that names the linking page may well ask for its comments or its print view. So it counts as
+    ignored only once several different pages have each stayed the same under two of its values.
     """
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ class Initiators:
         self._told.set()
 
     def spend(self, url: str) -> None:
-        """What the window said holds for one request, or another page could follow in its wake."""
+        """An initiator holds for one request, or another page could reuse it to reach a local address."""
         if initiator := self._by_url.get(url):
             self._by_url[url] = initiator._replace(told_at=0)
 
@@ -46,7 +46,7 @@ class Initiators:
         return url in self._by_url and self._by_url[url].is_private
 
     async def of(self, url: str, reaches: bool = False) -> Initiator | None:
-        """Waits a moment for the window to tell. With `reaches`, for one that may go beyond the web."""
+        """Waits a moment for the window to report it. With `reaches`, only for one with local reach."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE if self._has_window else 0):
                 while True:

@@ -30,7 +30,7 @@ class Privacy:
         self._key = folder.make_mask_key()
         self._passwords: set[str] = set()
         self._sites: dict[str, Secrets] = {}
-        """Apart, so that no site can have words masked in another's pages."""
+        """Each site has its own, so that no site can have words masked in another's pages."""
         self._stored: deque[bytes] = deque()
         self._stored_size = 0
 

@@ -191,7 +191,7 @@ class Traffic:
         return self._privacy.allows(request.url, header("referer"), header("origin") + "/")
 
     def _headers(self, request: BrowserRequest) -> tuple[tuple[str, str], ...]:
-        """A 304 is of use only if the archive has what the browser's cache does."""
+        """The headers to send. A request stays conditional only if the archive has the cached version too."""
         dropped = ["accept-encoding"]
         if validators := [value for name in _CONDITIONS if (value := request.headers.get(name))]:
             head = b""

@@ -111,7 +111,7 @@ class Window:
             _on_progress(tab, tab.viewing, method.removeprefix("Network."), about)
         elif method == "Runtime.bindingCalled":
             with suppress(ValueError, LookupError, TypeError):
-                self._on_word(tab, json.loads(about["payload"]), about["executionContextId"])
+                self._on_report(tab, json.loads(about["payload"]), about["executionContextId"])
         elif is_top and method == "Page.frameRequestedNavigation":
             tab.is_led_by_page |= about.get("disposition") == "currentTab"
         elif is_top and method == "Page.frameNavigated":
@@ -221,7 +221,8 @@ class Window:
             tab.viewing.end()
         tab.viewing = None
 
-    def _on_word(self, tab: _Tab, said: Message, world: int) -> None:
+    def _on_report(self, tab: _Tab, said: Message, world: int) -> None:
+        """From watch.js."""
         kind = said["kind"]
         if kind == "secret":
             self._privacy.note_password(said["value"])

@@ -152,7 +152,7 @@ class WriteQueue:
             await self._in_thread(self.writer.keep_exchanges, batch, stores=True)
 
     async def _of_purged_pages(self, urls: set[str]) -> set[str]:
-        """Those that only a tab has loaded whose page was purged while it was open."""
+        """The URLs that were loaded only by pages which were purged while they were open."""
         loaders = [each for each in self._viewings if each.parts & urls]
         if loaders:
             await self._in_thread(self.writer.notice_purges, loaders)

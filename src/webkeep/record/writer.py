@@ -237,7 +237,7 @@ class _FormAnswer:
     digest: str
     shown_at: int = 0
     stored_at: int = 0
-    """Which outlasts the digest, if a secret is masked in the page later."""
+    """Its capture's time, which unlike its digest stays the same if a secret is masked in it later."""
 
 
 class _FormAnswers:

@@ -32,7 +32,7 @@ _SAVED_AT_ONCE = 50
 
 
 class Checker:
-    """It adds to `found`. With `reuses`, a good result stands for as long as all that it rests on does."""
+    """Adds each result to `found`. With `reuses`, a page that passed is skipped until a capture changes."""
 
     def __init__(
         self, reader: Reader, results: Results | None, found: Verification, device: str | None, reuses: bool
@@ -63,7 +63,7 @@ class Checker:
             self._found.pages.sort(key=lambda check: (check.url, check.view))
 
     async def _try_other_ways(self, walk: Errand) -> None:
-        """A walk patches only its own way. Others, without patches, show whether more is lacking."""
+        """A walk patches only what it meets. Further walks, without patching, show if more is missing."""
         for number in range(1, _OTHER_WAYS + 1):
             check = await self._do(
                 Errand(walk.url, f"{walk.view}.{number}"), replace(self._reader, patcher=None)
@@ -74,7 +74,7 @@ class Checker:
     async def _do(self, errand: Errand, reader: Reader) -> PageCheck | None:
         url, view = errand
         page = reader.snapshot(url, PHONE if view == PHONE else self._device)
-        if page is None or (page.url != url and not view):  # Where it leads has a check of its own.
+        if page is None or (page.url != url and not view):  # A redirect's target is checked anyway.
             if self._found.total_pages and not view:
                 self._found.total_pages -= 1
             return None
@@ -95,7 +95,7 @@ class Checker:
         return check
 
     async def _with_retries(self, reader: Reader, page: Snapshot, view: str) -> PageCheck:
-        """A fault counts only if it shows each time. Two tries settle one that a missing part explains."""
+        """A fault counts only if it shows on every try. Two are enough if both miss the same part."""
         patched: list[str] = []
         earlier: PageCheck | None = None
         for _ in range(_TRIES):
@@ -121,6 +121,7 @@ class Checker:
         return "" if url == page.url else text
 
     def _basis(self, page: Snapshot, used: list[str]) -> str:
+        """A digest of all that a result depends on: replay's code, and the capture for each URL used."""
         matcher, time = Matcher(self._reader.archive), page.capture.time
         basis = hashlib.blake2b(
             f"{_replay_s_version()} {self._results and self._results.edition}".encode(), digest_size=12

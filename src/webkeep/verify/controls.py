@@ -1,4 +1,4 @@
-"""Works a replayed page's controls: as the crawl did, and as it had no time to."""
+"""Works a replayed page's controls: those that the crawl worked, and those that it had no time for."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
@@ -45,7 +45,8 @@ async def repeat_steps(
 ) -> list[str]:
     """Takes a graph's steps again, as far as they asked for anything. Returns those that cannot be taken.
 
-    `players` are the frames in which ours stands in for the site's. What is `lacking` needs no more proof.
+    `players` are the frames in which our video player replaces the site's, so their steps are skipped. A step
+    that was only held back is not repeated once its URLs are known to be `lacking`.
     `on_link` is told where each link leads that an action has clicked.
     """
     user_input, failed, is_fresh = Input(session), [], True

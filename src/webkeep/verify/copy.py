@@ -19,13 +19,13 @@ class Part(NamedTuple):
     status: int
     """0 if the archive has no answer."""
     capture: tuple[str, int] | None
-    """The URL and time of the one that answered."""
+    """The URL and time of the capture that answered."""
     is_a_stand_in: bool = False
     """Whether a script got a page that was asked for with other headers than its own."""
     is_our_player: bool = False
     """Whether it is a frame that plays its video without the site's own player."""
     page: str = ""
-    """The one that asked."""
+    """The URL of the page that asked for it."""
     is_astray: bool = False
     """Whether the archive has it, and a mirror does not give it."""
 
@@ -67,7 +67,7 @@ class CopySource(PassiveSource, ABC):
 
 
 class CopySession(PageSession, ABC):
-    """Its addresses are the site's."""
+    """A page of the copy in a tab. It takes and gives the site's URLs, and not the copy's."""
 
     source: CopySource
 

@@ -52,7 +52,7 @@ class Withheld(NamedTuple):
 
 
 class Coverage:
-    """Of the latest of each of an archive's crawls, or else of one crawl."""
+    """Lists the pages of one crawl, or else those of each crawl's latest run."""
 
     def __init__(self, archive: Archive, crawl_id: int | None = None) -> None:
         self._archive = archive
@@ -70,7 +70,7 @@ class Coverage:
         return [url for url in listed if urls.path_of(url) != "/robots.txt"]
 
     def some_pages(self, most: int) -> tuple[list[str], int]:
-        """Of the crawl, as good as at random, and the number of all."""
+        """A pseudo-random sample of the pages, and their total number."""
         fetched = select(_e.url, _e.fingerprint).where(_e.crawl_id.in_(self._crawls), _IS_GOOD, IS_PAGE)
         routes = select(_r.url, _r.fingerprint).where(_r.crawl_id.in_(self._crawls), _r.url.contains("#"))
         both = fetched.union(routes).subquery()
@@ -84,7 +84,7 @@ class Coverage:
         return self._entries(_e.url, _IS_GOOD, _e.is_seed, most=_MOST_OF_A_SORT)
 
     def of_each_kind(self) -> list[str]:
-        """The kinds that scripts tell apart, the commonest first."""
+        """One page of each kind that the browser tier told apart, the commonest kind first."""
         firsts = select(func.min(_r.url)).where(_r.crawl_id.in_(self._crawls)).group_by(_r.kind)
         with self._archive.catalog.read() as connection:
             return list(connection.scalars(firsts.order_by(func.count().desc(), func.min(_r.url))))

@@ -47,7 +47,7 @@ class HostedMirror:
         address, mark, route = url.partition("#")
         old, has_query, _ = address.removeprefix(self.origin + "/").partition("?")
         if has_query and address in self.pages and posixpath.join(unquote(old), INDEX) in self.files:
-            return _ROOT + url.removeprefix(self.origin + "/")  # So that the way from it is checked too.
+            return _ROOT + url.removeprefix(self.origin + "/")  # This checks its forwarding page too.
         path = self.pages[address].path if address in self.pages else address.removeprefix(self.origin + "/")
         return _ROOT + quoted(path) + mark + route
 
@@ -78,9 +78,8 @@ class MirrorSource(CopySource):
         path += INDEX * (not path or path.endswith("/"))
         destination = "iframe" if request.is_for_document else request.options.destination
         if request.url == _REPORTS:
-            with suppress(
-                ValueError, LookupError, TypeError, AttributeError
-            ):  # The page's scripts could send anything.
+            # The page's scripts could send anything.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
                 self._note_reported(request)
             return Answer(204, Headers(b""), {}, ())
         if path in files and (self.mirror.folder / path).is_file():
@@ -137,7 +136,7 @@ class MirrorSession(CopySession):
         const page = {{ method: "GET", url: location.hash.slice(1), headers: [], body: "" }};
         if (location.href.startsWith("{_ROOT}{MISSING}#"))
             __webkeepOnMiss({{ ...page, destination: "iframe" }});
-        // A page that is not the one that was asked for may go on to that.
+        // A forwarding page must be allowed to go on to the page that was asked for.
         const letGo = (event) => self.__mirror?.isSendingOn && event.stopImmediatePropagation();
         navigation.addEventListener("navigate", letGo);
     }}"""

@@ -11,7 +11,7 @@ from webkeep.archive.captures import Capture
 from webkeep.archive.checks import PageCheck, Verification
 from webkeep.browser.pool import Tabs
 from webkeep.export import snapshot
-from webkeep.export.contents import read_contents
+from webkeep.export.contents import MirroredPage, read_contents
 from webkeep.export.staging import is_half_replaced, listed_files
 from webkeep.fetch import loop
 from webkeep.model import clock
@@ -87,24 +87,7 @@ class _MirrorReader(Reader):
         matcher, wanted = Matcher(self.archive), Wanted(page.captured_url, device=page.device)
         capture, latest = matcher.find(replace(wanted, when=(page.time, page.time))), matcher.find(wanted)
         if capture is None or latest is None:
-            capture = Capture(
-                page.url,
-                "GET",
-                page.time,
-                200,
-                "text/html",
-                None,
-                0,
-                "",
-                None,
-                None,
-                False,
-                None,
-                None,
-                "",
-                0,
-                0,
-            )
+            capture = _placeholder(page)
         # The records of a rendering are read only for a page's latest content.
         is_known = latest and latest.digest == capture.digest
         since = self.archive.unchanged_since(capture) if is_known else clock.NEVER
@@ -117,6 +100,13 @@ class _MirrorReader(Reader):
         """Of a page that the archive lacks, nobody knows what a visitor was given."""
         page = self.snapshot(check.url)
         super().account_for((part for part in parts if part.is_astray or (page and page.capture.file)), check)
+
+
+def _placeholder(page: MirroredPage) -> Capture:
+    """For a page that the archive lacks. It names no file."""
+    return Capture(
+        page.url, "GET", page.time, 200, "text/html", None, 0, "", None, None, False, None, None, "", 0, 0
+    )
 
 
 def _hosted(folder: Path) -> HostedMirror:

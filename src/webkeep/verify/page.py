@@ -50,7 +50,7 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
         await session.open(page.url)
         if graph:
             await Input(session).clear_consent()
-        with suppress(OutOfBoundsError):  # What never ends did not at capture either.
+        with suppress(OutOfBoundsError):  # An endless page was endless at capture too.
             await session.scroll_and_linger()
         shown = await session.view()
         picture = await session.picture() if picture_then else None
@@ -86,14 +86,14 @@ async def check_page(reader: Reader, page: Snapshot, view: str = "", template: s
 
 
 def _failed_at_capture(part: Part, info: dict[str, Any]) -> bool:
-    """Of code or data that has its answer now. The page as it was then is no measure of it."""
+    """Whether a script or data has been patched in since, so that the page may rightly differ now."""
     then = info["urls"].get(part.request.url)
     has_failed = isinstance(then, dict) and then.get("status") not in range(1, 400)
     return has_failed and 0 < part.status < 400 and not part.is_only_shown
 
 
 def _as_stuck(shown: View, check: PageCheck) -> str | None:
-    """It may have been so at capture too, which proves nothing."""
+    """A blank or loading page is a fault even if it was so at capture too."""
     if likeness.only_waits(shown.text) and not shown.has_pictures:
         return f'it shows only "{shown.text.strip()}"'
     has_a_cause = check.missing or check.new_errors or check.other_errors

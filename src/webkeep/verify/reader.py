@@ -134,7 +134,7 @@ class ReplayReader(Reader):
             return False
         asked, zone = part.request, self.archive.zone_of(page.capture)
         variant = variant_of(asked.headers)
-        # Only a request in the fetcher's own words has the cookies of its jar.
+        # The fetcher adds its jar's cookies only to a request whose headers it writes itself.
         has_its_own = (
             asked.body
             or set_by_script(variant)

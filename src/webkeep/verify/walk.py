@@ -29,7 +29,7 @@ _SECONDS_FOR_NOTHING, _SECONDS_FOR_A_FAULT, _PAUSE = 0.8, 2.5, 0.1
 
 
 async def take_walk(reader: Reader, start: Snapshot, name: str) -> PageCheck:
-    """Its name and its start decide its way, so that it can be repeated."""
+    """Its random choices are seeded by its name and its start, so that it can be repeated."""
     check = PageCheck(start.url, start.capture.time, name)
 
     async def walk(session: CopySession, source: CopySource) -> None:
@@ -144,7 +144,7 @@ class _Walk:
         try:
             await act()
         except Error as error:
-            if "context was destroyed" not in error.message:  # Or else the page has gone on.
+            if "context was destroyed" not in error.message:  # That only means that the page navigated.
                 return False
         began = monotonic()
         while True:

@@ -15,7 +15,7 @@ _SEVERAL = 3
 def note_withheld(
     found: Verification, archive: Archive, coverage: Coverage, among: Collection[str] = ()
 ) -> None:
-    """A public site may well link to pages for its members, and a member's to some for its staff."""
+    """A few sign-in pages are no fault, since any site may link to pages for its members or staff."""
     pages = [each for each in coverage.withheld() if not among or each.url in among]
     pages = [each for each in pages if not _is_mended(archive, each)]
     closed = [each for each in pages if each.reason == Substitute.SIGN_IN]
@@ -30,7 +30,7 @@ def note_withheld(
 
 
 def _is_mended(archive: Archive, page: Withheld) -> bool:
-    """As by a recording."""
+    """Whether the real page has been captured since, as by a recording."""
     latest = archive.find(page.url)
     is_later = latest is not None and latest.time > (page.crawl_ended or clock.NEVER)
     return bool(is_later and latest and latest.status == 200 and not looks_like_block_page(latest.title))

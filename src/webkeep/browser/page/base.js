@@ -43,7 +43,7 @@ const [LATE_PAINT, BRIEF_WAIT] = [2000, 50];
 const observeIntersection = IntersectionObserver.prototype.observe;
 let isPainted = isMain;
 
-/** Ours is told with the page's observers. If we scrolled on sooner, many would read only the first of two reports. */
+/** Waits until the page's intersection observers have run. Many read only one report, so we must not scroll on sooner. */
 export async function nextPaint() {
   const isExpected = isPainted && document.readyState !== "loading";
   await new Promise((resolve) => {
