@@ -40,3 +40,6 @@ def test_the_docs_example(tmp_path, archive):
         )
         server.shutdown()
     assert {each.url: each.content for each in records(archive, "resource")}[root + "/0/a.txt"] == b"burrowed"
+    purge = ("purge", "--site", root.removeprefix("gopher://"), "--yes", "-a", archive)
+    assert webkeep(*purge, env={**os.environ, "PYTHONPATH": str(tmp_path)}).returncode == 0
+    assert not records(archive, "resource")

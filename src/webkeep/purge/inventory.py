@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
+from webkeep import plugins
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.metadata.pins import destinations
@@ -15,7 +16,8 @@ from webkeep.archive.scratch import Scratch
 from webkeep.db.schema import captures
 
 RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure", "dom", "websockets")
-_IS_WEB = "(captures.url LIKE 'http%' OR captures.url LIKE 'ftp%')"
+_SCHEMES = ("http", "https", "ftp", "ftps", *plugins.offered(plugins.PROTOCOLS))
+_IS_WEB = f"substr(captures.url, 1, instr(captures.url, ':') - 1) IN ({', '.join('?' * len(_SCHEMES))})"
 _AT = 'captures.file = ? AND captures."offset" = ?'
 _TABLES = """
     CREATE INDEX by_digest ON captures (digest);
@@ -69,10 +71,10 @@ class Inventory:
         self.tables.close()
 
     def web_captures(self) -> Iterator[Capture]:
-        return self.tables.captures(f"WHERE {_IS_WEB} ORDER BY id")
+        return self.tables.captures(f"WHERE {_IS_WEB} ORDER BY id", *_SCHEMES)
 
     def own_records(self) -> Iterator[Capture]:
-        return self.tables.captures(f"WHERE NOT {_IS_WEB} ORDER BY id")
+        return self.tables.captures(f"WHERE NOT {_IS_WEB} ORDER BY id", *_SCHEMES)
 
     def at(self, file: str, offset: int) -> Capture | None:
         return next(self.tables.captures(f"WHERE {_AT}", file, offset), None)
@@ -156,7 +158,4 @@ class Inventory:
 
 def _spans_of(host: str) -> list[tuple[str, str]]:
     """The spans of text in which its URLs lie."""
-    return [
-        (f"{scheme}://{host}/", f"{scheme}://{host}/\U0010ffff")
-        for scheme in ("http", "https", "ftp", "ftps")
-    ]
+    return [(f"{scheme}://{host}/", f"{scheme}://{host}/\U0010ffff") for scheme in _SCHEMES]
