@@ -172,7 +172,6 @@ class Library:
         with_private: bool = False,
     ) -> "ExportReport":
         """The name's end chooses WACZ, `.gz` or plain WARC. `sign` may name a key's file."""
-        from webkeep.crawl.late_secrets import mask_leftovers
         from webkeep.curation.deposits import ExportSettings, export
         from webkeep.export.choice import OnlyPrivateError
         from webkeep.export.destination import new_file
@@ -184,8 +183,7 @@ class Library:
         settings = ExportSettings(kind, key, digest, with_blocked, with_private)
         try:
             with new_file(path, force) as output:
-                mask_leftovers(self.archive, warnings.warn)
-                return export(self._curation, selection or Selection(), output, path, settings)
+                return export(self._curation, selection or Selection(), output, path, settings, warnings.warn)
         except OnlyPrivateError as error:
             raise UsageError(f"{error} To export it, pass with_private=True.") from None
 

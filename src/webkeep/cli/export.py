@@ -209,7 +209,6 @@ def _write(
     file: Path, archive: Address, selection: "Selection", settings: "ExportSettings", force: bool
 ) -> None:
     from webkeep.archive.archive import Archive
-    from webkeep.crawl.late_secrets import mask_leftovers
     from webkeep.curation.core import Curation
     from webkeep.curation.deposits import export
     from webkeep.export.choice import OnlyPrivateError
@@ -218,8 +217,7 @@ def _write(
     with Archive(archive) as opened:
         try:
             with new_file(file, force) as output:
-                mask_leftovers(opened, warn)
-                report = export(Curation(opened), selection, output, file, settings)
+                report = export(Curation(opened), selection, output, file, settings, warn)
         except OnlyPrivateError as error:
             raise WebkeepError(f"{error} To export it, pass --with-private.") from None
         warn_of_privacy(opened, file, report.private, report.held_back)

@@ -81,6 +81,7 @@ def _run(call: "WgetCall") -> int:
                     file,
                     path,
                     ExportSettings("warc"),
+                    warn,
                 )
             warn_of_privacy(opened, path, report.private, report.held_back)
     for host, start in starts.items() if not settings.check_links else ():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from webkeep.archive.captures import PATCH, Selection
 from webkeep.archive.ingest.importing import ImportReport, importing
+from webkeep.crawl.late_secrets import mask_leftovers
 from webkeep.curation import provenance
 from webkeep.curation.core import Curation
 from webkeep.export.choice import Choice, ExportReport
@@ -45,10 +46,16 @@ class ExportSettings:
 
 
 def export(
-    curation: Curation, selection: Selection, file: BinaryIO, path: Path, settings: ExportSettings
+    curation: Curation,
+    selection: Selection,
+    file: BinaryIO,
+    path: Path,
+    settings: ExportSettings,
+    warn: Callable[[str], None],
 ) -> ExportReport:
     """A WARC file is compressed if its name ends in `.gz`. A draft may lie beside `path`."""
     archive = curation.archive
+    mask_leftovers(archive, warn)
     collection: Collection | None
     if selection.collection:
         collection = curation.collections.named(selection.collection)

@@ -1,5 +1,6 @@
 """Exports as downloads."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from webkeep.web.context import Call, route
 
 _FORMATS = {"wacz": ("wacz", "application/wacz"), "warc": ("warc.gz", "application/warc")}
 _CHUNK = 1 << 20
+_log = logging.getLogger(__name__)
 
 
 def export(call: Call) -> Response:
@@ -43,7 +45,7 @@ def export(call: Call) -> Response:
             key = signing_key() if is_signed else None
             settings = deposits.ExportSettings(kind, key, with_private=with_private)
             path = Path(tempfile.gettempdir(), f"{stem}.{extension}")
-            report = deposits.export(call.services.curation, selection, file, path, settings)
+            report = deposits.export(call.services.curation, selection, file, path, settings, _log.warning)
         except OSError as error:
             raise ArchiveError(f"Cannot write to {tempfile.gettempdir()}: {error.strerror}.") from None
         except ArchiveError:
