@@ -13,6 +13,7 @@ from support.archives import everything_in, warcs, webkeep
 from support.client import ask
 from support.members import SESSION
 from support.site import Raw, Reply, by_extension, data, links, redirect, script, scripted
+from support.warcs import fill, record
 
 HALF = Raw(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n[1, ")
 PIXEL = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1 1'><rect width='1' height='1'/></svg>"
@@ -109,6 +110,22 @@ def test_a_download_that_breaks_off_during_a_check_is_a_fault(serve, crawl, arch
         crawl(url, retries=0)
         part = Part(BrowserRequest("GET", url, Headers(b"")), "empty", 200, (url, opened.find(url).time))
         assert parts.lack_of(part).cause == "its download broke off"
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_a_fault"),
+    [
+        (b"Content-Type: text/javascript", True),
+        (b"Content-Type: audio/mpeg\r\nContent-Length: 99", True),
+        (b"Content-Type: audio/mpeg", False),
+    ],
+)
+def test_a_download_that_stalled_is_a_fault_unless_it_may_be_a_stream(archive, fields, is_a_fault):
+    url, block = "http://site.test/part", b"HTTP/1.1 200 OK\r\n" + fields + b"\r\n\r\nhalf"
+    fill(archive, record("response", url, block, Truncated="time"))
+    with Archive(archive) as opened:
+        part = Part(BrowserRequest("GET", url, Headers(b"")), "empty", 200, (url, opened.find(url).time))
+        assert Parts(opened, Settings(), is_signed_in=False).broke_off(part) == is_a_fault
 
 
 @pytest.mark.thorough

@@ -1,5 +1,7 @@
 """When to stop waiting for a response that may never end."""
 
+import re
+
 from webkeep.model.headers import Headers
 
 LONGEST_SILENT_START = 20.0
@@ -14,6 +16,9 @@ _KEPT_FREE = 1 << 30
 _EVENTS_QUIET, _EVENTS_TIME = 1.0, 5.0
 _PAGE_PATIENCE = 10.0
 _LIVE_TYPES = ("audio/", "video/", "multipart/", "image/", "application/ogg")
+_MAY_STREAM = re.compile(
+    r"^(?:audio|video|multipart)/|text/plain|ogg|stream|ndjson|jsonl|json-seq|grpc"
+).search
 _LIVE_MEDIA_RATE, _LIVE_RATE = 400_000, 100_000
 
 
@@ -22,6 +27,13 @@ def is_live(headers: Headers, bytes_per_second: float) -> bool:
     is_media = headers.get("content-type").lower().startswith(_LIVE_TYPES)
     is_slow = bytes_per_second < (_LIVE_MEDIA_RATE if is_media else _LIVE_RATE)
     return is_slow and not headers.get("content-length")
+
+
+def is_a_stream(headers: Headers, truncated: str) -> bool:
+    """Whether a response that was cut off may have no end, so that nobody could have had all of it."""
+    media_type = headers.get("content-type").lower()
+    was_given_up = truncated == "time" and not headers.get("content-length")
+    return "event-stream" in media_type or (was_given_up and bool(_MAY_STREAM(media_type)))
 
 
 def outgrows_the_disk(size: int, free: int) -> bool:

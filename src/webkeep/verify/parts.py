@@ -19,6 +19,7 @@ from webkeep.frontier.traps import BLOCKED
 from webkeep.model.devices import PHONE
 from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Cause
+from webkeep.model.headers import Headers
 from webkeep.model.links import Kind
 from webkeep.model.reasons import Hazard
 from webkeep.model.settings import Settings
@@ -29,6 +30,7 @@ from webkeep.policy.intent import changes_something
 from webkeep.policy.posts import Purpose, purpose_of
 from webkeep.policy.scope import Refusal, Scope
 from webkeep.policy.selection import is_blank
+from webkeep.policy.streams import is_a_stream
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
 from webkeep.verify.copy import Part
@@ -109,8 +111,7 @@ class Parts:
             return False
         if self._how_it_ended(url) or self._guard.of_link(url):
             return False
-        matcher = Matcher(self._archive)
-        return not (matcher.find(Wanted(url)) or matcher.under_other_scheme(Wanted(url)))
+        return not Matcher(self._archive).under_either_scheme(Wanted(url))
 
     def _excuse(self, part: Part) -> str | None:
         request = part.request
@@ -181,7 +182,9 @@ class Parts:
 
 def _is_partial(archive: Archive, url: str, time: int) -> bool:
     capture = archive.captured_at(url, time)
-    return bool(capture and capture.truncated == "disconnect" and capture.media_type != "text/event-stream")
+    if capture is None or not capture.truncated:
+        return False
+    return not is_a_stream(Headers(archive.head(capture)), capture.truncated)
 
 
 def _name_of(part: Part) -> tuple[str, str | None]:
