@@ -84,3 +84,9 @@ def test_a_flow_that_was_edited_by_hand(saved):
 def test_a_step_that_cannot_be_played_is_refused_before_the_crawl(saved, step):
     with pytest.raises(UsageError, match="is not a DevTools Recorder flow"):
         read_flow(saved(json.dumps({"steps": [step]})))
+
+
+def test_an_option_s_index_must_be_a_number(saved):
+    commands = [{"command": "select", "target": "id=year", "value": "index=abc"}]
+    with pytest.raises(UsageError, match="cannot play: number 1, 'select index=abc'"):
+        read_flow(saved(json.dumps({"tests": [{"commands": commands}]})))

@@ -91,6 +91,11 @@ def is_secure(url: str) -> bool:
     return url.startswith("https:") or _ON_LOOPBACK(url) is not None
 
 
+def is_route(fragment: str) -> bool:
+    """Whether what follows a `#` names an app's page, and not a place on one."""
+    return fragment.startswith(("/", "!"))
+
+
 def is_web(url: str) -> bool:
     """Whether it is of a scheme that webkeep can fetch."""
     if url.startswith(("http://", "https://", "ftp://", "ftps://")):

@@ -142,7 +142,7 @@ def _host_filter(url: str) -> str:
 def _pattern_for(url: str) -> str:
     """It matches this URL alone, but for the value of a masked credential."""
     address, _, fragment = url.partition("#")
-    if fragment.startswith(("/", "!")):  # A route is judged without its mark.
+    if urls.is_route(fragment):  # A route is judged without its mark.
         address += fragment.removeprefix("!")
     target = address[len(urls.origin_of(address)) :]
     escaped = re.sub(r"[][.^$*+?{}()|\\]", r"\\\g<0>", target if target != "/" else address)

@@ -45,7 +45,7 @@ class Seed:
             raise _bad(text, "it has no valid host name and port")
         parts = ada_url.URL(address)
         login = f"{unquote(parts.username)}:{unquote(parts.password)}" if parts.username else None
-        route = parts.hash if parts.hash.startswith(("#/", "#!")) else None
+        route = parts.hash if urls.is_route(parts.hash[1:]) else None
         if scheme:
             return cls(url, None, login, route)
         secure = urls.normalize("https" + address.removeprefix("http"))

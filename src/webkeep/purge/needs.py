@@ -1,7 +1,6 @@
 """Finds the captures that one version of a page needs."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -11,15 +10,13 @@ from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, is_document, subject_of
 from webkeep.archive.metadata.listings import listed_parts
-from webkeep.extract.response import HTML_TYPES, MAX_DOCUMENT, find_references, is_searched
+from webkeep.extract.response import HTML_TYPES
 from webkeep.model import clock
-from webkeep.model.errors import ArchiveError
-from webkeep.model.exchange import Exchange
-from webkeep.model.headers import Headers
-from webkeep.model.links import REQUISITES, Findings, Kind
+from webkeep.model.links import REQUISITES, Kind
 from webkeep.policy.variants import NAVIGATION
 from webkeep.purge.inventory import Version
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.references import findings_in
 from webkeep.replay.videos import VIDEOS, videos_of
 
 _REMEMBERED = 5000
@@ -107,12 +104,7 @@ class Needs:
 
     def _references_of(self, capture: Capture, kind: Kind) -> _References:
         if (key := (capture.url, capture.digest)) not in self._references:
-            found = Findings()
-            if capture.size <= MAX_DOCUMENT and is_searched(capture.url, capture.media_type, kind):
-                with suppress(ArchiveError):
-                    head, body = self._archive.head(capture), b"".join(self._archive.payload(capture))
-                    exchange = Exchange(capture.url, 0, b"", head, 200, body)
-                    found = find_references(exchange, Headers(head), kind)
+            found = findings_in(self._archive, capture, kind)
             parts = [(url, each) for each in REQUISITES for url in found.links.get(each, ())]
             self._references[key] = _References(parts, found.has_scripts)
         return self._references[key]

@@ -321,4 +321,4 @@ def _normal(url: str, with_route: bool = False) -> str | None:
     normal, fragment = urls.normalize(url), url.partition("#")[2]
     if not (normal and urls.is_http(normal)):
         return None
-    return f"{normal}#{fragment}" if with_route and fragment.startswith(("/", "!")) else normal
+    return f"{normal}#{fragment}" if with_route and urls.is_route(fragment) else normal

@@ -2,6 +2,7 @@
 
 from selectolax.lexbor import LexborHTMLParser
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
 from webkeep.replay.matcher import Matcher, Wanted
@@ -12,7 +13,7 @@ DOM = "urn:dom:"
 def still_copy_of(archive: Archive, page: Capture, route: str = "") -> Capture | None:
     """Only one that was made of this very content. `route` is the fragment, with its `#`."""
     since = archive.unchanged_since(page)
-    for url in dict.fromkeys([page.url + route, *([] if route[1:2] in ("/", "!") else [page.url])]):
+    for url in dict.fromkeys([page.url + route, *([] if urls.is_route(route[1:]) else [page.url])]):
         wanted = Wanted(DOM + url, (page.time, page.time), device=page.device, snapshot=page.snapshot)
         record = Matcher(archive).find(wanted)
         if record and record.time >= since and _was_made_of(archive, record, page):

@@ -229,4 +229,4 @@ class _Walk:
 def _page_of(url: str) -> str:
     """With its fragment only if that is a route."""
     address, _, fragment = url.partition("#")
-    return f"{address}#{fragment.partition('?')[0]}" if fragment[:1] in ("/", "!") else address
+    return f"{address}#{fragment.partition('?')[0]}" if urls.is_route(fragment) else address

@@ -130,6 +130,8 @@ def _selenium_steps(project: dict[str, Any]) -> Iterator[FlowStep]:
     for number, step in enumerate((step for test in project["tests"] for step in test["commands"]), 1):
         command, target, value = step["command"], _text(step.get("target", "")), _text(step.get("value", ""))
         if command in _SELENIUM_VERBS:
+            if command == "select" and value.startswith("index=") and not value[6:].isdecimal():
+                raise _UnknownStepError(f"number {number}, 'select {value}'")
             locators = dict.fromkeys([target, *(each for each, _ in step.get("targets", ()))])
             selectors = tuple(map(_selenium_selector, locators))
             yield FlowStep(number, _SELENIUM_VERBS[command], selectors, value, frame)
