@@ -13,10 +13,10 @@ import pytest
 
 import webkeep
 from webkeep import Archive, Collection, Library, SeedList, Selection
-from webkeep.archive.checks import PageCheck, Verification, without_repeats
 from webkeep.archive.views.pages import PageQuery, Pages
 from webkeep.archive.views.search import TextIndex
 from webkeep.model.errors import UsageError
+from webkeep.model.verification import PageCheck, Verification, without_repeats
 from webkeep.verify.job import verify
 from webkeep.web import forms
 from webkeep.web.wording import in_library_words

@@ -5,8 +5,8 @@ from urllib.parse import quote
 import pytest
 
 from webkeep import Archive
-from webkeep.archive.checks import PageCheck, Verification
 from webkeep.model.reasons import Substitute
+from webkeep.model.verification import PageCheck, Verification
 from webkeep.verify.coverage import Coverage
 from webkeep.verify.job import verify
 from webkeep.verify.withheld import note_withheld

@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 
 from webkeep import Archive
-from webkeep.archive.checks import PageCheck, Results, Verification
+from webkeep.archive.checks import Results
 from webkeep.browser.explorer import BOUNDS
+from webkeep.model.verification import PageCheck, Verification
 from webkeep.verify import checker, coverage, errands, likeness
 from webkeep.verify.job import verify
 from webkeep.web.report import report_page

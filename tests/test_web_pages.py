@@ -3,7 +3,8 @@
 from playwright.sync_api import expect
 
 from webkeep import Archive
-from webkeep.archive.checks import PageCheck, Results
+from webkeep.archive.checks import Results
+from webkeep.model.verification import PageCheck
 from webkeep.replay.matcher import Matcher, Wanted
 
 from support.reading import content, until_width

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 from webkeep.api import Crawl
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Selection
-from webkeep.archive.checks import Verification
 from webkeep.archive.ingest.importing import ImportReport
 from webkeep.archive.metadata.collections import Label
 from webkeep.crawl.progress import Summary
@@ -23,6 +22,7 @@ from webkeep.model import clock
 from webkeep.model.collection import Collection, checked_settings
 from webkeep.model.errors import UsageError
 from webkeep.model.textfile import read_text
+from webkeep.model.verification import Verification
 from webkeep.restrictions.aclj import read_aclj
 from webkeep.restrictions.publishing import Publication
 from webkeep.restrictions.rules import AccessRule, Event

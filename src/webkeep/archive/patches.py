@@ -6,8 +6,8 @@ from sqlalchemy import ColumnElement
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, PATCH, Capture
-from webkeep.archive.checks import PageCheck
 from webkeep.db.schema import captures, warc_files
+from webkeep.model.verification import PageCheck
 
 _FILES = warc_files.select().with_only_columns(warc_files.c.id).where(warc_files.c.crawl.startswith(PATCH))
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from webkeep.archive.checks import Verification
 from webkeep.cli.output import command_line, say
 from webkeep.crawl.remedies import remedy_for
 from webkeep.frontier.entry import Change, State
@@ -13,6 +12,7 @@ from webkeep.model import clock
 from webkeep.model.address import Address
 from webkeep.model.units import count_of, format_size
 from webkeep.model.verdict import Verdict
+from webkeep.model.verification import Verification
 
 _MOST_COMPLAINTS = 20
 _HEADINGS = {

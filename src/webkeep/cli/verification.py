@@ -17,7 +17,7 @@ from webkeep.model.settings import RobotsMode
 from webkeep.model.units import count_of
 
 if TYPE_CHECKING:
-    from webkeep.archive.checks import Verification
+    from webkeep.model.verification import Verification
 
 _PROGRESS_INTERVAL = 5
 _NOTES = 5

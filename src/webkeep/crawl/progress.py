@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from webkeep.archive.checks import Verification
     from webkeep.frontier.history import Report
     from webkeep.frontier.log import LogLine
     from webkeep.model.verdict import Verdict
+    from webkeep.model.verification import Verification
 
 
 STOPPED, INTERRUPTED, CUT_OFF = "it was stopped", "it was interrupted", "it was cut off"

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from webkeep.archive.checks import DatedCheck, PageCheck, Results
+from webkeep.archive.checks import DatedCheck, Results
 from webkeep.archive.metadata import reviews
 from webkeep.archive.metadata.notes import Notes
 from webkeep.archive.metadata.reviews import Decision, Outcome
@@ -16,6 +16,7 @@ from webkeep.frontier.history import CrawlStatus
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
 from webkeep.model.units import count_of
+from webkeep.model.verification import PageCheck
 from webkeep.status import current_crawls
 
 

@@ -10,12 +10,13 @@ from cachetools import LRUCache
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.checks import WALK, PageCheck, Results, Verification
+from webkeep.archive.checks import Results
 from webkeep.browser.pool import Tabs, tab_count
 from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.model.devices import PHONE
 from webkeep.model.settings import Settings
+from webkeep.model.verification import WALK, PageCheck, Verification
 from webkeep.model.version import VERSION
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.errands import Errand

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.checks import Verification
 from webkeep.archive.description import key_of
 from webkeep.archive.views.folding import IS_PAGE
 from webkeep.archive.views.pages import Pages
@@ -23,6 +22,7 @@ from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import PAGES, REQUISITES
 from webkeep.model.reasons import PASSING, Substitute
+from webkeep.model.verification import Verification
 
 ALL_UP_TO = 300
 _AT_RANDOM, _MOST_OF_A_SORT = 100, 100

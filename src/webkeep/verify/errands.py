@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from webkeep.archive.checks import WALK, Results
+from webkeep.archive.checks import Results
+from webkeep.model.verification import WALK
 from webkeep.verify.coverage import ALL_UP_TO, Coverage, in_order
 from webkeep.verify.reader import SCREENS
 

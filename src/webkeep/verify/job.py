@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import PATCH
-from webkeep.archive.checks import WALK, Results, Verification
+from webkeep.archive.checks import Results
 from webkeep.collect import Collector
 from webkeep.fetch import loop
 from webkeep.frontier.history import CrawlRecord, History
@@ -18,6 +18,7 @@ from webkeep.model.errors import UsageError
 from webkeep.model.exchange import Request
 from webkeep.model.seed import Seed
 from webkeep.model.settings import Settings
+from webkeep.model.verification import WALK, Verification
 from webkeep.verify.checker import Checker, reading
 from webkeep.verify.coverage import ALL_UP_TO, Coverage, lost_urls
 from webkeep.verify.errands import Errand, closing_errands, errands_for

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.checks import PageCheck, Verification
 from webkeep.browser.pool import Tabs
 from webkeep.export import snapshot
 from webkeep.export.contents import MirroredPage, read_contents
@@ -18,6 +17,7 @@ from webkeep.model import clock
 from webkeep.model.address import Address
 from webkeep.model.errors import UsageError
 from webkeep.model.seed import Seed
+from webkeep.model.verification import PageCheck, Verification
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.checker import Checker
 from webkeep.verify.copy import CopySource, Part

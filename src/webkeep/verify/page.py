@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from webkeep import urls
-from webkeep.archive.checks import PageCheck
 from webkeep.browser.input import Input
 from webkeep.browser.page_session import OutOfBoundsError
 from webkeep.browser.records import stored_graph
 from webkeep.model.controls import Action
 from webkeep.model.links import Kind
+from webkeep.model.verification import PageCheck
 from webkeep.policy.selection import is_blank
 from webkeep.verify import likeness
 from webkeep.verify.controls import repeat_steps

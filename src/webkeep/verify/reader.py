@@ -12,7 +12,6 @@ from starlette.types import ASGIApp
 from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture
-from webkeep.archive.checks import PageCheck
 from webkeep.browser.page_session import PageSession
 from webkeep.browser.pool import Tabs
 from webkeep.browser.records import thumbnail_of
@@ -23,6 +22,7 @@ from webkeep.model.devices import ANDROID, PHONE, Device, Screen
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Request
 from webkeep.model.links import FetchOptions
+from webkeep.model.verification import PageCheck
 from webkeep.policy.secrets import is_secret_header
 from webkeep.policy.variants import set_by_script, variant_of
 from webkeep.replay.matcher import Matcher, Wanted

@@ -10,10 +10,10 @@ from time import monotonic
 from playwright.async_api import ElementHandle, Error
 
 from webkeep import urls
-from webkeep.archive.checks import PageCheck
 from webkeep.browser.input import Input
 from webkeep.browser.records import stored_graph
 from webkeep.model.controls import Trigger, TriggerKind
+from webkeep.model.verification import PageCheck
 from webkeep.verify import likeness
 from webkeep.verify.controls import work_other_controls
 from webkeep.verify.copy import CopySession, CopySource, Part, View

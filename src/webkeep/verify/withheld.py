@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from webkeep.archive.archive import Archive
-from webkeep.archive.checks import Verification
 from webkeep.model import clock
 from webkeep.model.reasons import Substitute
+from webkeep.model.verification import Verification
 from webkeep.policy.blocks import looks_like_block_page
 from webkeep.verify.coverage import Coverage, Withheld
 
