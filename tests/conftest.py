@@ -86,11 +86,8 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
             **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
         )
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
-        if (
-            chosen.browser != "never"
-            or (sys.path, process._PROGRAM, process.MOST_MEMORY) != usual
-            or threading.current_thread() is not threading.main_thread()
-        ):
+        is_unusual = (sys.path, process._PROGRAM, process.MOST_MEMORY) != usual
+        if is_unusual or threading.current_thread() is not threading.main_thread():
             return crawling.run()
         parser = idle_parsers.pop() if idle_parsers else process.ParserProcess()
         with monkeypatch.context() as patch:

@@ -22,10 +22,8 @@ from support.site import Reply, by_extension, data, links, prose, redirect, scri
 from support.waiting import until
 from support.web import Web
 
-DIVISIONS = ["host", "range", "url"]
 
-
-@pytest.mark.parametrize("divide", DIVISIONS)
+@pytest.mark.parametrize("divide", ["host", pytest.param("range", marks=pytest.mark.thorough), "url"])
 def test_three_workers_capture_what_one_machine_does(cluster, serve, crawl, archive, divide):
     web = Web(serve)
     crawl(*web.seeds, mobile="auto", retry_wait=0.1)

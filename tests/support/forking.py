@@ -49,6 +49,7 @@ class Forker:
 def _serve():
     for name in _LOADED.split():
         import_module(f"webkeep.{name}")
+    import_module("webkeep.api").parser_count = lambda: 1  # Commands that are not forked have several.
     gc.freeze()
     for line in sys.stdin:
         if child := os.fork():
