@@ -197,6 +197,13 @@ def test_the_files_that_only_blocked_pages_use_go_with_them(archive, library):
     assert (answer.status, WHY in answer.text) == (451, True)
 
 
+def test_a_blocked_page_s_file_goes_under_both_schemes(archive):
+    faces = ["http://cdn.test/face.png", "https://cdn.test/face.png"]
+    pictures = (response(url, "Face", media_type="image/png") for url in faces)
+    fill(archive, response(A + "x", f"<img src={faces[0]}>"), *pictures)
+    assert withheld(archive, AccessRule(A + "x", WHY)) == [*faces, "x"]
+
+
 def test_the_files_of_a_blocked_route_go_with_it(archive):
     def route(name, *files):
         listing = json.dumps({"urls": {A + each: {} for each in files}}).encode()

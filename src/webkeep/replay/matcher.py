@@ -92,7 +92,7 @@ class Matcher:
 
     def under_other_scheme(self, wanted: Wanted) -> Capture | None:
         """For a request that `find` cannot answer. Never a redirect, which might lead straight back."""
-        capture = self.find(replace(wanted, url=_other_scheme(wanted.url)))
+        capture = self.find(replace(wanted, url=with_other_scheme(wanted.url)))
         return capture if capture and not capture.location else None
 
     def under_either_scheme(self, wanted: Wanted) -> Capture | None:
@@ -256,7 +256,7 @@ def _stable(url: str, moments: list[int]) -> str:
     return volatile.same_spelling(volatile.stable_url(url, moments))
 
 
-def _other_scheme(url: str) -> str:
+def with_other_scheme(url: str) -> str:
     if not urls.is_http(url):
         # FTP has no redirect to store, so a folder named without its slash ends up here.
         return url + "/"

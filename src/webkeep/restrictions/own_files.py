@@ -10,7 +10,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, IS_WEB, Capture, key_starts_with, of_url
 from webkeep.db.schema import captures
 from webkeep.extract.response import HTML_TYPES
-from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.matcher import Matcher, Wanted, with_other_scheme
 from webkeep.replay.references import LISTINGS, references_of
 from webkeep.restrictions.blocks import Blocks
 from webkeep.restrictions.rules import AccessRule
@@ -70,8 +70,9 @@ class _Walk:
                         yield each.url
 
     def _captures_of(self, url: str) -> list[Capture]:
-        """Each version, or else what replay gives in its place."""
-        if held := {(each.digest, each.location): each for each in self._archive.select(of_url(url))}:
-            return list(held.values())
+        """Each version under either scheme, or else what replay gives in its place."""
+        held = (each for form in (url, with_other_scheme(url)) for each in self._archive.select(of_url(form)))
+        if distinct := {(each.url, each.digest, each.location): each for each in held}:
+            return list(distinct.values())
         alike = self._matcher.under_either_scheme(Wanted(url))
         return [alike] if alike else []
