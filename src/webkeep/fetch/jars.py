@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from time import time
+from weakref import WeakSet
 
 import pycurl
 
@@ -20,7 +21,7 @@ _SAME_SITE = re.compile(r";\s*samesite\s*=\s*(strict|lax|none)", re.IGNORECASE).
 class Jar:
     def __init__(self) -> None:
         self.idle: list[Transfer] = []
-        self._transfers: list[Transfer] = []
+        self._transfers: WeakSet[Transfer] = WeakSet()  # Some are closed after one request.
         self._shared = pycurl.CurlShare()
         self._shared.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._handle = pycurl.Curl()  # libcurl lists and adds cookies only through a handle.
@@ -32,7 +33,7 @@ class Jar:
     def share_with(self, transfer: Transfer) -> Transfer:
         transfer.curl.setopt(pycurl.SHARE, self._shared)
         transfer.curl.setopt(pycurl.COOKIEFILE, "")
-        self._transfers.append(transfer)
+        self._transfers.add(transfer)
         return transfer
 
     def cookies(self) -> set[Cookie]:
