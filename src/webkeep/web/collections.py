@@ -50,8 +50,10 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
     curation, collection = call.services.curation, collection_in(call)
     curation.pages.update_within(_PATIENCE)
     contents = curation.overview.contents_of(collection)
-    crawls = {each.name: each for each in current_crawls(call.archive)}
+    # In this order, a crawl that starts meanwhile shows as due or as running, and the page keeps updating.
+    turns = curation.turns_of(collection)
     all_labels = curation.collections.labels(collection.name)
+    crawls = {each.name: each for each in current_crawls(call.archive)}
     labels = all_labels[call.offset(_CRAWLS) :][: _CRAWLS + 1]
     rows = [
         (
@@ -69,7 +71,7 @@ def _show(call: Call, status: int = 200, problem: str | None = None) -> Response
         status,
         contents=contents,
         sites=curation.overview.sites(contents.holdings[:_SITES]),
-        turns=curation.turns_of(collection),
+        turns=turns,
         rows=rows,
         publication=curation.publications.of(collection.name),
         private=curation.publications.private_sources(collection.name),
