@@ -77,6 +77,7 @@ def wait_for_another_page(site, process):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 1))))
+@pytest.mark.thorough
 def test_kills_and_stops_at_random_moments_change_nothing(site, archive, tmp_path, seed):
     assert end_of(start(site, tmp_path / "unbroken")) == 0
     assert {f"/shown{n}.png" for n in range(PAGES)} <= set(site.paths)

@@ -23,7 +23,9 @@ from support.waiting import until
 from support.web import Web
 
 
-@pytest.mark.parametrize("divide", ["host", pytest.param("range", marks=pytest.mark.thorough), "url"])
+@pytest.mark.parametrize(
+    "divide", ["host", *(pytest.param(each, marks=pytest.mark.thorough) for each in ("range", "url"))]
+)
 def test_three_workers_capture_what_one_machine_does(cluster, serve, crawl, archive, divide):
     web = Web(serve)
     crawl(*web.seeds, mobile="auto", retry_wait=0.1)

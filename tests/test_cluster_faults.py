@@ -65,6 +65,7 @@ def test_a_killed_worker_s_jobs_are_taken_over(cluster, web, archive, divide):
     assert webkeep("verify", web.seeds[0], "-a", cluster.address).returncode == 0
 
 
+@pytest.mark.thorough
 def test_a_worker_that_wakes_up_commits_nothing_of_what_it_had(cluster, web, archive):
     cluster.init().start(3, "--max-connections", "4")
     cluster.job(*web.seeds, divide="range", **web.limits).detach()

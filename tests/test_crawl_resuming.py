@@ -152,7 +152,10 @@ def test_a_write_that_fails(site, archive, limit):
     assert_whole(site, archive)
 
 
-@pytest.mark.parametrize("size", ["900k", pytest.param("2m", marks=pytest.mark.thorough), "3m"])
+@pytest.mark.parametrize(
+    "size",
+    ["900k", pytest.param("2m", marks=pytest.mark.thorough), pytest.param("3m", marks=pytest.mark.thorough)],
+)
 def test_a_full_disk(site, archive, tmp_path, size):
     private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     if not os.environ.get("CI") and subprocess.run(f"{shlex.join(private)} true", shell=True).returncode:

@@ -69,7 +69,7 @@ def add_own_files(mirror):
         (mirror / name).write_bytes(content)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.thorough)])
 def test_a_mirror_works_wherever_its_export_is_killed(mirror, new, tmp_path, stop):
     if stop == signal.SIGTERM:
         add_own_files(mirror)

@@ -91,6 +91,7 @@ def calendar(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 1))))
+@pytest.mark.thorough
 def test_random_visits_pins_purges_and_kills_leave_kept_pages_whole_and_within_the_quota(
     archive, calendar, seed
 ):

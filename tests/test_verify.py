@@ -54,6 +54,7 @@ def remove(archive, *urls):
         path.write_bytes(content[: capture.offset] + content[capture.offset + capture.length :])
 
 
+@pytest.mark.thorough
 def test_a_sound_copy_passes_without_asking_the_site(site, browse, archive):
     browse(site.url, retries=0)
     asked = len(site.hits)
