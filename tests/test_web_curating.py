@@ -76,7 +76,7 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
     tab.reload()
     press(tab, "Patch")
     expect(state(tab)).to_have_text("Works: all 2 pages checked")
-    expect(tab.locator("#mended li")).to_have_text([site.host + "/map.png"])
+    expect(tab.locator("#patched li")).to_have_text([site.host + "/map.png"])
     expect(worst).to_contain_text("rejected")
     tab.get_by_role("link", name="Page", exact=True).click()
     replay = tab.frame_locator("iframe[title='The page in replay']").frame_locator("iframe")

@@ -151,10 +151,10 @@ class Library:
     def undo(self, pattern: str) -> None:
         Traps(self.archive.catalog).undo(pattern)
 
-    def check(self, crawl: str | None = None, *, mend: bool = False) -> Verification:
+    def check(self, crawl: str | None = None, *, patch: bool = False) -> Verification:
         from webkeep.verify.job import verify
 
-        return verify(self.archive.address, crawl=self.source_of(crawl), patch=mend)
+        return verify(self.archive.address, crawl=self.source_of(crawl), patch=patch)
 
     def review(self, crawl: str | None = None) -> Review:
         self._curation.pages.update()

@@ -62,7 +62,7 @@ def review(about: Review, pages: Iterable[ReviewedPage]) -> dict[str, Any]:
         "crawl": about.source,
         "verdict": about.verdict._asdict(),
         "total": about.total,
-        "mended": about.mended,
+        "patched": about.patched,
         "signed_off": _decision(about.signed_off),
         "pages": [
             {

@@ -94,7 +94,7 @@ class Review:
         return self.verdict.text + f", with {count_of(rejected, 'page')} rejected" * bool(rejected)
 
     @cached_property
-    def mended(self) -> list[str]:
+    def patched(self) -> list[str]:
         """What has been fetched for its pages since it began, to fill their gaps."""
         used = urls_used_by(each.check for each in self._checks if each.check.url in self._checked)
         since = patches(self._notes.archive, captures.c.time >= self.first, captures.c.status < 400)

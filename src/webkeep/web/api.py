@@ -85,7 +85,7 @@ def _crawl(call: Call, status: int = 200, crawl: CrawlRecord | None = None) -> R
             "problems": [each._asdict() for each in report.problems],
             "errors": seed_complaints(history, crawl)[:_ROWS] + [str(error)] * bool(error),
             "check": check
-            and {name: getattr(check, name) for name in ("is_running", "mends", "done", "total", "error")},
+            and {name: getattr(check, name) for name in ("is_running", "patches", "done", "total", "error")},
         },
         status,
     )
@@ -104,7 +104,7 @@ def _resume(call: Call) -> Response:
 
 
 def _verify(call: Call) -> Response:
-    reviewing.start_check(call, reviewing.review_in(call), _given(call, mend=bool).get("mend", False))
+    reviewing.start_check(call, reviewing.review_in(call), _given(call, patch=bool).get("patch", False))
     return _review(call, 202)
 
 

@@ -49,7 +49,7 @@ class BusyError(UsageError):
 
 @dataclass
 class CheckJob:
-    mends: bool
+    patches: bool
     done: int = 0
     total: int = 0
     error: str | None = None
@@ -135,11 +135,11 @@ class Jobs:
         """A crawl's job outlasts its fetching by the check with which it ends."""
         return (job := self._job_of(name)) is not None and not job.summary.done()
 
-    def check(self, name: str, mends: bool) -> None:
+    def check(self, name: str, patches: bool) -> None:
         """Unless that crawl is being checked already."""
         with self._lock:
             if not (self.is_at_work_on(name) or ((job := self._checks.get(name)) and job.is_running)):
-                verify, job = self._runners().verify, CheckJob(mends)
+                verify, job = self._runners().verify, CheckJob(patches)
                 job.thread = threading.Thread(target=self._check, args=[verify, name, job])
                 self._checks[name] = job
                 job.thread.start()
@@ -179,7 +179,7 @@ class Jobs:
 
         job.error = "The check broke off. See the server's output."
         try:
-            verify(self._archive.address, crawl=name, patch=job.mends, on_page=on_page)
+            verify(self._archive.address, crawl=name, patch=job.patches, on_page=on_page)
             job.error = None
         except WebkeepError as error:
             job.error = str(error)

@@ -1,4 +1,4 @@
-"""The library's pages for checking, mending and reviewing a crawl, and for signing it off."""
+"""The library's pages for checking, patching and reviewing a crawl, and for signing it off."""
 
 import zlib
 from urllib.parse import urlencode
@@ -84,7 +84,7 @@ def _picture(call: Call) -> Response:
 def _check(call: Call) -> Response:
     review = review_in(call)
     try:
-        start_check(call, review, mends="mend" in call.form())
+        start_check(call, review, patches="patch" in call.form())
     except UsageError as error:
         return _list(call, 400, str(error))
     return call.see(f"/crawls/{review.source}/review")
@@ -116,12 +116,12 @@ def decide(review: Review, outcome: object, url: object, by: str, note: str) -> 
             )
 
 
-def start_check(call: Call, review: Review, mends: bool) -> None:
+def start_check(call: Call, review: Review, patches: bool) -> None:
     if obstacle := obstacle_to_checking(call, review):
         raise UsageError(obstacle)
-    if mends and review.signed_off:
+    if patches and review.signed_off:
         raise UsageError("This crawl is signed off. Reopen its review before you patch it.")
-    call.services.jobs.check(review.source, mends)
+    call.services.jobs.check(review.source, patches)
 
 
 def obstacle_to_checking(call: Call, review: Review) -> str | None:
