@@ -4,14 +4,17 @@ import os
 import re
 import socket
 import ssl
+import subprocess
 import sys
 import threading
 from contextlib import closing
 from http.client import HTTPConnection, HTTPSConnection
+from types import SimpleNamespace
 
 import pytest
 
 from webkeep import Archive
+from webkeep.fetch import peers
 
 from support.archives import everything_in, held, webkeep
 from support.recorder import Recorder, pause, steps, visits_in
@@ -179,6 +182,19 @@ def test_other_users_reach_neither_the_proxy_nor_the_library(proxy, serve, libra
     assert (status_for_nobody(recorder.port, site.url), site.hits) == (403, [])
     assert ask(recorder, site.url) == (200, b"Mine")
     assert status_for_nobody(int(library().rpartition(":")[2]), "/") == 403
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs root, to pose as another user")
+@pytest.mark.parametrize(("user", "is_refused"), [(0, False), (65534, True)])
+def test_other_systems_tell_users_by_their_processes(user, is_refused, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connecting = f"exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}; read"
+        with subprocess.Popen(["bash", "-c", connecting], stdin=subprocess.PIPE, user=user, cwd="/"):
+            accepted, peer = server.accept()
+            monkeypatch.setattr(peers, "sys", SimpleNamespace(platform="darwin"))
+            with accepted:
+                answers = [peers.is_another_users(peer, server.getsockname()) for _ in range(2)]
+    assert answers == [is_refused] * 2
 
 
 def test_each_variant_of_a_url_is_recorded_and_answers_its_own_requests_offline(proxy, serve, archive):

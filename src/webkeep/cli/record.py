@@ -59,7 +59,6 @@ def record(
     """
     from webkeep.archive.archive import Archive
     from webkeep.archive.storage.preferences import Preferences
-    from webkeep.fetch.peers import CAN_TELL_USERS
     from webkeep.model.seed import Seed
     from webkeep.policy.filters import SitePatterns
     from webkeep.record.job import Recording
@@ -88,8 +87,6 @@ def record(
             signal.signal(stop, lambda *_: recording.stop())
         ending = "Press Ctrl-C" if proxy_only else "Close the window"
         warn(f"{'Browsing' if offline else 'Recording into'} {archive}. {ending} to end.")
-        if not CAN_TELL_USERS:
-            warn(f"Meanwhile, other users of this machine can {'read' if offline else 'add to'} the archive.")
         recorded = recording.run()
     say(f"Recorded {count_of(recorded.visits, 'visit')}.")
     for reason, times in recorded.left_out.most_common():

@@ -89,7 +89,6 @@ def serve(
     """
     from webkeep.archive.archive import Archive
     from webkeep.crawl.late_secrets import mask_leftovers
-    from webkeep.fetch.peers import CAN_TELL_USERS
     from webkeep.server import Server, ServerSettings
 
     settings = ServerSettings(
@@ -112,8 +111,6 @@ def serve(
         mask_leftovers(opened, warn)
         server = Server(opened, settings)
         warn(f"Serving {'a new, empty archive in ' * is_new}{archive} at {server.url} (Ctrl-C to stop)")
-        if not (password or CAN_TELL_USERS):
-            warn("Other users of this machine can open it too. To keep them out, set WEBKEEP_PASSWORD.")
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that running crawls wind down.
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()

@@ -1,4 +1,4 @@
-"""Whose program is at the other end of a connection within this machine. Only Linux tells."""
+"""Whose program is at the other end of a connection within this machine."""
 
 import os
 import socket
@@ -6,7 +6,6 @@ import struct
 import sys
 from typing import Any
 
-CAN_TELL_USERS = sys.platform == "linux"
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST = 4, 20, 1
 _ANY = 0xFFFFFFFF
 _HEADER = struct.Struct("=IHH8x")
@@ -14,10 +13,13 @@ _OWNER = struct.Struct("=80xI")
 
 
 def is_another_users(peer: Any, own: Any) -> bool:
-    """Both are a socket's addresses. Root counts as no other user, since it can read everything anyway."""
-    if sys.platform != "linux" or _owner(own, peer) is None:  # The system does not tell even of our own end.
-        return False
-    return _owner(peer, own) not in (os.geteuid(), 0)
+    """Both are a socket's addresses. Where the system does not tell even of our own end, the answer is no."""
+    if sys.platform != "linux":
+        from webkeep.fetch.processes import is_ours
+
+        return not is_ours(peer, own) and is_ours(own, peer)
+    # Root counts as no other user, since it can read everything anyway.
+    return _owner(own, peer) is not None and _owner(peer, own) not in (os.geteuid(), 0)
 
 
 def _owner(near: Any, far: Any) -> int | None:

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ from webkeep.model import clock
 from webkeep.model.errors import ArchiveError, DiskFullError
 
 GIVES_WAY = "gives-way"
-"""A file in the spool of a writer that lets a purge happen between its batches."""
+"""A file in the spool of a writer that need not end before a purge or masking begins."""
 _REBUILDING = "reindex"
 """The name of a lock, and of the spool that holds a draft of the catalog."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -104,7 +105,8 @@ class Folder:
         self.root.chmod(0o700)
 
     def is_private(self) -> bool:
-        return self.can_append and not self.root.stat().st_mode & 0o077
+        """Windows does not show it in the mode, so there it is taken to be."""
+        return self.can_append and (sys.platform == "win32" or not self.root.stat().st_mode & 0o077)
 
     def catalogs_set_aside(self) -> list[Path]:
         return list(self.root.glob("damaged-*.sqlite*"))
