@@ -204,15 +204,32 @@ def test_a_blocked_page_s_file_goes_under_both_schemes(archive):
     assert withheld(archive, AccessRule(A + "x", WHY)) == [*faces, "x"]
 
 
-def test_the_files_of_a_blocked_route_go_with_it(archive):
+def test_a_blocked_file_s_copies_go_too_unless_a_readable_page_uses_them(archive):
+    names = ("face.png", "face.png?v=2", "old/face.png", "list/face.png", "logo.png", "logo.png?v=2")
+    pictures = (
+        response(A + name, "Face" if "face" in name else "Logo", media_type="image/png") for name in names
+    )
+    fill(
+        archive,
+        response(A, "<img src=logo.png><img src=list/face.png>"),
+        response(A + "x", "<img src=logo.png><img src=face.png>"),
+        response(A + "face.png?v=3", "Another", media_type="image/png"),
+        *pictures,
+    )
+    assert withheld(archive, AccessRule(A + "x", WHY)) == ["face.png", "face.png?v=2", "old/face.png", "x"]
+
+
+@pytest.mark.parametrize("routes", ["#/", "pushed/"])
+def test_the_files_of_a_blocked_route_go_with_it(archive, routes):
     def route(name, *files):
         listing = json.dumps({"urls": {A + each: {} for each in files}}).encode()
-        return record("resource", f"urn:pageinfo:{A}#/{name}", listing, Content_Type="application/json")
+        return record("resource", f"urn:pageinfo:{A}{routes}{name}", listing, Content_Type="application/json")
 
     pictures = (response(A + name, name, media_type="image/png") for name in ("face.png", "pair.png"))
     fill(archive, response(A, "App"), route("x", "face.png", "pair.png"), route("y", "pair.png"), *pictures)
-    assert withheld(archive, AccessRule(A + "#/x", WHY)) == ["face.png"]
-    assert withheld(archive, AccessRule(A, WHY)) == ["", "face.png", "pair.png"]
+    assert withheld(archive, AccessRule(A + routes + "x", WHY)) == ["face.png"]
+    whole = AccessRule(A, WHY) if "#" in routes else AccessRule(A, WHY, "prefix")
+    assert withheld(archive, whole) == ["", "face.png", "pair.png"]
 
 
 def test_a_reader_gets_the_capture_that_is_not_blocked_unless_they_name_the_other(archive, library):

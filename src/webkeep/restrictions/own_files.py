@@ -1,6 +1,7 @@
 """The pictures, media and documents that go with the pages of an access rule."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -16,9 +17,9 @@ from webkeep.restrictions.blocks import Blocks
 from webkeep.restrictions.rules import AccessRule
 
 _c = captures.c
-_IS_A_ROUTE = key_starts_with(LISTINGS) & _c.url.contains("#")
+_IS_A_PAGE = IS_WEB & (_c.status == 200) & _c.media_type.in_(HTML_TYPES)
+_PAGES = ALL_CAPTURES.where(_IS_A_PAGE | key_starts_with(LISTINGS))
 """An app's route has no capture of its own, only a record of what it loaded."""
-_PAGES = ALL_CAPTURES.where((IS_WEB & (_c.status == 200) & _c.media_type.in_(HTML_TYPES)) | _IS_A_ROUTE)
 _MAY_BE_SHARED = re.compile(r"html|css|script|json|font|wasm|^(text|application)/((rss|atom)\+)?xml$").search
 """Scripts load these for pages that do not name them, so no reading of the pages shows who needs them."""
 
@@ -35,12 +36,29 @@ def own_files(archive: Archive, rule: AccessRule, in_force: Sequence[AccessRule]
         return sorted(files & {url for each in in_force if each.access != "allow" for url in each.files})
     # A new walk, since the first would pass over the files that it has seen.
     files, used = {url for url in files if not alone.rules_for(url)}, _Walk(archive)
+    copies = {url: of for url, of in _copies(archive, files).items() if not alone.rules_for(url)}
+    unused = files | copies.keys()
     if files:
         for page in _versions(archive, Blocks(archive, [*in_force, rule]), is_blocked=False):
-            files.difference_update(used.new_files_of(page))
-            if not files:
+            unused.difference_update(used.new_files_of(page))
+            if files.isdisjoint(unused):
                 break
-    return sorted(files)
+    return sorted(url for url in unused if url in files or not copies[url].isdisjoint(unused))
+
+
+def _copies(archive: Archive, files: set[str]) -> dict[str, set[str]]:
+    """The other URLs on their hosts that have the same bytes, each with the files of which it is a copy."""
+    copies = defaultdict[str, set[str]](set)
+    for host in {urls.surt(url).partition(")")[0] + ")" for url in files}:
+        held = ALL_CAPTURES.where(key_starts_with(host), IS_WEB, _c.status == 200, _c.size > 0)
+        originals = defaultdict[str, set[str]](set)
+        for each in archive.rows(held, is_long=True):
+            if each.url in files:
+                originals[each.digest].add(each.url)
+        for each in archive.rows(held, is_long=True):
+            if each.digest in originals and each.url not in files and not _MAY_BE_SHARED(each.media_type):
+                copies[each.url] |= originals[each.digest]
+    return copies
 
 
 def _versions(archive: Archive, blocks: Blocks, is_blocked: bool) -> Iterator[Capture]:

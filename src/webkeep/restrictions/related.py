@@ -41,7 +41,7 @@ def related_urls(
             originals[each.digest][_rendered(archive, each)].add(each.url)
     pages = {url for (url, is_plain), each in held.items() if is_plain and each.media_type in HTML_TYPES}
     for origin in set(map(urls.origin_of, pages)):
-        listings = ALL_CAPTURES.where(key_starts_with(f"urn:pageinfo:{origin}/"), _c.url.contains("#"))
+        listings = ALL_CAPTURES.where(key_starts_with(f"urn:pageinfo:{origin}/"))
         pages.update(subject_of(row.url) for row in archive.rows(listings))
     blocked = {url for url in {*pages, *(url for url, _ in held)} if is_blocked(url)}
     related = defaultdict[str, set[str]](set)
