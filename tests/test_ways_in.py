@@ -56,6 +56,13 @@ def test_short_flags_and_the_exit_status_for_a_dead_link(serve, tmp_path):
     assert webkeep("warc", "check", tmp_path / "site.warc.gz").returncode == 0
 
 
+def test_the_lines_of_an_input_file_are_relative_to_the_base(serve, tmp_path):
+    site = serve({"*": by_extension})
+    (tmp_path / "list").write_text(f"\ufeffa.html\r\n\r\n/b.html\r\n{site.url}c.html\r\n")
+    assert webkeep("wget", "-i", "list", "-B", site.url + "docs/", cwd=tmp_path).returncode == 0
+    assert {"/docs/a.html", "/b.html", "/c.html"} <= held(tmp_path / "web-archive", site)
+
+
 def test_wgets_statuses_for_the_network_certificates_and_logins(serve, tls, tmp_path):
     stopped, secure, closed = serve({}), serve({"/": "x"}, tls=tls), serve({"/": Reply(status=401)})
     stopped.stop()
