@@ -30,16 +30,15 @@ def test_the_docs_example(tmp_path, archive):
         for name, target in points.items()
     )
     (about / "entry_points.txt").write_text("".join(lines))
+    plugged = {**os.environ, "PYTHONPATH": str(tmp_path)}
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Gopher) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         root = f"gopher://127.0.0.1:{server.server_address[1]}"
         assert webkeep("crawl", root, "-a", archive).returncode == 2
-        assert (
-            webkeep("crawl", root, "-a", archive, env={**os.environ, "PYTHONPATH": str(tmp_path)}).returncode
-            == 0
-        )
+        assert webkeep("crawl", root, "-a", archive, env=plugged).returncode == 0
         server.shutdown()
     assert {each.url: each.content for each in records(archive, "resource")}[root + "/0/a.txt"] == b"burrowed"
+    assert f"{root}/0/a.txt" in webkeep("search", "burrowed", "-a", archive, env=plugged).stdout
     purge = ("purge", "--site", root.removeprefix("gopher://"), "--yes", "-a", archive)
-    assert webkeep(*purge, env={**os.environ, "PYTHONPATH": str(tmp_path)}).returncode == 0
+    assert webkeep(*purge, env=plugged).returncode == 0
     assert not records(archive, "resource")

@@ -96,12 +96,16 @@ def is_route(fragment: str) -> bool:
     return fragment.startswith(("/", "!"))
 
 
+def web_schemes() -> tuple[str, ...]:
+    return ("http", "https", "ftp", "ftps", *plugins.offered(plugins.PROTOCOLS))
+
+
 def is_web(url: str) -> bool:
     """Whether it is of a scheme that webkeep can fetch."""
     if url.startswith(("http://", "https://", "ftp://", "ftps://")):
         return True
     scheme, _, rest = url.partition(":")
-    return rest.startswith("//") and scheme in plugins.offered(plugins.PROTOCOLS)
+    return rest.startswith("//") and scheme in web_schemes()
 
 
 def origin_of(url: str) -> str:

@@ -114,7 +114,7 @@ _SOURCE = case(
     (_NAME.startswith(IMPORTED_PREFIX), func.substr(_NAME, 1, func.length(_NAME) - _FILE_TOKEN)),
     else_=warc_files.c.crawl,
 )
-IS_WEB = _c.url.startswith("http") | _c.url.startswith("ftp")
+IS_WEB = or_(*(_c.url.startswith(f"{scheme}://") for scheme in urls.web_schemes()))
 """Not a screenshot or the like, whose URL starts with `urn:`."""
 RENDERED_TEXT = "urn:text:"
 IS_RENDERED_TEXT = _c.url.startswith(RENDERED_TEXT + "http")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
-from webkeep import plugins
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import ALL_CAPTURES, Capture
 from webkeep.archive.metadata.pins import destinations
@@ -16,7 +16,7 @@ from webkeep.archive.scratch import Scratch
 from webkeep.db.schema import captures
 
 RENDERINGS = ("pageinfo", "text", "view", "thumbnail", "graph", "flow-failure", "dom", "websockets")
-_SCHEMES = ("http", "https", "ftp", "ftps", *plugins.offered(plugins.PROTOCOLS))
+_SCHEMES = urls.web_schemes()
 _IS_WEB = f"substr(captures.url, 1, instr(captures.url, ':') - 1) IN ({', '.join('?' * len(_SCHEMES))})"
 _AT = 'captures.file = ? AND captures."offset" = ?'
 _TABLES = """
