@@ -13,7 +13,8 @@ from hosts import many_hosts
 from harness import scratch_folder
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from support.cluster import Cluster, Postgres, until
+from support.cluster import Cluster, Postgres
+from support.waiting import until
 
 _FILL = """
     INSERT INTO entries (crawl_id, fingerprint, url, host, part, kind, priority, depth, nesting, reach,

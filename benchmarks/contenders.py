@@ -46,9 +46,9 @@ def _scrapy(seeds: Path) -> list[str]:
     return ["scrapy", "runspider", str(spider), f"-aseeds={seeds}", "--loglevel=ERROR", *settings]
 
 
-def installed(browser: str) -> dict[str, Contender]:
+def installed(browser: str, check: bool) -> dict[str, Contender]:
     def webkeep(seeds: Path) -> list[str]:
-        return crawl_command(*seeds.read_text().split(), browser=browser)
+        return crawl_command(*seeds.read_text().split(), browser=browser, check=check)
 
     contenders = {
         "wget": Contender("wget", wget_command, captured_urls),

@@ -102,20 +102,9 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
     return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e6)
 
 
-def crawl_command(*urls: str, browser: str = "never") -> list[str]:
-    return [
-        *WEBKEEP,
-        "crawl",
-        *urls,
-        "-a",
-        "archive",
-        "--max-rate",
-        "0",
-        "--browser",
-        browser,
-        "--no-check",
-        "-q",
-    ]
+def crawl_command(*urls: str, browser: str = "never", check: bool = False) -> list[str]:
+    options = ["-a", "archive", "--max-rate", "0", "--browser", browser, "-q"]
+    return [*WEBKEEP, "crawl", *urls, *options, *([] if check else ["--no-check"])]
 
 
 def captured_urls(folder: Path) -> set[bytes]:

@@ -144,8 +144,7 @@ def main() -> None:
                 with Library(scratch / "web-archive") as library:
                     review = f"/crawls/{library.labels()[0].source}/review"
                 report("A review", connection, [f"{review}?page={number}" for number in (1, 1, 2, 3, 1000)])
-                others = ("crawls", "history", "media", "mobile", "traps")
-                for name in others:
+                for name in ("crawls", "history", "media", "mobile", "traps"):
                     report(f"/{name}", connection, [f"/{name}"] * 5)
             finally:
                 server.terminate()

@@ -30,10 +30,13 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=20_000, help="the size of the generated site")
     parser.add_argument("--hosts", type=int, help="spread the pages over this many hosts, which take 100 ms")
     parser.add_argument("--browser", default="never")
+    parser.add_argument(
+        "--check", action="store_true", help="end with the check of the copy, as crawls usually do"
+    )
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
 
-    contenders = installed(options.browser)
+    contenders = installed(options.browser, options.check)
     costs: dict[str, list[Cost]] = {name: [] for name in contenders}
     urls, sizes = {}, {}
     with scratch_folder() as scratch, site_for(options, scratch) as seeds:

@@ -2,14 +2,13 @@
 
 import csv
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from random import Random
+
+from harness import WEBKEEP, scratch_folder
 
 MIX = {"none": 300, "responsive": 400, "dynamic": 150, "separate": 80, "error": 70}
 KINDS = [kind for kind, count in MIX.items() for _ in range(count)]
@@ -65,13 +64,13 @@ def main() -> None:
     server = ThreadingHTTPServer(("", 0), Sites)
     server.verify_request = lambda _, client: client[0].startswith("127.")
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with tempfile.TemporaryDirectory() as scratch:
-        ranking, page = Path(scratch, "ranking.csv"), Path(scratch, "out.html")
+    with scratch_folder() as scratch:
+        ranking, page = scratch / "ranking.csv", scratch / "out.html"
         hosts = [f"{host}:{1 if kind == 'error' else server.server_port}" for host, kind in KIND_AT.items()]
         ranking.write_text("".join(f"{rank},{host}\n" for rank, host in enumerate(hosts, 1)))
-        options = ["--seeds", ranking, "--sample", "1000", "--survey", page, "-a", Path(scratch, "archive")]
+        options = ["--seeds", ranking, "--sample", "1000", "--survey", page, "-a", scratch / "archive"]
         began = time.monotonic()
-        subprocess.run([sys.executable, "-m", "webkeep", "mobile", *options], check=True)
+        subprocess.run([*WEBKEEP, "mobile", *options], check=True)
         took = time.monotonic() - began
         with page.with_suffix(".csv").open() as file:
             found = [row["method"] for row in csv.DictReader(file)]
