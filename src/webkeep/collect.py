@@ -28,7 +28,7 @@ from webkeep.policy import variants
 from webkeep.policy.masking import Secrets
 from webkeep.policy.secrets import Credentials
 from webkeep.policy.sign_in import is_sent_to_sign_in
-from webkeep.policy.streams import is_a_stream
+from webkeep.policy.streams import BROKE_OFF, broke_off
 from webkeep.warc.records import PRIVATE
 
 
@@ -92,8 +92,8 @@ class Collector:
         if result.exchange is None:
             return result.failure.cause.value if result.failure else None
         cut = result.exchange.truncated
-        if cut and not is_a_stream(Headers(result.exchange.response_head), cut):
-            return "its download broke off"
+        if cut and broke_off(Headers(result.exchange.response_head), cut):
+            return BROKE_OFF
         return None if result.status == 200 or urls.is_http(request.url) else f"status {result.status}"
 
     def store(self, records: Sequence[Packed] = ()) -> None:

@@ -14,7 +14,7 @@ from webkeep.policy.masking import SecretKind
 def end_run(archive: Archive, run: RunRecord) -> str | None:
     """Returns why its crawl is incomplete, if it is."""
     crawl = History(archive.catalog).numbered(run.crawl_id)
-    list_substitutes(archive, crawl, is_signed_in=not crawl.settings)
+    list_substitutes(archive, crawl, is_signed_in=crawl.may_have_credentials)
     late = _save_late_secrets(archive, run, crawl)
     reason = Runs(archive.catalog).end(run)
     late.mask()
@@ -29,7 +29,7 @@ def stop_for_good(archive: Archive, run: RunRecord, reason: str) -> None:
     if run.stage is not Stage.ENDED and all(each.health == "silent" for each in runs.members()):
         runs.dismiss_silent_members()
         crawl = History(archive.catalog).numbered(run.crawl_id)
-        if not crawl.settings:  # Otherwise it has no credentials, and can end while the store is down.
+        if crawl.may_have_credentials:  # Otherwise it can end while the store is down.
             _save_late_secrets(archive, run, crawl)
         runs.end(run._replace(stopped_by=run.stopped_by or reason))
 

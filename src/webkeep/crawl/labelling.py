@@ -37,7 +37,7 @@ class Labelling(NamedTuple):
 
 def for_warcinfo(archive: Archive, crawl: str, settings: Settings) -> Mapping[str, str | None]:
     has_credentials = any(
-        each.name == crawl and not each.settings for each in History(archive.catalog).crawls()
+        each.name == crawl and each.may_have_credentials for each in History(archive.catalog).crawls()
     )
     about = settings.for_warcinfo() | Collections(Notes(archive)).for_warcinfo(crawl)
     return about | (PRIVATE if has_credentials else {})

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
 from time import monotonic
 
 from webkeep.archive.archive import Archive
@@ -37,8 +38,19 @@ from webkeep.policy.scope import Scope
 _NEWS_INTERVAL = 0.5
 
 
+@dataclass
+class _Usage:
+    """What a command has used of its limits. It outlasts a run, since another begins after a purge."""
+
+    quota: LocalQuota
+    began: float = field(default_factory=monotonic)
+    counts: Counts = field(default_factory=Counts)
+    bytes_received: int = 0
+    """By the runs that have ended."""
+
+
 class LocalRun:
-    """From the first request to the last commit. After a purge, what `earlier` used still counts."""
+    """From the first request to the last commit."""
 
     def __init__(
         self,
@@ -49,22 +61,19 @@ class LocalRun:
         writer: Writer,
         parsers: Sequence[ParserProcess],
         events: Events,
-        earlier: "LocalRun | None" = None,
+        usage: _Usage,
     ) -> None:
         seeds, catalog, has_browser = sign_in.seeds, archive.catalog, settings.browser != "never"
-        self._settings, self._catalog, self._crawl = settings, catalog, crawl
+        self._settings, self._catalog, self._crawl, self._usage = settings, catalog, crawl, usage
         self._store = SqliteStore(catalog, crawl.id, settings.depth is not None, writer)
         self._traps = TrapDetector(patterns := Traps(catalog), crawl.id)
         self._traps.merge(patterns.stored())
-        self._quota: LocalQuota = earlier._quota if earlier else LocalQuota(settings, sign_in.awaits_flow)
         scope, hosts = Scope(seeds.urls, settings), Hosts(settings)
         stores = Stores(
-            archive, crawl, self._store, writer.spool, scope, self._traps, self._quota, hosts, has_browser
+            archive, crawl, self._store, writer.spool, scope, self._traps, usage.quota, hosts, has_browser
         )
         self.engine = Engine(seeds, settings, sign_in, stores, parsers, events)
-        self.engine.client.bytes_received = earlier.engine.client.bytes_received if earlier else 0
-        self._began: float = earlier._began if earlier else monotonic()
-        self._counts: Counts = earlier._counts if earlier else Counts()
+        self.engine.client.bytes_received = usage.bytes_received
         self._latest_url = ""
         self._unrendered = 0
         self._news_due = 0.0
@@ -72,8 +81,8 @@ class LocalRun:
     @property
     def progress(self) -> Progress:
         pending, received = self._store.pending + self._unrendered, self.engine.client.bytes_received
-        counts = self._counts._replace(pending=pending, bytes_received=received)
-        return Progress(self._crawl.name, monotonic() - self._began, *counts, self._latest_url)
+        counts = self._usage.counts._replace(pending=pending, bytes_received=received)
+        return Progress(self._crawl.name, monotonic() - self._usage.began, *counts, self._latest_url)
 
     @property
     def reason_for_stopping(self) -> str | None:
@@ -82,11 +91,11 @@ class LocalRun:
         if not (self._store.pending or self._unrendered or engine.has_loose_ends):
             return None
         left = [f"{host} was left for later: {why}" for host, why in engine.state.unavailable_hosts.items()]
-        left += self._quota.spent_hosts
+        left += self._usage.quota.spent_hosts
         if why := engine.browser.missing:
             left.insert(0, f"some pages need a browser. {why} Or do without, with --browser never")
         lesser_reasons = "; ".join(left[:3]) or "some pages are still to be rendered"
-        return engine.stop.reason or self._quota.spent or lesser_reasons
+        return engine.stop.reason or self._usage.quota.spent or lesser_reasons
 
     async def run(self, on_tick: Callable[[], None]) -> None:
         """`on_tick` is called at least ten times a second."""
@@ -104,7 +113,7 @@ class LocalRun:
                 engine.browser.wake()
             while not engine.stop.is_due and self._has_more_to_do():
                 await engine.tick()
-                if settings.max_time and monotonic() - self._began >= settings.max_time:
+                if settings.max_time and monotonic() - self._usage.began >= settings.max_time:
                     engine.stop.set("--max-time was reached")
                 if monotonic() > self._news_due:
                     self._exchange_news()
@@ -115,7 +124,7 @@ class LocalRun:
         self._exchange_news()
 
     def count(self, committed: Committed) -> None:
-        self._counts = self._counts.plus(committed.counts)
+        self._usage.counts = self._usage.counts.plus(committed.counts)
         self._latest_url = latest_url(committed.log) or self._latest_url
 
     def _exchange_news(self) -> None:
@@ -188,12 +197,12 @@ def run_locally(
 
         # One listener for all the runs, or each would be kept in memory after its purge.
         events.on(Committed, lambda committed: run.count(committed))
-        earlier = None
+        usage = _Usage(LocalQuota(settings, sign_in.awaits_flow))
         while True:
             writer = Writer(
                 archive, crawl.name, for_warcinfo(archive, crawl.name, settings), settings.warc_size
             )
-            run = earlier = LocalRun(settings, sign_in, archive, crawl, writer, parsers, events, earlier)
+            run = LocalRun(settings, sign_in, archive, crawl, writer, parsers, events, usage)
             try:
                 with closing(writer), archive.folder.writing():
                     loop.run(run.run(tick))
@@ -204,6 +213,7 @@ def run_locally(
                 reason = "the archive has reached its quota. Raise it with 'webkeep quota', or purge"
                 if removed := make_room(archive, error.needed, keep_since=crawl.started):
                     notify(f"Purged {removed} to stay within the quota.")
+                    usage.bytes_received = run.engine.client.bytes_received
                     continue
             except DiskFullError:
                 reason = f"there is no room left in {path}. Free some space first"

@@ -42,6 +42,11 @@ class CrawlRecord(NamedTuple):
     """Its report, once it is retired."""
 
     @property
+    def may_have_credentials(self) -> bool:
+        """Its settings are stored only if it has none."""
+        return not self.settings
+
+    @property
     def came_with(self) -> str | None:
         """The import that has its captures, if it ran elsewhere."""
         start = f"{RESTORED}{self.name}-"

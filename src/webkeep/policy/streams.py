@@ -12,6 +12,7 @@ PATIENCE = 25.0
 """Seconds over which the rate is taken."""
 DISK_STEP = 16 << 20
 """Bytes of a response after which the free space is looked at again."""
+BROKE_OFF = "its download broke off"
 _KEPT_FREE = 1 << 30
 _EVENTS_QUIET, _EVENTS_TIME = 1.0, 5.0
 _PAGE_PATIENCE = 10.0
@@ -29,11 +30,11 @@ def is_live(headers: Headers, bytes_per_second: float) -> bool:
     return is_slow and not headers.get("content-length")
 
 
-def is_a_stream(headers: Headers, truncated: str) -> bool:
-    """Whether a response that was cut off may have no end, so that nobody could have had all of it."""
+def broke_off(headers: Headers, truncated: str) -> bool:
+    """Whether a response that was cut off has an end. Nobody could have had all of a stream."""
     media_type = headers.get("content-type").lower()
     was_given_up = truncated == "time" and not headers.get("content-length")
-    return "event-stream" in media_type or (was_given_up and bool(_MAY_STREAM(media_type)))
+    return not ("event-stream" in media_type or (was_given_up and _MAY_STREAM(media_type)))
 
 
 def outgrows_the_disk(size: int, free: int) -> bool:

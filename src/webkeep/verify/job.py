@@ -160,7 +160,9 @@ async def _patching(archive: Archive, settings: Settings, patch: bool) -> AsyncI
         return
     crawls = History(archive.catalog).own_crawls()
     # A crawl that was given credentials stores no settings.
-    members_only = {urls.host_of(seed) for crawl in crawls if not crawl.settings for seed in crawl.seeds}
+    members_only = {
+        urls.host_of(seed) for crawl in crawls if crawl.may_have_credentials for seed in crawl.seeds
+    }
     with archive.folder.writing():
         patcher = Collector(
             archive, settings, [Seed(seed) for crawl in crawls for seed in crawl.seeds], PATCH

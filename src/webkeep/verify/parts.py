@@ -30,7 +30,7 @@ from webkeep.policy.intent import changes_something
 from webkeep.policy.posts import Purpose, purpose_of
 from webkeep.policy.scope import Refusal, Scope
 from webkeep.policy.selection import is_blank
-from webkeep.policy.streams import is_a_stream
+from webkeep.policy.streams import BROKE_OFF, broke_off
 from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.replay.nearby import at_same_path
 from webkeep.verify.copy import Part
@@ -84,7 +84,7 @@ class Parts:
         if part.is_astray:
             return Lack(excuse) if (excuse := self._excuse(part)) else _ASTRAY
         if 0 < part.status < 400:
-            return Lack("its download broke off", PATCH_IT) if self.broke_off(part) else None
+            return Lack(BROKE_OFF, PATCH_IT) if self.broke_off(part) else None
         if excuse := self._excuse(part):
             return Lack(excuse)
         if part.status:
@@ -184,7 +184,7 @@ def _is_partial(archive: Archive, url: str, time: int) -> bool:
     capture = archive.captured_at(url, time)
     if capture is None or not capture.truncated:
         return False
-    return not is_a_stream(Headers(archive.head(capture)), capture.truncated)
+    return broke_off(Headers(archive.head(capture)), capture.truncated)
 
 
 def _name_of(part: Part) -> tuple[str, str | None]:
