@@ -98,6 +98,17 @@ def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, bro
     assert [hit for hit in site.hits if hit.method == "POST" or "shut" in hit.path] == []
 
 
+def test_each_page_whose_control_had_its_post_held_back_is_checked_early(serve, browse, archive):
+    def page(label):
+        sending = f"fetch('/call', {{method: 'POST', body: 'id={label}'}})"
+        return f'<p>{label}</p><button onclick="{sending}">{label}</button>'
+
+    site = serve({"/": links("a", "b", "c"), "/a": page("Reckon"), "/b": page("Tariff"), "/c": scripted("")})
+    browse(site.url)
+    with Archive(archive) as opened:
+        assert set(coverage.Coverage(opened).suspects()) == {site.url + "a", site.url + "b"}
+
+
 def test_faults_that_no_missing_file_shows(serve, browse, archive):
     pages = {
         "/only-in-replay": scripted(

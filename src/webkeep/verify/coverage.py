@@ -1,6 +1,7 @@
 """Which pages to open. Each list has the most telling first, for when time runs out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,9 +10,11 @@ from sqlalchemy import ColumnElement, Select, func, select
 
 from webkeep import urls
 from webkeep.archive.archive import Archive
+from webkeep.archive.captures import key_starts_with
 from webkeep.archive.description import key_of
 from webkeep.archive.views.folding import IS_PAGE
 from webkeep.archive.views.pages import Pages
+from webkeep.browser.records import stored_graph
 from webkeep.db.bulk import Lookup
 from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import State, fingerprint_of
@@ -21,11 +24,12 @@ from webkeep.model.devices import Device, phone_with
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import PAGES, REQUISITES
-from webkeep.model.reasons import PASSING, Substitute
+from webkeep.model.reasons import PASSING, Hazard, Substitute
 from webkeep.model.verification import Verification
 
 ALL_UP_TO = 300
-_AT_RANDOM, _MOST_OF_A_SORT = 100, 100
+_AT_RANDOM, _MOST_OF_A_SORT, _MOST_GRAPHS = 100, 100, 1000
+_GRAPH = "urn:graph:"
 _MAY_RUN_SCRIPTS = re.compile(rb"<(?:script|i?frame)\b|\son[a-z]+\s*=", re.IGNORECASE).search
 _LATEST_CRAWLS: Select[int] = select(func.max(crawls.c.id)).group_by(crawls.c.identity)
 _e, _r = entries.c, renders.c
@@ -98,10 +102,9 @@ class Coverage:
             .limit(_MOST_OF_A_SORT)
         )
         with self._archive.catalog.read() as connection:
-            return [
-                *connection.scalars(spoilt),
-                *self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT),
-            ]
+            unrendered = list(connection.scalars(spoilt))
+        lacking = self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT)
+        return [*unrendered, *lacking, *self._with_posts_held_back()]
 
     def sample(self, pages: list[str]) -> list[str]:
         """One of each section, some at random, and all with scripts that the crawl did not open."""
@@ -146,6 +149,21 @@ class Coverage:
         """The pages that the site did send, each once whatever its query."""
         pages = self._entries(_e.url, _IS_GOOD, IS_PAGE, _e.reason.is_(None) | _e.reason.not_in(Substitute))
         return len({url.partition("?")[0] for url in pages})
+
+    def _with_posts_held_back(self) -> list[str]:
+        """The worst first. One address may serve all of a site's controls, and its entry names one page."""
+        held = {url.partition("#")[0] for url in self._entries(_e.url, _e.reason == Hazard.UNPROVEN_POST)}
+        if not held:
+            return []
+        graphs = select(captures.c.url).where(key_starts_with(_GRAPH))
+        explored = select(_r.url).where(_r.crawl_id.in_(self._crawls), (_GRAPH + _r.url).in_(graphs))
+        with self._archive.catalog.read() as connection:
+            pages = list(connection.scalars(explored.order_by(_r.id).limit(_MOST_GRAPHS)))
+        steps = Counter[str]()
+        for url in in_order(pages):
+            graph = stored_graph(self._archive, url)
+            steps.update(url for step in (graph.steps if graph else ()) if held.intersection(step.held_back))
+        return [url for url, _ in steps.most_common(_MOST_OF_A_SORT)]
 
     def _is_incomplete(self) -> bool:
         unfinished = select(crawls.c.id).where(
