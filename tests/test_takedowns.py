@@ -197,6 +197,13 @@ def test_the_files_that_only_blocked_pages_use_go_with_them(archive, library):
     assert (answer.status, WHY in answer.text) == (451, True)
 
 
+def test_an_exception_says_so_if_a_rule_as_narrow_still_blocks_its_page(archive):
+    fill(archive, response(A + "x", "X"))
+    block = printed_by("access", "block", A + "x", "--reason", WHY, "-a", archive).split()[1]
+    assert f"rule {block} still blocks it" in printed_by("access", "allow", A + "x", "-a", archive)
+    assert shown(archive) == set()
+
+
 def test_a_blocked_page_s_file_goes_under_both_schemes(archive):
     faces = ["http://cdn.test/face.png", "https://cdn.test/face.png"]
     pictures = (response(url, "Face", media_type="image/png") for url in faces)

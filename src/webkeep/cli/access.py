@@ -80,7 +80,11 @@ def allow(
 
     with Library(archive) as library:
         rule = library.add_rule(AccessRule(target, match=match, access="allow", note=note, by=by))
+        as_narrow = [each for each in library.rules() if each.access != "allow" and each.keys == rule.keys]
     say(f"Rule {rule.id} allows {rule.in_words()}.")
+    for each in as_narrow:
+        say(f"  But rule {each.id} still blocks it, since an exception holds only against a wider rule.")
+        say(f"  Lift that with: {command_line(archive, 'access', 'lift', each.id)}")
 
 
 @app.command()

@@ -21,7 +21,7 @@ _JOBS = {
 
 
 def wizard() -> None:
-    """Ask you what to copy, show the command that does it, and run that.
+    """Build a crawl command from a few questions, and run it.
 
     Example: webkeep wizard
     """
