@@ -21,7 +21,8 @@ from webkeep.frontier.history import History
 from webkeep.server import Server, ServerSettings
 
 from support.cluster import S3, Cluster, Postgres, postgres_programs
-from support.nginx import Nginx
+from support.needs import require
+from support.nginx import LibraryBehindNginx
 from support.proxy import Proxy
 from support.recorder import Screen, Window
 from support.site import Site
@@ -165,7 +166,7 @@ def library(archive):
 
 @pytest.fixture
 def behind_nginx(library, servers, authority, tmp_path):
-    return lambda **options: servers(Nginx(library, authority, tmp_path, **options))
+    return lambda **options: servers(LibraryBehindNginx(library, authority, tmp_path, **options))
 
 
 @pytest.fixture(scope="module")
@@ -173,8 +174,7 @@ def chromium(request):
     """The headless shell is quicker. A module that needs all of a reader's browser sets `FULL_CHROMIUM`."""
     shell = [] if getattr(request.module, "FULL_CHROMIUM", False) else ["chromium-headless-shell"]
     path = next(filter(None, map(shutil.which, (*shell, "chromium", "google-chrome"))), None)
-    if not path and not os.environ.get("CI"):
-        pytest.skip("needs Chromium on PATH")
+    require(path, "Chromium on PATH")
     flags = ["--disable-background-networking", "--ignore-certificate-errors"]
     flags.append("--host-resolver-rules=MAP *.test 127.0.0.1")
     with sync_playwright() as playwright:
@@ -206,8 +206,7 @@ def hosted(archive, servers, tab, tmp_path):
 @pytest.fixture
 def browse(crawl):
     """A crawl with the browser on."""
-    if not installed_browsers() and not os.environ.get("CI"):
-        pytest.skip("needs Chromium")
+    require(installed_browsers(), "Chromium")
     return lambda *seeds, **options: crawl(
         *seeds, **{"browser": "auto", "check": False, "sitemaps": False, **options}
     )
@@ -215,8 +214,7 @@ def browse(crawl):
 
 @pytest.fixture(scope="module")
 def screen():
-    if not (shutil.which("Xvfb") or os.environ.get("CI")):
-        pytest.skip("needs Xvfb")
+    require(shutil.which("Xvfb"), "Xvfb")
     started = Screen()
     yield started
     started.stop()
@@ -229,8 +227,7 @@ def window(chromium, screen, archive, servers):
 
 @pytest.fixture(scope="session")
 def postgres():
-    if not postgres_programs() and not os.environ.get("CI"):
-        pytest.skip("needs PostgreSQL")
+    require(postgres_programs(), "PostgreSQL")
     server = Postgres()
     yield server
     server.stop()

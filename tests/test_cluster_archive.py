@@ -27,7 +27,8 @@ from webkeep.policy.yields import Yield
 
 from support.archives import everything_in, warcs, webkeep
 from support.client import ask
-from support.cluster import PASSWORD, captured, free_port
+from support.cluster import PASSWORD, captured
+from support.ports import free_port
 from support.site import Reply, image, links, prose
 from support.waiting import until
 

@@ -16,6 +16,7 @@ import pytest
 from webkeep import Archive, WebkeepError
 
 from support.archives import WEBKEEP, held, records, warcs, webkeep
+from support.needs import require
 from support.site import Reply, links
 
 PAGES = 150
@@ -158,8 +159,7 @@ def test_a_write_that_fails(site, archive, limit):
 )
 def test_a_full_disk(site, archive, tmp_path, size):
     private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    if not os.environ.get("CI") and subprocess.run(f"{shlex.join(private)} true", shell=True).returncode:
-        pytest.skip("needs Linux's mount namespaces")
+    require(subprocess.run(f"{shlex.join(private)} true", shell=True).returncode == 0, "Linux's mount namespaces")
     disk = tmp_path / "disk"
     disk.mkdir()
     command = shlex.join([*WEBKEEP, *arguments(site, disk / "archive")])

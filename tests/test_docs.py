@@ -16,6 +16,7 @@ from webkeep.cli.app import application
 from webkeep.model.logins import Login
 
 from support.commands import named_by, parse
+from support.needs import require
 from support.site import Site, image, links, prose
 
 ROOT = Path(__file__).parent.parent
@@ -58,8 +59,7 @@ def belongings(site, tmp_path_factory):
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 @pytest.mark.usefixtures("without_walks")
 def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
-    if not installed_browsers():
-        pytest.skip("needs Chromium")
+    require(installed_browsers(), "Chromium")
     monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("WEBKEEP_PASSPHRASE", "correct horse")

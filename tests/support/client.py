@@ -4,9 +4,11 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 
-def ask(url, method=None, body=None, **headers):
+def ask(url, method=None, body=None, *, over=None, **headers):
+    """`over` is a socket to use in place of a new connection to the URL's host."""
     _, _, host, path = url.split("/", 3)
     with closing(HTTPConnection(host)) as connection:
+        connection.sock = over
         named = {name.replace("_", "-"): value for name, value in headers.items()}
         connection.request(method or ("GET" if body is None else "POST"), "/" + path, body, named)
         response = connection.getresponse()

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,15 +21,11 @@ from webkeep.archive.shared import create_shared
 from webkeep.model.address import Address
 
 from support.archives import COMPRESSED_ROWS
+from support.ports import free_port
 from support.waiting import until
 
 PASSWORD = "db-Secret-9f2c"
 S3_SECRET = "s3-Secret-41aa"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def postgres_programs():

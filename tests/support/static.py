@@ -1,19 +1,15 @@
 """Plain web servers for a folder."""
 
-import os
-import shutil
-import socket
-import subprocess
 import threading
-import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
+from support.nginx import NginxProcess
+from support.ports import free_port
 
 
 class Static:
-    """Python's own. `lacked` has what was asked for in vain."""
+    """Python's own file server. `lacked` lists the paths that it answered with an error."""
 
     def __init__(self, folder):
         lacked = self.lacked = []
@@ -23,7 +19,8 @@ class Static:
                 pass
 
             def log_request(self, code, size=None):
-                lacked.extend([self.path] * (code >= 400 and self.path != "/favicon.ico"))
+                if code >= 400 and self.path != "/favicon.ico":
+                    lacked.append(self.path)
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
         self.url = f"http://127.0.0.1:{self._server.server_port}/"
@@ -34,27 +31,8 @@ class Static:
         self._server.server_close()
 
 
-class Nginx:
+class Nginx(NginxProcess):
     def __init__(self, folder, rules, scratch):
-        program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-        if not program and not os.environ.get("CI"):
-            pytest.skip("needs nginx")
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
-        spools = "".join(
-            f"{name}_temp_path {scratch}/{name};"
-            for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        (scratch / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid {scratch}/pid; events {{}} http {{ access_log off; {spools}"
-            f"server {{ listen 127.0.0.1:{self.port}; root {folder}; include {rules}; }} }}"
-        )
-        self._process = subprocess.Popen([program, "-e", "stderr", "-c", scratch / "nginx.conf"])
-        while not (scratch / "pid").exists():
-            assert self._process.poll() is None, "nginx refused the rules"
-            time.sleep(0.02)
-        self.url = f"http://127.0.0.1:{self.port}/"
-
-    def stop(self):
-        self._process.terminate()
-        self._process.wait()
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}/"
+        super().__init__(scratch, f"server {{ listen 127.0.0.1:{port}; root {folder}; include {rules}; }}")

@@ -25,6 +25,8 @@ class Wayback:
     """`collections` gives each one's WARC files, and `rules` the text of each one's .aclj file."""
 
     def __init__(self, folder, collections, rules):
+        # Not at the top, since `support` cannot be imported when this file runs as a program.
+        from support.ports import free_port
         from support.waiting import until
 
         install()
@@ -34,8 +36,7 @@ class Wayback:
             (folder / "collections" / name / "acl/access-rules.aclj").write_text(rules.get(name, ""))
             command = [_FOLDER / "bin" / "wb-manager", "add", name, *files]
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         command = [_FOLDER / "bin" / "wayback", "-b", "127.0.0.1", "-p", str(self._port)]
         self._process = subprocess.Popen(
