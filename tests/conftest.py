@@ -25,6 +25,7 @@ from support.needs import require
 from support.nginx import LibraryBehindNginx
 from support.proxy import Proxy
 from support.recorder import Screen, Window
+from support.settings import QUICK
 from support.site import Site
 from support.static import Static
 
@@ -83,9 +84,7 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
     usual = list(sys.path), process._PROGRAM, process.MOST_MEMORY
 
     def run(*seeds, fresh=False, **options):
-        chosen = Settings(
-            **{"max_rate": 0, "retry_wait": 0.01, "browser": "never", "mobile": "never", **options}
-        )
+        chosen = Settings(**QUICK | options)
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
         is_unusual = (sys.path, process._PROGRAM, process.MOST_MEMORY) != usual
         if is_unusual or threading.current_thread() is not threading.main_thread():

@@ -13,6 +13,7 @@ from webkeep.browser import tab
 from webkeep.policy import streams
 
 from support.archives import held, records, webkeep
+from support.client import ask
 from support.site import Raw, Reply, by_extension, data, links, script, scripted, text
 
 TALL = "<div style='height:5000px'></div>"
@@ -198,8 +199,6 @@ def test_pages_that_never_finish_keep_what_arrived(serve, browse, archive, probl
 
 
 def test_a_rendering_leaves_a_picture_its_text_and_its_resources(serve, browse, archive, library):
-    from support.client import ask
-
     site = serve(
         {
             "/": scripted(

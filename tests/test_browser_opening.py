@@ -13,7 +13,7 @@ from webkeep.extract.features import Slot, slots_of
 from support.archives import held
 from support.site import by_extension, links, script, scripted
 
-# Only its address tells a page from the others, and the longest are never the first to be chosen.
+# The pages differ only in their address and length. The odd ones are longer, so they are never tried first.
 ODDITIES = """
 const load = (name) => fetch('/' + name + '.json');
 const add = (tag, style) => Object.assign(document.body.appendChild(document.createElement(tag)), {style});
@@ -46,7 +46,7 @@ def look_alikes(serve, *odd):
 def test_a_look_alike_is_opened_and_gets_the_full_treatment_only_if_it_has_more(serve, browse, archive):
     loading = ["/request", "/timer", "/control", "/scroll", "/consent"]
     site = look_alikes(serve, *loading, "/link", "/parting")
-    rendered = browse(site.url, mobile="never").report.rendered
+    rendered = browse(site.url).report.rendered
     assert {"/linked.html", *(f"{path}.json" for path in loading)} <= held(archive, site)
     assert (rendered.pages, rendered.skipped, rendered.audits, rendered.pending) == (11, 0, 0, 0)
     assert "/left" not in site.paths
@@ -74,13 +74,13 @@ def test_a_page_that_waits_for_a_database_and_a_key_is_waited_for(serve, browse)
 
 def test_what_a_sample_left_unopened_is_counted_and_never_passes_for_unchanged(serve, browse):
     site = look_alikes(serve)
-    sampled = browse(site.url, browser="sample", mobile="never").report.rendered
+    sampled = browse(site.url, browser="sample").report.rendered
     assert sampled.skipped
     assert "with scripts not opened" in sampled.in_words()
-    assert browse(site.url, browser="sample", mobile="never").report.rendered.unchanged == len(PLAIN)
-    opened = browse(site.url, mobile="never").report.rendered
+    assert browse(site.url, browser="sample").report.rendered.unchanged == len(PLAIN)
+    opened = browse(site.url).report.rendered
     assert (opened.pages >= sampled.skipped, opened.pages + opened.unchanged) == (True, len(PLAIN))
-    assert browse(site.url, mobile="never").report.rendered.unchanged == len(PLAIN)
+    assert browse(site.url).report.rendered.unchanged == len(PLAIN)
 
 
 def test_a_value_that_turns_up_in_a_request_marks_its_place():

@@ -124,7 +124,7 @@ def test_links_seen_before_a_seed_moved_are_judged_again(serve, crawl):
     assert "/new/x" in site.paths
 
 
-def test_a_seed_without_a_scheme_tries_the_other(serve, proxy_to, crawl, archive, tls, ca_file):
+def test_a_seed_without_a_scheme_tries_the_other(serve, crawl, archive, tls, ca_file):
     site = serve({"/": links("a"), "/a": "a"}, tls=tls)
     summary = crawl(site.host, ca_file=ca_file, retries=0)
     assert (summary.seed_errors, summary.report.problems) == ([], [])

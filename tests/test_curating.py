@@ -24,11 +24,11 @@ from webkeep.web.wording import in_library_words
 from support.archives import records
 from support.client import ask
 from support.commands import printed_by
+from support.settings import QUICK
 from support.site import Reply, links, picture, prose, text
 from support.waiting import until
 from support.warcs import fill, response
 
-QUICK = {"browser": "never", "mobile": "never", "max_rate": 0, "retry_wait": 0.01}
 TOKEN = "a-token-of-some-length"
 ABOUT = {"description": "Minutes,\nand more", "curator": "The town archive", "rights": "CC BY 4.0"}
 pytestmark = pytest.mark.usefixtures("without_walks")
@@ -88,7 +88,8 @@ def test_a_collection_and_its_review_outlast_the_catalog_and_go_into_exports(sit
     assert b"It lacks a page" not in warc
 
 
-def test_a_crawl_s_export_has_what_mended_it(serve, crawl, archive, tmp_path, browse):
+@pytest.mark.usefixtures("browse")
+def test_a_crawl_s_export_has_what_mended_it(serve, crawl, archive, tmp_path):
     site = serve({"/": "<img src=a.png>", "/a.png": Reply("Busy", status=503)})
     name = crawl(site.url, retries=0).progress.crawl
     site.routes["/a.png"] = picture(40)
@@ -192,7 +193,7 @@ def test_the_api_takes_its_token_alone(library):
     assert ask(base + "/api/crawls", Authorization=f"Bearer {TOKEN}").status == 200
 
 
-def test_the_api_publishes_and_takes_down(site, archive, api):
+def test_the_api_publishes_and_takes_down(site, api):
     call = api()
     name = call("collections", {"title": "Town"})[1]["name"]
     for method, is_published in (("PUT", True), ("GET", True), ("DELETE", False)):
@@ -206,7 +207,8 @@ def test_the_api_publishes_and_takes_down(site, archive, api):
     assert [each["action"] for each in call("rules")[1]["trail"]] == ["made", "lifted"]
 
 
-def test_the_api_starts_follows_stops_verifies_and_exports(serve, api, browse):
+@pytest.mark.usefixtures("browse")
+def test_the_api_starts_follows_stops_verifies_and_exports(serve, api):
     pace = {"wait": 0.3}
     site = serve({"/": links(*map(str, range(4))), "*": lambda hit: Reply(prose(hit.path), **pace)})
     call = api()

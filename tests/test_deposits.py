@@ -60,7 +60,7 @@ def test_importing_restores_the_collection_and_its_crawl(deposit, archive, libra
             restored = second.collection("town")
             assert (restored.rights, restored.seed_lists) == ("CC0", first.collection("town").seed_lists)
             assert (restored.every, second.contents("town").home) == (None, first.contents("town").home)
-            assert latest_settings(second.archive).depth is None  # A stranger's settings decide no fetch.
+            assert latest_settings(second.archive).depth is None  # Imported settings are never used to fetch.
             name = first.source_of("Spring")
             second.export(again := tmp_path / f"{other.name}.wacz", Selection(collection="town"))
         for command in (["log"], ["status", "--show", "dead"]):
@@ -141,7 +141,7 @@ def test_a_warc_is_compressed_only_if_its_name_says_so(deposit, archive, tmp_pat
     assert plain.split(b"WARC/1.1\r\n")[2:] == unzipped.split(b"WARC/1.1\r\n")[2:] != []
 
 
-def test_a_domain_s_signature_names_it_only_on_a_known_authority_s_word(authority, tmp_path, monkeypatch):
+def test_a_domain_s_signature_names_it_only_on_a_known_authority_s_word(authority, ca_file, monkeypatch):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     root = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
     certificate = (
@@ -158,14 +158,13 @@ def test_a_domain_s_signature_names_it_only_on_a_known_authority_s_word(authorit
         "domainCert": certificate.public_bytes(serialization.Encoding.PEM).decode(),
     }
     assert "no known authority" in signatures.signer_of(signed, "sha256:00")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setattr("certifi.where", lambda: tmp_path / "ca.pem")
+    monkeypatch.setattr("certifi.where", lambda: ca_file)
     assert signatures.signer_of(signed, "sha256:00").startswith("signer.test, whose certificate was valid")
     assert "no known authority" in signatures.signer_of(signed | {"domain": "other.test"}, "sha256:00")
     assert signatures.signer_of(signed | {"hash": "sha256:01"}, "sha256:01") is None
 
 
-def test_whatever_a_manifest_says_of_its_crawls_breaks_no_page(deposit, library, tmp_path):
+def test_whatever_a_manifest_says_of_its_crawls_breaks_no_import(deposit, tmp_path):
     with zipfile.ZipFile(altered(deposit, {"datapackage-digest.json": lambda _: None})) as package:
         manifest = json.loads(package.read("datapackage.json"))
     (crawl,) = manifest["webkeep"]["crawls"]

@@ -7,15 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import webkeep
 from webkeep import Capture, Crawl, Selection, Settings
 from webkeep.browser.programs import installed_browsers
-from webkeep.cli.app import application
 from webkeep.model.logins import Login
 
-from support.commands import named_by, parse
+from support.commands import named_by, parse, printed_by
 from support.needs import require
 from support.site import Site, image, links, prose
 
@@ -30,11 +28,6 @@ EXAMPLE = re.compile(r"^(webkeep \w+ \S+|scripts/run|from webkeep import Archive
 WITH_EXAMPLES = [name for name, path in PAGES.items() if EXAMPLE.search(path.read_text("utf-8"))]
 
 
-def command_line(*words):
-    done = CliRunner().invoke(application(words[:1]), words, catch_exceptions=False)
-    assert done.exit_code == 0, (words, done.output)
-
-
 @pytest.fixture(scope="module")
 def site():
     home = f"<title>Tide tables</title>{prose(1)}<img src=/logo.png>{links('/recipe', '/cal?month=1')}"
@@ -45,12 +38,12 @@ def site():
 
 @pytest.fixture(scope="module")
 def belongings(site, tmp_path_factory):
-    """What the examples take a reader to have."""
+    """The files that the examples assume a reader already has."""
     folder = tmp_path_factory.mktemp("belongings")
     archive = str(folder / "web-archive")
     Crawl(site.url, archive, Settings(browser="never", mobile="never", max_rate=0)).run()
-    command_line("export", "warc", str(folder / "old-crawl.warc.gz"), "-a", archive)
-    command_line("export", "wacz", str(folder / "collection.wacz"), "-a", archive)
+    printed_by("export", "warc", str(folder / "old-crawl.warc.gz"), "-a", archive)
+    printed_by("export", "wacz", str(folder / "collection.wacz"), "-a", archive)
     for name in ("sites.csv", "ranking.csv"):
         (folder / name).write_text(f"rank,domain\n1,{site.host}\n")
     return folder
@@ -73,7 +66,7 @@ def test_the_examples_run(name, site, belongings, tmp_path, monkeypatch):
             exec(block, {})
         elif language in ("sh", "crontab"):
             for words in (shlex.split(line, comments=True) for line in COMMAND.findall(block)):
-                parse(words) if ENDLESS & set(words) else command_line(*words)
+                parse(words) if ENDLESS & set(words) else printed_by(*words)
 
 
 @pytest.mark.parametrize("name", PAGES)

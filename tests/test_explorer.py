@@ -3,16 +3,16 @@ import re
 from itertools import product
 
 import pytest
-from typer.testing import CliRunner
 
 from webkeep import Archive, Selection, Settings
 from webkeep.browser.explorer import BOUNDS
 from webkeep.browser.records import stored_graph
-from webkeep.cli.app import application
 from webkeep.verify.inspection import inspect
 from webkeep.verify.job import verify
 
+from support.commands import printed_by
 from support.libraries import source_of
+from support.reading import content
 from support.site import Reply, by_extension, data, links, prose, script, scripted
 
 CARS = {"audi": {"a3": [2019, 2020], "a4": [2018]}, "fiat": {"uno": [1990, 1991], "tipo": [2017, 2021]}}
@@ -43,11 +43,11 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
     browse(site.url)
     site.stop()
     address = library()
-    page = tab.frame_locator("iframe").frame_locator("iframe")
+    page = content(tab)
     for make, models in CARS.items():
         for model, years in models.items():
             for year in years:
-                # Afresh, or a choice could land among the last round's options.
+                # Load the page again, or a menu could still hold the last round's options.
                 tab.goto(f"{address}/web/{site.url}")
                 for menu, choice in (("#make", make), ("#model", model), ("#year", str(year))):
                     page.locator(menu).select_option(choice)
@@ -271,7 +271,7 @@ def test_an_opaque_load_more_goes_out_and_the_like_at_its_address_does_not(serve
     assert "/row3.png" in site.paths
     assert report.sent == {"POST": 3}
     for more in ([], ["--show", "sent"]):
-        listed = CliRunner().invoke(application(), ["status", "-a", str(archive), *more]).stdout
+        listed = printed_by("status", "-a", archive, *more)
         assert len(re.findall(rf"POST +{site.url}fn.json +click Load more +{site.url}", listed)) == 3
 
 
@@ -340,7 +340,7 @@ def test_a_search_that_a_script_does_works_for_any_words(serve, browse, library,
     )
     browse(site.url)
     tab.goto(f"{library()}/web/{site.url}find?q=other")
-    tab.frame_locator("iframe").frame_locator("iframe").get_by_text("/index.json?q=other").wait_for()
+    content(tab).get_by_text("/index.json?q=other").wait_for()
     with Archive(archive) as opened:
         (proof,) = opened.captures(Selection(url="urn:ignores-query"))
         assert json.loads(opened.document(proof).content)["field"] == "q"

@@ -13,9 +13,7 @@ from webkeep.archive import recoding
 from webkeep.archive.description import Asked
 from webkeep.archive.secrets import scrubbing
 from webkeep.export import cdx
-from webkeep.extract import (
-    coding,
-)
+from webkeep.extract import coding
 from webkeep.extract.response import find_references
 from webkeep.fetch import ftp, intermediates, salvage
 from webkeep.model import clock, conversations, devices

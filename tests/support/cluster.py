@@ -20,8 +20,9 @@ from webkeep import Archive, Crawl, Settings
 from webkeep.archive.shared import create_shared
 from webkeep.model.address import Address
 
-from support.archives import COMPRESSED_ROWS
+from support.archives import COMPRESSED_ROWS, WEBKEEP
 from support.ports import free_port
+from support.settings import QUICK
 from support.waiting import until
 
 PASSWORD = "db-Secret-9f2c"
@@ -34,7 +35,7 @@ def postgres_programs():
 
 
 class Postgres:
-    """Its default order of text is not that of bytes, as on most real servers."""
+    """Like most real servers, it sorts text by language rules and not by bytes."""
 
     def __init__(self, **settings):
         self.port = free_port()
@@ -44,19 +45,9 @@ class Postgres:
         (self.folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self.folder, self._user)
-        self._run(
-            *(
-                "initdb",
-                "-U",
-                "webkeep",
-                "--pwfile=password",
-                "--auth=scram-sha-256",
-                "--no-sync",
-                "-E",
-                "UTF8",
-            ),
-            *("--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US"),
-        )
+        access = ("-U", "webkeep", "--pwfile=password", "--auth=scram-sha-256")
+        locale = ("-E", "UTF8", "--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US")
+        self._run("initdb", "--no-sync", *access, *locale)
         chosen = {
             "port": self.port,
             "listen_addresses": "127.0.0.1",
@@ -80,8 +71,9 @@ class Postgres:
     def start(self):
         self._run("pg_ctl", "start", "--wait", "-l", "log")
 
-    def halt(self, mode="immediate"):
-        self._run("pg_ctl", "stop", "--wait", "-m", mode)
+    def halt(self):
+        """As in a crash. Its data stays, for `start`."""
+        self._run("pg_ctl", "stop", "--wait", "-m", "immediate")
 
     def stop(self):
         with suppress(subprocess.CalledProcessError):
@@ -118,7 +110,7 @@ class S3:
 class WorkerProcess:
     def __init__(self, address, log, *options):
         self.log = log
-        command = [sys.executable, "-m", "webkeep", "worker", "-a", address, "--name", log.stem, *options]
+        command = [*WEBKEEP, "worker", "-a", address, "--name", log.stem, *options]
         with log.open("a") as file:
             self.process = subprocess.Popen(command, stderr=file, start_new_session=True)
 
@@ -161,16 +153,7 @@ class Cluster:
         return started
 
     def job(self, *seeds, **options):
-        chosen = Settings(
-            **{
-                "max_rate": 0,
-                "retry_wait": 0.01,
-                "browser": "never",
-                "mobile": "never",
-                "check": False,
-                **options,
-            }
-        )
+        chosen = Settings(**QUICK | {"check": False} | options)
         return Crawl(seeds, self.address, chosen, on_notice=self.notices.append)
 
     def crawl(self, *seeds, **options):

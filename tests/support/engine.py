@@ -50,18 +50,18 @@ def answered(entry, status=200, **found):
 
 
 class Parts(ExitStack):
-    """Make it on a running loop."""
+    """It must be made while an event loop is running."""
 
-    def __init__(self, path, seed=SITE, **options):
+    def __init__(self, path, **options):
         super().__init__()
         self.settings = settings = Settings(**{"max_rate": 0, "sitemaps": False, **options})
-        self.seeds, self.events, self.notices = Seeds([seed], settings.headers), Events(), []
+        self.seeds, self.events, self.notices = Seeds([SITE], settings.headers), Events(), []
         self.archive = archive = self.enter_context(Archive(path, create=True))
-        crawl, _ = History(archive.catalog).begin("identity", [seed], None, fresh=True)
+        crawl, _ = History(archive.catalog).begin("identity", [SITE], None, fresh=True)
         writer = self.enter_context(closing(Writer(archive, crawl.name, {})))
         self.store = SqliteStore(archive.catalog, crawl.id, settings.depth is not None, writer)
         self.traps, self.quota = TrapDetector(Traps(archive.catalog), crawl.id), LocalQuota(settings)
-        scope, hosts = Scope([seed], settings), Hosts(settings)
+        scope, hosts = Scope([SITE], settings), Hosts(settings)
         self.stores = Stores(
             archive, crawl, self.store, writer.spool, scope, self.traps, self.quota, hosts, True
         )

@@ -71,13 +71,13 @@ def image(name):
 class Site:
     """`routes` maps a path to HTML, a Reply, a Raw or a function of the Hit. "*" takes the rest."""
 
-    def __init__(self, routes, tls=None, port=0):
+    def __init__(self, routes, tls=None):
         self.routes = routes
         self.hits = []
         self._asked = Counter()
         self._in_flight = 0
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.site = self
         self.is_up = True
         if tls:

@@ -1,4 +1,4 @@
-"""A web of many hosts, each of which would show something that workers failed to share."""
+"""A web of many hosts. Each tests something that workers must share, such as a pace, a cookie or a scope."""
 
 from itertools import pairwise
 
@@ -9,13 +9,10 @@ _DELAY, _RATE, _CONNECTIONS, _PAUSE = 0.15, 40, 2, 2
 
 
 class Web:
-    def __init__(self, serve, hosts=8, pages=30):
+    def __init__(self, serve, hosts=8):
         self.limits = {"max_rate": _RATE, "connections": _CONNECTIONS, "retry_wait": 0.1}
         self.on_hit = lambda hit: None
-        self.plain = []
-        self.plain += [
-            serve({"*": self._tree(number, pages), "/logo.png": image("logo")}) for number in range(hosts)
-        ]
+        self.plain = [serve({"*": self._tree(n, 30), "/logo.png": image("logo")}) for n in range(hosts)]
         rules = text(f"User-agent: *\nCrawl-delay: {_DELAY}\nDisallow: /3.html")
         self.slow = serve({"/robots.txt": rules, "*": self._tree("slow", 12)})
         self.busy = serve({"/9.html": self._refuse_once, "*": self._tree("busy", 40)})
