@@ -25,14 +25,13 @@ from support.archives import records, warcs
 from support.site import Raw, Reply, links, redirect
 
 LARGE = random.Random(1).randbytes(3_000_000)
-PAGE = "<title>Caf\u00e9 \n menu</title>"
+PAGE = "<title>Caf\u00e9 \n menu</title>" + links("same-as-a")
 
 
 @pytest.fixture
 def site(serve):
     routes = {
         "/a": PAGE,
-        "/same-as-a": Reply(PAGE, headers={"X-Which": "second"}, wait=0.2),
         "/large": Reply(LARGE, "video/mp4"),
         "/large-text": Reply("words " * 500_000, "text/plain"),
         "/moved": redirect("/a"),
@@ -41,7 +40,9 @@ def site(serve):
         ),
         "/cut": Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nshort"),
     }
-    return serve({"/": links(*routes, "gone"), **routes})
+    # Only /a links to its copy, so /a is always stored first.
+    copy = Reply(PAGE, headers={"X-Which": "second"})
+    return serve({"/": links(*routes, "gone"), **routes, "/same-as-a": copy})
 
 
 def captures_of(archive, **selection):
@@ -82,7 +83,7 @@ def test_a_known_body_becomes_a_revisit_with_its_own_headers(site, crawl, archiv
 
 def test_a_second_crawl_is_a_new_snapshot_that_stores_only_changes(site, crawl, archive):
     first = crawl(site.url).report
-    site.routes["/a"] = "changed"
+    site.routes["/a"] = changed = "changed" + links("same-as-a")
     second = crawl(site.url).report
     assert second.stored_bytes < first.stored_bytes / 100
     stored = [
@@ -92,7 +93,7 @@ def test_a_second_crawl_is_a_new_snapshot_that_stores_only_changes(site, crawl, 
     ]
     assert stored == [site.url + "a", site.url + "cut"]
     with Archive(archive) as opened:
-        assert b"".join(opened.content(opened.find(site.url + "a"))) == b"changed"
+        assert b"".join(opened.content(opened.find(site.url + "a"))) == changed.encode()
         assert b"".join(opened.content(opened.find(site.url + "a", at="2001"))) == PAGE.encode()
 
 
@@ -142,10 +143,7 @@ def test_selections(site, crawl, archive):
 
     assert paths(url="LARGE*t") == ["/large-text"]
     assert paths(url="%") == paths(url="' OR 1=1 --") == paths(until="2020") == paths(host="0.0.1.test") == []
-    assert (
-        paths(status="3xx, 404", url="o*e", host="127.0.0.1", since="2020-01-01")
-        == ["/gone", "/moved", "/robots.txt"][:2]
-    )
+    assert paths(status="3xx, 404", url="o*e", host="127.0.0.1", since="2020-01-01") == ["/gone", "/moved"]
 
 
 def test_a_newer_format_is_refused(archive):

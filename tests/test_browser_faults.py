@@ -35,7 +35,7 @@ $('button').onclick=()=>show('shown'+n);fetch('/private/'+n).catch(()=>0);fetch(
 
 @pytest.fixture
 def site(serve):
-    """Each page has data, a link and a picture that only its scripts lead to, and tries what it must not."""
+    """Only scripts lead to each page's data, link and picture. They also make two forbidden requests."""
     pages = {
         f"/{n}": scripted(f"const n={n};{SOURCE}", f"{prose(n)}<div></div><button>Photo</button>")
         for n in range(PAGES)
@@ -67,7 +67,7 @@ def result_of(archive):
 
 
 def wait_for_another_page(site, process):
-    """A page that is struck time after time is rightly given up."""
+    """Spreads the faults over several pages, since a crawl gives up a page that fails again and again."""
 
     def done():
         return {path for path in site.paths if path.startswith("/more")}
@@ -95,9 +95,10 @@ def test_kills_and_stops_at_random_moments_change_nothing(site, archive, tmp_pat
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             continue
-        webkeep("stop", "-a", archive) if fault == "webkeep stop" else process.send_signal(
-            getattr(signal, fault)
-        )
+        if fault == "webkeep stop":
+            webkeep("stop", "-a", archive)
+        else:
+            process.send_signal(getattr(signal, fault))
         if end_of(process) == 0:
             break
         process = start(site, archive)
@@ -129,10 +130,11 @@ def test_a_page_is_done_again_whichever_process_dies_under_it(serve, archive, vi
 def test_a_stop_ends_the_crawl_though_a_process_is_frozen(site, archive, frozen):
     process = start(site, archive)
     wait_for_another_page(site, process)
-    for pid in of_kind(frozen, family_of(process.pid)):
+    victims = of_kind(frozen, family_of(process.pid))
+    for pid in victims:
         os.kill(pid, signal.SIGSTOP)
     process.send_signal(signal.SIGINT)
-    assert end_of(process) == 3
+    assert (end_of(process), bool(victims)) == (3, True)
 
 
 def test_a_page_that_an_outage_broke_is_rendered_again_on_resuming(serve, browse, archive):

@@ -126,6 +126,7 @@ def test_a_slow_host_holds_up_no_other(serve, crawl):
     chain = {f"/{n}": links(n + 1) for n in range(10)}
     quick = serve({"/": links(0), **chain, "/10": lambda _: quick_is_done.set() or "end"})
     crawl(slow.url, quick.url)
+    assert set(PAGES) <= set(slow.paths)
     assert all(in_time)
 
 

@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -17,7 +16,9 @@ from webkeep import Archive, WebkeepError
 
 from support.archives import WEBKEEP, held, records, warcs, webkeep
 from support.needs import require
+from support.processes import family_of, is_running
 from support.site import Reply, links
+from support.waiting import until
 
 PAGES = 150
 EVERYTHING = {"/"} | {f"/{n}{suffix}" for n in range(PAGES) for suffix in (".html", ".png")}
@@ -92,18 +93,11 @@ def test_kills_at_random_moments(site, archive, seed):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_workers_do_not_outlive_a_killed_crawl(site, archive):
     process = start(site, archive, 10)
-    children = "".join(
-        path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")
-    ).split()
+    children = family_of(process.pid)
     process.kill()
     process.communicate()
-
-    def is_running(pid):
-        return subprocess.run(["grep", "-qs", "State:.[RSD]", f"/proc/{pid}/status"]).returncode == 0
-
     assert children
-    while any(map(is_running, children)):
-        time.sleep(0.05)
+    until(lambda: not any(map(is_running, children)))
 
 
 @posix_only
@@ -123,7 +117,8 @@ def test_a_signal_stops_with_whole_pages(site, archive, stop):
     "limit", [{"max_pages": 60}, {"max_size": 1_000_000}, {"max_time": 0.7, "max_rate": 100}]
 )
 def test_limits_stop_with_whole_pages_and_the_same_command_goes_on(site, crawl, archive, limit, monkeypatch):
-    monkeypatch.setattr("webkeep.crawl.work.GRACE", 60)  # Or a busy machine cuts requests, which then repeat.
+    # With the usual grace, a busy machine could cut off requests, and they would be made twice.
+    monkeypatch.setattr("webkeep.crawl.work.GRACE", 60)
     first = crawl(site.url, **limit)
     assert first.report.crawl.reason == f"--{next(iter(limit)).replace('_', '-')} was reached"
     assert first.report.pages == limit.get("max_pages", first.report.pages)

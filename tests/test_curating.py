@@ -4,6 +4,7 @@ import ast
 import gzip
 import json
 import re
+import threading
 import time
 import zipfile
 from dataclasses import replace
@@ -181,7 +182,7 @@ def test_a_schedule_catches_up_once_and_tells_the_webhook(site, serve, archive, 
         opened._collections.label(label._replace(begun=label.begun - 5 * 3600 * 10**6))
     library(webhook=hook.url + "told")
     until(lambda: len(hook.hits) == 3)
-    time.sleep(1.5)
+    time.sleep(1.5)  # The scheduler looks again after a second, and must start nothing more.
     assert (len(hook.hits), len(site.hits_of("/"))) == (3, 2)
 
 
@@ -209,8 +210,14 @@ def test_the_api_publishes_and_takes_down(site, api):
 
 @pytest.mark.usefixtures("browse")
 def test_the_api_starts_follows_stops_verifies_and_exports(serve, api):
-    pace = {"wait": 0.3}
-    site = serve({"/": links(*map(str, range(4))), "*": lambda hit: Reply(prose(hit.path), **pace)})
+    pace, is_stopping = {"wait": 0.3}, threading.Event()
+
+    def page(hit):
+        if hit.path[1:].isdigit():
+            is_stopping.wait(60)  # The crawl must not finish before it is told to stop.
+        return Reply(prose(hit.path), **pace)
+
+    site = serve({"/": links(*map(str, range(4))), "*": page})
     call = api()
     assert call("collections", {"title": "Town"})[0] == 201
     settings = QUICK | {"connections": 1, "sitemaps": False}
@@ -219,6 +226,7 @@ def test_the_api_starts_follows_stops_verifies_and_exports(serve, api):
     assert (status, crawl["state"]) == (202, "running")
     until(lambda: call(own)[1]["queue"] and call(own)[1]["pages"])
     call(f"{own}/stop", {})
+    is_stopping.set()
     until(lambda: call(own)[1]["state"] == "incomplete")
     assert call(f"{own}/resume", {"settings": {"scope": "host"}})[0] == 400
     pace["wait"] = 0

@@ -11,6 +11,7 @@ from webkeep.verify.records import check_records
 from support.archives import held, webkeep
 from support.client import ask
 from support.site import Raw, Reply, links
+from support.waiting import until
 from support.warcs import response
 
 KEY = bytes(32)
@@ -78,8 +79,7 @@ def test_every_command_works_and_no_file_gives_a_word_away(serve, archive, tmp_p
 
     def download():
         yield b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (2 * len(large)) + large
-        while len(raw_bytes(archive / "tmp")) < 2_000_000:
-            pass
+        until(lambda: len(raw_bytes(archive / "tmp")) >= 2_000_000)
         spooled.append(raw_bytes(archive / "tmp"))
         yield large
 
