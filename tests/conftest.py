@@ -36,13 +36,14 @@ os.environ.setdefault("NODE_COMPILE_CACHE", str(Path(__file__).parents[1] / ".ca
 
 
 def pytest_collection_finish():
-    """As in the command. The defaults would go over all that is loaded many times in each crawl."""
+    """Tunes the garbage collector as the command does. By default it would scan every module many times a crawl."""
     gc.freeze()
     gc.set_threshold(50_000)
 
 
 @pytest.fixture
 def servers():
+    """Takes a server, gives it back, and stops it after the test."""
     started = []
     yield lambda server: started.append(server) or server
     for server in started:
@@ -71,7 +72,7 @@ def notices():
 
 @pytest.fixture(scope="session")
 def idle_parsers():
-    """Starting one costs more than most tests' crawls, so one that has ended well is used again."""
+    """Starting a parser process takes longer than most tests' crawls, so those of complete crawls are reused."""
     idle = []
     yield idle
     for parser in idle:
@@ -80,12 +81,14 @@ def idle_parsers():
 
 @pytest.fixture
 def crawl(archive, notices, monkeypatch, idle_parsers):
-    monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)  # Quicker. Commands and clusters have several.
+    # One parser is quicker. The tests of commands and clusters cover several.
+    monkeypatch.setattr("webkeep.api.parser_count", lambda: 1)
     usual = list(sys.path), process._PROGRAM, process.MOST_MEMORY
 
     def run(*seeds, fresh=False, **options):
         chosen = Settings(**QUICK | options)
         crawling = Crawl(seeds, archive, chosen, fresh=fresh, on_notice=notices.append)
+        # A test that has changed how parsers start needs a new one.
         is_unusual = (sys.path, process._PROGRAM, process.MOST_MEMORY) != usual
         if is_unusual or threading.current_thread() is not threading.main_thread():
             return crawling.run()
@@ -95,7 +98,10 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
             patch.setattr(parser, "close", lambda: None)
             patch.setattr(parser, "_turn", asyncio.Lock())  # Each crawl has a loop of its own.
             summary = crawling.run()
-        idle_parsers.append(parser) if summary.is_complete else parser.close()
+        if summary.is_complete:
+            idle_parsers.append(parser)
+        else:
+            parser.close()
         return summary
 
     return run
@@ -103,7 +109,7 @@ def crawl(archive, notices, monkeypatch, idle_parsers):
 
 @pytest.fixture
 def without_walks(monkeypatch):
-    """For a test in which a check is not the subject. Walks and other screens have tests of their own."""
+    """Speeds up a check by leaving out its walks and other screen sizes, which have tests of their own."""
     monkeypatch.setattr("webkeep.verify.errands.errands_beyond", lambda *_, **__: [])
 
 
@@ -199,7 +205,8 @@ def hosted(archive, servers, tab, tmp_path):
         return servers(Static(tmp_path / "www"))
 
     yield export
-    assert [each for each in errors if "/_webkeep/" in each.partition("    at ")[2].partition("\n")[0]] == []
+    top_frames = {stack: stack.partition("    at ")[2].partition("\n")[0] for stack in errors}
+    assert [stack for stack, frame in top_frames.items() if "/_webkeep/" in frame] == []
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ EVERY_KIND = """<!doctype html><link rel=stylesheet href={other}/look.css><link 
 <video src=/film.mp4><track default src=/words.vtt></video><audio src=/song></audio>
 <iframe src={other}/frame></iframe><object data=/object></object><embed src=/embed>
 <p>Text</p><a href=/next>Next</a><script>fetch('/data' + '.json', {{headers: {{'X-Kind': 'all'}}}})</script>"""
-# What `docs/crawling.md` lists as deliberate.
+# The headers in which a crawl differs from Chromium on purpose, as `docs/crawling.md` says.
 NEVER_THE_SAME = {
     "accept-encoding",
     "connection",

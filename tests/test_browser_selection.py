@@ -82,7 +82,8 @@ def test_the_odd_page_is_found(serve, browse, archive, oddity):
     site = look_alikes(serve, source, lambda n: odd if n == ODD else usual)
     rendered = browse(site.url, browser="sample").report.rendered
     assert "/found.json" in held(archive, site)
-    # A setting is taken for noise after six values, which the find starts anew. Other tabs go on meanwhile.
+    # Six fruitless values make a setting noise, and the odd page restarts that count.
+    # Each tab may also have begun a page by then.
     assert rendered.pages - rendered.audits <= 2 * (6 + tab_count()) + 4
     assert rendered.audit_misses == 0
     assert rendered.pages + rendered.skipped == PAGES

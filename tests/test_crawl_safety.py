@@ -69,7 +69,7 @@ def test_a_local_seed_opens_its_address_only_to_what_local_pages_hold(
 
 
 def test_without_a_proxy_new_and_kept_connections_are_guarded(serve, crawl, problems, monkeypatch):
-    # All test servers share one address, so the page that is to be public says so by its result.
+    # Every test server is on loopback, so one page's result is relabelled as public.
     send = Client.send
 
     async def as_if_public(client, request):

@@ -81,8 +81,9 @@ def compressed_rows_in(path):
 def webkeep(*arguments, **options):
     """Runs the command. No input may bring a traceback."""
     words = list(map(str, arguments))
-    needs_its_own = options.keys() - {"cwd"} or os.environ.get("PYTHONPATH") or not hasattr(os, "fork")
-    done = None if needs_its_own else _FORKER.run(words, **options)
+    # A fork takes no option but `cwd`, and has imported its modules before it sees PYTHONPATH.
+    cannot_fork = options.keys() - {"cwd"} or os.environ.get("PYTHONPATH") or not hasattr(os, "fork")
+    done = None if cannot_fork else _FORKER.run(words, **options)
     done = done or subprocess.run([*WEBKEEP, *words], capture_output=True, encoding="utf-8", **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done

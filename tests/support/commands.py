@@ -9,7 +9,7 @@ ROOT = get_command(application())
 
 
 def all_commands(command=ROOT, path="webkeep"):
-    """By how each is called."""
+    """Each command under its full name, such as "webkeep export warc"."""
     found = {path: command}
     for name, member in getattr(command, "commands", {}).items():
         found |= all_commands(member, f"{path} {name}")

@@ -1,4 +1,4 @@
-"""Runs each command in a fork of one process that has loaded webkeep, which is most of a command's work."""
+"""Runs each command in a fork of a process that has already imported webkeep. Importing is the slow part."""
 
 import gc
 import json
@@ -36,13 +36,11 @@ class Forker:
 
     def _ask(self, order):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        process, self._process = (
-            self._process or subprocess.Popen([sys.executable, "-P", __file__], **pipes),
-            None,
-        )
+        process = self._process or subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+        self._process = None  # If this call is interrupted, its late answer must not go to the next.
         print(json.dumps(order), file=process.stdin, flush=True)
         status = int(process.stdout.readline())
-        self._process = process  # One that was interrupted would answer the wrong command.
+        self._process = process
         return status
 
 

@@ -132,7 +132,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def handle_error(self, request, client_address):
-        with suppress(OSError):
+        with suppress(OSError):  # A client may hang up at any time. Other errors are the test's own.
             raise
 
 

@@ -10,7 +10,7 @@ from wsproto.extensions import PerMessageDeflate
 
 
 class SocketServer:
-    """`reply` gives the messages with which to answer one, or the opening if that is None."""
+    """`reply(message)` gives the messages to send back. It is called with None when a connection opens."""
 
     def __init__(self, reply):
         self.heard = []
@@ -43,6 +43,7 @@ class SocketServer:
                     if isinstance(event, Request):
                         peer.sendall(protocol.send(AcceptConnection(extensions=[PerMessageDeflate()])))
                     said = event.data if isinstance(event, Message) else None
-                    self.heard += [said] * (said is not None)
+                    if said is not None:
+                        self.heard.append(said)
                     for message in self._reply(said):
                         peer.sendall(protocol.send(Message(message)))
