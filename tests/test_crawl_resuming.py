@@ -154,7 +154,8 @@ def test_a_write_that_fails(site, archive, limit):
 )
 def test_a_full_disk(site, archive, tmp_path, size):
     private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    require(subprocess.run(f"{shlex.join(private)} true", shell=True).returncode == 0, "Linux's mount namespaces")
+    trial = subprocess.run(f"{shlex.join(private)} true", shell=True)
+    require(trial.returncode == 0, "Linux's mount namespaces")
     disk = tmp_path / "disk"
     disk.mkdir()
     command = shlex.join([*WEBKEEP, *arguments(site, disk / "archive")])

@@ -33,7 +33,7 @@ def exchange(body, content_type, more_headers=""):
 
 
 @pytest.fixture
-def crawled_twice(crawl, serve, archive):
+def crawled_twice(crawl, serve):
     """Gives the site, and the second crawl's name."""
     start = "<title>Start</title><p>Herons wade.<img src=a.png>" + links("tagged")
     tagged = Reply("<p>Tagged " * 50, headers={"ETag": '"1"'})

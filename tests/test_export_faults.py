@@ -70,7 +70,7 @@ def add_own_files(mirror):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.thorough)])
-def test_a_mirror_works_wherever_its_export_is_killed(mirror, new, tmp_path, stop):
+def test_a_mirror_works_wherever_its_export_is_killed(mirror, new, stop):
     if stop == signal.SIGTERM:
         add_own_files(mirror)
     before, force = contents(mirror), stop == signal.SIGTERM

@@ -1,8 +1,8 @@
 import time
 
 
-def until(condition, patience=90):
-    deadline = time.monotonic() + patience
+def until(condition):
+    deadline = time.monotonic() + 90
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.05)
