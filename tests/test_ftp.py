@@ -14,6 +14,7 @@ from webkeep.extract.document import Document
 from webkeep.extract.listing import entries_of
 
 from support.archives import everything_in, records, webkeep
+from support.reading import content
 from support.site import links
 
 FILES = {
@@ -26,9 +27,9 @@ FILES = {
 
 @pytest.fixture
 def ftp(tmp_path, authority):
-    for name, content in FILES.items():
+    for name, body in FILES.items():
         (tmp_path / "root" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "root" / name).write_bytes(content)
+        (tmp_path / "root" / name).write_bytes(body)
     running = []
 
     def start(is_secure=False):
@@ -99,12 +100,11 @@ def test_refusals_are_reported(ftp, crawl, problems):
 def test_a_page_leads_to_a_folder_and_replay_follows(ftp, serve, crawl, archive, library, tab):
     site = serve({"/": links(f"ftp://{ftp()}/pub")})
     crawl(site.url)
-    assert files_in(archive) == sorted(content for name, content in FILES.items() if name != "README")
+    assert files_in(archive) == sorted(body for name, body in FILES.items() if name != "README")
     tab.goto(f"{library()}/web/{site.url}")
-    content = tab.frame_locator("iframe").frame_locator("iframe")
     for name in ("link", "delete/", "\u00e9.txt"):
-        content.get_by_text(name, exact=True).click()
-    expect(content.locator("body")).to_have_text("deep", timeout=30_000)
+        content(tab).get_by_text(name, exact=True).click()
+    expect(content(tab).locator("body")).to_have_text("deep")
 
 
 def test_listings_of_other_servers():

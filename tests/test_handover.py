@@ -100,7 +100,7 @@ def test_pywb_replays_our_own_files_an_export_and_our_rules(site, archive, serve
     ]
 
 
-def test_wabac_loads_a_signed_wacz(site, archive, serve, servers, tab, tmp_path, monkeypatch):
+def test_wabac_loads_a_signed_wacz(site, archive, serve, tab, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     printed_by("export", "wacz", tmp_path / "c.wacz", "-a", archive, "--sign")
     files = {"/c.wacz": Reply((tmp_path / "c.wacz").read_bytes(), "application/zip")}

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import io
 import zipfile
 
@@ -155,8 +156,6 @@ def test_a_revisit_finds_its_original_in_a_file_that_comes_later(archive, kind):
 
 
 def test_a_false_digest_cannot_stand_in_for_a_later_capture(serve, crawl, archive):
-    import hashlib
-
     claimed = "sha256:" + hashlib.sha256(b"genuine").hexdigest()
     bring_in(
         archive, each_gzipped(record("response", "http://a.test/", HEAD + b"forged", Payload_Digest=claimed))
@@ -228,7 +227,7 @@ def test_pages_are_listed_while_a_large_import_goes_on(archive):
         assert until(pages.count) == 1
 
 
-def test_a_url_that_looks_like_a_marked_variant_keeps_its_address(archive, tmp_path):
+def test_a_url_that_looks_like_a_marked_variant_keeps_its_address(archive):
     given = [
         f"http://a.test/{rest}"
         for rest in ("?a=;webkeep-variant", "a;webkeep-variant", "b;webkeep-variant/c")

@@ -16,14 +16,15 @@ from webkeep.model.headers import Headers
 from support.archives import held, webkeep
 from support.client import ask
 from support.libraries import source_of
-from support.site import Reply, links, script
+from support.reading import content
+from support.site import Reply, links, picture, script
 
 A = "http://a.test/v/"
 
 
-def found_in(name, content, media_type):
+def found_in(name, body, media_type):
     headers = Headers(f"\nContent-Type: {media_type}".encode())
-    return find_references(Exchange(A + name, 0, b"", b"", 200, content.encode()), headers)
+    return find_references(Exchange(A + name, 0, b"", b"", 200, body.encode()), headers)
 
 
 def references(found, kind):
@@ -109,8 +110,8 @@ def test_dash_in_all_its_forms():
 
 
 def test_a_dash_period_begins_where_the_one_before_ends():
-    content = '<AdaptationSet><Representation><SegmentTemplate media="$Number$" duration="10"/></Representation></AdaptationSet>'
-    periods = f'<Period start="PT0S"/><Period start="PT30S" duration="PT10S"/><Period>{content}</Period>'
+    sets = '<AdaptationSet><Representation><SegmentTemplate media="$Number$" duration="10"/></Representation></AdaptationSet>'
+    periods = f'<Period start="PT0S"/><Period start="PT30S" duration="PT10S"/><Period>{sets}</Period>'
     manifest = f'<MPD mediaPresentationDuration="PT1M">{periods}</MPD>'
     assert references(found_in("m.mpd", manifest, "text/xml"), "asset") == ["1", "2"]
 
@@ -152,7 +153,7 @@ PLAYERS = {
 
 
 @pytest.mark.parametrize("player", PLAYERS)
-def test_a_streamed_video_plays_in_replay(serve, browse, archive, problems, library, tab, tmp_path, player):
+def test_a_streamed_video_plays_in_replay(serve, browse, problems, library, tab, tmp_path, player):
     name, options, start = PLAYERS[player]
     (tmp_path / "film").mkdir()
     film(tmp_path / "film", name, options)
@@ -170,9 +171,8 @@ def test_a_streamed_video_plays_in_replay(serve, browse, archive, problems, libr
     site.stop()
     assert list(problems().values()).count(("skipped", "a lesser rendition of a video")) == 1
     tab.goto(f"{library()}/web/{site.url}")
-    content = tab.frame_locator("iframe").frame_locator("iframe")
-    content.locator("video").evaluate("v => { v.autoplay = true; v.readyState && v.play() }")
-    expect(content.locator("p")).to_have_text("played 1920", timeout=60_000)
+    content(tab).locator("video").evaluate("v => { v.autoplay = true; v.readyState && v.play() }")
+    expect(content(tab).locator("p")).to_have_text("played 1920", timeout=60_000)
 
 
 def test_all_renditions(serve, crawl, archive):
@@ -182,22 +182,16 @@ def test_all_renditions(serve, crawl, archive):
     assert {"/lo", "/hi"} <= held(archive, site)
 
 
-def picture(file_format, size):
-    file = io.BytesIO()
-    Image.new("RGB", size).save(file, file_format)
-    return file.getvalue()
-
-
 def test_dimensions():
-    assert {dimensions_of(picture(each, (30, 20))) for each in ("PNG", "JPEG", "GIF", "WEBP", "AVIF")} == {
-        (30, 20)
-    }
+    for file_format in ("PNG", "JPEG", "GIF", "WEBP", "AVIF"):
+        Image.new("RGB", (30, 20)).save(file := io.BytesIO(), file_format)
+        assert dimensions_of(file.getvalue()) == (30, 20), file_format
     assert dimensions_of(b'<svg stroke-width="2" width="100%" viewBox="0 0 30 20.2">') == (30, 20)
     assert dimensions_of(b"\x89PNG") is None
 
 
 def test_the_media_view(serve, crawl, library):
-    pictures = {f"/{n}.png": Reply(picture("PNG", (n, 9)), "image/png") for n in (10, 500)}
+    pictures = {f"/{n}.png": picture(n, 9) for n in (10, 500)}
     site = serve({"/": links(*pictures, "a.mp3"), "/a.mp3": Reply("x", "audio/mpeg"), **pictures})
     crawl(site.url)
     base = library()

@@ -1,14 +1,13 @@
 """What a mirror gives its scripts and its readers, from archives that are made by hand."""
 
-import io
 import json
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from support.archives import webkeep
-from support.site import links, prose
+from support.reading import until_width
+from support.site import links, picture, prose
 from support.warcs import fill, record, response
 
 A, CDN = "http://a.test", "http://cdn.test"
@@ -19,9 +18,8 @@ def script(url, source):
     return response(url, source, media_type="text/javascript")
 
 
-def picture(url, width):
-    Image.new("L", (width, 30)).save(file := io.BytesIO(), "PNG")
-    return response(url, file.getvalue(), media_type="image/png")
+def png(url, width):
+    return response(url, picture(width).body, media_type="image/png")
 
 
 def asked(url, headers, body, **options):
@@ -50,7 +48,7 @@ def test_scripts_see_the_addresses_that_they_had(archive, hosted, tab):
         response(A + "/mail", "Hidden"),
         response(CDN + "/frame", f"<script>parent.postMessage('hello', '{A}')</script>"),
         script(A + "/app/chunk.js?v=3", source),
-        picture(A + "/birds/heron.png", 30),
+        png(A + "/birds/heron.png", 30),
     )
     server = hosted(start=A)
     tab.goto(server.url + "sub/birds/heron")
@@ -100,9 +98,9 @@ def test_scripts_get_fragments_headers_errors_and_workers_as_on_the_site(archive
             "import(`${location.origin}/calc/engine.js`).then(each => each.start()).then(postMessage)",
         ),
         script(A + "/calc/engine.js", "export const start = async () => (await fetch('../count')).text()"),
-        *(picture(f"{A}/quay_w{width}.png", width) for width in (100, 400)),
-        picture(A + "/slide30.png", 30),
-        picture(A + "/slide29.png", 30),
+        *(png(f"{A}/quay_w{width}.png", width) for width in (100, 400)),
+        png(A + "/slide30.png", 30),
+        png(A + "/slide29.png", 30),
         record("resource", f"urn:websockets:{A}/", sockets),
     )
     tab.goto(hosted(start=A).url + "sub/")
@@ -110,7 +108,7 @@ def test_scripts_get_fragments_headers_errors_and_workers_as_on_the_site(archive
         tab, fragment, f"{A}/count][text/x-part][70][7", "data as HTML", "401 who?", "classic7", "module7"
     )
     expect_said(tab, "quay_w333400", "quay_w100@2x100", "no slide31", "tide")
-    expect(tab.locator("div img")).to_have_js_property("naturalWidth", 100)
+    until_width(tab.locator("div img"), 100)
     tab.click("div a")
     expect(tab.locator("h1")).to_have_text("Birds")
 

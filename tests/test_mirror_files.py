@@ -298,7 +298,7 @@ def test_an_owner_s_page_for_errors_is_kept(exported, tmp_path):
     assert ((mirror / "404.html").read_text(), (mirror / ".nojekyll").exists()) == ("mine", True)
 
 
-def test_a_rewritten_script_does_what_it_did_except_with_the_real_location(tmp_path):
+def test_a_rewritten_script_does_what_it_did_except_with_the_real_location():
     """Each line notes a value. `location` stands for the real one, and only that may come out as "seen"."""
     lines = {
         "note(location.href, window.location.href, window['location'].href, window?.location.href)": ["seen"]

@@ -16,10 +16,11 @@ from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.client import ask
+from support.reading import content
 from support.site import Reply, by_extension, links, prose, redirect, script, scripted
 from support.waiting import until
+from support.web import VIEWPORT
 
-VIEWPORT = "<meta name=viewport content='width=device-width'>"
 NAV = links("/", "/a", "/b")
 FOR_PHONES = "rel=alternate media='only screen and (max-width: 640px)'"
 
@@ -199,7 +200,7 @@ def test_a_crawl_follows_a_sitemaps_annotations(serve, crawl, archive):
     assert {"/m/", "/m/a"} <= phone_paths(archive, site)
 
 
-def test_only_the_section_that_differs_is_crawled_twice(serve, crawl, archive):
+def test_only_the_section_that_differs_is_crawled_twice(serve, crawl):
     def page(hit):
         more = links("/shop/", "/shop/a", *(f"/s{n}/" for n in range(20)))
         return (
@@ -215,7 +216,7 @@ def test_only_the_section_that_differs_is_crawled_twice(serve, crawl, archive):
     assert len(as_phone) == 3 + 4
 
 
-def test_a_cookie_keeps_no_desktop_in_the_phones_version(serve, crawl, archive):
+def test_a_cookie_keeps_no_desktop_in_the_phones_version(serve, crawl):
     def page(hit):
         is_small = is_phone(hit) or "view=m" in hit.headers.get("Cookie", "")
         onward = links(f"/{len(hit.path) % 30 * 'x'}x")
@@ -285,15 +286,14 @@ def test_replay_never_mixes_the_versions(serve, crawl, archive):
     assert "(as a phone)" not in webkeep("list", "-a", archive, "--device", "desktop").stdout
 
 
-def test_one_url_replays_as_two_pages(serve, crawl, archive, library, chromium, tab):
+def test_one_url_replays_as_two_pages(serve, crawl, library, chromium, tab):
     site = site_of(serve, SITES["dynamic"][0])
     crawl(site.url, mobile="auto")
     address = f"{library()}/web/{site.url}"
 
     def shows(page, words):
-        content = page.frame_locator("iframe").frame_locator("iframe")
-        expect(content.locator("h1")).to_have_text(words, timeout=30_000)
-        return content
+        expect(content(page).locator("h1")).to_have_text(words)
+        return content(page)
 
     with chromium.new_context(user_agent=ANDROID.user_agent) as context:
         phone = context.new_page()

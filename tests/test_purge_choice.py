@@ -6,8 +6,6 @@ import os
 import pty
 import re
 import subprocess
-import urllib.error
-import urllib.request
 from contextlib import closing
 from urllib.parse import urlencode
 
@@ -26,6 +24,7 @@ from webkeep.purge.choice import Criteria
 from webkeep.purge.removal import Previewed
 
 from support.archives import WEBKEEP, held, webkeep
+from support.client import ask
 from support.recorder import visits_in
 from support.warcs import fill, record, response
 
@@ -145,10 +144,10 @@ def test_a_file_that_stays_under_another_date_is_not_said_to_go(archive):
     assert str(purged(archive, pages=[SITE + "a"])[1].tally) == "1 page"
 
 
-def post(address, fields):
-    request = urllib.request.Request(address + "/purge", urlencode(fields).encode(), {"Origin": address})
-    with urllib.request.urlopen(request) as answer:
-        return answer.read().decode()
+def post(address, fields, status=200):
+    answer = ask(address + "/purge", body=urlencode(fields), Origin=address)
+    assert answer.status == status
+    return answer.text
 
 
 @pytest.mark.parametrize("way", ["command", "form"])
@@ -187,9 +186,7 @@ def test_only_what_was_previewed_goes(archive, library, way):
         }
         meanwhile()
         before = held(archive)
-        with pytest.raises(urllib.error.HTTPError, match="400") as refusal:
-            post(address, fields | {"previewed": "é"})
-        refusal.value.close()
+        post(address, fields | {"previewed": "é"}, status=400)
         said = post(address, fields)
     assert "3 pages and 5 files" in shown
     assert "Purged 1 page and 2 files" in said

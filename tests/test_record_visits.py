@@ -10,6 +10,7 @@ from webkeep.archive.views.pages import Pages
 from webkeep.record.viewing import AddressChange
 
 from support.archives import everything_in
+from support.reading import content
 from support.recorder import pause, steps, visits_in
 from support.site import Reply
 
@@ -18,10 +19,6 @@ APP = """<title>App</title><h1>App</h1>
 <input id=path oninput="history.replaceState(0, '', '/app/' + value)">
 <button onclick="history.replaceState(0, '', '?item=2')">Item</button>
 <script>if (location.search.includes('utm_')) history.replaceState(0, '', location.pathname)</script>"""
-
-
-def shown_in(tab):
-    return tab.frame_locator("iframe").frame_locator("iframe")
 
 
 def test_a_page_seen_in_a_pause_or_skipped_is_no_visits_source(window, serve, archive):
@@ -143,12 +140,12 @@ def test_a_forms_answer_opens_as_it_was_seen_and_never_for_a_plain_link(window, 
         for bird, link in links:
             assert f"<title>{bird} ·" in tab.request.get(link).text()
     tab.goto(dict(links)["Egret"])
-    expect(shown_in(tab).locator("h1")).to_have_text("Egret")
+    expect(content(tab).locator("h1")).to_have_text("Egret")
     tab.reload()
-    expect(shown_in(tab).locator("h1")).to_have_text("Egret")
+    expect(content(tab).locator("h1")).to_have_text("Egret")
     expect(tab.locator("#banner")).to_contain_text("the answer to a form")
-    shown_in(tab).get_by_text("Again").click()
-    expect(shown_in(tab).locator("h1")).to_have_text("Blank")
+    content(tab).get_by_text("Again").click()
+    expect(content(tab).locator("h1")).to_have_text("Blank")
     expect(tab.locator("#banner")).not_to_contain_text("the answer to a form")
     plain = dict(links)["Tern"].replace("fa_", "").partition("/web/")[2]
     for path in (plain, plain.replace("/", "id_/", 1), site.url + "only"):

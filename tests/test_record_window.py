@@ -10,15 +10,10 @@ from playwright.sync_api import expect
 from webkeep import Archive
 
 from support.archives import everything_in, held, records, webkeep
+from support.reading import content, until_width
 from support.recorder import visits_in
-from support.site import Reply, by_extension, data, scripted
+from support.site import Reply, by_extension, data, picture, scripted
 from support.waiting import until
-
-
-def picture(width, **headers):
-    file = io.BytesIO()
-    Image.new("RGB", (width, 5)).save(file, "PNG")
-    return Reply(file.getvalue(), "image/png", headers=headers)
 
 
 def test_three_tabs_on_two_sites_replay_with_their_text_and_images(
@@ -67,9 +62,8 @@ def test_three_tabs_on_two_sites_replay_with_their_text_and_images(
         (secure.url, "Terns", 7),
     ):
         tab.goto(f"{address}/web/{url}")
-        shown = tab.frame_locator("iframe").frame_locator("iframe")
-        expect(shown.locator("h1")).to_have_text(words)
-        expect(shown.locator("img")).to_have_js_property("naturalWidth", width)
+        expect(content(tab).locator("h1")).to_have_text(words)
+        until_width(content(tab).locator("img"), width)
 
 
 def test_an_unchanged_page_is_stored_once_and_a_changed_part_makes_a_version(window, serve, archive):
@@ -104,7 +98,8 @@ def test_an_unchanged_page_is_stored_once_and_a_changed_part_makes_a_version(win
 
 
 def test_what_comes_from_the_cache_is_stored_again_after_a_purge(window, serve, archive):
-    cached = picture(4, **{"Cache-Control": "max-age=9999"})
+    cached = picture(4)
+    cached.headers["Cache-Control"] = "max-age=9999"
     site = serve({"/one": "<img src=/logo.png>", "/two": "<img src=/logo.png>Two", "/logo.png": cached})
     open_window = window(site.url + "one")
     open_window.wait_for(lambda: archive.exists() and visits_in(archive))
@@ -177,7 +172,7 @@ def test_offline_marks_links_and_offers_to_save_or_open_what_is_missing(window, 
     tab = open_window.tab
     expect(tab.locator("text=Home")).to_have_attribute("data-webkeep", "stored")
     expect(tab.locator("text=Saved")).to_have_css("text-decoration-style", "dashed")
-    expect(tab.locator("img")).to_have_js_property("naturalWidth", 9)
+    until_width(tab.locator("img"), 9)
     assert site.hits == []
     for name, choice in (("saved", "Save it now"), ("live", "Open it live")):
         tab.goto(f"{site.url}{name}.html")

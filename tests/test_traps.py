@@ -336,7 +336,7 @@ def test_allowing_a_pattern_and_resuming(endless, crawl, archive, library, notic
     assert len(site.hits_of("/view?n=5")) == 1
 
 
-def test_a_later_crawl_samples_lightly_and_keeps_what_had_content(endless, crawl, archive):
+def test_a_later_crawl_samples_lightly_and_keeps_what_had_content(endless, crawl):
     site = endless(month(NOW), lambda hit: month_page(hit, [NOW - 9]))
     site.hits.clear()
     crawl(site.url, max_rate=300)
@@ -410,7 +410,7 @@ def test_a_block_is_backed_off_from_and_resumed(serve, crawl, archive, block):
     assert crawl(site.url).report.pages == 61
 
 
-def test_a_block_that_lifts_costs_nothing(serve, crawl, archive, notices):
+def test_a_block_that_lifts_costs_nothing(serve, crawl, notices):
     pages = [f"/p{n}" for n in range(30)]
     site = serve(
         {"/": lambda hit: answer(hit) or links(*pages), "*": lambda hit: answer(hit) or prose(hit.path)}

@@ -21,6 +21,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.restrictions.readable import Readable
 
 from support.archives import everything_in, webkeep
+from support.reading import content
 from support.site import Reply, Site, by_extension, data, script, scripted
 from support.static import Static
 from support.warcs import fill, record, response
@@ -116,18 +117,18 @@ def test_replay_gives_each_request_its_answer_with_its_headers_after_a_reindex_t
     Archive.reindex(archive)
     assert listed() == before
     tab.goto(f"{library()}/web/{url}")
-    page = tab.frame_locator("iframe").frame_locator("iframe")
-    expect(page.locator("output")).to_have_text("[Exhibitions][fragment][0-9/42][picture]", timeout=30_000)
+    page = content(tab)
+    expect(page.locator("output")).to_have_text("[Exhibitions][fragment][0-9/42][picture]")
     page.get_by_text("Shows").click()
-    expect(page.locator("h1")).to_have_text("The page", timeout=30_000)
+    expect(page.locator("h1")).to_have_text("The page")
 
 
 def test_a_mirror_gives_scripts_their_variants(url, archive, tab, servers, tmp_path):
     webkeep("export", "mirror", tmp_path / "www", "-a", archive)
     tab.goto(servers(Static(tmp_path / "www")).url)
-    expect(tab.locator("output")).to_contain_text("[Exhibitions][fragment]", timeout=30_000)
+    expect(tab.locator("output")).to_contain_text("[Exhibitions][fragment]")
     tab.get_by_text("Shows").click()
-    expect(tab.locator("h1")).to_have_text("The page", timeout=30_000)
+    expect(tab.locator("h1")).to_have_text("The page")
 
 
 def test_whatever_knows_only_urls_gets_the_page(url, archive, tmp_path):
@@ -199,7 +200,7 @@ def test_another_tool_s_requests_are_read_and_evidence_decides_what_may_stand_in
         assert (capture and opened.document(capture).content.decode()) == answer
 
 
-def test_another_crawl_s_way_of_asking_never_outweighs_time(archive, tmp_path):
+def test_another_crawl_s_way_of_asking_never_outweighs_time(archive):
     picture = "Accept: image/webp,*/*"
     fill(
         archive,

@@ -1,6 +1,5 @@
 """Whether the copy works is judged as a reader would judge it, in the real replay."""
 
-import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -59,10 +58,9 @@ def test_each_part_that_is_taken_away_is_named_and_the_whole_gives_no_alarm(
     site = serve(SHOP)
     browse(site.url)
     site.is_up = False
-    for _ in range(int(os.environ.get("WEBKEEP_TEST_RUNS", 1))):
-        assert verify(archive, again=True).verdict() == (
-            "The copy works (all 2 pages opened in replay, 2 also at other screen sizes, 1 click-through test)."
-        )
+    assert verify(archive, again=True).verdict() == (
+        "The copy works (all 2 pages opened in replay, 2 also at other screen sizes, 1 click-through test)."
+    )
     monkeypatch.setattr(checker, "_TRIES", 1)  # A second try only confirms a fault.
     for part in PARTS:
         shutil.copytree(archive, copy := tmp_path / part)
@@ -175,8 +173,9 @@ def test_a_crawl_ends_by_patching_what_other_screens_need_and_leads_with_its_ver
     )
 
 
-def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, browse, archive, monkeypatch):
-    monkeypatch.setattr(errands, "errands_beyond", lambda *_, **__: [])
+def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(
+    serve, browse, archive, without_walks
+):
     site = serve({"/": "<p id=dish>Wait<script src=menu.js></script>", "/menu.js": Reply(status=500)})
     summary = browse(site.url, check=True, retries=0)
     assert (summary.is_complete, summary.verdict.partition(" (")[0]) == (
@@ -189,9 +188,8 @@ def test_a_broken_copy_is_said_to_be_so_and_the_crawl_is_still_finished(serve, b
 
 
 def test_results_are_kept_for_each_page_and_only_what_changed_is_checked_again(
-    serve, browse, archive, monkeypatch
+    serve, browse, archive, without_walks
 ):
-    monkeypatch.setattr(errands, "errands_beyond", lambda *_: [])
     site = serve(
         {
             "/": links("good", "bad"),
