@@ -91,10 +91,14 @@ def test_a_recrawl_stores_no_file_twice_and_survives_reindexing(ftp, crawl, arch
 
 
 def test_refusals_are_reported(ftp, crawl, problems):
-    plain, secure = ftp(), ftp(is_secure=True)
-    crawl(f"ftp://{plain}/absent", f"ftps://{plain}/", f"ftps://{secure}/", f"ftp://ann:wrong@{ftp()}/")
-    reasons = [reason for _, reason in problems().values()]
-    assert reasons == ["404 Not Found", "no secure connection", "untrusted certificate", "401 Unauthorized"]
+    plain, secure, guarded = ftp(), ftp(is_secure=True), ftp()
+    crawl(f"ftp://{plain}/absent", f"ftps://{plain}/", f"ftps://{secure}/", f"ftp://ann:wrong@{guarded}/")
+    assert {url: reason for url, (_, reason) in problems().items()} == {
+        f"ftp://{plain}/absent": "404 Not Found",
+        f"ftps://{plain}/": "no secure connection",
+        f"ftps://{secure}/": "untrusted certificate",
+        f"ftp://{guarded}/": "401 Unauthorized",
+    }
 
 
 def test_a_page_leads_to_a_folder_and_replay_follows(ftp, serve, crawl, archive, library, tab):

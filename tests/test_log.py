@@ -192,7 +192,8 @@ def test_it_follows_a_cluster_s_crawl_and_why_reads_it(cluster, serve):
 
 
 def test_verbose_lines_stand_whole_above_the_progress_and_leave_json_alone(serve, archive):
-    site = serve({"/": links("slow"), "/slow": Reply(prose(1), wait=0.3)})
+    has_progress = threading.Event()
+    site = serve({"/": links("held"), "/held": lambda _: has_progress.wait(60) and prose(1)})
     screen, terminal = pty.openpty()
     command = [*WEBKEEP, "crawl", site.url, "-v", "--json", "-a", archive, *FLAGS]
     with subprocess.Popen(
@@ -203,6 +204,8 @@ def test_verbose_lines_stand_whole_above_the_progress_and_leave_json_alone(serve
         with suppress(OSError):
             while chunk := os.read(screen, 4096):
                 shown += chunk
+                if b"to go" in shown:
+                    has_progress.set()
         os.close(screen)
         assert json.load(run.stdout)["pages"] == 2
     # What is left of each line once it has been erased for the last time.

@@ -186,11 +186,13 @@ def test_frames_and_downloads_are_kept_and_nothing_is_fetched_that_was_blocked(w
     other = serve({"/": "<img src=/framed.png>", "*": by_extension})
     start = f"""<meta http-equiv=Content-Security-Policy content="img-src 'none'"><img src=/blocked.png>
         <iframe src={other.url}></iframe><a href=/report.zip>Download</a>
-        <script>fetch('/slow-action', {{signal: AbortSignal.timeout(500)}})</script>"""
+        <script>self.slow = new AbortController(); fetch('/slow-action', {{signal: slow.signal}})</script>"""
     download = Reply(b"PK", "application/zip", headers={"Content-Disposition": "attachment"})
     site = serve({"/": start, "/report.zip": download, "/slow-action": Reply(wait=3)})
     open_window = window()
     open_window.tab.goto(site.url)
+    until(lambda: site.hits_of("/slow-action"))
+    open_window.tab.evaluate("slow.abort()")
     with open_window.tab.expect_download() as started:
         open_window.tab.click("text=Download")
     assert started.value.path().read_bytes() == b"PK"

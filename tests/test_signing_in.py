@@ -4,7 +4,6 @@ import shutil
 import stat
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -15,6 +14,7 @@ from webkeep.model.logins import Login, path_of
 from support.archives import everything_in, held
 from support.members import FLOWS, PASSWORD, SESSION, members_area
 from support.site import Reply, by_extension, links, redirect, scripted
+from support.waiting import until
 
 TOKEN = "k3J9xQ2mZp7Lw5Vb8Rt4Yc6N"
 
@@ -221,8 +221,7 @@ def test_login_keeps_a_session_for_its_owner_alone(serve, members, crawl, archiv
     )
     command = ["xvfb-run", "-a", sys.executable, "-m", "webkeep", "login", door.url, "--name", "club"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as login:
-        while not door.hits_of("/in.png") and login.poll() is None:
-            time.sleep(0.1)
+        until(lambda: door.hits_of("/in.png") or login.poll() is not None)
         login.communicate(b"\n")
     assert stat.S_IMODE(path_of("club").stat().st_mode) == 0o600
     assert [(each.value, each.same_site) for each in Login.load("club").cookies] == [(SESSION, "Strict")]

@@ -223,11 +223,11 @@ def test_a_hostile_page_reaches_neither_the_live_web_nor_the_library(archive, li
     web = library()
     with socket.create_server(("127.0.0.1", 0)) as stream, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         port = stream.getsockname()[1]
-        datagrams.bind(("127.0.0.1", port))
+        datagrams.bind(("127.0.0.1", 0))
         sandbox = web.replace("127.0.0.1", "replay.webkeep.localhost")
         page = (
             HOSTILE.replace("href=LIVE", f"href=http://127.0.0.1:{port}")
-            .replace("PORT", str(port))
+            .replace("PORT", str(datagrams.getsockname()[1]))
             .replace("SANDBOX", sandbox)
         )
         page = page.replace("LIVE", quote(f"http://127.0.0.1:{port}/", "")).replace("LIBRARY", quote(web, ""))
