@@ -73,7 +73,7 @@ def test_scripts_get_fragments_headers_errors_and_workers_as_on_the_site(archive
         fetch('/parts/deep/list').then(r => r.text()).then(text => {
             document.body.append(new DOMParser().parseFromString(text, 'text/html').body.firstChild); say(text) });
         fetch('/count').then(async r => say(r.url, r.headers.get('content-type'), r.headers.get('x-total'), await r.text()));
-        fetch('/old').then(r => say(r.redirected && r.url));
+        fetch('/old').then(r => say(`moved to ${r.redirected && r.url}`));
         fetch('/plain').then(r => r.json()).then(({ said }) => say(said));
         const request = new XMLHttpRequest();
         request.open('GET', '/me'); request.onload = () => say(request.status + request.responseText); request.send();
@@ -107,7 +107,7 @@ def test_scripts_get_fragments_headers_errors_and_workers_as_on_the_site(archive
     expect_said(
         tab, fragment, f"{A}/count][text/x-part][70][7", "data as HTML", "401 who?", "classic7", "module7"
     )
-    expect_said(tab, "quay_w333400", "quay_w100@2x100", "no slide31", "tide")
+    expect_said(tab, "quay_w333400", "quay_w100@2x100", "no slide31", "tide", f"moved to {A}/count")
     until_width(tab.locator("div img"), 100)
     tab.click("div a")
     expect(tab.locator("h1")).to_have_text("Birds")

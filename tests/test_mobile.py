@@ -16,6 +16,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.client import ask
+from support.commands import printed_by
 from support.reading import content
 from support.site import Reply, by_extension, links, prose, redirect, script, scripted
 from support.waiting import until
@@ -224,7 +225,7 @@ def test_a_cookie_keeps_no_desktop_in_the_phones_version(serve, crawl):
 
     site = site_of(serve, page)
     crawl(site.url, mobile="auto")
-    assert not any(hit.headers["Cookie"] for hit in site.hits if not is_phone(hit))
+    assert {is_phone(hit) for hit in site.hits if hit.headers["Cookie"]} == {True}
 
 
 def test_another_site_that_phones_are_sent_to_is_not_crawled(serve, crawl):
@@ -283,7 +284,10 @@ def test_replay_never_mixes_the_versions(serve, crawl, archive):
         ]
         assert matcher.find(Wanted(site.url + "b", device="phone")) is None
         assert matcher.find(Wanted(site.url + "p")) is None
-    assert "(as a phone)" not in webkeep("list", "-a", archive, "--device", "desktop").stdout
+    for device in ("desktop", "phone"):
+        assert ("(as a phone)" in printed_by("list", "-a", archive, "--device", device)) == (
+            device == "phone"
+        )
 
 
 def test_one_url_replays_as_two_pages(serve, crawl, library, chromium, tab):

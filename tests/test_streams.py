@@ -55,7 +55,7 @@ def test_a_bomb_is_not_unpacked_for_a_browser():
     packer = zlib.compressobj(wbits=31)
     first, again = (packer.compress(bytes(2**20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     pieces = coding.decode_leniently([first, *[again] * 5000], Headers(b"\nContent-Encoding: gzip"))
-    assert sum(map(len, pieces)) <= 64_000_000
+    assert 0 < sum(map(len, pieces)) <= 64_000_000
 
 
 def test_a_fast_stream_ends_before_the_disk_is_full_and_the_crawl_goes_on(

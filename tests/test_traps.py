@@ -22,6 +22,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 
 from support.archives import held, webkeep
 from support.client import ask
+from support.commands import printed_by
 from support.site import Reply, image, links, prose, redirect
 
 TEMPLATE = "<title>Town</title><nav>" + "".join(prose(f"menu{n}", 9) for n in range(40)) + "</nav>"
@@ -254,7 +255,7 @@ def test_random_links_into_a_large_catalogue_are_no_maze(serve, crawl, archive):
 
     site = serve({"*": lambda hit: item(hit) if hit.path.startswith("/item/") else None})
     assert crawl(site.url + "item/0", max_pages=900).report.crawl.reason == "--max-pages was reached"
-    assert "parked" not in webkeep("traps", "-a", archive, "--json").stdout
+    assert "parked" not in printed_by("traps", "-a", archive, "--json")
 
 
 def test_a_list_that_takes_any_filter_is_no_maze(serve, crawl, archive):
@@ -266,7 +267,7 @@ def test_a_list_that_takes_any_filter_is_no_maze(serve, crawl, archive):
     summary = crawl(site.url + "find?tag=1234567&from=a", max_pages=900)
     assert summary.report.crawl.reason == "--max-pages was reached"
     assert any("tag=1234567" not in path for path in site.paths if "tag=" in path)
-    assert "parked" not in webkeep("traps", "-a", archive, "--json").stdout
+    assert "parked" not in printed_by("traps", "-a", archive, "--json")
 
 
 @pytest.mark.parametrize("form", ["/p{n}?v={id}", "/p{n};jsessionid={id}", "/{id}/p{n}", "/(S({id}))/p{n}"])
@@ -405,7 +406,7 @@ def test_a_block_is_backed_off_from_and_resumed(serve, crawl, archive, block):
     assert len({hit.headers["User-Agent"] for hit in site.hits}) == 1
     with Archive(archive) as opened:
         shown = [Matcher(opened).find(Wanted(site.origin + page)) for page in pages]
-        assert all(each.status == 200 and not each.title for each in filter(None, shown))
+        assert {(each.status, bool(each.title)) for each in filter(None, shown)} == {(200, False)}
     state["open"] = 1000
     assert crawl(site.url).report.pages == 61
 

@@ -221,7 +221,9 @@ def test_a_credential_that_is_known_only_later_is_taken_out_of_variants(serve, b
     token = "Qx7Lm2Pz9Kd4Vb8Nr3Ty6Hs1"
     source = f"const it = '{token[:9]}' + '{token[9:]}'; get('a', {{headers: {{'X-Member': it}}}})"
     source += ".then(() => get('b', {headers: {Authorization: 'Bearer ' + it}}))"
-    browse(serve({"/": scripted(source), "*": by_extension}).url, user="me:open-sesame")
+    site = serve({"/": scripted(source), "*": by_extension})
+    browse(site.url, user="me:open-sesame")
+    assert site.hits_of("/a.json")[0].headers["X-Member"] == token
     assert token.encode() not in everything_in(archive)
 
 

@@ -15,6 +15,8 @@ from webkeep.archive.writer import Writer
 from webkeep.model import clock
 
 from support.archives import webkeep
+from support.client import ask
+from support.commands import printed_by
 from support.warcs import fill, posted, response
 
 SITE = "http://a.test/"
@@ -122,10 +124,11 @@ def test_growth_is_projected_only_from_a_rate(archive, days_ago, has_rate):
         assert (growth_in_a_year(opened) is not None) == has_rate
 
 
-def test_stats_say_nothing_of_growth_after_one_import(archive, library, tab):
+def test_stats_say_nothing_of_growth_after_one_import(archive, library):
     fill(archive, response(SITE, "Reeds"))
-    assert "year" not in webkeep("stats", "-a", archive).stdout
-    assert "in a year" not in tab.request.get(f"{library()}/stats").text()
+    assert "year" not in printed_by("stats", "-a", archive)
+    page = ask(f"{library()}/stats")
+    assert (page.status, "in a year" in page.text) == (200, False)
 
 
 def test_a_forms_answer_opens_from_an_earlier_recording(archive, library, tab):
