@@ -1,4 +1,4 @@
-"""import-linter keeps the layers. Within one, only this would notice a circle."""
+"""import-linter checks the imports between layers. This finds cycles within a layer too."""
 
 from graphlib import TopologicalSorter
 

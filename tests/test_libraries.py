@@ -1,4 +1,4 @@
-"""Where libcurl and SQLite do less than one would think."""
+"""Limits of libcurl and SQLite that webkeep works around."""
 
 import os
 import sqlite3

@@ -174,7 +174,7 @@ def follow(address, serve):
     finally:
         job.leave()
     assert (follower.returncode, followed) == (0, [line.url for line in live])
-    # Either parser may finish first.
+    # The line of robots.txt has no fixed place, since parsers work side by side.
     followed.remove(site.url + "robots.txt")
     assert followed == [site.url, "http://other.test/", site.url + "held"]
     return site
@@ -222,7 +222,7 @@ def test_wget_s_v_prints_it_and_a_closed_pipe_does_not_end_the_crawl(serve, arch
     command = [*WEBKEEP, "wget", "-v", "--spider", site.url]
     options = {"cwd": tmp_path, "env": os.environ | {"WEBKEEP_ARCHIVE": str(archive)}}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options) as run:
-        assert site.url.encode() in run.stderr.readline()  # That of robots.txt may come first or second.
+        assert site.url.encode() in run.stderr.readline()  # The line of the page or of robots.txt.
         run.stderr.close()
     assert run.returncode == 0
 

@@ -50,7 +50,7 @@ def assert_clean_and_whole(planted, site, archive):
     exports.mkdir()
     for kind, name in (("warc", "a.warc.gz"), ("wacz", "a.wacz"), ("mirror", "mirror")):
         assert webkeep("export", kind, exports / name, "-a", archive).returncode == 0
-    assert "agenda" in webkeep("search", "agenda", "-a", archive).stdout  # Which also makes the text index.
+    assert "agenda" in webkeep("search", "agenda", "-a", archive).stdout  # This also builds the text index.
     decoded = b"".join(record.content for record in records(archive))
     assert planted.leaks_in(contents_of(archive) + contents_of(exports) + decoded) == []
     assert planted.refused == []
@@ -79,7 +79,8 @@ def test_a_recording_keeps_no_planted_secret(window, serve, tls, ca_file, archiv
         [{"name": "sessionid", "value": planted.secrets["session"], "url": site.url}]
     )
     tab = open_window.new_tab(site.url)
-    until(lambda: "/api/config" in held_so_far(archive, site))  # Before it can be known to hold a credential.
+    # This answer must be stored before a later request shows that it holds a credential.
+    until(lambda: "/api/config" in held_so_far(archive, site))
     tab.evaluate("goOn()")
     expect(tab).to_have_title("Done")
     for target in ("account", f"reset?token={planted.secrets['reset']}", "authorize", *INNOCENT):
@@ -89,6 +90,7 @@ def test_a_recording_keeps_no_planted_secret(window, serve, tls, ca_file, archiv
 
 
 def held_so_far(archive, site):
+    """From the catalog, since the WARC file is still being written."""
     with Archive(archive) as opened:
         return {each.url.removeprefix(site.origin) for each in opened.captures()}
 
@@ -318,7 +320,7 @@ def test_no_token_is_missed_among_very_many():
     text = json.dumps([{"access_token": each} for each in tokens]).encode()
     secrets.add_fields(text, is_signing_in=False)
     assert TOKEN.encode() not in secrets.out_of_text(text)
-    assert TOKEN.encode() not in secrets.copy().out_of_text(text)  # A crawl's parsers and tabs mask with one.
+    assert TOKEN.encode() not in secrets.copy().out_of_text(text)  # Parsers and tabs mask with a copy.
 
 
 def test_innocent_requests_stay_apart():

@@ -339,4 +339,4 @@ def test_a_rewritten_script_does_what_it_did_except_with_the_real_location():
 def test_rewriting_a_script_only_adds_to_it(pieces):
     source = "".join(pieces)
     rewritten = iter(with_site_addresses(source))
-    assert all(letter in rewritten for letter in source)
+    assert all(letter in rewritten for letter in source)  # Each search goes on where the last one ended.

@@ -23,7 +23,7 @@ from support.waiting import until
 from support.web import VIEWPORT
 
 NAV = links("/", "/a", "/b")
-FOR_PHONES = "rel=alternate media='only screen and (max-width: 640px)'"
+FOR_PHONES = "rel='alternate' media='only screen and (max-width: 640px)'"
 
 
 def wide(hit, more=""):
@@ -48,7 +48,7 @@ def site_of(serve, page, **routes):
 
 
 def with_advert(hit):
-    """The worst of luck: desktops always draw one shape, and phones the other."""
+    """Its advert changes each time. As bad luck could have it, each device always gets another layout of it."""
     shape = "<aside><b>{}</b></aside>" if is_phone(hit) else "<div class=ad><a><i>{}</i></a></div>"
     return (
         wide(hit, VIEWPORT)
@@ -138,7 +138,7 @@ def test_each_method_is_named(serve, archive):
 def sitemap_site(serve):
     def sitemap(hit):
         entries = "".join(
-            f"<url><loc>{site.url}{name}</loc><x:link {FOR_PHONES.replace('alternate', chr(34) + 'alternate' + chr(34))} href='{site.url}m/{name}'/></url>"
+            f"<url><loc>{site.url}{name}</loc><x:link {FOR_PHONES} href='{site.url}m/{name}'/></url>"
             for name in ("", "z")
         )
         return Reply(f"<urlset xmlns:x='http://www.w3.org/1999/xhtml'>{entries}</urlset>", "text/xml")
@@ -265,13 +265,9 @@ def test_a_responsive_page_is_shown_at_a_phones_size_from_the_archive(serve, bro
 
 def test_replay_never_mixes_the_versions(serve, crawl, archive):
     def page(hit):
-        return (
-            (None if hit.path == "/b" else narrow(hit, links("/p")))
-            if is_phone(hit)
-            else None
-            if hit.path == "/p"
-            else wide(hit)
-        )
+        if is_phone(hit):
+            return None if hit.path == "/b" else narrow(hit, links("/p"))
+        return None if hit.path == "/p" else wide(hit)
 
     site = site_of(serve, page)
     crawl(site.url, mobile="auto", exclude=["/b$"])

@@ -149,7 +149,7 @@ def test_a_wiki_is_not_fetched_once_for_each_article_and_tool(crawled, archive):
         return f"<h1>Files of {name}</h1>" + links(*(f"?{urlencode(hit.query | each)}" for each in choices))
 
     site = crawled(f"/wiki?id={names[0]}", wiki, max_rate=200)
-    assert len(site.hits) < 130  # Of 282.
+    assert len(site.hits) < 130  # The site has 282 pages.
     assert {f"/wiki?id={name}{tool}" for name in names for tool in ("", "&tool=files")} <= held(archive, site)
 
 
@@ -201,7 +201,7 @@ def test_a_page_is_not_fetched_for_each_return_address(crawled, archive, problem
     site = crawled("/desk/0", desks(lambda n, _: prose(n)), max_rate=50)
     forms = [path for path in held(archive, site) if path.startswith("/form")]
     assert len({path.partition("?")[0] for path in forms}) == 8
-    assert len(forms) < 48  # Of 96.
+    assert len(forms) < 48  # The site has 96.
     assert "were the same, apart from a return address in the URL" in webkeep("traps", "-a", archive).stdout
     parked = [url for url, (_, why) in problems().items() if why == "parked as a trap"]
     with Archive(archive) as opened:

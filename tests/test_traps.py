@@ -156,9 +156,8 @@ def signed_maze(hit):
 
 def ragged_maze(hit):
     """Its pages have a menu, a way back, and any number of links."""
-    fresh = [
-        f"/lore/{secrets.token_hex(8)}" for _ in range(Random().randint(hit.path == "/lore/start" and 9, 12))
-    ]
+    fewest = 9 if hit.path == "/lore/start" else 0
+    fresh = [f"/lore/{secrets.token_hex(8)}" for _ in range(Random().randint(fewest, 12))]
     ISSUED.update(fresh)
     menu = [f"/lore/{name}" for name in ("start", *"abcdefgh")]
     return (

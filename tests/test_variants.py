@@ -71,7 +71,7 @@ def module(hit):
 def crawled(tmp_path_factory):
     """Twice, so that the latest captures are revisit records."""
     store, archive = Site({"/app.js": module}), tmp_path_factory.mktemp("variants") / "archive"
-    # Only a script says that the store's file is a module, after the parser has fetched it as any other.
+    # The crawl first fetches app.js as a plain script. Only start.js shows that it is a module.
     home = f"<title>Home</title><output></output><a href=shows>Shows</a><a href=shot>Shot</a><link rel=preload as=script href={store.url}app.js>"
     site = Site(
         {
@@ -178,7 +178,7 @@ IMPORTED = [
         ("both", {}, PAGE),
         ("both", {"HX-Request": "true", "HX-Trigger": "previous"}, "Fragment"),
         ("page", {"X-Requested-With": "XMLHttpRequest"}, PAGE),
-        ("page", {"HX-Request": "true"}, None),  # Its site has been seen to answer those otherwise.
+        ("page", {"HX-Request": "true"}, None),  # This header changed the answer of /both.
         ("varies", {"X-Requested-With": "XMLHttpRequest"}, None),
         ("varies", {}, PAGE),
         ("list", {"X-Page": "1", "X-Request-Id": "2"}, "List 1"),

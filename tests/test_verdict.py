@@ -126,7 +126,7 @@ def test_faults_that_no_missing_file_shows(serve, browse, archive):
 
 
 def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse, archive, monkeypatch):
-    # Replay takes such a request for a counter's, and so does not load the page in its place.
+    # Replay treats a keepalive request as optional, so it does not load the page when one misses.
     router = """onpopstate = () => fetch(location.pathname + '.json?back=' + history.length, { keepalive: true }).then(answer => {
             document.querySelector('main').textContent = answer.ok ? 'Back again' : '404 Not found' });
         onclick = async event => {
@@ -145,7 +145,7 @@ def test_a_walk_finds_a_router_whose_data_depends_on_the_way_there(serve, browse
     monkeypatch.setattr(errands, "_ON_SCREENS", 0)
     monkeypatch.setattr(checker, "_TRIES", 1)
     (first, *_) = (found := verify(archive, patch=True)).broken_pages
-    assert any(page.patched for page in found.pages)  # Which mends those ways alone.
+    assert any(page.patched for page in found.pages)  # A patch mends only the ways that were walked.
     assert all(page.view.startswith("walk") for page in found.broken_pages)
     assert 'then go Back, you see "404 Not found" in place of' in first.faults[0]
 

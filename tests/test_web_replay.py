@@ -237,7 +237,7 @@ def test_a_hostile_page_reaches_neither_the_live_web_nor_the_library(archive, li
         tab.goto(f"{web}/web/{A}/")
         content(tab).get_by_text("hostile").click()
         # Rewriting is no defence, so the page also gets to run without it.
-        while not tab.frames[2].url.endswith("raw"):  # A late attack of its own may overtake this.
+        while not tab.frames[2].url.endswith("raw"):  # The page's own navigation may overtake ours.
             tab.frames[1].evaluate(f"frames[0].location = '/w/c/2020id_/{A}/?utm_source=raw'")
             tab.wait_for_timeout(1500)
         tab.frames[2].wait_for_load_state()
