@@ -16,6 +16,7 @@ from webkeep.cli.wget_flags import read_flags
 
 from support.archives import webkeep
 from support.commands import all_commands, parse
+from support.needs import require
 
 COMMANDS = all_commands()
 
@@ -60,8 +61,7 @@ def test_help_loads_nothing_heavy(arguments):
     ("shell", "interactive"), [("bash", "-i"), ("zsh", "-di"), ("fish", "-i")], ids=["bash", "zsh", "fish"]
 )
 def test_completion_in_a_real_shell(shell, interactive, tmp_path):
-    if not (shutil.which(shell) or os.environ.get("CI")):
-        pytest.skip(f"needs {shell}")
+    require(shutil.which(shell), shell)
     (tmp_path / "some-folder").mkdir()
     # Without this folder, fish's first start reads every manual page in the background.
     (tmp_path / ".local/share/fish/generated_completions").mkdir(parents=True)
@@ -89,8 +89,7 @@ def test_completion_in_a_real_shell(shell, interactive, tmp_path):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_the_script_that_is_shown_is_the_one_that_is_installed(shell, tmp_path):
-    if not (shutil.which(shell) or os.environ.get("CI")):
-        pytest.skip(f"needs {shell}")
+    require(shutil.which(shell), shell)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = "webkeep --install-completion >/dev/null && webkeep --show-completion; true"
     shown = subprocess.check_output(

@@ -22,8 +22,8 @@ from webkeep.purge.choice import Criteria
 from webkeep.purge.job import purge
 
 from support.archives import WEBKEEP, compressed_rows_in, webkeep
-from support.cluster import free_port
 from support.commands import printed_by
+from support.ports import free_port
 from support.proxy import Proxy
 from support.site import Reply, Site, image, links, prose, redirect, text
 from support.waiting import until

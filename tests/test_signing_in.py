@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import stat
 import subprocess
@@ -13,6 +12,7 @@ from webkeep.model.logins import Login, path_of
 
 from support.archives import everything_in, held
 from support.members import FLOWS, PASSWORD, SESSION, members_area
+from support.needs import require
 from support.site import Reply, by_extension, links, redirect, scripted
 from support.waiting import until
 
@@ -210,8 +210,7 @@ def test_cookie_files_as_people_save_them(cookies):
 
 
 def test_login_keeps_a_session_for_its_owner_alone(serve, members, crawl, archive, tmp_path, monkeypatch):
-    if not (shutil.which("xvfb-run") or os.environ.get("CI")):
-        pytest.skip("needs Xvfb")
+    require(shutil.which("xvfb-run"), "Xvfb")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     kept = f"""sessionStorage.tab = 'first'; const request = indexedDB.open('auth', 3);
         request.onupgradeneeded = () => request.result.createObjectStore('users').put({{token: '{TOKEN}', since: new Date(5)}}, 'me');

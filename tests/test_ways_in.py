@@ -11,6 +11,7 @@ from webkeep.model.errors import UsageError
 from webkeep.policy.filters import Filters
 
 from support.archives import held, webkeep
+from support.ports import free_port
 from support.site import Reply, by_extension, image, links, redirect, text
 
 PASTED = (
@@ -64,9 +65,9 @@ def test_the_lines_of_an_input_file_are_relative_to_the_base(serve, tmp_path):
 
 
 def test_wgets_statuses_for_the_network_certificates_and_logins(serve, tls, tmp_path):
-    stopped, secure, closed = serve({}), serve({"/": "x"}, tls=tls), serve({"/": Reply(status=401)})
-    stopped.stop()
-    done = [webkeep("wget", "-t1", site.url, cwd=tmp_path) for site in (stopped, secure, closed)]
+    down = f"http://127.0.0.1:{free_port()}/"
+    secure, closed = serve({"/": "x"}, tls=tls), serve({"/": Reply(status=401)})
+    done = [webkeep("wget", "-t1", url, cwd=tmp_path) for url in (down, secure.url, closed.url)]
     assert [each.returncode for each in done] == [4, 5, 6]
 
 

@@ -1,7 +1,6 @@
 """Replay in Chromium, and the main parts of it in Firefox."""
 
 import io
-import os
 import re
 import socket
 import wave
@@ -11,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import firefox
+from support.needs import require
 from support.reading import content
 from support.site import links
 from support.warcs import fill, posted, response
@@ -280,8 +280,7 @@ def test_behind_nginx_under_a_prefix_with_a_password(archive, behind_nginx, chro
 
 
 def test_replay_in_firefox(archive, library, servers, proxy_to, tmp_path):
-    if not (firefox.PROGRAM or os.environ.get("CI")):
-        pytest.skip("needs Firefox")
+    require(firefox.PROGRAM, "Firefox")
     notes = fill_with_parts(archive)
     route = "<button onclick=\"history.pushState(0, '', '/route')\">route</button><form action=/find><input name=q></form>"
     fill(
