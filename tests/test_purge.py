@@ -1,9 +1,7 @@
 """Purging, pins and the quota."""
 
-import itertools
 import json
 import os
-import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -28,6 +26,7 @@ from webkeep.replay.matcher import Matcher, Wanted
 from webkeep.verify.records import check_records
 
 from support.archives import compressed_rows_in, everything_in, held, records, webkeep
+from support.killing import killed_at_each_step
 from support.recorder import visits_in
 from support.site import Reply, image, links, prose, redirect
 from support.warcs import fill, record, response
@@ -79,7 +78,6 @@ def replayed(opened, urls, time):
 def killed_purge(archive, url, steps):
     done = subprocess.run([sys.executable, "-c", KILLED_PURGE, archive, url, str(steps)], check=False)
     assert done.returncode in (0, -9)
-    return done.returncode != 0
 
 
 @pytest.fixture
@@ -131,20 +129,18 @@ def test_random_visits_pins_purges_and_kills_leave_kept_pages_whole_and_within_t
             assert check_records(opened).problems == []
 
 
-def test_a_purge_that_is_killed_at_any_step_is_done_whole_or_not_at_all(archive, tmp_path):
+def test_a_purge_that_is_killed_at_any_step_is_done_whole_or_not_at_all(archive):
     gone, kept = SITE + "zebrafish", {SITE + "kept": b"Kept", SITE + "copy.png": b"shared"}
     visit(archive, gone, {gone: b"Gone", SITE + "a.png": b"shared"})
     version, outcomes = visit(archive, SITE + "kept", kept, came_from=gone), set()
-    for steps in itertools.count(step=2):
-        copy = shutil.copytree(archive, tmp_path / str(steps))
-        was_killed = killed_purge(copy, gone, steps)
+    setup = "from webkeep.archive.archive import Archive; from webkeep.purge import choice, job"
+    purging = f"with Archive('.') as opened: job.purge(opened, choice.Criteria(pages=[{gone!r}]))"
+    for copy in killed_at_each_step(archive, setup, purging):
         with Archive(copy) as opened:
             assert replayed(opened, kept, version) == kept
             assert check_records(opened).problems == []
             outcomes.add(is_gone := opened.find(gone) is None)
         assert is_gone == (b"zebrafish" not in everything_in(copy))
-        if not was_killed:
-            break
     assert outcomes == {True, False}
 
 
