@@ -10,7 +10,7 @@ from webkeep import Archive
 from webkeep.archive.checks import Results
 from webkeep.browser.explorer import BOUNDS
 from webkeep.model.verification import PageCheck, Verification
-from webkeep.verify import checker, coverage, errands, likeness
+from webkeep.verify import checker, coverage, errands, job, likeness
 from webkeep.verify.job import verify
 from webkeep.web.report import report_page
 
@@ -96,15 +96,17 @@ def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, bro
     assert [hit for hit in site.hits if hit.method == "POST" or "shut" in hit.path] == []
 
 
-def test_each_page_whose_control_had_its_post_held_back_is_checked_early(serve, browse, archive):
+def test_the_closing_check_owns_up_to_pages_whose_post_was_held_back(serve, browse, monkeypatch):
     def page(label):
         sending = f"fetch('/call', {{method: 'POST', body: 'id={label}'}})"
         return f'<p>{label}</p><button onclick="{sending}">{label}</button>'
 
-    site = serve({"/": links("a", "b", "c"), "/a": page("Reckon"), "/b": page("Tariff"), "/c": scripted("")})
-    browse(site.url)
-    with Archive(archive) as opened:
-        assert set(coverage.Coverage(opened).suspects()) == {site.url + "a", site.url + "b"}
+    pages = {"/a": page("Reckon"), "/b": page("Tariff"), "/c": page("Like")}
+    site = serve({"/": links(*pages), **pages})
+    monkeypatch.setattr(job, "closing_errands", lambda *_: [errands.Errand(site.url)])
+    assert browse(site.url, check=True).verdict.startswith(
+        "No fault was found, but a control's request was held back on 2 unchecked pages (1 of 4 pages"
+    )
 
 
 def test_faults_that_no_missing_file_shows(serve, browse, archive):

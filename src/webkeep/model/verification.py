@@ -113,6 +113,8 @@ class Verification:
     """How many pages the copy has, whether checked or not. None if that is not known."""
     cut_short: int = 0
     """Pages that the crawl did not explore to their end."""
+    held_back: int = 0
+    """Pages that were not opened, though the crawl held back a POST that may load their content."""
     forbidden: int = 0
     """Pages that the site links to, and that its robots.txt kept the crawl from."""
     is_incomplete: bool = False
@@ -158,6 +160,8 @@ class Verification:
         covered += [f"{on_screens:,} also at other screen sizes"] * bool(on_screens)
         covered += [count_of(walks, "click-through test")] * bool(walks)
         limits = [f"not every control was tried on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
+        unopened = f"a control's request was held back on {count_of(self.held_back, 'unchecked page')}"
+        limits += [unopened] * bool(self.held_back)
         limits += [f"robots.txt kept {count_of(self.forbidden, 'linked page')} out"] * bool(self.forbidden)
         limits += ["a crawl is incomplete"] * self.is_incomplete
         withheld = [
@@ -180,4 +184,5 @@ class Verification:
 
     def summary(self) -> dict[str, object]:
         names = ("records", "damage", "lost", "restored", "total_pages", "cut_short", "is_incomplete")
-        return {name: getattr(self, name) for name in (*names, "withheld", "was_shut_out", "forbidden")}
+        more = ("withheld", "was_shut_out", "forbidden", "held_back")
+        return {name: getattr(self, name) for name in (*names, *more)}

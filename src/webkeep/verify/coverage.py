@@ -26,6 +26,7 @@ from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import PAGES, REQUISITES
 from webkeep.model.reasons import PASSING, Hazard, Substitute
 from webkeep.model.verification import Verification
+from webkeep.verify.parts import says_it_changes_something
 
 ALL_UP_TO = 300
 _AT_RANDOM, _MOST_OF_A_SORT, _MOST_GRAPHS = 100, 100, 1000
@@ -102,9 +103,27 @@ class Coverage:
             .limit(_MOST_OF_A_SORT)
         )
         with self._archive.catalog.read() as connection:
-            unrendered = list(connection.scalars(spoilt))
-        lacking = self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT)
-        return [*unrendered, *lacking, *self._with_posts_held_back()]
+            return [
+                *connection.scalars(spoilt),
+                *self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT),
+            ]
+
+    def with_posts_held_back(self) -> list[str]:
+        """The worst first. One address may serve all of a site's controls, and its entry names one page."""
+        held = {url.partition("#")[0] for url in self._entries(_e.url, _e.reason == Hazard.UNPROVEN_POST)}
+        if not held:
+            return []
+        graphs = select(captures.c.url).where(key_starts_with(_GRAPH))
+        explored = select(_r.url).where(_r.crawl_id.in_(self._crawls), (_GRAPH + _r.url).in_(graphs))
+        with self._archive.catalog.read() as connection:
+            pages = list(connection.scalars(explored.order_by(_r.id).limit(_MOST_GRAPHS)))
+        steps = Counter[str]()
+        for url in in_order(pages):
+            graph = stored_graph(self._archive, url)
+            for step in graph.steps if graph else ():
+                if held.intersection(step.held_back) and not says_it_changes_something(step.action.label):
+                    steps[url] += 1
+        return [url for url, _ in steps.most_common()]
 
     def sample(self, pages: list[str]) -> list[str]:
         """One of each section, some at random, and all with scripts that the crawl did not open."""
@@ -149,21 +168,6 @@ class Coverage:
         """The pages that the site did send, each once whatever its query."""
         pages = self._entries(_e.url, _IS_GOOD, IS_PAGE, _e.reason.is_(None) | _e.reason.not_in(Substitute))
         return len({url.partition("?")[0] for url in pages})
-
-    def _with_posts_held_back(self) -> list[str]:
-        """The worst first. One address may serve all of a site's controls, and its entry names one page."""
-        held = {url.partition("#")[0] for url in self._entries(_e.url, _e.reason == Hazard.UNPROVEN_POST)}
-        if not held:
-            return []
-        graphs = select(captures.c.url).where(key_starts_with(_GRAPH))
-        explored = select(_r.url).where(_r.crawl_id.in_(self._crawls), (_GRAPH + _r.url).in_(graphs))
-        with self._archive.catalog.read() as connection:
-            pages = list(connection.scalars(explored.order_by(_r.id).limit(_MOST_GRAPHS)))
-        steps = Counter[str]()
-        for url in in_order(pages):
-            graph = stored_graph(self._archive, url)
-            steps.update(url for step in (graph.steps if graph else ()) if held.intersection(step.held_back))
-        return [url for url, _ in steps.most_common(_MOST_OF_A_SORT)]
 
     def _is_incomplete(self) -> bool:
         unfinished = select(crawls.c.id).where(

@@ -136,7 +136,7 @@ class Parts:
             return Lack(f"it was held back for safety: {hazard}") if hazard else None
         label = request.trigger.action.label if request.trigger.action else ""
         says_it_writes = purpose_of(request.url, request.headers, request.body) is Purpose.WRITES
-        if says_it_writes or commands.of_label(label) or changes_something(label):
+        if says_it_writes or says_it_changes_something(label):
             return Lack("it was held back for safety: it would change something")
         return Lack("it was held back, though it may only load content", remedy_for(request.url, hazard))
 
@@ -178,6 +178,10 @@ class Parts:
         with self._archive.catalog.read() as connection:
             row = connection.execute(query).first()
         return _Known(*row) if row else None
+
+
+def says_it_changes_something(label: str) -> bool:
+    return bool(commands.of_label(label) or changes_something(label))
 
 
 def _is_partial(archive: Archive, url: str, time: int) -> bool:
