@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import trustme
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from webkeep import Archive, Crawl, Settings
 from webkeep.browser.programs import installed_browsers
@@ -29,6 +29,7 @@ from support.settings import QUICK
 from support.site import Site
 from support.static import Static
 
+expect.set_options(timeout=30_000)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
 # Playwright's driver starts hundreds of times, and spends half of that on compiling itself.

@@ -90,7 +90,7 @@ def test_a_response_arrives_before_it_has_ended(proxy, serve, archive):
 
     def slowly():
         yield b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\none"
-        is_heard.wait()
+        is_heard.wait(90)
         yield b"two"
 
     site, recorder = serve({"/": Raw(stream=slowly())}), proxy("--allow-private")

@@ -10,12 +10,13 @@ from webkeep import Archive
 from webkeep.frontier.history import History
 
 from support.client import ask
+from support.ports import free_port
 from support.reading import content, until_width
 from support.site import Reply, links, picture, prose, script, scripted, text
 from support.warcs import fill, response
+from support.web import VIEWPORT
 
 pytestmark = pytest.mark.usefixtures("without_walks")
-VIEWPORT = "<meta name=viewport content='width=device-width'>"
 
 
 def press(tab, name):
@@ -98,10 +99,10 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
 
 
 def test_a_crawl_that_gets_nothing_has_failed_and_its_form_is_refilled(serve, library, tab):
-    site, gone = serve({"/robots.txt": text("User-agent: *\nDisallow: /"), "/": "Home"}), serve({})
-    gone.stop()
+    site = serve({"/robots.txt": text("User-agent: *\nDisallow: /"), "/": "Home"})
+    gone = f"http://127.0.0.1:{free_port()}/"
     web = library()
-    for url, remedy in ((gone.url, "Check the address"), (site.url, "set “robots.txt” to “Ignore it”")):
+    for url, remedy in ((gone, "Check the address"), (site.url, "set “robots.txt” to “Ignore it”")):
         start(tab, web, url, depth="3")
         expect(state(tab)).to_have_text("failed")
         expect(tab.locator("#notes")).to_contain_text(remedy)

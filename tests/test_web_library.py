@@ -10,7 +10,6 @@ from support.warcs import fill, response
 
 NASTY = "<img src=x onerror=document.title='run'>"
 
-expect.set_options(timeout=30_000)
 pytestmark = pytest.mark.usefixtures("without_walks")
 
 

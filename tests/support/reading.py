@@ -2,8 +2,6 @@
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=30_000)
-
 
 def content(tab):
     return tab.frame_locator("iframe").frame_locator("iframe")
