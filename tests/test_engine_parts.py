@@ -331,3 +331,26 @@ def test_only_an_idempotent_request_is_retried(make, runner, serve):
         request = Request(site.url, Zone.ANY, requisite=True, method=method, browser_headers=())
         runner.run(fetcher.fetch_if_allowed(request))
     assert [hit.method for hit in site.hits] == ["POST", "PATCH", "PUT", "PUT"]
+
+
+def test_work_that_is_spawned_just_after_a_failure_does_not_hide_it():
+    async def fail():
+        raise OSError("No room")
+
+    async def go():
+        work = Work()
+        running = asyncio.create_task(work.run())
+        await asyncio.sleep(0)
+        late = asyncio.Future()
+
+        def spawn_another(_):
+            try:
+                work.spawn(asyncio.sleep(0))
+            except BaseException as error:
+                late.set_result(type(error))
+
+        work.spawn(fail()).add_done_callback(spawn_another)
+        (failed,) = await asyncio.gather(running, return_exceptions=True)
+        return late.result(), [str(each) for each in failed.exceptions], work.is_idle
+
+    assert asyncio.run(go()) == (asyncio.CancelledError, ["No room"], True)

@@ -66,13 +66,14 @@ class Work:
                 self._group = None
 
     def spawn(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
-        if self._group is None:
-            work.close()
-            raise asyncio.CancelledError
-        self._tasks += 1
-        task = self._group.create_task(work)
-        task.add_done_callback(self._on_done)
-        return task
+        with suppress(RuntimeError):  # After a task has failed, the group refuses more before `run` knows.
+            if self._group is not None:
+                task = self._group.create_task(work)
+                self._tasks += 1
+                task.add_done_callback(self._on_done)
+                return task
+        work.close()
+        raise asyncio.CancelledError
 
     def _on_done(self, _task: object) -> None:
         self._tasks -= 1
