@@ -3,6 +3,7 @@ import re
 from itertools import product
 
 import pytest
+from playwright.sync_api import expect
 
 from webkeep import Archive, Selection, Settings
 from webkeep.browser.explorer import BOUNDS
@@ -54,7 +55,7 @@ def test_every_combination_of_three_dependent_menus_replays(serve, browse, libra
                 page.get_by_text(f"{make} {model} {year}").wait_for()
     tab.goto(address + "/pages")
     tab.get_by_role("link", name="actions").click()
-    assert "choose 2021 in year" in tab.locator(".graph").text_content()
+    expect(tab.locator(".graph")).to_contain_text("choose 2021 in year")
     assert not verify(archive, [site.url]).is_broken
 
 

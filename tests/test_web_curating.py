@@ -64,6 +64,7 @@ def test_from_an_empty_archive_to_a_signed_off_collection(serve, library, tab, b
     worst = tab.locator(".reviewed").first
     expect(worst).to_contain_text(re.compile(r"map\.png.*Press Patch"))
     expect(state(tab)).to_have_text("Faults on 1 page")
+    expect(tab.locator(".reviewed")).to_have_count(2)
     tab.locator(".reviewed").last.get_by_label("Note").fill("Half a thought")
     worst.get_by_role("button", name="Reject").click()
     expect(tab.get_by_role("alert")).to_contain_text("Say in a note why")

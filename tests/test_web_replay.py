@@ -137,7 +137,7 @@ def test_a_missing_page_says_so_and_is_saved_only_on_request(serve, crawl, libra
     crawl(site.url, exclude=["id=3"])
     asked = len(site.hits)
     tab.goto(f"{library()}/web/{site.url}")
-    content(tab).locator("a").last.click()
+    content(tab).locator("a").nth(1).click()
     expect(content(tab).locator("h1")).to_have_text("Not in the archive")
     expect(content(tab).locator("li").first).to_contain_text("p?id=2")
     expect(content(tab).locator("main")).to_contain_text("it: matches --exclude")
