@@ -96,7 +96,8 @@ def test_what_a_visitor_would_have_had_is_a_fault_and_the_rest_a_note(serve, bro
     assert [hit for hit in site.hits if hit.method == "POST" or "shut" in hit.path] == []
 
 
-def test_the_closing_check_owns_up_to_pages_whose_post_was_held_back(serve, browse, monkeypatch):
+@pytest.mark.parametrize("mobile", ["never", "only"])
+def test_a_verdict_owns_up_to_pages_whose_post_was_held_back(serve, browse, archive, monkeypatch, mobile):
     def page(label):
         sending = f"fetch('/call', {{method: 'POST', body: 'id={label}'}})"
         return f'<p>{label}</p><button onclick="{sending}">{label}</button>'
@@ -104,9 +105,12 @@ def test_the_closing_check_owns_up_to_pages_whose_post_was_held_back(serve, brow
     pages = {"/a": page("Reckon"), "/b": page("Tariff"), "/c": page("Like")}
     site = serve({"/": links(*pages), **pages})
     monkeypatch.setattr(job, "closing_errands", lambda *_: [errands.Errand(site.url)])
-    assert browse(site.url, check=True).verdict.startswith(
+    assert browse(site.url, check=True, mobile=mobile).verdict.startswith(
         "No fault was found, but a control's request was held back on 2 unchecked pages (1 of 4 pages"
     )
+    verify(archive, [site.url + "a"], as_a_phone=mobile == "only")
+    with Archive(archive) as opened:
+        assert "held back on 1 unchecked page (" in Results(opened.catalog).latest().verdict()
 
 
 def test_faults_that_no_missing_file_shows(serve, browse, archive):

@@ -110,6 +110,7 @@ class Results:
                 if summary["total_pages"] is not None:  # The verdict is still about every crawl.
                     limits = ("is_incomplete", "cut_short", "forbidden")
                     summary |= {name: max(known.get(name, 0), getattr(found, name)) for name in limits}
+                    summary["held_back"] = known.get("held_back", {}) | found.held_back
             if before and not found.records:
                 summary |= {name: before.findings[name] for name in ("records", "damage", "lost")}
             connection.execute(delete(checks).where(_c.url == ""))

@@ -113,8 +113,8 @@ class Verification:
     """How many pages the copy has, whether checked or not. None if that is not known."""
     cut_short: int = 0
     """Pages that the crawl did not explore to their end."""
-    held_back: int = 0
-    """Pages that were not opened, though the crawl held back a POST that may load their content."""
+    held_back: dict[str, str] = field(default_factory=dict)
+    """Pages where the crawl held back a POST that may load their content, each with the view that it had."""
     forbidden: int = 0
     """Pages that the site links to, and that its robots.txt kept the crawl from."""
     is_incomplete: bool = False
@@ -160,8 +160,9 @@ class Verification:
         covered += [f"{on_screens:,} also at other screen sizes"] * bool(on_screens)
         covered += [count_of(walks, "click-through test")] * bool(walks)
         limits = [f"not every control was tried on {count_of(self.cut_short, 'page')}"] * bool(self.cut_short)
-        unopened = f"a control's request was held back on {count_of(self.held_back, 'unchecked page')}"
-        limits += [unopened] * bool(self.held_back)
+        checked = {page.url for page in self.pages if page.view in ("", self.held_back.get(page.url))}
+        if unchecked := len(self.held_back.keys() - checked):
+            limits.append(f"a control's request was held back on {count_of(unchecked, 'unchecked page')}")
         limits += [f"robots.txt kept {count_of(self.forbidden, 'linked page')} out"] * bool(self.forbidden)
         limits += ["a crawl is incomplete"] * self.is_incomplete
         withheld = [

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, func, select
@@ -20,7 +21,7 @@ from webkeep.db.schema import captures, crawls, entries, renders
 from webkeep.frontier.entry import State, fingerprint_of
 from webkeep.frontier.history import CrawlStatus
 from webkeep.frontier.renders import RenderState
-from webkeep.model.devices import Device, phone_with
+from webkeep.model.devices import PHONE, Device, phone_with
 from webkeep.model.errors import ArchiveError
 from webkeep.model.exchange import Cause, Zone
 from webkeep.model.links import PAGES, REQUISITES
@@ -108,22 +109,27 @@ class Coverage:
                 *self._entries(_e.via, lacks, _e.kind.in_(REQUISITES), most=_MOST_OF_A_SORT),
             ]
 
-    def with_posts_held_back(self) -> list[str]:
-        """The worst first. One address may serve all of a site's controls, and its entry names one page."""
+    @cached_property
+    def with_posts_held_back(self) -> dict[str, str]:
+        """The worst first, each with its view.
+
+        The graphs must be read: one address may serve all of a site's controls, and its entry names one page.
+        """
         held = {url.partition("#")[0] for url in self._entries(_e.url, _e.reason == Hazard.UNPROVEN_POST)}
         if not held:
-            return []
+            return {}
         graphs = select(captures.c.url).where(key_starts_with(_GRAPH))
         explored = select(_r.url).where(_r.crawl_id.in_(self._crawls), (_GRAPH + _r.url).in_(graphs))
         with self._archive.catalog.read() as connection:
             pages = list(connection.scalars(explored.order_by(_r.id).limit(_MOST_GRAPHS)))
-        steps = Counter[str]()
+        steps = Counter[tuple[str, str]]()
         for url in in_order(pages):
-            graph = stored_graph(self._archive, url)
+            on_a_desktop = stored_graph(self._archive, url)
+            graph = on_a_desktop or stored_graph(self._archive, url, device=PHONE)
             for step in graph.steps if graph else ():
                 if held.intersection(step.held_back) and not says_it_changes_something(step.action.label):
-                    steps[url] += 1
-        return [url for url, _ in steps.most_common()]
+                    steps[url, "" if on_a_desktop else PHONE] += 1
+        return dict(page for page, _ in steps.most_common())
 
     def sample(self, pages: list[str]) -> list[str]:
         """One of each section, some at random, and all with scripts that the crawl did not open."""
@@ -138,7 +144,7 @@ class Coverage:
     def note_limits(self, found: Verification) -> None:
         """What the crawls left undone, which the verdict must mention."""
         found.cut_short, found.forbidden = len(self.cut_short()), self.count_forbidden()
-        found.is_incomplete = self._is_incomplete()
+        found.is_incomplete, found.held_back = self._is_incomplete(), self.with_posts_held_back
 
     def cut_short(self) -> list[str]:
         """Those that the crawl did not explore to their end."""

@@ -1,6 +1,7 @@
 """Plans a check: which pages to open, on which screens, and where to begin walks."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from webkeep.archive.checks import Results
@@ -29,7 +30,7 @@ def errands_for(
         if url in known
     ]
     rest = pages if everything or len(pages) <= ALL_UP_TO else coverage.sample(pages)
-    suspects = in_order(coverage.suspects(), coverage.with_posts_held_back())
+    suspects = in_order(coverage.suspects(), coverage.with_posts_held_back)
     errands = [Errand(url) for url in in_order(kinds, holders, suspects, rest) if url in known]
     errands += errands_beyond(kinds, _ON_SCREENS, min(len(pages) - 1, _WALKS))
     # Walk 0 takes another way than walk 1, which the crawl's closing check has patched.
@@ -39,10 +40,10 @@ def errands_for(
     return list(dict.fromkeys(errands))
 
 
-def closing_errands(coverage: Coverage, others: list[str], total: int, held_back: list[str]) -> list[Errand]:
+def closing_errands(coverage: Coverage, others: list[str], total: int) -> list[Errand]:
     """For the check that ends a crawl, the most telling first. `others` are a sample of its `total` pages.
 
-    Only the first of `held_back` comes early, since such pages have many controls and would take every tab.
+    Only one page with a POST held back comes early, since those have many controls and would take every tab.
     """
     telling = in_order(coverage.seeds()[:3], coverage.of_each_kind()[:3], others[:2])
     beyond = errands_beyond(telling, 1, walks=min(total - 1, 2))
@@ -50,7 +51,7 @@ def closing_errands(coverage: Coverage, others: list[str], total: int, held_back
         *map(Errand, telling[:1]),
         *(Errand(url, f"{WALK} 1") for url in coverage.cut_short()[:1]),
         *beyond[:1],
-        *map(Errand, in_order(coverage.suspects()[:10], held_back[:1], telling)),
+        *map(Errand, in_order(coverage.suspects()[:10], islice(coverage.with_posts_held_back, 1), telling)),
     ]
     rest = map(Errand, in_order(coverage.of_each_kind(), others))
     return list(dict.fromkeys([*first, *beyond, *rest]))

@@ -91,8 +91,7 @@ def check_briefly(
     found = Verification(clock.now(), total_pages=total)
     coverage.note_limits(found)
     note_withheld(found, archive, coverage)
-    held_back = coverage.with_posts_held_back()
-    errands = closing_errands(coverage, others, total, held_back)
+    errands = closing_errands(coverage, others, total)
 
     async def until_stopped() -> None:
         while not is_stopping():  # noqa: ASYNC110 (A signal handler sets it.)
@@ -116,7 +115,6 @@ def check_briefly(
                         raise ended
 
     loop.run(run())
-    found.held_back = len(set(held_back) - {page.url for page in found.pages if not page.view})
     results.conclude(found, is_of_all=False)
     return found
 
