@@ -59,9 +59,13 @@ def test_short_flags_and_the_exit_status_for_a_dead_link(serve, tmp_path):
 
 def test_the_lines_of_an_input_file_are_relative_to_the_base(serve, tmp_path):
     site = serve({"*": by_extension})
-    (tmp_path / "list").write_text(f"\ufeffa.html\r\n\r\n/b.html\r\n{site.url}c.html\r\n")
+    (tmp_path / "list").write_text(f"\ufeff# Ours\r\na.html\r\n\r\n/b.html\r\n{site.url}c.html\r\n")
     assert webkeep("wget", "-i", "list", "-B", site.url + "docs/", cwd=tmp_path).returncode == 0
-    assert {"/docs/a.html", "/b.html", "/c.html"} <= held(tmp_path / "web-archive", site)
+    assert set(site.paths) == {"/docs/a.html", "/b.html", "/c.html"}
+    (tmp_path / "list").write_text("//[broken\n")
+    said = webkeep("wget", "-i", "list", "-B", site.url, cwd=tmp_path).stderr
+    assert "list, line 1: " in said
+    assert "Traceback" not in said
 
 
 def test_wgets_statuses_for_the_network_certificates_and_logins(serve, tls, tmp_path):

@@ -20,12 +20,14 @@ SeedFiles = Annotated[
 ]
 
 
-def written_seeds(urls: list[str] | None, files: list[Path] | None) -> list[tuple[str, str]]:
+def written_seeds(urls: list[str] | None, files: list[Path] | None, base: str = "") -> list[tuple[str, str]]:
     """Pairs of where each was found, as a prefix for messages, and its text."""
     from webkeep.crawl.inputs.seedfile import read_seed_file
 
     listed = [
-        (f"{path}, line {number}: ", text) for path in files or () for number, text in read_seed_file(path)
+        (f"{path}, line {number}: ", text)
+        for path in files or ()
+        for number, text in read_seed_file(path, base)
     ]
     return [("", url) for url in urls or ()] + listed
 

@@ -4,7 +4,6 @@ import os
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin
 
 from typer import Context, Exit
 
@@ -43,21 +42,6 @@ def wget(context: Context) -> None:
         raise Exit(_FILE_ERROR) from None
 
 
-def _written_seeds(call: "WgetCall") -> list[tuple[str, str]]:
-    from webkeep.model.textfile import read_text
-
-    files, base = list(map(Path, call.given.get("input-file", ()))), call.last("base") or ""
-    if "://" not in base:
-        return written_seeds(call.urls, files)
-    # Any line may then be an address, so none is passed over as a title.
-    return written_seeds(call.urls, None) + [
-        (f"{path}, line {number}: ", urljoin(base, line.strip()))
-        for path in files
-        for number, line in enumerate(read_text(path, is_lenient=True).split("\n"), 1)
-        if line.strip()
-    ]
-
-
 def _run(call: "WgetCall") -> int:
     from webkeep import urls
     from webkeep.archive.archive import Archive
@@ -71,7 +55,8 @@ def _run(call: "WgetCall") -> int:
     from webkeep.restrictions.privacy import private_sources
     from webkeep.restrictions.readable import Readable
 
-    seeds, has_bad_seeds = parse_seeds(_written_seeds(call))
+    files = list(map(Path, call.given.get("input-file", ())))
+    seeds, has_bad_seeds = parse_seeds(written_seeds(call.urls, files, call.last("base") or ""))
     if not seeds:
         raise UsageError("Give a URL, as in: webkeep wget --mirror http://example.org/")
     prefix = Path(call.last("directory-prefix") or ".")

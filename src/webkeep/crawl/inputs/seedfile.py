@@ -3,8 +3,10 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
+from urllib.parse import urljoin
 
 from webkeep.model.errors import UsageError
 from webkeep.model.textfile import read_text
@@ -35,16 +37,26 @@ Line = tuple[int, str]
 Row = tuple[int, list[str]]
 
 
-def read_seed_file(path: Path) -> list[Line]:
-    """Each seed as it is written, with the number of its line."""
+def read_seed_file(path: Path, base: str = "") -> list[Line]:
+    """Each seed as it is written, or else resolved against `base`, with the number of its line."""
     lines = list(enumerate(read_text(path, is_lenient=True).split("\n"), 1))
     try:
-        seeds = _under_heading(path, lines) or _without_heading(path, lines)
+        if "://" in base:  # Any line may then be an address, so none is passed over as a title.
+            seeds = [(number, _resolved(base, text)) for number, text in _whole_lines(lines)]
+        else:
+            seeds = _under_heading(path, lines) or _without_heading(path, lines)
     except csv.Error as error:
         raise UsageError(f"Cannot read {path} as a table: {error}. Check its quotation marks.") from None
     if not seeds:
         raise UsageError(f"{path} holds no web address. Put one on each line, or in a column named 'url'.")
     return seeds
+
+
+def _resolved(base: str, text: str) -> str:
+    """What cannot be resolved stays as it is, so that the message about it can quote it."""
+    with suppress(ValueError):
+        return urljoin(base, text)
+    return text
 
 
 def _under_heading(path: Path, lines: list[Line]) -> list[Line] | None:
