@@ -66,14 +66,16 @@ class Work:
                 self._group = None
 
     def spawn(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
-        with suppress(RuntimeError):  # After a task has failed, the group refuses more before `run` knows.
-            if self._group is not None:
-                task = self._group.create_task(work)
-                self._tasks += 1
-                task.add_done_callback(self._on_done)
-                return task
-        work.close()
-        raise asyncio.CancelledError
+        try:
+            task = self._group.create_task(work) if self._group else None
+        except RuntimeError:  # After a task has failed, the group refuses more before `run` knows.
+            task = None
+        if task is None:
+            work.close()
+            raise asyncio.CancelledError
+        self._tasks += 1
+        task.add_done_callback(self._on_done)
+        return task
 
     def _on_done(self, _task: object) -> None:
         self._tasks -= 1
