@@ -20,6 +20,7 @@ from support.client import ask
 from support.commands import printed_by
 from support.reading import content
 from support.site import links, picture, prose
+from support.waiting import until
 from support.warcs import bring_in, fill, record, response, sha1
 
 A = "http://a.test/"
@@ -195,6 +196,32 @@ def test_the_files_that_only_blocked_pages_use_go_with_them(archive, library):
     )
     answer = ask(f"{library()}/web/id_/{A}letter.pdf")
     assert (answer.status, WHY in answer.text) == (451, True)
+
+
+def test_the_files_that_a_blocked_page_gains_go_with_it(archive, library):
+    def later(url, body="Picture"):
+        return response(url, body, "2099-01-01", media_type="image/png" if "png" in url else "text/html")
+
+    def status(url):
+        return ask(f"{web}/web/id_/{url}").status
+
+    fill(archive, response(A + "x", "X"), response(A + "old.png", "Old", media_type="image/png"))
+    rule = printed_by("access", "block", A + "x", "--reason", WHY, "-a", archive).split()[1]
+    web, face, on_cdn, scripts = library(), A + "face.png", "http://cdn.test/face.png", A + "loaded.png"
+    page = "".join(f"<img src={each}>" for each in ("old.png", "logo.png", face, on_cdn))
+    files = map(later, (A + "logo.png", face, scripts))
+    fill(archive, later(A, "<img src=logo.png>"), later(A + "x", page), *files)
+    until(lambda: status(face) == 451)
+    fill(archive, later(on_cdn))
+    until(lambda: status(on_cdn) == 451)
+    listing = json.dumps({"urls": {scripts: {}}}).encode()
+    fill(archive, record("resource", f"urn:pageinfo:{A}x", listing, "2099-01-01", Content_Type="text/json"))
+    until(lambda: status(scripts) == 451)
+    assert shown(archive) == {f"{A} 2099", f"{A}logo.png 2099", f"{A}old.png 2020"}
+    printed_by("access", "allow", face, "-a", archive)
+    assert f"{face} 2099" in shown(archive)
+    printed_by("access", "lift", rule, "-a", archive)
+    assert status(on_cdn) == 200
 
 
 def test_an_exception_says_so_if_a_rule_as_narrow_still_blocks_its_page(archive):

@@ -167,6 +167,11 @@ def surt(url: str) -> str:
     return f"{key}?{query}" if query else key
 
 
+def site_key(key: str) -> str:
+    """The start that a SURT key shares with all others of its host and port: `org,example)`."""
+    return key.partition(")")[0] + ")"
+
+
 @lru_cache(maxsize=1000)
 def _surt_of_host(host: str) -> str:
     name, colon, port = (host, "", "") if host[0] == "[" else host.partition(":")

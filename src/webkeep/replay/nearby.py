@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
 from webkeep.archive.captures import (
     ALL_CAPTURES,
@@ -51,7 +52,7 @@ def steps_around(archive: Archive, capture: Capture) -> Steps:
 def similar_urls(archive: Archive, url: str, most: int = 8) -> list[Capture]:
     """Good captures from the same host whose URLs are most like this one, the latest of each."""
     key = key_of(url)
-    host = key.partition(")")[0] + ")"
+    host = urls.site_key(key)
     before = select(_c.id).where(_c.key >= host, _c.key < key), _c.key.desc()
     after = select(_c.id).where(key_starts_with(host, at_least=key)), _c.key.asc()
     good, near = ALL_CAPTURES.where(IS_WEB, _c.status == 200, _c.method == "GET"), []

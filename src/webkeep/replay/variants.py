@@ -44,7 +44,7 @@ def _chooses(name: str, value: str | None, others: Sequence[Capture]) -> bool:
 
 def _changes_other_pages(archive: Archive, url: str, wanted: str) -> bool:
     """Whether its host has answered such a request with something other than the page at that address."""
-    of_the_host = key_starts_with(urls.surt(url).partition(")")[0] + ")")
+    of_the_host = key_starts_with(urls.site_key(urls.surt(url)))
     near = select(_c.id).where(of_the_host).limit(_ROWS_SEARCHED).correlate(None)
     named = (_c.variant.contains(f"{name}=", autoescape=True) for name in variants.set_by_script(wanted))
     alike = ALL_CAPTURES.where(_c.id.in_(near), _c.status == 200, _c.variant != variants.NAVIGATION, *named)

@@ -11,6 +11,7 @@ from webkeep.archive.archive import Archive
 from webkeep.archive.captures import Capture, is_document, of_url, subject_of
 from webkeep.db.schema import captures
 from webkeep.model import clock
+from webkeep.restrictions.later_files import later_files
 from webkeep.restrictions.related import related_urls
 from webkeep.restrictions.rules import EXACT, AccessRule, key_for, unsorted_key_for
 
@@ -30,6 +31,8 @@ class _Search(NamedTuple):
     related: dict[str, set[str]]
     began: int
     next_at: float
+    other_sites: set[str]
+    """Those where a new capture may change the result."""
 
 
 class Blocks:
@@ -46,6 +49,7 @@ class Blocks:
                 self._by_file[url].append(rule)
         self._lengths = sorted({len(key) for key in self._by_key if not key.endswith(EXACT)})
         self._fitting = lru_cache(20_000)(self._find_fitting)
+        self._first_made = min(each.time for each in rules)
         self.ends = min(each.end for each in rules)
         """When the first of the rules expires."""
         parts = (key.partition(")") for rule in rules if rule.access != "allow" for key in rule.keys)
@@ -58,7 +62,8 @@ class Blocks:
         self.catch_up()
 
     def note_changes(self, sites: set[str]) -> None:
-        self._stale |= sites & self._sites
+        awaiting = {site for site, each in self._searches.items() if each.other_sites & sites}
+        self._stale |= sites & self._sites | awaiting
 
     def catch_up(self) -> None:
         due = {
@@ -69,8 +74,11 @@ class Blocks:
         for site in due:
             began, started = clock.now(), time.monotonic()
             found = related_urls(self._archive, site, self._may_be_blocked, self._is_named)
+            later = later_files(self._archive, site, self._first_made, self._rule_at)
+            found |= {url: pages | found.get(url, set()) for url, pages in later.pages.items()}
             took = time.monotonic() - started
-            self._searches[site] = _Search(found, began, started + took * _REST * (took > _QUICK_SEARCH))
+            next_at = started + took * _REST * (took > _QUICK_SEARCH)
+            self._searches[site] = _Search(found, began, next_at, later.sites)
         if due:
             related = defaultdict[str, set[str]](set)
             for url, pages in (pair for each in self._searches.values() for pair in each.related.items()):
@@ -119,7 +127,7 @@ class Blocks:
 
     def _is_unexamined(self, url: str, moment: int) -> bool:
         """Whether it was captured since its site was last searched, and so may be a blocked page's data."""
-        site = urls.surt(url).partition(")")[0] + ")"
+        site = urls.site_key(urls.surt(url))
         return site in self._stale and moment >= self._searches[site].began
 
     def _times_of(self, capture: Capture, url: str, page: str) -> Iterator[int]:

@@ -9,13 +9,24 @@ from typing import Any
 
 from sqlalchemy import Row, Select, func, select
 
+from webkeep import urls
 from webkeep.archive.archive import Archive
-from webkeep.archive.captures import ALL_CAPTURES, CURATION, IS_WEB, Capture, key_starts_with, of_url
+from webkeep.archive.captures import (
+    ALL_CAPTURES,
+    CURATION,
+    IS_WEB,
+    Capture,
+    key_starts_with,
+    of_url,
+    subject_of,
+)
+from webkeep.archive.description import key_of
 from webkeep.archive.metadata.notes import Notes
 from webkeep.db.schema import captures, checks, edition, warc_files
 from webkeep.model import clock
 from webkeep.model.errors import WebkeepError
 from webkeep.replay.matcher import Matcher, Wanted
+from webkeep.replay.references import LISTINGS
 from webkeep.restrictions.aclj import write_aclj
 from webkeep.restrictions.blocks import Blocks
 from webkeep.restrictions.own_files import own_files
@@ -175,7 +186,8 @@ class Restrictions:
             if last_capture != last_then:
                 with self._archive.catalog.scan() as connection:
                     keys = connection.scalars(select(_c.key).where(_c.id > (last_then or 0)))
-                    self._blocks.note_changes({key.partition(")")[0] + ")" for key in keys if ")" in key})
+                    about = (key_of(subject_of(key)) if key.startswith(LISTINGS) else key for key in keys)
+                    self._blocks.note_changes({urls.site_key(key) for key in about if ")" in key})
             self._blocks.catch_up()
         self._state = state
 
