@@ -61,6 +61,7 @@ def test_the_lines_of_an_input_file_are_relative_to_the_base(serve, tmp_path):
     site = serve({"*": by_extension})
     (tmp_path / "list").write_text(f"\ufeff# Ours\r\na.html\r\n\r\n/b.html\r\n{site.url}c.html\r\n")
     assert webkeep("wget", "-i", "list", "-B", site.url + "docs/", cwd=tmp_path).returncode == 0
+    assert {"/docs/a.html", "/b.html", "/c.html"} <= held(tmp_path / "web-archive", site)
     assert set(site.paths) == {"/docs/a.html", "/b.html", "/c.html"}
     (tmp_path / "list").write_text("//[broken\n")
     said = webkeep("wget", "-i", "list", "-B", site.url, cwd=tmp_path).stderr
